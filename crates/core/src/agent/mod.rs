@@ -1,0 +1,146 @@
+//! The side that asks: an agent, what it sees, and why it may fail to decide.
+
+mod decision;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::error::describe;
+use crate::gate::Hold;
+use crate::model::{Model, ModelError, ModelReply, ModelRequest};
+use crate::{BoxError, Error, Reason, Run, ToolSpec};
+pub use decision::{Action, Decision, Origin, ProposedCall};
+
+/// An agent's name and version, recorded with each of its runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgentId {
+    /// A run is only ever driven by an agent of the name that it was started for.
+    pub name: String,
+    /// A run may be resumed by another version, which is recorded.
+    pub version: String,
+}
+
+impl AgentId {
+    /// Names an agent.
+    pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            version: version.into(),
+        }
+    }
+}
+
+impl Default for AgentId {
+    fn default() -> Self {
+        Self::new("agent", "1")
+    }
+}
+
+/// Decides what a run does next.
+///
+/// An agent keeps nothing between steps: after a wait or a crash another process asks it again,
+/// with the same input.
+#[async_trait]
+pub trait Agent: Send + Sync + 'static {
+    /// Makes the next decision. The future is dropped if the run is cancelled meanwhile.
+    async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError>;
+
+    /// Its name and version.
+    fn id(&self) -> AgentId {
+        AgentId::default()
+    }
+}
+
+#[async_trait]
+impl<A: Agent + ?Sized> Agent for Arc<A> {
+    async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError> {
+        (**self).decide(input).await
+    }
+
+    fn id(&self) -> AgentId {
+        (**self).id()
+    }
+}
+
+/// What an agent has for one step: the run so far, and the only way to reach a model.
+pub struct AgentInput<'a> {
+    pub(crate) run: &'a Run,
+    pub(crate) hold: &'a Hold,
+}
+
+impl<'a> AgentInput<'a> {
+    /// The run so far. Every call in it has its result.
+    pub fn run(&self) -> &'a Run {
+        self.run
+    }
+
+    /// The index of the step being decided.
+    pub fn step(&self) -> usize {
+        self.run.step_count()
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &'a [ToolSpec] {
+        self.run.tools()
+    }
+
+    /// Asks `model`, within the run's limits.
+    ///
+    /// Each attempt is reserved durably before it is sent and settled after, and passing failures
+    /// are retried. Several requests may be made at once. One that is dropped is charged its
+    /// reservation.
+    pub async fn generate(
+        &self,
+        model: &dyn Model,
+        request: ModelRequest,
+    ) -> Result<ModelReply, AgentError> {
+        self.hold.generate(model, request).await
+    }
+}
+
+impl fmt::Debug for AgentInput<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentInput")
+            .field("run", self.run.id())
+            .field("step", &self.step())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Why there is no decision. Pass it on with `?`, and the gate does what each case calls for.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AgentError {
+    /// A request did not fit a limit and was not sent. The run fails or pauses, as its limits say.
+    #[error("{detail}")]
+    Limit {
+        /// Which limit.
+        reason: Reason,
+        /// The figures.
+        detail: String,
+    },
+    /// The model gave no reply. If it is [unavailable](ModelError::is_unavailable) the run pauses
+    /// by default; otherwise it fails.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// The run was cancelled, paused or taken over, or its executor is stopping.
+    #[error("the run is stopping")]
+    Stopping,
+    /// The gate could not record the request. The run is left to be resumed.
+    #[error(transparent)]
+    Gate(#[from] Error),
+    /// The agent's own failure. The run fails.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl AgentError {
+    /// The agent's own failure, from any error or message.
+    pub fn other(error: impl Into<BoxError>) -> Self {
+        Self::Other(describe(&*error.into()))
+    }
+}

@@ -1,0 +1,184 @@
+//! Errors, typed by what the caller can do next. A run that waits or fails is not one.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use futures_util::FutureExt;
+
+use crate::store::{Lease, StoreError};
+use crate::value::shorten;
+use crate::{ApprovalId, Digest, RunId, RunStatus};
+
+/// Any error, as user code returns it from a policy, a check or a reconciler.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why an operation on a run could not be carried out.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Correct the input. Nothing was recorded.
+    #[error(transparent)]
+    Invalid(#[from] InvalidInput),
+    /// Check the id and the database.
+    #[error("there is no run {0}")]
+    NotFound(RunId),
+    /// Resume that run, or choose another id.
+    #[error("run {0} already exists")]
+    AlreadyExists(RunId),
+    /// Another run of the scope holds the key. Look at that run instead.
+    #[error("the key {key:?} is already claimed by run {run}")]
+    KeyClaimed {
+        /// The key that was asked for.
+        key: String,
+        /// The run that has it.
+        run: RunId,
+    },
+    /// Try again once the lease has ended.
+    #[error("run {run} is held by {} until {}", lease.holder, lease.expires_at)]
+    Held {
+        /// The run that was asked for.
+        run: RunId,
+        /// Who holds it.
+        lease: Lease,
+    },
+    /// The session's results are recorded and it can start nothing more. Attach again.
+    #[error("the lease on run {0} lapsed or was taken over")]
+    LeaseLost(RunId),
+    /// Resume the run with the agent that it was started for.
+    #[error("run {run} belongs to the agent {recorded:?}, not to {offered:?}")]
+    WrongAgent {
+        /// The run that was asked for.
+        run: RunId,
+        /// The agent that it names.
+        recorded: String,
+        /// The agent that asked.
+        offered: String,
+    },
+    /// The run is not in a state that allows the command. Look at it again.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The run can be listed, shown and cancelled, and never continues.
+    #[error(transparent)]
+    Damaged(#[from] Damage),
+    /// The store failed. The run is as a crash would have left it, and can be resumed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// A fault in the runtime or the system beneath it. The change in hand was not recorded.
+    #[error("internal error: {0}")]
+    Internal(String),
+}
+
+/// A value that breaks a stated rule or limit.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidInput(String);
+
+impl InvalidInput {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// Why an operator's command does not apply to a run as it stands.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The run is over.
+    #[error("the run has already ended as {0}")]
+    Ended(RunStatus),
+    /// No approval has that id, or nothing is pending.
+    #[error("the run has no such approval")]
+    NoSuchApproval,
+    /// What waits now is not what was shown.
+    #[error("the hash is not that of a pending request: look at the request again")]
+    Changed {
+        /// The hash of what waits now, if something does.
+        current: Option<Digest>,
+    },
+    /// The approval's time ran out.
+    #[error("approval {0} has expired")]
+    Expired(ApprovalId),
+    /// Somebody decided first.
+    #[error("approval {0} is already decided")]
+    AlreadyDecided(ApprovalId),
+    /// Each approver counts once.
+    #[error("{0:?} has already approved this request, which needs somebody else too")]
+    AlreadyVoted(String),
+    /// The policy names other approvers.
+    #[error("{0:?} is not among those who may decide this request")]
+    NotEligible(String),
+    /// Edited arguments failed their check. The approval is still pending.
+    #[error("the edit is refused and the approval is still pending: {0}")]
+    InvalidEdit(String),
+    /// The answer is not one that this kind of approval takes.
+    #[error("{0}")]
+    WrongAnswer(&'static str),
+    /// The agent has asked nothing.
+    #[error("the run is not waiting for a reply")]
+    NoQuestion,
+}
+
+/// The first record of a journal that cannot be trusted or understood.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("run {run}, event {position}: {fault}")]
+#[non_exhaustive]
+pub struct Damage {
+    /// Whose journal it is.
+    pub run: RunId,
+    /// The record's position, from one.
+    pub position: u64,
+    /// What is wrong with it.
+    pub fault: Fault,
+}
+
+/// What is wrong with a record.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fault {
+    /// It is not there.
+    #[error("the event is missing from the journal")]
+    Missing,
+    /// Its hash does not follow from its content and its predecessor.
+    #[error("the hash chain is broken: the event was altered, or written under another audit key")]
+    Altered,
+    /// It does not decode.
+    #[error("the event cannot be read, and may be from a newer version ({0})")]
+    Unreadable(String),
+    /// It decodes, but cannot follow the events before it.
+    #[error("the event cannot follow those before it ({0})")]
+    Impossible(String),
+    /// The journal is whole, but the rows that lists are read from disagree with it.
+    #[error("the run's index rows do not match its journal")]
+    Index,
+}
+
+/// Runs user code, turning a panic into its message.
+pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(panic_message)
+}
+
+/// Awaits user code, turning a panic into its message. Pass an `async` block, so that the call
+/// which makes the future is covered too.
+pub(crate) async fn contain_async<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    let outcome = AssertUnwindSafe(work).catch_unwind().await;
+    outcome.map_err(panic_message)
+}
+
+fn panic_message(panic: Box<dyn Any + Send>) -> String {
+    let message = (panic.downcast_ref::<&str>().copied())
+        .or_else(|| panic.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("no message");
+    format!("panicked: {}", shorten(message, 2000))
+}
+
+/// An error with each of its causes, on one line.
+pub(crate) fn describe(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,169 @@
+//! Putting a gate together.
+
+use std::any::{Any, TypeId};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Controls, Gate, Keeper, Options};
+use crate::ledger::Ledger;
+use crate::model::RetryPolicy;
+use crate::tool::{AppState, Toolbox};
+use crate::{
+    AuditKey, Clock, CompletionCheck, EffectPolicy, Error, Interceptor, InvalidInput, Limits,
+    Observer, OnStop, Policy, Reconciler, Tool,
+};
+
+/// Builds a [`Gate`].
+#[must_use]
+pub struct GateBuilder {
+    ledger: Ledger,
+    tools: Vec<Arc<dyn Tool>>,
+    policy: Box<dyn Policy>,
+    state: AppState,
+    options: Options,
+}
+
+impl GateBuilder {
+    pub(super) fn new(ledger: Ledger) -> Self {
+        Self {
+            ledger,
+            tools: Vec::new(),
+            policy: Box::new(EffectPolicy::default()),
+            state: AppState::new(),
+            options: Options {
+                limits: Limits::default(),
+                retry: RetryPolicy::default(),
+                on_unavailable: OnStop::Pause,
+                lease_ttl: Duration::from_secs(30),
+                holder_name: format!("pid-{}", std::process::id()),
+                scope_window: 1000,
+                interceptor: None,
+                check: None,
+                reconciler: None,
+            },
+        }
+    }
+
+    /// Adds a tool.
+    pub fn tool(mut self, tool: impl Tool) -> Self {
+        self.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Adds several tools.
+    pub fn tools(self, tools: impl IntoIterator<Item = impl Tool>) -> Self {
+        tools.into_iter().fold(self, Self::tool)
+    }
+
+    /// Replaces the default [`EffectPolicy`].
+    pub fn policy(mut self, policy: impl Policy) -> Self {
+        self.policy = Box::new(policy);
+        self
+    }
+
+    /// Sets the limits of new runs. A stored run keeps those that it has.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.options.limits = limits;
+        self
+    }
+
+    /// Sets when failed requests to a model are sent again.
+    pub fn retry(mut self, retry: RetryPolicy) -> Self {
+        self.options.retry = retry;
+        self
+    }
+
+    /// Sets what a run does when its model is unavailable. It pauses by default.
+    pub fn on_unavailable(mut self, action: OnStop) -> Self {
+        self.options.on_unavailable = action;
+        self
+    }
+
+    /// Sets how long after its holder's death a run can be taken over: 30 seconds by default, and
+    /// at least one. A live holder renews every third of that.
+    pub fn lease_ttl(mut self, ttl: Duration) -> Self {
+        self.options.lease_ttl = ttl;
+        self
+    }
+
+    /// Names this executor in leases and records, in place of its process id. Each hold adds a
+    /// token of its own, so the name need not be unique.
+    pub fn holder_name(mut self, name: impl Into<String>) -> Self {
+        self.options.holder_name = name.into();
+        self
+    }
+
+    /// Sets how many of a scope's latest calls a policy sees: 1,000 by default, and at least one.
+    pub fn scope_window(mut self, calls: usize) -> Self {
+        self.options.scope_window = calls.max(1);
+        self
+    }
+
+    /// Replaces the system's clock.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.ledger.clock = Arc::new(clock);
+        self
+    }
+
+    /// Keys the hash chain.
+    pub fn audit_key(mut self, key: AuditKey) -> Self {
+        self.ledger.chain.0 = Some(key);
+        self
+    }
+
+    /// Adds an observer.
+    pub fn observer(mut self, observer: impl Observer) -> Self {
+        self.ledger.observers.push(Arc::new(observer));
+        self
+    }
+
+    /// Sets the interceptor.
+    pub fn interceptor(mut self, interceptor: impl Interceptor) -> Self {
+        self.options.interceptor = Some(Box::new(interceptor));
+        self
+    }
+
+    /// Sets the check that a claim of completion must pass.
+    pub fn completion_check(mut self, check: impl CompletionCheck) -> Self {
+        self.options.check = Some(Box::new(check));
+        self
+    }
+
+    /// Sets the reconciler that is asked about any tool's unknown outcomes.
+    pub fn reconciler(mut self, reconciler: impl Reconciler) -> Self {
+        self.options.reconciler = Some(Box::new(reconciler));
+        self
+    }
+
+    /// Gives tools a value, by its type, through [`Invocation::state`](crate::Invocation::state).
+    /// It is never recorded.
+    pub fn state<T: Any + Send + Sync>(mut self, value: T) -> Self {
+        self.state.insert(TypeId::of::<T>(), Box::new(value));
+        self
+    }
+
+    /// Checks the tools' names and compiles their schemas.
+    pub fn build(self) -> Result<Gate, Error> {
+        let ttl = self.options.lease_ttl;
+        if ttl < Duration::from_secs(1) {
+            return Err(InvalidInput::new("a lease lasts at least one second").into());
+        }
+        Ok(Gate(Arc::new(Controls {
+            tools: Toolbox::new(self.tools)?,
+            keeper: Keeper::start(&self.ledger.store, ttl)?,
+            ledger: self.ledger,
+            policy_identity: self.policy.identity().into(),
+            policy: self.policy,
+            scopes: Default::default(),
+            state: Arc::new(self.state),
+            options: self.options,
+        })))
+    }
+}
+
+impl fmt::Debug for GateBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GateBuilder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,224 @@
+//! The ready-made loop: a gate plus an agent. It has no path of its own.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use crate::journal::Entry;
+use crate::model::Delta;
+use crate::{Agent, Attach, Error, Gate, Interrupt, NewRun, Next, Observer, Run, RunId, Session};
+
+/// How many updates wait for a handle before further ones are dropped.
+const BACKLOG: usize = 4096;
+
+/// Runs an [`Agent`] through a [`Gate`]. Cloning is cheap.
+///
+/// Every method goes on until the run is waiting, paused or over, and returns it as a value.
+#[derive(Clone)]
+pub struct Driver {
+    gate: Gate,
+    agent: Arc<dyn Agent>,
+}
+
+impl Driver {
+    /// A driver of `agent`.
+    pub fn new(gate: Gate, agent: impl Agent) -> Self {
+        Self {
+            gate,
+            agent: Arc::new(agent),
+        }
+    }
+
+    /// Its gate.
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// Creates a run and drives it. Dropping the future is a crash to the run; a service that may
+    /// do so wants [`spawn`](Self::spawn).
+    pub async fn start(&self, run: impl Into<NewRun>) -> Result<Run, Error> {
+        self.drive(self.gate.begin(self.own(run)).await?).await
+    }
+
+    /// Creates a run of this agent's and leaves it queued.
+    pub async fn enqueue(&self, run: impl Into<NewRun>) -> Result<Run, Error> {
+        self.gate.enqueue(self.own(run)).await
+    }
+
+    /// Goes on with a stored run, lifting any pause.
+    pub async fn resume(&self, run: &RunId) -> Result<Run, Error> {
+        self.drive(self.gate.attach(self.resuming(run)).await?)
+            .await
+    }
+
+    /// Drives a session that the caller has taken.
+    pub async fn drive(&self, mut session: Session) -> Result<Run, Error> {
+        loop {
+            match session.step().await? {
+                Next::Turn(turn) => match turn.consult(&*self.agent).await {
+                    Ok(decision) => turn.propose(decision).await?.execute().await?,
+                    Err(error) => turn.give_up(error).await?,
+                },
+                Next::Stopped(run) => return Ok(run),
+            }
+        }
+    }
+
+    /// As [`start`](Self::start), on a task of its own. The run outlives the handle.
+    pub async fn spawn(&self, run: impl Into<NewRun>) -> Result<RunHandle, Error> {
+        let (feed, updates) = Feed::channel();
+        let session = self.gate.begin_observed(self.own(run), Some(feed)).await?;
+        Ok(self.detach(session, updates))
+    }
+
+    /// As [`resume`](Self::resume), on a task of its own. The run outlives the handle.
+    pub async fn spawn_resume(&self, run: &RunId) -> Result<RunHandle, Error> {
+        let (feed, updates) = Feed::channel();
+        let session = self
+            .gate
+            .attach_observed(self.resuming(run), Some(feed))
+            .await?;
+        Ok(self.detach(session, updates))
+    }
+
+    fn detach(&self, session: Session, updates: mpsc::Receiver<Update>) -> RunHandle {
+        let driver = self.clone();
+        RunHandle {
+            id: session.id().clone(),
+            interrupt: session.interrupt(),
+            updates,
+            task: tokio::spawn(async move { driver.drive(session).await }),
+        }
+    }
+
+    fn own(&self, run: impl Into<NewRun>) -> NewRun {
+        run.into().agent(self.agent.id())
+    }
+
+    fn resuming(&self, run: &RunId) -> Attach {
+        Attach::to(run).unpause().agent(self.agent.id())
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver")
+            .field("gate", &self.gate)
+            .field("agent", &self.agent.id())
+            .finish()
+    }
+}
+
+/// A view of a spawned run. Dropping it changes nothing for the run.
+#[derive(Debug)]
+pub struct RunHandle {
+    id: RunId,
+    interrupt: Interrupt,
+    updates: mpsc::Receiver<Update>,
+    task: JoinHandle<Result<Run, Error>>,
+}
+
+/// News of a spawned run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Update {
+    /// An event is durable.
+    Event {
+        /// The event.
+        entry: Box<Entry>,
+        /// The run after the commit that held it.
+        run: Box<Run>,
+    },
+    /// A model has streamed a piece of its reply.
+    Delta(Delta),
+    /// This many updates were dropped because the handle fell behind. The journal has the events.
+    Missed(u64),
+}
+
+impl RunHandle {
+    /// The run's id.
+    pub fn id(&self) -> &RunId {
+        &self.id
+    }
+
+    /// A handle that makes the driver let go of the run.
+    pub fn interrupt(&self) -> Interrupt {
+        self.interrupt.clone()
+    }
+
+    /// The next update, or `None` once the driver has stopped. It is safe to use in `select!`.
+    pub async fn next(&mut self) -> Option<Update> {
+        self.updates.recv().await
+    }
+
+    /// Waits until the run is waiting, paused or over.
+    pub async fn wait(self) -> Result<Run, Error> {
+        drop(self.updates);
+        let ended = self.task.await;
+        ended.map_err(|error| Error::Internal(format!("the run's task failed: {error}")))?
+    }
+}
+
+/// Passes one run's news to its handle, and never makes the run wait for it.
+struct Feed {
+    updates: mpsc::Sender<Update>,
+    run: std::sync::OnceLock<RunId>,
+    missed: AtomicU64,
+}
+
+impl Feed {
+    fn channel() -> (Arc<dyn Observer>, mpsc::Receiver<Update>) {
+        let (updates, receiver) = mpsc::channel(BACKLOG);
+        let feed = Self {
+            updates,
+            run: Default::default(),
+            missed: AtomicU64::new(0),
+        };
+        (Arc::new(feed), receiver)
+    }
+
+    /// The last free place is kept for saying that updates were missed.
+    fn send(&self, update: impl FnOnce() -> Update) {
+        if self.updates.is_closed() {
+            return;
+        }
+        if self.updates.capacity() <= 2 {
+            self.missed.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        self.report_missed();
+        let _ = self.updates.try_send(update());
+    }
+
+    fn report_missed(&self) {
+        let missed = self.missed.swap(0, Ordering::Relaxed);
+        if missed > 0 {
+            let _ = self.updates.try_send(Update::Missed(missed));
+        }
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.report_missed();
+    }
+}
+
+impl Observer for Feed {
+    fn event(&self, run: &Run, entry: &Entry) {
+        // A commit announces its own run before any parent or child.
+        if self.run.get_or_init(|| run.id().clone()) == run.id() {
+            self.send(|| Update::Event {
+                entry: Box::new(entry.clone()),
+                run: Box::new(run.clone()),
+            });
+        }
+    }
+
+    fn delta(&self, _: &RunId, delta: &Delta) {
+        self.send(|| Update::Delta(delta.clone()));
+    }
+}

@@ -1,0 +1,150 @@
+//! The loop that does a run's next work until the agent is needed or the run stops.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Controls;
+use crate::ledger::{Tried, View, Writer};
+use crate::run::{Stop, Work};
+use crate::transition::fact::Fact;
+use crate::transition::{Draft, judge, lifecycle};
+use crate::{AgentError, CallId, Error, OnStop, Reason, Run, RunId};
+
+/// One executor's access to one run.
+pub(crate) struct Hold {
+    pub(super) gate: Arc<Controls>,
+    pub(super) id: RunId,
+    pub(super) name: Arc<str>,
+    pub(super) writer: Arc<Writer>,
+}
+
+pub(super) enum Reached {
+    /// The agent is to decide on this state.
+    Turn(Run),
+    /// The run is not held any more, and this state is durable.
+    Stop(Run),
+}
+
+impl Hold {
+    /// Each pass looks at the state afresh, so a change that loses a race is simply worked out
+    /// again. `intercepted` holds the calls that the interceptor has already been shown.
+    pub(super) async fn advance(
+        &self,
+        intercepted: &mut HashSet<CallId>,
+    ) -> Result<Reached, Error> {
+        let writer = &self.writer;
+        loop {
+            self.abandon_requests().await?;
+            let view = writer.view().await?;
+            if !view.held {
+                if !writer.barrier(&view).await? {
+                    continue;
+                }
+                if view.lease_lost && !view.run.has_ended() {
+                    return Err(Error::LeaseLost(self.id.clone()));
+                }
+                return Ok(Reached::Stop(view.run));
+            }
+            match view.run.work() {
+                Work::Wait(_) => writer.stage(&view, let_go).await?,
+                _ if !self.may_go_on(&view) => writer.stage(&view, let_go).await?,
+                Work::Decide => {
+                    if let Some(limit) = view.run.limit_on_steps() {
+                        writer
+                            .stage(&view, |draft| lifecycle::reach_limit(draft, limit))
+                            .await?;
+                    // A decision is a fact, so it must not rest on a verdict that a race can undo.
+                    } else if !view.has_tentative || writer.barrier(&view).await? {
+                        intercepted.clear();
+                        return Ok(Reached::Turn(view.run));
+                    }
+                }
+                Work::Judge => self.judge(&view).await?,
+                Work::Recover => {
+                    let cause = "its caller stopped waiting before the tool answered";
+                    writer
+                        .stage(&view, |draft| lifecycle::interrupt_calls(draft, cause))
+                        .await?;
+                }
+                Work::Start(calls) => {
+                    if !self.intercept_before(&view, &calls, intercepted).await? {
+                        self.execute(&view, &calls).await?;
+                    }
+                }
+                Work::Reconcile(call) => self.reconcile(&view, call).await?,
+                Work::Verify => self.verify(&view).await?,
+                Work::End(reason) => {
+                    writer
+                        .stage(&view, |draft| lifecycle::end_as_asked(draft, reason))
+                        .await?
+                }
+            }
+        }
+    }
+
+    pub(super) fn may_go_on(&self, view: &View) -> bool {
+        view.held && !view.run.is_paused() && !self.writer.signal.is_raised()
+    }
+
+    pub(super) async fn judge(&self, view: &View) -> Result<(), Error> {
+        let scope = self.gate.scope_of(&view.run).await?;
+        let rules = self.gate.rules(scope.as_deref());
+        self.writer
+            .stage(view, |draft| judge::step(draft, rules))
+            .await
+    }
+
+    /// Settles this holder's requests to a model that were dropped before they ended.
+    pub(super) async fn abandon_requests(&self) -> Result<(), Error> {
+        match self.writer.fence_with_open_attempts().await {
+            Some(fence) => self.writer.record(Fact::Abandoned(fence)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Commits a change that must not be lost to a race, for as long as the run is held.
+    pub(super) async fn insist(&self, transition: impl Fn(&mut Draft)) -> Result<(), Error> {
+        loop {
+            let view = self.writer.view().await?;
+            if !view.held
+                || matches!(
+                    self.writer.commit(&view, &transition).await?,
+                    Tried::Done(())
+                )
+            {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Does what an agent's failure to decide calls for.
+    pub(super) async fn give_up(&self, error: AgentError) -> Result<(), Error> {
+        self.abandon_requests().await?;
+        let detail = error.to_string();
+        let (reason, action) = match error {
+            AgentError::Gate(error) => return Err(error),
+            AgentError::Stopping => {
+                self.writer.signal.interrupt().stop();
+                return Ok(());
+            }
+            AgentError::Limit { reason, .. }
+                if reason.final_status() == crate::RunStatus::Failed =>
+            {
+                (reason, self.writer.view().await?.run.limits().on_limit())
+            }
+            AgentError::Model(error) if error.is_unavailable() => {
+                (Reason::ModelUnavailable, self.gate.options.on_unavailable)
+            }
+            _ => (Reason::AgentError, OnStop::Fail),
+        };
+        self.insist(|draft| lifecycle::stop(draft, Stop::new(reason, &detail), action))
+            .await
+    }
+}
+
+fn let_go(draft: &mut Draft) {
+    lifecycle::expire(draft);
+    if !draft.run().has_ended() {
+        lifecycle::release(draft);
+    }
+}

@@ -1,0 +1,252 @@
+//! The controls, for any loop: where the state machine meets tools, models and time.
+
+mod builder;
+mod check;
+mod driver;
+mod engine;
+mod execute;
+mod intercept;
+mod keeper;
+mod meter;
+mod request;
+mod session;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::OwnedMutexGuard;
+
+use crate::ledger::{Holder, Ledger, Loaded, Tried, Writer, claim_in};
+use crate::model::RetryPolicy;
+use crate::run::Work;
+use crate::store::{RowQuery, Store};
+use crate::tool::{AppState, Toolbox};
+use crate::transition::judge::Rules;
+use crate::transition::{command, lifecycle};
+use crate::value::random_token;
+use crate::{
+    Error, Limits, Observer, OnStop, Operator, Policy, Reader, Reconciler, Run, RunId,
+    ScopeHistory, ToolSpec,
+};
+pub use builder::GateBuilder;
+pub use check::{CompletionCheck, Review};
+pub use driver::{Driver, RunHandle, Update};
+pub(crate) use engine::Hold;
+pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor};
+use keeper::Keeper;
+pub use request::{Attach, NewRun};
+pub use session::{Next, Proposal, Session, Turn};
+
+/// How many scopes' histories are kept in memory while no run is using them.
+const IDLE_SCOPES: usize = 64;
+
+/// Tools, a policy and limits over a store. Cloning is cheap, and one gate serves any number of
+/// runs at once.
+///
+/// A [`Driver`] runs an agent through it. For a loop of your own, take a [`Session`] with
+/// [`begin`](Self::begin) or [`attach`](Self::attach).
+#[derive(Clone)]
+pub struct Gate(Arc<Controls>);
+
+struct Controls {
+    ledger: Ledger,
+    tools: Toolbox,
+    policy: Box<dyn Policy>,
+    policy_identity: Arc<str>,
+    keeper: Keeper,
+    scopes: Mutex<HashMap<String, Arc<tokio::sync::Mutex<ScopeHistory>>>>,
+    state: Arc<AppState>,
+    options: Options,
+}
+
+struct Options {
+    limits: Limits,
+    retry: RetryPolicy,
+    on_unavailable: OnStop,
+    lease_ttl: Duration,
+    holder_name: String,
+    scope_window: usize,
+    interceptor: Option<Box<dyn Interceptor>>,
+    check: Option<Box<dyn CompletionCheck>>,
+    reconciler: Option<Box<dyn Reconciler>>,
+}
+
+impl Gate {
+    /// Starts building a gate over `store`.
+    pub fn builder(store: impl Store) -> GateBuilder {
+        GateBuilder::new(Ledger::new(store))
+    }
+
+    /// The specs of its tools, in the order that they were added.
+    pub fn tools(&self) -> &[ToolSpec] {
+        self.0.tools.specs()
+    }
+
+    /// An operator with this gate's store, clock, audit key and observers.
+    pub fn operator(&self) -> Operator {
+        Operator {
+            ledger: self.0.ledger.clone(),
+        }
+    }
+
+    /// A reader with this gate's store and audit key.
+    pub fn reader(&self) -> Reader {
+        self.operator().reader()
+    }
+
+    /// Creates a run and holds it.
+    pub async fn begin(&self, run: impl Into<NewRun>) -> Result<Session, Error> {
+        self.begin_observed(run.into(), None).await
+    }
+
+    /// Creates a run and leaves it queued, for a worker or a later [`attach`](Self::attach).
+    pub async fn enqueue(&self, run: impl Into<NewRun>) -> Result<Run, Error> {
+        let hold = self.create(run.into(), None, false).await?;
+        Ok(hold.writer.durable().await)
+    }
+
+    /// Holds a stored run if it can go on, after checking its whole chain and applying any deadline
+    /// that has passed. If its last holder died, this takes over. If it is waiting, paused or over,
+    /// the session holds nothing and its first step says so.
+    pub async fn attach(&self, run: impl Into<Attach>) -> Result<Session, Error> {
+        self.attach_observed(run.into(), None).await
+    }
+
+    async fn begin_observed(
+        &self,
+        run: NewRun,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Result<Session, Error> {
+        Session::new(self.create(run, observer, true).await?).await
+    }
+
+    async fn create(
+        &self,
+        run: NewRun,
+        observer: Option<Arc<dyn Observer>>,
+        take: bool,
+    ) -> Result<Hold, Error> {
+        let (id, started) = run.into_event(&self.0.options.limits, self.0.tools.specs())?;
+        let hold = self.hold(Loaded::blank(id.clone()), observer)?;
+        let view = hold.writer.view().await?;
+        let created = hold.writer.commit(&view, |draft| {
+            draft.emit(started);
+            if take {
+                lifecycle::take(draft, &hold.name);
+            }
+        });
+        match created.await? {
+            Tried::Done(()) => Ok(hold),
+            Tried::Raced => Err(Error::AlreadyExists(id)),
+            Tried::Refused(row) => {
+                let owner = self.0.ledger.store.rows(&RowQuery::at(&row)).await?.pop();
+                let owner = owner.map(|row| row.value).unwrap_or_default();
+                Err(Error::KeyClaimed {
+                    key: claim_in(&row).unwrap_or(&row).to_owned(),
+                    run: RunId::new(String::from_utf8_lossy(&owner))?,
+                })
+            }
+        }
+    }
+
+    async fn attach_observed(
+        &self,
+        request: Attach,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Result<Session, Error> {
+        let ledger = &self.0.ledger;
+        let loaded = ledger.load(&ledger.head(&request.run).await?).await?;
+        request.check_agent(&loaded.run)?;
+        let hold = self.hold(loaded, observer)?;
+        hold.look_for_evidence().await?;
+
+        // A dead holder may have left a run that only needs releasing.
+        let needs_holder = |run: &Run| {
+            let waits = run.holder().is_none() && matches!(run.work(), Work::Wait(_));
+            !(waits || run.is_paused() || run.has_ended())
+        };
+        loop {
+            let view = hold.writer.view().await?;
+            let lifts_pause = request.unpause && view.run.is_paused();
+            if !(needs_holder(&view.run) || lifts_pause || view.run.deadline().is_some()) {
+                break;
+            }
+            let attached = hold.writer.commit(&view, |draft| {
+                if lifts_pause {
+                    command::unpause(draft, None);
+                }
+                if draft.run().holder().is_none() {
+                    lifecycle::expire(draft);
+                }
+                if needs_holder(draft.run()) {
+                    lifecycle::take(draft, &hold.name);
+                    lifecycle::reconfigure(draft, request.agent.as_ref(), self.tools());
+                }
+            });
+            if let Tried::Done(()) = attached.await? {
+                break;
+            }
+        }
+        Session::new(hold).await
+    }
+
+    fn hold(&self, loaded: Loaded, observer: Option<Arc<dyn Observer>>) -> Result<Hold, Error> {
+        let options = &self.0.options;
+        let name: Arc<str> = format!("{}#{}", options.holder_name, random_token()?).into();
+        let holder = Holder {
+            name: name.clone(),
+            ttl: options.lease_ttl,
+        };
+        let mut ledger = self.0.ledger.clone();
+        ledger.observers.extend(observer);
+        Ok(Hold {
+            gate: self.0.clone(),
+            id: loaded.run.id().clone(),
+            name,
+            writer: Arc::new(Writer::new(ledger, loaded, Some(holder))),
+        })
+    }
+}
+
+impl Controls {
+    fn rules<'a>(&'a self, scope: Option<&'a ScopeHistory>) -> Rules<'a> {
+        Rules {
+            tools: &self.tools,
+            policy: &*self.policy,
+            policy_identity: &self.policy_identity,
+            scope,
+        }
+    }
+
+    /// The up-to-date history of the run's scope. Runs of one scope in this process queue for it,
+    /// which spares them from racing each other in the store.
+    async fn scope_of(&self, run: &Run) -> Result<Option<OwnedMutexGuard<ScopeHistory>>, Error> {
+        let Some(scope) = run.scope() else {
+            return Ok(None);
+        };
+        let shared = {
+            let mut scopes = self.scopes.lock().unwrap_or_else(PoisonError::into_inner);
+            if scopes.len() >= IDLE_SCOPES && !scopes.contains_key(scope) {
+                scopes.retain(|_, history| Arc::strong_count(history) > 1);
+            }
+            scopes.entry(scope.to_owned()).or_default().clone()
+        };
+        let mut history = shared.lock_owned().await;
+        history
+            .refresh(&*self.ledger.store, scope, self.options.scope_window)
+            .await?;
+        Ok(Some(history))
+    }
+}
+
+impl fmt::Debug for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tools: Vec<_> = self.tools().iter().map(ToolSpec::name).collect();
+        f.debug_struct("Gate")
+            .field("tools", &tools)
+            .field("policy", &self.0.policy_identity)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,235 @@
+//! A strict JSON reader: text that two readers could understand differently is refused.
+
+use serde_json::{Map, Number, Value};
+
+use crate::value::shorten;
+
+/// Why text or a value is not usable JSON.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct JsonError(String);
+
+impl JsonError {
+    pub(super) fn from_serde(error: serde_json::Error) -> Self {
+        Self(shorten(&error.to_string(), 400))
+    }
+}
+
+/// What to do with an integer literal that does not fit in 64 bits.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LongIntegers {
+    /// For input: rounding would change what was asked for.
+    Refuse,
+    /// For canonical text, which spells the double `1e20` with twenty zeros.
+    AsDoubles,
+}
+
+pub(super) fn parse(text: &str, max_depth: usize, long: LongIntegers) -> Result<Value, JsonError> {
+    let mut reader = Reader {
+        text,
+        at: 0,
+        max_depth,
+        long,
+    };
+    let value = reader.value(0)?;
+    reader.skip_space();
+    match reader.peek() {
+        None => Ok(value),
+        Some(_) => Err(reader.fault("text follows the value")),
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    at: usize,
+    max_depth: usize,
+    long: LongIntegers,
+}
+
+impl Reader<'_> {
+    fn value(&mut self, depth: usize) -> Result<Value, JsonError> {
+        self.skip_space();
+        match self.peek() {
+            Some(b'{' | b'[') if depth >= self.max_depth => Err(self.fault(&format!(
+                "the nesting is past the limit of {} levels",
+                self.max_depth
+            ))),
+            Some(b'{') => self.object(depth + 1),
+            Some(b'[') => self.array(depth + 1),
+            Some(b'"') => self.string().map(Value::String),
+            Some(b'-' | b'0'..=b'9') => self.number().map(Value::Number),
+            _ if self.eat("true") => Ok(Value::Bool(true)),
+            _ if self.eat("false") => Ok(Value::Bool(false)),
+            _ if self.eat("null") => Ok(Value::Null),
+            _ => Err(self.expected("a value")),
+        }
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Value, JsonError> {
+        self.at += 1;
+        let mut members = Map::new();
+        while self.has_item("}", members.is_empty())? {
+            self.skip_space();
+            let key = self.string()?;
+            if members.contains_key(&key) {
+                return Err(self.fault(&format!("the key {:?} is repeated", shorten(&key, 80))));
+            }
+            self.skip_space();
+            if !self.eat(":") {
+                return Err(self.expected("`:`"));
+            }
+            members.insert(key, self.value(depth)?);
+        }
+        Ok(Value::Object(members))
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Value, JsonError> {
+        self.at += 1;
+        let mut items = Vec::new();
+        while self.has_item("]", items.is_empty())? {
+            items.push(self.value(depth)?);
+        }
+        Ok(Value::Array(items))
+    }
+
+    /// Steps over the comma before an item, or over the bracket that ends the list.
+    fn has_item(&mut self, close: &str, first: bool) -> Result<bool, JsonError> {
+        self.skip_space();
+        if self.eat(close) {
+            Ok(false)
+        } else if first || self.eat(",") {
+            Ok(true)
+        } else {
+            Err(self.expected(&format!("`,` or `{close}`")))
+        }
+    }
+
+    fn string(&mut self) -> Result<String, JsonError> {
+        if !self.eat("\"") {
+            return Err(self.expected("a key in double quotes"));
+        }
+        let mut string = String::new();
+        loop {
+            let start = self.at;
+            self.skip_while(|byte| byte >= 0x20 && byte != b'"' && byte != b'\\');
+            string.push_str(&self.text[start..self.at]);
+            if self.eat("\"") {
+                return Ok(string);
+            } else if self.eat("\\") {
+                string.push(self.escape()?);
+            } else {
+                return Err(self.expected("an escape in place of a control character"));
+            }
+        }
+    }
+
+    fn escape(&mut self) -> Result<char, JsonError> {
+        if self.eat("u") {
+            return self.unicode_escape();
+        }
+        let escaped = match self.peek() {
+            Some(byte @ (b'"' | b'\\' | b'/')) => char::from(byte),
+            Some(b'b') => '\u{8}',
+            Some(b'f') => '\u{c}',
+            Some(b'n') => '\n',
+            Some(b'r') => '\r',
+            Some(b't') => '\t',
+            _ => return Err(self.expected("an escape")),
+        };
+        self.at += 1;
+        Ok(escaped)
+    }
+
+    fn unicode_escape(&mut self) -> Result<char, JsonError> {
+        let first = self.code_unit()?;
+        let is_high = (0xd800..0xdc00).contains(&first);
+        let second = match is_high && self.eat("\\u") {
+            true => Some(self.code_unit()?),
+            false => None,
+        };
+        match char::decode_utf16([first].into_iter().chain(second)).next() {
+            Some(Ok(character)) => Ok(character),
+            _ => Err(self.fault("a string holds a lone surrogate")),
+        }
+    }
+
+    fn code_unit(&mut self) -> Result<u16, JsonError> {
+        let unit = (self.text.get(self.at..self.at + 4))
+            .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            .and_then(|digits| u16::from_str_radix(digits, 16).ok())
+            .ok_or_else(|| self.expected("four hexadecimal digits"))?;
+        self.at += 4;
+        Ok(unit)
+    }
+
+    fn number(&mut self) -> Result<Number, JsonError> {
+        let start = self.at;
+        self.eat("-");
+        if !self.eat("0") {
+            self.digits()?;
+        }
+        let end_of_integer = self.at;
+        if self.eat(".") {
+            self.digits()?;
+        }
+        if self.eat("e") || self.eat("E") {
+            if !self.eat("+") {
+                self.eat("-");
+            }
+            self.digits()?;
+        }
+        let literal = &self.text[start..self.at];
+        if self.at == end_of_integer {
+            if let Ok(integer) = literal.parse::<u64>() {
+                return Ok(integer.into());
+            } else if let Ok(integer) = literal.parse::<i64>() {
+                return Ok(integer.into());
+            } else if self.long == LongIntegers::Refuse {
+                return Err(self.fault("an integer does not fit in 64 bits"));
+            }
+        }
+        (literal.parse().ok().and_then(Number::from_f64))
+            .ok_or_else(|| self.fault("a number is too large for a double"))
+    }
+
+    fn digits(&mut self) -> Result<(), JsonError> {
+        let start = self.at;
+        self.skip_while(|byte| byte.is_ascii_digit());
+        if self.at == start {
+            return Err(self.expected("a digit"));
+        }
+        Ok(())
+    }
+
+    fn peek(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at).copied()
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        let found = self.text.as_bytes()[self.at..].starts_with(token.as_bytes());
+        if found {
+            self.at += token.len();
+        }
+        found
+    }
+
+    fn skip_while(&mut self, skip: impl Fn(u8) -> bool) {
+        let rest = &self.text.as_bytes()[self.at..];
+        self.at += rest.iter().take_while(|&&byte| skip(byte)).count();
+    }
+
+    fn skip_space(&mut self) {
+        self.skip_while(|byte| matches!(byte, b' ' | b'\t' | b'\n' | b'\r'));
+    }
+
+    fn expected(&self, what: &str) -> JsonError {
+        match self.peek() {
+            None => self.fault("the text ends too soon"),
+            Some(_) => self.fault(&format!("expected {what}")),
+        }
+    }
+
+    fn fault(&self, what: &str) -> JsonError {
+        JsonError(format!("{what} (at byte {})", self.at))
+    }
+}

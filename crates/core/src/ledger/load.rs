@@ -1,0 +1,182 @@
+//! Reading journals back into state: whole, or a window on some steps.
+
+use super::Ledger;
+use crate::journal::{Entry, Event, Tip};
+use crate::run::Synopsis;
+use crate::store::{Head, MAX_PAGE, Record};
+use crate::{Damage, Error, Fault, Run, RunId};
+
+/// How many records the search for a step reads at a time.
+const PROBE: usize = 16;
+
+/// A run and the last record that it was folded from.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub(crate) run: Run,
+    pub(crate) tip: Tip,
+}
+
+/// Whether hashes are checked on the way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trust {
+    /// For anything that will write or execute.
+    Verify,
+    /// For showing, which needs no audit key.
+    AsStored,
+}
+
+impl Loaded {
+    pub(crate) fn blank(id: RunId) -> Self {
+        Self {
+            run: Run::blank(id),
+            tip: Tip::EMPTY,
+        }
+    }
+
+    fn damage(&self, fault: Fault) -> Damage {
+        Damage {
+            run: self.run.id().clone(),
+            position: self.tip.position + 1,
+            fault,
+        }
+    }
+}
+
+impl Ledger {
+    pub(crate) async fn head(&self, id: &RunId) -> Result<Head, Error> {
+        let head = self.store.head(id).await?;
+        head.ok_or_else(|| Error::NotFound(id.clone()))
+    }
+
+    /// Folds the whole journal as of `head`, checking its chain.
+    pub(crate) async fn load(&self, head: &Head) -> Result<Loaded, Error> {
+        let mut loaded = Loaded::blank(head.run.clone());
+        self.fold_to(&mut loaded, head.revision.max(1), Trust::Verify)
+            .await?;
+        Ok(loaded)
+    }
+
+    /// Folds only the last step, which is enough for a command that executes nothing.
+    pub(crate) async fn load_tail(&self, head: &Head) -> Result<Loaded, Error> {
+        let Some(synopsis) = Self::synopsis(head) else {
+            return self.load(head).await;
+        };
+        let Some(position) = synopsis.step_position else {
+            return self.load(head).await;
+        };
+        let step = synopsis.summary.step_count.saturating_sub(1);
+        let mut loaded = self
+            .window(&head.run, step, position, Trust::Verify)
+            .await?;
+        self.fold_to(&mut loaded, head.revision, Trust::Verify)
+            .await?;
+        loaded.run.inherit(synopsis);
+        Ok(loaded)
+    }
+
+    pub(crate) fn synopsis(head: &Head) -> Option<Synopsis> {
+        serde_json::from_slice(&head.index.body).ok()
+    }
+
+    /// A run that has its first event and expects the decision of `step`, at `position`, next.
+    pub(crate) async fn window(
+        &self,
+        id: &RunId,
+        step: usize,
+        position: u64,
+        trust: Trust,
+    ) -> Result<Loaded, Error> {
+        let mut loaded = Loaded::blank(id.clone());
+        self.fold_to(&mut loaded, 1, trust).await?;
+        let before = self.store.read(id, position.saturating_sub(1), 1).await?;
+        let before = before
+            .first()
+            .ok_or_else(|| loaded.damage(Fault::Missing))?;
+        loaded.tip = Tip::of(before);
+        loaded.run.open_window(step, position);
+        Ok(loaded)
+    }
+
+    /// Folds records up to `revision`. After an error, `loaded` holds all that came before it.
+    pub(crate) async fn fold_to(
+        &self,
+        loaded: &mut Loaded,
+        revision: u64,
+        trust: Trust,
+    ) -> Result<(), Error> {
+        while loaded.tip.position < revision {
+            let wanted = usize::try_from(revision - loaded.tip.position).unwrap_or(MAX_PAGE);
+            let records = self.next_records(loaded, wanted).await?;
+            if records.is_empty() {
+                return Err(loaded.damage(Fault::Missing).into());
+            }
+            for record in &records {
+                self.fold(loaded, record, trust)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn next_records(
+        &self,
+        loaded: &Loaded,
+        limit: usize,
+    ) -> Result<Vec<Record>, Error> {
+        let from = loaded.tip.position + 1;
+        Ok(self.store.read(loaded.run.id(), from, limit).await?)
+    }
+
+    pub(super) fn fold(
+        &self,
+        loaded: &mut Loaded,
+        record: &Record,
+        trust: Trust,
+    ) -> Result<Entry, Damage> {
+        let mut fold = || {
+            if trust == Trust::Verify {
+                self.chain.check(loaded.run.id(), loaded.tip, record)?;
+            }
+            let entry = Entry::decode(record)?;
+            let applied = loaded.run.apply(&entry);
+            applied.map_err(|why| Fault::Impossible(why.to_owned()))?;
+            Ok(entry)
+        };
+        let entry = fold().map_err(|fault| loaded.damage(fault))?;
+        loaded.tip = Tip::of(record);
+        Ok(entry)
+    }
+
+    /// Where `step` was decided, by bisecting the journal. A record that cannot be read is passed
+    /// over.
+    pub(crate) async fn find_step(&self, head: &Head, step: usize) -> Result<Option<u64>, Error> {
+        let (mut low, mut high) = (1, head.revision + 1);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            match self.next_decision(&head.run, middle, high).await? {
+                Some((found, position)) if found == step => return Ok(Some(position)),
+                Some((found, position)) if found < step => low = position + 1,
+                _ => high = middle,
+            }
+        }
+        Ok(None)
+    }
+
+    async fn next_decision(
+        &self,
+        id: &RunId,
+        mut from: u64,
+        before: u64,
+    ) -> Result<Option<(usize, u64)>, Error> {
+        while from < before {
+            let records = self.store.read(id, from, PROBE).await?;
+            let Some(last) = records.last() else { break };
+            from = last.position + 1;
+            for entry in records.iter().flat_map(Entry::decode) {
+                if let Event::Decided(decided) = entry.event {
+                    return Ok((entry.position < before).then_some((decided.step, entry.position)));
+                }
+            }
+        }
+        Ok(None)
+    }
+}

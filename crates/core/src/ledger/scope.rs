@@ -1,0 +1,212 @@
+//! What the runs of a scope share: a history, keys and budgets, all kept as keyed rows that follow
+//! from the runs' events and commit with them.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::seal::encode;
+use crate::journal::{Entry, Event};
+use crate::store::{RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
+use crate::{Call, CallId, CallStatus, Effect, Error, Json, Money, Run, RunId, Timestamp};
+
+/// A call that some run of a scope has started.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScopeCall {
+    /// Its place in the scope's history, from zero.
+    pub entry: u64,
+    /// The run that made it, whose journal has its result.
+    pub run: RunId,
+    /// Its id there.
+    pub call: CallId,
+    /// Its tool.
+    pub tool: String,
+    /// That tool's effect.
+    pub effect: Effect,
+    /// Its arguments.
+    pub args: Json,
+    /// When it was first started.
+    pub at: Timestamp,
+    /// Where it stands.
+    pub status: CallStatus,
+    /// See [`Call::may_have_effect`].
+    pub may_have_effect: bool,
+}
+
+impl ScopeCall {
+    fn of(run: &Run, call: &Call) -> Option<Self> {
+        let intent = call.intent?;
+        Some(Self {
+            entry: intent.scope_entry?,
+            run: run.id().clone(),
+            call: call.id(),
+            tool: call.tool().to_owned(),
+            effect: call.effect()?,
+            args: call.args()?.clone(),
+            at: intent.first_at,
+            status: call.status(),
+            may_have_effect: call.may_have_effect(),
+        })
+    }
+}
+
+/// The latest calls of one scope, kept up to date by reading only what may have changed.
+#[derive(Debug, Default)]
+pub(crate) struct ScopeHistory {
+    calls: VecDeque<ScopeCall>,
+}
+
+impl ScopeHistory {
+    pub(crate) fn calls(&self) -> impl DoubleEndedIterator<Item = &ScopeCall> {
+        self.calls.iter()
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.calls.front().is_some_and(|oldest| oldest.entry > 0)
+    }
+
+    /// An intent creates the row of this entry, and so fails if another call has started since.
+    pub(crate) fn next_entry(&self) -> u64 {
+        self.calls.back().map_or(0, |newest| newest.entry + 1)
+    }
+
+    pub(crate) async fn refresh(
+        &mut self,
+        store: &dyn Store,
+        scope: &str,
+        window: usize,
+    ) -> Result<(), Error> {
+        // Only a success is final: a call that a person ruled out can still land late.
+        let may_change = |call: &&mut ScopeCall| call.status != CallStatus::Succeeded;
+        let open = self.calls.iter_mut().filter(may_change);
+        for call in open.filter(|call| call.may_have_effect || call.effect.is_mutation()) {
+            let query = RowQuery::at(&entry_key(scope, call.entry));
+            if let Some(current) = read(store, &query).await?.pop() {
+                *call = current;
+            }
+        }
+
+        let mut newest = RowQuery::between(entry_key(scope, 0), entry_key(scope, u64::MAX));
+        (newest.descending, newest.limit) = (true, 1);
+        let Some(last) = read(store, &newest).await?.pop() else {
+            return Ok(());
+        };
+        let first = (last.entry + 1).saturating_sub(window as u64);
+        self.calls.retain(|call| call.entry >= first);
+        while self.next_entry() <= last.entry {
+            let from = entry_key(scope, self.next_entry().max(first));
+            let page = read(
+                store,
+                &RowQuery::between(from, entry_key(scope, last.entry)),
+            )
+            .await?;
+            if page.is_empty() {
+                break;
+            }
+            self.calls.extend(page);
+        }
+        Ok(())
+    }
+}
+
+async fn read(store: &dyn Store, query: &RowQuery) -> Result<Vec<ScopeCall>, StoreError> {
+    let rows = store.rows(query).await?;
+    rows.iter()
+        .map(|row| {
+            serde_json::from_slice(&row.value).map_err(|error| {
+                StoreError::Format(format!("the row {} cannot be read: {error}", row.key))
+            })
+        })
+        .collect()
+}
+
+fn entry_key(scope: &str, entry: u64) -> String {
+    format!("scope/{scope}/call/{entry:020}")
+}
+
+/// The claimed key that a row stands for, if it stands for one.
+pub(crate) fn claim_in(row_key: &str) -> Option<&str> {
+    let (_, rest) = row_key.strip_prefix("scope/")?.split_once('/')?;
+    rest.strip_prefix("claim/")
+}
+
+/// The row writes that go with `entries`, which lead to `run`.
+pub(super) fn rows(run: &Run, entries: &[Entry]) -> Result<Vec<RowWrite>, Error> {
+    let Some(scope) = run.scope() else {
+        return Ok(Vec::new());
+    };
+    let mut rows = Vec::new();
+    let mut changed = BTreeSet::new();
+    let mut first_started = BTreeSet::new();
+    for Entry { event, .. } in entries {
+        changed.extend(event.call());
+        match event {
+            Event::RunStarted(started) => rows.extend(started.claims.iter().map(|key| {
+                let owner = RowChange::Put(run.id().as_str().into());
+                RowWrite::new(
+                    format!("scope/{scope}/claim/{key}"),
+                    RowCondition::Version(0),
+                    owner,
+                )
+            })),
+            Event::CallStarted(started) => first_started.extend(started.scope_entry),
+            Event::RunEnded(_) => changed.extend(run.current_calls().iter().map(Call::id)),
+            _ => {}
+        }
+    }
+    for call in changed
+        .into_iter()
+        .filter_map(|id| ScopeCall::of(run, run.call(id)?))
+    {
+        let require = if first_started.contains(&call.entry) {
+            RowCondition::Version(0)
+        } else {
+            RowCondition::Any
+        };
+        rows.push(RowWrite::new(
+            entry_key(scope, call.entry),
+            require,
+            RowChange::Put(encode(&call)?),
+        ));
+    }
+    rows.extend(budget_rows(run, scope, entries));
+    Ok(rows)
+}
+
+/// A reservation must fit the budget. A settlement is added whatever it comes to.
+fn budget_rows(run: &Run, scope: &str, entries: &[Entry]) -> Vec<RowWrite> {
+    let micros = |money: Money| i64::try_from(money.micros()).unwrap_or(i64::MAX);
+    let mut periods: BTreeMap<&str, (i64, bool)> = BTreeMap::new();
+    for entry in entries {
+        let (period, amount, reserves) = match &entry.event {
+            Event::AttemptReserved(attempt) => {
+                (&attempt.budget, micros(attempt.reserved.cost), true)
+            }
+            Event::AttemptSettled(attempt) => (
+                &attempt.budget,
+                micros(attempt.charged.cost) - micros(attempt.reserved.cost),
+                false,
+            ),
+            _ => continue,
+        };
+        if let Some(period) = period {
+            let (total, must_fit) = periods.entry(period).or_default();
+            *total = total.saturating_add(amount);
+            *must_fit |= reserves;
+        }
+    }
+    let cap = run.limits().scope_budget().map(|(cap, _)| micros(cap));
+    let row = |(period, (amount, must_fit)): (&str, (i64, bool))| {
+        let require = match cap {
+            Some(cap) if must_fit => RowCondition::TotalAtMost(cap.saturating_sub(amount)),
+            _ => RowCondition::Any,
+        };
+        RowWrite::new(
+            format!("scope/{scope}/budget/{period}"),
+            require,
+            RowChange::Add(amount),
+        )
+    };
+    periods.into_iter().map(row).collect()
+}

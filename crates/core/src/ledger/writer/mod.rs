@@ -1,0 +1,325 @@
+//! The one way that events reach a run's journal.
+//!
+//! Changes are staged, and share a commit until a barrier writes them. A change is either a *fact*,
+//! which has already happened, or *tentative*: a verdict, an intent, a stop. When somebody else has
+//! written first, facts are recorded again on top of the new state, and tentative changes are
+//! dropped for their maker to work out anew.
+
+mod flush;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, MutexGuard, Notify};
+
+use super::{Ledger, Loaded, Signal};
+use crate::journal::{Entry, RunStarted};
+use crate::transition::Draft;
+use crate::transition::fact::{self, Fact};
+use crate::{Digest, Error, Run, RunId, Timestamp};
+
+/// The identity under which a writer may hold its run. An operator has none.
+pub(crate) struct Holder {
+    pub(crate) name: Arc<str>,
+    pub(crate) ttl: Duration,
+}
+
+pub(crate) struct Writer {
+    pub(crate) ledger: Ledger,
+    pub(crate) signal: Signal,
+    holder: Option<Holder>,
+    state: Mutex<State>,
+    /// The serial of the oldest change that no barrier has picked up, or zero.
+    unwritten: AtomicU64,
+    staged: Notify,
+}
+
+struct State {
+    durable: Loaded,
+    /// `durable` with `pending` folded in.
+    working: Run,
+    pending: Vec<Change>,
+    serial: u64,
+    /// The serial of the last change that is known to be durable.
+    landed: u64,
+    /// Rises whenever `working` is rebuilt, which makes earlier views stale.
+    epoch: u64,
+    /// The last hash and the serial of each change that was sent and never acknowledged.
+    unacknowledged: Vec<(Digest, u64)>,
+    /// A flush failed or was dropped, and what it did has not been read back.
+    in_doubt: bool,
+    /// The fence under which this writer has held the run.
+    fence: Option<u64>,
+    lease_lost: bool,
+    /// By the store's clock, the lease lasts at least until then.
+    lease_good_until: Timestamp,
+    /// Runs whose holders are being kept waiting for this writer.
+    turns: Vec<RunId>,
+}
+
+struct Change {
+    serial: u64,
+    fact: Option<(Fact, Timestamp)>,
+    entries: Vec<Entry>,
+    children: Vec<(RunId, RunStarted)>,
+}
+
+/// The run as its writer sees it, staged changes included.
+pub(crate) struct View {
+    pub(crate) run: Run,
+    pub(crate) held: bool,
+    /// The lease went some other way than by a release or the run's end.
+    pub(crate) lease_lost: bool,
+    pub(crate) has_tentative: bool,
+    epoch: u64,
+}
+
+pub(crate) enum Tried<T> {
+    Done(T),
+    /// The view was stale. Take another, and work the change out again.
+    Raced,
+    /// The keyed row with this key did not allow it.
+    Refused(String),
+}
+
+impl Writer {
+    pub(crate) fn new(ledger: Ledger, loaded: Loaded, holder: Option<Holder>) -> Self {
+        let state = State {
+            working: loaded.run.clone(),
+            durable: loaded,
+            pending: Vec::new(),
+            serial: 0,
+            landed: 0,
+            epoch: 0,
+            unacknowledged: Vec::new(),
+            in_doubt: false,
+            fence: None,
+            lease_lost: false,
+            lease_good_until: Timestamp::default(),
+            turns: Vec::new(),
+        };
+        Self {
+            ledger,
+            signal: Signal::default(),
+            holder,
+            state: Mutex::new(state),
+            unwritten: AtomicU64::new(0),
+            staged: Notify::new(),
+        }
+    }
+
+    pub(crate) async fn view(&self) -> Result<View, Error> {
+        let state = self.lock().await?;
+        let superseded = state.fence.is_some_and(|own| own != state.working.fence());
+        Ok(View {
+            run: state.working.clone(),
+            held: self.holds(&state, &state.working),
+            lease_lost: state.lease_lost || superseded,
+            has_tentative: state.pending.iter().any(|change| change.fact.is_none()),
+            epoch: state.epoch,
+        })
+    }
+
+    /// The run as far as it is known to be durable.
+    pub(crate) async fn durable(&self) -> Run {
+        self.state.lock().await.durable.run.clone()
+    }
+
+    /// This writer's fence, if a request that it reserved has not been settled.
+    pub(crate) async fn fence_with_open_attempts(&self) -> Option<u64> {
+        let state = self.state.lock().await;
+        let mut fences = state
+            .working
+            .open_attempts()
+            .iter()
+            .map(|(fence, _)| *fence);
+        fences.find(|fence| Some(*fence) == state.fence)
+    }
+
+    /// Stages a fact.
+    pub(crate) async fn record(&self, fact: Fact) -> Result<(), Error> {
+        let mut state = self.lock().await?;
+        state.serial += 1;
+        let serial = state.serial;
+        self.stage_fact(&mut state, serial, fact, self.ledger.clock.now())
+    }
+
+    /// Stages a tentative change, unless `view` is stale.
+    pub(crate) async fn stage(
+        &self,
+        view: &View,
+        transition: impl FnOnce(&mut Draft),
+    ) -> Result<(), Error> {
+        let mut state = self.lock().await?;
+        self.stage_tentative(&mut state, view, transition).map(drop)
+    }
+
+    /// Makes a tentative change durable, with all that was staged before it.
+    pub(crate) async fn commit<T>(
+        &self,
+        view: &View,
+        transition: impl FnOnce(&mut Draft) -> T,
+    ) -> Result<Tried<T>, Error> {
+        let mut state = self.lock().await?;
+        let Some(value) = self.stage_tentative(&mut state, view, transition)? else {
+            return Ok(Tried::Raced);
+        };
+        let serial = state.serial;
+        if state
+            .pending
+            .last()
+            .is_none_or(|last| last.serial != serial)
+        {
+            return Ok(Tried::Done(value));
+        }
+        let refused = self.flush(&mut state).await?;
+        Ok(match refused {
+            _ if state.landed == serial => Tried::Done(value),
+            Some(key) => Tried::Refused(key),
+            None => Tried::Raced,
+        })
+    }
+
+    /// Makes all that is staged durable, and says whether `view` survived it.
+    pub(crate) async fn barrier(&self, view: &View) -> Result<bool, Error> {
+        let mut state = self.lock().await?;
+        self.flush(&mut state).await?;
+        Ok(state.epoch == view.epoch)
+    }
+
+    /// Makes all that is staged durable, and returns the run as it then stands.
+    pub(crate) async fn sync(&self) -> Result<Run, Error> {
+        let mut state = self.lock().await?;
+        self.flush(&mut state).await?;
+        Ok(state.durable.run.clone())
+    }
+
+    /// Whether an intent that was just committed may be acted on. A process that stalled between
+    /// the two may have outlived its lease without any commit to tell it so.
+    pub(crate) async fn may_act(&self) -> Result<bool, Error> {
+        let mut state = self.lock().await?;
+        if self.ledger.store.now() >= state.lease_good_until && !state.lease_lost {
+            state.lease_lost = true;
+            self.rebase(&mut state)?;
+        }
+        Ok(self.holds(&state, &state.working))
+    }
+
+    /// Takes in what others have written.
+    pub(crate) async fn refresh(&self) -> Result<(), Error> {
+        let mut state = self.lock().await?;
+        self.catch_up(&mut state).await
+    }
+
+    /// Runs beside a session. It writes changes that no barrier has picked up within about a
+    /// millisecond, and while all is quiet looks for an operator's command.
+    pub(crate) async fn tend(&self) {
+        const LINGER: Duration = Duration::from_millis(1);
+        const FIRST_LOOK: Duration = Duration::from_millis(25);
+        const LAST_LOOK: Duration = Duration::from_millis(400);
+        let mut quiet = FIRST_LOOK;
+        // Errors are left for the session, which meets them at its next barrier.
+        loop {
+            let oldest = self.unwritten.load(Ordering::Relaxed);
+            if oldest != 0 {
+                tokio::time::sleep(LINGER).await;
+                if self.unwritten.load(Ordering::Relaxed) == oldest {
+                    self.unwritten.store(0, Ordering::Relaxed);
+                    let _ = self.sync().await;
+                }
+            } else if tokio::time::timeout(quiet, self.staged.notified())
+                .await
+                .is_ok()
+            {
+                quiet = FIRST_LOOK;
+            } else {
+                let _ = self.refresh().await;
+                quiet = (quiet * 2).min(LAST_LOOK);
+            }
+        }
+    }
+
+    async fn lock(&self) -> Result<MutexGuard<'_, State>, Error> {
+        let mut state = self.state.lock().await;
+        if state.in_doubt {
+            self.catch_up(&mut state).await?;
+            self.rebase(&mut state)?;
+            state.in_doubt = false;
+        }
+        Ok(state)
+    }
+
+    fn holds(&self, state: &State, run: &Run) -> bool {
+        let own = self.holder.as_ref().map(|holder| &holder.name);
+        own.is_some() && own == run.holder() && !state.lease_lost
+    }
+
+    fn stage_tentative<T>(
+        &self,
+        state: &mut State,
+        view: &View,
+        transition: impl FnOnce(&mut Draft) -> T,
+    ) -> Result<Option<T>, Error> {
+        if state.epoch != view.epoch {
+            return Ok(None);
+        }
+        let mut draft = Draft::new(state.working.clone(), self.ledger.clock.now());
+        let value = transition(&mut draft);
+        state.serial += 1;
+        self.push(state, state.serial, None, draft)?;
+        Ok(Some(value))
+    }
+
+    fn stage_fact(
+        &self,
+        state: &mut State,
+        serial: u64,
+        fact: Fact,
+        at: Timestamp,
+    ) -> Result<(), Error> {
+        let mut draft = Draft::new(state.working.clone(), at);
+        fact::record(&mut draft, fact.clone(), self.holds(state, &state.working));
+        self.push(state, serial, Some((fact, at)), draft)
+    }
+
+    fn push(
+        &self,
+        state: &mut State,
+        serial: u64,
+        fact: Option<(Fact, Timestamp)>,
+        draft: Draft,
+    ) -> Result<(), Error> {
+        let drafted = draft.finish()?;
+        if drafted.entries.is_empty() {
+            return Ok(());
+        }
+        if state.pending.is_empty() {
+            self.unwritten.store(serial, Ordering::Relaxed);
+            self.staged.notify_one();
+        }
+        state.working = drafted.run;
+        state.pending.push(Change {
+            serial,
+            fact,
+            entries: drafted.entries,
+            children: drafted.children,
+        });
+        Ok(())
+    }
+
+    /// Rebuilds the working state from the durable one and the facts.
+    fn rebase(&self, state: &mut State) -> Result<(), Error> {
+        state.epoch += 1;
+        state.working = state.durable.run.clone();
+        if state.fence.is_some() && !self.holds(state, &state.working) {
+            self.signal.interrupt().stop();
+        }
+        for change in std::mem::take(&mut state.pending) {
+            if let Some((fact, at)) = change.fact {
+                self.stage_fact(state, change.serial, fact, at)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! For programs that sit beside a consumer with only a store: deciding, and looking.
+
+mod answer;
+mod reader;
+
+use std::sync::Arc;
+
+use crate::ledger::{Ledger, Loaded, Tried, Writer};
+use crate::store::Store;
+use crate::transition::{Draft, command};
+use crate::value::check_text;
+use crate::{AuditKey, Clock, Error, Fault, Limits, Refusal, RunId, RunSummary};
+use answer::check_identity;
+pub use answer::{AfterRejection, Answer, Resolution};
+pub use reader::{Reader, StepPage};
+
+/// A person's hand on runs. It needs no tools, policy or lease, and runs nothing: a run that a
+/// command makes runnable is queued for a driver or a worker.
+///
+/// Commands win promptly against a loop that is stepping flat out, in this process or another.
+/// Each returns the run as the command left it. `by` is recorded as given, so authenticate first.
+#[derive(Clone, Debug)]
+pub struct Operator {
+    pub(crate) ledger: Ledger,
+}
+
+impl Operator {
+    /// An operator on the system's clock.
+    pub fn new(store: impl Store) -> Self {
+        Self {
+            ledger: Ledger::new(store),
+        }
+    }
+
+    /// Stamps decisions and judges expiry by `clock`.
+    #[must_use]
+    pub fn with_clock(mut self, clock: impl Clock) -> Self {
+        self.ledger.clock = Arc::new(clock);
+        self
+    }
+
+    /// Gives it the key of a store whose chains are keyed.
+    #[must_use]
+    pub fn with_audit_key(mut self, key: AuditKey) -> Self {
+        self.ledger.chain.0 = Some(key);
+        self
+    }
+
+    /// A reader of the same store.
+    pub fn reader(&self) -> Reader {
+        Reader {
+            ledger: self.ledger.clone(),
+        }
+    }
+
+    /// Approves a request. For an unknown outcome this means: run it once more.
+    pub async fn approve(&self, run: &RunId, answer: &Answer) -> Result<RunSummary, Error> {
+        answer.check()?;
+        self.on_whole(run, |draft| command::approve(draft, answer))
+            .await
+    }
+
+    /// Approves a call with other arguments, given as JSON text.
+    ///
+    /// That is a new request, which the policy judges when the run is resumed. If the policy then
+    /// asks for approval and shows nothing that the editor had not seen, the edit counts as theirs.
+    pub async fn edit(
+        &self,
+        run: &RunId,
+        answer: &Answer,
+        args: &str,
+    ) -> Result<RunSummary, Error> {
+        answer.check()?;
+        self.on_whole(run, |draft| command::edit(draft, answer, args))
+            .await
+    }
+
+    /// Rejects a request. For an unknown outcome this means: stop, and leave it listed.
+    pub async fn reject(
+        &self,
+        run: &RunId,
+        answer: &Answer,
+        then: AfterRejection,
+    ) -> Result<RunSummary, Error> {
+        answer.check()?;
+        self.on_whole(run, |draft| command::reject(draft, answer, then))
+            .await
+    }
+
+    /// Says what became of an unknown outcome, also after its run has ended.
+    pub async fn resolve(
+        &self,
+        run: &RunId,
+        answer: &Answer,
+        resolution: Resolution,
+    ) -> Result<RunSummary, Error> {
+        answer.check()?;
+        self.on_whole(run, |draft| command::resolve(draft, answer, &resolution))
+            .await
+    }
+
+    /// Answers the agent's question.
+    pub async fn reply(&self, run: &RunId, text: &str, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by).and(check_text("reply", text))?;
+        self.on_whole(run, |draft| command::reply(draft, text, by))
+            .await
+    }
+
+    /// Replaces the run's limits, to let one that paused at a limit go on.
+    pub async fn set_limits(
+        &self,
+        run: &RunId,
+        limits: &Limits,
+        by: &str,
+    ) -> Result<RunSummary, Error> {
+        check_identity(by)?;
+        self.on_whole(run, |draft| command::set_limits(draft, limits, by))
+            .await
+    }
+
+    /// Leaves a message that the agent sees at its next step. A run does not complete with one
+    /// unheard.
+    pub async fn steer(&self, run: &RunId, text: &str, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by).and(check_text("message", text))?;
+        self.on_tail(run, |draft| command::steer(draft, text, by))
+            .await
+    }
+
+    /// Pauses the run. What is in flight finishes and is recorded, and nothing more starts.
+    pub async fn pause(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by)?;
+        self.on_tail(run, |draft| command::pause(draft, by)).await
+    }
+
+    /// Lifts a pause, if there is one.
+    pub async fn unpause(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by)?;
+        self.on_tail(run, |draft| {
+            command::ensure_open(draft).map(|()| command::unpause(draft, Some(by)))
+        })
+        .await
+    }
+
+    /// Ends the run and its children. A mutation in flight is listed as unknown until its result
+    /// arrives or a person settles it. This works on a damaged run too.
+    pub async fn cancel(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by)?;
+        match self.on_tail(run, |draft| command::cancel(draft, by)).await {
+            // A wrong hash on the very first record is most likely the wrong audit key, and a
+            // record sealed with that would damage a sound journal.
+            Err(Error::Damaged(damage))
+                if (damage.position, &damage.fault) != (1, &Fault::Altered) =>
+            {
+                self.cancel_damaged(run, by).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn cancel_damaged(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
+        loop {
+            let head = self.ledger.head(run).await?;
+            if head.index.status.is_final() {
+                return Err(Refusal::Ended(head.index.status).into());
+            }
+            let commit = self
+                .ledger
+                .seal_blind_cancel(&head, reader::synopsis(&head), by)
+                .await?;
+            if self.ledger.store.commit(commit).await?.is_ok() {
+                return self.reader().summary(run).await;
+            }
+        }
+    }
+
+    /// For a command that grants something, or needs more than the last step.
+    async fn on_whole(
+        &self,
+        run: &RunId,
+        command: impl Fn(&mut Draft) -> Result<(), Refusal>,
+    ) -> Result<RunSummary, Error> {
+        let head = self.ledger.head(run).await?;
+        self.apply(self.ledger.load(&head).await?, command).await
+    }
+
+    async fn on_tail(
+        &self,
+        run: &RunId,
+        command: impl Fn(&mut Draft) -> Result<(), Refusal>,
+    ) -> Result<RunSummary, Error> {
+        let head = self.ledger.head(run).await?;
+        self.apply(self.ledger.load_tail(&head).await?, command)
+            .await
+    }
+
+    /// A command that is refused may still have recorded something, such as an expiry.
+    async fn apply(
+        &self,
+        loaded: Loaded,
+        command: impl Fn(&mut Draft) -> Result<(), Refusal>,
+    ) -> Result<RunSummary, Error> {
+        let writer = Writer::new(self.ledger.clone(), loaded, None);
+        let outcome = loop {
+            let view = writer.view().await?;
+            if let Tried::Done(outcome) = writer.commit(&view, &command).await? {
+                break outcome;
+            }
+        };
+        writer.end_turns().await;
+        outcome?;
+        Ok(writer.durable().await.summary())
+    }
+}

@@ -1,0 +1,222 @@
+//! The fold: how each event changes a run. It runs no user code, and refuses an event that the
+//! state machine could not have produced.
+
+use std::sync::Arc;
+
+use super::{Run, Step, Work};
+use crate::journal::{AttemptEnd, AttemptSettled, Decided, Entry, Event, RunStarted};
+use crate::value::shorten;
+use crate::{CallStatus, Limits, Note, Reason, RunId, Timestamp};
+
+/// Why an event cannot follow those before it.
+pub(crate) type Impossible = &'static str;
+
+pub(super) fn ensure(holds: bool, otherwise: Impossible) -> Result<(), Impossible> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+impl Run {
+    /// A run with no events yet.
+    pub(crate) fn blank(id: RunId) -> Self {
+        Self {
+            id,
+            revision: 0,
+            start: Arc::default(),
+            agent: Arc::default(),
+            limits: Arc::default(),
+            tools: Arc::default(),
+            created_at: Timestamp::default(),
+            updated_at: Timestamp::default(),
+            window: None,
+            steps: Default::default(),
+            messages: Default::default(),
+            notes: Default::default(),
+            usage: Default::default(),
+            open_attempts: Vec::new(),
+            fence: 0,
+            holder: None,
+            active: Default::default(),
+            active_until: Timestamp::default(),
+            expires_at: None,
+            earlier_failures: 0,
+            forgiven: 0,
+            last_error: None,
+            pause: None,
+            end: None,
+        }
+    }
+
+    /// Skips ahead to the step that was decided at `position`. The steps folded from there on are
+    /// exact; the run's totals are not, so a window never executes anything.
+    pub(crate) fn open_window(&mut self, step: usize, position: u64) {
+        self.window = Some(step);
+        self.revision = position.saturating_sub(1);
+    }
+
+    /// Folds one event in. After an error the run must be dropped.
+    pub(crate) fn apply(&mut self, entry: &Entry) -> Result<(), Impossible> {
+        let (event, at) = (&entry.event, entry.at);
+        ensure(entry.position == self.revision + 1, "it is out of order")?;
+        let starts = matches!(event, Event::RunStarted(_));
+        ensure(starts == (self.revision == 0), "a run starts once, first")?;
+        ensure(
+            !self.has_ended() || may_follow_end(event),
+            "the run has ended",
+        )?;
+        if self.holder.is_some() && shows_holder_at_work(event) {
+            self.active += at.since(self.active_until);
+            self.active_until = self.active_until.max(at);
+        }
+        self.change(entry)?;
+        self.revision = entry.position;
+        self.updated_at = at;
+        Ok(())
+    }
+
+    fn change(&mut self, entry: &Entry) -> Result<(), Impossible> {
+        match &entry.event {
+            Event::RunStarted(started) => self.begin(started, entry.at),
+            Event::Reconfigured(change) => {
+                if let Some(agent) = &change.agent {
+                    self.agent = Arc::new(agent.clone());
+                }
+                if let Some(tools) = &change.tools {
+                    self.tools = tools.clone();
+                }
+                if let Some(limits) = &change.limits {
+                    self.set_limits(limits);
+                }
+            }
+            Event::LeaseTaken(taken) => {
+                let is_next = self.window.is_some() || taken.fence == self.fence + 1;
+                ensure(is_next, "the fence does not rise by one")?;
+                self.fence = taken.fence;
+                self.holder = Some(taken.holder.clone());
+                self.active_until = entry.at;
+            }
+            Event::LeaseReleased(_) => self.holder = None,
+            Event::AttemptReserved(attempt) => {
+                self.ensure_may_start()?;
+                self.usage = self.usage.reserving(attempt.reserved);
+                self.open_attempts.push((self.fence, attempt.clone()));
+            }
+            Event::AttemptSettled(settled) => self.settle(settled),
+            Event::ModelIntercepted(_) => {}
+            Event::Decided(decided) => self.decide(decided, entry)?,
+            Event::Steered(message) => self.messages.push_back_mut(message.clone()),
+            Event::Noted(noted) => noted.notes.iter().for_each(|note| self.write_note(note)),
+            Event::Paused(pause) => self.pause = Some(Arc::new(pause.clone())),
+            Event::Resumed(_) => {
+                use Reason::{LoopDetected, RepeatedToolFailures};
+                if matches!(self.reason(), Some(LoopDetected | RepeatedToolFailures)) {
+                    self.forgiven = self.step_count();
+                }
+                self.pause = None;
+            }
+            Event::RunEnded(end) => {
+                let claimed = self.last_step().is_some_and(|step| step.claim.is_some());
+                let completes = end.reason == Reason::GoalCompleted;
+                ensure(claimed || !completes, "nothing claimed completion")?;
+                if let Ok(step) = self.current_step() {
+                    if completes {
+                        step.spend_completion_grant();
+                    }
+                    step.close_calls(CallStatus::Skipped, &"the run ended first".into());
+                }
+                self.end = Some(Arc::new(end.clone()));
+                self.pause = None;
+                self.holder = None;
+            }
+            _ => self.change_step(entry)?,
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, started: &RunStarted, at: Timestamp) {
+        self.created_at = at;
+        self.agent = Arc::new(started.agent.clone());
+        self.tools = started.tools.clone();
+        self.set_limits(&started.limits);
+        self.start = Arc::new(started.clone());
+    }
+
+    fn set_limits(&mut self, limits: &Arc<Limits>) {
+        self.expires_at = limits
+            .max_elapsed_time()
+            .map(|span| self.created_at.plus(span));
+        self.limits = limits.clone();
+    }
+
+    fn settle(&mut self, settled: &AttemptSettled) {
+        let open = self.open_attempts.len();
+        self.open_attempts
+            .retain(|(_, attempt)| attempt.attempt != settled.attempt);
+        let was_settled_as_lost = open == self.open_attempts.len();
+        self.usage = self.usage.replacing(settled.reserved, settled.charged);
+        let estimated = self.usage.estimated_calls + u64::from(settled.estimated);
+        self.usage.estimated_calls = estimated.saturating_sub(was_settled_as_lost.into());
+        if let AttemptEnd::Failed { message, .. } = &settled.end {
+            self.note_error(message);
+        }
+    }
+
+    fn decide(&mut self, decided: &Decided, entry: &Entry) -> Result<(), Impossible> {
+        ensure(decided.step == self.step_count(), "a step is out of order")?;
+        ensure(self.work() == Work::Decide, "the last step is not over")?;
+        self.earlier_failures = self.failures_in_a_row();
+        let step = Step::new(decided, entry.position, entry.at);
+        self.steps.push_back_mut(step);
+        Ok(())
+    }
+
+    fn write_note(&mut self, note: &Note) {
+        let mut notes = self.notes.get(&note.namespace).cloned().unwrap_or_default();
+        if note.value.is_null() {
+            notes.remove_mut(&note.key);
+        } else {
+            notes.insert_mut(note.key.clone(), note.value.clone());
+        }
+        self.notes.insert_mut(note.namespace.clone(), notes);
+    }
+
+    pub(super) fn note_error(&mut self, error: &str) {
+        self.last_error = Some(shorten(error, 300).into());
+    }
+
+    pub(super) fn ensure_may_start(&self) -> Result<(), Impossible> {
+        let held = self.holder.is_some() && self.pause.is_none();
+        ensure(held || self.window.is_some(), "the run is not running")
+    }
+
+    pub(super) fn current_step(&mut self) -> Result<&mut Step, Impossible> {
+        let last = self.steps.len().checked_sub(1);
+        last.and_then(|last| self.steps.get_mut(last))
+            .ok_or("there is no step")
+    }
+}
+
+/// What has happened in the world is recorded even when it comes too late to matter to the run.
+fn may_follow_end(event: &Event) -> bool {
+    match event {
+        Event::CallFinished(finished) => finished.late,
+        Event::ApprovalRequested(request) => request.terms.is_interruption(),
+        Event::CallSettled(_) | Event::AttemptSettled(_) => true,
+        _ => false,
+    }
+}
+
+/// Active time advances only with events that the holder alone writes. An operator's command may
+/// come long after a holder died.
+fn shows_holder_at_work(event: &Event) -> bool {
+    match event {
+        Event::AttemptSettled(settled) => settled.end != AttemptEnd::Lost,
+        Event::CallFinished(finished) => !finished.late,
+        Event::AttemptReserved(_)
+        | Event::Decided(_)
+        | Event::DecisionRefused(_)
+        | Event::CallJudged(_)
+        | Event::CallStarted(_)
+        | Event::LeaseReleased(_) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,300 @@
+//! A run's state: a pure fold over its events, the same for a live loop and a fresh load.
+
+mod approval;
+mod call;
+mod fold;
+mod fold_step;
+mod guards;
+mod status;
+mod step;
+mod summary;
+mod view;
+mod work;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rpds::{RedBlackTreeMapSync, VectorSync};
+
+use crate::journal::{AttemptReserved, Parent, Paused, RunEnded, RunStarted, Steered};
+use crate::model::Usage;
+use crate::{AgentId, ApprovalId, CallId, Digest, Json, Limits, RunId, Timestamp, ToolSpec};
+pub use approval::{Approval, Interruption, Vote};
+pub use call::Call;
+pub(crate) use call::Phase;
+pub(crate) use guards::Stop;
+pub use status::{ApprovalStatus, CallStatus, Reason, RunStatus, WaitingFor};
+pub use step::Step;
+pub use summary::RunSummary;
+pub(crate) use summary::Synopsis;
+pub use view::{ApprovalView, CallView, StepView};
+pub(crate) use work::Work;
+
+/// A run as it stood at one revision of its journal.
+///
+/// It is a snapshot that shares its history with the live state, so cloning costs the same however
+/// long the run is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    id: RunId,
+    revision: u64,
+    start: Arc<RunStarted>,
+    agent: Arc<AgentId>,
+    limits: Arc<Limits>,
+    tools: Arc<[ToolSpec]>,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+    /// Set when only a stretch of the journal is folded: the index of the first step in it.
+    window: Option<usize>,
+    steps: VectorSync<Step>,
+    messages: VectorSync<Steered>,
+    notes: RedBlackTreeMapSync<String, RedBlackTreeMapSync<String, Json>>,
+    usage: Usage,
+    /// Reserved and not yet settled, each with the fence that it was sent under.
+    open_attempts: Vec<(u64, AttemptReserved)>,
+    fence: u64,
+    holder: Option<Arc<str>>,
+    active: Duration,
+    active_until: Timestamp,
+    expires_at: Option<Timestamp>,
+    /// Failed steps in a row before the last step.
+    earlier_failures: u64,
+    /// Steps before this index count towards no row of failures or repeats.
+    forgiven: usize,
+    last_error: Option<Arc<str>>,
+    pause: Option<Arc<Paused>>,
+    end: Option<Arc<RunEnded>>,
+}
+
+impl Run {
+    /// Its id.
+    pub fn id(&self) -> &RunId {
+        &self.id
+    }
+
+    /// How many events it has.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// What it is to achieve.
+    pub fn goal(&self) -> &str {
+        &self.start.goal
+    }
+
+    /// The agent that last drove it.
+    pub fn agent(&self) -> &AgentId {
+        &self.agent
+    }
+
+    /// The limits in force.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &[ToolSpec] {
+        &self.tools
+    }
+
+    /// Its labels. They are for tools, policies and operators, not for a model.
+    pub fn labels(&self) -> &BTreeMap<String, String> {
+        &self.start.labels
+    }
+
+    /// Its context value, or `null`. It is for tools, policies and operators, not for a model.
+    pub fn context(&self) -> &Json {
+        &self.start.context
+    }
+
+    /// The scope that it shares with other runs.
+    pub fn scope(&self) -> Option<&str> {
+        self.start.scope.as_deref()
+    }
+
+    /// The call that started it, if it is a child.
+    pub fn parent(&self) -> Option<&Parent> {
+        self.start.parent.as_ref()
+    }
+
+    /// When it was created.
+    pub fn created_at(&self) -> Timestamp {
+        self.created_at
+    }
+
+    /// When its last event happened.
+    pub fn updated_at(&self) -> Timestamp {
+        self.updated_at
+    }
+
+    /// Where it stands.
+    pub fn status(&self) -> RunStatus {
+        match &self.end {
+            Some(end) => end.reason.final_status(),
+            None if self.pause.is_some() => RunStatus::Paused,
+            None if self.holder.is_some() => RunStatus::Running,
+            None if matches!(self.work(), Work::Wait(_)) => RunStatus::Waiting,
+            None => RunStatus::Queued,
+        }
+    }
+
+    /// What it needs, if it is waiting.
+    pub fn waiting_for(&self) -> Option<WaitingFor> {
+        match (self.status(), self.work()) {
+            (RunStatus::Waiting, Work::Wait(what)) => Some(what),
+            _ => None,
+        }
+    }
+
+    /// Why it ended, or why the runtime paused it.
+    pub fn reason(&self) -> Option<Reason> {
+        match &self.end {
+            Some(end) => Some(end.reason),
+            None => self.pause.as_ref()?.reason,
+        }
+    }
+
+    /// The particulars of its end or pause.
+    pub fn detail(&self) -> Option<&str> {
+        match &self.end {
+            Some(end) if end.reason == Reason::GoalFailed => {
+                Some(self.last_step()?.decision().text())
+            }
+            Some(end) => end.detail.as_deref(),
+            None => self.pause.as_ref()?.detail.as_deref(),
+        }
+    }
+
+    /// Its result, once it has completed.
+    pub fn result(&self) -> Option<&Json> {
+        let completed = self.reason() == Some(Reason::GoalCompleted);
+        self.last_step()?.claim.as_ref().filter(|_| completed)
+    }
+
+    /// The latest thing that went wrong in it, shortened.
+    pub fn last_error(&self) -> Option<&str> {
+        self.last_error.as_deref()
+    }
+
+    /// What it has used of models.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// How long executors have worked on it. Waits and pauses do not count.
+    pub fn active_time(&self) -> Duration {
+        self.active
+    }
+
+    /// How many decisions have been made.
+    pub fn step_count(&self) -> usize {
+        self.window.unwrap_or(0) + self.steps.len()
+    }
+
+    /// Its steps, oldest first.
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> + ExactSizeIterator {
+        self.steps.iter()
+    }
+
+    /// One step.
+    pub fn step(&self, index: usize) -> Option<&Step> {
+        self.steps.get(index.checked_sub(self.window.unwrap_or(0))?)
+    }
+
+    /// The newest step.
+    pub fn last_step(&self) -> Option<&Step> {
+        self.steps.last()
+    }
+
+    /// All its calls, oldest first.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = &Call> {
+        self.steps().flat_map(Step::calls)
+    }
+
+    /// One call.
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.step(id.step())?.calls().get(id.index())
+    }
+
+    /// One approval, whatever became of it.
+    pub fn approval(&self, id: ApprovalId) -> Option<&Approval> {
+        self.step(id.step())?.approvals().get(id.index())
+    }
+
+    /// The approvals that wait for a person. After the run's end, these are its unknown outcomes.
+    pub fn pending_approvals(&self) -> impl Iterator<Item = &Approval> {
+        let approvals = self.last_step().into_iter().flat_map(Step::approvals);
+        approvals.filter(|approval| approval.status() == ApprovalStatus::Pending)
+    }
+
+    /// Operators' messages, oldest first. [`Step::heard`] says where each belongs.
+    pub fn messages(&self) -> impl ExactSizeIterator<Item = &Steered> {
+        self.messages.iter()
+    }
+
+    /// The latest value of a note.
+    pub fn note(&self, namespace: &str, key: &str) -> Option<&Json> {
+        self.notes.get(namespace)?.get(key)
+    }
+
+    /// The notes of a namespace, by key.
+    pub fn notes<'a>(
+        &'a self,
+        namespace: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a Json)> + use<'a> {
+        let notes = self.notes.get(namespace).into_iter().flatten();
+        notes.map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// The key that every attempt at `call` carries. The run's creation time is part of it, so
+    /// that a run id used again, in another store or after pruning, gives other keys.
+    pub fn idempotency_key(&self, call: &Call) -> String {
+        format!("{:.32}", self.call_digest(call))
+    }
+
+    pub(crate) fn call_digest(&self, call: &Call) -> Digest {
+        Digest::of_fields(&[
+            b"stepgate.call.1",
+            self.id.as_str().as_bytes(),
+            &self.created_at.micros().to_be_bytes(),
+            call.id().to_string().as_bytes(),
+            call.tool().as_bytes(),
+            call.raw_args().as_bytes(),
+        ])
+    }
+
+    /// Whether the run may use a tool of this name, should its gate have one.
+    pub(crate) fn may_use(&self, tool: &str) -> bool {
+        self.parent().is_none_or(|from| from.tools.contains(tool))
+    }
+
+    /// The calls of the newest step, which are the only ones that can still change.
+    pub(crate) fn current_calls(&self) -> &[Call] {
+        self.last_step().map_or(&[], Step::calls)
+    }
+
+    pub(crate) fn start(&self) -> &RunStarted {
+        &self.start
+    }
+
+    pub(crate) fn fence(&self) -> u64 {
+        self.fence
+    }
+
+    pub(crate) fn holder(&self) -> Option<&Arc<str>> {
+        self.holder.as_ref()
+    }
+
+    pub(crate) fn open_attempts(&self) -> &[(u64, AttemptReserved)] {
+        &self.open_attempts
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.end.is_some()
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.pause.is_some()
+    }
+}

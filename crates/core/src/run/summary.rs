@@ -1,0 +1,133 @@
+//! The summary of a run that is stored with each commit, so that lists need no fold.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::journal::Paused;
+use crate::model::Usage;
+use crate::value::shorten;
+use crate::{AgentId, Json, Reason, RunId, RunStatus, Timestamp, WaitingFor};
+
+/// A run at a glance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// Its id.
+    pub id: RunId,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// What it needs, if it is waiting.
+    pub waiting_for: Option<WaitingFor>,
+    /// Why it ended, or why the runtime paused it.
+    pub reason: Option<Reason>,
+    /// The particulars of its end or pause.
+    pub detail: Option<String>,
+    /// Its result once it has completed, and `null` until then.
+    pub result: Json,
+    /// The first 200 bytes of its goal.
+    pub goal: String,
+    /// The agent that last drove it.
+    pub agent: AgentId,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its scope.
+    pub scope: Option<String>,
+    /// Its parent, if it is a child.
+    pub parent: Option<RunId>,
+    /// What it has used of models.
+    pub usage: Usage,
+    /// How many decisions have been made.
+    pub step_count: usize,
+    /// How many approvals wait for a person, unknown outcomes included.
+    pub pending_approvals: usize,
+    /// The latest thing that went wrong in it.
+    pub last_error: Option<String>,
+    /// When it was created.
+    pub created_at: Timestamp,
+    /// When its last event happened.
+    pub updated_at: Timestamp,
+    /// When an approval or the run itself next runs out of time.
+    pub deadline: Option<Timestamp>,
+}
+
+/// The summary, and whatever else a window on the last step needs to write the next summary.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Synopsis {
+    pub(crate) summary: RunSummary,
+    /// Where the last step was decided.
+    pub(crate) step_position: Option<u64>,
+    fence: u64,
+    holder: Option<Arc<str>>,
+    expires_at: Option<Timestamp>,
+    pause: Option<Arc<Paused>>,
+}
+
+impl Run {
+    /// The run at a glance.
+    pub fn summary(&self) -> RunSummary {
+        RunSummary {
+            id: self.id.clone(),
+            status: self.status(),
+            waiting_for: self.waiting_for(),
+            reason: self.reason(),
+            detail: self.detail().map(str::to_owned),
+            result: self.result().cloned().unwrap_or_default(),
+            goal: shorten(self.goal(), 200),
+            agent: self.agent().clone(),
+            labels: self.labels().clone(),
+            scope: self.scope().map(str::to_owned),
+            parent: self.parent().map(|parent| parent.run.clone()),
+            usage: self.usage,
+            step_count: self.step_count(),
+            pending_approvals: self.pending_approvals().count(),
+            last_error: self.last_error().map(str::to_owned),
+            created_at: self.created_at,
+            updated_at: self.updated_at,
+            deadline: self.deadline(),
+        }
+    }
+
+    pub(crate) fn synopsis(&self) -> Synopsis {
+        Synopsis {
+            summary: self.summary(),
+            step_position: self.last_step().map(|step| step.position),
+            fence: self.fence,
+            holder: self.holder.clone(),
+            expires_at: self.expires_at,
+            pause: self.pause.clone(),
+        }
+    }
+
+    /// Gives a window what the events before it had established, from the synopsis that was
+    /// stored at the same revision.
+    pub(crate) fn inherit(&mut self, stored: Synopsis) {
+        self.agent = Arc::new(stored.summary.agent);
+        self.usage = stored.summary.usage;
+        self.last_error = stored.summary.last_error.map(Into::into);
+        self.fence = stored.fence;
+        self.holder = stored.holder;
+        self.expires_at = stored.expires_at;
+        self.pause = stored.pause;
+    }
+}
+
+impl Synopsis {
+    /// The synopsis after a cancel, for a run whose journal cannot be folded.
+    pub(crate) fn cancelled(mut self, at: Timestamp) -> Self {
+        self.summary = RunSummary {
+            status: RunStatus::Cancelled,
+            waiting_for: None,
+            reason: Some(Reason::OperatorCancelled),
+            detail: None,
+            updated_at: at,
+            deadline: None,
+            ..self.summary
+        };
+        self.holder = None;
+        self.pause = None;
+        self
+    }
+}

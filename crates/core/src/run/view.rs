@@ -1,0 +1,188 @@
+//! Steps, calls and approvals as plain data, for showing and for JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Action, Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, Digest,
+    Effect, Json, Origin, Output, Run, RunId, Step, Terms, Timestamp, Vote,
+};
+
+/// A step as plain data.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StepView {
+    /// Its index in the run.
+    pub index: usize,
+    /// When it was decided.
+    pub at: Timestamp,
+    /// Who decided.
+    pub origin: Origin,
+    /// `calls`, `ask`, `complete` or `fail`.
+    pub action: &'static str,
+    /// What the agent said.
+    pub text: String,
+    /// Its calls.
+    pub calls: Vec<CallView>,
+    /// Every approval that was asked in it.
+    pub approvals: Vec<ApprovalView>,
+    /// The user's answer, if the decision was a question.
+    pub reply: Option<String>,
+    /// Why the decision was not acted on.
+    pub feedback: Option<String>,
+}
+
+/// A call as plain data.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct CallView {
+    /// Its id.
+    pub id: CallId,
+    /// The tool that it asks for.
+    pub tool: String,
+    /// Its arguments after any edit. Those that are not usable JSON are a string of their text.
+    pub args: Json,
+    /// Where it stands.
+    pub status: CallStatus,
+    /// What it gave back, as [`Output::to_json`] writes it, or `null`.
+    pub result: Json,
+    /// Why it is invalid, denied, rejected, skipped or unknown.
+    pub reason: Option<String>,
+    /// Its tool's effect, once it has been judged.
+    pub effect: Option<Effect>,
+    /// The rule behind its latest verdict.
+    pub rule: Option<String>,
+    /// How many times it was started.
+    pub attempts: u32,
+    /// Who edited its arguments.
+    pub edited_by: Option<String>,
+    /// Whether an interceptor gave it its result.
+    pub injected: bool,
+    /// A result that came too late to settle it.
+    pub late_result: Option<Json>,
+    /// The child run that it started.
+    pub child: Option<RunId>,
+}
+
+/// An approval as plain data, with all that a person needs to decide it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApprovalView {
+    /// Its id within the run.
+    pub id: ApprovalId,
+    /// Its run.
+    pub run: RunId,
+    /// See [`Terms::kind`].
+    pub kind: String,
+    /// Where it stands.
+    pub status: ApprovalStatus,
+    /// The hash that a decision must name.
+    pub hash: Digest,
+    /// The call that it is about, or none for a completion.
+    pub call: Option<CallId>,
+    /// That call's tool.
+    pub tool: Option<String>,
+    /// The call's arguments as they now stand, or the result of a completion.
+    pub args: Json,
+    /// What is granted.
+    pub capability: Json,
+    /// What is shown. For an unknown outcome it is an [`Interruption`](crate::Interruption).
+    pub presentation: Json,
+    /// The rule that asked.
+    pub rule: Option<String>,
+    /// Why it asked.
+    pub reason: Option<String>,
+    /// Who must agree.
+    pub approvers: Approvers,
+    /// Who has.
+    pub votes: Vec<Vote>,
+    /// Who rejected it.
+    pub rejection: Option<Vote>,
+    /// When it was asked.
+    pub requested_at: Timestamp,
+    /// When it can no longer be granted.
+    pub expires_at: Option<Timestamp>,
+}
+
+impl ApprovalView {
+    /// Whether it asks about an unknown outcome.
+    pub fn is_interruption(&self) -> bool {
+        self.kind == Terms::INTERRUPTED
+    }
+}
+
+impl Run {
+    /// One of this run's steps as plain data.
+    pub fn view_step(&self, step: &Step) -> StepView {
+        let decision = step.decision();
+        let approvals = step.approvals().iter();
+        StepView {
+            index: step.index(),
+            at: step.at(),
+            origin: decision.origin(),
+            action: match decision.action() {
+                Action::Calls(_) => "calls",
+                Action::Ask => "ask",
+                Action::Complete | Action::CompleteWith(_) => "complete",
+                Action::Fail => "fail",
+            },
+            text: decision.text().to_owned(),
+            calls: step.calls().iter().map(Call::view).collect(),
+            approvals: approvals.map(|asked| self.view_approval(asked)).collect(),
+            reply: step.reply().map(str::to_owned),
+            feedback: step.feedback().map(str::to_owned),
+        }
+    }
+
+    /// One of this run's approvals as plain data.
+    pub fn view_approval(&self, approval: &Approval) -> ApprovalView {
+        let call = approval.call().and_then(|id| self.call(id));
+        let subject = match call {
+            Some(call) => call.args(),
+            None => self
+                .step(approval.id().step())
+                .and_then(|step| step.claim.as_ref()),
+        };
+        let terms = approval.terms().clone();
+        ApprovalView {
+            id: approval.id(),
+            run: self.id.clone(),
+            kind: terms.kind,
+            status: approval.status(),
+            hash: approval.hash(),
+            call: approval.call(),
+            tool: call.map(|call| call.tool().to_owned()),
+            args: subject.cloned().unwrap_or_default(),
+            capability: terms.capability,
+            presentation: terms.presentation,
+            rule: terms.rule,
+            reason: terms.reason,
+            approvers: terms.approvers,
+            votes: approval.votes().to_vec(),
+            rejection: approval.rejection().cloned(),
+            requested_at: approval.requested_at(),
+            expires_at: approval.expires_at(),
+        }
+    }
+}
+
+impl Call {
+    /// The call as plain data.
+    pub fn view(&self) -> CallView {
+        let as_text = || serde_json::Value::from(self.raw_args()).into();
+        CallView {
+            id: self.id(),
+            tool: self.tool().to_owned(),
+            args: self.args().cloned().unwrap_or_else(as_text),
+            status: self.status(),
+            result: self.output().map(Output::to_json).unwrap_or_default(),
+            reason: self.reason().map(str::to_owned),
+            effect: self.effect(),
+            rule: self.verdict().and_then(|verdict| verdict.rule.clone()),
+            attempts: self.attempts(),
+            edited_by: self.edit().map(|edit| edit.by.clone()),
+            injected: self.is_injected(),
+            late_result: self.late_result().map(|late| late.output.to_json()),
+            child: self.child().cloned(),
+        }
+    }
+}

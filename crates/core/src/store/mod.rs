@@ -1,0 +1,145 @@
+//! Where runs are kept. A store knows no rules: it appends records and updates rows, atomically,
+//! if the stated conditions hold.
+
+mod commit;
+mod query;
+mod sqlite;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{BoxError, RunId, Timestamp};
+pub use commit::{
+    Append, ApprovalRow, Commit, Conflict, Index, LeaseChange, LeaseCondition, Record, RowChange,
+    RowCondition, RowWrite,
+};
+pub use query::{Claim, Cursor, Followed, Head, Lease, Page, Row, RowQuery, RunQuery};
+pub use sqlite::SqliteStore;
+
+/// The most items that any one read returns.
+pub const MAX_PAGE: usize = 1000;
+
+/// Durable storage for journals, their index rows and their leases.
+///
+/// Leases are renewed from a thread of the gate's own, so a store's futures must make progress on
+/// any Tokio runtime, whatever other runtimes are doing. A read returns at most [`MAX_PAGE`]
+/// items. Reads of records may also stop early to bound their size, but are empty only at the end.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Applies all of `commit` durably, or none of it and says which condition failed first. For
+    /// each append the lease is checked before the revision, and all appends before any row.
+    ///
+    /// After an error, or if the future is dropped, the commit may or may not have landed.
+    async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError>;
+
+    /// A run's index row and lease.
+    async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError>;
+
+    /// The index rows that match, in the order that their runs were created.
+    async fn heads(&self, query: &RunQuery) -> Result<Vec<Head>, StoreError>;
+
+    /// Up to `limit` of a run's records, in order, from position `from`.
+    async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError>;
+
+    /// The bodies of the open approval rows of one run or of all, oldest first.
+    async fn approvals(&self, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>, StoreError>;
+
+    /// Keyed rows, in the order of their keys' bytes.
+    async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError>;
+
+    /// Up to `limit` records of all runs after `cursor`. Each run's come in order and with no gaps.
+    async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError>;
+
+    /// Extends to `ttl` from now each lease that has the given fence and has not expired.
+    async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError>;
+
+    /// Picks runs that an executor should attach to, and hides them from other claims for a while.
+    /// This only spreads work: it is the lease, taken by a commit, that excludes.
+    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError>;
+
+    /// Removes a run that has ended and has no open approval rows, and says whether it did.
+    async fn delete(&self, run: &RunId) -> Result<bool, StoreError>;
+
+    /// The wall clock that leases are judged by. Only differences between readings are used, so a
+    /// store with a remote clock can leave this as it is.
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+}
+
+#[async_trait]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
+        (**self).commit(commit).await
+    }
+
+    async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
+        (**self).head(run).await
+    }
+
+    async fn heads(&self, query: &RunQuery) -> Result<Vec<Head>, StoreError> {
+        (**self).heads(query).await
+    }
+
+    async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
+        (**self).read(run, from, limit).await
+    }
+
+    async fn approvals(&self, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>, StoreError> {
+        (**self).approvals(run, page).await
+    }
+
+    async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError> {
+        (**self).rows(query).await
+    }
+
+    async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
+        (**self).follow(cursor, limit).await
+    }
+
+    async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
+        (**self).renew(leases, ttl).await
+    }
+
+    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+        (**self).claim(claim).await
+    }
+
+    async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
+        (**self).delete(run).await
+    }
+
+    fn now(&self) -> Timestamp {
+        (**self).now()
+    }
+}
+
+/// Why a store could not do what it was asked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// There is no database there. Check the path, or open it in a way that creates one.
+    #[error("there is no database at {0}")]
+    Missing(String),
+    /// The database cannot be trusted as it is. The message says what to change.
+    #[error("{0}")]
+    Unsafe(String),
+    /// The database is of a format that this version or this way of opening cannot use.
+    #[error("{0}")]
+    Format(String),
+    /// The store was opened for reading only.
+    #[error("the store is open for reading only")]
+    ReadOnly,
+    /// The operation failed, and may succeed later.
+    #[error("the store failed: {0}")]
+    Failed(String),
+}
+
+impl StoreError {
+    /// A [`Failed`](Self::Failed) from any error or message.
+    pub fn failed(error: impl Into<BoxError>) -> Self {
+        Self::Failed(error.into().to_string())
+    }
+}

@@ -1,0 +1,231 @@
+//! What a store is asked, and what it answers.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Index, MAX_PAGE, Record};
+use crate::{Reason, RunId, RunStatus, Timestamp};
+
+/// An executor's hold on a run. It may have expired.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lease {
+    /// Who holds it.
+    pub holder: String,
+    /// Rises with each new holder.
+    pub fence: u64,
+    /// When it ends unless renewed, by the store's clock.
+    pub expires_at: Timestamp,
+}
+
+impl Lease {
+    /// A lease as a store reads it back.
+    pub fn new(holder: impl Into<String>, fence: u64, expires_at: Timestamp) -> Self {
+        Self {
+            holder: holder.into(),
+            fence,
+            expires_at,
+        }
+    }
+}
+
+/// A run's index row and lease.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Head {
+    /// The run.
+    pub run: RunId,
+    /// How many records it has.
+    pub revision: u64,
+    /// The index row of its last commit.
+    pub index: Index,
+    /// Its lease.
+    pub lease: Option<Lease>,
+}
+
+impl Head {
+    /// A head as a store reads it back.
+    pub fn new(run: RunId, revision: u64, index: Index, lease: Option<Lease>) -> Self {
+        Self {
+            run,
+            revision,
+            index,
+            lease,
+        }
+    }
+}
+
+/// A stretch of a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Page {
+    offset: usize,
+    limit: usize,
+}
+
+impl Page {
+    /// Up to `limit` items after the first `offset`. The limit is lowered to [`MAX_PAGE`].
+    pub fn new(offset: usize, limit: usize) -> Self {
+        let limit = limit.min(MAX_PAGE);
+        Self { offset, limit }
+    }
+
+    /// How many items are skipped.
+    pub fn offset(self) -> usize {
+        self.offset
+    }
+
+    /// The most items that are returned.
+    pub fn limit(self) -> usize {
+        self.limit
+    }
+}
+
+/// The first [`MAX_PAGE`] items.
+impl Default for Page {
+    fn default() -> Self {
+        Self::new(0, MAX_PAGE)
+    }
+}
+
+/// Which runs to list. Start from the default, which matches all, and set fields.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunQuery {
+    /// Only these statuses, unless this is empty.
+    pub statuses: Vec<RunStatus>,
+    /// Only this reason.
+    pub reason: Option<Reason>,
+    /// Only runs that have all of these labels.
+    pub labels: BTreeMap<String, String>,
+    /// Only ids that begin with this.
+    pub id_prefix: Option<String>,
+    /// Only runs created at or after this.
+    pub created_from: Option<Timestamp>,
+    /// Only runs created before this.
+    pub created_before: Option<Timestamp>,
+    /// Whether the newest come first.
+    pub newest_first: bool,
+    /// Which of the matches to return.
+    pub page: Page,
+}
+
+/// Which runs an executor is looking for: those that are queued, those whose holder's lease has
+/// lapsed, and those past their deadline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim {
+    /// Only runs of agents with these names.
+    pub agents: Vec<String>,
+    /// The time that deadlines are compared with.
+    pub now: Timestamp,
+    /// The most runs to return.
+    pub limit: usize,
+    /// How long they are hidden from other claims, unless their status changes first.
+    pub hide_for: Duration,
+}
+
+impl Claim {
+    /// A claim that hides its runs for five seconds.
+    pub fn new(agents: Vec<String>, now: Timestamp, limit: usize) -> Self {
+        Self {
+            agents,
+            now,
+            limit,
+            hide_for: Duration::from_secs(5),
+        }
+    }
+}
+
+/// A keyed row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    /// Its key.
+    pub key: String,
+    /// How many times it has been written.
+    pub version: u64,
+    /// The value that was last put.
+    pub value: Vec<u8>,
+    /// The sum of what was added.
+    pub total: i64,
+}
+
+impl Row {
+    /// A row as a store reads it back.
+    pub fn new(key: String, version: u64, value: Vec<u8>, total: i64) -> Self {
+        Self {
+            key,
+            version,
+            value,
+            total,
+        }
+    }
+}
+
+/// Which keyed rows to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RowQuery {
+    /// The lowest key, included.
+    pub first: String,
+    /// The highest key, included.
+    pub last: String,
+    /// Whether to begin from the highest key.
+    pub descending: bool,
+    /// The most rows to return.
+    pub limit: usize,
+}
+
+impl RowQuery {
+    /// The rows from `first` to `last`, both included.
+    pub fn between(first: impl Into<String>, last: impl Into<String>) -> Self {
+        Self {
+            first: first.into(),
+            last: last.into(),
+            descending: false,
+            limit: MAX_PAGE,
+        }
+    }
+
+    /// The one row at `key`.
+    pub fn at(key: &str) -> Self {
+        Self::between(key, key)
+    }
+}
+
+/// A place in the stream of all runs' records. It means something only to the store that gave it,
+/// and the default is the beginning.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Cursor(String);
+
+impl Cursor {
+    /// A cursor from its text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// Its text, to be saved.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A stretch of the stream of all runs' records.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Followed {
+    /// The records, each with its run.
+    pub records: Vec<(RunId, Record)>,
+    /// Where to go on from.
+    pub cursor: Cursor,
+}
+
+impl Followed {
+    /// A stretch as a store reads it.
+    pub fn new(records: Vec<(RunId, Record)>, cursor: Cursor) -> Self {
+        Self { records, cursor }
+    }
+}

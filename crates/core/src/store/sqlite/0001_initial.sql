@@ -1,0 +1,60 @@
+-- Times are microseconds since the Unix epoch.
+
+CREATE TABLE runs (
+    number        INTEGER PRIMARY KEY,
+    id            TEXT NOT NULL UNIQUE,
+    revision      INTEGER NOT NULL,
+    status        TEXT NOT NULL,
+    reason        TEXT,
+    agent         TEXT NOT NULL,
+    created_at    INTEGER NOT NULL,
+    deadline      INTEGER,
+    holder        TEXT,
+    fence         INTEGER,
+    lease_ends_at INTEGER,
+    hidden_until  INTEGER NOT NULL DEFAULT 0,
+    summary       BLOB NOT NULL
+);
+CREATE INDEX runs_by_status ON runs (status);
+CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
+
+-- `number` orders the events of all runs, and is what a cursor holds.
+CREATE TABLE events (
+    number   INTEGER PRIMARY KEY,
+    run      INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    kind     TEXT NOT NULL,
+    version  INTEGER NOT NULL,
+    hash     BLOB NOT NULL,
+    payload  BLOB NOT NULL,
+    UNIQUE (run, position)
+);
+
+-- The highest event number that was ever deleted, so that none is given out twice. AUTOINCREMENT
+-- would do the same at the cost of one more page in every commit.
+CREATE TABLE deleted (number INTEGER NOT NULL);
+INSERT INTO deleted VALUES (0);
+
+CREATE TABLE labels (
+    run   INTEGER NOT NULL,
+    key   TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (run, key)
+) WITHOUT ROWID;
+CREATE INDEX labels_by_value ON labels (key, value, run);
+
+CREATE TABLE open_approvals (
+    number INTEGER PRIMARY KEY,
+    run    INTEGER NOT NULL,
+    id     TEXT NOT NULL,
+    body   BLOB NOT NULL,
+    UNIQUE (run, id)
+);
+
+CREATE TABLE keyed_rows (
+    key     TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    total   INTEGER NOT NULL,
+    value   BLOB NOT NULL
+);

@@ -1,0 +1,178 @@
+//! The store on SQLite: WAL, full sync and immediate transactions, on threads of its own.
+
+mod file;
+mod open;
+mod read;
+mod worker;
+mod write;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{
+    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
+    StoreError,
+};
+use crate::{Clock, RunId, SystemClock, Timestamp};
+use open::Access;
+use worker::Worker;
+
+/// Runs in one SQLite file, which any number of processes on one machine may share.
+///
+/// Commits that arrive together share one sync. Clones share the connections, which close with the
+/// last of them.
+///
+/// Whoever can write the file can approve anything, so every way of opening it refuses a file that
+/// others can write, a symbolic link on its path, and a database that carries triggers or views.
+#[derive(Clone)]
+pub struct SqliteStore {
+    /// Declared first so that it closes first, and the writer can fold the log into the file.
+    reader: Arc<Worker>,
+    writer: Option<Arc<Worker>>,
+    clock: Arc<dyn Clock>,
+}
+
+impl SqliteStore {
+    /// Opens the database, creating it for its owner alone if there is none, and migrates it.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Self::open_file(path.as_ref(), Access::Create).await
+    }
+
+    /// As [`open`](Self::open), but a missing database is an error.
+    pub async fn open_existing(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Self::open_file(path.as_ref(), Access::Write).await
+    }
+
+    /// Opens the database without ever creating, migrating or writing it. SQLite may still leave
+    /// its `-shm` file and an empty `-wal` file beside it, which readers need for locking.
+    pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let path = path.as_ref().to_owned();
+        let reader = Worker::start(move || open::file(&path, Access::Read)).await?;
+        Ok(Self::new(reader, None))
+    }
+
+    /// A private database that lasts as long as the store.
+    pub async fn in_memory() -> Result<Self, StoreError> {
+        let worker = Worker::start(open::memory).await?;
+        Ok(Self::new(worker.clone(), Some(worker)))
+    }
+
+    /// Judges leases by `clock` and not by the system's, so that a test can let one expire.
+    #[must_use]
+    pub fn with_lease_clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Arc::new(clock);
+        self
+    }
+
+    async fn open_file(path: &Path, access: Access) -> Result<Self, StoreError> {
+        let (written, read) = (path.to_owned(), path.to_owned());
+        let writer = Worker::start(move || open::file(&written, access)).await?;
+        let reader = Worker::start(move || open::file(&read, Access::Read)).await?;
+        Ok(Self::new(reader, Some(writer)))
+    }
+
+    fn new(reader: Arc<Worker>, writer: Option<Arc<Worker>>) -> Self {
+        Self {
+            reader,
+            writer,
+            clock: Arc::new(SystemClock),
+        }
+    }
+
+    /// Runs `work` in a write transaction, with the time at which it got the lock.
+    async fn write<T: Send + 'static>(
+        &self,
+        work: impl Fn(&rusqlite::Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let writer = self.writer.as_ref().ok_or(StoreError::ReadOnly)?;
+        let clock = self.clock.clone();
+        writer.write(move |db| work(db, clock.now())).await
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
+        self.write(move |db, now| write::commit(db, &commit, now))
+            .await
+    }
+
+    async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
+        let run = run.clone();
+        self.reader.read(move |db| read::head(db, &run)).await
+    }
+
+    async fn heads(&self, query: &RunQuery) -> Result<Vec<Head>, StoreError> {
+        let query = query.clone();
+        self.reader.read(move |db| read::heads(db, &query)).await
+    }
+
+    async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
+        let run = run.clone();
+        self.reader
+            .read(move |db| read::records(db, &run, from, limit))
+            .await
+    }
+
+    async fn approvals(&self, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>, StoreError> {
+        let run = run.cloned();
+        self.reader
+            .read(move |db| read::approvals(db, run.as_ref(), page))
+            .await
+    }
+
+    async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError> {
+        let query = query.clone();
+        self.reader.read(move |db| read::rows(db, &query)).await
+    }
+
+    async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
+        let after = match cursor.as_str() {
+            "" => 0,
+            number => number
+                .parse()
+                .map_err(|_| StoreError::Format("the cursor is not one of this store's".into()))?,
+        };
+        self.reader
+            .read(move |db| read::follow(db, after, limit))
+            .await
+    }
+
+    async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
+        let leases = leases.to_vec();
+        self.write(move |db, now| write::renew(db, &leases, ttl, now))
+            .await
+    }
+
+    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+        let claim = claim.clone();
+        self.write(move |db, now| write::claim(db, &claim, now))
+            .await
+    }
+
+    async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
+        let run = run.clone();
+        self.write(move |db, _| write::delete(db, &run)).await
+    }
+
+    fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore")
+            .field("read_only", &self.writer.is_none())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A count as SQLite holds it. None that is really stored comes near the ceiling.
+fn int(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}

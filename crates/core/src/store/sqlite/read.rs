@@ -1,0 +1,207 @@
+//! The queries. Each is one statement, so it sees one moment and holds no lock after.
+
+use std::str::FromStr;
+
+use rusqlite::types::{Type, Value};
+use rusqlite::{Connection, OptionalExtension, Result, params, params_from_iter};
+
+use super::int;
+use crate::store::{
+    Cursor, Followed, Head, Index, Lease, MAX_PAGE, Page, Record, Row, RowQuery, RunQuery,
+};
+use crate::{Digest, InvalidInput, RunId, Timestamp};
+
+/// A page of records ends with the one that takes it past this.
+const MAX_PAGE_BYTES: usize = 8 << 20;
+
+const HEAD: &str = "SELECT id, revision, status, reason, agent, created_at, deadline, summary,
+                           holder, fence, lease_ends_at FROM runs";
+
+/// The casts let a record that was edited by hand be read, so that its hash can be found wrong.
+const RECORD: &str = "position, CAST(at AS INTEGER), CAST(kind AS TEXT), CAST(version AS INTEGER),
+                      CAST(payload AS BLOB), CAST(hash AS BLOB)";
+
+pub(super) fn head(db: &Connection, run: &RunId) -> Result<Option<Head>> {
+    let mut select = db.prepare_cached(&format!("{HEAD} WHERE id = ?1"))?;
+    select.query_row([run.as_str()], to_head).optional()
+}
+
+pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
+    let text = |text: &str| Value::Text(text.to_owned());
+    let mut sql = format!("{HEAD} WHERE true");
+    let mut values = Vec::new();
+    let mut filter = |condition: &str, bound: &[Value]| {
+        sql = format!("{sql} AND {condition}");
+        values.extend_from_slice(bound);
+    };
+    if !query.statuses.is_empty() {
+        let statuses: Vec<_> = query.statuses.iter().map(|s| text(s.as_str())).collect();
+        let marks = vec!["?"; statuses.len()].join(", ");
+        filter(&format!("status IN ({marks})"), &statuses);
+    }
+    if let Some(reason) = query.reason {
+        filter("reason = ?", &[text(reason.as_str())]);
+    }
+    for (key, value) in &query.labels {
+        let labelled = "number IN (SELECT run FROM labels WHERE key = ? AND value = ?)";
+        filter(labelled, &[text(key), text(value)]);
+    }
+    if let Some(prefix) = &query.id_prefix {
+        let last = format!("{prefix}{}", char::MAX);
+        filter("id BETWEEN ? AND ?", &[text(prefix), text(&last)]);
+    }
+    if let Some(from) = query.created_from {
+        filter("created_at >= ?", &[from.micros().into()]);
+    }
+    if let Some(before) = query.created_before {
+        filter("created_at < ?", &[before.micros().into()]);
+    }
+    values.extend([query.page.limit(), query.page.offset()].map(|n| int(n).into()));
+    let order = direction(query.newest_first);
+    let mut select =
+        db.prepare_cached(&format!("{sql} ORDER BY number {order} LIMIT ? OFFSET ?"))?;
+    select
+        .query_map(params_from_iter(values), to_head)?
+        .collect()
+}
+
+pub(super) fn records(
+    db: &Connection,
+    run: &RunId,
+    from: u64,
+    limit: usize,
+) -> Result<Vec<Record>> {
+    let mut select = db.prepare_cached(&format!(
+        "SELECT {RECORD} FROM events
+         WHERE run = (SELECT number FROM runs WHERE id = ?1) AND position >= ?2
+         ORDER BY position LIMIT ?3"
+    ))?;
+    let bounds = params![run.as_str(), int(from), int(limit.min(MAX_PAGE))];
+    bounded(select.query_map(bounds, to_record)?, |record| record)
+}
+
+pub(super) fn follow(db: &Connection, after: i64, limit: usize) -> Result<Followed> {
+    let mut select = db.prepare_cached(&format!(
+        "SELECT {RECORD}, events.number, runs.id
+         FROM events CROSS JOIN runs ON runs.number = events.run
+         WHERE events.number > ?1 ORDER BY events.number LIMIT ?2"
+    ))?;
+    let rows = select.query_map([after, int(limit.min(MAX_PAGE))], |row| {
+        Ok((
+            row.get::<_, i64>(6)?,
+            (parse(&row.get::<_, String>(7)?)?, to_record(row)?),
+        ))
+    })?;
+    let (numbers, records): (Vec<i64>, _) = bounded(rows, |(_, (_, record))| record)?
+        .into_iter()
+        .unzip();
+    let cursor = Cursor::new(numbers.last().unwrap_or(&after).to_string());
+    Ok(Followed::new(records, cursor))
+}
+
+pub(super) fn approvals(db: &Connection, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>> {
+    let filter = match run {
+        Some(_) => "run = (SELECT number FROM runs WHERE id = ?1)",
+        None => "?1 IS NULL",
+    };
+    let mut select = db.prepare_cached(&format!(
+        "SELECT CAST(body AS BLOB) FROM open_approvals WHERE {filter}
+         ORDER BY number LIMIT ?2 OFFSET ?3"
+    ))?;
+    let bounds = params![
+        run.map(RunId::as_str),
+        int(page.limit()),
+        int(page.offset())
+    ];
+    select.query_map(bounds, |row| row.get(0))?.collect()
+}
+
+pub(super) fn rows(db: &Connection, query: &RowQuery) -> Result<Vec<Row>> {
+    let mut select = db.prepare_cached(&format!(
+        "SELECT key, version, value, total FROM keyed_rows WHERE key BETWEEN ?1 AND ?2
+         ORDER BY key {} LIMIT ?3",
+        direction(query.descending)
+    ))?;
+    let bounds = params![query.first, query.last, int(query.limit.min(MAX_PAGE))];
+    let to_row = |row: &rusqlite::Row<'_>| {
+        Ok(Row::new(
+            row.get(0)?,
+            count(row, 1)?,
+            row.get(2)?,
+            row.get(3)?,
+        ))
+    };
+    select.query_map(bounds, to_row)?.collect()
+}
+
+fn direction(descending: bool) -> &'static str {
+    if descending { "DESC" } else { "ASC" }
+}
+
+fn bounded<T>(
+    rows: impl Iterator<Item = Result<T>>,
+    record: impl Fn(&T) -> &Record,
+) -> Result<Vec<T>> {
+    let mut page = Vec::new();
+    let mut bytes = 0;
+    for row in rows {
+        let row = row?;
+        bytes += record(&row).payload.len();
+        page.push(row);
+        if bytes >= MAX_PAGE_BYTES {
+            break;
+        }
+    }
+    Ok(page)
+}
+
+fn to_record(row: &rusqlite::Row<'_>) -> Result<Record> {
+    let hash = row.get_ref(5)?.as_blob()?.try_into().unwrap_or_default();
+    Ok(Record::new(
+        count(row, 0)?,
+        Timestamp::from_micros(row.get(1)?),
+        row.get::<_, String>(2)?,
+        row.get::<_, i64>(3)?.try_into().unwrap_or_default(),
+        row.get(4)?,
+        Digest::from_bytes(hash),
+    ))
+}
+
+fn to_head(row: &rusqlite::Row<'_>) -> Result<Head> {
+    let word = |column| row.get::<_, String>(column);
+    let reason: Option<String> = row.get(3)?;
+    let index = Index {
+        status: parse(&word(2)?)?,
+        // A newer version may know more reasons, and its runs must still be listed.
+        reason: reason.and_then(|reason| reason.parse().ok()),
+        agent: word(4)?,
+        created_at: Timestamp::from_micros(row.get(5)?),
+        deadline: row.get::<_, Option<i64>>(6)?.map(Timestamp::from_micros),
+        body: row.get_ref(7)?.as_bytes()?.to_vec(),
+    };
+    Ok(Head::new(
+        parse(&word(0)?)?,
+        count(row, 1)?,
+        index,
+        lease(row, 8)?,
+    ))
+}
+
+/// The lease in three columns from `first`: holder, fence and end.
+pub(super) fn lease(row: &rusqlite::Row<'_>, first: usize) -> Result<Option<Lease>> {
+    let Some(holder) = row.get::<_, Option<String>>(first)? else {
+        return Ok(None);
+    };
+    let ends_at = Timestamp::from_micros(row.get(first + 2)?);
+    Ok(Some(Lease::new(holder, count(row, first + 1)?, ends_at)))
+}
+
+pub(super) fn count(row: &rusqlite::Row<'_>, column: usize) -> Result<u64> {
+    let value: i64 = row.get(column)?;
+    u64::try_from(value).map_err(|_| rusqlite::Error::IntegralValueOutOfRange(column, value))
+}
+
+pub(super) fn parse<T: FromStr<Err = InvalidInput>>(text: &str) -> Result<T> {
+    text.parse()
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, Box::new(error)))
+}

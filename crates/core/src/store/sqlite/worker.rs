@@ -1,0 +1,216 @@
+//! A thread that owns one connection. Writes that are waiting together share a transaction.
+
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rusqlite::{Connection, TransactionBehavior};
+use tokio::sync::oneshot;
+
+use super::open::{is_busy, wait_for_lock};
+use crate::error::contain;
+use crate::store::StoreError;
+
+/// Bounds how long the write lock is held, which other processes are waiting for.
+const MAX_GROUP: usize = 128;
+const MAX_WAL_BYTES: u64 = 16 << 20;
+const TRANSACTIONS_PER_WAL_CHECK: u64 = 64;
+
+enum Job {
+    Read(Box<dyn FnOnce(&Connection) + Send>),
+    Write(Box<dyn Write>),
+}
+
+/// A write whose answer is held back until its transaction has committed.
+trait Write: Send {
+    fn run(&mut self, db: &Connection) -> rusqlite::Result<()>;
+    fn answer(self: Box<Self>, committed: Result<(), StoreError>);
+}
+
+struct Queued<T, F> {
+    work: F,
+    value: Option<T>,
+    reply: oneshot::Sender<Result<T, StoreError>>,
+}
+
+impl<T: Send, F: Fn(&Connection) -> rusqlite::Result<T> + Send> Write for Queued<T, F> {
+    fn run(&mut self, db: &Connection) -> rusqlite::Result<()> {
+        self.value = Some((self.work)(db)?);
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, committed: Result<(), StoreError>) {
+        let Self { value, reply, .. } = *self;
+        let answer = committed.and_then(|()| value.ok_or_else(stopped));
+        // A caller that has stopped waiting finds out by reading back.
+        let _ = reply.send(answer);
+    }
+}
+
+pub(super) struct Worker {
+    jobs: Option<mpsc::Sender<Job>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Worker {
+    pub(super) async fn start(
+        connect: impl FnOnce() -> Result<Connection, StoreError> + Send + 'static,
+    ) -> Result<Arc<Self>, StoreError> {
+        let (jobs, queue) = mpsc::channel();
+        let (report, opened) = oneshot::channel();
+        let thread = thread::Builder::new()
+            .name("stepgate-sqlite".into())
+            .spawn(move || match connect() {
+                Ok(db) => {
+                    let _ = report.send(Ok(()));
+                    serve(db, &queue);
+                }
+                Err(error) => drop(report.send(Err(error))),
+            })
+            .map_err(StoreError::failed)?;
+        opened.await.map_err(|_| stopped())??;
+        Ok(Arc::new(Self {
+            jobs: Some(jobs),
+            thread: Some(thread),
+        }))
+    }
+
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Job::Read(Box::new(move |db| {
+            let found = contain(|| work(db)).map_err(StoreError::Failed);
+            let _ = reply.send(found.and_then(|found| found.map_err(StoreError::failed)));
+        })))?;
+        answer.await.map_err(|_| stopped())?
+    }
+
+    /// `work` may run more than once, since it is tried alone if its group is rolled back.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        let value = None;
+        self.send(Job::Write(Box::new(Queued { work, value, reply })))?;
+        answer.await.map_err(|_| stopped())?
+    }
+
+    fn send(&self, job: Job) -> Result<(), StoreError> {
+        let jobs = self.jobs.as_ref().ok_or_else(stopped)?;
+        jobs.send(job).map_err(|_| stopped())
+    }
+}
+
+/// Waits for the connection to close, so that a process that exits next leaves one whole file.
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.jobs = None;
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+fn stopped() -> StoreError {
+    StoreError::failed("its thread has stopped")
+}
+
+fn serve(mut db: Connection, queue: &mpsc::Receiver<Job>) {
+    let mut transactions = 0_u64;
+    while let Ok(first) = queue.recv() {
+        let mut group = Vec::new();
+        for job in [first].into_iter().chain(queue.try_iter()).take(MAX_GROUP) {
+            match job {
+                Job::Read(read) => read(&db),
+                Job::Write(write) => group.push(write),
+            }
+        }
+        if !group.is_empty() {
+            commit_group(&mut db, group);
+            transactions += 1;
+            if transactions.is_multiple_of(TRANSACTIONS_PER_WAL_CHECK) {
+                bound_wal(&mut db);
+            }
+        }
+    }
+}
+
+fn commit_group(db: &mut Connection, mut group: Vec<Box<dyn Write>>) {
+    let outcome = match contain(|| transact(db, &mut group)) {
+        Ok(Ok(())) => Ok(()),
+        Ok(Err(error)) if is_busy(&error) => Err(StoreError::failed(
+            "another process has held the database's write lock for a minute",
+        )),
+        // One bad write must not fail its neighbours.
+        _ if group.len() > 1 => {
+            for write in group {
+                commit_group(db, vec![write]);
+            }
+            return;
+        }
+        Ok(Err(error)) => Err(StoreError::failed(error)),
+        Err(panic) => Err(StoreError::Failed(panic)),
+    };
+    for write in group {
+        write.answer(outcome.clone());
+    }
+}
+
+/// An error or a panic drops the transaction, which rolls it back.
+fn transact(db: &mut Connection, group: &mut [Box<dyn Write>]) -> rusqlite::Result<()> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    for write in group {
+        write.run(&transaction)?;
+    }
+    transaction.commit()
+}
+
+/// The log only starts over when a writer finds all of it checkpointed, which may never happen
+/// while several processes write and read. This waits a moment for them, and tries again later if
+/// that was not enough.
+fn bound_wal(db: &mut Connection) {
+    let log = db.path().map(|path| format!("{path}-wal"));
+    let size = log.and_then(|log| std::fs::metadata(log).ok());
+    if size.is_some_and(|metadata| metadata.len() > MAX_WAL_BYTES) {
+        let _ = db.busy_timeout(Duration::from_millis(100));
+        let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        let _ = db.busy_handler(Some(wait_for_lock));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn insert(n: i64) -> impl Fn(&Connection) -> rusqlite::Result<usize> {
+        move |db| db.execute("INSERT INTO deleted VALUES (?1)", [n])
+    }
+
+    #[tokio::test]
+    async fn a_panic_rolls_back_its_own_write_and_spares_the_rest_of_its_group() {
+        let worker = Worker::start(super::super::open::memory).await.unwrap();
+        let (release, held) = mpsc::channel::<()>();
+        let panics = |db: &Connection| -> rusqlite::Result<()> {
+            insert(2)(db)?;
+            panic!("midway");
+        };
+        // The first job keeps the thread busy until the other three are queued behind it.
+        let (_, before, panicked, after, ()) = tokio::join!(
+            biased;
+            worker.read(move |_| Ok(held.recv())),
+            worker.write(insert(1)),
+            worker.write(panics),
+            worker.write(insert(3)),
+            async { release.send(()).unwrap() },
+        );
+
+        assert_eq!((before, after), (Ok(1), Ok(1)));
+        assert_eq!(panicked, Err(StoreError::failed("panicked: midway")));
+        let sql = "SELECT group_concat(number) FROM deleted";
+        let kept = worker.read(|db| db.query_row(sql, [], |row| row.get::<_, String>(0)));
+        assert_eq!(kept.await.unwrap(), "0,1,3");
+    }
+}

@@ -1,0 +1,81 @@
+//! The check that a call's arguments pass before any policy sees them.
+
+use crate::error::contain;
+use crate::value::shorten;
+use crate::{InvalidInput, Json, Limits, ToolSpec};
+
+const PROBLEMS_SHOWN: usize = 5;
+
+/// A tool's schema, compiled. It is the check that the gate itself makes, for programs that want
+/// the same answer beforehand.
+///
+/// ```
+/// # use stepgate_core::{ArgumentCheck, Effect, Limits, ToolSpec};
+/// let schema = serde_json::json!({"properties": {"amount": {"type": "integer"}}});
+/// let check = ArgumentCheck::new(&ToolSpec::new("pay", "", Effect::RemoteMutation, schema))?;
+///
+/// let args = check.check(r#"{"amount": 10.0}"#, &Limits::default())?;
+/// assert_eq!(args.as_str(), r#"{"amount":10}"#);
+/// assert!(check.check(r#"{"amount": "10"}"#, &Limits::default()).is_err());
+/// # Ok::<(), stepgate_core::InvalidInput>(())
+/// ```
+#[derive(Debug)]
+pub struct ArgumentCheck(jsonschema::Validator);
+
+impl ArgumentCheck {
+    /// Compiles the tool's schema under the draft that it declares. A schema that refers to
+    /// anything outside itself, other than a draft's own meta-schema, is refused: nothing is ever
+    /// fetched or read.
+    pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
+        let compile = || jsonschema::options().offline().build(spec.schema().value());
+        let compiled = contain(compile).and_then(|built| built.map_err(|e| e.to_string()));
+        compiled.map(Self).map_err(|problem| {
+            InvalidInput::new(format!(
+                "the schema of tool `{}` is not usable: {}",
+                spec.name(),
+                shorten(&problem, 400)
+            ))
+        })
+    }
+
+    /// Puts `args` in canonical form and validates that form.
+    pub fn check(&self, args: &str, limits: &Limits) -> Result<Json, InvalidInput> {
+        if args.len() > limits.max_argument_bytes() {
+            return Err(InvalidInput::new(format!(
+                "the arguments are {} bytes long, past the limit of {} (max_argument_bytes)",
+                args.len(),
+                limits.max_argument_bytes()
+            )));
+        }
+        let args = Json::parse_within(args, limits.max_argument_depth()).map_err(|error| {
+            InvalidInput::new(format!("the arguments are not usable JSON: {error}"))
+        })?;
+        let problems = contain(|| self.problems(&args))
+            .unwrap_or_else(|panic| Some(format!("the validator {panic}")));
+        match problems {
+            None => Ok(args),
+            Some(problems) => Err(InvalidInput::new(format!(
+                "the arguments do not fit the schema: {problems}"
+            ))),
+        }
+    }
+
+    fn problems(&self, args: &Json) -> Option<String> {
+        if self.0.is_valid(args.value()) {
+            return None;
+        }
+        let problems = self.0.iter_errors(args.value()).take(PROBLEMS_SHOWN);
+        let described = problems.map(|error| {
+            // A long value would push the reason out of the message.
+            let problem = match error.to_string() {
+                short if short.len() <= 200 => short,
+                _ => shorten(&error.masked().to_string(), 400),
+            };
+            match error.instance_path().as_str() {
+                "" => problem,
+                path => format!("at {}: {problem}", shorten(path, 200)),
+            }
+        });
+        Some(described.collect::<Vec<_>>().join("; "))
+    }
+}

@@ -1,0 +1,176 @@
+//! What a tool declares about itself. It is recorded with each run and covered by approvals.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::value::{Millis, words};
+use crate::{Digest, Json};
+
+words! {
+    /// What running a tool can do to the world.
+    Effect as "effect" {
+        /// Changes nothing, so it is safe to run again.
+        ReadOnly = "read_only",
+        /// Changes something that the operator owns and can put back.
+        LocalMutation = "local_mutation",
+        /// Changes something elsewhere: sends, pays, books.
+        RemoteMutation = "remote_mutation",
+        /// Removes something for good.
+        Destructive = "destructive",
+    }
+}
+
+impl Effect {
+    /// Whether this is anything but a read.
+    pub fn is_mutation(self) -> bool {
+        self != Self::ReadOnly
+    }
+}
+
+/// What may be done about a mutation that was started and gave no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recovery {
+    /// Wait for evidence or for a person. This is the default.
+    Ask,
+    /// The tool honours the idempotency key for this long after the first attempt, so it is tried
+    /// again with that key. The window must leave room for the tool's timeout.
+    Idempotent(Duration),
+    /// The tool only writes notes, which commit with its result, so it is simply run again.
+    NotesOnly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredRecovery {
+    Ask,
+    Idempotent(Millis),
+    NotesOnly,
+}
+
+/// A tool's name, description, effect and argument schema, and how it is run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    name: String,
+    description: String,
+    effect: Effect,
+    schema: Json,
+    timeout: Millis,
+    recovery: StoredRecovery,
+    terminal: bool,
+}
+
+impl ToolSpec {
+    /// How long a call may take unless the tool says otherwise.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+    /// Declares a tool. The name is 1 to 64 letters, digits, `_` or `-`, and the schema is JSON
+    /// Schema (2020-12 unless it names another draft). Both are checked when the gate is built.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        effect: Effect,
+        schema: impl Into<Json>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            description: description.into(),
+            effect,
+            schema: schema.into(),
+            timeout: Self::DEFAULT_TIMEOUT.into(),
+            recovery: StoredRecovery::Ask,
+            terminal: false,
+        }
+    }
+
+    /// Past this, a read has failed and the outcome of a mutation is unknown.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout.into();
+        self
+    }
+
+    /// Says what may be done about an unknown outcome.
+    #[must_use]
+    pub fn with_recovery(mut self, recovery: Recovery) -> Self {
+        self.recovery = match recovery {
+            Recovery::Ask => StoredRecovery::Ask,
+            Recovery::Idempotent(window) => StoredRecovery::Idempotent(window.into()),
+            Recovery::NotesOnly => StoredRecovery::NotesOnly,
+        };
+        self
+    }
+
+    /// Makes a success of this tool complete the run with its result, subject to the completion
+    /// check. Later calls of the step are skipped.
+    #[must_use]
+    pub fn terminal(mut self) -> Self {
+        self.terminal = true;
+        self
+    }
+
+    /// The name that agents call it by.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the agent is told about it.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its class.
+    pub fn effect(&self) -> Effect {
+        self.effect
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn schema(&self) -> &Json {
+        &self.schema
+    }
+
+    /// How long a call may take.
+    pub fn timeout(&self) -> Duration {
+        self.timeout.into()
+    }
+
+    /// What may be done about an unknown outcome.
+    pub fn recovery(&self) -> Recovery {
+        match self.recovery {
+            StoredRecovery::Ask => Recovery::Ask,
+            StoredRecovery::Idempotent(window) => Recovery::Idempotent(window.into()),
+            StoredRecovery::NotesOnly => Recovery::NotesOnly,
+        }
+    }
+
+    /// Whether its success completes the run.
+    pub fn is_terminal(&self) -> bool {
+        self.terminal
+    }
+
+    /// A hash of everything above.
+    pub fn digest(&self) -> Digest {
+        let (recovery, window) = match self.recovery() {
+            Recovery::Ask => ("ask", Duration::ZERO),
+            Recovery::Idempotent(window) => ("idempotent", window),
+            Recovery::NotesOnly => ("notes_only", Duration::ZERO),
+        };
+        Digest::of_fields(&[
+            b"stepgate.tool.1",
+            self.name.as_bytes(),
+            self.description.as_bytes(),
+            self.effect.as_str().as_bytes(),
+            self.schema.as_str().as_bytes(),
+            &self.timeout().as_millis().to_be_bytes(),
+            recovery.as_bytes(),
+            &window.as_millis().to_be_bytes(),
+            &[u8::from(self.terminal)],
+        ])
+    }
+
+    /// Whether an attempt that gave no answer leaves nothing behind.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        !self.effect.is_mutation() || self.recovery == StoredRecovery::NotesOnly
+    }
+}

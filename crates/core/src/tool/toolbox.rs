@@ -1,0 +1,72 @@
+//! A gate's tools by name, each with its schema compiled and its spec hashed once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::error::contain;
+use crate::value::{check_name, shorten};
+use crate::{ArgumentCheck, Call, Digest, InvalidInput, Json, Run, Tool, ToolSpec};
+
+pub(crate) struct Registered {
+    pub(crate) tool: Arc<dyn Tool>,
+    pub(crate) spec: ToolSpec,
+    pub(crate) digest: Digest,
+    check: ArgumentCheck,
+}
+
+pub(crate) struct Toolbox {
+    by_name: HashMap<String, Registered>,
+    specs: Arc<[ToolSpec]>,
+}
+
+impl Toolbox {
+    pub(crate) fn new(tools: Vec<Arc<dyn Tool>>) -> Result<Self, InvalidInput> {
+        let mut by_name = HashMap::new();
+        let mut specs = Vec::new();
+        for tool in tools {
+            let spec = tool.spec().clone();
+            let name = spec.name().to_owned();
+            check_name("tool name", &name, "_-", 64)?;
+            if by_name.contains_key(&name) {
+                return Err(InvalidInput::new(format!("two tools are named `{name}`")));
+            }
+            specs.push(spec.clone());
+            let registered = Registered {
+                check: ArgumentCheck::new(&spec)?,
+                digest: spec.digest(),
+                spec,
+                tool,
+            };
+            by_name.insert(name, registered);
+        }
+        let specs = specs.into();
+        Ok(Self { by_name, specs })
+    }
+
+    pub(crate) fn specs(&self) -> &Arc<[ToolSpec]> {
+        &self.specs
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Registered> {
+        self.by_name.get(name)
+    }
+
+    /// The tool and canonical arguments of a call, or what to tell the agent instead.
+    pub(crate) fn validate(&self, run: &Run, call: &Call) -> Result<(&Registered, Json), String> {
+        let offered = self.get(call.tool()).filter(|_| run.may_use(call.tool()));
+        let Some(registered) = offered else {
+            let names: Vec<_> = run.tools().iter().map(ToolSpec::name).collect();
+            return Err(format!(
+                "there is no tool named {:?}; the tools are: {}",
+                shorten(call.tool(), 80),
+                shorten(&names.join(", "), 2000)
+            ));
+        };
+        let args = (registered.check.check(call.raw_args(), run.limits()))
+            .map_err(|problem| problem.to_string())?;
+        contain(|| registered.tool.check(&args))
+            .flatten()
+            .map_err(|problem| format!("the tool does not accept the arguments: {problem}"))?;
+        Ok((registered, args))
+    }
+}

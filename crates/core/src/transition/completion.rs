@@ -1,0 +1,60 @@
+//! What comes of a claim that the goal is met.
+
+use super::{Draft, approval, lifecycle};
+use crate::journal::DecisionRefused;
+use crate::run::Stop;
+use crate::{OnStop, Outcome, Reason, Run, Verdict};
+
+/// Whether an operator has said something since the agent last decided.
+pub(crate) fn has_unheard_message(run: &Run) -> bool {
+    let said = run.messages().len();
+    run.last_step().is_some_and(|step| step.heard() < said)
+}
+
+/// Applies the completion check's verdict, or its failure to give one.
+pub(crate) fn conclude(draft: &mut Draft, verdict: Result<Verdict, String>) {
+    let Some(result) = draft.run.last_step().and_then(|step| step.claim.clone()) else {
+        return;
+    };
+    if has_unheard_message(&draft.run) {
+        return draft.emit(DecisionRefused {
+            feedback: "Not finished yet: a message from the operator arrived meanwhile.".into(),
+            at_fault: false,
+        });
+    }
+    let Verdict { outcome, mut terms } = match verdict {
+        Ok(verdict) if !verdict.terms.is_interruption() => verdict,
+        Ok(_) => return pause(draft, "asked for a kind of approval that is reserved"),
+        Err(problem) => return pause(draft, &problem),
+    };
+    match outcome {
+        Outcome::Allow => lifecycle::end(draft, Reason::GoalCompleted, None, None),
+        Outcome::RequireApproval => {
+            if terms.kind.is_empty() {
+                terms.kind = "completion".to_owned();
+            }
+            let hash = approval::hash_of_completion(&draft.run, &result, &terms);
+            match approval::fresh_grant(draft, None, hash) {
+                Some(_) => lifecycle::end(draft, Reason::GoalCompleted, None, None),
+                None => approval::ask(draft, None, terms, hash),
+            }
+        }
+        Outcome::Deny => {
+            let why = terms.reason.as_deref().unwrap_or("no reason was given");
+            draft.emit(DecisionRefused {
+                feedback: format!("This is not accepted as done: {why}").into(),
+                at_fault: true,
+            });
+        }
+        Outcome::Abort => lifecycle::end(draft, Reason::PolicyAbort, terms.reason, None),
+    }
+}
+
+/// A check that gave no verdict completes nothing, and is not the agent's fault.
+fn pause(draft: &mut Draft, problem: &str) {
+    let stop = Stop::new(
+        Reason::InternalError,
+        format!("the completion check {problem}"),
+    );
+    lifecycle::stop(draft, stop, OnStop::Pause);
+}
