@@ -1,0 +1,122 @@
+//! A run as the conversation that a model sees.
+
+use serde_json::json;
+use stepgate_core::model::{AssistantMessage, Message, RenderedCall, ToolResult};
+use stepgate_core::{Action, Call, CallStatus, Output, Part, Run, Step};
+
+/// Renders a run's journal as messages.
+///
+/// The same journal always gives the same messages, and those of a finished step never change, so
+/// a provider's prompt cache keeps working. Each step is one assistant message, and whatever state
+/// the run is in, each call in it is followed by exactly one result, in order. The run's labels,
+/// context and notes are left out.
+pub fn render(run: &Run) -> Vec<Message> {
+    let mut messages = vec![Message::User(run.goal().to_owned())];
+    let mut from_operator = run
+        .messages()
+        .map(|message| Message::User(format!("Message from the operator: {}", message.text)));
+    let mut heard = 0;
+    for step in run.steps() {
+        messages.extend(
+            from_operator
+                .by_ref()
+                .take(step.heard().saturating_sub(heard)),
+        );
+        heard = step.heard();
+        render_step(run, step, &mut messages);
+    }
+    messages.extend(from_operator);
+    messages
+}
+
+fn render_step(run: &Run, step: &Step, messages: &mut Vec<Message>) {
+    let decision = step.decision();
+    // The calls of a decision that was refused whole may be cut off or countless.
+    let is_invalid = |call: &Call| call.status() == CallStatus::Invalid;
+    let refused = step.feedback().is_some() && step.calls().iter().all(is_invalid);
+    let calls = if refused { &[] } else { step.calls() };
+    let text = match decision.action() {
+        _ if !decision.text().trim().is_empty() => decision.text(),
+        Action::CompleteWith(result) => result.as_str(),
+        _ if calls.is_empty() => "(no reply)",
+        _ => "",
+    };
+    let asked = calls.iter().map(|call| render_call(run, call)).collect();
+    let said = AssistantMessage::new(text, asked, decision.opaque().cloned());
+    messages.push(Message::Assistant(said));
+    messages.extend(calls.iter().map(render_result).map(Message::Result));
+    let answers = step.reply().into_iter().chain(step.feedback());
+    messages.extend(answers.map(|text| Message::User(text.to_owned())));
+}
+
+/// Providers refuse a history whose arguments are not an object, so those go back empty. The
+/// result says what was wrong with them.
+fn render_call(run: &Run, call: &Call) -> RenderedCall {
+    let proposed = call.proposed();
+    let is_too_long = call.status() == CallStatus::Invalid
+        && proposed.args.len() > run.limits().max_argument_bytes();
+    let usable = if is_too_long {
+        None
+    } else {
+        call.proposed_args()
+    };
+    let object = usable.filter(|args| args.as_str().starts_with('{'));
+    let args = object.cloned().unwrap_or_else(|| json!({}).into());
+    RenderedCall::new(call.id(), tool_name(call), args, proposed.opaque.clone())
+}
+
+/// A model can invent a name that its own provider would refuse to take back.
+fn tool_name(call: &Call) -> String {
+    let keep = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
+        }
+    };
+    match call.tool() {
+        "" => "unnamed".to_owned(),
+        name => name.chars().take(64).map(keep).collect(),
+    }
+}
+
+fn render_result(call: &Call) -> ToolResult {
+    let reason = call.reason().unwrap_or("no reason was given");
+    let (said, is_error) = match call.status() {
+        CallStatus::Succeeded => (None, false),
+        CallStatus::Failed => (Some("The call failed.".to_owned()), true),
+        CallStatus::Invalid => (Some(format!("Not run, invalid: {reason}")), true),
+        CallStatus::Denied => (Some(format!("Not run, denied by policy: {reason}")), true),
+        CallStatus::Rejected => (
+            Some(format!("Not run, rejected by a person: {reason}")),
+            true,
+        ),
+        // Told of a failure, a model would do the natural thing and ask again.
+        CallStatus::Unknown | CallStatus::Executing => (Some(UNKNOWN.to_owned()), false),
+        CallStatus::Skipped if call.attempts() > 0 => (Some(UNKNOWN.to_owned()), false),
+        CallStatus::Skipped => (Some(format!("Not run, skipped: {reason}")), true),
+        _ => (Some("Not run yet.".to_owned()), false),
+    };
+    let edited = call.edit().map(|edit| {
+        let note = edit
+            .note
+            .as_ref()
+            .map(|note| format!(" Their note: {note}"));
+        format!(
+            "A reviewer changed the arguments to {}.{}",
+            edit.args,
+            note.unwrap_or_default()
+        )
+    });
+    let output = call.output().cloned().unwrap_or_default();
+    let output = if edited.is_none() && said.is_none() {
+        output
+    } else {
+        let remarks = edited.into_iter().chain(said).map(Part::Text);
+        Output::new(remarks.chain(output.parts().iter().cloned()))
+    };
+    ToolResult::new(call.id(), tool_name(call), output, is_error)
+}
+
+const UNKNOWN: &str = "The outcome is unknown: the call was started and may have taken effect. \
+                       Do not repeat it.";

@@ -1,0 +1,67 @@
+//! A model that plays back replies which were written beforehand.
+
+use stepgate_core::async_trait;
+use stepgate_core::model::{
+    Attempt, Delta, Failure, Message, Model, ModelError, ModelInfo, ModelReply, Price, Rejection,
+    Tokens,
+};
+
+/// A free model with a fixed list of replies.
+///
+/// It picks by how many times the assistant has spoken in the request, and keeps no state, so one
+/// script serves many runs and carries on rightly after a restart. A reply that states no usage
+/// is given an estimate.
+#[derive(Clone, Debug)]
+pub struct ScriptedModel {
+    info: ModelInfo,
+    replies: Vec<ModelReply>,
+}
+
+impl ScriptedModel {
+    /// A model whose n-th reply is for a run's n-th step.
+    pub fn new(replies: impl IntoIterator<Item = ModelReply>) -> Self {
+        Self {
+            info: ModelInfo::new("scripted", "scripted").with_price(Price::FREE),
+            replies: replies.into_iter().collect(),
+        }
+    }
+
+    /// Gives it a price, to try out a cost limit.
+    #[must_use]
+    pub fn with_price(mut self, price: Price) -> Self {
+        self.info.price = Some(price);
+        self
+    }
+}
+
+#[async_trait]
+impl Model for ScriptedModel {
+    fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
+    async fn send(&self, attempt: Attempt<'_>) -> Result<ModelReply, ModelError> {
+        let request = attempt.request();
+        let spoken = request.messages.iter();
+        let turn = spoken
+            .filter(|m| matches!(m, Message::Assistant(_)))
+            .count();
+        let mut reply = self.replies.get(turn).cloned().ok_or_else(|| {
+            let message = format!(
+                "the script has {} replies, and the run needs another",
+                self.replies.len()
+            );
+            ModelError::new(Failure::RefusedForGood(Rejection::Request), message)
+        })?;
+        if !reply.text.is_empty() {
+            attempt.emit(Delta::Text(reply.text.clone()));
+        }
+        let written = reply.text.len() + reply.calls.iter().map(|c| c.args.len()).sum::<usize>();
+        let output =
+            (written.div_ceil(4) as u64).min(request.max_output_tokens.unwrap_or(u64::MAX));
+        reply
+            .tokens
+            .get_or_insert(Tokens::new(request.estimate_input_tokens(), output));
+        Ok(reply)
+    }
+}
