@@ -1,0 +1,133 @@
+//! What to run, where, and with which environment.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+use std::{env, fmt, io};
+
+use tokio::process::Command;
+
+use crate::Child;
+
+const ALWAYS_INHERITED: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
+
+/// A program with its arguments, folder and environment. No shell is involved.
+///
+/// Of this process's environment it gets only `PATH`, `HOME`, `TMPDIR` and what
+/// [`inherit_env`](Self::inherit_env) names, so a model's key does not reach it by accident.
+///
+/// ```
+/// # use stepgate_process::Program;
+/// # #[tokio::main]
+/// # async fn main() -> std::io::Result<()> {
+/// let child = Program::new("tr").args(["a-z", "A-Z"]).spawn()?;
+/// let finished = child.finish(b"quiet please", 5).await?;
+/// assert_eq!(finished.stdout.bytes(), b"QUIET");
+/// assert_eq!(finished.stdout.dropped(), 7);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Program {
+    path: PathBuf,
+    args: Vec<OsString>,
+    dir: Option<PathBuf>,
+    inherited: Vec<OsString>,
+    env: BTreeMap<OsString, OsString>,
+}
+
+impl Program {
+    /// A bare name is looked up on `PATH`. Any other relative path is taken from the program's
+    /// [folder](Self::current_dir).
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            args: Vec::new(),
+            dir: None,
+            inherited: ALWAYS_INHERITED.map(OsString::from).into(),
+            env: BTreeMap::new(),
+        }
+    }
+
+    /// Adds arguments, each passed as it is.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Runs it in `dir` and not in this process's folder.
+    #[must_use]
+    pub fn current_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.dir = Some(dir.into());
+        self
+    }
+
+    /// Sets a variable, overriding an inherited one.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Passes on one of this process's variables, if it is set when the program starts.
+    #[must_use]
+    pub fn inherit_env(mut self, name: impl Into<OsString>) -> Self {
+        self.inherited.push(name.into());
+        self
+    }
+
+    /// The name or path that it was given.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Starts the program. After an error, nothing has run.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime with I/O enabled.
+    pub fn spawn(&self) -> io::Result<Child> {
+        // The system reports a missing folder exactly as it does a missing program.
+        if let Some(dir) = self.dir().filter(|dir| !dir.is_dir()) {
+            let message = format!("there is no folder {} to run it in", dir.display());
+            return Err(io::Error::new(io::ErrorKind::NotFound, message));
+        }
+        let inherited = (self.inherited.iter()).filter_map(|name| Some((name, env::var_os(name)?)));
+        let mut command = Command::new(self.locate()?);
+        command.args(&self.args);
+        command.env_clear().envs(inherited).envs(&self.env);
+        if let Some(dir) = self.dir() {
+            command.current_dir(dir);
+        }
+        Child::spawn(command)
+    }
+
+    /// The parent of a bare file name is the empty path, which means here.
+    fn dir(&self) -> Option<&Path> {
+        (self.dir.as_deref()).filter(|dir| !dir.as_os_str().is_empty())
+    }
+
+    /// `Command` leaves it to the platform which folder a relative path starts from.
+    fn locate(&self) -> io::Result<PathBuf> {
+        let is_bare_name = !self.path.as_os_str().as_bytes().contains(&b'/');
+        match self.dir() {
+            Some(dir) if !is_bare_name => path::absolute(dir.join(&self.path)),
+            _ => Ok(self.path.clone()),
+        }
+    }
+}
+
+/// Leaves out the variables' values, which may be credentials.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("path", &self.path)
+            .field("args", &self.args)
+            .field("dir", &self.dir)
+            .field("inherited", &self.inherited)
+            .field("env", &self.env.keys())
+            .finish()
+    }
+}

@@ -1,0 +1,137 @@
+//! A command as a tool: what its output and its way of ending mean.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use stepgate_core::{
+    Blob, Invocation, Output, Part, Reply, Tool, ToolError, ToolSpec, async_trait,
+};
+
+use crate::{Excerpt, Finished, Program};
+
+const IDEMPOTENCY_KEY: &str = "STEPGATE_IDEMPOTENCY_KEY";
+const QUOTED_STDOUT_BYTES: usize = 4096;
+
+/// A tool that runs a [`Program`] once for each call.
+///
+/// The program reads the call's arguments as canonical JSON on its standard input, finds the
+/// call's idempotency key in `STEPGATE_IDEMPOTENCY_KEY`, and writes its result to standard output.
+///
+/// | Ending | Outcome |
+/// |---|---|
+/// | exit code 0 | success |
+/// | it could not be started, or exits with a [failure code](Self::with_failure_codes) | failure |
+/// | any other code, a signal, the spec's timeout | unknown for a mutation; failure for a read |
+///
+/// A script that pays and then trips over the reply exits with 1 like one that never began, which
+/// is why no code means failure unless it is declared to.
+#[derive(Clone, Debug)]
+pub struct CommandTool {
+    spec: ToolSpec,
+    program: Program,
+    failure_codes: Vec<i32>,
+}
+
+impl CommandTool {
+    /// Offers `program` as the tool that `spec` describes.
+    pub fn new(spec: ToolSpec, program: Program) -> Self {
+        Self {
+            spec,
+            program,
+            failure_codes: Vec::new(),
+        }
+    }
+
+    /// Sets the exit codes by which the program states that it did nothing. Zero is always success.
+    #[must_use]
+    pub fn with_failure_codes(mut self, codes: impl IntoIterator<Item = i32>) -> Self {
+        self.failure_codes = codes.into_iter().collect();
+        self
+    }
+
+    fn states_failure(&self, status: ExitStatus) -> bool {
+        (status.code()).is_some_and(|code| self.failure_codes.contains(&code))
+    }
+}
+
+#[async_trait]
+impl Tool for CommandTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
+        let name = self.program.path().display();
+        let program = (self.program.clone()).env(IDEMPOTENCY_KEY, call.idempotency_key());
+        let child = program.spawn().map_err(|error| {
+            ToolError::failed(format!("`{name}` could not be started: {error}"))
+        })?;
+
+        let input = call.args().as_str().as_bytes();
+        let finished = child
+            .finish(input, call.run().limits().max_result_bytes())
+            .await
+            .map_err(|error| ToolError::unknown(format!("lost track of `{name}`: {error}")))?;
+
+        if finished.status.success() {
+            return Ok(output(finished.stdout).into());
+        }
+        let message = format!("`{name}` {}", describe(&finished));
+        if self.states_failure(finished.status) {
+            Err(ToolError::failed(message))
+        } else {
+            Err(ToolError::unknown(message))
+        }
+    }
+}
+
+/// Output that was cut is never read as JSON: the start of a number is a different number.
+fn output(stdout: Excerpt) -> Output {
+    let dropped = stdout.dropped();
+    if dropped == 0 {
+        return Output::from_bytes(stdout.into_bytes());
+    }
+    let bytes = stdout.bytes();
+    let text_len = match str::from_utf8(bytes) {
+        Ok(text) => text.len(),
+        // The only fault is that the cut fell inside a character.
+        Err(error) if error.error_len().is_none() => error.valid_up_to(),
+        Err(_) => {
+            let blob = Blob::new("application/octet-stream", bytes);
+            return Output::new([Part::Other(blob), Part::Cut(dropped)]);
+        }
+    };
+    let (text, split_character) = bytes.split_at(text_len);
+    Output::new([
+        Part::Text(String::from_utf8_lossy(text).into_owned()),
+        Part::Cut(dropped + split_character.len() as u64),
+    ])
+}
+
+/// Quotes both streams, since scripts explain themselves on either, and a receipt on standard
+/// output is evidence for whoever must settle an unknown outcome.
+fn describe(finished: &Finished) -> String {
+    let Finished {
+        status,
+        stdout,
+        stderr,
+    } = finished;
+    let mut message = match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exited with code {code}"),
+        (None, Some(signal)) => format!("was killed by signal {signal}"),
+        (None, None) => format!("ended with {status}"),
+    };
+    let mut quote = |stream: &str, before: &str, bytes: &[u8], after: &str| {
+        let text = String::from_utf8_lossy(bytes);
+        if !text.trim().is_empty() {
+            message += &format!("\n{stream}: {before}{}{after}", text.trim());
+        }
+    };
+    let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+
+    let quoted = stdout.bytes().len().min(QUOTED_STDOUT_BYTES);
+    let has_more = quoted < stdout.bytes().len() || stdout.dropped() > 0;
+    quote("stdout", "", &stdout.bytes()[..quoted], ellipsis(has_more));
+    quote("stderr", ellipsis(stderr.dropped() > 0), stderr.bytes(), "");
+    message
+}
