@@ -1,0 +1,178 @@
+//! Checks an address and a key, and sets up a client that keeps the rules.
+
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, redirect, retry};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+use url::{Host, Url};
+
+use crate::{ApiKey, Transport};
+
+/// Why a transport cannot be built. No variant repeats the URL, which may hold a credential.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// The base URL is not an HTTP one.
+    #[error("the base URL is not valid ({0}): write it as in http://127.0.0.1:8080/v1")]
+    BaseUrl(String),
+    /// The base URL has a user name or a password.
+    #[error("the base URL holds a user name or password: remove it and give an API key")]
+    CredentialsInUrl,
+    /// The key could not be a key.
+    #[error("the API key is empty, or holds a space or a character that is not printable ASCII")]
+    MalformedKey,
+    /// The key would cross a network unencrypted.
+    #[error("the API key would go to {host} unencrypted: use https, or a loopback address")]
+    KeyInTheClear {
+        /// Where it would go.
+        host: String,
+    },
+    /// This system cannot make HTTP or TLS connections, as when it has no root certificates.
+    #[error("cannot set up an HTTP client: {0}")]
+    Client(String),
+}
+
+/// Builds a [`Transport`].
+#[derive(Clone)]
+#[must_use]
+pub struct TransportBuilder {
+    base_url: String,
+    key: Option<ApiKey>,
+    connect_timeout: Duration,
+    idle_timeout: Duration,
+    max_reply_bytes: usize,
+}
+
+impl TransportBuilder {
+    pub(crate) fn new(base_url: String) -> Self {
+        Self {
+            base_url,
+            key: None,
+            connect_timeout: Duration::from_secs(10),
+            idle_timeout: Duration::from_secs(600),
+            max_reply_bytes: 16 << 20,
+        }
+    }
+
+    /// Replaces the base URL.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.base_url = url.into();
+        self
+    }
+
+    /// Sends `key` as a bearer token.
+    pub fn bearer(mut self, key: ApiKey) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// Sets how long connecting may take. 10 seconds by default.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.connect_timeout = timeout;
+        self
+    }
+
+    /// Sets how long the server may stay silent. 10 minutes by default, since a reply that is not
+    /// streamed is silent until it is whole.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.idle_timeout = timeout;
+        self
+    }
+
+    /// Sets the most that is read of one reply, streamed or not. 16 MiB by default.
+    pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
+        self.max_reply_bytes = bytes;
+        self
+    }
+
+    /// Checks the settings. It makes no connection.
+    pub fn build(self) -> Result<Transport, ConfigError> {
+        let base = parse_base(&self.base_url)?;
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if let Some(key) = &self.key {
+            if base.scheme() != "https" && !is_loopback(&base) {
+                let host = base.host_str().unwrap_or_default().to_owned();
+                return Err(ConfigError::KeyInTheClear { host });
+            }
+            headers.insert(AUTHORIZATION, key.bearer()?);
+        }
+
+        let tls = tls(&base).map_err(|error| ConfigError::Client(error.to_string()))?;
+        let mut client = Client::builder()
+            .tls_backend_preconfigured(tls)
+            .user_agent(concat!("stepgate/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .connect_timeout(self.connect_timeout)
+            .redirect(redirect::Policy::none())
+            .retry(retry::never());
+        if is_loopback(&base) {
+            // Neither a proxy from the environment nor a resolver may take it off this machine.
+            let loopback = [
+                SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
+                SocketAddr::from((Ipv6Addr::LOCALHOST, 0)),
+            ];
+            client = client.no_proxy().resolve_to_addrs("localhost", &loopback);
+        }
+        Ok(Transport {
+            client: (client.build()).map_err(|error| ConfigError::Client(error.to_string()))?,
+            base,
+            key: self.key,
+            idle_timeout: self.idle_timeout,
+            max_reply_bytes: self.max_reply_bytes,
+        })
+    }
+}
+
+/// Leaves out the URL, which has not yet been checked for credentials.
+impl fmt::Debug for TransportBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TransportBuilder")
+            .field("connect_timeout", &self.connect_timeout)
+            .field("idle_timeout", &self.idle_timeout)
+            .field("max_reply_bytes", &self.max_reply_bytes)
+            .finish_non_exhaustive()
+    }
+}
+
+fn parse_base(text: &str) -> Result<Url, ConfigError> {
+    let url = Url::parse(text).map_err(|error| ConfigError::BaseUrl(error.to_string()))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(ConfigError::BaseUrl(
+            "it is neither http nor https".to_owned(),
+        ));
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(ConfigError::CredentialsInUrl);
+    }
+    Ok(url)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.to_canonical().is_loopback(),
+    })
+}
+
+/// Names its own cryptography, because the process-wide default belongs to the application.
+fn tls(base: &Url) -> Result<ClientConfig, rustls::Error> {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but spares every user the build of aws-lc"
+    )]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    let config = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
+    let config = match base.scheme() {
+        "https" => config.with_platform_verifier()?,
+        // A local model must be reachable from a container that has no certificates.
+        _ => config.with_root_certificates(RootCertStore::empty()),
+    };
+    Ok(config.with_no_client_auth())
+}

@@ -1,0 +1,126 @@
+//! What a provider's refusal means: the one classification that every adapter shares.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use stepgate_core::model::{Failure, Rejection};
+
+// Vendors agree on statuses only roughly, so these are looked for in an error's code, type and
+// message. "quota" and "billing" alone would not do: passing rate limits mention both.
+const OUT_OF_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "billing_hard_limit_reached",
+    "billing_not_active",
+    "credit balance is too low",
+    "insufficient balance",
+    "insufficient credits",
+];
+const TOO_LONG: &[&str] = &[
+    "context_length_exceeded",
+    "context length",
+    "context size",
+    "context window",
+    "maximum prompt length",
+    "prompt is too long",
+    "exceeds the maximum number of tokens",
+];
+const BAD_KEY: &[&str] = &["invalid_api_key", "api key not valid", "incorrect api key"];
+const NO_MODEL: &[&str] = &["model_not_found", "invalid_model", "not a valid model"];
+/// The model ran, and the vendor threw away what it wrote.
+const BAD_GENERATION: &[&str] = &["tool_use_failed", "output_parse_failed"];
+
+/// What a provider said about a failure. It may hold the key.
+pub(crate) struct Complaint {
+    message: String,
+    codes: String,
+}
+
+impl Complaint {
+    /// Finds the message in any of the shapes that vendors use, or else takes the whole body.
+    pub(crate) fn read(body: &[u8]) -> Self {
+        let Ok(body) = serde_json::from_slice::<Value>(body) else {
+            return Self {
+                message: String::from_utf8_lossy(body).trim().to_owned(),
+                codes: String::new(),
+            };
+        };
+        // Gemini wraps its error in an array.
+        let body = body.get(0).unwrap_or(&body);
+        let error = body.get("error").unwrap_or(body);
+        let stated = [&error["message"], &error["detail"], &body["message"], error];
+        let mut message = match stated.into_iter().find_map(Value::as_str) {
+            Some(message) => message.to_owned(),
+            None => error.to_string(),
+        };
+        // OpenRouter's own message only says that the provider behind it failed.
+        if let Some(upstream) = error["metadata"]["raw"].as_str() {
+            message = format!("{message}: {upstream}");
+        }
+        let codes = format!("{} {}", error["code"], error["type"]);
+        Self { message, codes }
+    }
+
+    pub(crate) fn classify(&self, status: StatusCode) -> Failure {
+        use Failure::{MaybeServed, RefusedForGood, RefusedForNow};
+
+        let said = format!("{} {}", self.codes, self.message).to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+        match status.as_u16() {
+            400..500 if says(BAD_GENERATION) => MaybeServed,
+            400..500 if says(OUT_OF_CREDIT) => RefusedForGood(Rejection::Quota),
+            402 => RefusedForGood(Rejection::Quota),
+            401 | 403 | 407 => RefusedForGood(Rejection::Credentials),
+            300..400 | 404 | 405 | 410 | 501 => RefusedForGood(Rejection::NoSuchModel),
+            408 | 409 | 425 | 429 | 498 | 503 | 529 => RefusedForNow,
+            413 => RefusedForGood(Rejection::ContextTooLong),
+            400..=500 if says(TOO_LONG) => RefusedForGood(Rejection::ContextTooLong),
+            400..500 if says(BAD_KEY) => RefusedForGood(Rejection::Credentials),
+            400..500 if says(NO_MODEL) => RefusedForGood(Rejection::NoSuchModel),
+            400..500 => RefusedForGood(Rejection::Request),
+            _ => MaybeServed,
+        }
+    }
+
+    /// The advice comes before the provider's words, which may be long enough to be cut.
+    pub(crate) fn describe(&self, status: StatusCode, failure: Failure) -> String {
+        let advice = match failure {
+            _ if status.is_redirection() => " (redirects are not followed; check the base URL)",
+            Failure::RefusedForGood(rejection) => match rejection {
+                Rejection::Credentials => " (check the API key)",
+                Rejection::Quota => " (out of quota or credit; check the account's billing)",
+                Rejection::NoSuchModel => " (check the model's name and the base URL)",
+                Rejection::ContextTooLong => " (the request is too long for the model)",
+                _ => "",
+            },
+            _ => "",
+        };
+        format!("answered {}{advice}: {self}", status.as_u16())
+    }
+}
+
+impl fmt::Display for Complaint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.message.as_str() {
+            "" => f.write_str("no reason given"),
+            message => f.write_str(message),
+        }
+    }
+}
+
+/// Reads `Retry-After` as seconds or a date, or the finer `Retry-After-Ms` of OpenAI and Azure.
+pub(crate) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let number = |name| Duration::try_from_secs_f64(header(name)?.parse().ok()?).ok();
+    let date = |name| httpdate::parse_http_date(header(name)?).ok();
+    let until_date = || {
+        // The date is by the server's clock, which need not agree with ours.
+        let now = date("date").unwrap_or(now);
+        Some(date("retry-after")?.duration_since(now).unwrap_or_default())
+    };
+    (number("retry-after-ms").map(|thousandfold| thousandfold / 1000))
+        .or_else(|| number("retry-after"))
+        .or_else(until_date)
+}

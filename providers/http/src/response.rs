@@ -1,0 +1,132 @@
+//! Reads a reply's body, whole or as server-sent events, within the size limit.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+
+use bytes::Bytes;
+use reqwest::header::CONTENT_TYPE;
+use sse_core::{SseDecoder, SseEvent};
+use stepgate_core::model::{Failure, ModelError};
+
+use crate::Transport;
+
+/// A reply whose body has yet to be read. Dropping it hangs up.
+pub struct Response<'a> {
+    transport: &'a Transport,
+    inner: reqwest::Response,
+    received: usize,
+}
+
+impl<'a> Response<'a> {
+    pub(crate) fn new(transport: &'a Transport, inner: reqwest::Response) -> Self {
+        Self {
+            transport,
+            inner,
+            received: 0,
+        }
+    }
+
+    /// Whether the server labels the body as `media_type`, such as `text/event-stream`.
+    pub fn is(&self, media_type: &str) -> bool {
+        (self.inner.headers().get(CONTENT_TYPE))
+            .and_then(|label| label.to_str().ok()?.split(';').next())
+            .is_some_and(|label| label.trim().eq_ignore_ascii_case(media_type))
+    }
+
+    /// Reads the whole body.
+    pub async fn bytes(mut self) -> Result<Vec<u8>, ModelError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    /// Reads the body as server-sent events.
+    pub fn events(self) -> Events<'a> {
+        Events {
+            response: self,
+            // The limit on the whole body bounds each event.
+            decoder: SseDecoder::with_limit(NonZeroUsize::MAX),
+            unread: Bytes::new(),
+            has_ended: false,
+        }
+    }
+
+    async fn chunk(&mut self) -> Result<Option<Bytes>, ModelError> {
+        let chunk = self.transport.patiently(self.inner.chunk()).await?;
+        self.received = (self.received).saturating_add(chunk.as_ref().map_or(0, Bytes::len));
+        if self.received > self.transport.max_reply_bytes {
+            return Err(self.too_long());
+        }
+        Ok(chunk)
+    }
+
+    fn too_long(&self) -> ModelError {
+        let limit = self.transport.max_reply_bytes;
+        let what = format!("sent a reply past the limit of {limit} bytes");
+        self.transport.error(Failure::MaybeServed, what)
+    }
+}
+
+/// Leaves out the headers, in which a server may repeat the key.
+impl fmt::Debug for Response<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Response")
+            .field("status", &self.inner.status())
+            .field("received", &self.received)
+            .finish_non_exhaustive()
+    }
+}
+
+/// One server-sent event.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// Its type, which is `message` unless the server names one.
+    pub name: String,
+    /// Its data lines, joined.
+    pub data: String,
+}
+
+/// The events of a streamed reply.
+pub struct Events<'a> {
+    response: Response<'a>,
+    decoder: SseDecoder,
+    unread: Bytes,
+    has_ended: bool,
+}
+
+impl Events<'_> {
+    /// The next event, or `None` at the end of the body. Only the protocol can tell whether that
+    /// is also the end of the reply.
+    pub async fn next(&mut self) -> Result<Option<Event>, ModelError> {
+        loop {
+            match self.decoder.next(&mut self.unread) {
+                Some(Ok(SseEvent::Message(event))) => {
+                    return Ok(Some(Event {
+                        name: event.event.into_owned(),
+                        data: event.data,
+                    }));
+                }
+                Some(Ok(SseEvent::Retry(_))) => {}
+                Some(Err(_)) => return Err(self.response.too_long()),
+                None if self.has_ended => return Ok(None),
+                None => {
+                    let chunk = self.response.chunk().await?;
+                    self.has_ended = chunk.is_none();
+                    // Some servers leave out the blank line after their last event.
+                    self.unread = chunk.unwrap_or(Bytes::from_static(b"\n\n"));
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Events<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events")
+            .field("response", &self.response)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,129 @@
+//! Sends one request, and words what went wrong.
+
+use std::error::Error;
+use std::time::{Duration, SystemTime};
+use std::{fmt, iter};
+
+use reqwest::Client;
+use serde::Serialize;
+use stepgate_core::model::{Failure, ModelError, Rejection};
+use tokio::time::timeout;
+use url::Url;
+
+use crate::refusal::{self, Complaint};
+use crate::{ApiKey, Response, TransportBuilder};
+
+/// A connection pool for one provider. Clones share it.
+#[derive(Clone)]
+pub struct Transport {
+    pub(crate) client: Client,
+    pub(crate) base: Url,
+    pub(crate) key: Option<ApiKey>,
+    pub(crate) idle_timeout: Duration,
+    pub(crate) max_reply_bytes: usize,
+}
+
+impl Transport {
+    /// Starts on a transport for the API under `base_url`. A query in it goes with every request.
+    pub fn builder(base_url: impl Into<String>) -> TransportBuilder {
+        TransportBuilder::new(base_url.into())
+    }
+
+    /// The server's scheme, host and port, as in `https://api.example.com`.
+    pub fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
+    }
+
+    /// Posts `body` as JSON to `path` under the base URL, once. Any status but a success is an
+    /// error that carries the provider's own message.
+    pub async fn post(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<Response<'_>, ModelError> {
+        let body = serde_json::to_vec(body).map_err(|error| {
+            let failure = Failure::RefusedForGood(Rejection::Request);
+            self.error(
+                failure,
+                format_args!("cannot be sent this request: {error}"),
+            )
+        })?;
+        let mut url = self.base.clone();
+        url.set_path(&format!(
+            "{}/{path}",
+            self.base.path().trim_end_matches('/')
+        ));
+
+        let head = self
+            .patiently(self.client.post(url).body(body).send())
+            .await?;
+        let status = head.status();
+        if status.is_success() {
+            return Ok(Response::new(self, head));
+        }
+        let wait = refusal::retry_after(head.headers(), SystemTime::now());
+        // Half a body is not quoted: it might end in half a key, which would not be recognised.
+        let body = Response::new(self, head).bytes().await.unwrap_or_default();
+        let complaint = Complaint::read(&body);
+        let failure = complaint.classify(status);
+        let error = self.error(failure, complaint.describe(status, failure));
+        Err(error.with_retry_after(wait))
+    }
+
+    /// An error that names the server and is free of the key. `what` goes on from the server's
+    /// name, as in "sent no choices". Adapters make every error that quotes a reply with this.
+    pub fn error(&self, failure: Failure, what: impl fmt::Display) -> ModelError {
+        let message = format!("{} {what}", self.origin());
+        match &self.key {
+            Some(key) => ModelError::new(failure, key.redact(&message)),
+            None => ModelError::new(failure, message),
+        }
+    }
+
+    /// The error for a `body` or an event that reports one under a successful status. By then the
+    /// provider has taken the request on, so it counts as served whatever the body says.
+    pub fn reported_error(&self, body: &[u8]) -> ModelError {
+        let complaint = Complaint::read(body);
+        self.error(
+            Failure::MaybeServed,
+            format_args!("failed while replying: {complaint}"),
+        )
+    }
+
+    /// Waits for the server's next move, up to the idle timeout.
+    pub(crate) async fn patiently<T>(
+        &self,
+        next: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, ModelError> {
+        let idle = self.idle_timeout;
+        match timeout(idle, next).await {
+            Ok(outcome) => outcome.map_err(|error| self.connection_error(error)),
+            Err(_) => Err(self.error(
+                Failure::MaybeServed,
+                format_args!("was silent for {idle:?}"),
+            )),
+        }
+    }
+
+    fn connection_error(&self, error: reqwest::Error) -> ModelError {
+        let (failure, what) = if error.is_connect() {
+            (Failure::NotSent, "cannot be reached")
+        } else {
+            (Failure::MaybeServed, "broke off")
+        };
+        // The outer layers only say that a request failed.
+        let error: &dyn Error = &error.without_url();
+        let cause = iter::successors(Some(error), |&error| error.source()).last();
+        self.error(failure, format_args!("{what}: {}", cause.unwrap_or(error)))
+    }
+}
+
+/// Leaves out the URL's path and query, where some gateways put a token.
+impl fmt::Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transport")
+            .field("origin", &self.origin())
+            .field("has_key", &self.key.is_some())
+            .finish_non_exhaustive()
+    }
+}
