@@ -1,0 +1,99 @@
+//! Which of its two names the output cap is sent under.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use stepgate_core::model::{Failure, ModelError, Rejection};
+
+/// The request field that caps a reply. Some servers take only one, and refuse or ignore the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CapField {
+    /// `max_tokens`, which compatible servers know and OpenAI's reasoning models refuse.
+    MaxTokens,
+    /// `max_completion_tokens`, which replaced it at OpenAI.
+    MaxCompletionTokens,
+}
+
+impl CapField {
+    /// The field's name.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::MaxTokens => "max_tokens",
+            Self::MaxCompletionTokens => "max_completion_tokens",
+        }
+    }
+
+    fn other(self) -> Self {
+        match self {
+            Self::MaxTokens => Self::MaxCompletionTokens,
+            Self::MaxCompletionTokens => Self::MaxTokens,
+        }
+    }
+
+    /// Whether `error` objects to the field itself, as opposed to its value.
+    fn is_refused_by(self, error: &ModelError) -> bool {
+        const OBJECTIONS: [&str; 5] = [
+            "unsupported",
+            "not supported",
+            "unknown",
+            "unrecognized",
+            "not permitted",
+        ];
+        let message = error.to_string().to_lowercase();
+        error.failure() == Failure::RefusedForGood(Rejection::Request)
+            && message.contains(self.as_str())
+            && OBJECTIONS.iter().any(|words| message.contains(words))
+    }
+}
+
+/// A guess at the field, until the user or the server settles it.
+#[derive(Debug)]
+pub(crate) struct CapChoice {
+    guess: CapField,
+    settled: OnceLock<CapField>,
+}
+
+impl CapChoice {
+    /// A server that has never heard of a field may ignore it and reply uncapped, whereas one that
+    /// has retired a field says so. The older name is therefore the safe guess for a stranger.
+    pub(crate) fn new(chosen: Option<CapField>, origin: &str) -> Self {
+        let guess = if origin.ends_with(".openai.com") || origin.ends_with(".openai.azure.com") {
+            CapField::MaxCompletionTokens
+        } else {
+            CapField::MaxTokens
+        };
+        let settled = chosen.map_or_else(OnceLock::new, OnceLock::from);
+        Self { guess, settled }
+    }
+
+    pub(crate) fn field(&self) -> CapField {
+        *self.settled.get().unwrap_or(&self.guess)
+    }
+
+    /// Learns from the `error` that a request with `sent` met. Returns whether the next request
+    /// will differ.
+    pub(crate) fn learn(&self, sent: CapField, error: &ModelError) -> bool {
+        sent.is_refused_by(error) && *self.settled.get_or_init(|| sent.other()) != sent
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_openai_and_azure_are_taken_to_know_the_newer_name() {
+        let guess = |origin| CapChoice::new(None, origin).field();
+        assert_eq!(
+            guess("https://api.openai.com"),
+            CapField::MaxCompletionTokens
+        );
+        assert_eq!(
+            guess("https://acme.openai.azure.com"),
+            CapField::MaxCompletionTokens
+        );
+        assert_eq!(guess("https://api.openai.com.example"), CapField::MaxTokens);
+    }
+}
