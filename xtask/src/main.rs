@@ -1,0 +1,49 @@
+//! The workspace's own automation, so that a laptop and CI run the same commands.
+//!
+//! ```sh
+//! cargo xtask test
+//! cargo xtask lint
+//! ```
+
+mod cargo;
+mod lint;
+mod test;
+
+use std::env;
+use std::process::ExitCode;
+
+use test::Skips;
+
+const USAGE: &str = "\
+Usage: cargo xtask <task>
+
+  test [--strict]  Run every test, and list the suites that had to be skipped.
+                   With --strict, a skip is a failure.
+  lint             Check formatting, clippy and rustdoc, with warnings denied.
+
+Tests that read outside data find it in the folder that STEPGATE_CORPUS names.";
+
+fn main() -> ExitCode {
+    let args: Vec<_> = env::args().skip(1).collect();
+    let args: Vec<_> = args.iter().map(String::as_str).collect();
+    let outcome = match args[..] {
+        ["test"] => test::run(Skips::Allowed),
+        ["test", "--strict"] => test::run(Skips::Fail),
+        ["lint"] => lint::run(),
+        ["help"] | [.., "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! `cargo xtask test`.
+//!
+//! Rust's test harness cannot skip a test at run time, and a test that returns early counts as
+//! passed. So a test that needs the corpus has `corpus` in its module path, and when there is none
+//! it is filtered out here and reported.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{self, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use crate::cargo::{self, cargo};
+
+const CORPUS_VARIABLE: &str = "STEPGATE_CORPUS";
+const CORPUS_FILTER: &str = "corpus";
+const TEST: &str = "test --workspace --all-features";
+
+/// What a skipped suite means for the outcome.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Skips {
+    Allowed,
+    Fail,
+}
+
+pub(crate) fn run(skips: Skips) -> Result<()> {
+    let mut tests = cargo(TEST);
+    tests.arg("--no-fail-fast");
+    if let Some(corpus) = corpus()? {
+        return cargo::run(tests.env(CORPUS_VARIABLE, corpus));
+    }
+
+    let skipped = suites_matching(CORPUS_FILTER)?;
+    let outcome = cargo::run(tests.args(["--", "--skip", CORPUS_FILTER]));
+    for (suite, count) in &skipped {
+        let tests = if *count == 1 { "test" } else { "tests" };
+        println!("skipped {suite} ({count} {tests}): {CORPUS_VARIABLE} is not set");
+    }
+    outcome?;
+    ensure!(
+        skips == Skips::Allowed || skipped.is_empty(),
+        "--strict allows no skipped suite: set {CORPUS_VARIABLE} to the corpus's folder"
+    );
+    Ok(())
+}
+
+/// The path is made absolute because each test runs in its own package's folder.
+fn corpus() -> Result<Option<PathBuf>> {
+    let Some(named) = env::var_os(CORPUS_VARIABLE).filter(|path| !path.is_empty()) else {
+        return Ok(None);
+    };
+    let folder = path::absolute(named)?;
+    ensure!(
+        folder.is_dir(),
+        "{CORPUS_VARIABLE} names {}, which is not a folder: correct it or unset it",
+        folder.display()
+    );
+    Ok(Some(folder))
+}
+
+/// What is read of Cargo's message about something that it built.
+#[derive(Deserialize)]
+struct Artifact {
+    executable: PathBuf,
+    target: Target,
+    profile: Profile,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Profile {
+    test: bool,
+}
+
+/// Builds the tests, and counts by module those that `filter` matches.
+fn suites_matching(filter: &str) -> Result<BTreeMap<String, usize>> {
+    let mut build = cargo(TEST);
+    build.args(["--no-run", "--message-format=json-render-diagnostics"]);
+    let messages = cargo::read(&mut build)?;
+    let binaries = (messages.lines())
+        .filter_map(|line| serde_json::from_str::<Artifact>(line).ok())
+        .filter(|artifact| artifact.profile.test);
+
+    let mut suites = BTreeMap::new();
+    for binary in binaries {
+        let listing = cargo::read(Command::new(&binary.executable).args(["--list", filter]))?;
+        for test in listing
+            .lines()
+            .filter_map(|line| line.strip_suffix(": test"))
+        {
+            let module = test.rsplit_once("::").map_or(test, |(module, _)| module);
+            *suites
+                .entry(format!("{}::{module}", binary.target.name))
+                .or_default() += 1;
+        }
+    }
+    Ok(suites)
+}
