@@ -1,0 +1,5 @@
+//! Tests of the crates together.
+#![cfg(test)]
+
+mod airline;
+mod layering;
