@@ -1,0 +1,164 @@
+//! `approvals`: what waits for a person.
+
+use std::collections::HashSet;
+
+use clap::Args;
+use stepgate_core::{ApprovalView, Digest, Error, Reader, RunId, Timestamp};
+
+use super::flags::{Actor, Paging};
+use super::report::{Report, pending};
+use crate::context::{Context, POLL, find_run};
+use crate::dialogue::{Closed, Dialogue};
+use crate::display::{approval, next};
+use crate::exit::{Exit, Result};
+use crate::terminal::{self, Keyboard, Line, Pipe, Signals};
+
+#[derive(Debug, Args)]
+pub(super) struct Approvals {
+    /// Only those of this run
+    run: Option<RunId>,
+    /// Go on showing new ones, and on a terminal ask about each
+    #[arg(short, long, conflicts_with_all = ["limit", "offset"])]
+    watch: bool,
+    #[command(flatten)]
+    actor: Actor,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Approvals {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        match Keyboard::attached() {
+            Some(keyboard) if self.watch && !context.json => self.attend(context, keyboard).await?,
+            _ if self.watch => self.follow(context).await?,
+            _ => self.list(context).await?,
+        }
+        Ok(Exit::Done)
+    }
+
+    async fn list(&self, context: &Context) -> Result<()> {
+        let approvals = self
+            .inbox(context.reader().await?)
+            .await?
+            .arrivals()
+            .await?;
+        if context.json {
+            terminal::print_json(&approvals)?;
+        } else if approvals.is_empty() {
+            terminal::remark("Nothing is waiting for approval.");
+        } else {
+            let entries: Vec<_> = approvals
+                .iter()
+                .map(|asked| entry(asked, context))
+                .collect();
+            terminal::print(entries.join(&Line::default()))?;
+        }
+        Ok(())
+    }
+
+    async fn follow(&self, context: &Context) -> Result<()> {
+        let mut inbox = self.inbox(context.reader().await?).await?;
+        loop {
+            for approval in inbox.arrivals().await? {
+                let pipe = match context.json {
+                    true => terminal::print_json(&approval)?,
+                    false => terminal::print(
+                        entry(&approval, context)
+                            .into_iter()
+                            .chain([Line::default()]),
+                    )?,
+                };
+                if pipe == Pipe::Closed {
+                    return Ok(());
+                }
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    async fn attend(&self, context: &Context, mut keyboard: Keyboard) -> Result<()> {
+        let operator = &context.operator().await?;
+        let reader = operator.reader();
+        let mut inbox = self.inbox(reader.clone()).await?;
+        let (signals, by) = (&mut Signals::catch()?, &self.actor.name());
+        let mut dialogue = Dialogue {
+            keyboard: &mut keyboard,
+            signals,
+            operator,
+            by,
+        };
+        terminal::remark("Watching for approvals. Press Ctrl-C to stop.");
+        loop {
+            for listed in inbox.arrivals().await? {
+                let Some(approval) = verified(&reader, &listed).await? else {
+                    continue;
+                };
+                match dialogue.decide(&approval).await? {
+                    Closed::Left => return Ok(()),
+                    Closed::Deferred => {}
+                    Closed::Settled => {
+                        let run = reader.summary(&approval.run).await?;
+                        Report::brief(run, &reader)
+                            .await?
+                            .acknowledge("Settled", context)?;
+                    }
+                }
+            }
+            tokio::select! {
+                () = tokio::time::sleep(POLL) => {}
+                () = dialogue.signals.next() => return Ok(()),
+            }
+        }
+    }
+
+    async fn inbox(&self, reader: Reader) -> Result<Inbox> {
+        let run = match &self.run {
+            Some(name) => Some(find_run(&reader, name).await?),
+            None => None,
+        };
+        Ok(Inbox {
+            reader,
+            run,
+            paging: self.paging,
+            seen: HashSet::new(),
+        })
+    }
+}
+
+/// The pending approvals, each given out once.
+struct Inbox {
+    reader: Reader,
+    run: Option<RunId>,
+    paging: Paging,
+    seen: HashSet<Digest>,
+}
+
+impl Inbox {
+    async fn arrivals(&mut self) -> Result<Vec<ApprovalView>> {
+        let read = async |page| self.reader.approvals(self.run.as_ref(), page).await;
+        let mut approvals = self.paging.read(read).await?;
+        let pending = approvals.iter().map(|approval| approval.hash).collect();
+        let seen = std::mem::replace(&mut self.seen, pending);
+        approvals.retain(|approval| !seen.contains(&approval.hash));
+        Ok(approvals)
+    }
+}
+
+/// The request as its checked journal has it now. The list comes from rows that no hash covers.
+async fn verified(reader: &Reader, listed: &ApprovalView) -> Result<Option<ApprovalView>> {
+    match reader.run(&listed.run).await {
+        Err(error @ (Error::Damaged(_) | Error::NotFound(_))) => {
+            terminal::warn(error);
+            Ok(None)
+        }
+        run => Ok(pending(&run?)
+            .into_iter()
+            .find(|approval| approval.hash == listed.hash)),
+    }
+}
+
+fn entry(asked: &ApprovalView, context: &Context) -> Vec<Line> {
+    let mut lines = approval::request(asked, Timestamp::now());
+    lines.extend(next::lines(&context.advice().for_approval(asked)));
+    lines
+}

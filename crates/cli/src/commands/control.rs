@@ -1,0 +1,138 @@
+//! `reply`, `steer`, `pause` and `cancel`, and choosing the runs that a command applies to.
+
+use clap::Args;
+use stepgate_core::{Error, Reader, Refusal, RunId, RunStatus, RunSummary, Timestamp};
+
+use super::flags::{Actor, Filters, Paging, not_blank};
+use super::report::Report;
+use super::runs::print_list;
+use crate::context::{Context, find_run};
+use crate::display::counted;
+use crate::exit::{Exit, Failure, Result};
+use crate::terminal;
+
+#[derive(Debug, Args)]
+pub(super) struct Message {
+    /// The run's id, or a prefix of it
+    run: RunId,
+    /// What the agent is told
+    #[arg(value_parser = not_blank)]
+    text: String,
+    #[command(flatten)]
+    actor: Actor,
+}
+
+impl Message {
+    pub(super) async fn reply(self, context: &Context) -> Result<Exit> {
+        let operator = context.operator().await?;
+        let id = find_run(&operator.reader(), &self.run).await?;
+        let run = operator.reply(&id, &self.text, &self.actor.name()).await?;
+        Report::brief(run, &operator.reader())
+            .await?
+            .acknowledge("Replied", context)
+    }
+
+    pub(super) async fn steer(self, context: &Context) -> Result<Exit> {
+        let operator = context.operator().await?;
+        let id = find_run(&operator.reader(), &self.run).await?;
+        let run = operator.steer(&id, &self.text, &self.actor.name()).await?;
+        Report::brief(run, &operator.reader())
+            .await?
+            .acknowledge("Message left", context)
+    }
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Control {
+    #[command(flatten)]
+    actor: Actor,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+impl Control {
+    pub(super) async fn pause(self, context: &Context) -> Result<Exit> {
+        let (operator, by) = (context.operator().await?, self.actor.name());
+        let pause = async |id: &RunId| operator.pause(id, &by).await;
+        let is_going = |status: RunStatus| !status.is_final() && status != RunStatus::Paused;
+        self.selection
+            .apply(context, &operator.reader(), "Paused", is_going, pause)
+            .await
+    }
+
+    pub(super) async fn cancel(self, context: &Context) -> Result<Exit> {
+        let (operator, by) = (context.operator().await?, self.actor.name());
+        let cancel = async |id: &RunId| operator.cancel(id, &by).await;
+        let is_open = |status: RunStatus| !status.is_final();
+        self.selection
+            .apply(context, &operator.reader(), "Cancelled", is_open, cancel)
+            .await
+    }
+}
+
+/// One run by its name, or all that match filters.
+#[derive(Debug, Args)]
+pub(super) struct Selection {
+    /// The run's id, or a prefix of it
+    #[arg(required_unless_present_any = Filters::IDS, conflicts_with_all = Filters::IDS)]
+    run: Option<RunId>,
+    /// List the runs that would be changed, and change none
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Selection {
+    /// The name of the run to act on, unless this is a dry run or filters choose.
+    pub(super) fn single(&self) -> Option<&RunId> {
+        self.run.as_ref().filter(|_| !self.dry_run)
+    }
+
+    /// Carries out `command`. Filters choose only among the statuses that it `concerns`.
+    pub(super) async fn apply(
+        &self,
+        context: &Context,
+        reader: &Reader,
+        done: &str,
+        concerns: impl Fn(RunStatus) -> bool,
+        command: impl AsyncFn(&RunId) -> Result<RunSummary, Error>,
+    ) -> Result<Exit> {
+        if let Some(name) = self.single() {
+            let run = command(&find_run(reader, name).await?).await?;
+            return Report::brief(run, reader).await?.acknowledge(done, context);
+        }
+        let mut chosen = match &self.run {
+            Some(name) => vec![reader.summary(&find_run(reader, name).await?).await?],
+            None => {
+                Paging::default()
+                    .runs(reader, self.filters.query(Timestamp::now()))
+                    .await?
+            }
+        };
+        chosen.retain(|run| concerns(run.status));
+        if self.dry_run {
+            let count = counted(chosen.len(), "run");
+            print_list(context, reader, chosen).await?;
+            terminal::remark(format!(
+                "{count} would be {}. Nothing was changed.",
+                done.to_lowercase()
+            ));
+            return Ok(Exit::Done);
+        }
+
+        let mut exit = Exit::Done;
+        let mut changed = Vec::new();
+        for run in chosen {
+            match command(&run.id).await {
+                Ok(run) => changed.push(run),
+                Err(Error::Refused(Refusal::Ended(_))) => {}
+                Err(error) => exit = Failure::error(format!("{}: {error}", run.id)).report(),
+            }
+        }
+        let count = counted(changed.len(), "run");
+        print_list(context, reader, changed).await?;
+        terminal::remark(format!("{done} {count}."));
+        Ok(exit)
+    }
+}

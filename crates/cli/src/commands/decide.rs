@@ -1,0 +1,222 @@
+//! `approve`, `reject` and `resolve`.
+
+use clap::{ArgGroup, Args};
+use stepgate_core::{
+    AfterRejection, Answer, ApprovalId, ApprovalView, Digest, Json, Operator, Output, Resolution,
+    RunId, RunSummary,
+};
+
+use super::flags::Actor;
+use super::report::{Report, pending};
+use crate::context::{Context, find_run};
+use crate::dialogue::{Closed, Dialogue};
+use crate::display::approval::subject;
+use crate::exit::{Exit, Failure, Result};
+use crate::terminal::{self, Keyboard, Signals};
+
+/// Which request is decided, and by whom.
+#[derive(Debug, Args)]
+struct Target {
+    /// The run's id, or a prefix of it
+    run: RunId,
+    /// The approval, such as ap_2_0, where several are pending
+    #[arg(long, value_name = "ID")]
+    approval: Option<ApprovalId>,
+    /// The hash of the request that you read; the decision is refused if that has changed
+    #[arg(long)]
+    hash: Option<Digest>,
+    /// A note for the record; the agent is told that of a rejection or an edit
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    #[command(flatten)]
+    actor: Actor,
+}
+
+impl Target {
+    async fn open(&self, context: &Context) -> Result<(Operator, RunId)> {
+        refuse_tools()?;
+        let operator = context.operator().await?;
+        let id = find_run(&operator.reader(), &self.run).await?;
+        Ok((operator, id))
+    }
+
+    fn answer(&self, hash: Digest) -> Answer {
+        let answer = Answer::new(self.actor.name(), hash).with_approval(self.approval);
+        self.note.iter().fold(answer, Answer::with_note)
+    }
+
+    /// The pending approvals that `--approval` leaves, of which there is at least one.
+    async fn candidates(&self, operator: &Operator, id: &RunId) -> Result<Vec<ApprovalView>> {
+        let mut approvals = pending(&operator.reader().run(id).await?);
+        approvals.retain(|approval| self.approval.is_none_or(|named| named == approval.id));
+        if approvals.is_empty() {
+            let name = self
+                .approval
+                .map(|named| format!(" {named}"))
+                .unwrap_or_default();
+            return Err(Failure::error(format!(
+                "run {id} has no pending approval{name}"
+            )));
+        }
+        Ok(approvals)
+    }
+
+    /// An answer to the request that `--hash` names, or else to the only candidate.
+    async fn answer_to_only(&self, operator: &Operator, id: &RunId) -> Result<Answer> {
+        if let Some(hash) = self.hash {
+            return Ok(self.answer(hash));
+        }
+        match self.candidates(operator, id).await?.as_slice() {
+            [only] => Ok(self.answer(only.hash)),
+            several => {
+                let names: Vec<_> = several
+                    .iter()
+                    .map(|one| format!("{} ({})", one.id, subject(one)))
+                    .collect();
+                Err(
+                    Failure::usage(format!("run {id} has {} approvals pending", several.len()))
+                        .with_help(format!("name one with --approval: {}", names.join(", "))),
+                )
+            }
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Approve {
+    #[command(flatten)]
+    target: Target,
+    /// Approve these arguments in place of the agent's; they are validated and judged anew
+    #[arg(long, value_name = "JSON", value_parser = Json::parse)]
+    args: Option<Json>,
+}
+
+impl Approve {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let (operator, id) = self.target.open(context).await?;
+        let run = match self.target.hash {
+            Some(hash) => Some(self.grant(&operator, &id, hash).await?),
+            None => self.ask(context, &operator, &id).await?,
+        };
+        let Some(run) = run else {
+            terminal::remark("Nothing was approved.");
+            return Ok(Exit::Waiting);
+        };
+        let done = if self.args.is_some() {
+            "Edited"
+        } else {
+            "Approved"
+        };
+        Report::brief(run, &operator.reader())
+            .await?
+            .acknowledge(done, context)
+    }
+
+    /// Asks about each candidate, and gives the run as the last grant left it.
+    async fn ask(
+        &self,
+        context: &Context,
+        operator: &Operator,
+        id: &RunId,
+    ) -> Result<Option<RunSummary>> {
+        let Some(keyboard) = &mut Keyboard::attached() else {
+            let list = context.advice().command(&format!("approvals {id}"));
+            return Err(Failure::usage(
+                "away from a terminal, `approve` needs the --hash of the request",
+            )
+            .with_help(format!("`{list}` shows each request with its hash")));
+        };
+        let (signals, by) = (&mut Signals::catch()?, &self.target.actor.name());
+        let mut dialogue = Dialogue {
+            keyboard,
+            signals,
+            operator,
+            by,
+        };
+        let mut run = None;
+        for approval in self.target.candidates(operator, id).await? {
+            match dialogue.confirm(&approval, self.args.as_ref()).await? {
+                Ok(()) => run = Some(self.grant(operator, id, approval.hash).await?),
+                Err(Closed::Left) => break,
+                Err(Closed::Deferred | Closed::Settled) => {}
+            }
+        }
+        Ok(run)
+    }
+
+    async fn grant(&self, operator: &Operator, id: &RunId, hash: Digest) -> Result<RunSummary> {
+        let answer = self.target.answer(hash);
+        Ok(match &self.args {
+            Some(args) => operator.edit(id, &answer, args.as_str()).await?,
+            None => operator.approve(id, &answer).await?,
+        })
+    }
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Reject {
+    #[command(flatten)]
+    target: Target,
+    /// Tell the agent and let the run go on
+    #[arg(long = "continue")]
+    go_on: bool,
+}
+
+impl Reject {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let (operator, id) = self.target.open(context).await?;
+        let answer = self.target.answer_to_only(&operator, &id).await?;
+        let then = if self.go_on {
+            AfterRejection::Continue
+        } else {
+            AfterRejection::EndRun
+        };
+        let run = operator.reject(&id, &answer, then).await?;
+        Report::brief(run, &operator.reader())
+            .await?
+            .acknowledge("Rejected", context)
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(group = ArgGroup::new("finding").required(true))]
+pub(super) struct Resolve {
+    /// The call took effect
+    #[arg(long, group = "finding")]
+    happened: bool,
+    /// The call had no effect, and no longer can
+    #[arg(long, group = "finding")]
+    not_happened: bool,
+    /// The result to give the agent
+    #[arg(long, value_name = "JSON", value_parser = Json::parse, conflicts_with = "not_happened")]
+    result: Option<Json>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Resolve {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let (operator, id) = self.target.open(context).await?;
+        let answer = self.target.answer_to_only(&operator, &id).await?;
+        let resolution = match self.result {
+            Some(result) => Resolution::HappenedWith(Output::json(result)),
+            None if self.happened => Resolution::Happened,
+            None => Resolution::NotHappened,
+        };
+        let run = operator.resolve(&id, &answer, resolution).await?;
+        Report::brief(run, &operator.reader())
+            .await?
+            .acknowledge("Resolved", context)
+    }
+}
+
+/// Stops a tool that runs commands for the agent from deciding by way of this program. It is no
+/// sandbox: a tool that can write the database can do anything.
+fn refuse_tools() -> Result<()> {
+    match std::env::var_os("STEPGATE_IDEMPOTENCY_KEY") {
+        Some(_) => Err(Failure::error(
+            "a tool cannot decide an approval, and STEPGATE_IDEMPOTENCY_KEY says that this is one",
+        )),
+        None => Ok(()),
+    }
+}

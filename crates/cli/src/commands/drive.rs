@@ -1,0 +1,282 @@
+//! What `run` and `resume` share: watching a run, asking in place, and stopping on request.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use clap::Args;
+use stepgate_core::{
+    Digest, Driver, Error, NewRun, Refusal, Run, RunHandle, RunId, RunStatus, Timestamp, WaitingFor,
+};
+use tokio::time::sleep;
+
+use super::flags::Actor;
+use super::report::{Report, pending};
+use crate::config::Config;
+use crate::context::{Context, POLL};
+use crate::dialogue::{Closed, Dialogue};
+use crate::display::{self, approval, quoted};
+use crate::exit::{Exit, Result};
+use crate::progress::Progress;
+use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose};
+
+const FRAME: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Args)]
+pub(super) struct Manner {
+    /// Never ask, even on a terminal
+    #[arg(long)]
+    no_input: bool,
+    /// Show no progress
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    pub(super) actor: Actor,
+}
+
+/// One process's turn at driving one run.
+pub(super) struct Drive<'a> {
+    context: &'a Context,
+    driver: Driver,
+    by: String,
+    is_quiet: bool,
+    keyboard: Option<Keyboard>,
+    signals: Signals,
+    progress: Progress,
+    has_asked: bool,
+    /// The approvals that the person has put off.
+    deferred: Vec<Digest>,
+}
+
+impl<'a> Drive<'a> {
+    pub(super) fn new(
+        context: &'a Context,
+        config: &Config,
+        driver: Driver,
+        manner: &Manner,
+    ) -> Result<Self> {
+        let mut progress = Progress::new(manner.quiet);
+        if let Some(caveat) = config.model().and_then(|model| model.caveat()) {
+            progress.remark(caveat);
+        }
+        Ok(Self {
+            context,
+            driver,
+            by: manner.actor.name(),
+            is_quiet: manner.quiet,
+            keyboard: Keyboard::attached().filter(|_| !manner.no_input),
+            signals: Signals::catch()?,
+            progress,
+            has_asked: false,
+            deferred: Vec::new(),
+        })
+    }
+
+    pub(super) async fn start(self, run: NewRun) -> Result<Exit> {
+        let handle = self.driver.spawn(run).await?;
+        self.see_through(&handle.id().clone(), Ok(handle)).await
+    }
+
+    /// With `wait`, a lease that somebody else holds is sat out.
+    pub(super) async fn resume(mut self, id: &RunId, wait: bool) -> Result<Exit> {
+        loop {
+            let taken = self.driver.spawn_resume(id).await;
+            if wait && let Err(held @ Error::Held { .. }) = &taken {
+                self.progress.remark(format!("Waiting, since {held}"));
+                if self.outwait_lease(id).await? {
+                    continue;
+                }
+            }
+            return self.see_through(id, taken).await;
+        }
+    }
+
+    /// Whether the lease ended before the person gave up.
+    async fn outwait_lease(&mut self, id: &RunId) -> Result<bool> {
+        let reader = self.driver.gate().reader();
+        loop {
+            tokio::select! {
+                () = sleep(POLL) => {}
+                () = self.signals.next() => return Ok(false),
+            }
+            if reader
+                .lease(id)
+                .await?
+                .is_none_or(|lease| lease.expires_at <= Timestamp::now())
+            {
+                return Ok(true);
+            }
+        }
+    }
+
+    async fn see_through(
+        mut self,
+        id: &RunId,
+        mut taken: Result<RunHandle, Error>,
+    ) -> Result<Exit> {
+        let reader = self.driver.gate().reader();
+        loop {
+            let stopped = match taken {
+                Ok(handle) => self.watch(handle).await,
+                Err(error) => Err(error),
+            };
+            let run = match stopped {
+                Err(error @ (Error::Held { .. } | Error::LeaseLost(_))) if self.context.json => {
+                    terminal::print_json(&Report::of(&reader.run(id).await?, &reader).await?)?;
+                    return Err(error.into());
+                }
+                stopped => stopped?,
+            };
+            let Some(closed) = self.ask(&run).await? else {
+                return self.conclude(&run).await;
+            };
+            // Somebody may have paused the run meanwhile, which resuming would undo.
+            let run = reader.run(id).await?;
+            if closed != Closed::Settled || run.status() == RunStatus::Paused {
+                return self.conclude(&run).await;
+            }
+            taken = self.driver.spawn_resume(id).await;
+        }
+    }
+
+    /// Shows the run until the driver lets go of it.
+    async fn watch(&mut self, mut handle: RunHandle) -> Result<Run, Error> {
+        let mut frames = tokio::time::interval_at(tokio::time::Instant::now() + FRAME, FRAME);
+        let mut is_stopping = false;
+        loop {
+            tokio::select! {
+                // Updates come first, so that a request to stop is answered on the latest state.
+                biased;
+                update = handle.next() => match update {
+                    Some(update) => self.progress.update(update),
+                    None => break,
+                },
+                () = self.signals.next() => match std::mem::replace(&mut is_stopping, true) {
+                    false => self.pause(&handle).await,
+                    true => handle.interrupt().abandon(),
+                },
+                _ = frames.tick() => self.progress.tick(),
+            }
+        }
+        self.progress.clear();
+        let run = handle.wait().await?;
+        match is_stopping {
+            // The driver may have let go before the pause was written.
+            true => self.driver.gate().reader().run(run.id()).await,
+            false => Ok(run),
+        }
+    }
+
+    /// The pause keeps a worker from picking up what a person has just stopped.
+    async fn pause(&mut self, handle: &RunHandle) {
+        handle.interrupt().stop();
+        let paused = self
+            .driver
+            .gate()
+            .operator()
+            .pause(handle.id(), &self.by)
+            .await;
+        self.progress.clear();
+        match paused {
+            Ok(_) | Err(Error::Refused(Refusal::Ended(_))) => {}
+            // Returning the error would cut short a mutation in flight.
+            Err(error) => terminal::warn(format!(
+                "the run is stopping, but is not marked as paused: {error}"
+            )),
+        }
+        if let Some(tool) = self.progress.mutation() {
+            let notice = Line::new(
+                Tone::Attention,
+                format!("Pausing once {tool} has finished. "),
+            );
+            terminal::tell([
+                notice.plain("Press Ctrl-C again to abandon it, leaving its outcome unknown.")
+            ]);
+        }
+    }
+
+    /// Puts what the run waits for to the person at the terminal, if there is one.
+    async fn ask(&mut self, run: &Run) -> Result<Option<Closed>> {
+        let (Some(keyboard), Some(wait @ (WaitingFor::Approval | WaitingFor::Reply))) =
+            (&mut self.keyboard, run.waiting_for())
+        else {
+            return Ok(None);
+        };
+        self.has_asked = true;
+        let operator = self.driver.gate().operator();
+        let mut dialogue = Dialogue {
+            keyboard,
+            signals: &mut self.signals,
+            operator: &operator,
+            by: &self.by,
+        };
+        if wait == WaitingFor::Reply {
+            let unseen = if self.progress.has_shown_last_words(run) {
+                ""
+            } else {
+                last_words(run)
+            };
+            return dialogue
+                .reply(run, quoted(unseen).collect())
+                .await
+                .map(Some);
+        }
+
+        // After each answer the run goes as far as it can, so the next is given knowing the result.
+        for approval in pending(run) {
+            if self.deferred.contains(&approval.hash) {
+                continue;
+            }
+            match dialogue.decide(&approval).await? {
+                Closed::Deferred => self.deferred.push(approval.hash),
+                closed => return Ok(Some(closed)),
+            }
+        }
+        Ok(Some(Closed::Deferred))
+    }
+
+    /// Prints the result or the question, where the run stands, and what to do next.
+    async fn conclude(self, run: &Run) -> Result<Exit> {
+        let report = Report::of(run, &self.driver.gate().reader()).await?;
+        match self.context.json {
+            true => terminal::print_json(&report)?,
+            false => terminal::print(self.output(run))?,
+        };
+
+        let exit = Exit::for_run(run.status());
+        if !(self.is_quiet && exit == Exit::Done) {
+            for unseen in report.approvals.iter().filter(|_| !self.has_asked) {
+                terminal::tell(
+                    [Line::default()]
+                        .into_iter()
+                        .chain(approval::request(unseen, Timestamp::now())),
+                );
+            }
+            terminal::tell(
+                [Line::default()]
+                    .into_iter()
+                    .chain(display::run::ending(&report.summary)),
+            );
+            terminal::tell(report.next(self.context));
+        }
+        Ok(exit)
+    }
+
+    /// The run's result or question, unless the screen that it would go to already shows it.
+    fn output(&self, run: &Run) -> Vec<Line> {
+        let is_one_screen = io::stdout().is_terminal() && io::stderr().is_terminal();
+        let has_streamed = is_one_screen && self.progress.has_shown_last_words(run);
+        let was_prompted = is_one_screen && self.has_asked;
+        match (run.result(), run.waiting_for()) {
+            (Some(result), _) if has_streamed && result.value() == last_words(run) => Vec::new(),
+            (Some(result), _) => display::value(result),
+            (None, Some(WaitingFor::Reply)) if !(has_streamed || was_prompted) => {
+                prose(last_words(run)).collect()
+            }
+            (None, _) => Vec::new(),
+        }
+    }
+}
+
+fn last_words(run: &Run) -> &str {
+    run.last_step().map_or("", |step| step.decision().text())
+}

@@ -1,0 +1,95 @@
+//! `events`: a run's journal, as it is stored.
+
+use std::io;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use stepgate_core::store::{Page, Record};
+use stepgate_core::{Digest, RunId, Timestamp};
+
+use super::flags::Paging;
+use crate::context::{Context, POLL, find_run};
+use crate::exit::{Exit, Result};
+use crate::terminal::{self, Line, Pipe, Tone};
+
+#[derive(Debug, Args)]
+pub(super) struct Events {
+    /// The run's id, or a prefix of it
+    run: RunId,
+    /// Go on printing until the run ends
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    paging: Paging,
+}
+
+impl Events {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let reader = context.reader().await?;
+        let id = find_run(&reader, &self.run).await?;
+        let mut offset = self.paging.offset;
+        let end = offset.saturating_add(self.paging.limit.unwrap_or(usize::MAX));
+        while offset < end {
+            // Asked before the read, so that the events which end the run are not missed.
+            let expects_more = self.follow && !reader.summary(&id).await?.status.is_final();
+            let records = reader.events(&id, Page::new(offset, end - offset)).await?;
+            for record in &records {
+                let pipe = match context.json {
+                    true => terminal::print_json(&EventJson::new(&id, record)?)?,
+                    false => terminal::print([line(record)])?,
+                };
+                if pipe == Pipe::Closed {
+                    return Ok(Exit::Done);
+                }
+            }
+            match records.last() {
+                Some(last) => offset = usize::try_from(last.position).unwrap_or(usize::MAX),
+                None if expects_more => tokio::time::sleep(POLL).await,
+                None => break,
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+#[derive(Serialize)]
+struct EventJson<'a> {
+    run: &'a RunId,
+    position: u64,
+    at: Timestamp,
+    kind: &'a str,
+    version: u32,
+    /// The stored text, or a string of it if that is not JSON on one line.
+    payload: Box<RawValue>,
+    hash: Digest,
+}
+
+impl<'a> EventJson<'a> {
+    fn new(run: &'a RunId, record: &'a Record) -> io::Result<Self> {
+        let text = String::from_utf8_lossy(&record.payload);
+        let payload = match serde_json::from_str(&text) {
+            Ok(json) if !text.contains(['\n', '\r', '\t']) => json,
+            _ => serde_json::value::to_raw_value(&text)?,
+        };
+        Ok(Self {
+            run,
+            position: record.position,
+            at: record.at,
+            kind: &record.kind,
+            version: record.version,
+            payload,
+            hash: record.hash,
+        })
+    }
+}
+
+fn line(record: &Record) -> Line {
+    Line::new(
+        Tone::Faint,
+        format!("{:>4}  {:.23}Z  ", record.position, record.at),
+    )
+    .with(Tone::Strong, format!("{:<18}  ", record.kind))
+    .plain(String::from_utf8_lossy(&record.payload))
+    .clipped(terminal::columns(io::stdout()).unwrap_or(usize::MAX))
+}

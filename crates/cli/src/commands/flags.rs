@@ -1,0 +1,123 @@
+//! Flags that several commands share.
+
+use clap::Args;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use stepgate_core::store::{Page, RunQuery};
+use stepgate_core::{Error, Reader, Reason, RunStatus, RunSummary, Timestamp};
+
+use crate::config::Span;
+
+#[derive(Debug, Args)]
+pub(super) struct Actor {
+    /// The name to record this under [default: $USER]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    by: Option<String>,
+}
+
+impl Actor {
+    pub(super) fn name(&self) -> String {
+        let login = || std::env::var("USER").ok().filter(|name| !name.is_empty());
+        let account = || format!("uid {}", rustix::process::getuid().as_raw());
+        self.by.clone().or_else(login).unwrap_or_else(account)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Args)]
+pub(super) struct Paging {
+    /// Print at most this many
+    #[arg(long, value_name = "N")]
+    pub(super) limit: Option<usize>,
+    /// Skip this many first
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(super) offset: usize,
+}
+
+impl Paging {
+    /// The stretch that was asked for, in as many reads as it takes.
+    pub(super) async fn read<T>(
+        self,
+        read: impl AsyncFn(Page) -> Result<Vec<T>, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let limit = self.limit.unwrap_or(usize::MAX);
+        let mut items = Vec::new();
+        while items.len() < limit {
+            let page = Page::new(self.offset.saturating_add(items.len()), limit - items.len());
+            let found = read(page).await?;
+            let is_last = found.len() < page.limit();
+            items.extend(found);
+            if is_last {
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    pub(super) async fn runs(
+        self,
+        reader: &Reader,
+        query: RunQuery,
+    ) -> Result<Vec<RunSummary>, Error> {
+        self.read(async |page| {
+            let mut query = query.clone();
+            query.page = page;
+            reader.runs(&query).await
+        })
+        .await
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Filters")]
+pub(super) struct Filters {
+    /// Only runs with one of these statuses
+    #[arg(long, value_delimiter = ',', value_parser = word(RunStatus::ALL, RunStatus::as_str))]
+    status: Vec<RunStatus>,
+    /// Only runs that ended or paused for this reason, such as limit_cost
+    #[arg(long, hide_possible_values = true, value_parser = word(Reason::ALL, Reason::as_str))]
+    reason: Option<Reason>,
+    /// Only runs with this label; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+    /// Only runs started longer ago than this, such as 7d
+    #[arg(long, value_name = "DURATION")]
+    older_than: Option<Span>,
+    /// Only runs started within this time, such as 2h
+    #[arg(long, value_name = "DURATION")]
+    newer_than: Option<Span>,
+}
+
+impl Filters {
+    /// For clap, which lets an argument require or exclude these.
+    pub(super) const IDS: [&str; 5] = ["status", "reason", "label", "older_than", "newer_than"];
+
+    pub(super) fn query(&self, now: Timestamp) -> RunQuery {
+        let mut query = RunQuery::default();
+        query.statuses.clone_from(&self.status);
+        query.reason = self.reason;
+        query.labels.extend(self.label.iter().cloned());
+        query.created_before = self.older_than.map(|age| now.minus(age.0));
+        query.created_from = self.newer_than.map(|age| now.minus(age.0));
+        query
+    }
+}
+
+pub(super) fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+pub(super) fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err("it is blank")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
+/// One of the core's words, in a way that help and completions can list.
+fn word<T>(all: &[T], spell: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Send + Sync + std::str::FromStr<Err = stepgate_core::InvalidInput> + 'static,
+{
+    PossibleValuesParser::new(all.iter().copied().map(spell)).try_map(|word| word.parse())
+}

@@ -1,0 +1,210 @@
+//! The command line: what each command is called, and where it leads.
+
+mod approvals;
+mod check;
+mod control;
+mod decide;
+mod drive;
+mod events;
+mod flags;
+mod init;
+mod report;
+mod resume;
+mod run;
+mod runs;
+mod show;
+mod verify;
+
+use clap::builder::styling::{AnsiColor, Styles};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::context::Context;
+use crate::exit::{Exit, Result};
+use crate::terminal;
+
+const STYLES: Styles = Styles::styled().literal(AnsiColor::Cyan.on_default());
+
+/// The closing section of a help page, under a heading in clap's style.
+macro_rules! examples {
+    ($($line:literal),+ $(,)?) => {
+        concat!("\x1b[1m\x1b[4mExamples:\x1b[0m", $("\n  ", $line),+)
+    };
+}
+
+/// Run a tool-using agent under a gate: every call is checked, approved where the policy says so,
+/// run at most once, and recorded.
+#[derive(Debug, Parser)]
+#[command(version, styles = STYLES, max_term_width = 100)]
+#[command(after_help = concat!(
+    examples!("stepgate init", "stepgate run \"Refund order A17\"", "stepgate approvals --watch"),
+    "\n\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 waiting or paused, 4 held elsewhere",
+))]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Write a commented starter config
+    #[command(after_help = examples!("stepgate init", "stepgate -c support/stepgate.toml init"))]
+    Init,
+
+    /// Validate the config and list the tools that it offers
+    #[command(after_help = examples!("stepgate check", "stepgate check --json | jq '.tools[].name'"))]
+    Check,
+
+    /// Start a run
+    ///
+    /// On a terminal, approvals and questions are asked in place. Elsewhere the run is left
+    /// waiting, the exit code is 3, and the next commands are printed.
+    #[command(after_help = examples!(
+        "stepgate run \"Refund order A17\"",
+        "stepgate run --id ticket-482 --label team=support --json \"Refund order A17\"",
+    ))]
+    Run(run::Run),
+
+    /// Continue a run, under a higher limit if need be
+    ///
+    /// A run keeps the limits that it was started with. One is raised where the config states a
+    /// higher one, and set by its flag.
+    #[command(after_help = examples!(
+        "stepgate resume 3f2a",
+        "stepgate resume 3f2a --max-cost 2.00",
+        "stepgate resume --detach --reason model_unavailable",
+    ))]
+    Resume(resume::Resume),
+
+    /// List runs, newest first
+    #[command(after_help = examples!(
+        "stepgate runs --status waiting",
+        "stepgate runs --label team=support --newer-than 1d --json",
+    ))]
+    Runs(runs::Runs),
+
+    /// Show a run, its steps and what it needs next
+    #[command(after_help = examples!("stepgate show 3f2a", "stepgate show 3f2a --json | jq .usage"))]
+    Show(show::Show),
+
+    /// Print a run's journal
+    #[command(after_help = examples!("stepgate events 3f2a --follow", "stepgate events 3f2a --json | jq .kind"))]
+    Events(events::Events),
+
+    /// List what waits for a person, oldest first
+    #[command(after_help = examples!("stepgate approvals", "stepgate approvals --watch"))]
+    Approvals(approvals::Approvals),
+
+    /// Approve a request, as it is or with other arguments
+    ///
+    /// On a terminal it shows the request and asks. Elsewhere --hash must name the request that
+    /// was read. Approving an unknown outcome runs the call once more.
+    #[command(after_help = examples!(
+        "stepgate approve 3f2a",
+        "stepgate approve 3f2a --hash \"$HASH\" --args '{\"order_id\": \"A17\", \"amount\": 20}'",
+    ))]
+    Approve(decide::Approve),
+
+    /// Reject a request, which ends the run unless --continue is given
+    #[command(after_help = examples!(
+        "stepgate reject 3f2a",
+        "stepgate reject 3f2a --continue --note \"Offer a voucher instead.\"",
+    ))]
+    Reject(decide::Reject),
+
+    /// Say what became of a call whose outcome is unknown
+    #[command(after_help = examples!(
+        "stepgate resolve 3f2a --happened --result '{\"receipt\": \"R-204\"}'",
+        "stepgate resolve 3f2a --not-happened --note \"Nothing in the ledger.\"",
+    ))]
+    Resolve(decide::Resolve),
+
+    /// Answer the agent's question
+    #[command(after_help = examples!("stepgate reply 3f2a \"It is order A17.\""))]
+    Reply(control::Message),
+
+    /// Leave a message for the agent's next step
+    #[command(after_help = examples!("stepgate steer 3f2a \"Check the delivery date first.\""))]
+    Steer(control::Message),
+
+    /// Keep runs from starting anything until they are resumed
+    #[command(after_help = examples!("stepgate pause 3f2a", "stepgate pause --label team=support"))]
+    Pause(control::Control),
+
+    /// End runs, even ones that another process is driving
+    #[command(after_help = examples!("stepgate cancel 3f2a", "stepgate cancel --status waiting --older-than 7d --dry-run"))]
+    Cancel(control::Control),
+
+    /// Check the hash chain of one run or of all
+    #[command(after_help = examples!("stepgate verify", "stepgate verify 3f2a"))]
+    Verify(verify::Verify),
+
+    /// Print a completion script for a shell
+    #[command(after_help = examples!(
+        "source <(stepgate completions bash)",
+        "stepgate completions fish > ~/.config/fish/completions/stepgate.fish",
+    ))]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> Result<Exit> {
+        let context = &self.context;
+        match self.command {
+            Command::Init => init::run(context),
+            Command::Check => check::run(context),
+            Command::Run(command) => command.run(context).await,
+            Command::Resume(command) => command.run(context).await,
+            Command::Runs(command) => command.run(context).await,
+            Command::Show(command) => command.run(context).await,
+            Command::Events(command) => command.run(context).await,
+            Command::Approvals(command) => command.run(context).await,
+            Command::Approve(command) => command.run(context).await,
+            Command::Reject(command) => command.run(context).await,
+            Command::Resolve(command) => command.run(context).await,
+            Command::Reply(command) => command.reply(context).await,
+            Command::Steer(command) => command.steer(context).await,
+            Command::Pause(command) => command.pause(context).await,
+            Command::Cancel(command) => command.cancel(context).await,
+            Command::Verify(command) => command.run(context).await,
+            Command::Completions { shell } => completions(shell),
+        }
+    }
+}
+
+fn completions(shell: Shell) -> Result<Exit> {
+    // Into memory first, since the generator panics when it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "stepgate", &mut script);
+    terminal::print_verbatim(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_and_each_of_them_parses() {
+        let cli = Cli::command();
+        cli.clone().debug_assert();
+        for command in cli.get_subcommands().chain([&cli]) {
+            let help = command.get_after_help().unwrap().to_string();
+            let examples: Vec<_> = help
+                .lines()
+                .filter(|line| line.starts_with("  stepgate"))
+                .collect();
+            assert!(!examples.is_empty(), "{}", command.get_name());
+            for example in examples {
+                let words = example.split(['|', '>']).next().unwrap();
+                let words = shlex::split(&words.replace("$HASH", &"0".repeat(64))).unwrap();
+                Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
+            }
+        }
+    }
+}

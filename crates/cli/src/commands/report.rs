@@ -1,0 +1,75 @@
+//! What commands say about a run. Its JSON is the form that scripts rely on.
+
+use serde::Serialize;
+use stepgate_core::store::{Lease, Page};
+use stepgate_core::{ApprovalView, Reader, Run, RunSummary, StepView};
+
+use crate::context::Context;
+use crate::display::{self, next};
+use crate::exit::{Exit, Result};
+use crate::terminal::{self, Line, Tone};
+
+#[derive(Debug, Serialize)]
+pub(super) struct Report {
+    #[serde(flatten)]
+    pub(super) summary: RunSummary,
+    /// Only the pending ones. Each step lists all of its own.
+    pub(super) approvals: Vec<ApprovalView>,
+    pub(super) lease: Option<Lease>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) steps: Option<Vec<StepView>>,
+}
+
+impl Report {
+    /// A whole run.
+    pub(super) async fn of(run: &Run, reader: &Reader) -> Result<Self> {
+        Ok(Self {
+            summary: run.summary(),
+            approvals: pending(run),
+            lease: reader.lease(run.id()).await?,
+            steps: Some(run.steps().map(|step| run.view_step(step)).collect()),
+        })
+    }
+
+    /// A run without its steps, from index rows alone.
+    pub(super) async fn brief(summary: RunSummary, reader: &Reader) -> Result<Self> {
+        Ok(Self {
+            approvals: reader.approvals(Some(&summary.id), Page::default()).await?,
+            lease: reader.lease(&summary.id).await?,
+            steps: None,
+            summary,
+        })
+    }
+
+    pub(super) async fn briefs(runs: Vec<RunSummary>, reader: &Reader) -> Result<Vec<Self>> {
+        let mut reports = Vec::with_capacity(runs.len());
+        for summary in runs {
+            reports.push(Self::brief(summary, reader).await?);
+        }
+        Ok(reports)
+    }
+
+    pub(super) fn next(&self, context: &Context) -> Vec<Line> {
+        next::lines(&context.advice().for_run(&self.summary, &self.approvals))
+    }
+
+    /// Says that a command was carried out, and where that leaves the run.
+    pub(super) fn acknowledge(&self, done: &str, context: &Context) -> Result<Exit> {
+        if context.json {
+            terminal::print_json(self)?;
+        } else {
+            terminal::print([Line::new(Tone::Strong, done)
+                .plain(". ")
+                .join(display::run::headline(&self.summary))])?;
+            terminal::tell(self.next(context));
+        }
+        Ok(Exit::Done)
+    }
+}
+
+/// The approvals that wait for a person, from a run whose chain has been checked.
+pub(super) fn pending(run: &Run) -> Vec<ApprovalView> {
+    run.pending_approvals()
+        .map(|approval| run.view_approval(approval))
+        .collect()
+}

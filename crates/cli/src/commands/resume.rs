@@ -1,0 +1,133 @@
+//! `resume`: going on with a run, and raising its limits.
+
+use std::num::NonZeroU64;
+
+use clap::Args;
+use stepgate_core::{Driver, Error, Limits, Operator, RunId, RunStatus, SqliteStore};
+
+use super::control::Selection;
+use super::drive::{Drive, Manner};
+use crate::config::{Config, Dollars, Purpose, Span};
+use crate::context::{Context, find_run};
+use crate::exit::{Exit, Failure, Result};
+use crate::terminal;
+
+#[derive(Debug, Args)]
+pub(super) struct Resume {
+    /// Only make the run runnable again
+    #[arg(long)]
+    detach: bool,
+    /// If another process holds the run, wait for its lease to end
+    #[arg(long, conflicts_with = "detach")]
+    wait: bool,
+    #[command(flatten)]
+    manner: Manner,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Limits")]
+struct LimitFlags {
+    /// The most steps, in all
+    #[arg(long, value_name = "N")]
+    max_steps: Option<NonZeroU64>,
+    /// The most requests to the model, retries included
+    #[arg(long, value_name = "N")]
+    max_model_calls: Option<u64>,
+    /// The most tokens, input and output together
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// The most that the model may cost, such as 0.50
+    #[arg(long, value_name = "DOLLARS")]
+    max_cost: Option<Dollars>,
+    /// The most time at work, not counting waits
+    #[arg(long, value_name = "DURATION")]
+    max_active_time: Option<Span>,
+    /// The most time since the run was created
+    #[arg(long, value_name = "DURATION")]
+    max_elapsed_time: Option<Span>,
+}
+
+impl Resume {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if self.detach {
+            return self.queue(context).await;
+        }
+        let name = self
+            .selection
+            .single()
+            .ok_or_else(|| Failure::usage("filters and --dry-run need --detach"))?;
+        let config = context.config()?;
+        let (gate, agent) = (config.gate()?, config.agent(Purpose::Drive)?);
+        if self.limits.max_cost.is_some() && config.model().is_some_and(|model| !model.is_priced())
+        {
+            return Err(Failure::usage(
+                "--max-cost needs a `price` in the config's [model]",
+            ));
+        }
+        let gate =
+            gate.over(SqliteStore::open_existing(context.database(Some(&config))?).await?)?;
+
+        let id = find_run(&gate.reader(), name).await?;
+        self.raise_limits(&gate.operator(), &id, Some(&config))
+            .await?;
+        let drive = Drive::new(context, &config, Driver::new(gate, agent), &self.manner)?;
+        drive.resume(&id, self.wait).await
+    }
+
+    async fn queue(&self, context: &Context) -> Result<Exit> {
+        let config = context.config_if_any()?;
+        let operator = context.operator_under(config.as_ref()).await?;
+        let by = self.manner.actor.name();
+        let unpause = async |id: &RunId| {
+            self.raise_limits(&operator, id, config.as_ref()).await?;
+            operator.unpause(id, &by).await
+        };
+        let is_paused = |status| status == RunStatus::Paused;
+        self.selection
+            .apply(context, &operator.reader(), "Resumed", is_paused, unpause)
+            .await
+    }
+
+    async fn raise_limits(
+        &self,
+        operator: &Operator,
+        id: &RunId,
+        config: Option<&Config>,
+    ) -> Result<(), Error> {
+        let run = operator.reader().run(id).await?;
+        // Another agent's config has no say in this run.
+        let own_config = config.filter(|config| config.agent_id().name == run.agent().name);
+        let raised = own_config.map_or_else(
+            || run.limits().clone(),
+            |config| config.limits().raise(run.limits()),
+        );
+        let limits = self.limits.over(&raised);
+        if limits == *run.limits() || run.status().is_final() {
+            return Ok(());
+        }
+        operator
+            .set_limits(id, &limits, &self.manner.actor.name())
+            .await?;
+        if raised != *run.limits() {
+            terminal::remark(format!("The config raises the limits of run {id}"));
+        }
+        Ok(())
+    }
+}
+
+impl LimitFlags {
+    fn over(&self, limits: &Limits) -> Limits {
+        let time = |flag: Option<Span>| flag.map(|span| span.0);
+        (limits.clone())
+            .with_max_steps(self.max_steps.map_or(limits.max_steps(), NonZeroU64::get))
+            .with_max_model_calls(self.max_model_calls.or(limits.max_model_calls()))
+            .with_max_tokens(self.max_tokens.or(limits.max_tokens()))
+            .with_max_cost(self.max_cost.map(|cost| cost.0).or(limits.max_cost()))
+            .with_max_active_time(time(self.max_active_time).or(limits.max_active_time()))
+            .with_max_elapsed_time(time(self.max_elapsed_time).or(limits.max_elapsed_time()))
+    }
+}

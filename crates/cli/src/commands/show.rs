@@ -1,0 +1,68 @@
+//! `show`: one run.
+
+use std::cell::Cell;
+use std::io;
+
+use clap::Args;
+use stepgate_core::{Error, RunId, Timestamp};
+
+use super::flags::Paging;
+use super::report::Report;
+use crate::context::{Context, find_run};
+use crate::display::{approval, run, step};
+use crate::exit::{Exit, Result};
+use crate::terminal::{self, Line};
+
+#[derive(Debug, Args)]
+pub(super) struct Show {
+    /// The run's id, or a prefix of it
+    run: RunId,
+    #[command(flatten, next_help_heading = "Steps")]
+    paging: Paging,
+}
+
+impl Show {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let reader = context.reader().await?;
+        let id = find_run(&reader, &self.run).await?;
+        let mut report = Report::brief(reader.summary(&id).await?, &reader).await?;
+        let damage = Cell::new(None);
+        let steps = self.paging.read(async |page| {
+            let found = reader.steps(&id, page).await?;
+            damage.set(damage.take().or(found.damage));
+            Ok(found.steps)
+        });
+        report.steps = Some(steps.await?);
+
+        if context.json {
+            terminal::print_json(&report)?;
+        } else {
+            terminal::print(sections(&report, context).join(&Line::default()))?;
+        }
+        damage
+            .take()
+            .map_or(Ok(Exit::Done), |damage| Err(Error::Damaged(damage).into()))
+    }
+}
+
+fn sections(report: &Report, context: &Context) -> Vec<Vec<Line>> {
+    let now = Timestamp::now();
+    let columns = terminal::columns(io::stdout()).unwrap_or(step::LOG_COLUMNS);
+    let mut sections = vec![run::overview(&report.summary, report.lease.as_ref(), now)];
+    sections.extend(
+        report
+            .steps
+            .iter()
+            .flatten()
+            .map(|view| step::step(view, columns)),
+    );
+    sections.extend(
+        report
+            .approvals
+            .iter()
+            .map(|asked| approval::request(asked, now)),
+    );
+    sections.push(report.next(context));
+    sections.retain(|section| !section.is_empty());
+    sections
+}

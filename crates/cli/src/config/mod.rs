@@ -1,0 +1,239 @@
+//! `stepgate.toml`. Loading checks its shape; each part is checked in full when it is built, so a
+//! command pays only for the files and variables that it needs.
+
+mod limits;
+mod model;
+mod script;
+mod source;
+mod tools;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use stepgate_agent::{ModelAgent, OnText};
+use stepgate_core::model::RetryPolicy;
+use stepgate_core::{AgentId, AuditKey, Effect, EffectPolicy, Error, Gate, Outcome, SqliteStore};
+use stepgate_process::CommandTool;
+use toml::Spanned;
+
+use limits::LimitsTable;
+pub(crate) use model::{ModelTable, Purpose};
+pub(crate) use source::ConfigError;
+use source::Source;
+use tools::ToolTable;
+use values::Variable;
+pub(crate) use values::{Dollars, Span};
+
+pub(crate) const DEFAULT_DATABASE: &str = "stepgate.db";
+const SHORTEST_LEASE: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    db: Option<PathBuf>,
+    lease_ttl: Option<Spanned<Span>>,
+    audit_key_env: Option<Spanned<Variable>>,
+    #[serde(default)]
+    agent: AgentTable,
+    model: Option<ModelTable>,
+    #[serde(default)]
+    limits: LimitsTable,
+    #[serde(default)]
+    policy: PolicyTable,
+    #[serde(default)]
+    tools: BTreeMap<Spanned<String>, ToolTable>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct AgentTable {
+    name: Option<String>,
+    version: Option<String>,
+    #[serde(default)]
+    instructions: String,
+    #[serde(default)]
+    on_text: TextAction,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum TextAction {
+    #[default]
+    Complete,
+    Ask,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct PolicyTable {
+    read_only: Option<Outcome>,
+    local_mutation: Option<Outcome>,
+    remote_mutation: Option<Outcome>,
+    destructive: Option<Outcome>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Config {
+    source: Source,
+    file: File,
+}
+
+impl Config {
+    pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
+        let source = Source::open(path)?;
+        let file: File = source.parse_toml()?;
+        if let Some(ttl) = file
+            .lease_ttl
+            .as_ref()
+            .filter(|ttl| ttl.get_ref().0 < SHORTEST_LEASE)
+        {
+            return Err(source.error_at(ttl, "`lease_ttl` must be at least 1s"));
+        }
+        if let (Some(cost), Some(model)) = (&file.limits.max_cost, &file.model)
+            && !model.is_priced()
+        {
+            return Err(source.error_at(
+                cost,
+                r#"`max_cost` needs a `price` in [model], even if that is "free""#,
+            ));
+        }
+        Ok(Self { source, file })
+    }
+
+    pub(crate) fn database(&self) -> Result<PathBuf, ConfigError> {
+        let name = self
+            .file
+            .db
+            .as_deref()
+            .unwrap_or(Path::new(DEFAULT_DATABASE));
+        Ok(self.source.folder()?.join(name))
+    }
+
+    pub(crate) fn audit_key(&self) -> Result<Option<AuditKey>, ConfigError> {
+        let key = |name| {
+            let secret = self.source.variable(name)?;
+            AuditKey::new(secret.as_bytes()).map_err(|error| self.source.error_at(name, error))
+        };
+        self.file.audit_key_env.as_ref().map(key).transpose()
+    }
+
+    pub(crate) fn limits(&self) -> &LimitsTable {
+        &self.file.limits
+    }
+
+    pub(crate) fn policy(&self) -> EffectPolicy {
+        let table = &self.file.policy;
+        let stated = [
+            (Effect::ReadOnly, table.read_only),
+            (Effect::LocalMutation, table.local_mutation),
+            (Effect::RemoteMutation, table.remote_mutation),
+            (Effect::Destructive, table.destructive),
+        ];
+        stated.into_iter().fold(
+            EffectPolicy::default(),
+            |policy, (effect, outcome)| match outcome {
+                Some(outcome) => policy.with(effect, outcome),
+                None => policy,
+            },
+        )
+    }
+
+    pub(crate) fn tools(&self) -> Result<Vec<CommandTool>, ConfigError> {
+        let tools = self.file.tools.iter();
+        tools
+            .map(|(name, tool)| tool.build(name, &self.source))
+            .collect()
+    }
+
+    pub(crate) fn model(&self) -> Option<&ModelTable> {
+        self.file.model.as_ref()
+    }
+
+    pub(crate) fn agent_id(&self) -> AgentId {
+        let (table, usual) = (&self.file.agent, AgentId::default());
+        AgentId::new(
+            table.name.clone().unwrap_or(usual.name),
+            table.version.clone().unwrap_or(usual.version),
+        )
+    }
+
+    pub(crate) fn agent(&self, purpose: Purpose) -> Result<ModelAgent, ConfigError> {
+        let missing = || {
+            self.source
+                .error("there is no [model] table, and a run needs one")
+        };
+        let agent = self
+            .model()
+            .ok_or_else(missing)?
+            .agent(&self.source, purpose)?;
+        let table = &self.file.agent;
+        let on_text = match table.on_text {
+            TextAction::Complete => OnText::Complete,
+            TextAction::Ask => OnText::Ask,
+        };
+        Ok(agent
+            .with_id(self.agent_id())
+            .with_instructions(&table.instructions)
+            .with_on_text(on_text))
+    }
+
+    pub(crate) fn gate(&self) -> Result<GatePlan<'_>, ConfigError> {
+        Ok(GatePlan {
+            config: self,
+            tools: self.tools()?,
+            audit_key: self.audit_key()?,
+        })
+    }
+
+    /// What this machine lacks for the config to work, though the file itself is right.
+    pub(crate) fn unmet_needs(&self) -> Vec<ConfigError> {
+        let programs = self
+            .file
+            .tools
+            .values()
+            .filter_map(|tool| tool.missing_program(&self.source));
+        let key = self
+            .model()
+            .and_then(|model| model.api_key(&self.source).err());
+        self.audit_key()
+            .err()
+            .into_iter()
+            .chain(key)
+            .chain(programs)
+            .collect()
+    }
+}
+
+/// A gate but for its store, so that a fault in the config is found before a database is made.
+#[derive(Debug)]
+pub(crate) struct GatePlan<'a> {
+    config: &'a Config,
+    tools: Vec<CommandTool>,
+    audit_key: Option<AuditKey>,
+}
+
+impl GatePlan<'_> {
+    pub(crate) fn over(self, store: SqliteStore) -> Result<Gate, Error> {
+        let config = self.config;
+        let mut gate = Gate::builder(store)
+            .tools(self.tools)
+            .policy(config.policy())
+            .limits(config.limits().for_new_run());
+        if let Some(key) = self.audit_key {
+            gate = gate.audit_key(key);
+        }
+        if let Some(ttl) = &config.file.lease_ttl {
+            gate = gate.lease_ttl(ttl.get_ref().0);
+        }
+        if let Some(retries) = config.model().and_then(|model| model.max_retries) {
+            gate = gate.retry(RetryPolicy::default().with_max_retries(retries));
+        }
+        if let Some(action) = config.model().and_then(|model| model.on_unavailable) {
+            gate = gate.on_unavailable(action);
+        }
+        gate.build()
+    }
+}

@@ -1,0 +1,171 @@
+//! A file that a person wrote, and errors that point into it.
+
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use stepgate_core::Json;
+use toml::Spanned;
+
+use super::values::Variable;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// What is wrong with a file, and where.
+///
+/// It never quotes the line, which may hold a key that was pasted in by mistake.
+#[derive(Debug)]
+pub(crate) struct ConfigError {
+    path: PathBuf,
+    line: Option<usize>,
+    cause: String,
+}
+
+impl Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        write!(f, ": {}", self.cause)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+/// A file's text, with `\n` for every line ending.
+#[derive(Debug)]
+pub(super) struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+impl Source {
+    pub(super) fn open(path: &Path) -> Result<Self, ConfigError> {
+        Self::read(path).map_err(|error| ConfigError {
+            path: path.to_owned(),
+            line: None,
+            cause: error.to_string(),
+        })
+    }
+
+    fn read(path: &Path) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        File::open(path)?
+            .take(MAX_BYTES + 1)
+            .read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(io::Error::other("it is larger than the limit of 1 MiB"));
+        }
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
+            return Err(io::Error::other(format!(
+                "line {line} is not UTF-8: save the file as UTF-8"
+            )));
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            text: text.replace("\r\n", "\n"),
+        })
+    }
+
+    /// Reads a file that this one names.
+    pub(super) fn read_named(&self, name: &Spanned<PathBuf>) -> Result<Self, ConfigError> {
+        let path = self.beside(name.get_ref());
+        Self::read(&path).map_err(|error| {
+            self.error_at(name, format!("cannot read {}: {error}", path.display()))
+        })
+    }
+
+    /// Where a path that is written in this file leads.
+    pub(super) fn beside(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    /// The folder that the file is in, as an absolute path with no symbolic links.
+    pub(super) fn folder(&self) -> Result<PathBuf, ConfigError> {
+        let folder = self.beside(Path::new(".")).canonicalize();
+        folder.map_err(|error| self.error(format!("cannot find its folder: {error}")))
+    }
+
+    /// The value of an environment variable that this file names.
+    pub(super) fn variable(&self, name: &Spanned<Variable>) -> Result<String, ConfigError> {
+        let Variable(text) = name.get_ref();
+        let value = std::env::var(text).ok().filter(|value| !value.is_empty());
+        // Some keys could pass for a name, but none is written in capitals.
+        let shown = if text.contains(char::is_lowercase) {
+            "that is named here"
+        } else {
+            text
+        };
+        value.ok_or_else(|| {
+            self.error_at(name, format!("the environment variable {shown} is not set"))
+        })
+    }
+
+    pub(super) fn parse_json(&self) -> Result<Json, ConfigError> {
+        Json::parse(&self.text).map_err(|error| {
+            let message = error.to_string();
+            let (cause, place) = message.rsplit_once(" (at byte ").unwrap_or((&message, ""));
+            let offset = place.trim_end_matches(')').parse().ok();
+            self.error_in(offset.map(|at| at..at), format!("not valid JSON: {cause}"))
+        })
+    }
+
+    pub(super) fn parse_toml<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        toml::from_str(&self.text).map_err(|error| {
+            let cause = unknown_key(error.message())
+                .unwrap_or_else(|| error.message().replace("missing field", "missing key"));
+            self.error_in(error.span(), cause)
+        })
+    }
+
+    pub(super) fn error(&self, cause: impl Display) -> ConfigError {
+        self.error_in(None, cause)
+    }
+
+    pub(super) fn error_at<T>(&self, value: &Spanned<T>, cause: impl Display) -> ConfigError {
+        self.error_in(Some(value.span()), cause)
+    }
+
+    pub(super) fn error_in(&self, span: Option<Range<usize>>, cause: impl Display) -> ConfigError {
+        ConfigError {
+            path: self.path.clone(),
+            line: span.map(|span| line_at(&self.text, span.start)),
+            cause: cause.to_string(),
+        }
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text
+        .bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
+}
+
+/// Rewords serde's message, which is the only place where it says what the known keys are.
+fn unknown_key(message: &str) -> Option<String> {
+    const ALIKE: f64 = 0.8;
+    let (key, expected) = message
+        .strip_prefix("unknown field `")?
+        .rsplit_once("`, expected ")?;
+    let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
+    let likeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);
+    let nearest = known
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    Some(if likeness(nearest) >= ALIKE {
+        format!("unknown key `{key}`; did you mean `{nearest}`?")
+    } else {
+        format!(
+            "unknown key `{key}`; the keys here are {}",
+            known.join(", ")
+        )
+    })
+}

@@ -1,0 +1,149 @@
+//! The global flags, and the config and database that they lead to.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use stepgate_core::store::{Page, RunQuery};
+use stepgate_core::{AuditKey, Error, Operator, Reader, RunId, SqliteStore};
+
+use crate::config::{Config, DEFAULT_DATABASE};
+use crate::display::next::Advice;
+use crate::exit::{Failure, Result};
+use crate::terminal;
+
+/// How often a command that waits on other processes looks at the database.
+pub(crate) const POLL: Duration = Duration::from_millis(200);
+
+const DEFAULT_CONFIG: &str = "stepgate.toml";
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Context {
+    /// The config [default: stepgate.toml]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The database [default: the config's `db`, else stepgate.db]
+    #[arg(
+        long,
+        global = true,
+        value_name = "PATH",
+        env = "STEPGATE_DB",
+        hide_env_values = true
+    )]
+    db: Option<PathBuf>,
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+impl Context {
+    pub(crate) fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    /// The config, for a command that cannot do without one.
+    pub(crate) fn config(&self) -> Result<Config> {
+        let path = self.config_path();
+        if matches!(path.try_exists(), Ok(false)) {
+            let init = self.advice().command("init");
+            return Err(
+                Failure::usage(format!("there is no config at {}", path.display())).with_help(
+                    format!("write one with `{init}`, or name another with --config"),
+                ),
+            );
+        }
+        Ok(Config::load(path)?)
+    }
+
+    /// The config, for a command that needs only a database.
+    pub(crate) fn config_if_any(&self) -> Result<Option<Config>> {
+        if self.config.is_some() {
+            return self.config().map(Some);
+        }
+        if !self.config_path().exists() {
+            return Ok(None);
+        }
+        match Config::load(self.config_path()) {
+            // A typo in a file that nobody asked for must not stand in the way of a cancel.
+            Err(error) if self.db.is_some() => {
+                terminal::warn(format!("going on without the config: {error}"));
+                Ok(None)
+            }
+            loaded => Ok(Some(loaded?)),
+        }
+    }
+
+    pub(crate) fn database(&self, config: Option<&Config>) -> Result<PathBuf> {
+        let path = match (&self.db, config) {
+            (Some(path), _) => path.clone(),
+            (None, Some(config)) => config.database()?,
+            (None, None) => DEFAULT_DATABASE.into(),
+        };
+        // The message leaves the URL out, since it may hold a password.
+        if path.to_string_lossy().contains("://") {
+            return Err(Failure::usage(
+                "the database must be the path of a SQLite file, not a URL",
+            ));
+        }
+        Ok(path)
+    }
+
+    /// A reader that can neither create nor change the database.
+    pub(crate) async fn reader(&self) -> Result<Reader> {
+        let (path, key) = self.database_and_key(self.config_if_any()?.as_ref())?;
+        let reader = Reader::new(SqliteStore::open_read_only(path).await?);
+        Ok(key.into_iter().fold(reader, Reader::with_audit_key))
+    }
+
+    pub(crate) async fn operator(&self) -> Result<Operator> {
+        self.operator_under(self.config_if_any()?.as_ref()).await
+    }
+
+    pub(crate) async fn operator_under(&self, config: Option<&Config>) -> Result<Operator> {
+        let (path, key) = self.database_and_key(config)?;
+        let operator = Operator::new(SqliteStore::open_existing(path).await?);
+        Ok(key.into_iter().fold(operator, Operator::with_audit_key))
+    }
+
+    fn database_and_key(&self, config: Option<&Config>) -> Result<(PathBuf, Option<AuditKey>)> {
+        let key = config.map(Config::audit_key).transpose()?.flatten();
+        Ok((self.database(config)?, key))
+    }
+
+    pub(crate) fn advice(&self) -> Advice {
+        let program = std::env::args_os()
+            .next()
+            .unwrap_or_else(|| "stepgate".into());
+        let mut words = vec![program.to_string_lossy()];
+        for (flag, path) in [("-c", &self.config), ("--db", &self.db)] {
+            if let Some(path) = path {
+                words.extend([flag.into(), path.to_string_lossy()]);
+            }
+        }
+        Advice::new(words.iter().map(AsRef::as_ref))
+    }
+}
+
+/// The run whose id is `name`, or else the only one whose id begins with it.
+pub(crate) async fn find_run(reader: &Reader, name: &RunId) -> Result<RunId> {
+    const SHOWN: usize = 5;
+    match reader.summary(name).await {
+        Err(Error::NotFound(_)) => {}
+        exact => return Ok(exact?.id),
+    }
+    let mut query = RunQuery::default();
+    query.id_prefix = Some(name.to_string());
+    query.page = Page::new(0, SHOWN);
+    match reader.runs(&query).await?.as_slice() {
+        [] => Err(Error::NotFound(name.clone()).into()),
+        [only] => Ok(only.id.clone()),
+        several => {
+            let ids: Vec<_> = several.iter().map(|run| run.id.as_str()).collect();
+            Err(
+                Failure::usage(format!("more than one run's id begins with {name}"))
+                    .with_help(format!("give more of it, as in {}", ids.join(", "))),
+            )
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Asking the person at the terminal, and recording what they say.
+
+use stepgate_core::store::Page;
+use stepgate_core::{
+    AfterRejection, Answer, ApprovalView, Error, Json, Operator, Refusal, Resolution, Run,
+    Timestamp,
+};
+
+use crate::context::POLL;
+use crate::display::approval::{request, subject};
+use crate::exit::Result;
+use crate::terminal::{self, Keyboard, Line, Signals, Tone, table};
+
+/// A word that a prompt offers, which its first letter also picks; what it means; and its value.
+type Choice<T> = (&'static str, &'static str, T);
+
+#[derive(Clone, Copy, Debug)]
+enum Verb {
+    Approve,
+    Reject,
+    Explain,
+    Edit,
+    Happened,
+    NotHappened,
+    Defer,
+}
+
+const FOR_A_REQUEST: &[Choice<Verb>] = &[
+    ("yes", "approve it", Verb::Approve),
+    ("no", "reject it and end the run", Verb::Reject),
+    (
+        "tell",
+        "reject it, tell the agent why, and go on",
+        Verb::Explain,
+    ),
+    ("edit", "approve it with other arguments", Verb::Edit),
+    ("later", "leave it waiting", Verb::Defer),
+];
+
+/// There is no `yes` here, so that habit cannot pay twice.
+const FOR_AN_UNKNOWN: &[Choice<Verb>] = &[
+    ("happened", "it took effect", Verb::Happened),
+    (
+        "didn't",
+        "it had no effect, and no longer can",
+        Verb::NotHappened,
+    ),
+    (
+        "rerun",
+        "run it once more, which may repeat its effect",
+        Verb::Approve,
+    ),
+    ("stop", "end the run", Verb::Reject),
+    ("later", "leave it waiting", Verb::Defer),
+];
+
+const YES_OR_NO: &[Choice<Result<(), Closed>>] = &[
+    ("yes", "go ahead", Ok(())),
+    ("no", "leave it waiting", Err(Closed::Deferred)),
+];
+
+/// How a question came to an end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Closed {
+    /// It waits no longer, whether it was answered here or elsewhere.
+    Settled,
+    /// The person put it off.
+    Deferred,
+    /// The person pressed Ctrl-C or Ctrl-D.
+    Left,
+}
+
+/// What a prompt is about.
+#[derive(Clone, Copy)]
+enum Topic<'a> {
+    Approval(&'a ApprovalView),
+    Question(&'a Run),
+}
+
+pub(crate) struct Dialogue<'a> {
+    pub(crate) keyboard: &'a mut Keyboard,
+    pub(crate) signals: &'a mut Signals,
+    pub(crate) operator: &'a Operator,
+    pub(crate) by: &'a str,
+}
+
+impl Dialogue<'_> {
+    /// Shows an approval and asks until it is decided or put off.
+    pub(crate) async fn decide(&mut self, approval: &ApprovalView) -> Result<Closed> {
+        self.show(request(approval, Timestamp::now()))?;
+        loop {
+            let recorded = match self.take_decision(approval).await {
+                Ok(recorded) => recorded,
+                Err(closed) => return Ok(closed),
+            };
+            match recorded {
+                Err(
+                    slip @ (Error::Invalid(_)
+                    | Error::Refused(Refusal::InvalidEdit(_) | Refusal::WrongAnswer(_))),
+                ) => {
+                    terminal::warn(slip);
+                }
+                Err(Error::Refused(
+                    refusal @ (Refusal::AlreadyVoted(_) | Refusal::NotEligible(_)),
+                )) => {
+                    terminal::warn(refusal);
+                    return Ok(Closed::Deferred);
+                }
+                recorded => return settled(recorded),
+            }
+        }
+    }
+
+    /// Shows an approval and asks only whether to grant it, with the arguments `edit` if given.
+    pub(crate) async fn confirm(
+        &mut self,
+        approval: &ApprovalView,
+        edit: Option<&Json>,
+    ) -> Result<Result<(), Closed>> {
+        self.show(request(approval, Timestamp::now()))?;
+        let subject = subject(approval);
+        let question = match edit {
+            Some(args) => format!("Approve {subject} with {args} instead?"),
+            None if approval.is_interruption() => {
+                format!("Run {subject} once more, which may repeat its effect?")
+            }
+            None => format!("Approve {subject}?"),
+        };
+        Ok(self
+            .choose(Topic::Approval(approval), &question, YES_OR_NO)
+            .await
+            .flatten())
+    }
+
+    /// Takes the reply that `run` waits for, after showing `question`.
+    pub(crate) async fn reply(&mut self, run: &Run, question: Vec<Line>) -> Result<Closed> {
+        self.keyboard.discard_typed()?;
+        terminal::tell(question);
+        match self.read(Topic::Question(run), Line::default()).await {
+            Ok(text) => settled(
+                self.operator
+                    .reply(run.id(), &text, self.by)
+                    .await
+                    .map(drop),
+            ),
+            Err(closed) => Ok(closed),
+        }
+    }
+
+    fn show(&mut self, request: Vec<Line>) -> Result<()> {
+        self.keyboard.discard_typed()?;
+        terminal::tell([Line::default()].into_iter().chain(request));
+        Ok(())
+    }
+
+    /// Asks once, and gives what the operator made of the answer.
+    async fn take_decision(
+        &mut self,
+        approval: &ApprovalView,
+    ) -> Result<Result<(), Error>, Closed> {
+        let (operator, run, topic) = (self.operator, &approval.run, Topic::Approval(approval));
+        let (question, choices) = match approval.is_interruption() {
+            true => (
+                format!("What became of {}?", subject(approval)),
+                FOR_AN_UNKNOWN,
+            ),
+            false => (format!("Approve {}?", subject(approval)), FOR_A_REQUEST),
+        };
+        let answer = Answer::new(self.by, approval.hash).with_approval(approval.id);
+        let recorded = match self.choose(topic, &question, choices).await? {
+            Verb::Approve => operator.approve(run, &answer).await,
+            Verb::Reject => operator.reject(run, &answer, AfterRejection::EndRun).await,
+            Verb::Explain => {
+                let note = self
+                    .read(topic, Line::new(Tone::Strong, "Why not? "))
+                    .await?;
+                operator
+                    .reject(run, &answer.with_note(note), AfterRejection::Continue)
+                    .await
+            }
+            Verb::Edit => {
+                let args = self
+                    .read(topic, Line::new(Tone::Strong, "New arguments, as JSON "))
+                    .await?;
+                operator.edit(run, &answer, &args).await
+            }
+            Verb::Happened => operator.resolve(run, &answer, Resolution::Happened).await,
+            Verb::NotHappened => {
+                operator
+                    .resolve(run, &answer, Resolution::NotHappened)
+                    .await
+            }
+            Verb::Defer => return Err(Closed::Deferred),
+        };
+        Ok(recorded.map(drop))
+    }
+
+    /// There is no default: a bare Enter, like any other slip, explains the choices.
+    async fn choose<T: Copy>(
+        &mut self,
+        topic: Topic<'_>,
+        question: &str,
+        choices: &[Choice<T>],
+    ) -> Result<T, Closed> {
+        let mut prompt = Line::new(Tone::Strong, question).plain(' ');
+        for (word, ..) in choices {
+            let (letter, rest) = word.split_at(1);
+            prompt = prompt
+                .faint('[')
+                .with(Tone::Command, letter)
+                .faint(']')
+                .plain(rest)
+                .plain(' ');
+        }
+        prompt = prompt.faint("[?] ");
+        loop {
+            let typed = self.read_line(topic, prompt.clone()).await?.to_lowercase();
+            let is_picked = |word: &str| !typed.is_empty() && word.starts_with(&typed);
+            if let Some((.., value)) = choices.iter().find(|(word, ..)| is_picked(word)) {
+                return Ok(*value);
+            }
+            let rows = choices.iter().map(|(word, meaning, _)| {
+                vec![
+                    Line::new(Tone::Command, word).indented(2),
+                    Line::new(Tone::Plain, meaning),
+                ]
+            });
+            terminal::tell(table(rows));
+        }
+    }
+
+    async fn read(&mut self, topic: Topic<'_>, prompt: Line) -> Result<String, Closed> {
+        loop {
+            let text = self.read_line(topic, prompt.clone()).await?;
+            if !text.is_empty() {
+                return Ok(text);
+            }
+        }
+    }
+
+    async fn read_line(&mut self, topic: Topic<'_>, prompt: Line) -> Result<String, Closed> {
+        let prompt = prompt.with(Tone::Command, "› ");
+        tokio::select! {
+            line = self.keyboard.ask(&prompt) => line.ok_or(Closed::Left),
+            () = self.signals.next() => {
+                terminal::tell([Line::default()]);
+                Err(Closed::Left)
+            }
+            () = lapse(self.operator, topic) => {
+                terminal::tell([Line::default(), Line::new(Tone::Faint, "That was settled elsewhere.")]);
+                Err(Closed::Settled)
+            }
+        }
+    }
+}
+
+/// Resolves once `topic` no longer waits for an answer. A read that fails is simply made again.
+async fn lapse(operator: &Operator, topic: Topic<'_>) {
+    let reader = operator.reader();
+    loop {
+        tokio::time::sleep(POLL).await;
+        let is_over = match topic {
+            Topic::Approval(asked) => (reader.approvals(Some(&asked.run), Page::default()).await)
+                .is_ok_and(|pending| pending.iter().all(|other| other.hash != asked.hash)),
+            Topic::Question(run) => (reader.summary(run.id()).await).is_ok_and(|now| {
+                (now.waiting_for, now.step_count) != (run.waiting_for(), run.step_count())
+            }),
+        };
+        if is_over {
+            return;
+        }
+    }
+}
+
+/// A refusal at this point means that the run has moved on, which its next state will show.
+fn settled(recorded: Result<(), Error>) -> Result<Closed> {
+    match recorded {
+        Err(Error::Refused(refusal)) => terminal::warn(refusal),
+        recorded => recorded?,
+    }
+    terminal::tell([Line::default()]);
+    Ok(Closed::Settled)
+}

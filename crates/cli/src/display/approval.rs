@@ -1,0 +1,86 @@
+//! A request for a person's decision.
+
+use stepgate_core::{ApprovalView, Interruption, Json, Timestamp};
+
+use super::{Fields, pretty, roughly};
+use crate::terminal::{Line, Tone};
+
+/// All that the approval's hash covers. None of it is ever shortened.
+pub(crate) fn request(approval: &ApprovalView, now: Timestamp) -> Vec<Line> {
+    let mut fields = Fields::default();
+    fields.lines(
+        "tool",
+        approval
+            .tool
+            .iter()
+            .map(|tool| Line::new(Tone::Strong, tool)),
+    );
+    let subject = if approval.tool.is_some() {
+        "arguments"
+    } else {
+        "result"
+    };
+    fields.lines(subject, pretty(&approval.args));
+    fields.each("why", &approval.reason);
+    fields.each("rule", &approval.rule);
+    fields.lines("grants", unless_null(&approval.capability));
+    match approval.presentation.decode::<Interruption>() {
+        Ok(interruption) if approval.is_interruption() => {
+            add_interruption(&mut fields, &interruption)
+        }
+        _ => fields.lines("details", unless_null(&approval.presentation)),
+    }
+    if approval.approvers.count() > 1 {
+        fields.one(
+            "approvers",
+            format!("{} of {}", approval.votes.len(), approval.approvers.count()),
+        );
+        fields.each("approved by", approval.votes.iter().map(|vote| &vote.by));
+    }
+    fields.each(
+        "expires",
+        approval.expires_at.map(|at| match at > now {
+            true => format!("in {}", roughly(at.since(now))),
+            false => format!("expired {} ago", roughly(now.since(at))),
+        }),
+    );
+    fields.lines("hash", [Line::new(Tone::Faint, approval.hash)]);
+
+    let title = if approval.is_interruption() {
+        "Outcome unknown"
+    } else {
+        "Approval needed"
+    };
+    let place = format!(
+        "  run {} · {} · {}",
+        approval.run, approval.id, approval.kind
+    );
+    fields.under(Line::new(Tone::Attention, title).faint(place))
+}
+
+/// What the approval is about, in a word or two.
+pub(crate) fn subject(approval: &ApprovalView) -> &str {
+    approval.tool.as_deref().unwrap_or("the result")
+}
+
+fn add_interruption(fields: &mut Fields, interruption: &Interruption) {
+    fields.one("cause", &interruption.cause);
+    fields.one("attempts", interruption.attempts);
+    fields.one("key", &interruption.idempotency_key);
+    if let Some(end) = interruption.late_end {
+        fields.lines(
+            "late answer",
+            [Line::new(Tone::Strong, end)]
+                .into_iter()
+                .chain(unless_null(&interruption.late_result)),
+        );
+    }
+}
+
+fn unless_null(json: &Json) -> Vec<Line> {
+    if json.is_null() {
+        Vec::new()
+    } else {
+        pretty(json)
+    }
+}

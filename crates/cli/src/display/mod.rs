@@ -1,0 +1,87 @@
+//! What runs look like to a person. These functions take values and return lines.
+
+pub(crate) mod approval;
+pub(crate) mod next;
+pub(crate) mod run;
+pub(crate) mod step;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use stepgate_core::Json;
+
+use crate::terminal::{Line, Tone, prose};
+
+/// `1 run` or `2 runs`.
+pub(crate) fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    let plural = if count == N::from(1) { "" } else { "s" };
+    format!("{count} {noun}{plural}")
+}
+
+/// A length of time in its largest unit.
+pub(crate) fn roughly(span: Duration) -> String {
+    match span.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// The margin of whatever the agent says, which keeps it from passing for this program's words.
+pub(crate) fn margin() -> Line {
+    Line::new(Tone::Faint, "│ ")
+}
+
+/// What the agent said.
+pub(crate) fn quoted(text: &str) -> impl Iterator<Item = Line> {
+    prose(text.trim()).map(|line| margin().join(line))
+}
+
+/// A value in full: a string as its text, and anything else as indented JSON.
+pub(crate) fn value(json: &Json) -> Vec<Line> {
+    match json.value().as_str() {
+        Some(text) => prose(text).collect(),
+        None => pretty(json),
+    }
+}
+
+fn pretty(json: &Json) -> Vec<Line> {
+    prose(&format!("{:#}", json.value())).collect()
+}
+
+/// Labelled values, one under another.
+#[derive(Debug, Default)]
+struct Fields(Vec<Vec<Line>>);
+
+impl Fields {
+    /// Adds a value of any number of lines. With none, the label is left out too.
+    fn lines(&mut self, mut label: &str, value: impl IntoIterator<Item = Line>) {
+        for line in value {
+            self.0.push(vec![
+                Line::new(Tone::Faint, std::mem::take(&mut label)),
+                line,
+            ]);
+        }
+    }
+
+    fn each(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+        self.lines(
+            label,
+            values
+                .into_iter()
+                .map(|value| Line::new(Tone::Plain, value)),
+        );
+    }
+
+    fn one(&mut self, label: &str, value: impl Display) {
+        self.each(label, [value]);
+    }
+
+    fn under(self, heading: Line) -> Vec<Line> {
+        let rows = crate::terminal::table(self.0)
+            .into_iter()
+            .map(|row| row.indented(2));
+        [heading].into_iter().chain(rows).collect()
+    }
+}

@@ -1,0 +1,70 @@
+//! The commands that move a run on, ready to be pasted.
+
+use stepgate_core::{ApprovalView, Reason, RunStatus, RunSummary, WaitingFor};
+
+use crate::terminal::{Line, Tone};
+
+/// Writes commands that begin as this one did, so that they reach the same config and database.
+#[derive(Clone, Debug)]
+pub(crate) struct Advice(String);
+
+impl Advice {
+    pub(crate) fn new<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        // Only a NUL cannot be quoted, and no command-line word holds one.
+        Self(shlex::try_join(words).unwrap_or_default())
+    }
+
+    pub(crate) fn command(&self, rest: &str) -> String {
+        format!("{} {rest}", self.0)
+    }
+
+    /// What can be done about `run`, whose pending approvals are `approvals`.
+    pub(crate) fn for_run(&self, run: &RunSummary, approvals: &[ApprovalView]) -> Vec<String> {
+        let id = &run.id;
+        let mut next: Vec<_> = approvals
+            .iter()
+            .flat_map(|asked| self.for_approval(asked))
+            .collect();
+        if run.waiting_for == Some(WaitingFor::Reply) {
+            next.push(self.command(&format!("reply {id} TEXT")));
+        }
+        if !run.status.is_final() {
+            next.push(self.command(&format!("resume {id}{}", resume_flag(run))));
+        }
+        next
+    }
+
+    pub(crate) fn for_approval(&self, approval: &ApprovalView) -> [String; 2] {
+        let target = format!("{} --hash {}", approval.run, approval.hash);
+        let answers = match approval.is_interruption() {
+            true => [
+                format!("resolve {target} --happened"),
+                format!("resolve {target} --not-happened"),
+            ],
+            false => [format!("approve {target}"), format!("reject {target}")],
+        };
+        answers.map(|answer| self.command(&answer))
+    }
+}
+
+fn resume_flag(run: &RunSummary) -> &'static str {
+    match run.reason {
+        Some(Reason::LimitSteps) => " --max-steps N",
+        Some(Reason::LimitModelCalls) => " --max-model-calls N",
+        Some(Reason::LimitTokens) => " --max-tokens N",
+        Some(Reason::LimitCost) => " --max-cost DOLLARS",
+        Some(Reason::LimitActiveTime) => " --max-active-time DURATION",
+        Some(Reason::LimitElapsedTime) => " --max-elapsed-time DURATION",
+        _ if run.status == RunStatus::Running => " --wait",
+        _ => "",
+    }
+}
+
+/// `commands` under a heading, or nothing if there are none.
+pub(crate) fn lines(commands: &[String]) -> Vec<Line> {
+    let heading = (!commands.is_empty()).then(|| Line::new(Tone::Strong, "Next:"));
+    let commands = commands
+        .iter()
+        .map(|command| Line::new(Tone::Command, command).indented(2));
+    heading.into_iter().chain(commands).collect()
+}

@@ -1,0 +1,26 @@
+//! The `stepgate` command: wiring and display. Every rule lives in the libraries.
+//!
+//! - `commands` parses the command line, and has a module for each command.
+//! - `config` turns `stepgate.toml` into tools, a policy, limits and an agent.
+//! - `context` finds the config and the database that a command is about.
+//! - `dialogue` and `progress` are the two live parts: asking a person, and showing a run at work.
+//! - `display` turns values into lines, and `terminal` alone writes them, escaped.
+
+mod commands;
+mod config;
+mod context;
+mod dialogue;
+mod display;
+mod exit;
+mod progress;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = commands::Cli::parse().run().await;
+    outcome.unwrap_or_else(exit::Failure::report).into()
+}

@@ -1,0 +1,195 @@
+//! A run at work, on stderr: what the agent says as it says it, and each call as it ends.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Instant;
+
+use stepgate_core::journal::{AttemptEnd, Event};
+use stepgate_core::model::Delta;
+use stepgate_core::{Action, Call, CallId, CallStatus, Effect, Run, Update};
+
+use crate::display::{self, counted, roughly, step};
+use crate::terminal::{self, Line, Tone, prose};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+
+/// What is on the line that the cursor is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cursor {
+    Clear,
+    Spinner,
+    /// Streamed text, and the line breaks that are held back until more of it follows.
+    Text {
+        breaks: usize,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Progress {
+    is_quiet: bool,
+    cursor: Cursor,
+    /// The run as it last stood, and since when.
+    latest: Option<(Run, Instant)>,
+    frame: usize,
+    shown: HashMap<CallId, CallStatus>,
+    /// Whether any of the reply to the current request has been shown.
+    has_streamed: bool,
+    streamed_step: Option<usize>,
+}
+
+impl Progress {
+    pub(crate) fn new(is_quiet: bool) -> Self {
+        Self {
+            is_quiet,
+            cursor: Cursor::Clear,
+            latest: None,
+            frame: 0,
+            shown: HashMap::new(),
+            has_streamed: false,
+            streamed_step: None,
+        }
+    }
+
+    pub(crate) fn update(&mut self, update: Update) {
+        match update {
+            Update::Event { entry, run } => {
+                self.event(&entry.event, &run);
+                self.latest = Some((*run, Instant::now()));
+            }
+            Update::Delta(Delta::Text(text)) if !self.is_quiet => self.stream(&text),
+            Update::Missed(count) => self.remark(format!("{} not shown", counted(count, "update"))),
+            _ => {}
+        }
+    }
+
+    /// Moves the spinner on, where the terminal allows one.
+    pub(crate) fn tick(&mut self) {
+        let Some((run, since)) = &self.latest else {
+            return;
+        };
+        if self.is_quiet || matches!(self.cursor, Cursor::Text { .. }) || !terminal::can_redraw() {
+            return;
+        }
+        let tools: Vec<_> = executing(run).map(Call::tool).collect();
+        let activity = match tools.is_empty() {
+            true => "waiting for the model".to_owned(),
+            false => format!("running {}", tools.join(", ")),
+        };
+        self.frame = (self.frame + 1) % SPINNER.len();
+        let status = Line::new(Tone::Command, SPINNER[self.frame])
+            .faint(format!(" {activity} · {}", roughly(since.elapsed())));
+        terminal::erase_line();
+        terminal::tell_part(&status.clipped(columns() - 1));
+        self.cursor = Cursor::Spinner;
+    }
+
+    /// Leaves the cursor at the start of an empty line.
+    pub(crate) fn clear(&mut self) {
+        match std::mem::replace(&mut self.cursor, Cursor::Clear) {
+            Cursor::Clear => {}
+            Cursor::Spinner => terminal::erase_line(),
+            Cursor::Text { .. } => terminal::tell([Line::default()]),
+        }
+    }
+
+    /// The tool of the mutation that is in flight.
+    pub(crate) fn mutation(&self) -> Option<&str> {
+        let (run, _) = self.latest.as_ref()?;
+        executing(run)
+            .find(|call| call.effect().is_some_and(Effect::is_mutation))
+            .map(Call::tool)
+    }
+
+    /// Whether the text of the run's last step is already on stderr.
+    pub(crate) fn has_shown_last_words(&self, run: &Run) -> bool {
+        run.last_step()
+            .is_some_and(|step| self.streamed_step == Some(step.index()))
+    }
+
+    pub(crate) fn remark(&mut self, text: impl std::fmt::Display) {
+        self.show([Line::new(Tone::Faint, text)]);
+    }
+
+    fn show(&mut self, lines: impl IntoIterator<Item = Line>) {
+        if !self.is_quiet {
+            self.clear();
+            terminal::tell(lines);
+        }
+    }
+
+    fn event(&mut self, event: &Event, run: &Run) {
+        match event {
+            Event::RunStarted(_) => self.remark(format!("Run {} started", run.id())),
+            Event::LeaseTaken(lease) if lease.takeover => {
+                self.remark("Taking over from a process whose lease has lapsed")
+            }
+            Event::AttemptReserved(_) => self.has_streamed = false,
+            Event::AttemptSettled(attempt) => {
+                if let AttemptEnd::Failed { message, .. } = &attempt.end {
+                    self.show([step::setback(message)]);
+                }
+            }
+            Event::Decided(decided) if self.has_streamed => {
+                self.streamed_step = Some(decided.step);
+                self.clear();
+            }
+            // The text of any other action is the run's result or question, which goes to stdout.
+            Event::Decided(decided) if matches!(decided.decision.action(), Action::Calls(_)) => {
+                self.show(display::quoted(decided.decision.text()));
+            }
+            Event::DecisionRefused(refused) => self.show([step::setback(&refused.feedback)]),
+            Event::Steered(message) => {
+                self.remark(format!("{} says: {}", message.by, message.text))
+            }
+            _ => {
+                if let Some(call) = event.call().and_then(|id| run.call(id)) {
+                    self.call(call);
+                }
+            }
+        }
+    }
+
+    /// `call` is as its whole commit left it, so several events may bring the same news.
+    fn call(&mut self, call: &Call) {
+        use CallStatus::{AwaitingApproval, Executing, Proposed};
+        let is_under_way = matches!(call.status(), Proposed | AwaitingApproval | Executing);
+        if self.shown.insert(call.id(), call.status()) != Some(call.status()) && !is_under_way {
+            self.show(step::call(&call.view(), columns()));
+        }
+    }
+
+    fn stream(&mut self, text: &str) {
+        for piece in text.split_inclusive('\n') {
+            for words in prose(piece).filter(|words| words.width() > 0) {
+                self.make_room_for_text();
+                terminal::tell_part(&words);
+            }
+            if let Cursor::Text { breaks } = &mut self.cursor {
+                *breaks += usize::from(piece.ends_with('\n'));
+            }
+        }
+    }
+
+    fn make_room_for_text(&mut self) {
+        if let Cursor::Text { breaks } = self.cursor {
+            for _ in 0..breaks {
+                terminal::tell([Line::default()]);
+                terminal::tell_part(&display::margin());
+            }
+        } else {
+            self.clear();
+            terminal::tell_part(&display::margin());
+        }
+        self.cursor = Cursor::Text { breaks: 0 };
+        self.has_streamed = true;
+    }
+}
+
+fn executing(run: &Run) -> impl Iterator<Item = &Call> {
+    let calls = run.last_step().into_iter().flat_map(|step| step.calls());
+    calls.filter(|call| call.status() == CallStatus::Executing)
+}
+
+fn columns() -> usize {
+    terminal::columns(io::stderr()).unwrap_or(step::LOG_COLUMNS)
+}

@@ -1,0 +1,14 @@
+//! The `stepgate` binary, driven as scripts and people drive it.
+
+#![cfg(test)]
+
+mod approvals;
+mod config;
+mod control;
+mod crashes;
+mod example;
+mod models;
+mod reading;
+mod support;
+mod terminal;
+mod workers;

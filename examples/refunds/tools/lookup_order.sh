@@ -1,0 +1,4 @@
+set -eu
+. tools/order.sh
+
+printf '%s\n' "$order"
