@@ -165,7 +165,7 @@ impl RunHandle {
 /// Passes one run's news to its handle, and never makes the run wait for it.
 struct Feed {
     updates: mpsc::Sender<Update>,
-    run: std::sync::OnceLock<RunId>,
+
     missed: AtomicU64,
 }
 
@@ -174,7 +174,7 @@ impl Feed {
         let (updates, receiver) = mpsc::channel(BACKLOG);
         let feed = Self {
             updates,
-            run: Default::default(),
+
             missed: AtomicU64::new(0),
         };
         (Arc::new(feed), receiver)
@@ -209,13 +209,10 @@ impl Drop for Feed {
 
 impl Observer for Feed {
     fn event(&self, run: &Run, entry: &Entry) {
-        // A commit announces its own run before any parent or child.
-        if self.run.get_or_init(|| run.id().clone()) == run.id() {
-            self.send(|| Update::Event {
-                entry: Box::new(entry.clone()),
-                run: Box::new(run.clone()),
-            });
-        }
+        self.send(|| Update::Event {
+            entry: Box::new(entry.clone()),
+            run: Box::new(run.clone()),
+        });
     }
 
     fn delta(&self, _: &RunId, delta: &Delta) {

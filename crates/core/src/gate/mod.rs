@@ -84,11 +84,11 @@ impl Gate {
         self.0.tools.specs()
     }
 
-    /// An operator with this gate's store, clock, audit key and observers.
+    /// An operator with this gate's store, clock and audit key.
     pub fn operator(&self) -> Operator {
-        Operator {
-            ledger: self.0.ledger.clone(),
-        }
+        let mut ledger = self.0.ledger.clone();
+        ledger.observers.clear();
+        Operator { ledger }
     }
 
     /// A reader with this gate's store and audit key.

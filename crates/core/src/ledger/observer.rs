@@ -8,8 +8,11 @@ use crate::journal::Entry;
 use crate::model::Delta;
 use crate::{Run, RunId};
 
-/// Watches the runs that a gate works on. It is called on the run's own task, so it must return
-/// quickly; a panic in it is ignored.
+/// Watches runs while a gate creates or holds them. It is called on the run's own task, so it must
+/// return quickly; a panic in it is ignored.
+///
+/// To see every event of every run, whoever wrote it, use
+/// [`Store::follow`](crate::store::Store::follow).
 pub trait Observer: Send + Sync + 'static {
     /// An event is durable. This includes what others write while the gate holds the run. `run`
     /// has taken in the whole commit, and so may be a few events ahead.

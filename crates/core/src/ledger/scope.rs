@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::seal::encode;
 use crate::journal::{Entry, Event};
+use crate::run::Phase;
 use crate::store::{RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
 use crate::{Call, CallId, CallStatus, Effect, Error, Json, Money, Run, RunId, Timestamp};
 
@@ -32,6 +33,8 @@ pub struct ScopeCall {
     pub status: CallStatus,
     /// See [`Call::may_have_effect`].
     pub may_have_effect: bool,
+    /// Whether it can change no more, and so need not be read again.
+    is_final: bool,
 }
 
 impl ScopeCall {
@@ -47,6 +50,7 @@ impl ScopeCall {
             at: intent.first_at,
             status: call.status(),
             may_have_effect: call.may_have_effect(),
+            is_final: matches!(call.phase, Phase::Done(_)) && !call.ruled_out,
         })
     }
 }
@@ -77,10 +81,7 @@ impl ScopeHistory {
         scope: &str,
         window: usize,
     ) -> Result<(), Error> {
-        // Only a success is final: a call that a person ruled out can still land late.
-        let may_change = |call: &&mut ScopeCall| call.status != CallStatus::Succeeded;
-        let open = self.calls.iter_mut().filter(may_change);
-        for call in open.filter(|call| call.may_have_effect || call.effect.is_mutation()) {
+        for call in self.calls.iter_mut().filter(|call| !call.is_final) {
             let query = RowQuery::at(&entry_key(scope, call.entry));
             if let Some(current) = read(store, &query).await?.pop() {
                 *call = current;

@@ -9,27 +9,20 @@ use crate::store::{Append, ApprovalRow, Commit, Head, Index, LeaseChange, Page};
 use crate::transition::{Draft, fact, lifecycle};
 use crate::{ApprovalView, CallStatus, Error, Reason, Run, RunId};
 
-/// A commit whose first append is the writer's own run.
-pub(super) struct Sealed {
-    pub(super) commit: Commit,
-    /// What it does to parents and children, for observers.
-    pub(super) relatives: Vec<(Run, Vec<Entry>)>,
-}
-
 impl Ledger {
-    /// Seals `entries`, which lead from `before` to `after`.
+    /// Seals `entries`, which lead from `before` to `after`, as the first append of a commit.
     pub(super) async fn seal(
         &self,
         before: &Loaded,
         entries: &[Entry],
         after: &Run,
         children: Vec<(RunId, RunStarted)>,
-    ) -> Result<Sealed, Error> {
+    ) -> Result<Commit, Error> {
         let mut commit = Commit::new(
             vec![self.append(before, entries, after)?],
             scope::rows(after, entries)?,
         );
-        let mut relatives = Vec::new();
+
         for (before, draft) in self.draft_relatives(&before.run, after, children).await? {
             let after = draft.finish()?;
             if !after.entries.is_empty() {
@@ -37,10 +30,9 @@ impl Ledger {
                     .appends
                     .push(self.append(&before, &after.entries, &after.run)?);
                 commit.rows.extend(scope::rows(&after.run, &after.entries)?);
-                relatives.push((after.run, after.entries));
             }
         }
-        Ok(Sealed { commit, relatives })
+        Ok(commit)
     }
 
     fn append(&self, before: &Loaded, entries: &[Entry], after: &Run) -> Result<Append, Error> {

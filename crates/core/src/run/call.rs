@@ -56,6 +56,8 @@ pub struct Call {
     pub(crate) intent: Option<Intent>,
     pub(super) output: Option<Output>,
     pub(super) reason: Option<Arc<str>>,
+    /// It was settled as not having happened, which a late result can still contradict.
+    pub(crate) ruled_out: bool,
     pub(super) injected: Option<CallStatus>,
     pub(super) late: Option<Arc<CallFinished>>,
     pub(super) child: Option<RunId>,
@@ -84,6 +86,7 @@ impl Call {
             intent: None,
             output: None,
             reason: None,
+            ruled_out: false,
             injected: None,
             late: None,
             child: None,
@@ -147,9 +150,9 @@ impl Call {
     /// Whether its effect has happened, may have, or still may. These are the calls that a
     /// cumulative rule must count.
     pub fn may_have_effect(&self) -> bool {
-        let ruled_out =
+        let came_to_nothing =
             matches!(self.phase, Phase::Done(status) if status != CallStatus::Succeeded);
-        !ruled_out
+        !came_to_nothing
             || self.injected == Some(CallStatus::Succeeded)
             || self
                 .late_result()

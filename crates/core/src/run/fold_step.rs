@@ -1,4 +1,4 @@
-//! The fold of the events that change one step: its calls and its approvals.
+//! The fold of the events that change one step and its calls.
 
 use std::sync::Arc;
 
@@ -6,12 +6,10 @@ use super::call::Intent;
 use super::fold::{Impossible, ensure};
 use super::{Phase, Run, Step};
 use crate::journal::{
-    ApprovalRejected, ApprovalRequested, ApprovalVoted, CallEnd, CallFinished, CallInjected,
-    CallJudged, CallSettled, CallStarted, Entry, Event,
+    CallEnd, CallFinished, CallInjected, CallJudged, CallSettled, CallStarted, Entry, Event,
 };
 use crate::{
-    Action, Approval, ApprovalId, ApprovalStatus, Call, CallId, CallStatus, Digest, Outcome,
-    Output, Recovery, Timestamp, Vote,
+    Action, ApprovalStatus, Call, CallId, CallStatus, Outcome, Output, Recovery, Timestamp,
 };
 
 impl Run {
@@ -211,7 +209,7 @@ impl Step {
     }
 
     fn settle(&mut self, settled: &CallSettled) -> Result<(), Impossible> {
-        self.call_in(settled.call, Phase::Unknown)?;
+        self.call_in(settled.call, Phase::Unknown)?.ruled_out = !settled.happened;
         self.conclude(settled.call, settled.happened, &settled.output)?;
         if let Some(result) = &settled.completes {
             self.close_calls(CallStatus::Skipped, &"the goal was already met".into());
@@ -262,83 +260,9 @@ impl Step {
         Ok(())
     }
 
-    fn ask(&mut self, request: &ApprovalRequested, at: Timestamp) -> Result<(), Impossible> {
-        let next = ApprovalId::new(self.index(), self.approvals.len());
-        ensure(request.approval == next, "an approval is out of order")?;
-        match request.call {
-            Some(call) if request.terms.is_interruption() => {
-                self.call_in(call, Phase::Unknown)?;
-            }
-            Some(call) => self.unstarted(call)?.phase = Phase::Gated,
-            None => ensure(self.claim.is_some(), "nothing claimed completion")?,
-        }
-        self.void_approvals(request.call);
-        self.approvals.push(Approval {
-            request: request.clone(),
-            requested_at: at,
-            status: ApprovalStatus::Pending,
-            votes: Vec::new(),
-            rejection: None,
-        });
-        Ok(())
-    }
-
-    fn vote(&mut self, vote: &ApprovalVoted, at: Timestamp) -> Result<(), Impossible> {
-        let approval = self.pending(vote.approval, vote.hash)?;
-        let is_new = approval.votes.iter().all(|earlier| earlier.by != vote.by);
-        let may_vote = is_new && approval.terms().approvers.admits(&vote.by);
-        ensure(may_vote, "the voter may not vote")?;
-        approval.votes.push(Vote {
-            by: vote.by.clone(),
-            at: vote.cast_at.unwrap_or(at),
-            note: vote.note.clone(),
-        });
-        if approval.votes.len() < approval.terms().approvers.count() {
-            return Ok(());
-        }
-        approval.status = ApprovalStatus::Granted;
-        if let Some(call) = approval.call()
-            && !approval.terms().is_interruption()
-        {
-            self.unstarted(call)?.phase = Phase::Granted;
-        }
-        Ok(())
-    }
-
-    fn reject(&mut self, rejected: &ApprovalRejected, at: Timestamp) -> Result<(), Impossible> {
-        let approval = self.pending(rejected.approval, rejected.hash)?;
-        approval.status = ApprovalStatus::Rejected;
-        approval.rejection = Some(Vote {
-            by: rejected.by.clone(),
-            at,
-            note: rejected.note.clone(),
-        });
-        let note = rejected.note.as_deref().unwrap_or("no reason was given");
-        match approval.call() {
-            Some(_) if approval.terms().is_interruption() => {}
-            Some(call) => self
-                .unstarted(call)?
-                .close(CallStatus::Rejected, note.into()),
-            None => self.refuse(format!("A person did not accept this as done: {note}").into()),
-        }
-        Ok(())
-    }
-
-    pub(super) fn spend_completion_grant(&mut self) {
-        let newest = self.approvals.iter_mut().rfind(|a| a.call().is_none());
-        if let Some(grant) = newest.filter(|a| a.status == ApprovalStatus::Granted) {
-            grant.status = ApprovalStatus::Spent;
-        }
-    }
-
-    fn refuse(&mut self, feedback: Arc<str>) {
+    pub(super) fn refuse(&mut self, feedback: Arc<str>) {
         self.feedback = Some(feedback);
         self.claim = None;
-    }
-
-    fn void_approvals(&mut self, subject: Option<CallId>) {
-        let of_subject = self.approvals.iter_mut().filter(|a| a.call() == subject);
-        of_subject.for_each(Approval::void);
     }
 
     fn call_mut(&mut self, id: CallId) -> Result<&mut Call, Impossible> {
@@ -347,29 +271,15 @@ impl Step {
             .ok_or("the step has no such call")
     }
 
-    fn call_in(&mut self, id: CallId, phase: Phase) -> Result<&mut Call, Impossible> {
+    pub(super) fn call_in(&mut self, id: CallId, phase: Phase) -> Result<&mut Call, Impossible> {
         let call = self.call_mut(id)?;
         ensure(call.phase == phase, "the call is in another state")?;
         Ok(call)
     }
 
-    fn unstarted(&mut self, id: CallId) -> Result<&mut Call, Impossible> {
+    pub(super) fn unstarted(&mut self, id: CallId) -> Result<&mut Call, Impossible> {
         let call = self.call_mut(id)?;
         ensure(call.phase.is_before_start(), "the call has started")?;
         Ok(call)
-    }
-
-    fn approval_mut(&mut self, id: ApprovalId) -> Result<&mut Approval, Impossible> {
-        let approval = self.approvals.get_mut(id.index());
-        approval
-            .filter(|asked| asked.id() == id)
-            .ok_or("the step has no such approval")
-    }
-
-    fn pending(&mut self, id: ApprovalId, hash: Digest) -> Result<&mut Approval, Impossible> {
-        let approval = self.approval_mut(id)?;
-        let matches = approval.status == ApprovalStatus::Pending && approval.hash() == hash;
-        ensure(matches, "no such approval is pending")?;
-        Ok(approval)
     }
 }

@@ -3,6 +3,7 @@
 mod approval;
 mod call;
 mod fold;
+mod fold_approval;
 mod fold_step;
 mod guards;
 mod status;

@@ -100,18 +100,18 @@ impl Writer {
         let sealing = self
             .ledger
             .seal(&state.durable, &entries, &state.working, children);
-        let mut sealed = sealing.await?;
-        self.add_conditions(state, &mut sealed.commit, out_of_patience);
+        let mut commit = sealing.await?;
+        self.add_conditions(state, &mut commit, out_of_patience);
 
         let doubted_before = state.unacknowledged.len();
-        let mut records = sealed.commit.appends.iter().flat_map(|own| &own.records);
+        let mut records = commit.appends.iter().flat_map(|own| &own.records);
         let mut tip = state.durable.tip;
         for change in &state.pending {
             tip = records.nth(change.entries.len() - 1).map_or(tip, Tip::of);
             state.unacknowledged.push((tip.hash, change.serial));
         }
 
-        let outcome = self.ledger.store.commit(sealed.commit).await;
+        let outcome = self.ledger.store.commit(commit).await;
         match &outcome {
             Ok(Ok(())) => {
                 state.landed = state.pending.last().map_or(state.landed, |c| c.serial);
@@ -119,9 +119,6 @@ impl Writer {
                 state.turns.clear();
                 let run = state.working.clone();
                 self.advance(state, Loaded { run, tip }, &entries);
-                for (run, entries) in &sealed.relatives {
-                    self.ledger.announce(run, entries);
-                }
             }
             // An equal record that turns up later is then another writer's, not this one's.
             Ok(Err(_)) => state.unacknowledged.truncate(doubted_before),

@@ -1,0 +1,115 @@
+//! Child runs: created, woken and cancelled in the same commit as their parents.
+
+use crate::support::*;
+
+fn gate(w: &World) -> GateBuilder {
+    w.gate().tool(dynamic_tool(
+        ToolSpec::new("delegate", "", Effect::ReadOnly, json!({})),
+        async |_| {
+            let child = ChildRun::new("Help")
+                .agent(AgentId::default())
+                .tools(["look", "pay", "delegate", "absent"]);
+            Ok(Reply::child(child.limits(
+                Limits::default().with_max_steps(99).with_max_tokens(7),
+            )))
+        },
+    ))
+}
+
+fn children(run: &Run) -> Vec<RunId> {
+    run.calls().filter_map(Call::child).cloned().collect()
+}
+
+fn delegate() -> Decision {
+    call("delegate", json!({}))
+}
+
+#[tokio::test]
+async fn a_parent_waits_without_a_lease_and_is_woken_by_its_childs_last_commit() {
+    let w = World::new().await;
+    let parent = drive(
+        gate(&w),
+        [batch([("delegate", json!({})), ("delegate", json!({}))])],
+    );
+    let run = parent.start(goal()).await.unwrap();
+    assert_eq!(
+        (run.waiting_for(), w.reader().lease(&id()).await.unwrap()),
+        (Some(WaitingFor::Child), None)
+    );
+    let [first, second] = &children(&run)[..] else {
+        panic!("not two children")
+    };
+
+    drive(gate(&w), [Decision::complete("found it")])
+        .resume(first)
+        .await
+        .unwrap();
+    assert_eq!(
+        w.store.commits().last().unwrap(),
+        "decided run_ended child_ended"
+    );
+    assert_eq!(w.load().await.status(), RunStatus::Waiting);
+    w.operator().cancel(second, "lead").await.unwrap();
+
+    let run = parent.resume(&id()).await.unwrap();
+    assert_eq!(
+        (run.status(), statuses(&run)),
+        (RunStatus::Completed, "succeeded failed".into())
+    );
+    assert_eq!(first_call(&run).output(), Some(&Output::text("found it")));
+}
+
+#[tokio::test]
+async fn a_child_inherits_from_its_parent_and_can_only_narrow_its_tools_and_limits() {
+    let w = World::new().await;
+    let new = goal()
+        .label("team", "ops")
+        .context(json!({"tenant": 7}))
+        .scope("shop");
+    let run = drive(gate(&w), [delegate()]).start(new).await.unwrap();
+    let step = batch([
+        ("write", json!({})),
+        ("look", json!({})),
+        ("pay", json!({})),
+    ]);
+    let child = drive(gate(&w), [step])
+        .resume(&children(&run)[0])
+        .await
+        .unwrap();
+
+    assert_eq!(
+        (child.labels(), child.context(), child.scope()),
+        (run.labels(), run.context(), run.scope())
+    );
+    assert_eq!(
+        (child.limits().max_steps(), child.limits().max_tokens()),
+        (50, Some(7))
+    );
+    assert_eq!(statuses(&child), "invalid succeeded awaiting_approval");
+    let queue = w.reader().approvals(None, Page::default()).await.unwrap();
+    assert_eq!(queue[0].run, *child.id());
+}
+
+#[tokio::test]
+async fn nesting_is_bounded_and_a_cancel_reaches_every_descendant_in_one_commit() {
+    let w = World::new().await;
+    let driver = drive(gate(&w), [delegate(), pay(1)]);
+    let mut line = vec![driver.start(goal()).await.unwrap()];
+    while let Some(child) = children(line.last().unwrap()).pop() {
+        line.push(driver.resume(&child).await.unwrap());
+    }
+    assert_eq!(
+        (line.len(), statuses(&line[8])),
+        (9, "failed awaiting_approval".into())
+    );
+
+    w.operator().cancel(&id(), "lead").await.unwrap();
+    assert_eq!(
+        w.store.commits().last().unwrap(),
+        &["run_ended"; 9].join(" ")
+    );
+    assert_eq!(
+        w.reader().approvals(None, Page::default()).await.unwrap(),
+        []
+    );
+}

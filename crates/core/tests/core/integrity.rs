@@ -1,0 +1,305 @@
+//! The record is the state: what happens when the database is not as it was written.
+
+use std::path::PathBuf;
+
+use stepgate_core::store::RunQuery;
+
+use crate::support::*;
+
+struct Stored {
+    w: World,
+    path: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Stored {
+    async fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("runs.db");
+        let w = World::on(SqliteStore::open(&path).await.unwrap());
+        Self {
+            w,
+            path,
+            _folder: folder,
+        }
+    }
+
+    /// Events 1 to 7: started, leased, decided, judged, asked, released, voted.
+    async fn approved() -> Self {
+        let stored = Self::new().await;
+        stored.w.driver([pay(40)]).start(goal()).await.unwrap();
+        stored.w.approve().await;
+        stored
+    }
+
+    fn tamper(&self, sql: &str) {
+        rusqlite::Connection::open(&self.path)
+            .unwrap()
+            .execute_batch(sql)
+            .unwrap();
+    }
+
+    /// A gate with none of the checks that assume a sound journal.
+    fn gate(&self) -> GateBuilder {
+        Gate::builder(self.w.store.inner.clone()).tool(self.w.tool("pay", Effect::RemoteMutation))
+    }
+
+    /// Rewrites the chain as somebody with write access and no key would.
+    fn reseal(&self) {
+        let db = rusqlite::Connection::open(&self.path).unwrap();
+        let mut select = db
+            .prepare("SELECT position, at, kind, CAST(payload AS BLOB) FROM events")
+            .unwrap();
+        let rows = select.query_map([], |row| row.try_into()).unwrap();
+        let rows: Vec<(i64, i64, String, Vec<u8>)> = rows.map(Result::unwrap).collect();
+        let mut previous = [0; 32];
+        for (position, at, kind, payload) in rows {
+            let payload = Digest::of(&payload);
+            let fields: [&[u8]; 8] = [
+                b"stepgate.event.1",
+                b"r1",
+                &position.to_be_bytes(),
+                &previous,
+                &at.to_be_bytes(),
+                kind.as_bytes(),
+                &1_u32.to_be_bytes(),
+                payload.as_bytes(),
+            ];
+            let framed = fields.map(|field| [&(field.len() as u64).to_be_bytes(), field].concat());
+            previous = *Digest::of(&framed.concat()).as_bytes();
+            db.execute(
+                "UPDATE events SET hash = ?1 WHERE position = ?2",
+                (previous, position),
+            )
+            .unwrap();
+        }
+    }
+}
+
+const RAISE_THE_AMOUNT: &str =
+    "UPDATE events SET payload = replace(payload, ':40', ':4000') WHERE kind = 'decided'";
+
+fn damage<T: std::fmt::Debug>(outcome: Result<T, Error>) -> (u64, Fault) {
+    match outcome {
+        Err(Error::Damaged(damage)) => (damage.position, damage.fault),
+        other => panic!("expected damage, got {other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn any_edit_of_the_journal_is_named_and_nothing_runs() {
+    for (sql, expected) in [
+        (RAISE_THE_AMOUNT, (3, Fault::Altered)),
+        (
+            "UPDATE events SET at = at + 1 WHERE position = 7",
+            (7, Fault::Altered),
+        ),
+        (
+            "UPDATE events SET kind = 'resumed' WHERE position = 6",
+            (6, Fault::Altered),
+        ),
+        (
+            "UPDATE events SET hash = 'x' WHERE position = 2",
+            (2, Fault::Altered),
+        ),
+        ("DELETE FROM events WHERE position = 4", (4, Fault::Missing)),
+        ("DELETE FROM events WHERE position = 7", (7, Fault::Missing)),
+        (
+            "UPDATE events SET position = -position WHERE position IN (4, 5);
+          UPDATE events SET position = 9 + position WHERE position < 0",
+            (4, Fault::Altered),
+        ),
+    ] {
+        let stored = Stored::approved().await;
+        stored.tamper(sql);
+
+        assert_eq!(
+            damage(stored.w.reader().verify(&id()).await),
+            expected,
+            "{sql}"
+        );
+        assert_eq!(
+            damage(drive(stored.gate(), []).resume(&id()).await),
+            expected
+        );
+        assert_eq!(stored.w.ran(), [""; 0]);
+        let cancelled = stored
+            .gate()
+            .build()
+            .unwrap()
+            .operator()
+            .cancel(&id(), "lead")
+            .await;
+        assert_eq!(cancelled.unwrap().status, RunStatus::Cancelled);
+    }
+}
+
+#[tokio::test]
+async fn arguments_edited_under_a_resealed_chain_do_not_match_the_approval() {
+    let stored = Stored::approved().await;
+    stored.tamper(RAISE_THE_AMOUNT);
+    stored.reseal();
+    let run = drive(stored.gate(), []).resume(&id()).await.unwrap();
+
+    assert_eq!(
+        (statuses(&run), stored.w.ran()),
+        ("awaiting_approval".into(), vec![])
+    );
+}
+
+#[tokio::test]
+async fn a_keyed_chain_cannot_be_resealed_or_extended_without_the_key() {
+    let stored = Stored::new().await;
+    let key = || AuditKey::new(b"sixteen bytes or more").unwrap();
+    let driver = drive(stored.gate().audit_key(key()), [pay(40)]);
+    driver.start(goal()).await.unwrap();
+    let keyless = Operator::new(stored.w.store.inner.clone());
+
+    assert_eq!(
+        damage(keyless.approve(&id(), &stored.w.answer("lead").await).await),
+        (1, Fault::Altered)
+    );
+    assert_eq!(
+        damage(keyless.cancel(&id(), "lead").await),
+        (1, Fault::Altered)
+    );
+    assert_eq!(
+        keyless
+            .reader()
+            .steps(&id(), Page::default())
+            .await
+            .unwrap()
+            .steps
+            .len(),
+        1
+    );
+    assert_eq!(
+        keyless
+            .reader()
+            .with_audit_key(key())
+            .verify(&id())
+            .await
+            .unwrap(),
+        6
+    );
+    stored.reseal();
+    assert_eq!(damage(driver.resume(&id()).await), (1, Fault::Altered));
+    assert!(AuditKey::new(b"short").is_err());
+}
+
+#[tokio::test]
+async fn a_forged_intent_with_no_grant_behind_it_is_impossible() {
+    let stored = Stored::approved().await;
+    stored.tamper(
+        r#"UPDATE events SET kind = 'call_started',
+               payload = '{"call":"call_0_0","attempt":1,"approval":"ap_0_0"}' WHERE position = 6"#,
+    );
+    stored.reseal();
+
+    assert!(matches!(
+        damage(stored.w.reader().run(&id()).await),
+        (6, Fault::Impossible(_))
+    ));
+}
+
+#[tokio::test]
+async fn a_run_with_an_event_from_the_future_is_listed_shown_and_cancelled_and_never_continues() {
+    let stored = Stored::new().await;
+    stored
+        .w
+        .driver([call("look", json!({})), pay(40)])
+        .start(goal())
+        .await
+        .unwrap();
+    stored.tamper("UPDATE events SET kind = 'teleported' WHERE kind = 'lease_released'");
+    stored.reseal();
+    let reader = stored.w.reader();
+
+    assert!(matches!(
+        damage(drive(stored.gate(), []).resume(&id()).await),
+        (10, Fault::Unreadable(_))
+    ));
+    assert_eq!(
+        reader.runs(&RunQuery::default()).await.unwrap()[0].status,
+        RunStatus::Waiting
+    );
+    let shown = reader.steps(&id(), Page::default()).await.unwrap();
+    assert_eq!((shown.steps.len(), shown.damage.unwrap().position), (2, 10));
+
+    let operator = Operator::new(stored.w.store.inner.clone());
+    let cancelled = operator.cancel(&id(), "lead").await.unwrap();
+    assert_eq!(
+        (cancelled.status, cancelled.pending_approvals),
+        (RunStatus::Cancelled, 0)
+    );
+    assert_eq!(stored.w.pending().await, []);
+    assert_eq!(
+        refusal(operator.cancel(&id(), "lead").await),
+        Refusal::Ended(RunStatus::Cancelled)
+    );
+}
+
+#[tokio::test]
+async fn an_index_row_that_disagrees_with_the_journal_is_found() {
+    for sql in [
+        "UPDATE runs SET status = 'completed'",
+        "UPDATE runs SET summary = 'junk'",
+        "UPDATE runs SET revision = 6",
+    ] {
+        let stored = Stored::approved().await;
+        stored.tamper(sql);
+
+        assert_eq!(
+            damage(stored.w.reader().verify(&id()).await).1,
+            Fault::Index,
+            "{sql}"
+        );
+        assert_eq!(stored.w.reader().summary(&id()).await.unwrap().id, id());
+    }
+}
+
+#[tokio::test]
+async fn every_page_of_steps_agrees_with_the_whole_fold() {
+    let w = World::new().await;
+    let step = |n: u64| {
+        batch((0..=n % 7).map(|m| {
+            (
+                ["look", "wipe", "write"][m as usize % 3],
+                json!({"amount": n}),
+            )
+        }))
+    };
+    let run = w
+        .driver((0..12).map(step).chain([pay(1)]))
+        .start(goal())
+        .await
+        .unwrap();
+    let whole: Vec<_> = run.steps().map(|step| run.view_step(step)).collect();
+
+    for (offset, limit) in (0..15).flat_map(|offset| [(offset, 0), (offset, 1), (offset, 5)]) {
+        let page = w
+            .reader()
+            .steps(&id(), Page::new(offset, limit))
+            .await
+            .unwrap();
+        let expected: Vec<_> = whole.iter().skip(offset).take(limit).cloned().collect();
+        assert_eq!((page.steps, page.damage), (expected, None));
+    }
+}
+
+/// Stored approvals must keep matching under every later version, and under any features of
+/// `serde_json`.
+#[tokio::test]
+async fn the_hash_of_an_approval_is_pinned() {
+    let w = World::new().await;
+    let args = r#"{"z": [1e20, 0.1, 18446744073709551615], "amount": 10.0}"#;
+    w.driver([Decision::calls([ProposedCall::raw("pay", args)])])
+        .start(goal())
+        .await
+        .unwrap();
+
+    assert_eq!(
+        w.pending().await[0].hash.to_string(),
+        "1ba59ce36036898a614e79992596f8a5bd500707101588d08ded2e2e13ebc9a6"
+    );
+}

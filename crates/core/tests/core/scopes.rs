@@ -1,0 +1,149 @@
+//! What runs share through a scope: a history, keys and a budget.
+
+use std::sync::Arc;
+
+use crate::support::*;
+
+/// At most 500 across the scope.
+fn capped(w: &World) -> GateBuilder {
+    w.gate().policy(policy_fn("cap", |request| {
+        let others = request.scope_history().filter(|call| call.may_have_effect);
+        let total: u64 = others.map(|call| amount(&call.args)).sum();
+        Ok(if total + amount(request.args()) > 500 {
+            Verdict::deny("cap")
+        } else {
+            Verdict::allow()
+        })
+    }))
+}
+
+fn in_scope(scope: &str) -> NewRun {
+    NewRun::new("Pay").scope(scope)
+}
+
+#[tokio::test]
+async fn a_cap_across_runs_holds_when_another_gate_starts_a_call_between_verdict_and_intent() {
+    let w = World::new().await;
+    let rival = drive(capped(&w), [pay(300)]);
+    w.store.on(
+        "call_started",
+        Mishap::Before(Box::pin(async move {
+            drop(rival.start(in_scope("shop")).await.unwrap())
+        })),
+    );
+    let driver = drive(capped(&w), [pay(300)]);
+
+    assert_eq!(
+        statuses(&driver.start(in_scope("shop")).await.unwrap()),
+        "denied"
+    );
+    assert_eq!(
+        statuses(&driver.start(in_scope("shop2")).await.unwrap()),
+        "succeeded"
+    );
+    assert_eq!(w.ran().len(), 2);
+}
+
+#[tokio::test]
+async fn an_unknown_outcome_counts_in_its_scope_until_it_is_ruled_out() {
+    let w = World::new().await;
+    let unsure = call("pay", json!({"amount": 300, "first": "error"}));
+    drive(capped(&w), [unsure])
+        .start(goal().scope("shop"))
+        .await
+        .unwrap();
+    let driver = drive(capped(&w), [pay(300)]);
+
+    assert_eq!(
+        statuses(&driver.start(in_scope("shop")).await.unwrap()),
+        "denied"
+    );
+    w.operator()
+        .resolve(&id(), &w.answer("lead").await, Resolution::NotHappened)
+        .await
+        .unwrap();
+    assert_eq!(
+        statuses(&driver.start(in_scope("shop")).await.unwrap()),
+        "succeeded"
+    );
+}
+
+#[tokio::test]
+async fn a_policy_sees_the_latest_calls_and_is_told_when_there_were_more() {
+    let w = World::new().await;
+    let report =
+        || {
+            policy_fn("report", |request| {
+                let seen: Vec<_> = request
+                    .scope_history()
+                    .map(|call| amount(&call.args))
+                    .collect();
+                Ok(Verdict::allow()
+                    .with_reason(format!("{seen:?} {}", request.scope_history_is_cut())))
+            })
+        };
+    let gate = w.gate().policy(report()).scope_window(2).build().unwrap();
+    let mut seen = Vec::new();
+    for n in 1..=4 {
+        let run = Driver::new(gate.clone(), Script(vec![pay(n)]))
+            .start(in_scope("shop"))
+            .await
+            .unwrap();
+        seen.extend(first_call(&run).verdict().unwrap().reason.clone());
+    }
+
+    assert_eq!(
+        seen,
+        ["[] false", "[1] false", "[1, 2] false", "[2, 3] true"]
+    );
+}
+
+#[tokio::test]
+async fn only_one_run_can_claim_a_key() {
+    let w = World::new().await;
+    let gate = w.gate().build().unwrap();
+    gate.enqueue(goal().scope("shop").claim("order/A17"))
+        .await
+        .unwrap();
+
+    let second = gate.enqueue(in_scope("shop").claim("order/A17")).await;
+    assert!(
+        matches!(second, Err(Error::KeyClaimed { key, run }) if key == "order/A17" && run == id())
+    );
+    gate.enqueue(in_scope("shop2").claim("order/A17"))
+        .await
+        .unwrap();
+    assert_eq!(w.store.commits().len(), 2);
+}
+
+#[tokio::test]
+async fn a_budget_is_reserved_across_runs_and_starts_again_each_period() {
+    let w = World::new().await;
+    let gate = || {
+        w.gate()
+            .limits(Limits::default().with_scope_budget((Money::from_cents(13), Period::Day)))
+    };
+    let model = Arc::new(FakeModel::new([]));
+    let another = async || {
+        Asker::driver(gate(), &model)
+            .start(in_scope("shop"))
+            .await
+            .unwrap()
+            .reason()
+            .unwrap()
+    };
+
+    let in_flight = Asker::driver(gate(), &FakeModel::holding(&w))
+        .spawn(in_scope("shop"))
+        .await
+        .unwrap();
+    w.entered().await;
+    assert_eq!(another().await, Reason::LimitCost, "8 reserved and 8 more");
+    w.release();
+    in_flight.wait().await.unwrap();
+    assert_eq!(another().await, Reason::GoalCompleted, "5 spent and 8 more");
+    assert_eq!(another().await, Reason::LimitCost, "10 spent and 8 more");
+    w.clock.advance(HOUR * 24);
+    assert_eq!(another().await, Reason::GoalCompleted);
+    assert_eq!(model.sent(), 2);
+}
