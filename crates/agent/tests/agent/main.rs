@@ -1,0 +1,8 @@
+//! The model-backed agent, through a real gate.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod random_runs;
+mod recordings;
+mod replies;
+mod support;
