@@ -99,6 +99,8 @@ impl Dialogue<'_> {
                     | Error::Refused(Refusal::InvalidEdit(_) | Refusal::WrongAnswer(_))),
                 ) => {
                     terminal::warn(slip);
+                    // The rest of a paste of several lines is no answer to the next prompt.
+                    self.keyboard.discard_typed()?;
                 }
                 Err(Error::Refused(
                     refusal @ (Refusal::AlreadyVoted(_) | Refusal::NotEligible(_)),

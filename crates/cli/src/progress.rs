@@ -8,20 +8,18 @@ use stepgate_core::journal::{AttemptEnd, Event};
 use stepgate_core::model::Delta;
 use stepgate_core::{Action, Call, CallId, CallStatus, Effect, Run, Update};
 
-use crate::display::{self, counted, roughly, step};
-use crate::terminal::{self, Line, Tone, prose};
+use crate::display::speech::{Speech, quoted};
+use crate::display::{counted, roughly, step};
+use crate::terminal::{self, Line, Tone};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 /// What is on the line that the cursor is on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 enum Cursor {
     Clear,
     Spinner,
-    /// Streamed text, and the line breaks that are held back until more of it follows.
-    Text {
-        breaks: usize,
-    },
+    Speech(Speech),
 }
 
 #[derive(Debug)]
@@ -67,7 +65,7 @@ impl Progress {
         let Some((run, since)) = &self.latest else {
             return;
         };
-        if self.is_quiet || matches!(self.cursor, Cursor::Text { .. }) || !terminal::can_redraw() {
+        if self.is_quiet || matches!(self.cursor, Cursor::Speech(_)) || !terminal::can_redraw() {
             return;
         }
         let tools: Vec<_> = executing(run).map(Call::tool).collect();
@@ -88,7 +86,7 @@ impl Progress {
         match std::mem::replace(&mut self.cursor, Cursor::Clear) {
             Cursor::Clear => {}
             Cursor::Spinner => terminal::erase_line(),
-            Cursor::Text { .. } => terminal::tell([Line::default()]),
+            Cursor::Speech(speech) => terminal::tell(speech.finish()),
         }
     }
 
@@ -125,6 +123,7 @@ impl Progress {
             }
             Event::AttemptReserved(_) => self.has_streamed = false,
             Event::AttemptSettled(attempt) => {
+                self.clear();
                 if let AttemptEnd::Failed { message, .. } = &attempt.end {
                     self.show([step::setback(message)]);
                 }
@@ -135,7 +134,7 @@ impl Progress {
             }
             // The text of any other action is the run's result or question, which goes to stdout.
             Event::Decided(decided) if matches!(decided.decision.action(), Action::Calls(_)) => {
-                self.show(display::quoted(decided.decision.text()));
+                self.show(quoted(decided.decision.text(), columns()));
             }
             Event::DecisionRefused(refused) => self.show([step::setback(&refused.feedback)]),
             Event::Steered(message) => {
@@ -159,28 +158,13 @@ impl Progress {
     }
 
     fn stream(&mut self, text: &str) {
-        for piece in text.split_inclusive('\n') {
-            for words in prose(piece).filter(|words| words.width() > 0) {
-                self.make_room_for_text();
-                terminal::tell_part(&words);
-            }
-            if let Cursor::Text { breaks } = &mut self.cursor {
-                *breaks += usize::from(piece.ends_with('\n'));
-            }
-        }
-    }
-
-    fn make_room_for_text(&mut self) {
-        if let Cursor::Text { breaks } = self.cursor {
-            for _ in 0..breaks {
-                terminal::tell([Line::default()]);
-                terminal::tell_part(&display::margin());
-            }
-        } else {
+        if !matches!(self.cursor, Cursor::Speech(_)) {
             self.clear();
-            terminal::tell_part(&display::margin());
+            self.cursor = Cursor::Speech(Speech::new(columns()));
         }
-        self.cursor = Cursor::Text { breaks: 0 };
+        if let Cursor::Speech(speech) = &mut self.cursor {
+            terminal::tell_rows(&speech.push(text));
+        }
         self.has_streamed = true;
     }
 }
@@ -191,5 +175,5 @@ fn executing(run: &Run) -> impl Iterator<Item = &Call> {
 }
 
 fn columns() -> usize {
-    terminal::columns(io::stderr()).unwrap_or(step::LOG_COLUMNS)
+    terminal::columns(io::stderr())
 }

@@ -92,11 +92,12 @@ impl Checked<'_> {
             let heading = ["TOOL", "EFFECT", "POLICY", "DESCRIPTION"]
                 .map(|title| Line::new(Tone::Faint, title));
             lines.push(Line::default());
-            lines.extend(table(
+            let rows = table(
                 [heading.into()]
                     .into_iter()
                     .chain(self.tools.iter().map(Offer::row)),
-            ));
+            );
+            lines.extend(rows.into_iter().map(terminal::fitted));
         }
         lines
     }

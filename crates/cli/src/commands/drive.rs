@@ -14,7 +14,8 @@ use super::report::{Report, pending};
 use crate::config::Config;
 use crate::context::{Context, POLL};
 use crate::dialogue::{Closed, Dialogue};
-use crate::display::{self, approval, quoted};
+use crate::display::speech::quoted;
+use crate::display::{self, approval};
 use crate::exit::{Exit, Result};
 use crate::progress::Progress;
 use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose};
@@ -216,7 +217,7 @@ impl<'a> Drive<'a> {
                 last_words(run)
             };
             return dialogue
-                .reply(run, quoted(unseen).collect())
+                .reply(run, quoted(unseen, terminal::columns(io::stderr())))
                 .await
                 .map(Some);
         }

@@ -37,7 +37,7 @@ impl Events {
             for record in &records {
                 let pipe = match context.json {
                     true => terminal::print_json(&EventJson::new(&id, record)?)?,
-                    false => terminal::print([line(record)])?,
+                    false => terminal::print([terminal::fitted(line(record))])?,
                 };
                 if pipe == Pipe::Closed {
                     return Ok(Exit::Done);
@@ -91,5 +91,4 @@ fn line(record: &Record) -> Line {
     )
     .with(Tone::Strong, format!("{:<18}  ", record.kind))
     .plain(String::from_utf8_lossy(&record.payload))
-    .clipped(terminal::columns(io::stdout()).unwrap_or(usize::MAX))
 }

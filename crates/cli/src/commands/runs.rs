@@ -1,7 +1,5 @@
 //! `runs`: the list.
 
-use std::io;
-
 use clap::Args;
 use stepgate_core::{Reader, RunSummary, Timestamp};
 
@@ -60,9 +58,8 @@ pub(super) async fn print_list(
     if context.json {
         terminal::print_json(&Report::briefs(runs, reader).await?)?;
     } else if !runs.is_empty() {
-        let columns = terminal::columns(io::stdout()).unwrap_or(usize::MAX);
         let rows = display::run::list(&runs, Timestamp::now());
-        terminal::print(rows.into_iter().map(|row| row.clipped(columns)))?;
+        terminal::print(rows.into_iter().map(terminal::fitted))?;
     }
     Ok(())
 }

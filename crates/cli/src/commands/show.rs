@@ -47,7 +47,7 @@ impl Show {
 
 fn sections(report: &Report, context: &Context) -> Vec<Vec<Line>> {
     let now = Timestamp::now();
-    let columns = terminal::columns(io::stdout()).unwrap_or(step::LOG_COLUMNS);
+    let columns = terminal::columns(io::stdout());
     let mut sections = vec![run::overview(&report.summary, report.lease.as_ref(), now)];
     sections.extend(
         report

@@ -7,6 +7,7 @@ mod script;
 mod source;
 mod tools;
 mod values;
+mod wording;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

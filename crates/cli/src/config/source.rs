@@ -11,6 +11,7 @@ use stepgate_core::Json;
 use toml::Spanned;
 
 use super::values::Variable;
+use super::wording;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -112,16 +113,24 @@ impl Source {
             let message = error.to_string();
             let (cause, place) = message.rsplit_once(" (at byte ").unwrap_or((&message, ""));
             let offset = place.trim_end_matches(')').parse().ok();
-            self.error_in(offset.map(|at| at..at), format!("not valid JSON: {cause}"))
+            self.syntax_error(offset.map(|at| at..at), &format!("not valid JSON: {cause}"))
         })
     }
 
     pub(super) fn parse_toml<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
-        toml::from_str(&self.text).map_err(|error| {
-            let cause = unknown_key(error.message())
-                .unwrap_or_else(|| error.message().replace("missing field", "missing key"));
-            self.error_in(error.span(), cause)
-        })
+        let document = toml::Deserializer::parse(&self.text)
+            .map_err(|error| self.syntax_error(error.span(), error.message()))?;
+        T::deserialize(document)
+            .map_err(|error| self.error_in(error.span(), wording::plainly(error.message())))
+    }
+
+    fn syntax_error(&self, span: Option<Range<usize>>, cause: &str) -> ConfigError {
+        let mut error = self.error_in(span, cause);
+        let line = error.line.and_then(|line| self.text.lines().nth(line - 1));
+        if let Some(lookalike) = line.and_then(wording::lookalike) {
+            error.cause = format!("{cause} (the line holds {lookalike})");
+        }
+        error
     }
 
     pub(super) fn error(&self, cause: impl Display) -> ConfigError {
@@ -147,25 +156,4 @@ fn line_at(text: &str, offset: usize) -> usize {
         .take(offset)
         .filter(|&byte| byte == b'\n')
         .count()
-}
-
-/// Rewords serde's message, which is the only place where it says what the known keys are.
-fn unknown_key(message: &str) -> Option<String> {
-    const ALIKE: f64 = 0.8;
-    let (key, expected) = message
-        .strip_prefix("unknown field `")?
-        .rsplit_once("`, expected ")?;
-    let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
-    let likeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);
-    let nearest = known
-        .iter()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
-    Some(if likeness(nearest) >= ALIKE {
-        format!("unknown key `{key}`; did you mean `{nearest}`?")
-    } else {
-        format!(
-            "unknown key `{key}`; the keys here are {}",
-            known.join(", ")
-        )
-    })
 }

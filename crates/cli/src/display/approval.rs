@@ -64,7 +64,7 @@ pub(crate) fn subject(approval: &ApprovalView) -> &str {
 }
 
 fn add_interruption(fields: &mut Fields, interruption: &Interruption) {
-    fields.one("cause", &interruption.cause);
+    fields.text("cause", Some(&interruption.cause));
     fields.one("attempts", interruption.attempts);
     fields.one("key", &interruption.idempotency_key);
     if let Some(end) = interruption.late_end {

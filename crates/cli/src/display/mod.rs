@@ -3,6 +3,7 @@
 pub(crate) mod approval;
 pub(crate) mod next;
 pub(crate) mod run;
+pub(crate) mod speech;
 pub(crate) mod step;
 
 use std::fmt::Display;
@@ -26,16 +27,6 @@ pub(crate) fn roughly(span: Duration) -> String {
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
-}
-
-/// The margin of whatever the agent says, which keeps it from passing for this program's words.
-pub(crate) fn margin() -> Line {
-    Line::new(Tone::Faint, "│ ")
-}
-
-/// What the agent said.
-pub(crate) fn quoted(text: &str) -> impl Iterator<Item = Line> {
-    prose(text.trim()).map(|line| margin().join(line))
 }
 
 /// A value in full: a string as its text, and anything else as indented JSON.
@@ -72,6 +63,11 @@ impl Fields {
                 .into_iter()
                 .map(|value| Line::new(Tone::Plain, value)),
         );
+    }
+
+    /// Adds a text that may have lines of its own.
+    fn text(&mut self, label: &str, text: Option<&str>) {
+        self.lines(label, text.into_iter().flat_map(prose));
     }
 
     fn one(&mut self, label: &str, value: impl Display) {

@@ -30,7 +30,7 @@ pub(crate) fn ending(run: &RunSummary) -> Vec<Line> {
 /// All that is known of a run but its steps.
 pub(crate) fn overview(run: &RunSummary, lease: Option<&Lease>, now: Timestamp) -> Vec<Line> {
     let mut fields = Fields::default();
-    fields.one("goal", &run.goal);
+    fields.text("goal", Some(&run.goal));
     fields.one("agent", &run.agent.name);
     fields.each(
         "labels",
@@ -61,8 +61,8 @@ pub(crate) fn overview(run: &RunSummary, lease: Option<&Lease>, now: Timestamp) 
             ),
         }),
     );
-    fields.each("detail", &run.detail);
-    fields.each("last error", &run.last_error);
+    fields.text("detail", run.detail.as_deref());
+    fields.text("last error", run.last_error.as_deref());
     if run.status == RunStatus::Completed {
         fields.lines("result", value(&run.result));
     }

@@ -1,19 +1,21 @@
 //! Steps and their calls, in brief.
 
+use serde_json::Value;
 use stepgate_core::{CallStatus, CallView, StepView};
 
-use super::quoted;
+use super::counted;
+use super::speech::quoted;
 use crate::terminal::{Line, Tone};
 
-/// How much of a call is shown where no terminal sets a width.
-pub(crate) const LOG_COLUMNS: usize = 200;
+/// How much of a call's result or reason is shown. JSON output has all of it.
+const ROWS: usize = 4;
 
 /// A step that is over, or as far as it has come.
 pub(crate) fn step(step: &StepView, columns: usize) -> Vec<Line> {
     let heading = Line::new(Tone::Strong, format!("Step {}", step.index))
         .faint(format!("  {:.19}Z", step.at));
     let mut lines = vec![heading];
-    lines.extend(quoted(&step.text));
+    lines.extend(quoted(&step.text, columns));
     lines.extend(step.calls.iter().flat_map(|made| call(made, columns)));
     for approval in &step.approvals {
         let votes = approval.votes.iter().map(|vote| ("approved", vote));
@@ -38,7 +40,7 @@ pub(crate) fn step(step: &StepView, columns: usize) -> Vec<Line> {
     lines
 }
 
-/// A call, and under it what came of it. Each line is clipped to `columns`.
+/// A call, and under it what came of it.
 pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
     let (tone, mark) = match call.status {
         CallStatus::Succeeded => (Tone::Good, '✓'),
@@ -57,21 +59,39 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
     if let Some(editor) = &call.edited_by {
         heading = heading.faint(format!(" (edited by {editor})"));
     }
-    let result = (!call.result.is_null()).then(|| match call.result.value().as_str() {
-        Some(text) => text.trim_end(),
-        None => call.result.as_str(),
+    let result = match call.result.value() {
+        Value::Null => "",
+        Value::String(text) => text,
+        _ => call.result.as_str(),
+    };
+    let mut lines = vec![heading.plain(' ').plain(&call.args).clipped(columns)];
+    lines.extend(excerpt(result, Tone::Faint, columns));
+    lines.extend(excerpt(
+        call.reason.as_deref().unwrap_or_default(),
+        Tone::Plain,
+        columns,
+    ));
+    lines
+}
+
+/// The beginning of `text`. A single line may take all the rows.
+fn excerpt(text: &str, tone: Tone, columns: usize) -> Vec<Line> {
+    let count = text.trim().lines().count();
+    let room = if count == 1 { columns * ROWS } else { columns };
+    let lines = text
+        .trim()
+        .lines()
+        .take(ROWS)
+        .map(|line| Line::new(tone, line));
+    let rest = (count > ROWS).then(|| {
+        Line::new(
+            Tone::Faint,
+            format!("… {}", counted(count - ROWS, "more line")),
+        )
     });
-    let result = result.map(|result| Line::new(Tone::Faint, result).indented(2).clipped(columns));
-    // A reason is what the reader acts on, so it may take several rows.
-    let reason = call.reason.iter().map(|reason| {
-        Line::new(Tone::Plain, reason)
-            .indented(2)
-            .clipped(columns * 4)
-    });
-    [heading.plain(' ').plain(&call.args).clipped(columns)]
-        .into_iter()
-        .chain(result)
-        .chain(reason)
+    lines
+        .chain(rest)
+        .map(|line| line.indented(2).clipped(room))
         .collect()
 }
 

@@ -5,7 +5,8 @@ mod keyboard;
 mod line;
 mod signals;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 
 use serde::Serialize;
 
@@ -63,6 +64,12 @@ pub(crate) fn tell_part(part: &Line) {
     to_stderr(&part.to_string());
 }
 
+/// Writes rows to stderr, going on with the current line and staying on the last.
+pub(crate) fn tell_rows(rows: &[Line]) {
+    let rows: Vec<_> = rows.iter().map(Line::to_string).collect();
+    to_stderr(&rows.join("\n"));
+}
+
 /// Takes back what [`tell_part`] left on the line. Only for a terminal that [`can_redraw`].
 pub(crate) fn erase_line() {
     // Not through `anstream`, which would strip the sequence under `NO_COLOR`.
@@ -71,12 +78,21 @@ pub(crate) fn erase_line() {
 
 /// Whether stderr is a terminal that can take a line back.
 pub(crate) fn can_redraw() -> bool {
-    use io::IsTerminal;
     io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb")
 }
 
-/// The width of `stream`, if it is a terminal that knows its own.
-pub(crate) fn columns(stream: impl std::os::fd::AsFd) -> Option<usize> {
+/// The width that text for `stream` is laid out in.
+pub(crate) fn columns(stream: impl AsFd) -> usize {
+    const IN_A_LOG: usize = 200;
+    width(stream).unwrap_or(IN_A_LOG)
+}
+
+/// Cuts off a row that would wrap on stdout. A pipe or a file gets all of it.
+pub(crate) fn fitted(row: Line) -> Line {
+    row.clipped(width(io::stdout()).unwrap_or(usize::MAX))
+}
+
+fn width(stream: impl AsFd) -> Option<usize> {
     let size = rustix::termios::tcgetwinsize(stream).ok()?;
     (size.ws_col > 0).then_some(size.ws_col.into())
 }

@@ -77,14 +77,15 @@ fn a_wrong_value_gets_its_line_and_the_cause() {
     check("\nlease_ttl = '200ms'", 2, "at least 1s");
     check("lease_ttl = 30", 1, "give it a unit");
     check("[limits]\nmax_cost = '0,50'", 2, "is not an amount");
-    check("[limits]\nmax_steps = 0", 2, "nonzero");
+    check("[limits]\nmax_steps = 0", 2, "a whole number above zero");
     check(
         "[policy]\ndestructive = 'ask'",
         2,
         "allow, require_approval, deny, abort",
     );
     check("[agent]\nname = 'a'\nname = 'b'", 3, "duplicate key");
-    check("[agent]\nname = “a”", 2, "quoted");
+    check("[agent]\nname = “a”", 2, "a curly quote");
+    check("db\u{a0}= 'x'", 1, "an unusual space, U+00A0");
     check("[model]\nprovider = 'openai'", 2, "needs `name`");
     check(&format!("{MODEL}[limits]\nmax_cost = 1"), 6, "`price`");
     check("[tools.t]\ncommand = 'sh x.sh'", 2, "a list of strings");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Latch, Project, Provider, Terminal, call, refund, say};
+use crate::support::{Latch, Project, Provider, Terminal, call, eventually, refund, say};
 
 const APPROVE: &str = "Approve refund?";
 
@@ -125,6 +125,18 @@ fn ctrl_c_at_the_prompt_leaves_the_approval_pending() {
         .answer(APPROVE, "y")
         .exits(0);
     assert_eq!(project.payments(), [40]);
+}
+
+#[test]
+fn ctrl_c_drops_a_request_that_the_model_is_slow_to_answer() {
+    let provider = Provider::playing(&[]);
+    let project = provider.project("");
+    let mut terminal = start(&project);
+    terminal.expect("waiting for the model");
+    eventually(|| provider.requests().pop());
+    terminal.ctrl_c().expect("resume r1").exits(3);
+    assert_eq!(project.show()["status"], "paused");
+    assert_eq!(project.events("attempt_settled")[0]["end"], "cancelled");
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub(crate) struct Provider {
 }
 
 impl Provider {
-    /// Answers with `replies`, in the form of a script's, one for each turn.
+    /// Answers with `replies`, in the form of a script's, one for each turn, and then never again.
     pub(crate) fn playing(replies: &[Value]) -> Self {
         Self::serve(Stage {
             replies: replies.to_vec(),
@@ -101,7 +101,9 @@ async fn answer(
         return (StatusCode::UNAUTHORIZED, Json(refusal)).into_response();
     }
 
-    let reply = &stage.replies[turns(&request, "assistant").count()];
+    let Some(reply) = stage.replies.get(turns(&request, "assistant").count()) else {
+        return std::future::pending().await;
+    };
     let text = reply["text"].as_str().unwrap_or_default();
     let calls: Vec<_> = (reply["calls"].as_array().into_iter().flatten().enumerate())
         .map(|(index, call)| {

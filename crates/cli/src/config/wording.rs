@@ -1,0 +1,64 @@
+//! Parsers' messages, in the words of somebody who is editing a file.
+
+/// Jaro-Winkler likeness from which a known key is offered as the one that was meant.
+const ALIKE: f64 = 0.8;
+
+const JARGON: [(&str, &str); 12] = [
+    ("missing field", "missing key"),
+    ("unknown variant", "unknown value"),
+    ("invalid type:", "found"),
+    ("invalid value:", "found"),
+    ("expected a nonzero u8", "expected a number from 1 to 255"),
+    (
+        "expected a nonzero u64",
+        "expected a whole number above zero",
+    ),
+    (
+        "expected a nonzero usize",
+        "expected a whole number above zero",
+    ),
+    ("expected u32", "expected a whole number"),
+    ("expected u64", "expected a whole number"),
+    ("expected f64", "expected a number"),
+    ("expected a sequence", "expected a list"),
+    ("expected a map", "expected a table"),
+];
+
+/// Rewords one of serde's messages.
+pub(super) fn plainly(message: &str) -> String {
+    let reword = |message: String, (jargon, words): &(&str, &str)| message.replace(jargon, words);
+    unknown_key(message).unwrap_or_else(|| JARGON.iter().fold(message.to_owned(), reword))
+}
+
+/// The message is the only place where serde says what the known keys are.
+fn unknown_key(message: &str) -> Option<String> {
+    let (key, expected) = message
+        .strip_prefix("unknown field `")?
+        .rsplit_once("`, expected ")?;
+    let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
+    let likeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);
+    let nearest = known
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    Some(if likeness(nearest) >= ALIKE {
+        format!("unknown key `{key}`; did you mean `{nearest}`?")
+    } else {
+        format!(
+            "unknown key `{key}`; the keys here are {}",
+            known.join(", ")
+        )
+    })
+}
+
+/// Names a character that pasting brings in, and that makes a wrong line look right.
+pub(super) fn lookalike(line: &str) -> Option<String> {
+    line.chars().find_map(|character| {
+        let name = match character {
+            '“' | '”' | '‘' | '’' => "a curly quote",
+            '\u{200b}' | '\u{feff}' => "an invisible character",
+            _ if character.is_whitespace() && !character.is_ascii() => "an unusual space",
+            _ => return None,
+        };
+        Some(format!("{name}, U+{:04X}", u32::from(character)))
+    })
+}
