@@ -40,14 +40,7 @@ impl Server {
             loop {
                 let (mut socket, _) = listener.accept().await.unwrap();
                 let mut request = Vec::new();
-                while !request.ends_with(b"null")
-                    && socket.read_buf(&mut request).await.unwrap() > 0
-                {
-                    // The start of a TLS handshake.
-                    if request[0] == 0x16 {
-                        break;
-                    }
-                }
+                while !is_whole(&request) && socket.read_buf(&mut request).await.unwrap() > 0 {}
                 seen.lock()
                     .unwrap()
                     .push(String::from_utf8_lossy(&request).into_owned());
@@ -81,6 +74,16 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.task.abort();
+    }
+}
+
+/// Every post here has `null` as its body. Anything else, such as a followed redirect or the start
+/// of a TLS handshake, is answered at once.
+fn is_whole(request: &[u8]) -> bool {
+    match request {
+        [] => false,
+        [b'P', ..] => request.ends_with(b"null"),
+        _ => true,
     }
 }
 
