@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::value::{Millis, words};
-use crate::{Money, Timestamp};
+use crate::{InvalidInput, Money, Timestamp};
 
 words! {
     /// What becomes of a run that cannot go on as it is.
@@ -174,12 +174,30 @@ impl Limits {
         scope_budget, with_scope_budget: (Money, Period);
     }
 
+    /// A budget with no scope to keep it in would be enforced nowhere.
+    pub(crate) fn check_scope(&self, scope: Option<&str>) -> Result<(), InvalidInput> {
+        if self.scope_budget.is_some() && scope.is_none() {
+            return Err(InvalidInput::new("a scope budget needs a scope"));
+        }
+        Ok(())
+    }
+
     /// These limits, lowered wherever `outer` is stricter.
     pub(crate) fn within(&self, outer: &Self) -> Self {
         fn lower<T: Ord>(own: Option<T>, outer: Option<T>) -> Option<T> {
             own.into_iter().chain(outer).min()
         }
+        let lower_unless_off = |own: u64, outer: u64, least: u64| {
+            let on = |limit: u64| (limit >= least).then_some(limit);
+            lower(on(own), on(outer)).unwrap_or(0)
+        };
         Self {
+            max_consecutive_failures: lower_unless_off(
+                self.max_consecutive_failures,
+                outer.max_consecutive_failures,
+                1,
+            ),
+            loop_threshold: lower_unless_off(self.loop_threshold, outer.loop_threshold, 2),
             max_steps: self.max_steps.min(outer.max_steps),
             max_calls_per_step: self.max_calls_per_step.min(outer.max_calls_per_step),
             max_argument_bytes: self.max_argument_bytes.min(outer.max_argument_bytes),
@@ -192,8 +210,11 @@ impl Limits {
             max_elapsed_time: lower(self.max_elapsed_time, outer.max_elapsed_time),
             approval_ttl: lower(self.approval_ttl, outer.approval_ttl),
             grant_ttl: lower(self.grant_ttl, outer.grant_ttl),
-            scope_budget: outer.scope_budget.or(self.scope_budget),
-            ..self.clone()
+            scope_budget: match (self.scope_budget, outer.scope_budget) {
+                (Some((own, _)), Some((cap, period))) => Some((own.min(cap), period)),
+                (own, outer) => outer.or(own),
+            },
+            on_limit: self.on_limit,
         }
     }
 }

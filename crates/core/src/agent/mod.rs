@@ -98,7 +98,7 @@ impl<'a> AgentInput<'a> {
         model: &dyn Model,
         request: ModelRequest,
     ) -> Result<ModelReply, AgentError> {
-        self.hold.generate(model, request).await
+        self.hold.generate(self.run, model, request).await
     }
 }
 
@@ -130,6 +130,10 @@ pub enum AgentError {
     /// The run was cancelled, paused or taken over, or its executor is stopping.
     #[error("the run is stopping")]
     Stopping,
+    /// An operator's message arrived before the step's first request left, so that was not sent.
+    /// The step is offered again, with the message in its input.
+    #[error("a message arrived that this step has not seen")]
+    Outdated,
     /// The gate could not record the request. The run is left to be resumed.
     #[error(transparent)]
     Gate(#[from] Error),

@@ -50,8 +50,8 @@ impl Driver {
 
     /// Goes on with a stored run, lifting any pause.
     pub async fn resume(&self, run: &RunId) -> Result<Run, Error> {
-        self.drive(self.gate.attach(self.resuming(run)).await?)
-            .await
+        let run = Attach::to(run).unpause().agent(self.agent.id());
+        self.drive(self.gate.attach(run).await?).await
     }
 
     /// Drives a session that the caller has taken.
@@ -76,11 +76,14 @@ impl Driver {
 
     /// As [`resume`](Self::resume), on a task of its own. The run outlives the handle.
     pub async fn spawn_resume(&self, run: &RunId) -> Result<RunHandle, Error> {
+        self.spawn_attach(Attach::to(run).unpause()).await
+    }
+
+    /// As [`spawn_resume`](Self::spawn_resume), but lifts a pause only if `run` says to.
+    pub async fn spawn_attach(&self, run: impl Into<Attach>) -> Result<RunHandle, Error> {
         let (feed, updates) = Feed::channel();
-        let session = self
-            .gate
-            .attach_observed(self.resuming(run), Some(feed))
-            .await?;
+        let run = run.into().agent(self.agent.id());
+        let session = self.gate.attach_observed(run, Some(feed)).await?;
         Ok(self.detach(session, updates))
     }
 
@@ -96,10 +99,6 @@ impl Driver {
 
     fn own(&self, run: impl Into<NewRun>) -> NewRun {
         run.into().agent(self.agent.id())
-    }
-
-    fn resuming(&self, run: &RunId) -> Attach {
-        Attach::to(run).unpause().agent(self.agent.id())
     }
 }
 

@@ -11,6 +11,7 @@ use crate::transition::{Draft, judge, lifecycle};
 use crate::{AgentError, CallId, Error, OnStop, Reason, Run, RunId};
 
 /// One executor's access to one run.
+#[derive(Clone)]
 pub(crate) struct Hold {
     pub(super) gate: Arc<Controls>,
     pub(super) id: RunId,
@@ -96,10 +97,10 @@ impl Hold {
 
     /// Settles this holder's requests to a model that were dropped before they ended.
     pub(super) async fn abandon_requests(&self) -> Result<(), Error> {
-        match self.writer.fence_with_open_attempts().await {
-            Some(fence) => self.writer.record(Fact::Abandoned(fence)).await,
-            None => Ok(()),
+        if let Some(fence) = self.writer.fence_with_open_attempts().await? {
+            self.writer.record(Fact::Abandoned(fence));
         }
+        Ok(())
     }
 
     /// Commits a change that must not be lost to a race, for as long as the run is held.
@@ -123,6 +124,7 @@ impl Hold {
         let detail = error.to_string();
         let (reason, action) = match error {
             AgentError::Gate(error) => return Err(error),
+            AgentError::Outdated => return Ok(()),
             AgentError::Stopping => {
                 self.writer.signal.interrupt().stop();
                 return Ok(());

@@ -1,6 +1,6 @@
 //! Running tools behind their intents, and following up on those that gave no answer.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -18,6 +18,8 @@ use crate::{
 
 /// How many reads of one step run side by side.
 const MAX_PARALLEL_READS: usize = 16;
+/// After a tool that took longer, the run looks for an operator's message before its next step.
+const SLOW_TOOL: Duration = Duration::from_millis(5);
 /// The wait before an idempotent call is tried again, times the attempts so far.
 const RETRY_WAIT: Duration = Duration::from_millis(250);
 
@@ -39,6 +41,7 @@ impl Hold {
         }
 
         let may_act = self.writer.may_act().await?;
+        let began = Instant::now();
         let mut running: FuturesUnordered<_> = started
             .iter()
             .filter_map(|id| run.call(*id))
@@ -46,8 +49,12 @@ impl Hold {
             .collect();
         while let Some(returned) = running.next().await {
             if let Some(fact) = returned {
-                self.writer.record(fact).await?;
+                self.writer.record(fact);
             }
+        }
+        if began.elapsed() > SLOW_TOOL {
+            // A failure to look costs nothing: the next commit finds whatever was missed.
+            let _ = self.writer.refresh().await;
         }
         self.intercept_after(&started).await
     }

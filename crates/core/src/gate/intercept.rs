@@ -158,33 +158,35 @@ impl Hold {
     /// A request to a model, from the interceptor through the meter and back.
     pub(crate) async fn generate(
         &self,
+        asked_on: &Run,
         model: &dyn Model,
         mut request: ModelRequest,
     ) -> Result<ModelReply, AgentError> {
         let Some(interceptor) = &self.gate.options.interceptor else {
-            return self.send_with_retries(model, &request).await;
+            return self.send_with_retries(asked_on, model, &request).await;
         };
         let note = |change| self.writer.record(Fact::Intercepted(change));
-        let run = self.writer.sync().await?;
+        let sync = || self.aside(async |hold| hold.writer.sync().await);
+        let run = sync().await?;
         match interceptor.before_model(&run, &request).await {
             BeforeModel::Continue => {}
             BeforeModel::Edit(edited) => {
-                note(ModelChange::RequestEdited).await?;
+                note(ModelChange::RequestEdited);
                 request = edited;
             }
             BeforeModel::Answer(outcome) => {
-                note(ModelChange::RequestAnswered).await?;
+                note(ModelChange::RequestAnswered);
                 return Ok(outcome?);
             }
         }
-        let mut outcome = match self.send_with_retries(model, &request).await {
+        let mut outcome = match self.send_with_retries(asked_on, model, &request).await {
             Ok(reply) => Ok(reply),
             Err(AgentError::Model(error)) => Err(error),
             Err(other) => return Err(other),
         };
-        let run = self.writer.sync().await?;
+        let run = sync().await?;
         if let Some(replacement) = interceptor.after_model(&run, &outcome).await {
-            note(ModelChange::ReplyReplaced).await?;
+            note(ModelChange::ReplyReplaced);
             outcome = replacement;
         }
         Ok(outcome?)

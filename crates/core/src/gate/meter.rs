@@ -1,5 +1,7 @@
 //! The metered model: no request leaves unless its reservation fits and is durable.
 
+use tokio::task::JoinSet;
+
 use super::Hold;
 use crate::error::contain_async;
 use crate::journal::{AttemptEnd, AttemptReserved, AttemptSettled};
@@ -10,22 +12,31 @@ use crate::model::{
 use crate::run::Stop;
 use crate::transition::fact::Fact;
 use crate::transition::start;
-use crate::{AgentError, Limits, Reason};
+use crate::{AgentError, Error, Limits, Reason, Run};
+
+/// What is reserved for a request, and what must still be true for it to be worth sending.
+struct Wanted {
+    asked_on: Run,
+    model: ModelInfo,
+    charge: Charge,
+    is_capped: bool,
+}
 
 impl Hold {
     /// Sends `request` until it is answered, fails for good, or may not be tried again.
     pub(super) async fn send_with_retries(
         &self,
+        asked_on: &Run,
         model: &dyn Model,
         request: &ModelRequest,
     ) -> Result<ModelReply, AgentError> {
         let mut retries = 0;
         loop {
-            let error = match self.send_once(model, request).await? {
+            let error = match self.send_once(asked_on, model, request).await? {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            let run = self.writer.view().await?.run;
+            let run = self.aside(async |hold| hold.writer.view().await).await?.run;
             let wait = self.gate.options.retry.wait(&error, retries, &self.id);
             let fits = |wait: &_| run.limit_on_time(run.updated_at().plus(*wait)).is_none();
             let wait = self
@@ -44,18 +55,26 @@ impl Hold {
 
     async fn send_once(
         &self,
+        asked_on: &Run,
         model: &dyn Model,
         request: &ModelRequest,
     ) -> Result<Result<ModelReply, ModelError>, AgentError> {
-        let reserved = self.reserve(model, request).await?;
-        let may_act = self.writer.may_act().await?;
+        let info = model.info();
+        let cap = request.max_output_tokens;
+        let at_most = Tokens::new(model.estimate_input_tokens(request), cap.unwrap_or(0));
+        let wanted = Wanted {
+            asked_on: asked_on.clone(),
+            model: info.clone(),
+            charge: Charge::new(&at_most, info.price.map(|price| price.at_worst())),
+            is_capped: cap.is_some(),
+        };
+        let reserved = self
+            .aside(async move |hold| hold.reserve(wanted).await)
+            .await?;
         let deltas = |delta| self.writer.ledger.announce_delta(&self.id, &delta);
         let send = async {
-            if !may_act {
-                return Err(ModelError::new(
-                    Failure::NotSent,
-                    "its executor lost the run",
-                ));
+            if self.writer.signal.is_raised() {
+                return Err(not_sent());
             }
             let attempt = Attempt {
                 request,
@@ -70,34 +89,41 @@ impl Hold {
             })
         };
         let outcome = self.writer.signal.unless_raised(send).await;
-        let settled = settlement(reserved, model.info(), outcome.as_ref());
-        self.writer.record(Fact::Settled(settled)).await?;
-        outcome.filter(|_| may_act).ok_or(AgentError::Stopping)
+        self.writer
+            .record(Fact::Settled(settlement(reserved, info, outcome.as_ref())));
+        outcome
+            .filter(|sent| *sent != Err(not_sent()))
+            .ok_or(AgentError::Stopping)
     }
 
-    async fn reserve(
-        &self,
-        model: &dyn Model,
-        request: &ModelRequest,
-    ) -> Result<AttemptReserved, AgentError> {
-        let info = model.info();
-        let at_most = Tokens::new(
-            model.estimate_input_tokens(request),
-            request.max_output_tokens.unwrap_or(0),
-        );
-        let charge = Charge::new(&at_most, info.price.map(|price| price.at_worst()));
+    async fn reserve(&self, wanted: Wanted) -> Result<AttemptReserved, AgentError> {
+        let Wanted {
+            asked_on,
+            model,
+            charge,
+            is_capped,
+        } = wanted;
         let Stop { reason, detail } = loop {
             let view = self.writer.view().await?;
             if !self.may_go_on(&view) {
                 return Err(AgentError::Stopping);
             }
-            ensure_bounded(view.run.limits(), info, request)?;
+            let is_first = view.run.usage().model_calls == asked_on.usage().model_calls;
+            if is_first && view.run.messages().len() > asked_on.messages().len() {
+                return Err(AgentError::Outdated);
+            }
+            ensure_bounded(view.run.limits(), &model, is_capped)?;
             match self
                 .writer
-                .commit(&view, |draft| start::attempt(draft, info, charge))
+                .commit(&view, |draft| start::attempt(draft, &model, charge))
                 .await?
             {
-                Tried::Done(Ok(reserved)) => return Ok(reserved),
+                Tried::Done(Ok(reserved)) if self.writer.may_act().await? => return Ok(reserved),
+                Tried::Done(Ok(reserved)) => {
+                    let unsent = settlement(reserved, &model, Some(&Err(not_sent())));
+                    self.writer.record(Fact::Settled(unsent));
+                    return Err(AgentError::Stopping);
+                }
                 Tried::Done(Err(limit)) => break limit,
                 Tried::Refused(_) => {
                     let detail = format!(
@@ -111,16 +137,32 @@ impl Hold {
         };
         Err(AgentError::Limit { reason, detail })
     }
+
+    /// Uses the writer from a task of its own, which ends with this future. An agent may leave a
+    /// request unpolled, and one that held the writer's lock would then stop the run for good.
+    pub(super) async fn aside<T, E, Work>(&self, work: impl FnOnce(Self) -> Work) -> Result<T, E>
+    where
+        Work: Future<Output = Result<T, E>> + Send + 'static,
+        T: Send + 'static,
+        E: From<Error> + Send + 'static,
+    {
+        let mut task = JoinSet::new();
+        task.spawn(work(self.clone()));
+        match task.join_next().await {
+            Some(Ok(outcome)) => outcome,
+            _ => Err(Error::Internal("a task of the meter's failed".into()).into()),
+        }
+    }
+}
+
+fn not_sent() -> ModelError {
+    ModelError::new(Failure::NotSent, "the run stopped before the request left")
 }
 
 /// A limit means nothing for a request whose worst case is not known.
-fn ensure_bounded(
-    limits: &Limits,
-    model: &ModelInfo,
-    request: &ModelRequest,
-) -> Result<(), AgentError> {
+fn ensure_bounded(limits: &Limits, model: &ModelInfo, is_capped: bool) -> Result<(), AgentError> {
     let limits_cost = limits.max_cost().is_some() || limits.scope_budget().is_some();
-    if request.max_output_tokens.is_none() && (limits_cost || limits.max_tokens().is_some()) {
+    if !is_capped && (limits_cost || limits.max_tokens().is_some()) {
         return Err(AgentError::other(
             "a request without max_output_tokens cannot be sent under a token or cost limit",
         ));

@@ -164,8 +164,8 @@ impl Gate {
 
         // A dead holder may have left a run that only needs releasing.
         let needs_holder = |run: &Run| {
-            let waits = run.holder().is_none() && matches!(run.work(), Work::Wait(_));
-            !(waits || run.is_paused() || run.has_ended())
+            let rests = run.is_paused() || matches!(run.work(), Work::Wait(_));
+            !run.has_ended() && (run.holder().is_some() || !rests)
         };
         loop {
             let view = hold.writer.view().await?;

@@ -87,7 +87,8 @@ impl NewRun {
         tools: &Arc<[ToolSpec]>,
     ) -> Result<(RunId, RunStarted), Error> {
         let limits = self.limits.as_ref().unwrap_or(limits).clone();
-        self.check(&limits)?;
+        self.check()?;
+        limits.check_scope(self.scope.as_deref())?;
         let started = RunStarted {
             goal: self.goal.into(),
             agent: self.agent,
@@ -102,7 +103,8 @@ impl NewRun {
         Ok((self.id.map_or_else(RunId::random, Ok)?, started))
     }
 
-    fn check(&self, limits: &Limits) -> Result<(), InvalidInput> {
+    /// Says what the gate would refuse in the goal, context, labels, scope or claims.
+    pub fn check(&self) -> Result<(), InvalidInput> {
         check_text("goal", &self.goal)?;
         check_text("context", self.context.as_str())?;
         if self.labels.len() > MAX_LABELS || self.claims.len() > MAX_LABELS {
@@ -125,8 +127,8 @@ impl NewRun {
         }
         match &self.scope {
             Some(scope) => check_name("scope", scope, "-_.:", 128),
-            None if self.claims.is_empty() && limits.scope_budget().is_none() => Ok(()),
-            None => Err(InvalidInput::new("a claim or a scope budget needs a scope")),
+            None if self.claims.is_empty() => Ok(()),
+            None => Err(InvalidInput::new("a claim needs a scope")),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::task::JoinHandle;
 
@@ -120,7 +120,11 @@ impl Session {
     /// Finishes whatever an earlier step left to do, and says whether a decision is needed.
     pub async fn step(&mut self) -> Result<Next<'_>, Error> {
         Ok(match self.advance().await? {
-            Reached::Turn(run) => Next::Turn(Turn { session: self, run }),
+            Reached::Turn(run) => Next::Turn(Turn {
+                session: self,
+                offered: run,
+                read: OnceLock::new(),
+            }),
             Reached::Stop(run) => Next::Stopped(run),
         })
     }
@@ -128,7 +132,7 @@ impl Session {
     /// Writes a note in the run's journal.
     pub async fn note(&self, note: Note) -> Result<(), Error> {
         let writer = &self.hold.writer;
-        writer.record(Fact::Noted(vec![note])).await?;
+        writer.record(Fact::Noted(vec![note]));
         let run = writer.sync().await?;
         if run.has_ended() {
             return Err(crate::Refusal::Ended(run.status()).into());
@@ -167,14 +171,18 @@ impl fmt::Debug for Session {
 #[must_use]
 pub struct Turn<'s> {
     session: &'s mut Session,
-    run: Run,
+    offered: Run,
+    /// The run as the caller first read it, which may be newer.
+    read: OnceLock<Run>,
 }
 
 impl<'s> Turn<'s> {
-    /// Exactly what an [`Agent`] would be given. The results in it are made durable first, since
-    /// the caller may act on them.
+    /// Exactly what an [`Agent`] would be given. It is brought up to date and made durable first,
+    /// since the caller may act on it.
     pub async fn input(&self) -> Result<AgentInput<'_>, Error> {
-        self.session.run().await?;
+        self.session.hold.writer.refresh().await?;
+        let run = self.session.run().await?;
+        self.read.get_or_init(|| run);
         Ok(self.agent_input())
     }
 
@@ -193,14 +201,14 @@ impl<'s> Turn<'s> {
     /// Records `decision` verbatim, then validates and judges its calls. Nothing runs yet.
     pub async fn propose(self, decision: Decision) -> Result<Proposal<'s>, Error> {
         let hold = &self.session.hold;
-        let step = self.run.step_count();
+        let step = self.run().step_count();
         hold.abandon_requests().await?;
         let decided = Decided {
             step,
-            heard: self.run.messages().len(),
+            heard: self.run().messages().len(),
             decision: Arc::new(decision),
         };
-        hold.writer.record(Fact::Decided(decided)).await?;
+        hold.writer.record(Fact::Decided(decided));
         let view = hold.writer.view().await?;
         if hold.may_go_on(&view) && view.run.work() == Work::Judge {
             hold.judge(&view).await?;
@@ -216,9 +224,13 @@ impl<'s> Turn<'s> {
         self.session.hold.give_up(error).await
     }
 
+    fn run(&self) -> &Run {
+        self.read.get().unwrap_or(&self.offered)
+    }
+
     fn agent_input(&self) -> AgentInput<'_> {
         AgentInput {
-            run: &self.run,
+            run: self.run(),
             hold: &self.session.hold,
         }
     }

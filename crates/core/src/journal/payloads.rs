@@ -313,6 +313,9 @@ pub struct ChildEnded {
     pub call: CallId,
     /// Whether the child completed.
     pub completed: bool,
+    /// Whether it or a descendant left an outcome unknown, which makes the call's unknown too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsettled: bool,
     /// The child's result, or why it has none.
     #[serde(with = "crate::tool::output::stored")]
     pub output: Output,

@@ -16,7 +16,7 @@ use serde_json::value::RawValue;
 
 use crate::Digest;
 pub use parse::JsonError;
-use parse::LongIntegers;
+use parse::Source;
 
 /// A JSON value in canonical form: RFC 8785, except that 64-bit integers keep every digit.
 ///
@@ -48,8 +48,12 @@ impl Json {
     }
 
     pub(crate) fn parse_within(text: &str, max_depth: usize) -> Result<Self, JsonError> {
-        let value = parse::parse(text, max_depth.min(Self::MAX_DEPTH), LongIntegers::Refuse)?;
+        let value = parse::parse(text, max_depth.min(Self::MAX_DEPTH), Source::Input)?;
         Ok(Self::from(&value))
+    }
+
+    pub(crate) fn check_depth(&self, max_depth: usize) -> Result<(), JsonError> {
+        parse::parse(self.as_str(), max_depth, Source::Written).map(drop)
     }
 
     /// The canonical form of anything serialisable.
@@ -60,7 +64,7 @@ impl Json {
 
     /// Reads text that a serialiser wrote, where a long integer is the spelling of a double.
     fn parse_written(text: &str) -> Result<Self, JsonError> {
-        let value = parse::parse(text, Self::MAX_DEPTH, LongIntegers::AsDoubles)?;
+        let value = parse::parse(text, Self::MAX_DEPTH, Source::Written)?;
         Ok(Self::from(&value))
     }
 
@@ -89,8 +93,7 @@ impl Json {
     pub fn value(&self) -> &Value {
         self.0.value.get_or_init(|| {
             // Canonical text always reads back; a property test holds the writer to that.
-            parse::parse(self.as_str(), Self::MAX_DEPTH, LongIntegers::AsDoubles)
-                .unwrap_or_default()
+            parse::parse(self.as_str(), Self::MAX_DEPTH, Source::Written).unwrap_or_default()
         })
     }
 

@@ -6,30 +6,51 @@ use crate::value::shorten;
 
 /// Why text or a value is not usable JSON.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct JsonError(String);
+#[error("{problem}{}", offset.map(|at| format!(" (at byte {at})")).unwrap_or_default())]
+pub struct JsonError {
+    problem: String,
+    offset: Option<usize>,
+}
 
 impl JsonError {
+    /// What is wrong, without where.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+
+    /// The byte of the text at which it was found, if text was being read.
+    pub fn offset(&self) -> Option<usize> {
+        self.offset
+    }
+
     pub(super) fn from_serde(error: serde_json::Error) -> Self {
-        Self(shorten(&error.to_string(), 400))
+        Self {
+            problem: shorten(&error.to_string(), 400),
+            offset: None,
+        }
     }
 }
 
-/// What to do with an integer literal that does not fit in 64 bits.
+/// Where text comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum LongIntegers {
-    /// For input: rounding would change what was asked for.
-    Refuse,
-    /// For canonical text, which spells the double `1e20` with twenty zeros.
-    AsDoubles,
+pub(super) enum Source {
+    /// From outside. An integer past 64 bits is refused, since rounding would change what was
+    /// asked for, and so is a reserved key.
+    Input,
+    /// From a serialiser. Canonical text spells the double `1e20` with twenty zeros.
+    Written,
 }
 
-pub(super) fn parse(text: &str, max_depth: usize, long: LongIntegers) -> Result<Value, JsonError> {
+/// `serde_json` takes an object with such a key for a value in disguise, so a typed tool would
+/// decode something other than what was judged.
+const RESERVED_KEY: &str = "$serde_json::private::";
+
+pub(super) fn parse(text: &str, max_depth: usize, source: Source) -> Result<Value, JsonError> {
     let mut reader = Reader {
         text,
         at: 0,
         max_depth,
-        long,
+        source,
     };
     let value = reader.value(0)?;
     reader.skip_space();
@@ -43,7 +64,7 @@ struct Reader<'a> {
     text: &'a str,
     at: usize,
     max_depth: usize,
-    long: LongIntegers,
+    source: Source,
 }
 
 impl Reader<'_> {
@@ -71,6 +92,9 @@ impl Reader<'_> {
         while self.has_item("}", members.is_empty())? {
             self.skip_space();
             let key = self.string()?;
+            if self.source == Source::Input && key.starts_with(RESERVED_KEY) {
+                return Err(self.fault(&format!("the key {:?} is reserved", shorten(&key, 80))));
+            }
             if members.contains_key(&key) {
                 return Err(self.fault(&format!("the key {:?} is repeated", shorten(&key, 80))));
             }
@@ -184,7 +208,7 @@ impl Reader<'_> {
                 return Ok(integer.into());
             } else if let Ok(integer) = literal.parse::<i64>() {
                 return Ok(integer.into());
-            } else if self.long == LongIntegers::Refuse {
+            } else if self.source == Source::Input {
                 return Err(self.fault("an integer does not fit in 64 bits"));
             }
         }
@@ -230,6 +254,9 @@ impl Reader<'_> {
     }
 
     fn fault(&self, what: &str) -> JsonError {
-        JsonError(format!("{what} (at byte {})", self.at))
+        JsonError {
+            problem: what.to_owned(),
+            offset: Some(self.at),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Between the state machine and a store: loading runs, sealing commits, and surviving races.
 
+mod family;
 mod load;
 mod observer;
 mod scope;

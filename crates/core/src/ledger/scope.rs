@@ -33,16 +33,23 @@ pub struct ScopeCall {
     pub status: CallStatus,
     /// See [`Call::may_have_effect`].
     pub may_have_effect: bool,
+    /// Tells its run from a later one with the same id.
+    run_created_at: Timestamp,
     /// Whether it can change no more, and so need not be read again.
     is_final: bool,
 }
 
 impl ScopeCall {
+    pub(crate) fn is_of(&self, run: &Run) -> bool {
+        self.run == *run.id() && self.run_created_at == run.created_at()
+    }
+
     fn of(run: &Run, call: &Call) -> Option<Self> {
         let intent = call.intent?;
         Some(Self {
             entry: intent.scope_entry?,
             run: run.id().clone(),
+            run_created_at: run.created_at(),
             call: call.id(),
             tool: call.tool().to_owned(),
             effect: call.effect()?,

@@ -1,13 +1,13 @@
-//! Turning events into a commit: records, index rows, and what they mean for related runs.
+//! Turning events into a commit: records and index rows.
 
 use serde::Serialize;
 
+use super::family::Family;
 use super::{Ledger, Loaded, scope};
 use crate::journal::{Entry, RunEnded, RunStarted, Tip};
 use crate::run::Synopsis;
 use crate::store::{Append, ApprovalRow, Commit, Head, Index, LeaseChange, Page};
-use crate::transition::{Draft, fact, lifecycle};
-use crate::{ApprovalView, CallStatus, Error, Reason, Run, RunId};
+use crate::{ApprovalView, Error, Reason, Run, RunId};
 
 impl Ledger {
     /// Seals `entries`, which lead from `before` to `after`, as the first append of a commit.
@@ -23,7 +23,16 @@ impl Ledger {
             scope::rows(after, entries)?,
         );
 
-        for (before, draft) in self.draft_relatives(&before.run, after, children).await? {
+        let mut family = Family::new(after.updated_at(), children);
+        if after.has_ended() && !before.run.has_ended() {
+            family.end(self, &after.synopsis(), false).await?;
+        }
+        self.add_family(&mut commit, family)?;
+        Ok(commit)
+    }
+
+    fn add_family(&self, commit: &mut Commit, family: Family) -> Result<(), Error> {
+        for (before, draft) in family.into_drafts() {
             let after = draft.finish()?;
             if !after.entries.is_empty() {
                 commit
@@ -32,7 +41,7 @@ impl Ledger {
                 commit.rows.extend(scope::rows(&after.run, &after.entries)?);
             }
         }
-        Ok(commit)
+        Ok(())
     }
 
     fn append(&self, before: &Loaded, entries: &[Entry], after: &Run) -> Result<Append, Error> {
@@ -56,63 +65,6 @@ impl Ledger {
             append.lease = LeaseChange::Clear;
         }
         Ok(append)
-    }
-
-    /// A child is created with the event that starts it. A run's end wakes its parent and cancels
-    /// its descendants in the same commit, so that no crash can come between.
-    async fn draft_relatives(
-        &self,
-        before: &Run,
-        after: &Run,
-        children: Vec<(RunId, RunStarted)>,
-    ) -> Result<Vec<(Loaded, Draft)>, Error> {
-        let with_draft = |loaded: Loaded| {
-            let draft = Draft::new(loaded.run.clone(), after.updated_at());
-            (loaded, draft)
-        };
-        let mut drafts = Vec::new();
-        for (id, started) in children {
-            let (blank, mut draft) = with_draft(Loaded::blank(id));
-            draft.emit(started);
-            drafts.push((blank, draft));
-        }
-        if before.has_ended() || !after.has_ended() {
-            return Ok(drafts);
-        }
-
-        if let Some(parent) = after.parent()
-            && let Some(loaded) = self.relative(&parent.run).await?
-        {
-            let (loaded, mut draft) = with_draft(loaded);
-            fact::child_ended(&mut draft, parent.call, after);
-            drafts.push((loaded, draft));
-        }
-        let mut orphans = unfinished_children(after);
-        while let Some(id) = orphans.pop() {
-            let found = match drafts.iter().position(|(new, _)| *new.run.id() == id) {
-                Some(index) => Some(drafts.swap_remove(index)),
-                None => self.relative(&id).await?.map(with_draft),
-            };
-            if let Some((loaded, mut draft)) = found.filter(|(child, _)| !child.run.has_ended()) {
-                let detail = Some("its parent ended".to_owned());
-                lifecycle::end(&mut draft, Reason::OperatorCancelled, detail, None);
-                orphans.extend(unfinished_children(draft.run()));
-                drafts.push((loaded, draft));
-            }
-        }
-        Ok(drafts)
-    }
-
-    /// A relative that is gone or damaged can never continue, and must not keep this run from
-    /// ending.
-    async fn relative(&self, id: &RunId) -> Result<Option<Loaded>, Error> {
-        let Some(head) = self.store.head(id).await? else {
-            return Ok(None);
-        };
-        match self.load_tail(&head).await {
-            Err(Error::Damaged(_)) => Ok(None),
-            loaded => loaded.map(Some),
-        }
     }
 
     /// The commit that cancels a run from its head alone, for a journal that cannot be folded.
@@ -140,7 +92,7 @@ impl Ledger {
         let void: Vec<_> = open
             .iter()
             .flat_map(|body| serde_json::from_slice::<ApprovalView>(body))
-            .filter(|approval| !approval.is_interruption())
+            .filter(|approval| !approval.is_interruption() || !approval.matches_its_hash())
             .map(|approval| ApprovalRow::Remove(approval.id.to_string()))
             .collect();
         let mut synopsis = synopsis.cancelled(at);
@@ -148,14 +100,13 @@ impl Ledger {
         let mut append = Append::new(id.clone(), head.revision, vec![record], index(&synopsis)?);
         append.approvals = void;
         append.lease = LeaseChange::Clear;
-        Ok(Commit::new(vec![append], Vec::new()))
+        let mut commit = Commit::new(vec![append], Vec::new());
+        let mut family = Family::new(at, Vec::new());
+        // Nobody can say what a run did whose journal cannot be read.
+        family.end(self, &synopsis, true).await?;
+        self.add_family(&mut commit, family)?;
+        Ok(commit)
     }
-}
-
-fn unfinished_children(ended: &Run) -> Vec<RunId> {
-    let calls = ended.current_calls().iter();
-    let skipped = calls.filter(|call| call.status() == CallStatus::Skipped);
-    skipped.filter_map(|call| call.child().cloned()).collect()
 }
 
 fn index(synopsis: &Synopsis) -> Result<Index, Error> {

@@ -114,6 +114,7 @@ impl Operator {
         by: &str,
     ) -> Result<RunSummary, Error> {
         check_identity(by)?;
+        limits.check_scope(self.reader().summary(run).await?.scope.as_deref())?;
         self.on_whole(run, |draft| command::set_limits(draft, limits, by))
             .await
     }

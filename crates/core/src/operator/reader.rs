@@ -2,7 +2,7 @@
 
 use crate::ledger::{Ledger, Trust};
 use crate::run::Synopsis;
-use crate::store::{Head, Lease, Page, Record, RunQuery, Store, StoreError};
+use crate::store::{Head, Lease, MAX_PAGE, Page, Record, RunQuery, Store, StoreError};
 use crate::{ApprovalView, AuditKey, Damage, Error, Fault, Run, RunId, RunSummary, StepView};
 
 /// Looks at the runs in a store.
@@ -57,19 +57,24 @@ impl Reader {
     }
 
     /// The pending approvals of one run or of all, oldest first, unknown outcomes included.
+    /// Each is checked against its hash, so that nobody is shown one thing and approves another.
     pub async fn approvals(
         &self,
         run: Option<&RunId>,
         page: Page,
     ) -> Result<Vec<ApprovalView>, Error> {
         let bodies = self.ledger.store.approvals(run, page).await?;
-        let views: Result<_, _> = bodies
-            .iter()
-            .map(|body| serde_json::from_slice(body))
-            .collect();
-        Ok(views.map_err(|error| {
-            StoreError::Format(format!("an open approval cannot be read: {error}"))
-        })?)
+        let check = |body: &Vec<u8>| match serde_json::from_slice::<ApprovalView>(body) {
+            Ok(view) if view.matches_its_hash() => Ok(view),
+            Ok(view) => Err(StoreError::Unsafe(format!(
+                "approval {} of run {} was altered and does not match its hash: cancel that run",
+                view.id, view.run
+            ))),
+            Err(error) => Err(StoreError::Format(format!(
+                "an open approval cannot be read: {error}"
+            ))),
+        };
+        Ok(bodies.iter().map(check).collect::<Result<_, _>>()?)
     }
 
     /// A page of a run's steps.
@@ -124,17 +129,26 @@ impl Reader {
         Ok(self.ledger.load(&head).await?.run)
     }
 
-    /// Checks a run's chain, and its index row against its journal, and returns how many events it
+    /// Checks a run's chain, and its index rows against its journal, and returns how many events it
     /// has. A fault is an [`Error::Damaged`] that names the first record concerned.
     pub async fn verify(&self, id: &RunId) -> Result<u64, Error> {
         let head = self.ledger.head(id).await?;
         let run = self.ledger.load(&head).await?.run;
         let beyond = self.ledger.store.read(id, head.revision + 1, 1).await?;
-        let hides_events =
-            !beyond.is_empty() && self.ledger.head(id).await?.revision == head.revision;
-        let agrees =
+        let rows = self
+            .ledger
+            .store
+            .approvals(Some(id), Page::default())
+            .await?;
+        let listed = rows.iter().map(|row| serde_json::from_slice(row).ok());
+        let pending = run.pending_approvals().take(MAX_PAGE);
+        let rows_agree =
+            beyond.is_empty() && listed.eq(pending.map(|a| Some(run.view_approval(a))));
+        let head_agrees =
             Ledger::synopsis(&head) == Some(run.synopsis()) && head.index.status == run.status();
-        if hides_events || !agrees {
+        // The rows were read after the head, so they prove nothing if the run has moved on since.
+        let has_moved = self.ledger.head(id).await?.revision != head.revision;
+        if !head_agrees || !(rows_agree || has_moved) {
             return Err(Damage {
                 run: id.clone(),
                 position: head.revision,

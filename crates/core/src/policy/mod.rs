@@ -120,9 +120,9 @@ impl<'a> PolicyInput<'a> {
     /// The latest calls that other runs of this run's scope have started, oldest first. A call
     /// starts only if no other has since, so a cap over these holds across processes.
     pub fn scope_history(&self) -> impl DoubleEndedIterator<Item = &'a ScopeCall> + use<'a> {
-        let own = self.run.id();
+        let own = self.run;
         let calls = self.scope.into_iter().flat_map(ScopeHistory::calls);
-        calls.filter(move |call| call.run != *own)
+        calls.filter(move |call| !call.is_of(own))
     }
 
     /// Whether older calls of the scope lie outside [`scope_history`](Self::scope_history). See

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Json, JsonError};
+use crate::{CallId, Digest, Json, JsonError, RunId};
 
 /// How many distinct people must approve, and who may.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,20 +94,39 @@ impl Terms {
         self.presentation.decode()
     }
 
-    /// The text that an approval's hash covers. It is spelled out here, apart from the stored
-    /// form, so that a new stored field cannot change the hash of an old approval.
-    pub(crate) fn hashed(&self) -> [Json; 3] {
+    /// Binds these terms to a call (its id, tool and spec) or else to the completion of `step`.
+    /// The fields are spelled out apart from the stored form, so that a new stored field cannot
+    /// change the hash of an old approval.
+    pub(crate) fn hash(
+        &self,
+        run: &RunId,
+        step: usize,
+        call: Option<(CallId, &str, Digest)>,
+        args: &Json,
+    ) -> Digest {
         let Approvers {
             count,
             among,
             except,
         } = &self.approvers;
-        let rest = json!([self.kind, count, among, except, self.rule, self.reason]);
-        [
-            rest.into(),
-            self.capability.clone(),
-            self.presentation.clone(),
-        ]
+        let rest = json!([
+            step,
+            call,
+            self.kind,
+            count,
+            among,
+            except,
+            self.rule,
+            self.reason
+        ]);
+        Digest::of_fields(&[
+            b"stepgate.approval.1",
+            run.as_str().as_bytes(),
+            Json::from(rest).as_str().as_bytes(),
+            args.as_str().as_bytes(),
+            self.capability.as_str().as_bytes(),
+            self.presentation.as_str().as_bytes(),
+        ])
     }
 
     /// Whether these terms grant the same as `seen` and show nothing that `seen` did not.

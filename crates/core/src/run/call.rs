@@ -189,7 +189,7 @@ impl Call {
         self.child.as_ref()
     }
 
-    /// The text that its arguments are validated from.
+    /// The text of its arguments, after any edit.
     pub(crate) fn raw_args(&self) -> &str {
         self.edit()
             .map_or(&self.proposed.args, |edit| edit.args.as_str())

@@ -15,6 +15,16 @@ use crate::{
 impl Run {
     pub(super) fn change_step(&mut self, entry: &Entry) -> Result<(), Impossible> {
         let ended = self.has_ended();
+        if let Event::CallFinished(finished) = &entry.event
+            && finished.late
+            && finished.end == CallEnd::Succeeded
+            && !ended
+        {
+            self.note_error(&format!(
+                "{} succeeded after its executor lost the run",
+                finished.call
+            ));
+        }
         match &entry.event {
             Event::CallStarted(started) => {
                 self.ensure_may_start()?;
@@ -89,8 +99,13 @@ impl Step {
                 call.child = Some(started.child.clone());
             }
             Event::ChildEnded(child) => {
-                self.call_in(child.call, Phase::Delegated)?;
-                self.conclude(child.call, child.completed, &child.output)?;
+                let call = self.call_in(child.call, Phase::Delegated)?;
+                if child.unsettled {
+                    call.phase = Phase::Unknown;
+                    call.reason = Some(child.output.to_text().into());
+                } else {
+                    self.conclude(child.call, child.completed, &child.output)?;
+                }
             }
             Event::ApprovalRequested(request) => self.ask(request, entry.at)?,
             Event::ApprovalVoted(vote) => self.vote(vote, entry.at)?,
@@ -199,7 +214,13 @@ impl Step {
             };
         if !settles {
             ensure(finished.late, "the call is not executing")?;
-            call.late = Some(Arc::new(finished.clone()));
+            // Word that the effect happened outweighs word that another attempt did nothing.
+            if call
+                .late_result()
+                .is_none_or(|late| late.end != CallEnd::Succeeded)
+            {
+                call.late = Some(Arc::new(finished.clone()));
+            }
             return Ok(());
         }
         if finished.end == CallEnd::Aborted {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
-use crate::journal::Paused;
+use super::{Phase, Run};
+use crate::journal::{AttemptReserved, Paused};
 use crate::model::Usage;
 use crate::value::shorten;
-use crate::{AgentId, Json, Reason, RunId, RunStatus, Timestamp, WaitingFor};
+use crate::{AgentId, CallId, CallStatus, Json, Reason, RunId, RunStatus, Timestamp, WaitingFor};
 
 /// A run at a glance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +63,14 @@ pub(crate) struct Synopsis {
     holder: Option<Arc<str>>,
     expires_at: Option<Timestamp>,
     pause: Option<Arc<Paused>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    open_attempts: Vec<(u64, AttemptReserved)>,
+    /// The parent's call that waits for this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) parent_call: Option<CallId>,
+    /// The children that had not ended when this run last heard of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) children: Vec<RunId>,
 }
 
 impl Run {
@@ -98,6 +106,19 @@ impl Run {
             holder: self.holder.clone(),
             expires_at: self.expires_at,
             pause: self.pause.clone(),
+            open_attempts: self.open_attempts.clone(),
+            parent_call: self.parent().map(|parent| parent.call),
+            children: self
+                .current_calls()
+                .iter()
+                .filter(|call| {
+                    matches!(
+                        call.phase,
+                        Phase::Delegated | Phase::Done(CallStatus::Skipped)
+                    )
+                })
+                .filter_map(|call| call.child().cloned())
+                .collect(),
         }
     }
 
@@ -111,6 +132,7 @@ impl Run {
         self.holder = stored.holder;
         self.expires_at = stored.expires_at;
         self.pause = stored.pause;
+        self.open_attempts = stored.open_attempts;
     }
 }
 

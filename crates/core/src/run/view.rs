@@ -81,6 +81,8 @@ pub struct ApprovalView {
     pub call: Option<CallId>,
     /// That call's tool.
     pub tool: Option<String>,
+    /// The hash of that tool's spec.
+    pub spec: Option<Digest>,
     /// The call's arguments as they now stand, or the result of a completion.
     pub args: Json,
     /// What is granted.
@@ -107,6 +109,24 @@ impl ApprovalView {
     /// Whether it asks about an unknown outcome.
     pub fn is_interruption(&self) -> bool {
         self.kind == Terms::INTERRUPTED
+    }
+
+    /// Whether what it shows is what its hash covers, as it must be while it is pending.
+    pub(crate) fn matches_its_hash(&self) -> bool {
+        let terms = Terms {
+            kind: self.kind.clone(),
+            capability: self.capability.clone(),
+            presentation: self.presentation.clone(),
+            approvers: self.approvers.clone(),
+            rule: self.rule.clone(),
+            reason: self.reason.clone(),
+        };
+        let call = match (self.call, self.tool.as_deref(), self.spec) {
+            (Some(call), Some(tool), Some(spec)) => Some((call, tool, spec)),
+            (None, None, None) => None,
+            _ => return false,
+        };
+        terms.hash(&self.run, self.id.step(), call, &self.args) == self.hash
     }
 }
 
@@ -151,6 +171,7 @@ impl Run {
             hash: approval.hash(),
             call: approval.call(),
             tool: call.map(|call| call.tool().to_owned()),
+            spec: call.and_then(Call::verdict).map(|verdict| verdict.spec),
             args: subject.cloned().unwrap_or_default(),
             capability: terms.capability,
             presentation: terms.presentation,

@@ -38,6 +38,9 @@ impl Note {
 
 /// A run that a tool starts in place of answering. It inherits its parent's labels, scope,
 /// context, tools and limits, and can only narrow the last two.
+///
+/// Each run counts its own usage against its limits. To bound a whole tree, give its root a scope
+/// and a [budget](Limits::scope_budget).
 #[derive(Clone, Debug)]
 pub struct ChildRun {
     pub(crate) goal: String,

@@ -2,7 +2,7 @@
 
 use crate::error::contain;
 use crate::value::shorten;
-use crate::{InvalidInput, Json, Limits, ToolSpec};
+use crate::{InvalidInput, Json, JsonError, Limits, ToolSpec};
 
 const PROBLEMS_SHOWN: usize = 5;
 
@@ -28,7 +28,7 @@ impl ArgumentCheck {
     /// fetched or read.
     pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
         let compile = || jsonschema::options().offline().build(spec.schema().value());
-        let compiled = contain(compile).and_then(|built| built.map_err(|e| e.to_string()));
+        let compiled = contain(compile).and_then(|built| built.map_err(|e| describe(&e)));
         compiled.map(Self).map_err(|problem| {
             InvalidInput::new(format!(
                 "the schema of tool `{}` is not usable: {}",
@@ -40,16 +40,23 @@ impl ArgumentCheck {
 
     /// Puts `args` in canonical form and validates that form.
     pub fn check(&self, args: &str, limits: &Limits) -> Result<Json, InvalidInput> {
-        if args.len() > limits.max_argument_bytes() {
-            return Err(InvalidInput::new(format!(
-                "the arguments are {} bytes long, past the limit of {} (max_argument_bytes)",
-                args.len(),
-                limits.max_argument_bytes()
-            )));
-        }
-        let args = Json::parse_within(args, limits.max_argument_depth()).map_err(|error| {
-            InvalidInput::new(format!("the arguments are not usable JSON: {error}"))
-        })?;
+        check_size(args, limits)?;
+        self.validate(Json::parse_within(args, limits.max_argument_depth()).map_err(unusable)?)
+    }
+
+    /// As [`check`](Self::check), for arguments that have already been put in canonical form.
+    pub(crate) fn check_canonical(
+        &self,
+        args: &Json,
+        limits: &Limits,
+    ) -> Result<Json, InvalidInput> {
+        check_size(args.as_str(), limits)?;
+        args.check_depth(limits.max_argument_depth())
+            .map_err(unusable)?;
+        self.validate(args.clone())
+    }
+
+    fn validate(&self, args: Json) -> Result<Json, InvalidInput> {
         let problems = contain(|| self.problems(&args))
             .unwrap_or_else(|panic| Some(format!("the validator {panic}")));
         match problems {
@@ -65,17 +72,33 @@ impl ArgumentCheck {
             return None;
         }
         let problems = self.0.iter_errors(args.value()).take(PROBLEMS_SHOWN);
-        let described = problems.map(|error| {
-            // A long value would push the reason out of the message.
-            let problem = match error.to_string() {
-                short if short.len() <= 200 => short,
-                _ => shorten(&error.masked().to_string(), 400),
-            };
-            match error.instance_path().as_str() {
-                "" => problem,
-                path => format!("at {}: {problem}", shorten(path, 200)),
-            }
-        });
+        let described = problems.map(|error| describe(&error));
         Some(described.collect::<Vec<_>>().join("; "))
+    }
+}
+
+fn check_size(args: &str, limits: &Limits) -> Result<(), InvalidInput> {
+    let (size, limit) = (args.len(), limits.max_argument_bytes());
+    if size > limit {
+        return Err(InvalidInput::new(format!(
+            "the arguments are {size} bytes long, past the limit of {limit} (max_argument_bytes)"
+        )));
+    }
+    Ok(())
+}
+
+fn unusable(error: JsonError) -> InvalidInput {
+    InvalidInput::new(format!("the arguments are not usable JSON: {error}"))
+}
+
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+    // A long value would push the reason out of the message.
+    let problem = match error.to_string() {
+        short if short.len() <= 200 => short,
+        _ => shorten(&error.masked().to_string(), 400),
+    };
+    match error.instance_path().as_str() {
+        "" => problem,
+        path => format!("at {}: {problem}", shorten(path, 200)),
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::value::{Millis, words};
-use crate::{Digest, Json};
+use crate::value::{Millis, check_name, words};
+use crate::{Digest, InvalidInput, Json};
 
 words! {
     /// What running a tool can do to the world.
@@ -82,6 +82,11 @@ impl ToolSpec {
             recovery: StoredRecovery::Ask,
             terminal: false,
         }
+    }
+
+    /// Says whether the gate would take `name` for a tool.
+    pub fn check_name(name: &str) -> Result<(), InvalidInput> {
+        check_name("tool name", name, "_-", 64)
     }
 
     /// Past this, a read has failed and the outcome of a mutation is unknown.

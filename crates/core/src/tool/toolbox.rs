@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::error::contain;
-use crate::value::{check_name, shorten};
+use crate::value::shorten;
 use crate::{ArgumentCheck, Call, Digest, InvalidInput, Json, Run, Tool, ToolSpec};
 
 pub(crate) struct Registered {
@@ -26,7 +26,7 @@ impl Toolbox {
         for tool in tools {
             let spec = tool.spec().clone();
             let name = spec.name().to_owned();
-            check_name("tool name", &name, "_-", 64)?;
+            ToolSpec::check_name(&name)?;
             if by_name.contains_key(&name) {
                 return Err(InvalidInput::new(format!("two tools are named `{name}`")));
             }
@@ -62,8 +62,11 @@ impl Toolbox {
                 shorten(&names.join(", "), 2000)
             ));
         };
-        let args = (registered.check.check(call.raw_args(), run.limits()))
-            .map_err(|problem| problem.to_string())?;
+        let args = match call.edit() {
+            Some(edit) => registered.check.check_canonical(&edit.args, run.limits()),
+            None => registered.check.check(&call.proposed().args, run.limits()),
+        };
+        let args = args.map_err(|problem| problem.to_string())?;
         contain(|| registered.tool.check(&args))
             .flatten()
             .map_err(|problem| format!("the tool does not accept the arguments: {problem}"))?;

@@ -10,31 +10,17 @@ use crate::{
 
 pub(super) fn hash_of_call(
     run: &Run,
-    call: CallId,
+    call: &Call,
     spec: Digest,
     args: &Json,
     terms: &Terms,
 ) -> Digest {
-    hash(run, &call.to_string(), spec, args, terms)
-}
-
-pub(super) fn hash_of_completion(run: &Run, result: &Json, terms: &Terms) -> Digest {
-    let subject = format!("completion_{}", run.step_count());
-    hash(run, &subject, Digest::ZERO, result, terms)
-}
-
-fn hash(run: &Run, subject: &str, spec: Digest, args: &Json, terms: &Terms) -> Digest {
-    let [rest, capability, presentation] = terms.hashed();
-    Digest::of_fields(&[
-        b"stepgate.approval.1",
-        run.id().as_str().as_bytes(),
-        subject.as_bytes(),
-        spec.as_bytes(),
-        args.as_str().as_bytes(),
-        rest.as_str().as_bytes(),
-        capability.as_str().as_bytes(),
-        presentation.as_str().as_bytes(),
-    ])
+    terms.hash(
+        run.id(),
+        call.id().step(),
+        Some((call.id(), call.tool(), spec)),
+        args,
+    )
 }
 
 /// Asks a person. A question about an unknown outcome never expires: the effect would still be

@@ -33,7 +33,7 @@ pub(crate) fn conclude(draft: &mut Draft, verdict: Result<Verdict, String>) {
             if terms.kind.is_empty() {
                 terms.kind = "completion".to_owned();
             }
-            let hash = approval::hash_of_completion(&draft.run, &result, &terms);
+            let hash = terms.hash(draft.run.id(), draft.run.step_count() - 1, None, &result);
             match approval::fresh_grant(draft, None, hash) {
                 Some(_) => lifecycle::end(draft, Reason::GoalCompleted, None, None),
                 None => approval::ask(draft, None, terms, hash),

@@ -11,7 +11,8 @@ use crate::run::Phase;
 use crate::tool::{Answered, Trouble};
 use crate::value::{check_text, shorten};
 use crate::{
-    Call, CallId, CallStatus, ChildRun, Note, Output, Reply, Run, RunId, ToolError, ToolSpec,
+    Call, CallId, CallStatus, ChildRun, Digest, Note, Output, Reason, Reply, RunId, RunStatus,
+    RunSummary, ToolError, ToolSpec,
 };
 
 /// How many ancestors a run may have.
@@ -120,6 +121,9 @@ fn start_child(draft: &mut Draft, call: &Call, child: ChildRun) -> Result<(), St
     let wanted = |spec: &&ToolSpec| child.tools.as_ref().is_none_or(|t| t.contains(spec.name()));
     let tools: Arc<[ToolSpec]> = parent.tools().iter().filter(wanted).cloned().collect();
     let limits = child.limits.as_ref().unwrap_or(parent.limits());
+    limits
+        .check_scope(parent.scope())
+        .map_err(|problem| problem.to_string())?;
     let started = RunStarted {
         goal: child.goal.into(),
         agent: child.agent.unwrap_or_else(|| parent.agent().clone()),
@@ -134,7 +138,10 @@ fn start_child(draft: &mut Draft, call: &Call, child: ChildRun) -> Result<(), St
         tools,
         ..parent.start().clone()
     };
-    let id = RunId::derived_from(parent.call_digest(call));
+    let id = RunId::derived_from(Digest::of_fields(&[
+        parent.call_digest(call).as_bytes(),
+        &call.attempts().to_be_bytes(),
+    ]));
     draft.children.push((id.clone(), started));
     draft.emit(ChildStarted {
         call: call.id(),
@@ -143,33 +150,39 @@ fn start_child(draft: &mut Draft, call: &Call, child: ChildRun) -> Result<(), St
     Ok(())
 }
 
-/// Gives the parent's call the result of a child that has ended.
-pub(crate) fn child_ended(parent: &mut Draft, call: CallId, child: &Run) {
+/// Gives the parent's call the result of a child that has ended. If the child left something
+/// `unsettled`, a failure would invite the agent to delegate it again, so a person is asked.
+pub(crate) fn child_ended(parent: &mut Draft, call: CallId, child: &RunSummary, unsettled: bool) {
     let waiting = parent.run.call(call);
     if waiting.is_none_or(|call| call.phase != Phase::Delegated) {
         return;
     }
-    let output = match child.result() {
-        Some(result) => match result.value().as_str() {
-            Some(text) => Output::text(text),
-            None => Output::json(result.clone()),
-        },
-        None => {
-            let reason = child.reason().map_or("", |reason| reason.as_str());
-            let doubt = match child.pending_approvals().next() {
-                Some(_) => ", and the outcome of its last call is unknown",
-                None => "",
+    let completed = child.status == RunStatus::Completed && !unsettled;
+    let output = match child.result.value().as_str() {
+        Some(text) if completed => Output::text(text),
+        None if completed => Output::json(child.result.clone()),
+        _ => {
+            let reason = child.reason.map_or("", Reason::as_str);
+            let doubt = if unsettled {
+                ", and not all of it is known"
+            } else {
+                ""
             };
             Output::text(format!(
                 "The child run ended as {} ({}). What it did before that is not undone{doubt}.",
-                child.status(),
-                child.detail().unwrap_or(reason),
+                child.status,
+                child.detail.as_deref().unwrap_or(reason),
             ))
         }
     };
+    let output = output.cut_to(parent.run.limits().max_result_bytes());
     parent.emit(ChildEnded {
         call,
-        completed: child.result().is_some(),
-        output: output.cut_to(child.limits().max_result_bytes()),
+        completed,
+        unsettled,
+        output,
     });
+    if unsettled {
+        unknown::ask(parent, call, None, None);
+    }
 }

@@ -108,7 +108,7 @@ pub(super) fn call<'a>(
             if terms.kind.is_empty() {
                 terms.kind = tool.spec.effect().to_string();
             }
-            let hash = approval::hash_of_call(&draft.run, id, tool.digest, &args, &terms);
+            let hash = approval::hash_of_call(&draft.run, &call, tool.digest, &args, &terms);
             Some((terms, hash))
         }
         Outcome::Deny | Outcome::Abort => {

@@ -40,7 +40,13 @@ pub(crate) fn calls(draft: &mut Draft, rules: Rules<'_>, calls: &[CallId]) -> Ve
             Err(_) => continue,
         };
         // A read whose tool has since become a mutation must wait for a turn of its own.
-        if call.is_plain_read() && !draft.run.call(id).is_some_and(Call::is_plain_read) {
+        if call.phase != Phase::Unknown
+            && call.is_plain_read()
+            && !draft.run.call(id).is_some_and(Call::is_plain_read)
+        {
+            if let Some((terms, hash)) = permitted.needs {
+                approval::ask(draft, Some(id), terms, hash);
+            }
             break;
         }
         let spec = permitted.spec;

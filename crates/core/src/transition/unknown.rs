@@ -59,7 +59,7 @@ pub(super) fn ask(
 fn hash(run: &Run, call: &Call, terms: &Terms) -> Digest {
     let spec = call.verdict().map_or(Digest::ZERO, |verdict| verdict.spec);
     let args = call.args().cloned().unwrap_or_default();
-    approval::hash_of_call(run, call.id(), spec, &args, terms)
+    approval::hash_of_call(run, call, spec, &args, terms)
 }
 
 /// Whether the tool's own promise covers another attempt that starts at `now`.

@@ -389,3 +389,36 @@ async fn a_grants_age_is_judged_at_the_moment_of_execution() {
         ]
     );
 }
+
+#[tokio::test]
+async fn an_edit_may_hold_a_double_whose_canonical_form_is_a_long_integer() {
+    let w = World::new().await;
+    let driver = waiting(w.gate(), [pay(40)]).await;
+    w.operator()
+        .edit(&id(), &w.answer("lead").await, r#"{"amount":1e20}"#)
+        .await
+        .unwrap();
+
+    assert_eq!(statuses(&driver.resume(&id()).await.unwrap()), "succeeded");
+}
+
+#[tokio::test]
+async fn a_waiting_read_whose_tool_has_become_a_mutation_is_asked_about() {
+    let w = World::new().await;
+    waiting(w.gate(), [batch([("pay", json!({})), ("look", json!({}))])]).await;
+    w.approve().await;
+    let gate = w
+        .bare()
+        .tools(["pay", "look"].map(|name| w.tool(name, Effect::RemoteMutation)));
+    let driver = drive(gate, []);
+    assert_eq!(
+        statuses(&driver.resume(&id()).await.unwrap()),
+        "succeeded awaiting_approval"
+    );
+
+    w.approve().await;
+    assert_eq!(
+        statuses(&driver.resume(&id()).await.unwrap()),
+        "succeeded succeeded"
+    );
+}

@@ -41,6 +41,11 @@ async fn nothing_runs_that_fails_its_check() {
         ("write", r#"{"a":1,"a":2}"#, "is repeated"),
         ("write", r#"{"a":"\ud800"}"#, "lone surrogate"),
         ("write", r#"{"a":18446744073709551616}"#, "64 bits"),
+        (
+            "write",
+            r#"{"a":{"$serde_json::private::RawValue":"9"}}"#,
+            "is reserved",
+        ),
         ("write", &deep, "64 levels"),
         ("write", &long, "max_argument_bytes"),
     ];
@@ -329,7 +334,10 @@ async fn a_gate_with_a_bad_tool_is_not_built() {
     for (tools, problem) in [
         (vec![named("a"), named("a")], "two tools are named `a`"),
         (vec![named("a.b")], "not a valid tool name"),
-        (vec![with_schema(json!({"type": 5}))], "is not usable"),
+        (
+            vec![with_schema(json!({"type": 5}))],
+            "is not usable: at /type",
+        ),
         (
             vec![with_schema(
                 json!({"$ref": format!("file://{}", file.display())}),

@@ -113,3 +113,67 @@ async fn nesting_is_bounded_and_a_cancel_reaches_every_descendant_in_one_commit(
         []
     );
 }
+
+#[tokio::test]
+async fn a_child_that_ends_with_an_unknown_outcome_below_it_is_unknown_to_its_parent() {
+    for generations in [1, 2] {
+        let w = World::new().await;
+        let delegating = drive(gate(&w), [delegate()]);
+        let child = children(&delegating.start(goal()).await.unwrap()).remove(0);
+        let mut payer = child.clone();
+        if generations == 2 {
+            payer = children(&delegating.resume(&child).await.unwrap()).remove(0);
+        }
+        let allow = EffectPolicy::default().with(Effect::RemoteMutation, Outcome::Allow);
+        drive(
+            gate(&w).policy(allow),
+            [call("pay", json!({"first": "error"}))],
+        )
+        .resume(&payer)
+        .await
+        .unwrap();
+        w.operator().cancel(&child, "lead").await.unwrap();
+
+        let run = delegating.resume(&id()).await.unwrap();
+        assert_eq!(
+            (run.waiting_for(), statuses(&run)),
+            (Some(WaitingFor::Approval), "unknown".into())
+        );
+        w.approve().await;
+        let run = delegating.resume(&id()).await.unwrap();
+        assert_eq!(run.waiting_for(), Some(WaitingFor::Child));
+        assert_ne!(children(&run), [child]);
+    }
+}
+
+#[tokio::test]
+async fn a_child_cannot_loosen_its_parents_guards_or_have_a_budget_without_a_scope() {
+    let w = World::new().await;
+    let spawn = dynamic_tool(
+        ToolSpec::new("delegate", "", Effect::ReadOnly, json!({})),
+        async |call| {
+            let budget = (call.id().index() == 1).then_some((Money::ZERO, Period::Day));
+            let limits = Limits::default()
+                .with_loop_threshold(0)
+                .with_max_consecutive_failures(9)
+                .with_scope_budget(budget);
+            Ok(Reply::child(ChildRun::new("Help").limits(limits)))
+        },
+    );
+    let step = batch([("delegate", json!({})), ("delegate", json!({}))]);
+    let run = drive(w.bare().tool(spawn), [step])
+        .start(goal())
+        .await
+        .unwrap();
+
+    assert_eq!(statuses(&run), "executing failed");
+    assert_eq!(
+        w.reader().run(&children(&run)[0]).await.unwrap().limits(),
+        run.limits()
+    );
+    let budgeted = Limits::default().with_scope_budget((Money::ZERO, Period::Day));
+    assert!(matches!(
+        w.operator().set_limits(&id(), &budgeted, "lead").await,
+        Err(Error::Invalid(_))
+    ));
+}

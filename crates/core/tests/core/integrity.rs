@@ -300,6 +300,59 @@ async fn the_hash_of_an_approval_is_pinned() {
 
     assert_eq!(
         w.pending().await[0].hash.to_string(),
-        "1ba59ce36036898a614e79992596f8a5bd500707101588d08ded2e2e13ebc9a6"
+        "0565d753cd52c2254a1a219860e655826d1c914a9c0fe885b15432ddfa14cd04"
+    );
+}
+
+#[tokio::test]
+async fn a_listed_approval_that_does_not_match_its_hash_is_not_shown() {
+    for (from, to) in [
+        (":40", ":4"),
+        ("\"pay\"", "\"look\""),
+        ("remote_mutation", "read_only"),
+    ] {
+        let stored = Stored::new().await;
+        stored.w.driver([pay(40)]).start(goal()).await.unwrap();
+        stored.tamper(&format!(
+            "UPDATE open_approvals SET body = replace(body, '{from}', '{to}')"
+        ));
+
+        assert!(
+            stored
+                .w
+                .reader()
+                .approvals(None, Page::default())
+                .await
+                .is_err(),
+            "{from}"
+        );
+        assert_eq!(
+            damage(stored.w.reader().verify(&id()).await).1,
+            Fault::Index
+        );
+    }
+}
+
+#[tokio::test]
+async fn cancelling_a_damaged_run_reaches_its_parent_and_its_child() {
+    let stored = Stored::new().await;
+    let spec = ToolSpec::new("delegate", "", Effect::ReadOnly, json!({}));
+    let delegate = dynamic_tool(spec, async |_| Ok(Reply::child(ChildRun::new("Help"))));
+    let driver = drive(stored.gate().tool(delegate), [call("delegate", json!({}))]);
+    let child_of = |run: Run| first_call(&run).child().unwrap().clone();
+    let middle = child_of(driver.start(goal()).await.unwrap());
+    let last = child_of(driver.resume(&middle).await.unwrap());
+    stored.tamper("UPDATE events SET at = 0 WHERE run = 2 AND kind = 'child_started'");
+    driver
+        .gate()
+        .operator()
+        .cancel(&middle, "lead")
+        .await
+        .unwrap();
+
+    assert_eq!(statuses(&stored.w.load().await), "unknown");
+    assert_eq!(
+        stored.w.reader().run(&last).await.unwrap().status(),
+        RunStatus::Cancelled
     );
 }

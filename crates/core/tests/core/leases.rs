@@ -180,3 +180,68 @@ async fn a_tool_that_blocks_the_only_thread_keeps_its_lease() {
     assert_eq!(first_call(&run).output().unwrap().to_text(), "true");
     assert_eq!(run.status(), RunStatus::Completed);
 }
+
+#[tokio::test]
+async fn a_run_that_was_paused_before_its_holder_died_lists_its_unknown_outcome() {
+    let w = World::new().await;
+    let driver = w.driver([held_write()]);
+    w.crash(driver.start(goal())).await;
+    w.operator().pause(&id(), "lead").await.unwrap();
+    let run = stopped(&mut driver.gate().attach(&id()).await.unwrap()).await;
+
+    assert_eq!(
+        (run.status(), statuses(&run)),
+        (RunStatus::Paused, "unknown proposed".into())
+    );
+    assert_eq!(
+        (
+            w.pending().await.len(),
+            w.reader().lease(&id()).await.unwrap()
+        ),
+        (1, None)
+    );
+}
+
+#[tokio::test]
+async fn a_late_success_is_not_displaced_by_a_later_attempts_failure() {
+    let w = World::new().await;
+    let driver = |end: Result<(), ToolError>, gate: Arc<tokio::sync::Notify>| {
+        let outside = w.outside.clone();
+        let tool = dynamic_tool(
+            ToolSpec::new("write", "", Effect::LocalMutation, json!({})),
+            move |_| {
+                let (outside, gate, end) = (outside.clone(), gate.clone(), end.clone());
+                async move {
+                    outside.hold().await;
+                    gate.notified().await;
+                    end
+                }
+            },
+        );
+        drive(w.bare().tool(tool), [call("write", json!({}))])
+    };
+    let [first_may_end, second_may_end] = [Arc::default(), Arc::default()];
+    let first = driver(Ok(()), Arc::clone(&first_may_end))
+        .spawn(goal())
+        .await
+        .unwrap();
+    w.entered().await;
+    w.lease_clock.advance(HOUR);
+    let successor = driver(
+        Err(ToolError::failed("a duplicate")),
+        Arc::clone(&second_may_end),
+    );
+    successor.resume(&id()).await.unwrap();
+    w.approve().await;
+    let second = successor.spawn_resume(&id()).await.unwrap();
+    w.entered().await;
+    w.operator().cancel(&id(), "lead").await.unwrap();
+
+    (0..2).for_each(|_| w.release());
+    for (may_end, handle) in [(first_may_end, first), (second_may_end, second)] {
+        may_end.notify_one();
+        handle.wait().await.unwrap();
+    }
+    let shown: Interruption = w.pending().await[0].presentation.decode().unwrap();
+    assert_eq!(shown.late_end, Some(journal::CallEnd::Succeeded));
+}

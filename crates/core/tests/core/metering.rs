@@ -342,3 +342,21 @@ async fn a_request_lost_in_a_crash_is_charged_its_reservation() {
         [AttemptEnd::Lost, AttemptEnd::Answered]
     );
 }
+
+#[tokio::test]
+async fn a_request_that_is_left_unpolled_blocks_no_other() {
+    let w = World::new().await;
+    let model = FakeModel::new([]);
+    let mut session = w.gate().build().unwrap().begin(goal()).await.unwrap();
+    let turn = turn(&mut session).await;
+    let input = turn.input().await.unwrap();
+    let mut neglected = Box::pin(input.generate(&model, FakeModel::request()));
+    assert!(futures_util::FutureExt::now_or_never(&mut neglected).is_none());
+
+    let other = input.generate(&model, FakeModel::request());
+    tokio::time::timeout(SECOND * 20, other)
+        .await
+        .expect("it is stuck")
+        .unwrap();
+    neglected.await.unwrap();
+}

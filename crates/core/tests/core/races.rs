@@ -271,3 +271,73 @@ async fn an_operator_on_another_connection_wins_against_a_loop_stepping_flat_out
         run.revision()
     );
 }
+
+#[tokio::test]
+async fn a_message_that_lands_before_a_steps_first_request_is_heard_in_that_step() {
+    let w = World::new().await;
+    let operator = w.operator();
+    w.store.on(
+        "attempt_reserved",
+        Mishap::Before(Box::pin(async move {
+            drop(operator.steer(&id(), "do not pay", "lead").await.unwrap())
+        })),
+    );
+    let model = std::sync::Arc::new(FakeModel::new([]));
+    let run = Asker::driver(w.gate(), &model).start(goal()).await.unwrap();
+
+    assert_eq!(
+        (
+            run.steps().map(Step::heard).collect::<Vec<_>>(),
+            model.sent()
+        ),
+        (vec![1], 1)
+    );
+}
+
+#[tokio::test]
+async fn a_callers_input_holds_a_message_that_landed_before_it_was_asked_for() {
+    let w = World::new().await;
+    let mut session = w.gate().build().unwrap().begin(goal()).await.unwrap();
+    let turn = turn(&mut session).await;
+    w.operator()
+        .steer(&id(), "do not pay", "lead")
+        .await
+        .unwrap();
+
+    assert_eq!(turn.input().await.unwrap().run().messages().len(), 1);
+    turn.propose(Decision::complete("not paid"))
+        .await
+        .unwrap()
+        .execute()
+        .await
+        .unwrap();
+    assert_eq!(stopped(&mut session).await.status(), RunStatus::Completed);
+}
+
+#[tokio::test]
+async fn a_fact_recorded_while_the_store_is_down_is_kept() {
+    let w = World::new().await;
+    let session = w.gate().build().unwrap().begin(goal()).await.unwrap();
+    (0..3).for_each(|_| w.store.on("noted", Mishap::Fail));
+    w.store.fail_reads(true);
+    session
+        .note(Note::new("app", "key", json!(1)))
+        .await
+        .unwrap_err();
+    session
+        .note(Note::new("app", "key", json!(2)))
+        .await
+        .unwrap_err();
+    w.store.fail_reads(false);
+
+    assert_eq!(
+        session
+            .close()
+            .await
+            .unwrap()
+            .note("app", "key")
+            .unwrap()
+            .value(),
+        2
+    );
+}

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::support::*;
 
 /// At most 500 across the scope.
-fn capped(w: &World) -> GateBuilder {
-    w.gate().policy(policy_fn("cap", |request| {
+fn cap() -> impl Policy {
+    policy_fn("cap", |request| {
         let others = request.scope_history().filter(|call| call.may_have_effect);
         let total: u64 = others.map(|call| amount(&call.args)).sum();
         Ok(if total + amount(request.args()) > 500 {
@@ -14,7 +14,11 @@ fn capped(w: &World) -> GateBuilder {
         } else {
             Verdict::allow()
         })
-    }))
+    })
+}
+
+fn capped(w: &World) -> GateBuilder {
+    w.gate().policy(cap())
 }
 
 fn in_scope(scope: &str) -> NewRun {
@@ -146,4 +150,18 @@ async fn a_budget_is_reserved_across_runs_and_starts_again_each_period() {
     w.clock.advance(HOUR * 24);
     assert_eq!(another().await, Reason::GoalCompleted);
     assert_eq!(model.sent(), 2);
+}
+
+#[tokio::test]
+async fn a_run_id_that_is_used_again_does_not_shed_its_scopes_history() {
+    let w = World::new().await;
+    let gate = Gate::builder(w.store.inner.clone()).tool(w.tool("pay", Effect::RemoteMutation));
+    let driver = drive(gate.policy(cap()), [pay(300)]);
+    driver.start(goal().scope("shop")).await.unwrap();
+    assert!(store::Store::delete(&w.store.inner, &id()).await.unwrap());
+
+    assert_eq!(
+        statuses(&driver.start(goal().scope("shop")).await.unwrap()),
+        "denied"
+    );
 }

@@ -40,6 +40,9 @@ impl Writer {
         for _ in 0..MAX_ROUNDS {
             self.unwritten.store(0, Ordering::Relaxed);
             if state.pending.is_empty() {
+                if !self.inbox().is_empty() {
+                    self.mark_unwritten();
+                }
                 state.in_doubt = false;
                 return Ok(refused);
             }

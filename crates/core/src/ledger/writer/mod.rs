@@ -6,9 +6,10 @@
 //! dropped for their maker to work out anew.
 
 mod flush;
+mod tend;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard, Notify};
@@ -30,8 +31,11 @@ pub(crate) struct Writer {
     pub(crate) signal: Signal,
     holder: Option<Holder>,
     state: Mutex<State>,
-    /// The serial of the oldest change that no barrier has picked up, or zero.
+    /// Facts that have not been staged yet. Whoever next takes the lock stages them.
+    inbox: std::sync::Mutex<Vec<(Fact, Timestamp)>>,
+    /// Tells one stretch of unwritten changes from the next. It is zero when there are none.
     unwritten: AtomicU64,
+    stretches: AtomicU64,
     staged: Notify,
 }
 
@@ -104,7 +108,9 @@ impl Writer {
             signal: Signal::default(),
             holder,
             state: Mutex::new(state),
+            inbox: Default::default(),
             unwritten: AtomicU64::new(0),
+            stretches: AtomicU64::new(0),
             staged: Notify::new(),
         }
     }
@@ -127,22 +133,22 @@ impl Writer {
     }
 
     /// This writer's fence, if a request that it reserved has not been settled.
-    pub(crate) async fn fence_with_open_attempts(&self) -> Option<u64> {
-        let state = self.state.lock().await;
+    pub(crate) async fn fence_with_open_attempts(&self) -> Result<Option<u64>, Error> {
+        let mut state = self.state.lock().await;
+        self.stage_inbox(&mut state)?;
         let mut fences = state
             .working
             .open_attempts()
             .iter()
             .map(|(fence, _)| *fence);
-        fences.find(|fence| Some(*fence) == state.fence)
+        Ok(fences.find(|fence| Some(*fence) == state.fence))
     }
 
-    /// Stages a fact.
-    pub(crate) async fn record(&self, fact: Fact) -> Result<(), Error> {
-        let mut state = self.lock().await?;
-        state.serial += 1;
-        let serial = state.serial;
-        self.stage_fact(&mut state, serial, fact, self.ledger.clock.now())
+    /// Takes a fact at once, so that neither a dropped future nor a failing store can lose it.
+    pub(crate) fn record(&self, fact: Fact) {
+        let at = self.ledger.clock.now();
+        self.inbox().push((fact, at));
+        self.mark_unwritten();
     }
 
     /// Stages a tentative change, unless `view` is stale.
@@ -212,34 +218,6 @@ impl Writer {
         self.catch_up(&mut state).await
     }
 
-    /// Runs beside a session. It writes changes that no barrier has picked up within about a
-    /// millisecond, and while all is quiet looks for an operator's command.
-    pub(crate) async fn tend(&self) {
-        const LINGER: Duration = Duration::from_millis(1);
-        const FIRST_LOOK: Duration = Duration::from_millis(25);
-        const LAST_LOOK: Duration = Duration::from_millis(400);
-        let mut quiet = FIRST_LOOK;
-        // Errors are left for the session, which meets them at its next barrier.
-        loop {
-            let oldest = self.unwritten.load(Ordering::Relaxed);
-            if oldest != 0 {
-                tokio::time::sleep(LINGER).await;
-                if self.unwritten.load(Ordering::Relaxed) == oldest {
-                    self.unwritten.store(0, Ordering::Relaxed);
-                    let _ = self.sync().await;
-                }
-            } else if tokio::time::timeout(quiet, self.staged.notified())
-                .await
-                .is_ok()
-            {
-                quiet = FIRST_LOOK;
-            } else {
-                let _ = self.refresh().await;
-                quiet = (quiet * 2).min(LAST_LOOK);
-            }
-        }
-    }
-
     async fn lock(&self) -> Result<MutexGuard<'_, State>, Error> {
         let mut state = self.state.lock().await;
         if state.in_doubt {
@@ -247,7 +225,23 @@ impl Writer {
             self.rebase(&mut state)?;
             state.in_doubt = false;
         }
+        self.stage_inbox(&mut state)?;
         Ok(state)
+    }
+
+    fn inbox(&self) -> std::sync::MutexGuard<'_, Vec<(Fact, Timestamp)>> {
+        self.inbox
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn stage_inbox(&self, state: &mut State) -> Result<(), Error> {
+        let facts = std::mem::take(&mut *self.inbox());
+        for (fact, at) in facts {
+            state.serial += 1;
+            self.stage_fact(state, state.serial, fact, at)?;
+        }
+        Ok(())
     }
 
     fn holds(&self, state: &State, run: &Run) -> bool {
@@ -294,10 +288,7 @@ impl Writer {
         if drafted.entries.is_empty() {
             return Ok(());
         }
-        if state.pending.is_empty() {
-            self.unwritten.store(serial, Ordering::Relaxed);
-            self.staged.notify_one();
-        }
+        self.mark_unwritten();
         state.working = drafted.run;
         state.pending.push(Change {
             serial,

@@ -215,7 +215,8 @@ pub(super) fn claim(db: &Connection, claim: &Claim, now: Timestamp) -> Result<Ve
     let mut hide = db.prepare_cached(
         "UPDATE runs SET hidden_until = ?5 WHERE number IN (
              SELECT number FROM runs
-             WHERE (status IN ('queued', 'running') OR deadline <= ?2)
+             WHERE (status IN ('queued', 'running') OR deadline <= ?2
+                    OR (status = 'paused' AND holder IS NOT NULL))
                AND coalesce(lease_ends_at, 0) <= ?4 AND hidden_until <= ?4
                AND agent IN (SELECT value FROM json_each(?1))
              ORDER BY +number LIMIT ?3)

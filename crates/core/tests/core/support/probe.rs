@@ -28,6 +28,7 @@ pub(crate) struct Probe {
 struct State {
     /// Each strikes the first commit that holds an event of its kind.
     mishaps: Vec<(&'static str, Mishap)>,
+    reads_fail: bool,
     commits: Vec<String>,
     fresh: HashMap<(RunId, u64), Run>,
     live: Vec<Run>,
@@ -42,6 +43,10 @@ impl Probe {
 
     pub(crate) fn on(&self, kind: &'static str, mishap: Mishap) {
         self.state.lock().unwrap().mishaps.push((kind, mishap));
+    }
+
+    pub(crate) fn fail_reads(&self, fail: bool) {
+        self.state.lock().unwrap().reads_fail = fail;
     }
 
     /// The kinds of event in each commit that landed.
@@ -121,6 +126,9 @@ impl Store for Probe {
     }
 
     async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
+        if self.state.lock().unwrap().reads_fail {
+            return Err(StoreError::failed("connection lost"));
+        }
         self.inner.read(run, from, limit).await
     }
 
