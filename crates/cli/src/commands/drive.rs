@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::Args;
 use stepgate_core::{
-    Digest, Driver, Error, NewRun, Refusal, Run, RunHandle, RunId, RunStatus, Timestamp, WaitingFor,
+    Attach, Digest, Driver, Error, NewRun, Refusal, Run, RunHandle, RunId, RunStatus, Timestamp,
+    WaitingFor,
 };
 use tokio::time::sleep;
 
@@ -79,8 +80,15 @@ impl<'a> Drive<'a> {
 
     /// With `wait`, a lease that somebody else holds is sat out.
     pub(super) async fn resume(mut self, id: &RunId, wait: bool) -> Result<Exit> {
+        let was_paused = self.driver.gate().reader().summary(id).await?.status == RunStatus::Paused;
+        // A pause that somebody makes while this waits is not one that it was asked to lift.
+        let attach = if was_paused {
+            Attach::to(id).unpause()
+        } else {
+            Attach::to(id)
+        };
         loop {
-            let taken = self.driver.spawn_resume(id).await;
+            let taken = self.driver.spawn_attach(attach.clone()).await;
             if wait && let Err(held @ Error::Held { .. }) = &taken {
                 self.progress.remark(format!("Waiting, since {held}"));
                 if self.outwait_lease(id).await? {
@@ -130,12 +138,10 @@ impl<'a> Drive<'a> {
             let Some(closed) = self.ask(&run).await? else {
                 return self.conclude(&run).await;
             };
-            // Somebody may have paused the run meanwhile, which resuming would undo.
-            let run = reader.run(id).await?;
-            if closed != Closed::Settled || run.status() == RunStatus::Paused {
-                return self.conclude(&run).await;
+            if closed != Closed::Settled {
+                return self.conclude(&reader.run(id).await?).await;
             }
-            taken = self.driver.spawn_resume(id).await;
+            taken = self.driver.spawn_attach(id).await;
         }
     }
 

@@ -40,9 +40,6 @@ impl Run {
         } else {
             Purpose::Drive
         })?;
-        let store = SqliteStore::open(context.database(Some(&config))?).await?;
-        let driver = Driver::new(gate.over(store)?, agent);
-
         let mut run = NewRun::new(self.goal).context(self.context.unwrap_or_default());
         if let Some(id) = self.id {
             run = run.id(id);
@@ -50,6 +47,10 @@ impl Run {
         for (key, value) in self.label {
             run = run.label(key, value);
         }
+        run.check().map_err(stepgate_core::Error::from)?;
+
+        let store = SqliteStore::open(context.database(Some(&config))?).await?;
+        let driver = Driver::new(gate.over(store)?, agent);
         if self.detach {
             let queued = driver.enqueue(run).await?;
             return Report::of(&queued, &driver.gate().reader())

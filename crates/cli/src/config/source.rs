@@ -110,10 +110,8 @@ impl Source {
 
     pub(super) fn parse_json(&self) -> Result<Json, ConfigError> {
         Json::parse(&self.text).map_err(|error| {
-            let message = error.to_string();
-            let (cause, place) = message.rsplit_once(" (at byte ").unwrap_or((&message, ""));
-            let offset = place.trim_end_matches(')').parse().ok();
-            self.syntax_error(offset.map(|at| at..at), &format!("not valid JSON: {cause}"))
+            let place = error.offset().map(|at| at..at);
+            self.syntax_error(place, &format!("not valid JSON: {}", error.problem()))
         })
     }
 

@@ -132,15 +132,8 @@ impl ToolTable {
     }
 }
 
-/// The gate has the same rule, but knows no line and is built only once the database is open.
+/// The gate checks this too, but knows no line and is built only once the database is open.
 fn check_name(name: &Spanned<String>, source: &Source) -> Result<(), ConfigError> {
-    let text = name.get_ref();
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    if (1..=64).contains(&text.len()) && text.chars().all(is_allowed) && !text.starts_with('-') {
-        return Ok(());
-    }
-    Err(source.error_at(
-        name,
-        format!("{text:?} is not a valid tool name: use up to 64 letters, digits, `_` or `-`"),
-    ))
+    ToolSpec::check_name(name.get_ref())
+        .map_err(|problem| source.error_at(name, problem.to_string()))
 }

@@ -277,3 +277,13 @@ fn a_tool_gets_only_the_variables_that_it_is_given() {
         .exits(0)
         .prints("a-b-\n");
 }
+
+#[test]
+fn a_bad_label_is_refused_before_a_database_is_created() {
+    let project = Project::refunding();
+    project
+        .run("run --label a+b=c Refund")
+        .exits(2)
+        .tells("label");
+    assert!(!project.path("stepgate.db").exists());
+}

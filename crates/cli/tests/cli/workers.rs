@@ -118,3 +118,16 @@ fn eight_writers_an_approver_and_a_follower_share_a_new_database() {
     );
     gated.run("verify").exits(0).prints("9 runs");
 }
+
+#[test]
+fn a_pause_that_is_made_while_resume_waits_for_the_lease_stands() {
+    let (project, latch, first) = held_in_a_payment();
+    let second = project.spawn("resume r1 --wait");
+    second.expect("Waiting");
+    project.run("pause r1").exits(0);
+
+    latch.release();
+    first.finish().exits(3);
+    second.finish().exits(3);
+    assert_eq!(project.show()["status"], "paused");
+}
