@@ -18,6 +18,11 @@ const CORPUS_VARIABLE: &str = "STEPGATE_CORPUS";
 const CORPUS_FILTER: &str = "corpus";
 const TEST: &str = "test --workspace --all-features";
 
+/// Any crate in a consumer's build can turn these features on, and no hash may change for it.
+const UNDER_OTHER_FEATURES: &str = "test --package stepgate-core --test core \
+    --features serde_json/preserve_order,serde_json/arbitrary_precision \
+    -- canonical:: integrity:: approvals:: calls::";
+
 /// What a skipped suite means for the outcome.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Skips {
@@ -26,6 +31,12 @@ pub(crate) enum Skips {
 }
 
 pub(crate) fn run(skips: Skips) -> Result<()> {
+    let workspace = test_workspace(skips);
+    let hashes = cargo::run(&mut cargo(UNDER_OTHER_FEATURES));
+    workspace.and(hashes)
+}
+
+fn test_workspace(skips: Skips) -> Result<()> {
     let mut tests = cargo(TEST);
     tests.arg("--no-fail-fast");
     if let Some(corpus) = corpus()? {

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod broken_steps;
 mod random_runs;
 mod recordings;
 mod replies;

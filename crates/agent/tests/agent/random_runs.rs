@@ -1,25 +1,13 @@
 //! Rendering, over seeded random runs with random operators.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use fastrand::Rng;
 
 use crate::support::*;
 
 const RUNS: u64 = 2000;
-const HOUR: Duration = Duration::from_secs(3600);
-
-#[derive(Default)]
-struct Hours(AtomicI64);
-
-impl Clock for Hours {
-    fn now(&self) -> Timestamp {
-        Timestamp::from_micros(self.0.load(Ordering::SeqCst) * 3_600_000_000)
-    }
-}
 
 /// Keeps the run as it was after each commit.
 #[derive(Default)]
@@ -68,42 +56,13 @@ async fn meddle(rng: &mut Rng, driver: &Driver, run: &Run, clock: &Hours) {
         17 => operator.pause(id, "lead").await,
         18 => operator.cancel(id, "lead").await,
         _ => {
-            clock.0.fetch_add(2, Ordering::SeqCst);
-            return;
+            return clock.advance();
         }
     };
     assert!(
         matches!(outcome, Ok(_) | Err(Error::Refused(_))),
         "{outcome:?}"
     );
-}
-
-/// What a strict provider demands: each call is followed at once by its one result, in order.
-fn assert_acceptable(run: &Run) {
-    let messages = render(run);
-    let mut awaited = Vec::new();
-    let mut seen = BTreeSet::new();
-    for message in &messages {
-        match message {
-            Message::Result(result) => {
-                assert_eq!(awaited.pop(), Some(result.call), "{messages:#?}");
-                if run.call(result.call).unwrap().status() == CallStatus::Unknown {
-                    assert!(!result.is_error && result.output.to_text().contains("unknown"));
-                }
-            }
-            _ if !awaited.is_empty() => panic!("a call has no result: {messages:#?}"),
-            Message::Assistant(said) => {
-                assert!(!said.text.is_empty() || !said.calls.is_empty());
-                for call in said.calls.iter().rev() {
-                    assert!(seen.insert(call.id) && call.args.value().is_object());
-                    assert!(!call.tool.is_empty() && !call.tool.contains(' '));
-                    awaited.push(call.id);
-                }
-            }
-            Message::User(text) => assert!(!text.is_empty()),
-        }
-    }
-    assert_eq!(awaited, []);
 }
 
 /// Returns the statuses that the run's calls went through.

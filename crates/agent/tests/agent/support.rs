@@ -1,6 +1,9 @@
-//! A gate with four tools, and a model that keeps what it is sent.
+//! A gate with four tools, a clock, a model that keeps what it is sent, and checks on that.
 
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 pub(crate) use serde_json::json;
 pub(crate) use stepgate_agent::*;
@@ -89,4 +92,50 @@ pub(crate) fn transcript(messages: &[Message]) -> Vec<String> {
         }
     };
     messages.iter().map(line).collect()
+}
+
+/// What a strict provider demands: each call is followed at once by its one result, in order.
+pub(crate) fn assert_acceptable(run: &Run) {
+    let messages = render(run);
+    let mut awaited = Vec::new();
+    let mut seen = BTreeSet::new();
+    for message in &messages {
+        match message {
+            Message::Result(result) => {
+                assert_eq!(awaited.pop(), Some(result.call), "{messages:#?}");
+                if run.call(result.call).unwrap().status() == CallStatus::Unknown {
+                    assert!(!result.is_error && result.output.to_text().contains("unknown"));
+                }
+            }
+            _ if !awaited.is_empty() => panic!("a call has no result: {messages:#?}"),
+            Message::Assistant(said) => {
+                assert!(!said.text.is_empty() || !said.calls.is_empty());
+                for call in said.calls.iter().rev() {
+                    assert!(seen.insert(call.id) && call.args.value().is_object());
+                    assert!(!call.tool.is_empty() && !call.tool.contains(' '));
+                    awaited.push(call.id);
+                }
+            }
+            Message::User(text) => assert!(!text.is_empty()),
+        }
+    }
+    assert_eq!(awaited, []);
+}
+
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+
+/// A clock that stands still until it is moved on by two hours.
+#[derive(Default)]
+pub(crate) struct Hours(AtomicI64);
+
+impl Hours {
+    pub(crate) fn advance(&self) {
+        self.0.fetch_add(2, Ordering::SeqCst);
+    }
+}
+
+impl Clock for Hours {
+    fn now(&self) -> Timestamp {
+        Timestamp::from_micros(self.0.load(Ordering::SeqCst) * 3_600_000_000)
+    }
 }
