@@ -173,7 +173,7 @@ pub struct Turn<'s> {
     session: &'s mut Session,
     offered: Run,
     /// The run as the caller first read it, which may be newer.
-    read: OnceLock<Run>,
+    read: OnceLock<Box<Run>>,
 }
 
 impl<'s> Turn<'s> {
@@ -182,7 +182,7 @@ impl<'s> Turn<'s> {
     pub async fn input(&self) -> Result<AgentInput<'_>, Error> {
         self.session.hold.writer.refresh().await?;
         let run = self.session.run().await?;
-        self.read.get_or_init(|| run);
+        self.read.get_or_init(|| Box::new(run));
         Ok(self.agent_input())
     }
 
@@ -225,7 +225,7 @@ impl<'s> Turn<'s> {
     }
 
     fn run(&self) -> &Run {
-        self.read.get().unwrap_or(&self.offered)
+        self.read.get().map_or(&self.offered, |read| read)
     }
 
     fn agent_input(&self) -> AgentInput<'_> {
