@@ -6,10 +6,10 @@ use stepgate_core::{Action, Call, CallStatus, Output, Part, Run, Step};
 
 /// Renders a run's journal as messages.
 ///
-/// The same journal always gives the same messages, and those of a finished step never change, so
-/// a provider's prompt cache keeps working. Each step is one assistant message, and whatever state
-/// the run is in, each call in it is followed by exactly one result, in order. The run's labels,
-/// context and notes are left out.
+/// The same journal always gives the same messages, and a finished step's change only if a late
+/// result contradicts them, so a provider's prompt cache keeps working. Each step is one assistant
+/// message, and whatever state the run is in, each call in it is followed by exactly one result, in
+/// order. The run's labels, context and notes are left out.
 pub fn render(run: &Run) -> Vec<Message> {
     let mut messages = vec![Message::User(run.goal().to_owned())];
     let mut from_operator = run
@@ -84,6 +84,7 @@ fn render_result(call: &Call) -> ToolResult {
     let reason = call.reason().unwrap_or("no reason was given");
     let (said, is_error) = match call.status() {
         CallStatus::Succeeded => (None, false),
+        _ if call.is_contradicted() => (Some(CONTRADICTED.to_owned()), false),
         CallStatus::Failed => (Some("The call failed.".to_owned()), true),
         CallStatus::Invalid => (Some(format!("Not run, invalid: {reason}")), true),
         CallStatus::Denied => (Some(format!("Not run, denied by policy: {reason}")), true),
@@ -120,3 +121,6 @@ fn render_result(call: &Call) -> ToolResult {
 
 const UNKNOWN: &str = "The outcome is unknown: the call was started and may have taken effect. \
                        Do not repeat it.";
+
+const CONTRADICTED: &str = "The call did take effect: its answer arrived late. Do not repeat it. \
+                            What follows was said before that, and is wrong.";

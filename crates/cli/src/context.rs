@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{AuditKey, Error, Operator, Reader, RunId, SqliteStore};
 
@@ -29,7 +30,7 @@ pub(crate) struct Context {
         global = true,
         value_name = "PATH",
         env = "STEPGATE_DB",
-        hide_env_values = true
+        hide_env_values = true, value_parser = OsStringValueParser::new().map(PathBuf::from)
     )]
     db: Option<PathBuf>,
     /// Print results as JSON
@@ -40,6 +41,11 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn config_path(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    /// An empty variable names nothing.
+    fn db(&self) -> Option<&PathBuf> {
+        self.db.as_ref().filter(|path| !path.as_os_str().is_empty())
     }
 
     /// The config, for a command that cannot do without one.
@@ -66,16 +72,18 @@ impl Context {
         }
         match Config::load(self.config_path()) {
             // A typo in a file that nobody asked for must not stand in the way of a cancel.
-            Err(error) if self.db.is_some() => {
+            Err(error) if self.db().is_some() => {
                 terminal::warn(format!("going on without the config: {error}"));
                 Ok(None)
             }
-            loaded => Ok(Some(loaded?)),
+            Err(error) => Err(Failure::from(error)
+                .with_help("correct it, or name the database with --db to go on without it")),
+            Ok(config) => Ok(Some(config)),
         }
     }
 
     pub(crate) fn database(&self, config: Option<&Config>) -> Result<PathBuf> {
-        let path = match (&self.db, config) {
+        let path = match (self.db(), config) {
             (Some(path), _) => path.clone(),
             (None, Some(config)) => config.database()?,
             (None, None) => DEFAULT_DATABASE.into(),
@@ -116,7 +124,7 @@ impl Context {
             .next()
             .unwrap_or_else(|| "stepgate".into());
         let mut words = vec![program.to_string_lossy()];
-        for (flag, path) in [("-c", &self.config), ("--db", &self.db)] {
+        for (flag, path) in [("-c", self.config.as_ref()), ("--db", self.db())] {
             if let Some(path) = path {
                 words.extend([flag.into(), path.to_string_lossy()]);
             }

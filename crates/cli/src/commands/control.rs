@@ -16,7 +16,7 @@ pub(super) struct Message {
     /// The run's id, or a prefix of it
     run: RunId,
     /// What the agent is told
-    #[arg(value_parser = not_blank)]
+    #[arg(value_parser = not_blank, allow_hyphen_values = true)]
     text: String,
     #[command(flatten)]
     actor: Actor,

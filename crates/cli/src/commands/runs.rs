@@ -40,7 +40,7 @@ impl Runs {
             terminal::remark("No runs.");
         }
         print_list(context, &reader, runs).await?;
-        if has_more {
+        if has_more && limit > 0 {
             terminal::remark(format!(
                 "There are more: add --offset {}",
                 self.paging.offset + limit

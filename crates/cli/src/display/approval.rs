@@ -41,7 +41,10 @@ pub(crate) fn request(approval: &ApprovalView, now: Timestamp) -> Vec<Line> {
         "expires",
         approval.expires_at.map(|at| match at > now {
             true => format!("in {}", roughly(at.since(now))),
-            false => format!("expired {} ago", roughly(now.since(at))),
+            false => format!(
+                "{} ago: it cannot be granted any more",
+                roughly(now.since(at))
+            ),
         }),
     );
     fields.lines("hash", [Line::new(Tone::Faint, approval.hash)]);

@@ -32,7 +32,7 @@ pub(crate) fn roughly(span: Duration) -> String {
 /// A value in full: a string as its text, and anything else as indented JSON.
 pub(crate) fn value(json: &Json) -> Vec<Line> {
     match json.value().as_str() {
-        Some(text) => prose(text).collect(),
+        Some(text) => text.lines().map(Line::tabbed).collect(),
         None => pretty(json),
     }
 }

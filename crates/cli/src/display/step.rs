@@ -71,6 +71,10 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
         Tone::Plain,
         columns,
     ));
+    if let Some(late) = call.late_result.as_ref().filter(|_| call.contradicted) {
+        let warning = Line::new(Tone::Bad, "It did happen after all. Its answer came late: ");
+        lines.push(warning.plain(late).indented(2).clipped(columns * ROWS));
+    }
     lines
 }
 

@@ -47,6 +47,12 @@ impl Line {
         self
     }
 
+    /// A line that keeps its tabs, for output that is data and is not laid out.
+    pub(crate) fn tabbed(text: &str) -> Self {
+        let cells: Vec<_> = text.split('\t').map(escape).collect();
+        Self(vec![(Tone::Plain, cells.join("\t"))])
+    }
+
     pub(crate) fn plain(self, text: impl Display) -> Self {
         self.with(Tone::Plain, text)
     }

@@ -1,21 +1,27 @@
-//! Requests to stop: Ctrl-C, or `SIGTERM` from a supervisor.
+//! Requests to stop: Ctrl-C, `SIGTERM` from a supervisor, or the terminal going away.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Once this exists, neither signal ends the process by itself.
+/// Once this exists, none of them ends the process by itself.
 #[derive(Debug)]
 pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    /// Caught only on a terminal, since catching it would undo `nohup`.
+    hangup: Option<Signal>,
 }
 
 impl Signals {
     pub(crate) fn catch() -> io::Result<Self> {
+        let hangup = io::stderr()
+            .is_terminal()
+            .then(|| signal(SignalKind::hangup()));
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
+            hangup: hangup.transpose()?,
         })
     }
 
@@ -24,6 +30,8 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
+            // The shell and the kernel may each send one, which is not a second request.
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => self.hangup = None,
         }
     }
 }

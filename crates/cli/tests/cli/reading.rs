@@ -144,3 +144,12 @@ fn completions_cover_the_commands() {
             .prints("not-happened");
     }
 }
+
+#[test]
+fn a_result_keeps_its_tabs_and_an_empty_database_variable_names_nothing() {
+    let project = Project::scripted(&[crate::support::say("all:\n\tcc x.c")]);
+    let mut command = project.command("run --quiet Build");
+    let output = command.env("STEPGATE_DB", "").output().unwrap();
+
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "all:\n\tcc x.c\n");
+}

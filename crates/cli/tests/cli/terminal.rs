@@ -157,6 +157,22 @@ fn ctrl_c_lets_a_payment_finish_and_pauses_the_run() {
 }
 
 #[test]
+fn a_hangup_lets_a_payment_finish_however_often_it_is_sent() {
+    let project = Project::refunding().with("policy.remote_mutation = 'allow'");
+    let latch = Latch::new(&project);
+    let mut terminal = start(&project);
+    latch.wait_for_payment();
+    terminal.hang_up().expect("Ctrl-C again").hang_up();
+    latch.release();
+    terminal.exits(3);
+
+    assert_eq!(
+        project.show()["steps"][0]["calls"][0]["status"],
+        "succeeded"
+    );
+}
+
+#[test]
 fn a_second_ctrl_c_abandons_the_payment_as_unknown() {
     let project = Project::refunding().with("policy.remote_mutation = 'allow'");
     let latch = Latch::new(&project);

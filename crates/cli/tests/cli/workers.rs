@@ -131,3 +131,21 @@ fn a_pause_that_is_made_while_resume_waits_for_the_lease_stands() {
     second.finish().exits(3);
     assert_eq!(project.show()["status"], "paused");
 }
+
+#[test]
+fn a_payment_that_lands_after_it_was_ruled_out_is_shown_as_having_happened() {
+    let (project, latch, worker) = held_in_a_payment();
+    project.run("cancel r1").exits(0);
+    project
+        .run("approvals")
+        .exits(0)
+        .prints("may still be running");
+    project.run("resolve r1 --not-happened").exits(0);
+    latch.release();
+    worker.finish().exits(1);
+
+    project
+        .run("show r1")
+        .exits(0)
+        .prints("It did happen after all");
+}

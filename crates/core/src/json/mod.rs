@@ -52,6 +52,13 @@ impl Json {
         Ok(Self::from(&value))
     }
 
+    /// Reads what a tool printed, if that loses nothing. A bare number must already be canonical,
+    /// since `3.10` may well be a version.
+    pub(crate) fn parse_result(text: &str, max_depth: usize) -> Option<Self> {
+        let value = parse::parse(text, max_depth, Source::Result).ok()?;
+        Some(Self::from(&value)).filter(|json| !value.is_number() || json.as_str() == text.trim())
+    }
+
     pub(crate) fn check_depth(&self, max_depth: usize) -> Result<(), JsonError> {
         parse::parse(self.as_str(), max_depth, Source::Written).map(drop)
     }

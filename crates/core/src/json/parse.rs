@@ -37,6 +37,9 @@ pub(super) enum Source {
     /// From outside. An integer past 64 bits is refused, since rounding would change what was
     /// asked for, and so is a reserved key.
     Input,
+    /// From a tool. As input, and a number with more digits than a double keeps is refused too, so
+    /// that the text is kept in its place.
+    Result,
     /// From a serialiser. Canonical text spells the double `1e20` with twenty zeros.
     Written,
 }
@@ -92,7 +95,7 @@ impl Reader<'_> {
         while self.has_item("}", members.is_empty())? {
             self.skip_space();
             let key = self.string()?;
-            if self.source == Source::Input && key.starts_with(RESERVED_KEY) {
+            if self.source != Source::Written && key.starts_with(RESERVED_KEY) {
                 return Err(self.fault(&format!("the key {:?} is reserved", shorten(&key, 80))));
             }
             if members.contains_key(&key) {
@@ -208,12 +211,20 @@ impl Reader<'_> {
                 return Ok(integer.into());
             } else if let Ok(integer) = literal.parse::<i64>() {
                 return Ok(integer.into());
-            } else if self.source == Source::Input {
+            } else if self.source != Source::Written {
                 return Err(self.fault("an integer does not fit in 64 bits"));
             }
         }
-        (literal.parse().ok().and_then(Number::from_f64))
-            .ok_or_else(|| self.fault("a number is too large for a double"))
+        let double = literal
+            .parse()
+            .ok()
+            .filter(|double: &f64| double.is_finite());
+        let double = double.ok_or_else(|| self.fault("a number is too large for a double"))?;
+        let is_rounded =
+            || significand(literal) != significand(ryu_js::Buffer::new().format_finite(double));
+        Number::from_f64(double)
+            .filter(|_| self.source != Source::Result || !is_rounded())
+            .ok_or_else(|| self.fault("a number has more digits than a double keeps"))
     }
 
     fn digits(&mut self) -> Result<(), JsonError> {
@@ -259,4 +270,11 @@ impl Reader<'_> {
             offset: Some(self.at),
         }
     }
+}
+
+/// The significant digits of a number's text.
+fn significand(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
+    let digits: String = mantissa.chars().filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').to_owned()
 }

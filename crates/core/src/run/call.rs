@@ -179,6 +179,14 @@ impl Call {
         self.late.as_deref()
     }
 
+    /// Whether it stands as failed although a late result says that it succeeded.
+    pub fn is_contradicted(&self) -> bool {
+        self.status() == CallStatus::Failed
+            && self
+                .late_result()
+                .is_some_and(|late| late.end == CallEnd::Succeeded)
+    }
+
     /// Whether an interceptor gave it its result.
     pub fn is_injected(&self) -> bool {
         self.injected.is_some()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Run, Step, Work};
 use crate::journal::{AttemptEnd, AttemptSettled, Decided, Entry, Event, RunStarted};
-use crate::value::shorten;
+use crate::value::shorten_middle;
 use crate::{CallStatus, Limits, Note, Reason, RunId, Timestamp};
 
 /// Why an event cannot follow those before it.
@@ -180,7 +180,7 @@ impl Run {
     }
 
     pub(super) fn note_error(&mut self, error: &str) {
-        self.last_error = Some(shorten(error, 300).into());
+        self.last_error = Some(shorten_middle(error, 300).into());
     }
 
     pub(super) fn ensure_may_start(&self) -> Result<(), Impossible> {

@@ -40,7 +40,10 @@ impl Run {
             return Some(Stop::new(Reason::LoopDetected, detail));
         }
         if self.step_count() as u64 >= limits.max_steps() {
-            let detail = format!("the run has taken {} steps (max_steps)", self.step_count());
+            let detail = format!(
+                "the run has used all of its steps (max_steps = {})",
+                limits.max_steps()
+            );
             return Some(Stop::new(Reason::LimitSteps, detail));
         }
         self.limit_on_time(self.updated_at)
@@ -70,7 +73,8 @@ impl Run {
         let (limits, used) = (&self.limits, self.usage);
         let after = used.reserving(charge);
         if let Some(limit) = limits.max_model_calls().filter(|&n| after.model_calls > n) {
-            let detail = format!("the run has made {limit} model requests (max_model_calls)");
+            let detail =
+                format!("the run has used all of its model requests (max_model_calls = {limit})");
             return Some(Stop::new(Reason::LimitModelCalls, detail));
         }
         if let Some(limit) = limits.max_tokens().filter(|&n| after.tokens() > n) {

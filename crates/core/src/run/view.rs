@@ -59,6 +59,8 @@ pub struct CallView {
     pub injected: bool,
     /// A result that came too late to settle it.
     pub late_result: Option<Json>,
+    /// Whether that result says that it succeeded though it stands as failed.
+    pub contradicted: bool,
     /// The child run that it started.
     pub child: Option<RunId>,
 }
@@ -203,6 +205,7 @@ impl Call {
             edited_by: self.edit().map(|edit| edit.by.clone()),
             injected: self.is_injected(),
             late_result: self.late_result().map(|late| late.output.to_json()),
+            contradicted: self.is_contradicted(),
             child: self.child().cloned(),
         }
     }

@@ -35,6 +35,9 @@ impl Part {
         match self {
             Self::Text(text) => text.clone(),
             Self::Json(json) => json.to_string(),
+            Self::Other(blob) if blob.media_type.starts_with("text/") => {
+                String::from_utf8_lossy(&blob.bytes).into_owned()
+            }
             Self::Image(blob) | Self::Other(blob) => format!("[{blob:?}]"),
             Self::Cut(bytes) => format!("[cut: {bytes} more bytes were not kept]"),
         }
@@ -138,16 +141,24 @@ impl Output {
         Self::new([Part::Json(json.into())])
     }
 
-    /// Keeps `bytes` as JSON if they are usable JSON, else as text if they are UTF-8, else as
-    /// they are.
+    /// Keeps `bytes` as JSON if that rounds no number, else as text if they are UTF-8, else as they
+    /// are. Text in another encoding is marked `text/plain`, and so can still be read.
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         match String::from_utf8(bytes) {
-            Ok(text) => match Json::parse_within(&text, MAX_JSON_DEPTH) {
-                Ok(json) => Self::json(json),
-                Err(_) => Self::text(text),
+            Ok(text) => match Json::parse_result(&text, MAX_JSON_DEPTH) {
+                Some(json) => Self::json(json),
+                None => Self::text(text),
             },
             Err(error) => {
-                let blob = Blob::new("application/octet-stream", error.into_bytes());
+                let bytes = error.into_bytes();
+                let is_binary =
+                    |byte: &u8| byte.is_ascii_control() && !b"\t\n\r\x1b".contains(byte);
+                let media_type = if bytes.iter().any(is_binary) {
+                    "application/octet-stream"
+                } else {
+                    "text/plain"
+                };
+                let blob = Blob::new(media_type, bytes);
                 Self::new([Part::Other(blob)])
             }
         }
@@ -237,6 +248,26 @@ mod tests {
         );
         assert_eq!(read(b"a\0b"), Output::text("a\0b"));
         assert!(matches!(read(b"\xff\0").parts(), [Part::Other(b)] if b.bytes() == b"\xff\0"));
+    }
+
+    #[test]
+    fn a_number_that_parsing_would_change_stays_text() {
+        let read = |text: &str| Output::from_bytes(text.into());
+        for text in ["3.10\n", "1e5", "[0.12345678901234567890123]", "[1e-400]"] {
+            assert_eq!(read(text), Output::text(text));
+        }
+        assert_eq!(read("42\n"), Output::json(json!(42)));
+        assert_eq!(
+            read("[10.50, 40.0, 0.0, 1e-07]"),
+            Output::json(json!([10.5, 40, 0, 1e-7]))
+        );
+    }
+
+    #[test]
+    fn text_in_another_encoding_keeps_its_bytes_and_can_be_read() {
+        let output = Output::from_bytes(b"caf\xe9: 40\n".to_vec());
+        assert_eq!(output.to_text(), "caf\u{fffd}: 40\n");
+        assert!(matches!(output.parts(), [Part::Other(blob)] if blob.bytes() == b"caf\xe9: 40\n"));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::journal::{
 };
 use crate::run::Phase;
 use crate::tool::{Answered, Trouble};
-use crate::value::{check_text, shorten};
+use crate::value::{check_text, shorten_middle};
 use crate::{
     Call, CallId, CallStatus, ChildRun, Digest, Note, Output, Reason, Reply, RunId, RunStatus,
     RunSummary, ToolError, ToolSpec,
@@ -17,6 +17,7 @@ use crate::{
 
 /// How many ancestors a run may have.
 const MAX_DEPTH: u32 = 8;
+const MAX_CAUSE_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Fact {
@@ -77,7 +78,7 @@ fn returned(
             let leaves_doubt = trouble == Trouble::Unknown || (attempt > 1 && awaited);
             if leaves_doubt && !repeatable {
                 if awaited {
-                    let cause = shorten(&output.to_text(), 4096).into();
+                    let cause = shorten_middle(&output.to_text(), MAX_CAUSE_BYTES).into();
                     draft.emit(CallInterrupted { call: id, cause });
                 }
                 return;

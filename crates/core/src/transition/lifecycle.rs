@@ -19,7 +19,11 @@ pub(crate) fn take(draft: &mut Draft, holder: &Arc<str>) {
         takeover: draft.run.holder().is_some(),
     });
     settle_open_attempts(draft, |_| true, &AttemptEnd::Lost);
-    interrupt_calls(draft, "its executor stopped before the tool answered");
+    interrupt_calls(
+        draft,
+        "its executor stopped before the tool answered; the tool may still be running, \
+         even past its timeout",
+    );
 }
 
 /// Records that the run goes on with other tools or another version of its agent.
@@ -80,7 +84,11 @@ pub(crate) fn end_as_asked(draft: &mut Draft, reason: Reason) {
 
 /// Ends the run. A mutation in flight cannot be recalled, so it stays listed as unknown.
 pub(crate) fn end(draft: &mut Draft, reason: Reason, detail: Option<String>, by: Option<String>) {
-    interrupt_calls(draft, "the run ended before the tool answered");
+    interrupt_calls(
+        draft,
+        "the run ended before the tool answered; the tool may still be running, \
+         and its answer will settle this",
+    );
     draft.emit(RunEnded { reason, detail, by });
     unknown::ask_about_all(draft);
 }

@@ -42,6 +42,15 @@ pub(crate) fn shorten(text: &str, max: usize) -> String {
     format!("{}…", &text[..text.floor_char_boundary(max)])
 }
 
+/// Both ends of `text`, in about `max` bytes. A program's last words are often its real error.
+pub(crate) fn shorten_middle(text: &str, max: usize) -> String {
+    if text.len() <= max {
+        return text.to_owned();
+    }
+    let tail = &text[text.ceil_char_boundary(text.len() - max / 2)..];
+    format!("{}{tail}", shorten(text, max / 2))
+}
+
 /// Serialises a type as the string that its `Display` writes and its `FromStr` reads.
 macro_rules! text_serde {
     ($type:ty) => {

@@ -313,19 +313,12 @@ async fn a_listed_approval_that_does_not_match_its_hash_is_not_shown() {
     ] {
         let stored = Stored::new().await;
         stored.w.driver([pay(40)]).start(goal()).await.unwrap();
+        let recorded = stored.w.pending().await;
         stored.tamper(&format!(
             "UPDATE open_approvals SET body = replace(body, '{from}', '{to}')"
         ));
 
-        assert!(
-            stored
-                .w
-                .reader()
-                .approvals(None, Page::default())
-                .await
-                .is_err(),
-            "{from}"
-        );
+        assert_eq!(stored.w.pending().await, recorded, "{from}");
         assert_eq!(
             damage(stored.w.reader().verify(&id()).await).1,
             Fault::Index

@@ -12,6 +12,7 @@ mod integrity;
 mod leases;
 mod limits;
 mod metering;
+mod mishaps;
 mod races;
 mod scopes;
 mod seams;

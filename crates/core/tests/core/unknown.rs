@@ -311,3 +311,29 @@ async fn a_reconciler_settles_from_evidence_at_once_or_on_a_later_resume() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_long_cause_keeps_its_last_words() {
+    let w = World::new().await;
+    let noisy = dynamic_tool(
+        ToolSpec::new("write", "", Effect::LocalMutation, json!({})),
+        async |_| {
+            Err::<(), _>(ToolError::unknown(format!(
+                "{}the real cause",
+                "é noise\n".repeat(9999)
+            )))
+        },
+    );
+    let run = drive(w.bare().tool(noisy), [write("")])
+        .start(goal())
+        .await
+        .unwrap();
+
+    assert!(
+        first_call(&run)
+            .reason()
+            .unwrap()
+            .ends_with("the real cause")
+    );
+    assert!(run.last_error().unwrap().ends_with("the real cause"));
+}

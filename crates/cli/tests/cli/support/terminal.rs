@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 
 use pty_process::blocking::{self, Pty};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::{PATIENCE, eventually};
 
@@ -89,6 +90,12 @@ impl Terminal {
 
     pub(crate) fn ctrl_c(&mut self) -> &mut Self {
         self.press("\x03")
+    }
+
+    /// Sends what closing the window would.
+    pub(crate) fn hang_up(&mut self) -> &mut Self {
+        kill_process(Pid::from_child(&self.child), Signal::HUP).unwrap();
+        self
     }
 
     /// Waits for the exit, and gives all that was written, colours included.
