@@ -18,11 +18,6 @@ const CORPUS_VARIABLE: &str = "STEPGATE_CORPUS";
 const CORPUS_FILTER: &str = "corpus";
 const TEST: &str = "test --workspace --all-features";
 
-/// Any crate in a consumer's build can turn these features on, and no hash may change for it.
-const UNDER_OTHER_FEATURES: &str = "test --package stepgate-core --test core \
-    --features serde_json/preserve_order,serde_json/arbitrary_precision \
-    -- canonical:: integrity:: approvals:: calls::";
-
 /// What a skipped suite means for the outcome.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Skips {
@@ -31,9 +26,19 @@ pub(crate) enum Skips {
 }
 
 pub(crate) fn run(skips: Skips) -> Result<()> {
-    let workspace = test_workspace(skips);
-    let hashes = cargo::run(&mut cargo(UNDER_OTHER_FEATURES));
-    workspace.and(hashes)
+    let mut outcome = test_workspace(skips);
+    for args in further_passes()? {
+        outcome = outcome.and(cargo::run(cargo("test").args(args)));
+    }
+    outcome
+}
+
+/// The arguments of each `cargo test` under `workspace.metadata.xtask.further-tests`.
+fn further_passes() -> Result<Vec<Vec<String>>> {
+    let metadata = cargo::read(&mut cargo("metadata --no-deps --format-version 1"))?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let passes = &metadata["metadata"]["xtask"]["further-tests"];
+    Ok(Option::deserialize(passes)?.unwrap_or_default())
 }
 
 fn test_workspace(skips: Skips) -> Result<()> {
