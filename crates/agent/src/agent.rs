@@ -86,10 +86,7 @@ impl ModelAgent {
 
     /// The request that it makes for `run`. It depends on nothing but the journal.
     pub fn request(&self, run: &Run) -> ModelRequest {
-        let limits = run.limits();
-        let needs_cap = limits.max_tokens().is_some()
-            || limits.max_cost().is_some()
-            || limits.scope_budget().is_some();
+        let needs_cap = run.limits().needs_output_cap();
         let cap = self
             .max_output_tokens
             .or(needs_cap.then_some(DEFAULT_OUTPUT_TOKENS));

@@ -174,6 +174,15 @@ impl Limits {
         scope_budget, with_scope_budget: (Money, Period);
     }
 
+    /// Whether a token or cost limit is set, so that the gate refuses a request with no output cap.
+    pub fn needs_output_cap(&self) -> bool {
+        self.max_tokens.is_some() || self.bounds_cost()
+    }
+
+    pub(crate) fn bounds_cost(&self) -> bool {
+        self.max_cost.is_some() || self.scope_budget.is_some()
+    }
+
     /// A budget with no scope to keep it in would be enforced nowhere.
     pub(crate) fn check_scope(&self, scope: Option<&str>) -> Result<(), InvalidInput> {
         if self.scope_budget.is_some() && scope.is_none() {

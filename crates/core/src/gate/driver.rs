@@ -164,7 +164,6 @@ impl RunHandle {
 /// Passes one run's news to its handle, and never makes the run wait for it.
 struct Feed {
     updates: mpsc::Sender<Update>,
-
     missed: AtomicU64,
 }
 
@@ -173,7 +172,6 @@ impl Feed {
         let (updates, receiver) = mpsc::channel(BACKLOG);
         let feed = Self {
             updates,
-
             missed: AtomicU64::new(0),
         };
         (Arc::new(feed), receiver)

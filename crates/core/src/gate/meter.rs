@@ -161,13 +161,12 @@ fn not_sent() -> ModelError {
 
 /// A limit means nothing for a request whose worst case is not known.
 fn ensure_bounded(limits: &Limits, model: &ModelInfo, is_capped: bool) -> Result<(), AgentError> {
-    let limits_cost = limits.max_cost().is_some() || limits.scope_budget().is_some();
-    if !is_capped && (limits_cost || limits.max_tokens().is_some()) {
+    if !is_capped && limits.needs_output_cap() {
         return Err(AgentError::other(
             "a request without max_output_tokens cannot be sent under a token or cost limit",
         ));
     }
-    if limits_cost && model.price.is_none() {
+    if limits.bounds_cost() && model.price.is_none() {
         return Err(AgentError::other(format!(
             "the model {} has no price, so it cannot be used under a cost limit",
             model.name

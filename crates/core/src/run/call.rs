@@ -154,9 +154,7 @@ impl Call {
             matches!(self.phase, Phase::Done(status) if status != CallStatus::Succeeded);
         !came_to_nothing
             || self.injected == Some(CallStatus::Succeeded)
-            || self
-                .late_result()
-                .is_some_and(|late| late.end == CallEnd::Succeeded)
+            || self.late_success().is_some()
     }
 
     /// How many times it was started.
@@ -179,12 +177,15 @@ impl Call {
         self.late.as_deref()
     }
 
+    /// The late result, if it says that the call succeeded.
+    pub(crate) fn late_success(&self) -> Option<&CallFinished> {
+        self.late_result()
+            .filter(|late| late.end == CallEnd::Succeeded)
+    }
+
     /// Whether it stands as failed although a late result says that it succeeded.
     pub fn is_contradicted(&self) -> bool {
-        self.status() == CallStatus::Failed
-            && self
-                .late_result()
-                .is_some_and(|late| late.end == CallEnd::Succeeded)
+        self.status() == CallStatus::Failed && self.late_success().is_some()
     }
 
     /// Whether an interceptor gave it its result.

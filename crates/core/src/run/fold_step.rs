@@ -215,10 +215,7 @@ impl Step {
         if !settles {
             ensure(finished.late, "the call is not executing")?;
             // Word that the effect happened outweighs word that another attempt did nothing.
-            if call
-                .late_result()
-                .is_none_or(|late| late.end != CallEnd::Succeeded)
-            {
+            if call.late_success().is_none() {
                 call.late = Some(Arc::new(finished.clone()));
             }
             return Ok(());

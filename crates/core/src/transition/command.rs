@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Draft, lifecycle, unknown};
 use crate::journal::{
-    ApprovalRejected, ApprovalVoted, CallEdited, CallEnd, CallSettled, Paused, Reconfigured,
-    Replied, Resumed, Steered,
+    ApprovalRejected, ApprovalVoted, CallEdited, CallSettled, Paused, Reconfigured, Replied,
+    Resumed, Steered,
 };
 use crate::run::Work;
 use crate::{
@@ -100,10 +100,9 @@ pub(crate) fn resolve(
         .ok_or(Refusal::WrongAnswer(
             "this is not an unknown outcome: approve or reject it",
         ))?;
-    let late_success = call.late_result().filter(|l| l.end == CallEnd::Succeeded);
     let output = match resolution {
         Resolution::HappenedWith(output) => output.clone(),
-        Resolution::Happened => late_success.map_or_else(
+        Resolution::Happened => call.late_success().map_or_else(
             || Output::text("The call took effect, as a person confirmed. Its result was lost."),
             |late| late.output.clone(),
         ),
