@@ -51,7 +51,7 @@
 //! - To run an agent: [`Driver`], or a [`Session`] in a loop of your own.
 //! - Beside it, with only a store: [`Operator`] to decide and [`Reader`] to look.
 //! - To extend it: [`Tool`], [`Policy`], [`Agent`], [`model::Model`], [`store::Store`], [`Clock`],
-//!   [`Observer`], [`Interceptor`], [`Reconciler`] and [`CompletionCheck`].
+//!   [`Observer`], [`Interceptor`], [`Relay`], [`Reconciler`] and [`CompletionCheck`].
 
 mod agent;
 mod error;
@@ -76,7 +76,7 @@ pub use agent::{Action, Agent, AgentError, AgentId, AgentInput, Decision, Origin
 pub use error::{BoxError, Damage, Error, Fault, InvalidInput, Refusal};
 pub use gate::{
     Attach, BeforeCall, BeforeModel, CompletionCheck, Driver, Gate, GateBuilder, Injection,
-    Interceptor, NewRun, Next, Proposal, Review, RunHandle, Session, Turn, Update,
+    Interceptor, NewRun, Next, Proposal, Relay, Review, RunHandle, Session, Turn, Update,
 };
 pub use journal::AuditKey;
 pub use json::{Json, JsonError};

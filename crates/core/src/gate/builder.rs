@@ -5,13 +5,16 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
+
+use super::relay::Direct;
 use super::{Controls, Gate, Keeper, Options};
 use crate::ledger::Ledger;
 use crate::model::RetryPolicy;
 use crate::tool::{AppState, Toolbox};
 use crate::{
     AuditKey, Clock, CompletionCheck, EffectPolicy, Error, Interceptor, InvalidInput, Limits,
-    Observer, OnStop, Policy, Reconciler, Tool,
+    Observer, OnStop, Policy, Reconciler, Relay, Tool,
 };
 
 /// Builds a [`Gate`].
@@ -21,6 +24,7 @@ pub struct GateBuilder {
     tools: Vec<Arc<dyn Tool>>,
     policy: Box<dyn Policy>,
     state: AppState,
+    renew_on: Option<Handle>,
     options: Options,
 }
 
@@ -31,6 +35,7 @@ impl GateBuilder {
             tools: Vec::new(),
             policy: Box::new(EffectPolicy::default()),
             state: AppState::new(),
+            renew_on: None,
             options: Options {
                 limits: Limits::default(),
                 retry: RetryPolicy::default(),
@@ -41,6 +46,7 @@ impl GateBuilder {
                 interceptor: None,
                 check: None,
                 reconciler: None,
+                relay: Box::new(Direct),
             },
         }
     }
@@ -87,6 +93,13 @@ impl GateBuilder {
         self
     }
 
+    /// Renews leases from a task of `runtime`'s, in place of a thread of the gate's own. Renewals
+    /// then follow Tokio's paused time, and stop while a tool blocks all of the runtime's threads.
+    pub fn renew_leases_on(mut self, runtime: Handle) -> Self {
+        self.renew_on = Some(runtime);
+        self
+    }
+
     /// Names this executor in leases and records, in place of its process id. Each hold adds a
     /// token of its own, so the name need not be unique.
     pub fn holder_name(mut self, name: impl Into<String>) -> Self {
@@ -124,6 +137,12 @@ impl GateBuilder {
         self
     }
 
+    /// Sends every attempt at a tool or a model through `relay`.
+    pub fn relay(mut self, relay: impl Relay) -> Self {
+        self.options.relay = Box::new(relay);
+        self
+    }
+
     /// Sets the check that a claim of completion must pass.
     pub fn completion_check(mut self, check: impl CompletionCheck) -> Self {
         self.options.check = Some(Box::new(check));
@@ -151,7 +170,7 @@ impl GateBuilder {
         }
         Ok(Gate(Arc::new(Controls {
             tools: Toolbox::new(self.tools)?,
-            keeper: Keeper::start(&self.ledger.store, ttl)?,
+            keeper: Keeper::start(&self.ledger.store, ttl, self.renew_on.as_ref())?,
             ledger: self.ledger,
             policy_identity: self.policy.identity().into(),
             policy: self.policy,

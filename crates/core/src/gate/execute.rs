@@ -1,10 +1,10 @@
 //! Running tools behind their intents, and following up on those that gave no answer.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::Hold;
 use crate::error::contain_async;
@@ -78,7 +78,8 @@ impl Hold {
                     "It was never started: its executor lost the run.",
                 ));
             }
-            within_timeout(&tool.spec, async { tool.tool.call(invocation).await }).await
+            let call = async { self.gate.options.relay.call(&*tool.tool, invocation).await };
+            within_timeout(&tool.spec, call).await
         };
         let answer: Result<Reply, ToolError> = tokio::select! {
             biased;
@@ -154,7 +155,9 @@ impl Hold {
         let limit = tool.map_or(ToolSpec::DEFAULT_TIMEOUT, |tool| tool.spec.timeout());
         let mut finding = Finding::Unsure;
         if let Some(tool) = tool {
-            finding = or_unsure(limit, async { tool.tool.reconcile(&unknown).await }).await;
+            let relay = &self.gate.options.relay;
+            let search = async { relay.reconcile(&*tool.tool, &unknown).await };
+            finding = or_unsure(limit, search).await;
         }
         if let (Finding::Unsure, Some(reconciler)) = (&finding, &self.gate.options.reconciler) {
             finding = or_unsure(limit, async { reconciler.reconcile(&unknown).await }).await;

@@ -1,10 +1,13 @@
-//! Renews a gate's leases from a thread of its own, so that a tool which blocks the executor does
-//! not cost its run the lease.
+//! Renews a gate's leases, by default from a thread of its own, so that a tool which blocks the
+//! executor does not cost its run the lease.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use crate::store::Store;
 use crate::{Error, RunId};
@@ -20,46 +23,26 @@ impl Leases {
 
 pub(super) struct Keeper {
     leases: Leases,
-    /// Dropping this ends the thread.
-    _alive: mpsc::Sender<()>,
+    /// Dropping this ends the renewals.
+    _alive: oneshot::Sender<()>,
 }
 
 /// A lease is renewed until this is dropped.
 pub(super) struct Kept(Leases, (RunId, u64));
 
 impl Keeper {
-    pub(super) fn start(store: &Arc<dyn Store>, ttl: Duration) -> Result<Self, Error> {
-        let failed = |error| Error::Internal(format!("leases cannot be renewed: {error}"));
-        let (alive, ended) = mpsc::channel();
+    pub(super) fn start(
+        store: &Arc<dyn Store>,
+        ttl: Duration,
+        runtime: Option<&Handle>,
+    ) -> Result<Self, Error> {
+        let (alive, ended) = oneshot::channel();
         let leases = Leases::default();
-        // Weak, so that the store closes with the gate and not whenever this thread next wakes.
-        let (store, kept) = (Arc::downgrade(store), leases.clone());
-        let (report, ready) = mpsc::channel();
-        let renew = move || {
-            let runtime = match tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-            {
-                Ok(runtime) => runtime,
-                Err(error) => return drop(report.send(error)),
-            };
-            drop(report);
-            while ended.recv_timeout(ttl / 3) == Err(RecvTimeoutError::Timeout) {
-                let due: Vec<_> = kept.lock().iter().cloned().collect();
-                if !due.is_empty()
-                    && let Some(store) = store.upgrade()
-                {
-                    // A lease that lapses after all is found out by its holder's next commit.
-                    let _ = runtime.block_on(store.renew(&due, ttl));
-                }
-            }
-        };
-        std::thread::Builder::new()
-            .name("stepgate-leases".into())
-            .spawn(renew)
-            .map_err(failed)?;
-        if let Ok(error) = ready.recv() {
-            return Err(failed(error));
+        let renewals = renew(Arc::downgrade(store), leases.clone(), ttl, ended);
+        match runtime {
+            Some(runtime) => drop(runtime.spawn(renewals)),
+            None => on_own_thread(renewals)
+                .map_err(|error| Error::Internal(format!("leases cannot be renewed: {error}")))?,
         }
         Ok(Self {
             leases,
@@ -77,4 +60,36 @@ impl Drop for Kept {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }
+}
+
+/// The store is held weakly, so that it closes with the gate and not whenever this next wakes.
+async fn renew(
+    store: Weak<dyn Store>,
+    leases: Leases,
+    ttl: Duration,
+    mut ended: oneshot::Receiver<()>,
+) {
+    while timeout(ttl / 3, &mut ended).await.is_err() {
+        let due: Vec<_> = leases.lock().iter().cloned().collect();
+        if !due.is_empty()
+            && let Some(store) = store.upgrade()
+        {
+            // A lease that lapses after all is found out by its holder's next commit.
+            let _ = store.renew(&due, ttl).await;
+        }
+    }
+}
+
+fn on_own_thread(work: impl Future<Output = ()> + Send + 'static) -> std::io::Result<()> {
+    let (report, ready) = mpsc::channel();
+    let run = move || match Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            drop(report);
+            runtime.block_on(work);
+        }
+        Err(error) => drop(report.send(error)),
+    };
+    let thread = std::thread::Builder::new().name("stepgate-leases".into());
+    thread.spawn(run)?;
+    ready.recv().map_or(Ok(()), Err)
 }

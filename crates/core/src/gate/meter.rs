@@ -78,9 +78,12 @@ impl Hold {
             }
             let attempt = Attempt {
                 request,
+                run: &self.id,
+                step: asked_on.step_count(),
                 deltas: &deltas,
             };
-            let sent = contain_async(async { model.send(attempt).await }).await;
+            let relay = &self.gate.options.relay;
+            let sent = contain_async(async { relay.send(model, attempt).await }).await;
             sent.unwrap_or_else(|panic| {
                 Err(ModelError::new(
                     Failure::MaybeServed,

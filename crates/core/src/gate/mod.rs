@@ -8,6 +8,7 @@ mod execute;
 mod intercept;
 mod keeper;
 mod meter;
+mod relay;
 mod request;
 mod session;
 
@@ -36,6 +37,7 @@ pub use driver::{Driver, RunHandle, Update};
 pub(crate) use engine::Hold;
 pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor};
 use keeper::Keeper;
+pub use relay::Relay;
 pub use request::{Attach, NewRun};
 pub use session::{Next, Proposal, Session, Turn};
 
@@ -71,6 +73,7 @@ struct Options {
     interceptor: Option<Box<dyn Interceptor>>,
     check: Option<Box<dyn CompletionCheck>>,
     reconciler: Option<Box<dyn Reconciler>>,
+    relay: Box<dyn Relay>,
 }
 
 impl Gate {

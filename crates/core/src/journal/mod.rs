@@ -7,8 +7,10 @@
 mod chain;
 mod event;
 mod payloads;
+mod whole;
 
 pub use chain::AuditKey;
 pub(crate) use chain::{Chain, Tip};
 pub use event::{Entry, Event};
 pub use payloads::*;
+pub use whole::Journal;

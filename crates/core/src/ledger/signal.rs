@@ -1,22 +1,30 @@
 //! Telling a session to stop what it has in flight.
 
-use tokio::sync::watch;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+use tokio::sync::Notify;
+
+#[derive(Clone, Copy, Debug)]
 enum Urgency {
-    #[default]
-    None,
-    Yield,
-    Abandon,
+    Yield = 1,
+    Abandon = 2,
 }
 
-/// Only ever rises.
+/// Only ever rises. It is no `watch` channel because that wakes its waiters in random order, and a
+/// simulation must repeat.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Signal(watch::Sender<Urgency>);
+pub(crate) struct Signal(Arc<Level>);
+
+#[derive(Debug, Default)]
+struct Level {
+    urgency: AtomicU8,
+    rose: Notify,
+}
 
 impl Signal {
     pub(crate) fn is_raised(&self) -> bool {
-        *self.0.borrow() > Urgency::None
+        self.is_at(Urgency::Yield)
     }
 
     /// Resolves when work that is safe to drop should be dropped.
@@ -43,8 +51,17 @@ impl Signal {
     }
 
     async fn reaches(&self, urgency: Urgency) {
-        // The channel cannot close, since `self` is a sender.
-        let _ = self.0.subscribe().wait_for(|now| *now >= urgency).await;
+        loop {
+            let rose = self.0.rose.notified();
+            if self.is_at(urgency) {
+                return;
+            }
+            rose.await;
+        }
+    }
+
+    fn is_at(&self, urgency: Urgency) -> bool {
+        self.0.urgency.load(Ordering::SeqCst) >= urgency as u8
     }
 }
 
@@ -64,7 +81,8 @@ impl Interrupt {
     }
 
     fn raise(&self, urgency: Urgency) {
-        let Signal(sender) = &self.0;
-        sender.send_modify(|now| *now = urgency.max(*now));
+        let Signal(level) = &self.0;
+        level.urgency.fetch_max(urgency as u8, Ordering::SeqCst);
+        level.rose.notify_waiters();
     }
 }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::RunId;
+
 pub use failure::{Failure, ModelError, Rejection, RetryPolicy};
 pub use message::{
     AssistantMessage, Delta, Message, ModelReply, ModelRequest, Opaque, RenderedCall, ToolOffer,
@@ -85,6 +87,8 @@ impl ModelInfo {
 /// unmetered.
 pub struct Attempt<'a> {
     pub(crate) request: &'a ModelRequest,
+    pub(crate) run: &'a RunId,
+    pub(crate) step: usize,
     pub(crate) deltas: &'a (dyn Fn(Delta) + Send + Sync),
 }
 
@@ -92,6 +96,17 @@ impl<'a> Attempt<'a> {
     /// What to send.
     pub fn request(&self) -> &'a ModelRequest {
         self.request
+    }
+
+    /// The run that asks.
+    pub fn run_id(&self) -> &'a RunId {
+        self.run
+    }
+
+    /// How many steps the run had when it asked, which for an agent is the index of the step being
+    /// decided.
+    pub fn step(&self) -> usize {
+        self.step
     }
 
     /// Passes a piece of a streamed reply to the run's observers. It is not recorded.

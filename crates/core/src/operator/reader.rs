@@ -1,5 +1,6 @@
 //! Read models of runs. Nothing here writes.
 
+use crate::journal::Journal;
 use crate::ledger::{Ledger, Trust};
 use crate::run::Synopsis;
 use crate::store::{Head, Lease, MAX_PAGE, Page, Record, RunQuery, Store, StoreError};
@@ -124,6 +125,24 @@ impl Reader {
             self.ledger.head(run).await?;
         }
         Ok(records)
+    }
+
+    /// All of a run's events and its state, as they are stored.
+    pub async fn journal(&self, run: &RunId) -> Result<Journal, Error> {
+        let head = self.ledger.head(run).await?;
+        let mut records: Vec<Record> = Vec::new();
+        loop {
+            let from = records.last().map_or(0, |last| last.position);
+            if from >= head.revision {
+                break;
+            }
+            let page = self.ledger.store.read(run, from + 1, MAX_PAGE).await?;
+            if page.is_empty() {
+                break;
+            }
+            records.extend(page);
+        }
+        Ok(Journal::fold(run, &records))
     }
 
     /// The whole run, with its chain checked.

@@ -26,6 +26,7 @@ pub const MAX_PAGE: usize = 1000;
 /// Leases are renewed from a thread of the gate's own, so a store's futures must make progress on
 /// any Tokio runtime, whatever other runtimes are doing. A read returns at most [`MAX_PAGE`]
 /// items. Reads of records may also stop early to bound their size, but are empty only at the end.
+/// No read shows a commit before it is durable.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Applies all of `commit` durably, or none of it and says which condition failed first. For

@@ -104,6 +104,14 @@ impl Reply {
         }
     }
 
+    /// The result, unless a child run is to give it.
+    pub fn output(&self) -> Option<&Output> {
+        match &self.answered {
+            Answered::With(output) => Some(output),
+            Answered::ByChild(_) => None,
+        }
+    }
+
     /// Adds a note, which is recorded if and only if the result is.
     #[must_use]
     pub fn with_note(mut self, note: Note) -> Self {
@@ -198,6 +206,11 @@ impl ToolError {
             trouble: Trouble::Unknown,
             output: Output::text(message),
         }
+    }
+
+    /// Whether it leaves open that the effect happened.
+    pub fn is_unknown(&self) -> bool {
+        self.trouble == Trouble::Unknown
     }
 }
 

@@ -1,0 +1,42 @@
+//! The last hop between the gate and the world.
+
+use async_trait::async_trait;
+
+use crate::model::{Attempt, Model, ModelError, ModelReply};
+use crate::{BoxError, Finding, Invocation, Reply, Tool, ToolError, UnknownCall};
+
+/// Carries every attempt to its tool or model, and may answer in their place.
+///
+/// It stands inside retries and timeouts, after the intent or reservation is durable, and what it
+/// answers is recorded as the tool's or the model's own. That suits mocks, fault injection and rate
+/// limits. For a change that the record should show, use an [`Interceptor`](crate::Interceptor).
+#[async_trait]
+pub trait Relay: Send + Sync + 'static {
+    /// Runs one attempt at a call.
+    async fn call(&self, tool: &dyn Tool, call: Invocation) -> Result<Reply, ToolError> {
+        tool.call(call).await
+    }
+
+    /// Asks a tool for evidence about an unknown outcome.
+    async fn reconcile(
+        &self,
+        tool: &dyn Tool,
+        call: &UnknownCall<'_>,
+    ) -> Result<Finding, BoxError> {
+        tool.reconcile(call).await
+    }
+
+    /// Sends one request to a model.
+    async fn send(
+        &self,
+        model: &dyn Model,
+        attempt: Attempt<'_>,
+    ) -> Result<ModelReply, ModelError> {
+        model.send(attempt).await
+    }
+}
+
+/// Passes everything on.
+pub(super) struct Direct;
+
+impl Relay for Direct {}
