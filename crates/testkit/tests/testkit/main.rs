@@ -1,0 +1,2 @@
+//! The kit, used as a consumer would.
+#![cfg(test)]
