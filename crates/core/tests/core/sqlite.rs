@@ -1,10 +1,10 @@
-//! The SQLite store: its files, and what it does with commits.
+//! The SQLite store: its files and pages. The test kit's store suite covers the rest.
 
 use std::path::Path;
 
 use stepgate_core::store::*;
 
-use crate::support::{Digest, HOUR, Reason, RunId, RunStatus, SECOND, Timestamp, VirtualClock};
+use crate::support::{Digest, RunId, RunStatus, Timestamp};
 
 fn run(name: &str) -> RunId {
     name.parse().unwrap()
@@ -61,92 +61,6 @@ async fn refusal(path: &Path) -> StoreError {
 }
 
 #[tokio::test]
-async fn a_commit_lands_whole_or_not_at_all() {
-    let store = SqliteStore::in_memory().await.unwrap();
-    commit(&store, [queued("a")]).await.unwrap();
-    let put = |version| {
-        RowWrite::new(
-            "k",
-            RowCondition::Version(version),
-            RowChange::Put(vec![version as u8]),
-        )
-    };
-
-    assert_eq!(
-        commit(&store, [queued("b"), queued("a")]).await,
-        Err(Conflict::Revision(run("a")))
-    );
-    let refused = store
-        .commit(Commit::new(vec![queued("b")], vec![put(1)]))
-        .await;
-    assert_eq!(refused, Ok(Err(Conflict::Row("k".into()))));
-    assert_eq!(listed(&store, |_| ()).await, "a");
-
-    for version in 0..2 {
-        assert_eq!(
-            store.commit(Commit::new(vec![], vec![put(version)])).await,
-            Ok(Ok(()))
-        );
-    }
-    assert_eq!(
-        store.rows(&RowQuery::at("k")).await.unwrap(),
-        [Row::new("k".into(), 2, vec![1], 0)]
-    );
-    assert_eq!(
-        store.read(&run("a"), 1, 9).await.unwrap(),
-        queued("a").records
-    );
-}
-
-#[tokio::test]
-async fn runs_are_listed_in_the_order_of_their_creation_and_filtered() {
-    let store = SqliteStore::in_memory().await.unwrap();
-    let mut failed = append("a_2", 0, 1, RunStatus::Failed);
-    failed.index.reason = Some(Reason::LimitCost);
-    failed.index.created_at = Timestamp::from_micros(9);
-    failed.labels.insert("team".into(), "o'ps".into());
-    commit(&store, [queued("z"), failed, queued("ab")])
-        .await
-        .unwrap();
-
-    assert_eq!(listed(&store, |_| ()).await, "z a_2 ab");
-    assert_eq!(
-        listed(&store, |q| (q.newest_first, q.page) =
-            (true, Page::new(1, 1)))
-        .await,
-        "a_2"
-    );
-    assert_eq!(
-        listed(&store, |q| q.statuses = vec![RunStatus::Queued]).await,
-        "z ab"
-    );
-    assert_eq!(
-        listed(&store, |q| q.reason = Some(Reason::LimitCost)).await,
-        "a_2"
-    );
-    assert_eq!(
-        listed(&store, |q| q.labels =
-            [("team".into(), "o'ps".into())].into())
-        .await,
-        "a_2"
-    );
-    assert_eq!(
-        listed(&store, |q| q.id_prefix = Some("a_".into())).await,
-        "a_2"
-    );
-    assert_eq!(
-        listed(&store, |q| q.created_from = Some(Timestamp::from_micros(9))).await,
-        "a_2"
-    );
-    assert_eq!(
-        listed(&store, |q| q.created_before =
-            Some(Timestamp::from_micros(9)))
-        .await,
-        "z ab"
-    );
-}
-
-#[tokio::test]
 async fn a_page_of_records_is_bounded_in_count_and_in_size() {
     let store = SqliteStore::in_memory().await.unwrap();
     let mut heavy = append("heavy", 0, 3, RunStatus::Queued);
@@ -164,84 +78,6 @@ async fn a_page_of_records_is_bounded_in_count_and_in_size() {
     );
     assert_eq!(store.read(&run("heavy"), 1, 3).await.unwrap().len(), 2);
     assert_eq!(store.read(&run("long"), u64::MAX, 1).await.unwrap(), []);
-}
-
-#[tokio::test]
-async fn only_settled_runs_are_deleted_and_a_follower_misses_nothing_after() {
-    let store = SqliteStore::in_memory().await.unwrap();
-    let mut unsettled = append("unsettled", 0, 1, RunStatus::Cancelled);
-    unsettled
-        .approvals
-        .push(ApprovalRow::Put("ap_0_0".into(), vec![]));
-    commit(
-        &store,
-        [
-            queued("open"),
-            unsettled,
-            append("done", 0, 3, RunStatus::Completed),
-        ],
-    )
-    .await
-    .unwrap();
-    let seen = store.follow(&Cursor::default(), 99).await.unwrap();
-    assert_eq!(seen.records.len(), 5);
-
-    for (name, deleted) in [
-        ("open", false),
-        ("unsettled", false),
-        ("done", true),
-        ("done", false),
-    ] {
-        assert_eq!(store.delete(&run(name)).await, Ok(deleted));
-    }
-    commit(&store, [queued("new")]).await.unwrap();
-    let next = store.follow(&seen.cursor, 99).await.unwrap();
-    assert_eq!(
-        next.records,
-        [(run("new"), queued("new").records.remove(0))]
-    );
-    assert_eq!(store.read(&run("new"), 1, 9).await.unwrap().len(), 1);
-}
-
-#[tokio::test]
-async fn a_claim_finds_what_is_queued_lapsed_or_overdue_and_a_lapsed_lease_is_not_renewed() {
-    let clock = VirtualClock::new();
-    let store = SqliteStore::in_memory()
-        .await
-        .unwrap()
-        .with_lease_clock(clock.clone());
-    let mut held = append("held", 0, 1, RunStatus::Running);
-    held.lease = LeaseChange::Set {
-        holder: "h".into(),
-        fence: 1,
-        ttl: SECOND,
-    };
-    let mut overdue = append("overdue", 0, 1, RunStatus::Waiting);
-    overdue.index.deadline = Some(Timestamp::from_micros(5));
-    let mut foreign = queued("foreign");
-    foreign.index.agent = "another".into();
-    commit(
-        &store,
-        [
-            held,
-            queued("queued"),
-            overdue,
-            foreign,
-            append("waiting", 0, 1, RunStatus::Waiting),
-        ],
-    )
-    .await
-    .unwrap();
-    let claim = Claim::new(vec!["agent".into()], Timestamp::from_micros(5), 9);
-
-    assert_eq!(
-        store.claim(&claim).await.unwrap(),
-        [run("queued"), run("overdue")]
-    );
-    assert_eq!(store.claim(&claim).await.unwrap(), []);
-    clock.advance(SECOND);
-    store.renew(&[(run("held"), 1)], HOUR).await.unwrap();
-    assert_eq!(store.claim(&claim).await.unwrap(), [run("held")]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

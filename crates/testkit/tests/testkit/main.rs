@@ -1,2 +1,4 @@
 //! The kit, used as a consumer would.
 #![cfg(test)]
+
+mod stores;

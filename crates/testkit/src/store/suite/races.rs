@@ -1,0 +1,179 @@
+//! Cases on writers that run at once.
+
+use std::collections::BTreeMap;
+
+use stepgate_core::store::RowCondition::{TotalAtMost, Version};
+use stepgate_core::store::{Claim, Cursor, LeaseCondition, RowChange, RowWrite};
+use stepgate_core::{BoxError, RunStatus};
+use tokio::task::JoinSet;
+
+use super::subject::{HOUR, Subject, append, at, leased, put, queued, same};
+use super::{Checked, cases};
+
+const RIVALS: u64 = 16;
+
+cases! {
+    one_rival_creates_a_run_takes_its_lease_or_claims_a_key,
+    rivals_never_take_a_total_past_its_ceiling,
+    commits_to_the_same_runs_in_opposite_orders_all_land,
+    rival_claims_share_no_run,
+    a_follower_beside_many_writers_sees_each_record_once_and_in_order,
+}
+
+/// Runs `work` once for each rival, all at once.
+async fn race<T, Work>(
+    store: &Subject,
+    work: impl Fn(Subject, u64) -> Work,
+) -> Result<Vec<T>, BoxError>
+where
+    T: Send + 'static,
+    Work: Future<Output = Result<T, BoxError>> + Send + 'static,
+{
+    let rivals: JoinSet<_> = (0..RIVALS)
+        .map(|rival| work(store.clone(), rival))
+        .collect();
+    rivals.join_all().await.into_iter().collect()
+}
+
+async fn one_rival_creates_a_run_takes_its_lease_or_claims_a_key(store: Subject) -> Checked {
+    let created = race(&store, async |store, _| {
+        store.attempt([queued("a")], []).await
+    });
+    same(
+        "those that created the run",
+        created.await?.iter().flatten().count(),
+        1,
+    )?;
+
+    let taken = race(&store, async |store, rival| {
+        let mut take = leased("a", 1, rival, HOUR);
+        take.require = LeaseCondition::Free;
+        Ok(store.attempt([take], []).await?.map(|()| rival))
+    });
+    let winners: Vec<_> = taken.await?.into_iter().flatten().collect();
+    let fence = store.head_of("a").await?.lease.map(|lease| lease.fence);
+    same("those that took the lease", winners, fence.as_slice())?;
+
+    let claimed = race(&store, async |store, rival| {
+        store
+            .attempt(
+                [queued(&format!("r{rival}"))],
+                [put("key", Version(0), b"")],
+            )
+            .await
+    });
+    same(
+        "those that claimed the key",
+        claimed.await?.iter().flatten().count(),
+        1,
+    )?;
+    same(
+        "the runs",
+        store.listed(|_| ()).await?.split(' ').count(),
+        2,
+    )
+}
+
+async fn rivals_never_take_a_total_past_its_ceiling(store: Subject) -> Checked {
+    let added = race(&store, async |store, _| {
+        store
+            .attempt(
+                [],
+                [RowWrite::new("sum", TotalAtMost(40), RowChange::Add(10))],
+            )
+            .await
+    });
+    same(
+        "the additions that landed",
+        added.await?.iter().flatten().count(),
+        5,
+    )?;
+    same(
+        "the total",
+        store.row("sum").await?.map(|row| row.total),
+        Some(50),
+    )
+}
+
+/// A child that wakes its parent may meet a parent that cancels its child.
+async fn commits_to_the_same_runs_in_opposite_orders_all_land(store: Subject) -> Checked {
+    store.append([queued("a"), queued("b")]).await?;
+    let landed = race(&store, async |store, rival| {
+        let order = if rival % 2 == 0 {
+            ["a", "b"]
+        } else {
+            ["b", "a"]
+        };
+        // Each refusal means that another rival has landed.
+        for _ in 0..RIVALS {
+            let revision = store.head_of("a").await?.revision;
+            let both = order.map(|name| append(name, revision, 1, RunStatus::Queued));
+            if store.attempt(both, []).await?.is_ok() {
+                return Ok(());
+            }
+        }
+        Err("a commit was refused though nothing had changed".into())
+    });
+    landed.await?;
+    let revisions = [
+        store.head_of("a").await?.revision,
+        store.head_of("b").await?.revision,
+    ];
+    same("the revisions", revisions, [RIVALS + 1; 2])
+}
+
+async fn rival_claims_share_no_run(store: Subject) -> Checked {
+    let runs: Vec<_> = (0..2 * RIVALS)
+        .map(|n| queued(&format!("r{n:02}")))
+        .collect();
+    let ids: Vec<_> = runs.iter().map(|append| append.run.clone()).collect();
+    store.append(runs).await?;
+    let claim = async |store: Subject, limit| {
+        let mut claim = Claim::new(vec!["agent".into()], at(1), limit);
+        claim.hide_for = HOUR;
+        Ok(store.claim(&claim).await?)
+    };
+    let mut claimed = race(&store, move |store, _| claim(store, 2))
+        .await?
+        .concat();
+    claimed.extend(claim(store, usize::MAX).await?);
+    claimed.sort();
+    same("the runs that were claimed", claimed, ids)
+}
+
+async fn a_follower_beside_many_writers_sees_each_record_once_and_in_order(
+    store: Subject,
+) -> Checked {
+    const COMMITS: u64 = 10;
+    let writers = race(&store, async |store, rival| {
+        for commit in 0..COMMITS {
+            store
+                .append([append(
+                    &format!("r{rival}"),
+                    2 * commit,
+                    2,
+                    RunStatus::Running,
+                )])
+                .await?;
+        }
+        Ok(())
+    });
+    let mut cursor = Cursor::default();
+    let follower = store.follow_for(&mut cursor, (RIVALS * COMMITS * 2) as usize);
+    let (_, seen) = tokio::try_join!(writers, follower)?;
+
+    let mut positions = BTreeMap::new();
+    for (run, record) in seen {
+        let last = positions.insert(run.clone(), record.position).unwrap_or(0);
+        same(
+            &format!("the next record of {run}"),
+            record.position,
+            last + 1,
+        )?;
+    }
+    same(
+        "what follows the last",
+        store.follow(&cursor, 9).await?.records,
+        [],
+    )
+}

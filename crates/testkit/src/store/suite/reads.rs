@@ -1,0 +1,160 @@
+//! Cases on lists, pages and following.
+
+use stepgate_core::store::RowCondition::Any;
+use stepgate_core::store::{Cursor, MAX_PAGE, Page, RowQuery, RunQuery};
+use stepgate_core::{Reason, RunStatus};
+
+use super::subject::{Subject, append, at, put, queued, run, same};
+use super::{Checked, cases};
+
+cases! {
+    runs_are_listed_in_the_order_of_their_creation_and_filtered,
+    records_are_read_in_pages_that_are_empty_only_at_the_end,
+    rows_are_read_in_the_order_of_their_bytes,
+    a_follower_goes_on_from_its_cursor_past_a_deletion,
+}
+
+async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subject) -> Checked {
+    fn label(query: &mut RunQuery, key: &str, value: &str) {
+        query.labels.insert(key.into(), value.into());
+    }
+    let mut failed = append("a_2", 0, 1, RunStatus::Failed);
+    failed.index.reason = Some(Reason::LimitCost);
+    failed.index.created_at = at(9);
+    failed.labels = [("team", "o'ps%"), ("tier", "1")]
+        .map(|(k, v)| (k.into(), v.into()))
+        .into();
+    let mut labelled = queued("ab");
+    labelled.labels.insert("tier".into(), "1".into());
+    store.append([queued("z"), failed, labelled]).await?;
+    store.append([queued("A_")]).await?;
+    store
+        .append([
+            append("z", 1, 1, RunStatus::Paused),
+            append("ab", 1, 1, RunStatus::Queued),
+        ])
+        .await?;
+
+    let filters: [(fn(&mut RunQuery), _); _] = [
+        (|_| (), "z a_2 ab A_"),
+        (|q| q.page = Page::new(1, 2), "a_2 ab"),
+        (
+            |q| (q.newest_first, q.page) = (true, Page::new(1, 2)),
+            "ab a_2",
+        ),
+        (|q| q.page = Page::new(usize::MAX, 1), ""),
+        (|q| q.statuses = vec![RunStatus::Queued], "ab A_"),
+        (
+            |q| q.statuses = vec![RunStatus::Failed, RunStatus::Paused],
+            "z a_2",
+        ),
+        (|q| q.reason = Some(Reason::LimitCost), "a_2"),
+        (|q| label(q, "tier", "1"), "a_2 ab"),
+        (
+            |q| {
+                label(q, "tier", "1");
+                label(q, "team", "o'ps%");
+            },
+            "a_2",
+        ),
+        (|q| label(q, "team", "o%"), ""),
+        (|q| q.id_prefix = Some("a_".into()), "a_2"),
+        (|q| q.created_from = Some(at(9)), "a_2"),
+        (|q| q.created_before = Some(at(9)), "z ab A_"),
+    ];
+    for (narrow, expected) in filters {
+        let mut query = RunQuery::default();
+        narrow(&mut query);
+        same(&format!("{query:?}"), store.listed(narrow).await?, expected)?;
+    }
+    Ok(())
+}
+
+async fn records_are_read_in_pages_that_are_empty_only_at_the_end(store: Subject) -> Checked {
+    let mut long = append("long", 0, MAX_PAGE as u64 + 20, RunStatus::Queued);
+    long.records[3].payload = vec![7; 9 << 20];
+    store.append([long.clone(), queued("other")]).await?;
+
+    let mut read = Vec::new();
+    while read.len() <= long.records.len() {
+        let page = store
+            .read(&long.run, read.len() as u64 + 1, usize::MAX)
+            .await?;
+        same(
+            "whether a page keeps to MAX_PAGE",
+            page.len() <= MAX_PAGE,
+            true,
+        )?;
+        if page.is_empty() {
+            break;
+        }
+        read.extend(page);
+    }
+    same(
+        "whether the pages add up to the records",
+        read == long.records,
+        true,
+    )?;
+    same(
+        "one record",
+        store.read(&long.run, 9, 1).await?,
+        &long.records[8..9],
+    )?;
+    same(
+        "a page past the end",
+        store.read(&long.run, u64::MAX, 1).await?,
+        [],
+    )?;
+    same(
+        "a run that is not there",
+        store.read(&run("absent"), 1, 1).await?,
+        [],
+    )
+}
+
+async fn rows_are_read_in_the_order_of_their_bytes(store: Subject) -> Checked {
+    store
+        .write(["é", "a/b", "a-c", "Z", "a", "a_"].map(|key| put(key, Any, b"")))
+        .await?;
+    for (first, last, descending, limit, expected) in [
+        ("", "é", false, usize::MAX, "Z a a-c a/b a_ é"),
+        ("a", "a/b", false, 9, "a a-c a/b"),
+        ("a", "b", true, 2, "a_ a/b"),
+        ("b", "a", false, 9, ""),
+    ] {
+        let mut query = RowQuery::between(first, last);
+        (query.descending, query.limit) = (descending, limit);
+        let keys: Vec<_> = store
+            .rows(&query)
+            .await?
+            .into_iter()
+            .map(|row| row.key)
+            .collect();
+        same(&format!("{query:?}"), keys.join(" "), expected)?;
+    }
+    Ok(())
+}
+
+async fn a_follower_goes_on_from_its_cursor_past_a_deletion(store: Subject) -> Checked {
+    let done = append("done", 0, 3, RunStatus::Completed);
+    store.append([done.clone()]).await?;
+    let mut cursor = Cursor::default();
+    let mut seen = store.follow_for(&mut cursor, 2).await?;
+    seen.extend(store.follow_for(&mut cursor, 1).await?);
+    let records: Vec<_> = seen.into_iter().map(|(_, record)| record).collect();
+    same("the records, over a cut in a commit", records, done.records)?;
+
+    let idle = store.follow(&cursor, 9).await?;
+    same("what follows the end", idle.records, [])?;
+    store.delete(&done.run).await?;
+    store.append([queued("new")]).await?;
+    let expected = [(run("new"), queued("new").records.remove(0))];
+    for mut cursor in [cursor, idle.cursor, Cursor::default()] {
+        same(
+            "what follows a deletion",
+            store.follow_for(&mut cursor, 1).await?,
+            &expected,
+        )?;
+    }
+    Ok(())
+}
