@@ -1,4 +1,6 @@
 //! The kit, used as a consumer would.
 #![cfg(test)]
 
+mod analysis;
+mod generator;
 mod stores;
