@@ -4,6 +4,7 @@ mod approvals;
 mod check;
 mod control;
 mod decide;
+mod diagnose;
 mod drive;
 mod events;
 mod flags;

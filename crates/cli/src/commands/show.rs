@@ -6,6 +6,7 @@ use std::io;
 use clap::Args;
 use stepgate_core::{Error, RunId, Timestamp};
 
+use super::diagnose;
 use super::flags::Paging;
 use super::report::Report;
 use crate::context::{Context, find_run};
@@ -17,6 +18,10 @@ use crate::terminal::{self, Line};
 pub(super) struct Show {
     /// The run's id, or a prefix of it
     run: RunId,
+    /// Trace where each argument came from, and look for what a finished run can hide. Exits 1 on a
+    /// finding
+    #[arg(long)]
+    diagnose: bool,
     #[command(flatten, next_help_heading = "Steps")]
     paging: Paging,
 }
@@ -26,6 +31,9 @@ impl Show {
         let reader = context.reader().await?;
         let id = find_run(&reader, &self.run).await?;
         let mut report = Report::brief(reader.summary(&id).await?, &reader).await?;
+        if self.diagnose {
+            return diagnose::show(report, &reader.journal(&id).await?, self.paging, context);
+        }
         let damage = Cell::new(None);
         let steps = self.paging.read(async |page| {
             let found = reader.steps(&id, page).await?;

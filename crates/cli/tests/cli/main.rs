@@ -6,6 +6,7 @@ mod approvals;
 mod config;
 mod control;
 mod crashes;
+mod diagnose;
 mod example;
 mod models;
 mod reading;
