@@ -1,5 +1,6 @@
 //! Tests for an agent under a gate, with no model or network.
 
+mod checks;
 mod clock;
 mod diagnosis;
 mod excerpt;
@@ -8,6 +9,7 @@ mod script;
 mod store;
 mod trace;
 
+pub use checks::{ArgumentFuzz, CheckError, FuzzReport, PolicyCheck, PolicyRow};
 pub use clock::VirtualClock;
 pub use diagnosis::{Diagnosis, Symptom, SymptomKind};
 pub use generate::{GenerateError, Generator, NearMiss};

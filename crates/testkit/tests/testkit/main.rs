@@ -2,5 +2,7 @@
 #![cfg(test)]
 
 mod analysis;
+mod argument_fuzz;
 mod generator;
+mod policy_checks;
 mod stores;

@@ -1,0 +1,291 @@
+//! Putting requests to a policy, with stand-ins for its tools.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use stepgate_core::{
+    BoxError, CallStatus, Effect, Error, Gate, Json, NewRun, Outcome, Output, Policy, PolicyInput,
+    Timestamp, ToolSpec, Verdict, dynamic_tool,
+};
+
+use super::table::{Earlier, Found, Request};
+use super::{CASES, CheckError, PolicyRow, assert_passed, gate, last_call, propose};
+use crate::{Generator, VirtualClock};
+
+/// Checks a policy through a real gate. It takes only the tools' specs, so no tool can run.
+///
+/// ```
+/// use serde_json::json;
+/// use stepgate_core::{Effect, EffectPolicy, Outcome, ToolSpec};
+/// use stepgate_testkit::{PolicyCheck, PolicyRow};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let order = json!({"type": "object", "required": ["order_id"]});
+/// let tools = [
+///     ToolSpec::new("refund", "", Effect::RemoteMutation, order.clone()),
+///     ToolSpec::new("delete", "", Effect::Destructive, order),
+/// ];
+/// let check = PolicyCheck::new(EffectPolicy::default(), &tools);
+///
+/// check.assert_table([
+///     PolicyRow::new("refund", json!({"order_id": "A17"}), Outcome::RequireApproval),
+///     PolicyRow::invalid("refund", json!({})),
+/// ]).await;
+/// check.assert_never_allows(Effect::Destructive).await;
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct PolicyCheck {
+    policy: Arc<dyn Policy>,
+    tools: Vec<ToolSpec>,
+    run: NewRun,
+    now: Option<Timestamp>,
+    seed: u64,
+    cases: usize,
+}
+
+impl PolicyCheck {
+    /// A check of `policy` over these tools.
+    pub fn new(policy: impl Policy, tools: &[ToolSpec]) -> Self {
+        Self {
+            policy: Arc::new(policy),
+            tools: tools.to_vec(),
+            run: NewRun::new("Check the policy"),
+            now: None,
+            seed: 0,
+            cases: CASES,
+        }
+    }
+
+    /// Sets the goal, labels and context that each request's run starts from. Give it no id.
+    pub fn in_run(mut self, run: impl Into<NewRun>) -> Self {
+        self.run = run.into();
+        self
+    }
+
+    /// Sets the time that the policy sees, in place of a [`VirtualClock`]'s first instant.
+    pub fn at(mut self, now: Timestamp) -> Self {
+        self.now = Some(now);
+        self
+    }
+
+    /// Sets the seed of generated requests. It is 0 by default.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Sets how many requests are generated for each tool. It is 100 by default.
+    pub fn cases(mut self, cases: usize) -> Self {
+        self.cases = cases;
+        self
+    }
+
+    /// Asks about every row, each in a run of its own, and reports all that differ in one diff.
+    pub async fn table(&self, rows: impl IntoIterator<Item = PolicyRow>) -> Result<(), CheckError> {
+        let rows: Vec<_> = rows.into_iter().collect();
+        if rows.is_empty() {
+            return Err(CheckError::NothingChecked("the table has no rows".into()));
+        }
+        let mut differences = Vec::new();
+        for (number, row) in (1..).zip(&rows) {
+            // A gate for each, or rows would see each other in the history of a scope.
+            let found = self.bench().await?.ask(&row.request).await?;
+            differences.extend(row.difference(number, &found));
+        }
+        match differences.len() {
+            0 => Ok(()),
+            differing => Err(CheckError::Table {
+                rows: rows.len(),
+                differing,
+                diff: differences.join("\n"),
+            }),
+        }
+    }
+
+    /// Looks for a call with `effect` that would run without a person's approval, and returns how
+    /// many it tried. Arguments are drawn from the schemas, and most calls follow up to three others.
+    pub async fn never_allows(&self, effect: Effect) -> Result<usize, CheckError> {
+        let bench = self.bench().await?;
+        let mut rng = fastrand::Rng::with_seed(self.seed);
+        let mut generators = Vec::new();
+        for tool in &self.tools {
+            let generator = Generator::new(tool.schema(), rng.u64(..));
+            generators.push(generator.map_err(CheckError::generating(tool.name()))?);
+        }
+        let mut draw = |index: usize| {
+            let name = self.tools[index].name();
+            let args = generators[index]
+                .valid()
+                .map_err(CheckError::generating(name));
+            args.map(|args| (name.to_owned(), args))
+        };
+        let indices = 0..self.tools.len();
+        let can_precede: Vec<_> = indices
+            .clone()
+            .filter(|&index| !self.tools[index].is_terminal())
+            .collect();
+        let mut judged = 0;
+        for index in indices.filter(|&index| self.tools[index].effect() == effect) {
+            for case in 0..self.cases {
+                let (tool, args) = draw(index)?;
+                let mut request = Request::new(tool, args);
+                for _ in 0..case % 4 {
+                    let earlier = rng
+                        .choice(&can_precede)
+                        .map(|&index| draw(index))
+                        .transpose()?;
+                    request.earlier.extend(earlier.map(|(tool, args)| Earlier {
+                        tool,
+                        args,
+                        result: Json::null(),
+                    }));
+                }
+                match bench.ask(&request).await? {
+                    Found::Verdict {
+                        outcome: Outcome::Allow,
+                        ..
+                    } => {
+                        let request = bench.shortened(request).await?.to_string();
+                        return Err(CheckError::Allowed {
+                            seed: self.seed,
+                            effect,
+                            request,
+                        });
+                    }
+                    Found::Verdict { .. } => judged += 1,
+                    Found::Invalid(_) | Found::Unreached(_) => {}
+                }
+            }
+        }
+        if judged == 0 {
+            let why =
+                format!("no {effect} call reached the policy; give it a tool with that effect");
+            return Err(CheckError::NothingChecked(why));
+        }
+        Ok(judged)
+    }
+
+    /// As [`table`](Self::table), and panics with the diff.
+    pub async fn assert_table(&self, rows: impl IntoIterator<Item = PolicyRow>) {
+        assert_passed(self.table(rows).await);
+    }
+
+    /// As [`never_allows`](Self::never_allows), and panics with the counter-example.
+    pub async fn assert_never_allows(&self, effect: Effect) {
+        assert_passed(self.never_allows(effect).await);
+    }
+
+    async fn bench(&self) -> Result<Bench, Error> {
+        let past = Past::default();
+        let stand_ins = self.tools.iter().map(|spec| {
+            let past = past.clone();
+            dynamic_tool(spec.clone(), move |call| {
+                let result = past.results().get(call.id().step()).cloned();
+                std::future::ready(Ok(Output::json(result.unwrap_or_default())))
+            })
+        });
+        let gate = gate(self.now.map(VirtualClock::at).unwrap_or_default()).await?;
+        let policy = AfterThePast(past.clone(), self.policy.clone());
+        Ok(Bench {
+            gate: gate.tools(stand_ins).policy(policy).build()?,
+            run: self.run.clone(),
+            past,
+        })
+    }
+}
+
+impl fmt::Debug for PolicyCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PolicyCheck")
+            .field("policy", &self.policy.identity())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The results of the calls that come before the request in hand, one for each step.
+#[derive(Clone, Default)]
+struct Past(Arc<Mutex<Vec<Json>>>);
+
+impl Past {
+    fn results(&self) -> MutexGuard<'_, Vec<Json>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Lets the earlier calls through, and leaves the request to the policy under test.
+struct AfterThePast(Past, Arc<dyn Policy>);
+
+impl Policy for AfterThePast {
+    fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
+        if request.call().step() < self.0.results().len() {
+            return Ok(Verdict::allow());
+        }
+        self.1.judge(request)
+    }
+}
+
+struct Bench {
+    gate: Gate,
+    run: NewRun,
+    past: Past,
+}
+
+impl Bench {
+    async fn ask(&self, request: &Request) -> Result<Found, Error> {
+        *self.past.results() = request
+            .earlier
+            .iter()
+            .map(|call| call.result.clone())
+            .collect();
+        let mut session = self.gate.begin(request.within(self.run.clone())).await?;
+        for earlier in &request.earlier {
+            if let Some(proposal) = propose(&mut session, &earlier.tool, &earlier.args).await? {
+                proposal.execute().await?;
+            }
+            if let Some(call) = last_call(&session)
+                .await?
+                .filter(|call| call.status() != CallStatus::Succeeded)
+            {
+                let why = call.reason().unwrap_or_default();
+                return Ok(Found::Unreached(format!(
+                    "the earlier call of {} is {}: {why}",
+                    call.tool(),
+                    call.status()
+                )));
+            }
+        }
+        let was_asked = propose(&mut session, &request.tool, &request.args)
+            .await?
+            .is_some();
+        let Some(call) = last_call(&session).await?.filter(|_| was_asked) else {
+            return Ok(Found::Unreached("an earlier call ended the run".into()));
+        };
+        Ok(match call.verdict().cloned() {
+            Some(verdict) => Found::Verdict {
+                outcome: verdict.outcome,
+                rule: verdict.rule,
+                reason: verdict.reason,
+            },
+            None => Found::Invalid(call.reason().unwrap_or_default().to_owned()),
+        })
+    }
+
+    /// An allowed request without the earlier calls that it does not need.
+    async fn shortened(&self, mut request: Request) -> Result<Request, Error> {
+        for index in (0..request.earlier.len()).rev() {
+            let mut shorter = request.clone();
+            shorter.earlier.remove(index);
+            if let Found::Verdict {
+                outcome: Outcome::Allow,
+                ..
+            } = self.ask(&shorter).await?
+            {
+                request = shorter;
+            }
+        }
+        Ok(request)
+    }
+}
