@@ -1,28 +1,52 @@
 //! Saying where two requests first differ.
 
 use serde_json::Value;
+use stepgate_core::Json;
+use stepgate_core::model::ModelRequest;
 
 /// How many characters are shown on each side of a difference.
 const AROUND: usize = 60;
 
-/// The path of the first difference, and what each side has there.
-pub(crate) fn first(path: &str, recorded: &Value, sent: &Value) -> Option<String> {
-    if recorded == sent {
+/// The first place where two requests to a model differ.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The place, as in `request.messages[2].user`.
+    pub path: String,
+    /// An excerpt of the JSON that the first request has there.
+    pub left: String,
+    /// The same of the second.
+    pub right: String,
+}
+
+impl Difference {
+    /// Where `left` and `right` first differ, if they do.
+    pub fn between(left: &ModelRequest, right: &ModelRequest) -> Option<Self> {
+        let (left, right) = (Json::encode(left).ok()?, Json::encode(right).ok()?);
+        first("request", left.value(), right.value())
+    }
+}
+
+fn first(path: &str, left: &Value, right: &Value) -> Option<Difference> {
+    if left == right {
         return None;
     }
-    match (recorded, sent) {
+    match (left, right) {
         (Value::Array(old), Value::Array(new)) => (0..old.len().max(new.len()))
-            .find_map(|index| first(&format!("{path}[{index}]"), &recorded[index], &sent[index])),
+            .find_map(|index| first(&format!("{path}[{index}]"), &left[index], &right[index])),
         (Value::Object(old), Value::Object(new)) if old.len() > 1 || old.keys().eq(new.keys()) => {
             let mut keys = old.keys().chain(new.keys());
-            keys.find_map(|key| first(&format!("{path}.{key}"), &recorded[key], &sent[key]))
+            keys.find_map(|key| first(&format!("{path}.{key}"), &left[key], &right[key]))
         }
         _ => {
-            let (recorded, sent) = (recorded.to_string(), sent.to_string());
-            let pairs = recorded.chars().zip(sent.chars());
+            let (left, right) = (left.to_string(), right.to_string());
+            let pairs = left.chars().zip(right.chars());
             let shared = pairs.take_while(|(a, b)| a == b).count();
-            let (recorded, sent) = (excerpt(&recorded, shared), excerpt(&sent, shared));
-            Some(format!("{path}: recorded {recorded}, sent {sent}"))
+            Some(Difference {
+                path: path.to_owned(),
+                left: excerpt(&left, shared),
+                right: excerpt(&right, shared),
+            })
         }
     }
 }

@@ -24,6 +24,7 @@ mod render;
 mod scripted;
 
 pub use agent::{ModelAgent, OnText};
+pub use difference::Difference;
 pub use recording::{Recorder, RecordingError, Replay};
 pub use render::render;
 pub use scripted::ScriptedModel;

@@ -15,7 +15,7 @@ use stepgate_core::model::{
 };
 use stepgate_core::{Digest, Json, JsonError, async_trait};
 
-use crate::difference;
+use crate::Difference;
 
 /// Why a recording cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -165,13 +165,12 @@ impl Replay {
             (shared, recorded.messages.len() == sent.messages.len())
         };
         let requests = self.exchanges.iter().map(|exchange| &exchange.request);
-        let difference = requests.max_by_key(likeness).and_then(|nearest| {
-            let (nearest, sent) = (Json::encode(nearest).ok()?, Json::encode(sent).ok()?);
-            difference::first("request", nearest.value(), sent.value())
-        });
-        match difference {
-            Some(difference) => {
-                format!("this request was not recorded; the nearest differs at {difference}")
+        let nearest = requests.max_by_key(likeness);
+        match nearest.and_then(|nearest| Difference::between(nearest, sent)) {
+            Some(Difference { path, left, right }) => {
+                format!(
+                    "this request was not recorded; the nearest differs at {path}: recorded {left}, sent {right}"
+                )
             }
             None => "this request was not recorded, and the recording is empty".to_owned(),
         }

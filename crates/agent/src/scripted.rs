@@ -32,6 +32,22 @@ impl ScriptedModel {
         self.info.price = Some(price);
         self
     }
+
+    /// Makes a written `reply` the answer to `attempt`: streams its text, and estimates its usage
+    /// if it states none.
+    pub fn deliver(mut reply: ModelReply, attempt: &Attempt<'_>) -> ModelReply {
+        let request = attempt.request();
+        if !reply.text.is_empty() {
+            attempt.emit(Delta::Text(reply.text.clone()));
+        }
+        let written = reply.text.len() + reply.calls.iter().map(|c| c.args.len()).sum::<usize>();
+        let output =
+            (written.div_ceil(4) as u64).min(request.max_output_tokens.unwrap_or(u64::MAX));
+        reply
+            .tokens
+            .get_or_insert(Tokens::new(request.estimate_input_tokens(), output));
+        reply
+    }
 }
 
 #[async_trait]
@@ -46,22 +62,13 @@ impl Model for ScriptedModel {
         let turn = spoken
             .filter(|m| matches!(m, Message::Assistant(_)))
             .count();
-        let mut reply = self.replies.get(turn).cloned().ok_or_else(|| {
+        let reply = self.replies.get(turn).cloned().ok_or_else(|| {
             let message = format!(
                 "the script has {} replies, and the run needs another",
                 self.replies.len()
             );
             ModelError::new(Failure::RefusedForGood(Rejection::Request), message)
         })?;
-        if !reply.text.is_empty() {
-            attempt.emit(Delta::Text(reply.text.clone()));
-        }
-        let written = reply.text.len() + reply.calls.iter().map(|c| c.args.len()).sum::<usize>();
-        let output =
-            (written.div_ceil(4) as u64).min(request.max_output_tokens.unwrap_or(u64::MAX));
-        reply
-            .tokens
-            .get_or_insert(Tokens::new(request.estimate_input_tokens(), output));
-        Ok(reply)
+        Ok(Self::deliver(reply, &attempt))
     }
 }
