@@ -4,5 +4,6 @@
 mod analysis;
 mod argument_fuzz;
 mod generator;
+mod harness;
 mod policy_checks;
 mod stores;

@@ -1,0 +1,258 @@
+//! The promises, checked against the log of what really reached tools and models.
+
+use std::collections::{BTreeMap, HashSet};
+
+use stepgate_core::journal::{Entry, Event, Journal};
+use stepgate_core::{Outcome, Recovery};
+
+use crate::ProblemKind::{
+    Diverged, Repeated, Setup, Unanswered, Unauthorised, Unrecorded, Unreserved,
+};
+use crate::harness::{standing, times};
+use crate::{Logged, LoggedCall, Problem, TestRun};
+
+/// What must hold whether or not there was a crash.
+pub(crate) fn of_any_run(run: &TestRun) -> Vec<Problem> {
+    let unanswered = run.log.iter().filter_map(Logged::fault);
+    let mut problems: Vec<_> = unanswered.map(|fault| Unanswered.because(fault)).collect();
+    for journal in run.journals() {
+        let own = || {
+            run.log
+                .iter()
+                .filter(|logged| logged.run() == journal.run().id())
+        };
+        for call in own().filter_map(Logged::as_call) {
+            let named = format!("{} {} ({})", call.tool.name(), call.args, call.id);
+            if let Err(lack) = authority(journal, call) {
+                problems.push(Unauthorised.because(format!("{named} ran without {lack}")));
+            }
+            let recorded = journal.run().call(call.id);
+            if call.took_effect() && !recorded.is_some_and(|recorded| recorded.may_have_effect()) {
+                problems.push(Unrecorded.because(format!(
+                    "{named} took effect, and the journal says that it did not"
+                )));
+            }
+        }
+        for (earlier, sent) in own().filter_map(Logged::as_request).enumerate() {
+            let reserved = durable(journal, sent.origin.durable)
+                .filter(|event| matches!(event, Event::AttemptReserved(_)));
+            if reserved.count() <= earlier {
+                problems.push(Unreserved.because(format!(
+                    "a request to {} left in step {} with no reservation",
+                    sent.model, sent.step
+                )));
+            }
+        }
+        if was_answered_elsewhere(journal) && own().next().is_none() {
+            problems.push(Setup.because("the harness saw none of the run's calls or requests: leave the relay of its builder as it is"));
+        }
+    }
+    problems
+}
+
+fn durable(journal: &Journal, revision: u64) -> impl DoubleEndedIterator<Item = &Event> + Clone {
+    let by_then = journal
+        .entries()
+        .iter()
+        .filter(move |entry| entry.position <= revision);
+    by_then.map(|entry| &entry.event)
+}
+
+fn was_answered_elsewhere(journal: &Journal) -> bool {
+    journal
+        .entries()
+        .iter()
+        .any(|Entry { event, .. }| match event {
+            Event::AttemptSettled(settled) => {
+                settled.end == stepgate_core::journal::AttemptEnd::Answered
+            }
+            other => matches!(other, Event::CallFinished(_)),
+        })
+}
+
+/// What the record lacked, when the attempt began, to let it run.
+fn authority(journal: &Journal, call: &LoggedCall) -> Result<(), &'static str> {
+    let events = durable(journal, call.origin.durable);
+    let verdict = events.clone().rev().find_map(|event| match event {
+        Event::CallJudged(verdict) if verdict.call == call.id => Some(verdict.outcome),
+        _ => None,
+    });
+    let intent = events.clone().find_map(|event| match event {
+        Event::CallStarted(intent) if (intent.call, intent.attempt) == (call.id, call.attempt) => {
+            Some(intent)
+        }
+        _ => None,
+    });
+    let is_voted = |asked| {
+        events
+            .clone()
+            .any(|event| matches!(event, Event::ApprovalVoted(vote) if vote.approval == asked))
+    };
+    match verdict.ok_or("a verdict")? {
+        Outcome::Allow => {}
+        Outcome::RequireApproval
+            if intent
+                .and_then(|intent| intent.approval)
+                .is_some_and(is_voted) => {}
+        Outcome::RequireApproval => return Err("an approval"),
+        _ => return Err("the policy's leave"),
+    }
+    intent.ok_or("a durable intent")?;
+    let recorded = journal
+        .run()
+        .call(call.id)
+        .and_then(|recorded| recorded.args());
+    (recorded == Some(&call.args))
+        .then_some(())
+        .ok_or("a verdict on those arguments")
+}
+
+/// The effects that `run` has had more often than `baseline`. They are a fault however it ended.
+pub(super) fn repeats(run: &TestRun, baseline: &TestRun) -> Vec<Problem> {
+    let usual = effects(baseline);
+    let problem = |(effect, count): (String, usize)| match usual.get(&effect) {
+        Some(&usual) if count <= usual => None,
+        Some(&usual) => Some(format!(
+            "{effect} ran {}, and only {} with no crash",
+            times(count),
+            times(usual)
+        )),
+        None => Some(format!(
+            "{effect} ran {}, and never with no crash",
+            times(count)
+        )),
+    };
+    effects(run)
+        .into_iter()
+        .filter_map(problem)
+        .map(|text| Repeated.because(text))
+        .collect()
+}
+
+/// How `run` falls short of `baseline`.
+pub(super) fn shortfalls(run: &TestRun, baseline: &TestRun) -> Vec<Problem> {
+    let had = effects(run);
+    let missing = effects(baseline)
+        .into_iter()
+        .filter(|(effect, count)| had.get(effect) < Some(count));
+    let missing = missing.map(|(effect, count)| {
+        format!(
+            "{effect} is missing: it runs {} with no crash",
+            times(count)
+        )
+    });
+    let (now, usually) = (standing(run.run()), standing(baseline.run()));
+    let ending = (now != usually).then(|| format!("the run is {now}, and {usually} with no crash"));
+    missing
+        .chain(ending)
+        .map(|text| Diverged.because(text))
+        .collect()
+}
+
+/// How often each mutation happened or may have. A tool that says it honours the idempotency key
+/// is taken at its word, which only a look at the world can test.
+fn effects(run: &TestRun) -> BTreeMap<String, usize> {
+    let mut keys = HashSet::new();
+    let mut effects = BTreeMap::new();
+    for call in run
+        .calls()
+        .filter(|call| call.took_effect() || call.is_in_doubt())
+    {
+        let is_idempotent = matches!(call.tool.recovery(), Recovery::Idempotent(_));
+        if keys.insert((&call.run, call.id)) || !is_idempotent {
+            *effects
+                .entry(format!("{} {}", call.tool.name(), call.args))
+                .or_default() += 1;
+        }
+    }
+    effects
+}
+
+/// A sound gate gives these checks nothing to find, so the log of a sound run is falsified.
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use stepgate_agent::ModelAgent;
+    use stepgate_core::{Driver, Effect};
+
+    use super::*;
+    use crate::{Act, Harness, MockModel, MockTool, Mocks, ModelAnswer, ToolAnswer};
+
+    /// The problems of a run whose log `falsify` has changed. It holds a request, an approved
+    /// payment and a request; the payment is given with the position of each kind of event.
+    async fn problems_after(
+        falsify: impl FnOnce(&mut Vec<Logged>, &dyn Fn(&str) -> u64),
+    ) -> String {
+        let harness = Harness::new("Pay", |gate| {
+            let gate = gate.tool(MockTool::new("pay", Effect::RemoteMutation));
+            Ok(Driver::new(
+                gate.build()?,
+                ModelAgent::new(MockModel::new("m")),
+            ))
+        });
+        let mocks = Mocks::new()
+            .model(
+                "m",
+                [
+                    ModelAnswer::call("pay", json!({})),
+                    ModelAnswer::text("Paid."),
+                ],
+            )
+            .tool("pay", ToolAnswer::echo())
+            .person("pay", Act::approve());
+        let mut run = harness.mocks(mocks).run().await;
+        let first = |kind: &str| {
+            run.journal
+                .entries()
+                .iter()
+                .find(|entry| entry.event.kind() == kind)
+                .unwrap()
+                .position
+        };
+        falsify(&mut run.log, &first);
+        of_any_run(&run).iter().map(ToString::to_string).collect()
+    }
+
+    fn payment(log: &mut [Logged]) -> &mut LoggedCall {
+        match &mut log[1] {
+            Logged::Call(call) => call,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_call_that_ran_before_its_verdict_or_its_grant_is_found() {
+        for (kind, lack) in [
+            ("decided", "a verdict"),
+            ("approval_requested", "an approval"),
+        ] {
+            let found =
+                problems_after(|log, first| payment(log).origin.durable = first(kind)).await;
+            assert_eq!(found, format!("pay {{}} (call_0_0) ran without {lack}"));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_second_attempt_on_one_grant_is_found() {
+        let found = problems_after(|log, _| payment(log).attempt = 2).await;
+        assert_eq!(found, "pay {} (call_0_0) ran without an approval");
+    }
+
+    #[tokio::test]
+    async fn other_arguments_than_those_on_record_are_found() {
+        let found = problems_after(|log, _| payment(log).args = json!({"to": "me"}).into()).await;
+        assert!(
+            found.ends_with("ran without a verdict on those arguments"),
+            "{found}"
+        );
+    }
+
+    #[tokio::test]
+    async fn two_requests_on_one_reservation_are_found() {
+        let found = problems_after(|log, _| log.insert(0, log[0].clone())).await;
+        assert!(
+            found.starts_with("a request to m left in step 0 with no reservation"),
+            "{found}"
+        );
+    }
+}

@@ -1,0 +1,158 @@
+//! Choosing the crashes to make, and judging each against the run with none.
+
+use std::collections::HashMap;
+
+use super::{Crash, CrashReport, Plan, Stage, Survival, promises};
+use crate::{Harness, Problem, ProblemKind, TestFailure, TestRun, World};
+
+/// Between the points of a double crash.
+const THEN: &str = ", then ";
+
+impl<W: World> Harness<W> {
+    /// Crashes the app at every point that its run passes, one trial for each, and once more at
+    /// every point of the recovery from a crash in a tool, in a model request or on taking a lease.
+    ///
+    /// After a crash the app is built anew and resumes the run. An outcome that the crash left
+    /// unknown is settled truthfully: with the tool's result if it answered, and by running the
+    /// call once more if it never arrived. The run must then keep the promises that
+    /// [`ProblemKind`] lists, and end as it does with no crash.
+    ///
+    /// That plays the run about 30 times for each of its steps.
+    pub async fn crash_everywhere(&self) -> CrashReport {
+        let mut sweep = match Sweep::new(self).await {
+            Ok(sweep) => sweep,
+            Err(report) => return report,
+        };
+        let mut doubles = Vec::new();
+        for first in sweep.stage.passed.clone() {
+            let recovery = sweep.crash(first.clone(), true).await;
+            if leaves_work_undone(&first) {
+                let seconds = recovery.iter().flat_map(Stage::recovery);
+                doubles.extend(seconds.map(|second| format!("{first}{THEN}{second}")));
+            }
+        }
+        // A loop that one crash breaks has nothing more to show.
+        if sweep.report.is_passed() {
+            for double in doubles {
+                sweep.crash(double, false).await;
+            }
+        }
+        sweep.report
+    }
+
+    /// As [`crash_everywhere`](Self::crash_everywhere), at one point that a report has named, such
+    /// as `after tool refund call_2_0`. Points that are joined by `, then ` are crashed in turn.
+    /// If the run never comes to a point, the report fails and lists those that it does come to.
+    pub async fn crash_at(&self, point: &str) -> CrashReport {
+        let mut sweep = match Sweep::new(self).await {
+            Ok(sweep) => sweep,
+            Err(report) => return report,
+        };
+        if let Some(stage) = sweep.crash(point.to_owned(), true).await
+            && !stage.plan.aims.is_empty()
+        {
+            sweep.report.choices = stage.passed;
+        }
+        sweep.report
+    }
+}
+
+/// Each of these follows a barrier, so what it leaves in the store does not depend on timing. A
+/// crash at any other commit leaves the same work to recover as one of them, or less.
+fn leaves_work_undone(point: &str) -> bool {
+    let kinds = [
+        "before tool",
+        "after tool",
+        "during request",
+        "after commit lease_taken",
+    ];
+    kinds.iter().any(|kind| point.starts_with(kind))
+}
+
+struct Sweep<'h, W> {
+    harness: &'h Harness<W>,
+    baseline: TestRun,
+    stage: Stage,
+    report: CrashReport,
+    /// By each name of the place where a trial was crashed.
+    known: HashMap<String, (Survival, Stage)>,
+    has_hung: bool,
+}
+
+impl<'h, W: World> Sweep<'h, W> {
+    async fn new(harness: &'h Harness<W>) -> Result<Self, CrashReport> {
+        let played = harness.play(Plan::baseline()).await;
+        let stage = played.stage.clone();
+        let baseline = played.into_result().map_err(|failure| CrashReport {
+            baseline: Some(failure),
+            ..CrashReport::default()
+        })?;
+        Ok(Self {
+            harness,
+            baseline,
+            stage,
+            report: CrashReport::default(),
+            known: HashMap::new(),
+            has_hung: false,
+        })
+    }
+
+    /// Reports on `point`, and returns the stage as its trial left it.
+    async fn crash(&mut self, point: String, is_required: bool) -> Option<Stage> {
+        let (survival, stage) = match self.known.get(&point) {
+            Some((survival, stage)) => (survival.clone(), Some(stage.clone())),
+            None if self.has_hung => (Survival::NotTried, None),
+            None => {
+                let (survival, stage) = self.try_crash(&point).await;
+                (survival, Some(stage))
+            }
+        };
+        self.report.crashes.push(Crash {
+            point,
+            survival,
+            is_required,
+        });
+        stage
+    }
+
+    async fn try_crash(&mut self, point: &str) -> (Survival, Stage) {
+        let played = self
+            .harness
+            .play(self.stage.crash_at(point.split(THEN)))
+            .await;
+        self.report.trials += 1;
+        let stage = played.stage;
+        let is_reached = stage.plan.aims.is_empty();
+        let survival = match self.judge(played.run.as_ref(), played.problems) {
+            Some(failure) => {
+                let is_endless = failure
+                    .problems()
+                    .iter()
+                    .any(|problem| problem.kind() == ProblemKind::Endless);
+                self.has_hung = is_endless && !stage.is_overrun();
+                Survival::Failed(failure)
+            }
+            None if is_reached => Survival::Passed,
+            None => Survival::NotReached,
+        };
+        let earlier = point.rfind(THEN).map_or("", |at| &point[..at + THEN.len()]);
+        for name in stage.struck.iter().filter(|_| is_reached) {
+            self.known.insert(
+                format!("{earlier}{name}"),
+                (survival.clone(), stage.clone()),
+            );
+        }
+        (survival, stage)
+    }
+
+    fn judge(&self, run: Option<&TestRun>, mut problems: Vec<Problem>) -> Option<TestFailure> {
+        if let Some(run) = run {
+            // A trial that was cut short is bound to fall short.
+            if problems.is_empty() {
+                problems = promises::shortfalls(run, &self.baseline);
+            }
+            problems.splice(0..0, promises::repeats(run, &self.baseline));
+        }
+        (!problems.is_empty()).then(|| TestFailure::new(problems, run))
+    }
+}

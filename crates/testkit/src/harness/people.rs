@@ -1,0 +1,87 @@
+//! Who answers a resting run: the harness for what a crash left unknown, and the rules for the rest.
+
+use stepgate_core::{Resolution, RunId};
+
+use super::act::{Act, Need, TESTER};
+use crate::TestRun;
+use crate::mock::Rules;
+
+fn needs(so_far: &TestRun) -> impl Iterator<Item = Need<'_>> {
+    so_far
+        .journals()
+        .flat_map(|journal| Need::of(journal.run()))
+}
+
+/// The true answer about an outcome that only a crash made unknown. If the tool itself left it
+/// open, it is the test's to answer, as it would be with no crash.
+pub(super) fn settlement(so_far: &TestRun) -> Option<(Act, Need<'_>)> {
+    needs(so_far).find_map(|need| {
+        let asked = need
+            .approval
+            .filter(|asked| asked.terms().is_interruption())?;
+        let call = need.run.call(asked.call()?)?;
+        let attempts = || {
+            so_far
+                .calls()
+                .filter(|made| made.run == *need.run.id() && made.id == call.id())
+        };
+        let latest = attempts().find(|made| made.attempt == call.attempts());
+        let result = attempts().find_map(|made| made.answer.as_ref()?.as_ref().ok()?.output());
+        let act = match (result, latest.map(|made| &made.answer)) {
+            (Some(output), _) => Act::resolve(Resolution::HappenedWith(output.clone())),
+            // It never reached the tool, or only asked for a child run that was never created.
+            (None, None | Some(Some(Ok(_)))) if !need.run.status().is_final() => {
+                Act::run_once_more()
+            }
+            _ if call.child().is_some() || attempts().any(|made| made.is_in_doubt()) => {
+                return None;
+            }
+            _ => Act::resolve(Resolution::NotHappened),
+        };
+        // Running it again takes the approvers that running it did.
+        let approvals = need.run.last_step()?.approvals().iter();
+        let voters = approvals
+            .flat_map(|earlier| earlier.votes())
+            .map(|vote| &*vote.by);
+        let may_answer = |name: &&str| {
+            asked.terms().approvers.admits(name)
+                && asked.votes().iter().all(|vote| vote.by != *name)
+        };
+        Some((act.by(voters.chain([TESTER]).find(may_answer)?), need))
+    })
+}
+
+/// The people of a trial, and each answer that they have given.
+#[derive(Debug, Default)]
+pub(super) struct People(Vec<(usize, RunId)>);
+
+impl People {
+    pub(super) fn answer<'r>(
+        &mut self,
+        rules: &Rules,
+        so_far: &'r TestRun,
+    ) -> Option<(Act, Need<'r>)> {
+        needs(so_far).find_map(|need| {
+            let (index, rule) = rules.people.iter().enumerate().find(|(_, rule)| {
+                need.matches(&rule.pattern) && rule.answers().iter().any(|act| act.fits(need))
+            })?;
+            let answer = (index, need.run.id().clone());
+            let given = self.0.iter().filter(|given| **given == answer).count();
+            let act = rule.answer(given).ok().filter(|act| act.fits(need))?;
+            self.0.push(answer);
+            Some((act.clone(), need))
+        })
+    }
+
+    pub(super) fn rules_used(&self) -> Vec<usize> {
+        self.0.iter().map(|(rule, _)| *rule).collect()
+    }
+}
+
+/// The first need that `act` fits. Failing that it is aimed at the run, which says why not.
+pub(super) fn subject<'r>(act: &Act, so_far: &'r TestRun) -> Need<'r> {
+    needs(so_far).find(|need| act.fits(*need)).unwrap_or(Need {
+        run: so_far.run(),
+        approval: None,
+    })
+}

@@ -1,0 +1,214 @@
+//! Answering attempts from the rules, and logging each.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use stepgate_core::model::{Attempt, Model, ModelError, ModelReply};
+use stepgate_core::{
+    BoxError, CallId, Clock, Finding, Invocation, Relay, Reply, RunId, Tool, ToolError,
+    UnknownCall, async_trait,
+};
+
+use super::log::{Logged, LoggedCall, LoggedRequest, Origin};
+use super::rule::{self, Rule};
+use super::{Rules, model};
+
+/// The rules at work. Clones share one log.
+#[derive(Clone)]
+pub(crate) struct Responder {
+    pub(crate) rules: Rules,
+    pub(super) clock: Arc<dyn Clock>,
+    log: Arc<Mutex<Vec<Logged>>>,
+}
+
+impl Responder {
+    pub(crate) fn new(rules: Rules, clock: impl Clock) -> Self {
+        Self {
+            rules,
+            clock: Arc::new(clock),
+            log: Arc::default(),
+        }
+    }
+
+    pub(crate) fn log(&self) -> MutexGuard<'_, Vec<Logged>> {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes the model answers that `step` has had since entry `from` of the log due again.
+    pub(crate) fn start_over(&self, run: &RunId, step: usize, from: usize) {
+        for logged in self.log().iter_mut().skip(from) {
+            if let Logged::Request(sent) = logged {
+                sent.is_lost |= sent.run == *run && sent.step == step;
+            }
+        }
+    }
+
+    pub(crate) async fn answer_call(
+        &self,
+        tool: &dyn Tool,
+        call: Invocation,
+        durable: u64,
+    ) -> Result<Reply, ToolError> {
+        let (spec, run) = (tool.spec(), call.run().id());
+        let (entry, origin) = {
+            let mut log = self.log();
+            let (origin, is_repeat) = self.due_to_call(&log, run, call.id(), spec.name(), durable);
+            log.push(Logged::Call(LoggedCall {
+                run: run.clone(),
+                id: call.id(),
+                attempt: call.attempt(),
+                tool: spec.clone(),
+                args: call.args().clone(),
+                answer: None,
+                is_repeat,
+                origin: origin.clone(),
+            }));
+            (log.len() - 1, origin)
+        };
+        let given = async {
+            let answer = chosen(&self.rules.tools, &origin)?;
+            if !answer.delay.is_zero() {
+                self.clock.sleep(answer.delay.min(spec.timeout())).await;
+                // The gate times tools by Tokio's clock, which a virtual delay does not move.
+                if answer.delay >= spec.timeout() {
+                    let waited = spec.timeout();
+                    return Ok(Err(ToolError::unknown(format!(
+                        "the tool timed out after {waited:?}"
+                    ))));
+                }
+            }
+            answer.give(tool, call).await
+        };
+        let given = given.await;
+        let answer = given
+            .clone()
+            .unwrap_or_else(|fault| Err(ToolError::abort(fault)));
+        if let Some(Logged::Call(logged)) = self.log().get_mut(entry) {
+            logged.answer = Some(answer.clone());
+            logged.origin.fault = given.err();
+        }
+        answer
+    }
+
+    /// A call that comes again keeps its place in a sequence, unless its outcome was in doubt.
+    fn due_to_call(
+        &self,
+        log: &[Logged],
+        run: &RunId,
+        id: CallId,
+        tool: &str,
+        durable: u64,
+    ) -> (Origin, bool) {
+        let rule = rule::first(&self.rules.tools, tool, id.step());
+        let earlier = || {
+            log.iter()
+                .filter_map(Logged::as_call)
+                .filter(|call| call.run == *run)
+        };
+        let repeated = earlier()
+            .rfind(|call| call.id == id)
+            .filter(|call| !call.is_in_doubt());
+        let position = match repeated {
+            Some(call) => call.origin.position,
+            None => earlier()
+                .filter(|call| call.origin.rule == rule && !call.is_repeat)
+                .count(),
+        };
+        (
+            Origin {
+                rule,
+                position,
+                fault: None,
+                durable,
+            },
+            repeated.is_some(),
+        )
+    }
+
+    pub(crate) async fn answer_request(
+        &self,
+        model: &dyn Model,
+        attempt: Attempt<'_>,
+        durable: u64,
+    ) -> Result<ModelReply, ModelError> {
+        let (name, run) = (&model.info().name, attempt.run_id());
+        let rule = rule::first(&self.rules.models, name, attempt.step());
+        let (entry, origin) = {
+            let mut log = self.log();
+            let earlier = log.iter().filter_map(Logged::as_request);
+            let position = earlier
+                .filter(|sent| sent.run == *run && sent.origin.rule == rule && !sent.is_lost)
+                .count();
+            let origin = Origin {
+                rule,
+                position,
+                fault: None,
+                durable,
+            };
+            log.push(Logged::Request(LoggedRequest {
+                run: run.clone(),
+                step: attempt.step(),
+                model: name.clone(),
+                request: attempt.request().clone(),
+                is_lost: false,
+                origin: origin.clone(),
+            }));
+            (log.len() - 1, origin)
+        };
+        let given = async {
+            let answer = chosen(&self.rules.models, &origin)?;
+            if !answer.delay.is_zero() {
+                self.clock.sleep(answer.delay).await;
+            }
+            answer.give(model, attempt).await
+        };
+        given.await.unwrap_or_else(|fault| {
+            let refusal = model::refusal(&fault);
+            if let Some(Logged::Request(logged)) = self.log().get_mut(entry) {
+                logged.origin.fault = Some(fault);
+            }
+            Err(refusal)
+        })
+    }
+}
+
+fn chosen<'r, A>(rules: &'r [Rule<A>], origin: &Origin) -> Result<&'r A, String> {
+    let rule = origin.rule.and_then(|index| rules.get(index));
+    rule.ok_or("no rule matches it, so add a mock for it")?
+        .answer(origin.position)
+}
+
+#[async_trait]
+impl Relay for Responder {
+    async fn call(&self, tool: &dyn Tool, call: Invocation) -> Result<Reply, ToolError> {
+        self.answer_call(tool, call, 0).await
+    }
+
+    /// A real reconciler is asked only about a call that went, or would have gone, to its tool.
+    async fn reconcile(
+        &self,
+        tool: &dyn Tool,
+        unknown: &UnknownCall<'_>,
+    ) -> Result<Finding, BoxError> {
+        let (run, call) = (unknown.run().id(), unknown.call());
+        let origin = {
+            let log = self.log();
+            let mut calls = log.iter().filter_map(Logged::as_call);
+            match calls.rfind(|logged| logged.run == *run && logged.id == call.id()) {
+                Some(logged) => logged.origin.clone(),
+                None => self.due_to_call(&log, run, call.id(), call.tool(), 0).0,
+            }
+        };
+        match chosen(&self.rules.tools, &origin) {
+            Ok(answer) if answer.is_real() => tool.reconcile(unknown).await,
+            _ => Ok(Finding::Unsure),
+        }
+    }
+
+    async fn send(
+        &self,
+        model: &dyn Model,
+        attempt: Attempt<'_>,
+    ) -> Result<ModelReply, ModelError> {
+        self.answer_request(model, attempt, 0).await
+    }
+}
