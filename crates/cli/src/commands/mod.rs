@@ -14,6 +14,7 @@ mod resume;
 mod run;
 mod runs;
 mod show;
+mod test;
 mod verify;
 
 use clap::builder::styling::{AnsiColor, Styles};
@@ -142,6 +143,15 @@ enum Command {
     #[command(after_help = examples!("stepgate verify", "stepgate verify 3f2a"))]
     Verify(verify::Verify),
 
+    /// Run scenario files, each in a temporary folder with a database of its own
+    ///
+    /// No model is called, and a tool runs only where a scenario says so.
+    #[command(after_help = examples!(
+        "stepgate test",
+        "stepgate test --only approved --crash",
+        "stepgate test scenarios/approved.toml --crash-at \"after tool refund call_2_0\"",
+    ))]
+    Test(test::Test),
     /// Print a completion script for a shell
     #[command(after_help = examples!(
         "source <(stepgate completions bash)",
@@ -173,6 +183,7 @@ impl Cli {
             Command::Pause(command) => command.pause(context).await,
             Command::Cancel(command) => command.cancel(context).await,
             Command::Verify(command) => command.run(context).await,
+            Command::Test(command) => command.run(context).await,
             Command::Completions { shell } => completions(shell),
         }
     }

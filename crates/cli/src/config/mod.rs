@@ -3,6 +3,7 @@
 
 mod limits;
 mod model;
+mod scenario;
 mod script;
 mod source;
 mod tools;
@@ -16,12 +17,16 @@ use std::time::Duration;
 use serde::Deserialize;
 use stepgate_agent::{ModelAgent, OnText};
 use stepgate_core::model::RetryPolicy;
-use stepgate_core::{AgentId, AuditKey, Effect, EffectPolicy, Error, Gate, Outcome, SqliteStore};
+use stepgate_core::{
+    AgentId, AuditKey, Effect, EffectPolicy, Error, Gate, GateBuilder, Outcome, SqliteStore,
+};
 use stepgate_process::CommandTool;
+use stepgate_testkit::MockModel;
 use toml::Spanned;
 
 use limits::LimitsTable;
 pub(crate) use model::{ModelTable, Purpose};
+pub(crate) use scenario::Scenario;
 pub(crate) use source::ConfigError;
 use source::Source;
 use tools::ToolTable;
@@ -84,7 +89,10 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
-        let source = Source::open(path)?;
+        Self::parse(Source::open(path)?)
+    }
+
+    fn parse(source: Source) -> Result<Self, ConfigError> {
         let file: File = source.parse_toml()?;
         if let Some(ttl) = file
             .lease_ttl
@@ -143,9 +151,14 @@ impl Config {
     }
 
     pub(crate) fn tools(&self) -> Result<Vec<CommandTool>, ConfigError> {
+        self.tools_in(&self.source.folder()?)
+    }
+
+    /// Its tools, with `folder` to run in.
+    fn tools_in(&self, folder: &Path) -> Result<Vec<CommandTool>, ConfigError> {
         let tools = self.file.tools.iter();
         tools
-            .map(|(name, tool)| tool.build(name, &self.source))
+            .map(|(name, tool)| tool.build(name, &self.source, folder))
             .collect()
     }
 
@@ -166,19 +179,29 @@ impl Config {
             self.source
                 .error("there is no [model] table, and a run needs one")
         };
-        let agent = self
-            .model()
-            .ok_or_else(missing)?
-            .agent(&self.source, purpose)?;
+        let model = self.model().ok_or_else(missing)?;
+        Ok(self.instruct(model.agent(&self.source, purpose)?))
+    }
+
+    /// Its agent, on a model that costs what its own does and answers only as a mock.
+    fn mock_agent(&self) -> ModelAgent {
+        let model = MockModel::new("scripted");
+        self.instruct(match self.model() {
+            Some(table) => table.agent_on(model.with_price(table.price_or_free())),
+            None => ModelAgent::new(model),
+        })
+    }
+
+    fn instruct(&self, agent: ModelAgent) -> ModelAgent {
         let table = &self.file.agent;
         let on_text = match table.on_text {
             TextAction::Complete => OnText::Complete,
             TextAction::Ask => OnText::Ask,
         };
-        Ok(agent
+        agent
             .with_id(self.agent_id())
             .with_instructions(&table.instructions)
-            .with_on_text(on_text))
+            .with_on_text(on_text)
     }
 
     pub(crate) fn gate(&self) -> Result<GatePlan<'_>, ConfigError> {
@@ -187,6 +210,23 @@ impl Config {
             tools: self.tools()?,
             audit_key: self.audit_key()?,
         })
+    }
+
+    /// The settings of a gate that need no file or variable.
+    fn configure(&self, gate: GateBuilder) -> GateBuilder {
+        let mut gate = gate
+            .policy(self.policy())
+            .limits(self.limits().for_new_run());
+        if let Some(ttl) = &self.file.lease_ttl {
+            gate = gate.lease_ttl(ttl.get_ref().0);
+        }
+        if let Some(retries) = self.model().and_then(|model| model.max_retries) {
+            gate = gate.retry(RetryPolicy::default().with_max_retries(retries));
+        }
+        if let Some(action) = self.model().and_then(|model| model.on_unavailable) {
+            gate = gate.on_unavailable(action);
+        }
+        gate
     }
 
     /// What this machine lacks for the config to work, though the file itself is right.
@@ -218,23 +258,13 @@ pub(crate) struct GatePlan<'a> {
 
 impl GatePlan<'_> {
     pub(crate) fn over(self, store: SqliteStore) -> Result<Gate, Error> {
-        let config = self.config;
-        let mut gate = Gate::builder(store)
-            .tools(self.tools)
-            .policy(config.policy())
-            .limits(config.limits().for_new_run());
-        if let Some(key) = self.audit_key {
-            gate = gate.audit_key(key);
-        }
-        if let Some(ttl) = &config.file.lease_ttl {
-            gate = gate.lease_ttl(ttl.get_ref().0);
-        }
-        if let Some(retries) = config.model().and_then(|model| model.max_retries) {
-            gate = gate.retry(RetryPolicy::default().with_max_retries(retries));
-        }
-        if let Some(action) = config.model().and_then(|model| model.on_unavailable) {
-            gate = gate.on_unavailable(action);
-        }
-        gate.build()
+        let gate = self
+            .config
+            .configure(Gate::builder(store))
+            .tools(self.tools);
+        self.audit_key
+            .into_iter()
+            .fold(gate, GateBuilder::audit_key)
+            .build()
     }
 }

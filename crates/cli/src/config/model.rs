@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use stepgate_agent::{ModelAgent, Recorder, Replay, ScriptedModel};
 use stepgate_core::OnStop;
-use stepgate_core::model::{Model, Price};
+use stepgate_core::model::{Model, ModelReply, Price};
 use stepgate_openai::{ApiKey, CapField, OpenAi};
 use toml::Spanned;
 
@@ -96,16 +96,33 @@ impl ModelTable {
             return Err(source.error_at(temperature, "`temperature` is a number from 0 up"));
         }
         let model = self.model(source, purpose)?;
-        let agent = match self.record.as_ref().filter(|_| purpose == Purpose::Drive) {
-            Some(file) => {
-                let recorder = Recorder::create(model, source.beside(file.get_ref()));
-                ModelAgent::new(recorder.map_err(|error| source.error_at(file, error))?)
-            }
-            None => ModelAgent::new(model),
-        };
-        Ok(agent
+        Ok(
+            match self.record.as_ref().filter(|_| purpose == Purpose::Drive) {
+                Some(file) => {
+                    let recorder = Recorder::create(model, source.beside(file.get_ref()));
+                    self.agent_on(recorder.map_err(|error| source.error_at(file, error))?)
+                }
+                None => self.agent_on(model),
+            },
+        )
+    }
+
+    pub(super) fn agent_on(&self, model: impl Model) -> ModelAgent {
+        ModelAgent::new(model)
             .with_max_output_tokens(self.max_output_tokens.map(NonZeroU64::get))
-            .with_temperature(value(&self.temperature)))
+            .with_temperature(value(&self.temperature))
+    }
+
+    pub(super) fn price_or_free(&self) -> Price {
+        self.price.map_or(Price::FREE, |stated| stated.0)
+    }
+
+    /// The replies of the `scripted` provider, and none for any other.
+    pub(super) fn script(&self, source: &Source) -> Result<Vec<ModelReply>, ConfigError> {
+        if *self.provider.get_ref() != Provider::Scripted {
+            return Ok(Vec::new());
+        }
+        script::replies(&source.read_named(self.required("script", &self.script, source)?)?)
     }
 
     pub(super) fn api_key(&self, source: &Source) -> Result<Option<ApiKey>, ConfigError> {
@@ -114,12 +131,11 @@ impl ModelTable {
     }
 
     fn model(&self, source: &Source, purpose: Purpose) -> Result<Arc<dyn Model>, ConfigError> {
-        let price = self.price.map_or(Price::FREE, |stated| stated.0);
+        let price = self.price_or_free();
         Ok(match self.provider.get_ref() {
             Provider::OpenAi => Arc::new(self.openai(source, purpose)?),
             Provider::Scripted => {
-                let file = source.read_named(self.required("script", &self.script, source)?)?;
-                Arc::new(ScriptedModel::new(script::replies(&file)?).with_price(price))
+                Arc::new(ScriptedModel::new(self.script(source)?).with_price(price))
             }
             Provider::Replay => {
                 let file = self.required("recording", &self.recording, source)?;

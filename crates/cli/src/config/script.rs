@@ -25,7 +25,7 @@ struct Reply {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
-struct Call {
+pub(super) struct Call {
     tool: String,
     /// Text is passed on as written, for `null` and for arguments that are meant to be wrong.
     args: Option<TextOr<JsonTable>>,

@@ -131,6 +131,10 @@ impl Source {
         error
     }
 
+    pub(super) fn line_of<T>(&self, value: &Spanned<T>) -> usize {
+        line_at(&self.text, value.span().start)
+    }
+
     pub(super) fn error(&self, cause: impl Display) -> ConfigError {
         self.error_in(None, cause)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU8;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::json;
@@ -60,11 +60,12 @@ impl ToolTable {
         &self,
         name: &Spanned<String>,
         source: &Source,
+        folder: &Path,
     ) -> Result<CommandTool, ConfigError> {
         let command = self.command.get_ref();
         let mut program = Program::new(&command.program)
             .args(&command.args)
-            .current_dir(source.folder()?);
+            .current_dir(folder);
         for Variable(name) in &self.inherit_env {
             program = program.inherit_env(name);
         }

@@ -126,6 +126,19 @@ impl TryFrom<toml::Table> for JsonTable {
     }
 }
 
+/// Any TOML value read as JSON.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct JsonValue(pub(super) Value);
+
+impl TryFrom<toml::Value> for JsonValue {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        to_json(value).map(Self)
+    }
+}
+
 fn to_json(value: toml::Value) -> Result<Value, String> {
     Ok(match value {
         toml::Value::String(text) => text.into(),

@@ -3,9 +3,25 @@
 /// Jaro-Winkler likeness from which a known key is offered as the one that was meant.
 const ALIKE: f64 = 0.8;
 
-const JARGON: [(&str, &str); 12] = [
+const JARGON: [(&str, &str); 17] = [
     ("missing field", "missing key"),
     ("unknown variant", "unknown value"),
+    (
+        "invalid type: unit variant, expected newtype variant",
+        r#"this word needs a value, as in { word = "value" }"#,
+    ),
+    (
+        "wanted exactly 1 element, more than 1 element",
+        "expected a table with one key, and found more",
+    ),
+    (
+        "wanted exactly 1 element, found 0 elements",
+        "expected a table with one key, and found none",
+    ),
+    (
+        "wanted string or table",
+        "expected a word in quotes, or a table with one key",
+    ),
     ("invalid type:", "found"),
     ("invalid value:", "found"),
     ("expected a nonzero u8", "expected a number from 1 to 255"),
@@ -19,6 +35,7 @@ const JARGON: [(&str, &str); 12] = [
     ),
     ("expected u32", "expected a whole number"),
     ("expected u64", "expected a whole number"),
+    ("expected usize", "expected a whole number"),
     ("expected f64", "expected a number"),
     ("expected a sequence", "expected a list"),
     ("expected a map", "expected a table"),

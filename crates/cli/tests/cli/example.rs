@@ -12,7 +12,7 @@ const RUN: &str = "-c refunds/stepgate.toml run 'Order A17 arrived broken. Refun
 fn example() -> Project {
     let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/refunds");
     let project = Project::empty();
-    for folder in ["", "tools"] {
+    for folder in ["", "scenarios", "tools"] {
         for entry in fs::read_dir(original.join(folder))
             .unwrap()
             .map(Result::unwrap)
@@ -84,4 +84,21 @@ fn another_model_table_points_it_at_a_server() {
     let results = provider.results();
     assert!(results[0].contains(r#""paid":620"#), "{results:?}");
     assert!(results[1].contains("There is no order Z9."), "{results:?}");
+}
+
+#[test]
+fn its_scenarios_survive_every_crash_and_leave_the_folder_as_it_was() {
+    let project = example();
+    project.write("refunds/ledger.jsonl", "a real payment\n");
+    let report = project
+        .run("-c refunds/stepgate.toml test --crash --json")
+        .exits(0)
+        .json();
+    assert_eq!(report["passed"], 6);
+    for scenario in report["scenarios"].as_array().unwrap() {
+        let crashes = &scenario["crashes"];
+        assert!(crashes["passed"].as_u64().unwrap() >= 40, "{scenario}");
+    }
+    assert_eq!(project.read("refunds/ledger.jsonl"), "a real payment\n");
+    assert!(!project.path("refunds/stepgate.db").exists());
 }

@@ -10,6 +10,7 @@ mod diagnose;
 mod example;
 mod models;
 mod reading;
+mod scenarios;
 mod support;
 mod terminal;
 mod workers;

@@ -1,0 +1,168 @@
+//! `expect`: what must be true of the stored run, and of the scenario's folder.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Deserialize;
+use stepgate_core::{CallStatus, Reason, RunStatus, WaitingFor};
+use stepgate_testkit::{Expectation, Pattern, TestRun};
+use toml::Spanned;
+
+use super::{Setting, copy};
+use crate::config::ConfigError;
+use crate::config::values::{JsonTable, JsonValue};
+use crate::display::counted;
+
+type ByTool<T> = BTreeMap<Spanned<String>, T>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(super) struct ExpectTable {
+    status: Option<Spanned<RunStatus>>,
+    waiting_for: Option<Spanned<WaitingFor>>,
+    reason: Option<Spanned<Reason>>,
+    result: Option<Spanned<JsonValue>>,
+    calls: ByTool<usize>,
+    called_with: ByTool<JsonTable>,
+    call_status: ByTool<CallStatus>,
+    no_null_arguments: Option<Spanned<bool>>,
+    clean_diagnosis: Option<Spanned<bool>>,
+    files: BTreeMap<Spanned<PathBuf>, FileTable>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+struct FileTable {
+    exists: Option<bool>,
+    lines: Option<usize>,
+    contains: Option<String>,
+}
+
+/// One expectation, with the line that states it.
+#[derive(Debug)]
+pub(super) struct Check {
+    line: usize,
+    subject: Subject,
+}
+
+#[derive(Debug)]
+enum Subject {
+    Run(Expectation),
+    File(PathBuf, FileTable),
+}
+
+impl ExpectTable {
+    pub(super) fn checks(self, setting: &Setting<'_>) -> Result<Vec<Check>, ConfigError> {
+        let source = setting.source;
+        let mut checks = Vec::new();
+        let mut add = |line, subject| checks.push(Check { line, subject });
+        let stated = [
+            mapped(self.status, Expectation::Status),
+            mapped(self.waiting_for, Expectation::WaitingFor),
+            mapped(self.reason, Expectation::Reason),
+            mapped(self.result, |result| Expectation::Result(result.0.into())),
+            mapped(
+                self.no_null_arguments.filter(|is_on| *is_on.get_ref()),
+                |_| Expectation::NoNullArguments,
+            ),
+            mapped(
+                self.clean_diagnosis.filter(|is_on| *is_on.get_ref()),
+                |_| Expectation::CleanDiagnosis,
+            ),
+        ];
+        for expected in stated.into_iter().flatten() {
+            add(
+                source.line_of(&expected),
+                Subject::Run(expected.into_inner()),
+            );
+        }
+        for (tool, count) in self.calls {
+            add(
+                source.line_of(&tool),
+                Subject::Run(Expectation::CallCount(setting.tool(&tool)?, count)),
+            );
+        }
+        for (tool, JsonTable(args)) in self.called_with {
+            add(
+                source.line_of(&tool),
+                Subject::Run(Expectation::CalledWith(setting.tool(&tool)?, args.into())),
+            );
+        }
+        // A call of a tool that is not there has a status too.
+        for (tool, status) in self.call_status {
+            add(
+                source.line_of(&tool),
+                Subject::Run(Expectation::CallStatus(
+                    Pattern::new(tool.get_ref()),
+                    status,
+                )),
+            );
+        }
+        for (path, file) in self.files {
+            copy::ensure_inside(&path, source)?;
+            if file.exists == Some(false) && (file.lines.is_some() || file.contains.is_some()) {
+                return Err(source.error_at(
+                    &path,
+                    "a file that does not exist has no `lines` or `contains`",
+                ));
+            }
+            add(
+                source.line_of(&path),
+                Subject::File(path.into_inner(), file),
+            );
+        }
+        checks.sort_by_key(|check| check.line);
+        Ok(checks)
+    }
+}
+
+fn mapped<T>(
+    stated: Option<Spanned<T>>,
+    expect: impl Fn(T) -> Expectation,
+) -> Option<Spanned<Expectation>> {
+    stated.map(|stated| Spanned::new(stated.span(), expect(stated.into_inner())))
+}
+
+impl Check {
+    /// What is so instead, if it does not hold.
+    pub(super) fn mismatch(&self, run: &TestRun, folder: &Path) -> Option<String> {
+        let text = match &self.subject {
+            Subject::Run(expected) => run.check(expected).err()?.problems().first()?.to_string(),
+            Subject::File(path, file) => format!(
+                "expected {} {}",
+                path.display(),
+                file.mismatch(&folder.join(path))?
+            ),
+        };
+        Some(format!("line {}: {text}", self.line))
+    }
+}
+
+impl FileTable {
+    fn mismatch(&self, path: &Path) -> Option<String> {
+        let should_exist = self.exists.unwrap_or(true);
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return should_exist.then(|| "to exist, but it does not".into());
+            }
+            _ if !should_exist => return Some("not to exist, but it does".into()),
+            Err(error) => return Some(format!("to be a file that can be read, but: {error}")),
+            Ok(bytes) => bytes,
+        };
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().count();
+        if let Some(wanted) = self.lines.filter(|wanted| *wanted != lines) {
+            return Some(format!(
+                "to have {}, but it has {lines}",
+                counted(wanted, "line")
+            ));
+        }
+        let missing = self
+            .contains
+            .as_ref()
+            .filter(|part| !text.contains(*part))?;
+        let start: String = text.chars().take(200).collect();
+        Some(format!("to contain {missing:?}, but it begins {start:?}"))
+    }
+}

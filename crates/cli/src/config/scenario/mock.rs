@@ -1,0 +1,133 @@
+//! `[[reply]]` and `[[mock]]`: what the model and the tools answer.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use stepgate_core::model::{Failure, ModelReply, Rejection};
+use stepgate_testkit::{Answers, Mocks, ModelAnswer, ToolAnswer};
+use toml::Spanned;
+
+use super::Setting;
+use crate::config::script::Call;
+use crate::config::source::{ConfigError, Source};
+use crate::config::values::{JsonTable, JsonValue, Span};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(super) struct ReplyTable {
+    #[serde(default)]
+    text: String,
+    #[serde(default)]
+    calls: Vec<Call>,
+    #[serde(default)]
+    truncated: bool,
+    error: Option<ModelFault>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ModelFault {
+    NotSent,
+    MaybeServed,
+    Busy,
+    Credentials,
+    Quota,
+    NoSuchModel,
+    ContextTooLong,
+    Request,
+}
+
+impl ReplyTable {
+    pub(super) fn answer(
+        stated: Spanned<Self>,
+        source: &Source,
+    ) -> Result<ModelAnswer, ConfigError> {
+        let place = stated.span();
+        let Self {
+            text,
+            calls,
+            truncated,
+            error,
+        } = stated.into_inner();
+        match error {
+            None => {
+                let reply = ModelReply::new(text, calls.into_iter().map(Into::into));
+                Ok(ModelAnswer::reply(reply.with_truncated(truncated)))
+            }
+            Some(fault) if text.is_empty() && calls.is_empty() && !truncated => {
+                Ok(ModelAnswer::failed(fault.into()))
+            }
+            Some(_) => Err(source.error_in(Some(place), "a reply with `error` has no other key")),
+        }
+    }
+}
+
+impl From<ModelFault> for Failure {
+    fn from(fault: ModelFault) -> Self {
+        Self::RefusedForGood(match fault {
+            ModelFault::NotSent => return Self::NotSent,
+            ModelFault::MaybeServed => return Self::MaybeServed,
+            ModelFault::Busy => return Self::RefusedForNow,
+            ModelFault::Credentials => Rejection::Credentials,
+            ModelFault::Quota => Rejection::Quota,
+            ModelFault::NoSuchModel => Rejection::NoSuchModel,
+            ModelFault::ContextTooLong => Rejection::ContextTooLong,
+            ModelFault::Request => Rejection::Request,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(super) struct MockTable {
+    tool: Spanned<String>,
+    step: Option<usize>,
+    answer: Option<Answer>,
+    answers: Option<Vec<Answer>>,
+    delay: Option<Span>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Answer {
+    Result(JsonValue),
+    Failed(String),
+    Unknown(String),
+    Schema(JsonTable),
+    Echo,
+    Real,
+}
+
+impl MockTable {
+    pub(super) fn add_to(self, mocks: Mocks, setting: &Setting<'_>) -> Result<Mocks, ConfigError> {
+        let pattern = setting.tool(&self.tool)?.at_step(self.step);
+        let delay = self.delay.map_or(Duration::ZERO, |span| span.0);
+        let delayed = |answer| ToolAnswer::from(answer).after(delay);
+        let answers = match (self.answer, self.answers) {
+            (Some(always), None) => delayed(always).into(),
+            (None, Some(list)) if !list.is_empty() => {
+                Answers::sequence(list.into_iter().map(delayed))
+            }
+            _ => {
+                return Err(setting.source.error_at(
+                    &self.tool,
+                    "a mock has either `answer` or a list of `answers`",
+                ));
+            }
+        };
+        Ok(mocks.tool(pattern, answers))
+    }
+}
+
+impl From<Answer> for ToolAnswer {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Result(JsonValue(value)) => Self::value(value),
+            Answer::Failed(message) => Self::failed(message),
+            Answer::Unknown(message) => Self::unknown(message),
+            Answer::Schema(JsonTable(schema)) => Self::synthesised(schema),
+            Answer::Echo => Self::echo(),
+            Answer::Real => Self::real(),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! A scenario file: a config's agent under scripted replies, mocks and a person's actions.
+
+mod action;
+mod copy;
+mod expect;
+mod mock;
+mod world;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use stepgate_core::{Driver, NewRun, Tool};
+use stepgate_testkit::{Answers, Harness, Mocks, ModelAnswer, Pattern};
+use toml::Spanned;
+
+use super::source::Source;
+use super::values::JsonValue;
+use super::{Config, ConfigError};
+use action::ActionTable;
+use copy::Files;
+use expect::ExpectTable;
+use mock::{MockTable, ReplyTable};
+use world::{Folder, Script};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    description: String,
+    config: Option<Spanned<PathBuf>>,
+    goal: Spanned<String>,
+    context: Option<JsonValue>,
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+    #[serde(default)]
+    copy: Vec<Spanned<PathBuf>>,
+    #[serde(default)]
+    reply: Vec<Spanned<ReplyTable>>,
+    #[serde(default)]
+    mock: Vec<MockTable>,
+    #[serde(default)]
+    expect: ExpectTable,
+    #[serde(default)]
+    action: Vec<ActionTable>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scenario {
+    pub(crate) description: String,
+    pub(crate) harness: Harness<Folder>,
+}
+
+/// What a scenario's tables are checked against.
+struct Setting<'a> {
+    source: &'a Source,
+    tools: Vec<String>,
+}
+
+impl Scenario {
+    /// Reads the scenario and all that it names. `usual` is the config unless it names another.
+    pub(crate) fn load<E: From<ConfigError>>(
+        path: &Path,
+        usual: impl FnOnce() -> Result<Config, E>,
+    ) -> Result<Self, E> {
+        let source = Source::open(path)?;
+        let file: File = source.parse_toml()?;
+        let config = match &file.config {
+            Some(name) => Config::parse(source.read_named(name)?)?,
+            None => usual()?,
+        };
+        let tools = config.tools()?;
+        let tools = tools
+            .iter()
+            .map(|tool| tool.spec().name().to_owned())
+            .collect();
+        let setting = Setting {
+            source: &source,
+            tools,
+        };
+
+        let run = file
+            .context
+            .into_iter()
+            .fold(NewRun::new(file.goal.get_ref()), |run, context| {
+                run.context(context.0)
+            });
+        let run = file
+            .labels
+            .into_iter()
+            .fold(run, |run, (key, value)| run.label(key, value));
+        run.check().map_err(|error| source.error(error))?;
+
+        let mut mocks = Mocks::new().model(
+            "*",
+            Answers::sequence(replies(file.reply, &config, &source)?),
+        );
+        for mock in file.mock {
+            mocks = mock.add_to(mocks, &setting)?;
+        }
+        let script = Arc::new(Script::new(file.expect, file.action, &setting)?);
+        let files = Files::read(&file.copy, &config.source.folder()?, &source)?;
+
+        let config = Arc::new(config);
+        let world = {
+            let config = config.clone();
+            move || Folder::new(&files, &config, script.clone())
+        };
+        let harness = Harness::in_world(run, world, move |gate, folder: &Folder| {
+            let gate = config.configure(gate).tools(folder.tools()).build()?;
+            Ok(Driver::new(gate, config.mock_agent()))
+        });
+        Ok(Self {
+            description: file.description,
+            // The loop is the driver's, and each tool has a timeout of its own.
+            harness: harness.mocks(mocks).patience(Duration::MAX),
+        })
+    }
+}
+
+/// The scenario's own replies, or else those of the config's script.
+fn replies(
+    stated: Vec<Spanned<ReplyTable>>,
+    config: &Config,
+    source: &Source,
+) -> Result<Vec<ModelAnswer>, ConfigError> {
+    if !stated.is_empty() {
+        return stated
+            .into_iter()
+            .map(|reply| ReplyTable::answer(reply, source))
+            .collect();
+    }
+    let script = config
+        .model()
+        .map(|model| model.script(&config.source))
+        .transpose()?;
+    let script = script.filter(|script| !script.is_empty()).ok_or_else(|| source.error("a scenario never calls a model, and its config has no script: add a [[reply]] with `text` or `calls`"))?;
+    Ok(script.into_iter().map(ModelAnswer::reply).collect())
+}
+
+impl Setting<'_> {
+    /// A glob that matches no tool is a slip, and would make a rule or a check do nothing.
+    fn tool(&self, glob: &Spanned<String>) -> Result<Pattern, ConfigError> {
+        let pattern = Pattern::new(glob.get_ref());
+        if self.tools.iter().any(|name| pattern.matches(name)) {
+            return Ok(pattern);
+        }
+        let known = self.tools.join(", ");
+        Err(self.source.error_at(
+            glob,
+            format!("no tool matches {pattern}; the config has: {known}"),
+        ))
+    }
+}
