@@ -45,7 +45,7 @@ pub(crate) struct Stage {
     pub(crate) plan: Plan,
     /// The points that were passed since the last blow, in order.
     pub(crate) passed: Vec<String>,
-    /// How many of those it took to recover, once that is known.
+    /// How many of those came before the first programmed act.
     recovered_at: Option<usize>,
     /// All names of the place where the last blow fell: a commit has one for each of its events.
     pub(crate) struck: Vec<String>,
@@ -118,7 +118,13 @@ impl Stage {
             .pop_front_if(|aim| names.contains(aim))
             .is_none()
         {
-            self.passed.extend(names);
+            for (name, subject) in names.into_iter().zip(subjects) {
+                // Beside its other half, so that the order too is the same however commits split.
+                let is_opening = |point: &String| point.strip_prefix("before ") == Some(subject);
+                let opening = self.passed.iter().rposition(is_opening);
+                self.passed
+                    .insert(opening.map_or(self.passed.len(), |at| at + 1), name);
+            }
             return false;
         }
         self.struck = names;
@@ -167,6 +173,45 @@ impl Stage {
 
     /// The points between the last crash and the run's next decision or programmed act.
     pub(crate) fn recovery(&self) -> &[String] {
-        &self.passed[..self.recovered_at.unwrap_or(self.passed.len())]
+        let points = &self.passed[..self.recovered_at.unwrap_or(self.passed.len())];
+        let mut stretches =
+            points.split_inclusive(|point| point.starts_with("after commit decided"));
+        stretches.next().unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn recovery(commits: &[&[&str]]) -> Vec<String> {
+        let mut stage = Stage::new(Plan::baseline());
+        for events in commits {
+            let names: Vec<_> = events
+                .iter()
+                .map(|event| format!("commit {event}"))
+                .collect();
+            stage.pass("before", &names);
+            stage.pass("after", &names);
+        }
+        stage.recovery().to_vec()
+    }
+
+    #[test]
+    fn a_recovery_has_the_same_points_however_its_events_share_commits() {
+        let expected = [
+            "before commit attempt_settled",
+            "after commit attempt_settled",
+            "before commit decided",
+            "after commit decided",
+        ];
+        assert_eq!(
+            recovery(&[&["attempt_settled", "decided", "call_judged"]]),
+            expected
+        );
+        assert_eq!(
+            recovery(&[&["attempt_settled"], &["decided"], &["call_judged"]]),
+            expected
+        );
     }
 }

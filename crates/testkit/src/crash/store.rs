@@ -52,11 +52,7 @@ impl Store for MortalStore {
         }
         self.life.pass("before", &names).await?;
 
-        let appended = || commit.appends.iter();
-        let decides = appended()
-            .flat_map(|append| &append.records)
-            .any(|record| record.kind == "decided");
-        let revisions: Vec<_> = appended()
+        let revisions: Vec<_> = (commit.appends.iter())
             .map(|append| {
                 (
                     append.run.clone(),
@@ -74,9 +70,6 @@ impl Store for MortalStore {
         });
         let outcome = outcome.await?;
         if outcome.is_ok() {
-            if decides {
-                self.life.stage().end_recovery();
-            }
             self.life.pass("after", &names).await?;
         }
         Ok(outcome)

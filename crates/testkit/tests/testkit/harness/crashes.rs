@@ -18,7 +18,7 @@ async fn a_model_agent_survives_every_kind_of_point_and_the_names_never_change()
     let harness = modelled(refunding());
     let report = harness.crash_everywhere().await;
     report.assert_passed();
-    assert_eq!(report.passed(), report.crashes().len());
+    assert_eq!(report.passed(), report.crashes().len(), "{report}");
     assert!(report.trials() < report.passed());
     for point in [
         "before commit run_started",
