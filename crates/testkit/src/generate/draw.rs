@@ -245,9 +245,10 @@ impl<'a> Draw<'a> {
         };
         let wanted = (object.len() + extra).max(min).min(max);
         for _ in 0..wanted.min(FUEL) * 4 {
-            if object.len() < wanted
-                && let Some(name) = self.other_name(shape, depth)
-            {
+            if object.len() >= wanted || self.spent > FUEL {
+                break;
+            }
+            if let Some(name) = self.other_name(shape, depth) {
                 self.add(&name, &mut object, shape, depth);
             }
         }

@@ -3,7 +3,6 @@
 //! The values to look for are known beforehand, so each thing that the agent was told is read once.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use serde_json::Value;
@@ -19,11 +18,13 @@ const MAX_PHRASE: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Index {
-    /// By the value as canonical JSON.
-    wanted: HashMap<Rc<str>, Sightings>,
+    /// Each value's place in `sightings`, by its canonical JSON.
+    wanted: HashMap<String, usize>,
+    sightings: Vec<Sightings>,
     /// Finds the strings among the wanted values inside longer text.
     searcher: Option<AhoCorasick>,
-    phrases: Vec<Rc<str>>,
+    /// The place in `sightings` of each of the searcher's patterns.
+    phrases: Vec<usize>,
     sources: Vec<Source>,
 }
 
@@ -48,17 +49,21 @@ impl Index {
         let mut texts = Vec::new();
         for args in run.calls().filter_map(Call::args) {
             each_leaf(args, &mut |leaf| {
-                let key: Rc<str> = Json::from(leaf.value).as_str().into();
-                let text = leaf
-                    .value
-                    .as_str()
-                    .filter(|text| !leaf.is_blank() && text.len() <= MAX_PHRASE);
-                if let Some(text) = text.filter(|_| !index.wanted.contains_key(&key)) {
-                    texts.push(text.to_owned());
-                    index.phrases.push(key.clone());
+                let key = Json::from(leaf.value).to_string();
+                let slot = *index.wanted.entry(key).or_insert(index.sightings.len());
+                if slot == index.sightings.len() {
+                    index.sightings.push(Sightings::default());
+                    if let Some(text) = leaf.value.as_str()
+                        && !leaf.is_blank()
+                        && text.len() <= MAX_PHRASE
+                    {
+                        texts.push(text.to_owned());
+                        index.phrases.push(slot);
+                    }
                 }
-                let sightings = index.wanted.entry(key).or_default();
-                sightings.named.insert(leaf.name.to_owned(), None);
+                index.sightings[slot]
+                    .named
+                    .insert(leaf.name.to_owned(), None);
             });
         }
         let mut searcher = AhoCorasick::builder();
@@ -75,8 +80,8 @@ impl Index {
         self.sources.push(told.source.clone());
         told.each_leaf(&mut |leaf| {
             let mut see = |key: &str, form| {
-                if let Some(sightings) = self.wanted.get_mut(key) {
-                    sightings.add(source, leaf, form);
+                if let Some(&slot) = self.wanted.get(key) {
+                    self.sightings[slot].add(source, leaf, form);
                 }
             };
             let own = Json::from(leaf.value);
@@ -98,7 +103,7 @@ impl Index {
             for found in found
                 .filter(|found| is_boundary(text, found.start()) && is_boundary(text, found.end()))
             {
-                see(&self.phrases[found.pattern()], Form::InText);
+                self.sightings[self.phrases[found.pattern()]].add(source, leaf, Form::InText);
             }
         });
     }
@@ -136,7 +141,7 @@ impl Index {
     /// Telling text is traced to where it first appeared, since later results only echo it. Any
     /// other value recurs for many reasons, so a field of the argument's own name is the better clue.
     fn holder(&self, leaf: Leaf<'_>, value: &Json) -> Option<Holder> {
-        let seen = self.wanted.get(value.as_str())?;
+        let seen = &self.sightings[*self.wanted.get(value.as_str())?];
         let named = seen.named.get(leaf.name).and_then(Option::as_ref);
         let is_telling = |text: &str| text.chars().nth(TELLING - 1).is_some();
         let (place, doubtful) = match (leaf.value, named) {

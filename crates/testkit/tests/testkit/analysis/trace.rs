@@ -184,3 +184,20 @@ async fn what_a_model_or_tool_wrote_stays_text() {
         "{shown}"
     );
 }
+
+#[tokio::test]
+async fn each_of_many_arguments_is_found_in_a_large_result() {
+    let ids: Vec<_> = (0..20_000).map(|n| format!("id-{n}x")).collect();
+    let calls = [("lookup", json!({})), ("save", json!({"ids": ids}))];
+    let trace = Trace::of(&journal("Go", &calls, vec![text(&ids.join(" "))]).await);
+
+    let arguments = &trace.steps[1].calls[0].arguments;
+    assert_eq!(
+        arguments
+            .iter()
+            .filter(|argument| argument.held_by.is_some())
+            .count(),
+        ids.len()
+    );
+    assert!(trace.to_string().contains("argument  and 19960 more"));
+}
