@@ -3,3 +3,4 @@
 
 mod airline;
 mod layering;
+mod torture;

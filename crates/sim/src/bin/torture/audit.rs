@@ -1,0 +1,226 @@
+//! Holding the database against the ledger, once every run should have ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use rusqlite::Connection;
+use stepgate_core::journal::{Event, Journal};
+use stepgate_core::store::{MAX_PAGE, Page, RunQuery};
+use stepgate_core::{
+    Call, CallId, CallStatus, Error, Reader, RunId, RunStatus, SqliteStore, Timestamp,
+};
+
+use crate::ledger::Line;
+use crate::site::Site;
+use crate::worker::{PAY, READ, SHIP, WIPE, named_by};
+
+const FAULTS_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub(crate) struct Audit {
+    faults: Vec<String>,
+    runs: usize,
+    events: usize,
+    effects: usize,
+    approvals: usize,
+    unknown_outcomes: usize,
+    /// When each worker last had a run taken over.
+    pub(crate) last_taken_from: BTreeMap<String, Timestamp>,
+    /// The workers that entered a tool and never left it.
+    pub(crate) stuck_in_a_tool: BTreeSet<String>,
+}
+
+pub(crate) async fn audit(site: &Site) -> Result<Audit> {
+    let mut audit = Audit::default();
+    let reader = Reader::new(SqliteStore::open_existing(site.database()).await?);
+    let integrity: String =
+        Connection::open(site.database())?
+            .query_row("PRAGMA integrity_check", [], |row| row.get(0))?;
+    if integrity != "ok" {
+        audit
+            .faults
+            .push(format!("the database is corrupt: {integrity}"));
+    }
+    let mut runs = BTreeSet::from_iter(site.ledger().runs()?);
+    let mut query = RunQuery::default();
+    for offset in (0..).step_by(MAX_PAGE) {
+        query.page = Page::new(offset, MAX_PAGE);
+        let page = reader.runs(&query).await?;
+        if page.is_empty() {
+            break;
+        }
+        runs.extend(page.into_iter().map(|run| run.id));
+    }
+    for run in &runs {
+        match reader.verify(run).await {
+            Ok(_) => audit.check(&reader.journal(run).await?, &site.ledger().read(run)?),
+            Err(error @ (Error::Damaged(_) | Error::NotFound(_))) => {
+                audit.fault(run, format!("it does not verify: {error}"))
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(audit)
+}
+
+impl Audit {
+    /// Prints the figures and any faults, which make it an error.
+    pub(crate) fn report(&self) -> Result<()> {
+        let Self {
+            faults,
+            runs,
+            events,
+            effects,
+            approvals,
+            unknown_outcomes,
+            ..
+        } = self;
+        println!(
+            "  {runs} runs, {events} events, {effects} effects, {approvals} acknowledged approvals, {unknown_outcomes} unknown outcomes: {} faults",
+            faults.len()
+        );
+        faults
+            .iter()
+            .take(FAULTS_SHOWN)
+            .for_each(|fault| println!("  {fault}"));
+        ensure!(faults.is_empty(), "the audit found faults");
+        ensure!(*effects > 0, "no tool had an effect, so this shows nothing");
+        Ok(())
+    }
+
+    fn fault(&mut self, run: &RunId, fault: String) {
+        self.faults.push(format!("run {run}: {fault}"));
+    }
+
+    fn check(&mut self, journal: &Journal, ledger: &[Line]) {
+        let run = journal.run();
+        self.count(journal, ledger);
+        let mut faults = unrecorded(journal, ledger);
+        faults.extend(run.calls().filter_map(|call| misrecorded(call, ledger)));
+        if run.status() != RunStatus::Completed {
+            faults.push(format!("it is {}, not completed", run.status()));
+        }
+        faults
+            .into_iter()
+            .for_each(|fault| self.fault(run.id(), fault));
+    }
+
+    fn count(&mut self, journal: &Journal, ledger: &[Line]) {
+        self.runs += 1;
+        self.events += journal.entries().len();
+        self.effects += journal
+            .run()
+            .calls()
+            .map(|call| effects_of(call.id(), ledger))
+            .sum::<usize>();
+        let mut holder = "";
+        for entry in journal.entries() {
+            match &entry.event {
+                Event::ApprovalRequested(asked) => {
+                    self.unknown_outcomes += usize::from(asked.terms.is_interruption())
+                }
+                Event::LeaseTaken(taken) => {
+                    if taken.takeover {
+                        let last = self.last_taken_from.entry(holder.to_owned()).or_default();
+                        *last = entry.at.max(*last);
+                    }
+                    holder = named_by(&taken.holder);
+                }
+                _ => {}
+            }
+        }
+        let mut inside = BTreeMap::new();
+        for line in ledger {
+            match line {
+                Line::Entered {
+                    call,
+                    attempt,
+                    worker,
+                } => drop(inside.insert((call, attempt), worker)),
+                Line::Left { call, attempt } => drop(inside.remove(&(call, attempt))),
+                Line::Acknowledged { .. } => self.approvals += 1,
+                Line::Effect { .. } | Line::Granting { .. } => {}
+            }
+        }
+        self.stuck_in_a_tool.extend(inside.into_values().cloned());
+    }
+}
+
+/// What happened that the journal does not account for.
+fn unrecorded(journal: &Journal, ledger: &[Line]) -> Vec<String> {
+    let run = journal.run();
+    let intents = journal
+        .entries()
+        .iter()
+        .filter_map(|entry| match &entry.event {
+            Event::CallStarted(started) => Some((started.call, started.attempt)),
+            _ => None,
+        });
+    let mut unspent: BTreeSet<_> = intents.collect();
+    let mut granted = BTreeSet::new();
+    let faults = ledger.iter().filter_map(|line| match line {
+        Line::Entered { call, attempt, .. } if !unspent.remove(&(*call, *attempt)) => Some(
+            format!("attempt {attempt} at {call} started without an intent of its own"),
+        ),
+        Line::Granting { call, args } => {
+            granted.insert((call, args));
+            None
+        }
+        Line::Effect {
+            call, tool, args, ..
+        } => {
+            let recorded = run
+                .call(*call)
+                .filter(|call| call.tool() == tool)
+                .and_then(Call::args);
+            let approvals = run
+                .step(call.step())
+                .into_iter()
+                .flat_map(|step| step.approvals());
+            let has_vote =
+                { approvals }.any(|asked| asked.call() == Some(*call) && !asked.votes().is_empty());
+            if recorded.is_none_or(|recorded| recorded.as_str() != args) {
+                Some(format!("{tool} {args} is off the record"))
+            } else if tool == WIPE
+                || (tool == PAY && !(has_vote && granted.contains(&(call, args))))
+            {
+                Some(format!("{call} ({tool}) ran unapproved"))
+            } else {
+                None
+            }
+        }
+        Line::Acknowledged { approval }
+            if run
+                .approval(*approval)
+                .is_none_or(|asked| asked.votes().is_empty()) =>
+        {
+            Some(format!("approval {approval} was acknowledged and is lost"))
+        }
+        _ => None,
+    });
+    faults.collect()
+}
+
+/// How the record of a call differs from what it did.
+fn misrecorded(call: &Call, ledger: &[Line]) -> Option<String> {
+    let (id, status) = (call.id(), call.status());
+    let expected = usize::from(status == CallStatus::Succeeded && call.tool() != READ);
+    match effects_of(id, ledger) {
+        effects @ 2.. => Some(format!("{id} had its effect {effects} times")),
+        effects if effects != expected => Some(format!(
+            "{id} is recorded as {status} and had {effects} effects"
+        )),
+        _ => None,
+    }
+}
+
+fn effects_of(id: CallId, ledger: &[Line]) -> usize {
+    let mut keys = BTreeSet::new();
+    let is_effect = |line: &&Line| match line {
+        Line::Effect {
+            call, tool, key, ..
+        } => *call == id && (tool != SHIP || keys.insert(key.clone())),
+        _ => false,
+    };
+    ledger.iter().filter(is_effect).count()
+}

@@ -1,0 +1,116 @@
+//! Starting workers and approvers, and killing each at a random moment.
+
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustix::process::Signal;
+use stepgate_core::Timestamp;
+
+use crate::site::Site;
+use crate::{audit, runtime, worker};
+
+const WORKERS: usize = 3;
+/// The most tools that a worker enters, or requests that an approver takes up, before its kill.
+const MOST_WORK: usize = 12;
+const LONGEST_IDLE: Duration = Duration::from_secs(1);
+const LONGEST_DELAY_MICROS: u64 = 30_000;
+
+/// A process that was alive when it was killed.
+struct Kill {
+    /// Its name, unless it was an approver.
+    worker: Option<String>,
+    at: Timestamp,
+}
+
+pub(crate) fn run(site: &Site, kills: usize, seed: u64) -> Result<()> {
+    let began = Instant::now();
+    let next = AtomicUsize::new(0);
+    let supervise = |is_worker: bool| {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let lives = numbers.take_while(|number| *number < kills).map(|number| {
+            let mut rng = fastrand::Rng::with_seed(seed.rotate_left(32) ^ number as u64);
+            start_and_kill(site, is_worker.then(|| format!("w{number}")), &mut rng)
+        });
+        lives
+            .collect::<Result<Vec<_>>>()
+            .inspect_err(|_| next.store(kills, Ordering::Relaxed))
+    };
+    let killed = thread::scope(|scope| {
+        let slots: Vec<_> = (0..=WORKERS)
+            .map(|slot| scope.spawn(move || supervise(slot < WORKERS)))
+            .collect();
+        let ended = slots
+            .into_iter()
+            .map(|slot| slot.join().map_err(|_| anyhow!("a supervisor panicked"))?);
+        ended.collect::<Result<Vec<_>>>()
+    })?;
+    let killed: Vec<_> = killed.into_iter().flatten().collect();
+
+    let audit = runtime()?.block_on(async {
+        worker::finish(site, &site.open().await?).await?;
+        audit::audit(site).await
+    })?;
+    let workers = || {
+        killed
+            .iter()
+            .filter_map(|kill| Some((kill.worker.as_ref()?, kill.at)))
+    };
+    let mid_run = workers().filter(|(name, at)| {
+        audit
+            .last_taken_from
+            .get(*name)
+            .is_some_and(|taken| taken >= at)
+    });
+    let mid_tool = workers().filter(|(name, _)| audit.stuck_in_a_tool.contains(*name));
+    println!(
+        "{} SIGKILLs of live processes in {:.0?}: {} approvers and {} workers, of which {} held a run and {} were in a tool",
+        killed.len(),
+        began.elapsed(),
+        killed.len() - workers().count(),
+        workers().count(),
+        mid_run.count(),
+        mid_tool.count(),
+    );
+    audit.report()
+}
+
+fn start_and_kill(site: &Site, worker: Option<String>, rng: &mut fastrand::Rng) -> Result<Kill> {
+    let role = if worker.is_some() {
+        "worker"
+    } else {
+        "approver"
+    };
+    let mut command = Command::new(env::current_exe()?);
+    command
+        .arg(role)
+        .arg(site.folder())
+        .args(&worker)
+        .arg(format!("--seed={}", rng.u64(..)));
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let said = BufReader::new(child.stdout.take().context("a child has no stdout")?);
+    let (tick, ticks) = mpsc::channel();
+    thread::spawn(move || said.lines().try_for_each(|_| tick.send(())));
+    // A life is measured in work, so that kills land in the same places on a slow or busy machine.
+    // With no work at all, the process dies while it opens the database.
+    let work = rng.usize(..=MOST_WORK);
+    let _ = (0..work).try_for_each(|_| ticks.recv_timeout(LONGEST_IDLE));
+    thread::sleep(Duration::from_micros(rng.u64(..LONGEST_DELAY_MICROS)));
+    let at = Timestamp::now();
+    child.kill()?;
+    let status = child.wait()?;
+    ensure!(
+        status.signal() == Some(Signal::KILL.as_raw()),
+        "one {role} ended before it was killed ({status})"
+    );
+    worker.iter().try_for_each(|name| site.bury(name))?;
+    Ok(Kill { worker, at })
+}

@@ -1,0 +1,57 @@
+//! The folder that one trial works in.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use stepgate_core::SqliteStore;
+
+use crate::ledger::Ledger;
+
+#[derive(Clone)]
+pub(crate) struct Site(PathBuf);
+
+impl Site {
+    pub(crate) fn at(folder: &Path) -> Self {
+        Self(folder.to_owned())
+    }
+
+    pub(crate) fn create(folder: &Path) -> Result<Self> {
+        fs::create_dir_all(folder)?;
+        for part in ["disk", "ledger", "dead"] {
+            let made = fs::create_dir(folder.join(part));
+            made.with_context(|| format!("cannot start afresh in {}", folder.display()))?;
+        }
+        Ok(Self::at(folder))
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Holds the database and nothing else, so that it can fill up while the ledger does not.
+    pub(crate) fn disk(&self) -> PathBuf {
+        self.0.join("disk")
+    }
+
+    pub(crate) fn database(&self) -> PathBuf {
+        self.disk().join("runs.db")
+    }
+
+    pub(crate) async fn open(&self) -> Result<SqliteStore> {
+        Ok(SqliteStore::open(self.database()).await?)
+    }
+
+    pub(crate) fn ledger(&self) -> Ledger {
+        Ledger::new(self.0.join("ledger"))
+    }
+
+    /// Says that nothing which `worker` started can still land.
+    pub(crate) fn bury(&self, worker: &str) -> Result<()> {
+        Ok(fs::write(self.0.join("dead").join(worker), "")?)
+    }
+
+    pub(crate) fn is_dead(&self, worker: &str) -> bool {
+        self.0.join("dead").join(worker).exists()
+    }
+}
