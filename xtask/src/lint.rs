@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::cargo::{self, cargo};
+use crate::fuzz;
 
 /// Runs every check even after one has failed, so that one pass shows all there is to fix.
 pub(crate) fn run() -> Result<()> {
@@ -11,12 +12,15 @@ pub(crate) fn run() -> Result<()> {
     let mut rustdoc = cargo("doc --workspace --all-features --no-deps");
     rustdoc.env("RUSTDOCFLAGS", "--deny warnings");
 
-    let mut failed = Vec::new();
-    for (name, mut check) in [
+    let mut checks = vec![
         ("rustfmt", rustfmt),
         ("clippy", clippy),
         ("rustdoc", rustdoc),
-    ] {
+    ];
+    checks.extend(fuzz::lints()?);
+
+    let mut failed = Vec::new();
+    for (name, mut check) in checks {
         if let Err(error) = cargo::run(&mut check) {
             eprintln!("{error:#}");
             failed.push(name);

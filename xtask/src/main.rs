@@ -6,6 +6,7 @@
 //! ```
 
 mod cargo;
+mod fuzz;
 mod lint;
 mod test;
 
@@ -14,12 +15,18 @@ use std::process::ExitCode;
 
 use test::Skips;
 
+const TORTURE: &str = "run --package stepgate-sim --bin torture --";
+
 const USAGE: &str = "\
 Usage: cargo xtask <task>
 
   test [--strict]  Run every test, and list the suites that had to be skipped.
                    With --strict, a skip is a failure.
   lint             Check formatting, clippy and rustdoc, with warnings denied.
+  torture [OPTIONS]
+                   Kill 1,000 processes that share a database, and fill its disk.
+  fuzz TARGET [OPTIONS]
+                   Fuzz `json` or `journal`. The options are libFuzzer's. It needs cargo-fuzz.
 
 Tests that read outside data find it in the folder that STEPGATE_CORPUS names.";
 
@@ -30,6 +37,8 @@ fn main() -> ExitCode {
         ["test"] => test::run(Skips::Allowed),
         ["test", "--strict"] => test::run(Skips::Fail),
         ["lint"] => lint::run(),
+        ["torture", ref options @ ..] => cargo::run(cargo::cargo(TORTURE).args(options)),
+        ["fuzz", target, ref options @ ..] => fuzz::run(target, options),
         ["help"] | [.., "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

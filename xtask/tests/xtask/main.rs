@@ -88,6 +88,24 @@ fn lint_names_every_check_that_failed() {
 }
 
 #[test]
+fn lint_reaches_the_fuzz_package_outside_the_workspace() {
+    let package = package("//! Sound.\n");
+    let (manifest, fuzz) = (
+        package.path().join("Cargo.toml"),
+        package.path().join("fuzz"),
+    );
+    let plain = fs::read_to_string(&manifest).unwrap();
+    fs::create_dir(&fuzz).unwrap();
+    fs::write(fuzz.join("Cargo.toml"), plain.replace("sample", "targets")).unwrap();
+    fs::write(fuzz.join("lib.rs"), "pub fn one() -> u8 { return 1; }").unwrap();
+    fs::write(manifest, plain + "\nmetadata.xtask.fuzz = 'fuzz'").unwrap();
+    fs::write(package.path().join("Cargo.lock"), "version = 4").unwrap();
+
+    let failed = "failed: rustfmt of the fuzz targets, clippy of the fuzz targets";
+    check(&package, "lint", "", 1, failed);
+}
+
+#[test]
 fn an_unknown_flag_is_bad_usage() {
     check(&package(SOUND), "test --strcit", "", 2, "Usage:");
 }
