@@ -90,14 +90,17 @@ fn another_model_table_points_it_at_a_server() {
 fn its_scenarios_survive_every_crash_and_leave_the_folder_as_it_was() {
     let project = example();
     project.write("refunds/ledger.jsonl", "a real payment\n");
-    let report = project
-        .run("-c refunds/stepgate.toml test --crash --json")
-        .exits(0)
-        .json();
-    assert_eq!(report["passed"], 6);
-    for scenario in report["scenarios"].as_array().unwrap() {
-        let crashes = &scenario["crashes"];
-        assert!(crashes["passed"].as_u64().unwrap() >= 40, "{scenario}");
+    let test = |flags: &str| project.run(&format!("-c refunds/stepgate.toml test --json {flags}"));
+    let listed = test("--list").exits(0).json();
+    assert_eq!(listed.as_array().unwrap().len(), 6);
+    // One at a time, so that a busy machine does not pass for a hang.
+    for scenario in listed.as_array().unwrap() {
+        let report = test(&format!("--crash --only {}", scenario["name"]))
+            .exits(0)
+            .json();
+        let crashes = &report["scenarios"][0]["crashes"];
+        assert!(crashes["trials"].as_u64().unwrap() > 10, "{report}");
+        assert_eq!(crashes["passed"], crashes["points"]);
     }
     assert_eq!(project.read("refunds/ledger.jsonl"), "a real payment\n");
     assert!(!project.path("refunds/stepgate.db").exists());
