@@ -30,18 +30,22 @@ impl Journal {
             entries.push(entry);
             Ok(())
         });
-        let fault = folded.err();
-        let fault = fault.or_else(|| entries.is_empty().then_some(Fault::Missing));
-        let damage = fault.map(|fault| Damage {
-            run: id.clone(),
-            position: run.revision() + 1,
-            fault,
-        });
+        let damage = folded.err().map(|fault| after(&run, fault));
         Self {
             run,
             entries,
             damage,
         }
+        .expecting(1)
+    }
+
+    /// Counts it as damaged if it ends before `revision`.
+    pub(crate) fn expecting(mut self, revision: u64) -> Self {
+        if self.run.revision() < revision {
+            self.damage
+                .get_or_insert_with(|| after(&self.run, Fault::Missing));
+        }
+        self
     }
 
     /// The run after the last of its [`entries`](Self::entries).
@@ -57,5 +61,13 @@ impl Journal {
     /// The record that cut the fold short, if one did.
     pub fn damage(&self) -> Option<&Damage> {
         self.damage.as_ref()
+    }
+}
+
+fn after(run: &Run, fault: Fault) -> Damage {
+    Damage {
+        run: run.id().clone(),
+        position: run.revision() + 1,
+        fault,
     }
 }

@@ -89,10 +89,11 @@ impl Ledger {
         let record = self.chain.seal(id, &mut tip, at, &end.into())?;
 
         let open = self.store.approvals(Some(id), Page::default()).await?;
+        // A row that was altered may have been an unknown outcome, and so is kept.
         let void: Vec<_> = open
             .iter()
             .flat_map(|body| serde_json::from_slice::<ApprovalView>(body))
-            .filter(|approval| !approval.is_interruption() || !approval.matches_its_hash())
+            .filter(|approval| !approval.is_interruption() && approval.matches_its_hash())
             .map(|approval| ApprovalRow::Remove(approval.id.to_string()))
             .collect();
         let mut synopsis = synopsis.cancelled(at);

@@ -73,9 +73,15 @@ impl Reader {
             })?;
             if view.matches_its_hash() {
                 views.push(view);
-            } else if let Ok(run) = self.run(&view.run).await {
-                let recorded = run.pending_approvals().find(|asked| asked.id() == view.id);
-                views.extend(recorded.map(|asked| run.view_approval(asked)));
+                continue;
+            }
+            match self.run(&view.run).await {
+                Ok(run) => {
+                    let recorded = run.pending_approvals().find(|asked| asked.id() == view.id);
+                    views.extend(recorded.map(|asked| run.view_approval(asked)));
+                }
+                Err(Error::Damaged(_) | Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(views)
@@ -142,7 +148,7 @@ impl Reader {
             }
             records.extend(page);
         }
-        Ok(Journal::fold(run, &records))
+        Ok(Journal::fold(run, &records).expecting(head.revision))
     }
 
     /// The whole run, with its chain checked.

@@ -349,3 +349,74 @@ async fn cancelling_a_damaged_run_reaches_its_parent_and_its_child() {
         RunStatus::Cancelled
     );
 }
+
+#[tokio::test]
+async fn an_altered_approval_is_not_passed_over_when_its_journal_cannot_be_reached() {
+    let stored = Stored::new().await;
+    stored.w.driver([pay(40)]).start(goal()).await.unwrap();
+    stored.tamper("UPDATE open_approvals SET body = replace(body, ':40', ':4')");
+    stored.w.store.fail_reads(true);
+
+    let listed = stored.w.reader().approvals(None, Page::default()).await;
+    assert!(matches!(listed, Err(Error::Store(_))), "{listed:?}");
+}
+
+#[tokio::test]
+async fn cancelling_a_damaged_run_keeps_a_row_that_may_be_an_unknown_outcome() {
+    let stored = Stored::new().await;
+    let write = call("write", json!({"first": "error"}));
+    let gate = stored
+        .gate()
+        .tool(stored.w.tool("write", Effect::LocalMutation));
+    drive(gate, [write]).start(goal()).await.unwrap();
+    stored.tamper("UPDATE events SET at = 0 WHERE kind = 'call_started'");
+    stored.tamper("UPDATE open_approvals SET body = replace(body, 'interrupted_side', 'some')");
+
+    let cancelled = Operator::new(stored.w.store.inner.clone())
+        .cancel(&id(), "lead")
+        .await;
+    assert_eq!(cancelled.unwrap().pending_approvals, 1);
+    assert_eq!(
+        store::Store::delete(&stored.w.store, &id()).await,
+        Ok(false)
+    );
+}
+
+#[tokio::test]
+async fn a_journal_is_read_up_to_its_first_fault() {
+    let unreadable: fn(&Fault) -> bool = |fault| matches!(fault, Fault::Unreadable(_));
+    let impossible = |fault: &Fault| matches!(fault, Fault::Impossible(_));
+    let missing = |fault: &Fault| *fault == Fault::Missing;
+    let edits = [
+        (
+            "UPDATE events SET version = 2 WHERE position = 4",
+            unreadable,
+        ),
+        (
+            "UPDATE events SET payload = replace(payload, 'call_0', 'call_9') WHERE position = 4",
+            impossible,
+        ),
+        ("DELETE FROM events WHERE position = 4", missing),
+        ("DELETE FROM events WHERE position >= 4", missing),
+    ];
+    for (edit, is_expected) in edits {
+        let stored = Stored::approved().await;
+        let whole = stored.w.reader().journal(&id()).await.unwrap();
+        assert_eq!(
+            (whole.run(), whole.damage()),
+            (&stored.w.load().await, None)
+        );
+
+        stored.tamper(edit);
+        let cut = stored.w.reader().journal(&id()).await.unwrap();
+        let damage = cut.damage().unwrap();
+        assert!(
+            damage.position == 4 && is_expected(&damage.fault),
+            "{edit}: {damage}"
+        );
+        assert_eq!(
+            (cut.entries(), cut.run().revision()),
+            (&whole.entries()[..3], 3)
+        );
+    }
+}
