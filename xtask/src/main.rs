@@ -8,6 +8,7 @@
 mod cargo;
 mod fuzz;
 mod lint;
+mod sabotage;
 mod test;
 
 use std::env;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 use test::Skips;
 
 const TORTURE: &str = "run --package stepgate-sim --bin torture --";
+const SIM: &str = "run --profile sim --package stepgate-sim --bin sim --";
 
 const USAGE: &str = "\
 Usage: cargo xtask <task>
@@ -27,6 +29,8 @@ Usage: cargo xtask <task>
                    Kill 1,000 processes that share a database, and fill its disk.
   fuzz TARGET [OPTIONS]
                    Fuzz `json` or `journal`. The options are libFuzzer's. It needs cargo-fuzz.
+  sim [OPTIONS]    Simulate the core under 100,000 seeded schedules of faults.
+  sabotage         Break each promise in a scratch copy, and see the simulation catch it.
 
 Tests that read outside data find it in the folder that STEPGATE_CORPUS names.";
 
@@ -39,6 +43,8 @@ fn main() -> ExitCode {
         ["lint"] => lint::run(),
         ["torture", ref options @ ..] => cargo::run(cargo::cargo(TORTURE).args(options)),
         ["fuzz", target, ref options @ ..] => fuzz::run(target, options),
+        ["sim", ref options @ ..] => cargo::run(cargo::cargo(SIM).args(options)),
+        ["sabotage"] => sabotage::run(),
         ["help"] | [.., "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

@@ -3,4 +3,5 @@
 
 mod airline;
 mod layering;
+mod schedules;
 mod torture;

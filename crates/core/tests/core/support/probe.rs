@@ -45,11 +45,6 @@ impl Probe {
         self.state.lock().unwrap().mishaps.push((kind, mishap));
     }
 
-    /// Forgets the mishaps that have not struck.
-    pub(crate) fn calm(&self) {
-        self.state.lock().unwrap().mishaps.clear();
-    }
-
     pub(crate) fn fail_reads(&self, fail: bool) {
         self.state.lock().unwrap().reads_fail = fail;
     }

@@ -1,0 +1,192 @@
+//! A process that creates runs and drives them, with the driver or a loop of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepgate_core::journal::Entry;
+use stepgate_core::store::{Claim, Store};
+use stepgate_core::{
+    Agent, AgentId, Attach, Clock, Driver, Error, Gate, NewRun, Next, Observer, Run, RunId, Session,
+};
+use tokio::task::JoinSet;
+
+use super::explained;
+use crate::simulation::Promise;
+use crate::simulation::fault::Fault;
+use crate::simulation::link::Link;
+use crate::simulation::outside::{Clerk, Inspector, Kind, Rules, tool};
+use crate::simulation::plan::{LEASE, SCOPE};
+use crate::simulation::process::Process;
+
+#[derive(Clone)]
+struct Executor {
+    process: Arc<Process>,
+    gate: Gate,
+    agent: Arc<Clerk>,
+}
+
+/// In the calm it finds work only as a worker does, by claims.
+pub(crate) async fn execute(process: Arc<Process>) {
+    let world = &process.world;
+    let Some(gate) = explained(&process, gate(&process)) else {
+        return;
+    };
+    let agent = Arc::new(Clerk::new(process.clone()));
+    let executor = Executor {
+        process: process.clone(),
+        gate,
+        agent,
+    };
+    let mut sessions = JoinSet::new();
+    loop {
+        let uncreated = world.ledger().uncreated_runs();
+        if let Some(run) = world.pick(&uncreated) {
+            sessions.spawn(executor.clone().create(run.clone()));
+        }
+        let claim = Claim::new(vec![AgentId::default().name], process.now(), 2);
+        let mut runs = Link(process.clone())
+            .claim(&claim)
+            .await
+            .unwrap_or_default();
+        if !world.is_calm() && world.roll(6) == 0 {
+            let known = world.ledger().runs();
+            runs.extend(world.pick(&known).cloned());
+        }
+        for run in runs {
+            sessions.spawn(executor.clone().resume(run));
+        }
+        while let Some(ended) = sessions.try_join_next() {
+            if let Err(panic) = ended {
+                world.ledger().violate(Promise::Finishes, panic);
+            }
+        }
+        world.idle().await;
+        world.dawdle(30).await;
+    }
+}
+
+fn gate(process: &Arc<Process>) -> Result<Gate, Error> {
+    let (plan, rules) = (&process.world.plan, Rules::of(process.clone()));
+    let mut gate = Gate::builder(Link(process.clone()))
+        .tools(Kind::ALL.map(|kind| tool(kind, rules.clone())))
+        .policy(rules)
+        .limits(plan.limits.clone())
+        .clock(process.clone())
+        .observer(process.clone())
+        .holder_name("worker")
+        .lease_ttl(LEASE)
+        .renew_leases_on(tokio::runtime::Handle::current());
+    if let Some(key) = &plan.audit_key {
+        gate = gate.audit_key(key.clone());
+    }
+    if plan.checks_completion {
+        gate = gate.completion_check(Inspector(process.clone()));
+    }
+    gate.build()
+}
+
+impl Observer for Process {
+    fn event(&self, run: &Run, entry: &Entry) {
+        self.world.ledger().announced(run.id(), entry);
+    }
+}
+
+impl Executor {
+    async fn create(self, id: RunId) {
+        let world = &self.process.world;
+        let mut run = NewRun::new("Serve the customer.").id(id);
+        if world.plan.is_scoped {
+            run = run.scope(SCOPE);
+        }
+        if world.roll(2) == 0 {
+            explained(&self.process, self.gate.enqueue(run).await);
+        } else if let Some(session) = explained(&self.process, self.gate.begin(run).await) {
+            self.drive(session).await;
+        }
+    }
+
+    async fn resume(self, id: RunId) {
+        let mut request = Attach::to(&id).agent(self.agent.id());
+        if self.process.suffers(Fault::FickleCaller) {
+            request = request.unpause();
+        }
+        if let Some(session) = explained(&self.process, self.gate.attach(request).await) {
+            self.drive(session).await;
+        }
+    }
+
+    async fn drive(&self, session: Session) {
+        let world = &self.process.world;
+        let interrupt = session.interrupt();
+        let interruption = async {
+            if self.process.suffers(Fault::FickleCaller) {
+                world.dawdle(100).await;
+                if world.roll(2) == 0 {
+                    interrupt.stop()
+                } else {
+                    interrupt.abandon()
+                }
+            }
+            std::future::pending().await
+        };
+        let driving = async {
+            match world.roll(2) {
+                0 => {
+                    Driver::new(self.gate.clone(), self.agent.clone())
+                        .drive(session)
+                        .await
+                }
+                _ => self.own_loop(session).await,
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = driving => outcome,
+            never = interruption => never,
+        };
+        if let Ok(_) | Err(Error::LeaseLost(_)) = outcome {
+            world.ledger().session_ended();
+        }
+        if let Some(run) = explained(&self.process, outcome) {
+            world.ledger().shown(&run);
+        }
+    }
+
+    /// It may give up on any future halfway, and goes on after some errors of the store's.
+    async fn own_loop(&self, mut session: Session) -> Result<Run, Error> {
+        let world = &self.process.world;
+        loop {
+            let patience = match self.process.suffers(Fault::FickleCaller) {
+                true if world.roll(8) == 0 => return session.close().await,
+                true => Duration::from_millis(world.roll(40)),
+                false => Duration::from_secs(3600),
+            };
+            match tokio::time::timeout(patience, self.step(&mut session)).await {
+                Ok(Ok(Some(run))) => return Ok(run),
+                Ok(Err(Error::Store(_))) if world.roll(4) > 0 => world.dawdle(100).await,
+                Ok(Err(error)) => return Err(error),
+                Ok(Ok(None)) | Err(_) => {}
+            }
+        }
+    }
+
+    async fn step(&self, session: &mut Session) -> Result<Option<Run>, Error> {
+        let turn = match session.step().await? {
+            Next::Turn(turn) => turn,
+            Next::Stopped(run) => return Ok(Some(run)),
+        };
+        let input = turn.input().await?;
+        self.process.world.ledger().shown(input.run());
+        match self.agent.decide(&input).await {
+            Ok(decision) => {
+                let proposal = turn.propose(decision).await?;
+                if self.process.world.roll(2) == 0 {
+                    proposal.step().await?;
+                }
+                proposal.execute().await?;
+            }
+            Err(error) => turn.give_up(error).await?,
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,75 @@
+//! Promise 4: who may advance a run.
+
+use stepgate_core::journal::Event;
+use stepgate_core::store::Lease;
+use stepgate_core::{RunId, Timestamp};
+
+use super::Ledger;
+use crate::simulation::Promise::OneExecutor;
+use crate::simulation::process::Pid;
+
+/// A run's lease and the store's time, where it is fair to hold a process to them.
+pub(crate) type LeaseNow = Option<(Option<Lease>, Timestamp)>;
+
+/// Whose append it is, and how its run's lease stood just before.
+pub(crate) struct Sender {
+    pub(crate) process: Pid,
+    pub(crate) lease: Option<Lease>,
+    pub(crate) now: Timestamp,
+}
+
+impl Ledger {
+    /// `has_taken` says whether an earlier event of the same append took the lease.
+    pub(super) fn check_author(
+        &mut self,
+        sender: &Sender,
+        run: &RunId,
+        event: &Event,
+        has_taken: bool,
+    ) {
+        let Sender {
+            process,
+            lease,
+            now,
+        } = sender;
+        let is_live = lease.as_ref().is_some_and(|lease| *now < lease.expires_at);
+        let holder = self.books.get(run).and_then(|book| book.holder);
+        match event {
+            Event::LeaseTaken(taken) => {
+                if taken.takeover {
+                    self.count("lease: takeover");
+                }
+                self.require(OneExecutor, !is_live, || {
+                    format!("{process} took {run} from a live holder")
+                });
+            }
+            Event::Decided(_)
+            | Event::CallJudged(_)
+            | Event::CallStarted(_)
+            | Event::AttemptReserved(_)
+            | Event::LeaseReleased(_) => {
+                let holds = has_taken || (is_live && holder == Some(*process));
+                self.require(OneExecutor, holds, || {
+                    format!(
+                        "{process} wrote {} in {run} without its lease",
+                        event.kind()
+                    )
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// A tool or a request is starting. A cancel that has just cleared the lease is too late for it.
+    pub(super) fn check_holder(&mut self, process: Pid, run: &RunId, lease: LeaseNow) {
+        let Some((lease, now)) = lease else { return };
+        let is_latest = self
+            .books
+            .get(run)
+            .is_some_and(|book| book.holder == Some(process));
+        let holds = is_latest && lease.is_none_or(|lease| now < lease.expires_at);
+        self.require(OneExecutor, holds, || {
+            format!("{process} acted for {run} past its lease")
+        });
+    }
+}

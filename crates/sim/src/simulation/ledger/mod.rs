@@ -1,0 +1,123 @@
+//! The independent account of a schedule, and the promises as checks against it.
+//!
+//! It is told what reaches a tool, a model or the store at the moment that it does. It asks the
+//! runtime nothing until the final audit.
+
+mod calls;
+mod commands;
+mod leases;
+mod record;
+mod spending;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::sync::Arc;
+
+use stepgate_core::journal::Entry;
+use stepgate_core::store::Record;
+use stepgate_core::{Limits, RunId};
+use tokio::time::Instant;
+
+use super::outside::Order;
+use super::process::Pid;
+use super::{Promise, Report, Violation};
+
+pub(super) use calls::Start;
+pub(super) use commands::{Command, Consent};
+pub(super) use leases::Sender;
+pub(super) use spending::Bill;
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    planned: Vec<RunId>,
+    books: BTreeMap<RunId, Book>,
+    tickets: u64,
+    judged: BTreeSet<(Pid, Order)>,
+    calls: BTreeMap<u64, calls::Account>,
+    /// Results that a session's task has been handed since that task began.
+    answers: Vec<(tokio::task::Id, Start)>,
+    requests: Vec<spending::Request>,
+    commands: Vec<commands::Sent>,
+    report: Report,
+    narrated_since: Option<Instant>,
+}
+
+/// What has become durable of one run.
+#[derive(Default)]
+struct Book {
+    records: Vec<Record>,
+    entries: Vec<Entry>,
+    limits: Arc<Limits>,
+    is_scoped: bool,
+    /// The process that last took the lease.
+    holder: Option<Pid>,
+    open_approvals: BTreeSet<String>,
+    has_ended: bool,
+}
+
+impl Ledger {
+    pub(super) fn new(planned: Vec<RunId>, narrate: bool) -> Self {
+        Self {
+            planned,
+            narrated_since: narrate.then(Instant::now),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn ticket(&mut self) -> u64 {
+        self.tickets += 1;
+        self.tickets
+    }
+
+    pub(super) fn runs(&self) -> Vec<RunId> {
+        self.books.keys().cloned().collect()
+    }
+
+    pub(super) fn uncreated_runs(&self) -> Vec<RunId> {
+        let planned = self.planned.iter();
+        planned
+            .filter(|run| !self.books.contains_key(run))
+            .cloned()
+            .collect()
+    }
+
+    /// Whether there is nothing more to learn from the schedule.
+    pub(super) fn is_over(&self) -> bool {
+        let is_settled = |book: &Book| book.has_ended && book.open_approvals.is_empty();
+        self.books.values().all(is_settled) && self.uncreated_runs().is_empty()
+    }
+
+    pub(super) fn count(&mut self, what: &'static str) {
+        self.report.tally.count(what);
+    }
+
+    pub(super) fn tell(&mut self, line: impl FnOnce() -> String) {
+        if let Some(began) = self.narrated_since {
+            let seconds = began.elapsed().as_secs_f64();
+            self.report.story.push(format!("{seconds:8.3} {}", line()));
+        }
+    }
+
+    pub(super) fn violate(&mut self, promise: Promise, what: impl Display) {
+        let violation = Violation {
+            promise,
+            what: what.to_string(),
+        };
+        self.tell(|| format!("BROKEN {violation}"));
+        self.report.violations.push(violation);
+    }
+
+    fn require(&mut self, promise: Promise, holds: bool, otherwise: impl FnOnce() -> String) {
+        if !holds {
+            self.violate(promise, otherwise());
+        }
+    }
+
+    fn entries(&self, run: &RunId) -> &[Entry] {
+        self.books.get(run).map_or(&[], |book| &book.entries)
+    }
+
+    pub(super) fn report(&mut self) -> Report {
+        std::mem::take(&mut self.report)
+    }
+}

@@ -1,0 +1,203 @@
+//! Promise 6: the journal is all that happened, and all that anybody was told.
+
+use stepgate_core::journal::{Entry, Event, Journal};
+use stepgate_core::store::{Append, ApprovalRow, RowQuery, Store};
+use stepgate_core::{CallStatus, Error, Reader, Run, RunId};
+
+use super::{Ledger, Sender, Start};
+use crate::simulation::Promise::{Finishes, Recorded, WithinLimits};
+use crate::simulation::outside::{Kind, Order};
+use crate::simulation::plan::SCOPE;
+
+impl Ledger {
+    /// An append has become durable.
+    pub(crate) fn appended(&mut self, sender: Sender, append: Append) {
+        let (run, mut has_taken) = (&append.run, false);
+        for record in append.records {
+            let entry = match Entry::decode(&record) {
+                Ok(entry) => entry,
+                Err(fault) => return self.violate(Recorded, fault),
+            };
+            self.count(entry.event.kind());
+            self.tell(|| {
+                format!(
+                    "{} {run}@{} {}",
+                    sender.process,
+                    record.position,
+                    outline(&entry.event)
+                )
+            });
+            self.check_author(&sender, run, &entry.event, has_taken);
+
+            let book = self.books.entry(run.clone()).or_default();
+            match &entry.event {
+                Event::RunStarted(started) => {
+                    (book.limits, book.is_scoped) =
+                        (started.limits.clone(), started.scope.is_some());
+                }
+                Event::Reconfigured(change) if let Some(limits) = &change.limits => {
+                    book.limits = limits.clone()
+                }
+                Event::LeaseTaken(_) => (book.holder, has_taken) = (Some(sender.process), true),
+                Event::RunEnded(_) => book.has_ended = true,
+                _ => {}
+            }
+            book.records.push(record);
+            book.entries.push(entry.clone());
+            match &entry.event {
+                Event::Decided(decided) => self.heard(decided.decision.text()),
+                Event::CallFinished(finished) if finished.late => self.count("tool: late result"),
+                _ => {}
+            }
+        }
+        let open = &mut self.books.entry(run.clone()).or_default().open_approvals;
+        for row in append.approvals {
+            match row {
+                ApprovalRow::Put(id, _) => open.insert(id),
+                ApprovalRow::Remove(id) => open.remove(&id),
+            };
+        }
+    }
+
+    /// An observer was told of an event.
+    pub(crate) fn announced(&mut self, run: &RunId, entry: &Entry) {
+        let is_durable = self.entries(run).get(entry.position as usize - 1) == Some(entry);
+        self.require(Recorded, is_durable, || {
+            format!("an observer of {run} heard of {entry:?}, which is not durable")
+        });
+    }
+
+    /// A caller was given a run.
+    pub(crate) fn shown(&mut self, run: &Run) {
+        let records = self
+            .books
+            .get(run.id())
+            .into_iter()
+            .flat_map(|book| &book.records);
+        let journal = Journal::fold(run.id(), records.take(run.revision() as usize));
+        self.require(Recorded, journal.run() == run, || {
+            format!(
+                "a caller saw {} at {} as no journal has it",
+                run.id(),
+                run.revision()
+            )
+        });
+    }
+
+    /// A tool is about to hand its result to the session whose task this is.
+    pub(crate) fn answered(&mut self, start: &Start) {
+        self.answers.push((tokio::task::id(), start.clone()));
+    }
+
+    /// The session whose task this is has ended in a way that says its results are recorded.
+    pub(crate) fn session_ended(&mut self) {
+        let own: Vec<_> = self
+            .answers
+            .extract_if(.., |(task, _)| *task == tokio::task::id())
+            .collect();
+        for (_, start) in own {
+            let is_recorded = self.entries(&start.run).iter().any(|entry| {
+                matches!(&entry.event, Event::CallFinished(end) if (end.call, end.attempt) == (start.call, start.attempt))
+            });
+            self.require(Recorded, is_recorded, || {
+                format!("the result of {start} was lost")
+            });
+        }
+    }
+
+    /// Compares what the store holds in the end with all that the ledger has seen.
+    pub(crate) async fn audit(&mut self, reader: &Reader, store: &dyn Store) -> Result<(), Error> {
+        let mut cost = 0;
+        for id in self.runs() {
+            reader.verify(&id).await?;
+            let journal = reader.journal(&id).await?;
+            let is_whole = journal.entries() == self.entries(&id);
+            self.require(Recorded, is_whole, || {
+                format!("{id} is not as it was committed")
+            });
+
+            let run = journal.run();
+            self.count(run.status().as_str());
+            let (status, open) = (run.status(), run.pending_approvals().count());
+            self.require(Finishes, status.is_final() && open == 0, || {
+                format!("{id} is stuck: {status}, with {open} open approvals")
+            });
+            self.audit_usage(run);
+            self.audit_effects(run);
+            cost += run.usage().cost.micros();
+        }
+        for id in self.uncreated_runs() {
+            self.violate(Finishes, format!("{id} was never created"));
+        }
+        if let Some(budget) = store
+            .rows(&RowQuery::at(&format!("scope/{SCOPE}/budget/total")))
+            .await?
+            .pop()
+        {
+            self.require(WithinLimits, budget.total == cost as i64, || {
+                format!(
+                    "the scope counts {} for runs that cost {cost}",
+                    budget.total
+                )
+            });
+        }
+        self.audit_commands();
+        Ok(())
+    }
+
+    /// Tools and people tell the truth here, so the record must too.
+    fn audit_effects(&mut self, run: &Run) {
+        for call in run
+            .calls()
+            .filter(|call| Kind::named(call.tool()).is_some_and(Kind::has_effect))
+        {
+            let account = call
+                .args()
+                .and_then(Order::of)
+                .and_then(|order| self.calls.get(&order.ticket));
+            let effects = account.map_or(0, |account| account.effects);
+            let ran_as_recorded =
+                account
+                    .into_iter()
+                    .flat_map(|account| &account.starts)
+                    .all(|start| {
+                        start.call == call.id()
+                            && Some(start.order) == call.args().and_then(Order::of)
+                    });
+            let status = call.status();
+            let agrees =
+                status == CallStatus::Unknown || (status == CallStatus::Succeeded) == (effects > 0);
+            self.require(Recorded, agrees && ran_as_recorded, || {
+                format!(
+                    "{} {} is {status}, with {effects} effects",
+                    run.id(),
+                    call.id()
+                )
+            });
+        }
+    }
+}
+
+/// An event without what differs between two runs of one seed, or is too long to read.
+fn outline(event: &Event) -> String {
+    match event {
+        Event::LeaseTaken(taken) => format!(
+            "LeaseTaken fence {} takeover {}",
+            taken.fence, taken.takeover
+        ),
+        Event::RunStarted(_) | Event::Reconfigured(_) => event.kind().to_owned(),
+        Event::CallJudged(verdict) => format!("CallJudged {} {}", verdict.call, verdict.outcome),
+        Event::ApprovalRequested(asked) => format!(
+            "ApprovalRequested {} {:?} {}",
+            asked.approval,
+            event.call().map(|call| call.to_string()),
+            asked.terms.kind
+        ),
+        other => format!(
+            "{:.330}",
+            format!("{other:?}")
+                .split_once('(')
+                .map_or("", |(_, payload)| payload)
+        ),
+    }
+}

@@ -1,0 +1,126 @@
+//! The store as one process has it: slow, and not always truthful about what landed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepgate_core::store::{
+    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
+    StoreError,
+};
+use stepgate_core::{RunId, Timestamp, async_trait};
+
+use super::fault::Fault;
+use super::plan::LEASE;
+use super::process::{Crossing, Process};
+
+pub(super) struct Link(pub(super) Arc<Process>);
+
+type Answer<T> = Result<T, StoreError>;
+
+fn broken<T>() -> Answer<T> {
+    Err(StoreError::failed("the link broke"))
+}
+
+impl Link {
+    async fn set_out(&self, to: Crossing) -> Answer<()> {
+        self.0.crossing(to).await;
+        self.0.world.dawdle(self.0.world.plan.latency).await;
+        if self.0.reaches_store() {
+            Ok(())
+        } else {
+            broken()
+        }
+    }
+
+    /// By the time that an answer is back, it may be long out of date.
+    async fn bring_back<T>(&self, from: Crossing, answer: Answer<T>) -> Answer<T> {
+        self.0.world.dawdle(self.0.world.plan.latency).await;
+        self.0.crossing(from).await;
+        answer
+    }
+
+    async fn ask<T>(&self, question: impl AsyncFnOnce(&Arc<dyn Store>) -> Answer<T>) -> Answer<T> {
+        self.set_out(Crossing::Read).await?;
+        self.bring_back(Crossing::Read, self.0.world.on_store(question))
+            .await
+    }
+}
+
+#[async_trait]
+impl Store for Link {
+    async fn commit(&self, commit: Commit) -> Answer<Result<(), Conflict>> {
+        self.set_out(Crossing::Commit).await?;
+        let (world, sender) = (self.0.world.clone(), self.0.id);
+        let is_late = self.0.suffers(Fault::LateCommit);
+        let power_cuts = world.power_cuts();
+
+        // Once it is sent, a commit does not depend on its sender any more.
+        let syncing = tokio::spawn(async move {
+            if is_late {
+                tokio::time::sleep(world.span(LEASE / 10)).await;
+            }
+            world.dawdle(world.plan.latency).await;
+            if world.power_cuts() != power_cuts {
+                world.ledger().count("store: unsynced commit lost");
+                return broken();
+            }
+            world.commit(sender, commit)
+        });
+        if is_late {
+            return self.bring_back(Crossing::Commit, broken()).await;
+        }
+        self.0.crossing(Crossing::Commit).await;
+        let answer = syncing.await.map_err(StoreError::failed)?;
+        let is_lost = self.0.suffers(Fault::LostAcknowledgement);
+        self.bring_back(Crossing::Commit, if is_lost { broken() } else { answer })
+            .await
+    }
+
+    async fn head(&self, run: &RunId) -> Answer<Option<Head>> {
+        self.ask(async |store| store.head(run).await).await
+    }
+
+    async fn heads(&self, query: &RunQuery) -> Answer<Vec<Head>> {
+        self.ask(async |store| store.heads(query).await).await
+    }
+
+    /// A page may end anywhere, even inside a commit.
+    async fn read(&self, run: &RunId, from: u64, limit: usize) -> Answer<Vec<Record>> {
+        let limit = match self.0.world.roll(8) {
+            0 => limit.min(1 + self.0.world.roll(8) as usize),
+            _ => limit,
+        };
+        self.ask(async |store| store.read(run, from, limit).await)
+            .await
+    }
+
+    async fn approvals(&self, run: Option<&RunId>, page: Page) -> Answer<Vec<Vec<u8>>> {
+        self.ask(async |store| store.approvals(run, page).await)
+            .await
+    }
+
+    async fn rows(&self, query: &RowQuery) -> Answer<Vec<Row>> {
+        self.ask(async |store| store.rows(query).await).await
+    }
+
+    async fn follow(&self, cursor: &Cursor, limit: usize) -> Answer<Followed> {
+        self.ask(async |store| store.follow(cursor, limit).await)
+            .await
+    }
+
+    async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Answer<()> {
+        self.ask(async |store| store.renew(leases, ttl).await).await
+    }
+
+    async fn claim(&self, claim: &Claim) -> Answer<Vec<RunId>> {
+        self.ask(async |store| store.claim(claim).await).await
+    }
+
+    async fn delete(&self, run: &RunId) -> Answer<bool> {
+        self.ask(async |store| store.delete(run).await).await
+    }
+
+    fn now(&self) -> Timestamp {
+        self.0.world.store_time()
+    }
+}

@@ -1,0 +1,88 @@
+//! Deterministic simulation of the core.
+//!
+//! A seed decides everything: the workload, the limits, which faults are on, and each delay. Several
+//! executors and operators then work on one store through a storm of faults, on one thread and in
+//! virtual time. A ledger that shares no state with the runtime sees all that reaches a tool, a
+//! model or the store, and holds it to promises 1 to 6. In the calm that follows, every run must end.
+
+mod actors;
+mod fault;
+mod ledger;
+mod link;
+mod outside;
+mod plan;
+mod process;
+mod report;
+mod world;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepgate_core::{BoxError, SqliteStore};
+use stepgate_testkit::{MemoryStore, VirtualClock};
+use tokio::task::JoinSet;
+
+pub use report::{Promise, Report, Tally, Violation};
+use world::World;
+
+/// The storm ends by then, in virtual time, however few operations it has seen.
+const STORM: Duration = Duration::from_secs(60);
+/// How long the calm may last before a run counts as stuck.
+const CALM: Duration = Duration::from_secs(300);
+
+/// The store beneath a simulation. A seed gives the same schedule on each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// The test kit's memory store, which is several times faster.
+    Memory,
+    /// The real SQLite store, in memory.
+    Sqlite,
+}
+
+/// Runs the schedule of `seed`. With `narrate`, the report tells all that happened.
+pub fn simulate(seed: u64, backend: Backend, narrate: bool) -> Result<Report, BoxError> {
+    let clock = VirtualClock::new();
+    let store: Box<dyn stepgate_core::store::Store> = match backend {
+        Backend::Memory => Box::new(MemoryStore::new().with_lease_clock(clock.clone())),
+        Backend::Sqlite => {
+            Box::new(pollster::block_on(SqliteStore::in_memory())?.with_lease_clock(clock.clone()))
+        }
+    };
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime
+        .enable_time()
+        .start_paused(true)
+        .build()?
+        .block_on(async {
+            let world = Arc::new(World::new(seed, store.into(), clock, narrate)?);
+            play(&world).await;
+            world.audit();
+            Ok(world.ledger().report())
+        })
+}
+
+async fn play(world: &Arc<World>) {
+    let mut actors = JoinSet::new();
+    for _ in 0..world.plan.executors {
+        actors.spawn(process::supervise(world.clone(), actors::execute));
+    }
+    for &name in &actors::OPERATORS[..world.plan.operators] {
+        let operate = move |process| actors::operate(process, name);
+        actors.spawn(process::supervise(world.clone(), operate));
+    }
+
+    let settle = async {
+        let storm = world.until(|| world.is_calm() || world.ledger().is_over());
+        let _ = tokio::time::timeout(STORM, storm).await;
+        world.calm_down();
+        tokio::time::timeout(CALM, world.until(|| world.ledger().is_over())).await
+    };
+    tokio::select! {
+        biased;
+        _ = settle => {}
+        Some(Err(panic)) = actors.join_next() => world.ledger().violate(Promise::Finishes, panic),
+    }
+    // What is still on its way to a tool or the store must do no harm either.
+    tokio::time::sleep(4 * plan::LEASE).await;
+    actors.shutdown().await;
+}

@@ -1,0 +1,86 @@
+//! What a seed fixes before a schedule begins.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use stepgate_core::{AuditKey, InvalidInput, Limits, Money, OnStop, Period, RunId};
+
+use super::fault::Fault;
+
+pub(super) const LEASE: Duration = Duration::from_secs(3);
+pub(super) const SCOPE: &str = "shop";
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) runs: Vec<RunId>,
+    pub(super) executors: usize,
+    pub(super) operators: usize,
+    /// How many steps the agent takes before it claims to be done.
+    pub(super) steps: usize,
+    pub(super) limits: Limits,
+    pub(super) is_scoped: bool,
+    pub(super) checks_completion: bool,
+    pub(super) audit_key: Option<AuditKey>,
+    /// The longest that an operation on the store usually takes, in milliseconds.
+    pub(super) latency: u64,
+    /// How many operations the storm lasts.
+    pub(super) storm: u64,
+    /// The chance of each of [`Fault::ALL`]. About half are off in any schedule, since a rare
+    /// interleaving of two faults is drowned out when all are on.
+    pub(super) chances: [f64; Fault::ALL.len()],
+}
+
+impl Plan {
+    pub(super) fn draw(rng: &mut Rng) -> Result<Self, InvalidInput> {
+        let is_scoped = rng.bool();
+        let runs = (0..rng.usize(1..=3)).map(|n| RunId::new(format!("r{n}")));
+        Ok(Self {
+            runs: runs.collect::<Result<_, _>>()?,
+            executors: rng.usize(1..=3),
+            operators: rng.usize(2..=3),
+            steps: rng.usize(1..=4),
+            limits: limits(rng, is_scoped),
+            is_scoped,
+            checks_completion: rng.u8(..4) == 0,
+            audit_key: (rng.u8(..4) == 0)
+                .then(|| AuditKey::new(&[7; 16]))
+                .transpose()?,
+            latency: rng.u64(..4).pow(2),
+            storm: rng.u64(100..3000),
+            chances: Fault::ALL.map(|(.., most)| if rng.bool() { most * rng.f64() } else { 0.0 }),
+        })
+    }
+
+    /// What an operator raises a run's limits to.
+    pub(super) fn ample_limits(&self) -> Limits {
+        let budget = self
+            .limits
+            .scope_budget()
+            .map(|(_, period)| (Money::from_cents(100), period));
+        Limits::default()
+            .with_max_steps(500)
+            .with_on_limit(OnStop::Pause)
+            .with_grant_ttl(self.limits.grant_ttl())
+            .with_scope_budget(budget)
+    }
+}
+
+fn limits(rng: &mut Rng, is_scoped: bool) -> Limits {
+    let on_limit = if rng.u8(..4) == 0 {
+        OnStop::Fail
+    } else {
+        OnStop::Pause
+    };
+    let mut rarely = |range| (rng.u8(..4) == 0).then(|| rng.u64(range));
+    let budget = rarely(200..1500).filter(|_| is_scoped);
+    Limits::default()
+        .with_on_limit(on_limit)
+        .with_max_steps(rarely(2..6).unwrap_or(50))
+        .with_max_model_calls(rarely(1..6))
+        .with_max_tokens(rarely(150..700))
+        .with_max_cost(rarely(200..900).map(Money::from_micros))
+        .with_scope_budget(budget.map(|micros| (Money::from_micros(micros), Period::Total)))
+        .with_max_elapsed_time(rarely(1..40).map(Duration::from_secs))
+        .with_approval_ttl(rarely(100..9000).map(Duration::from_millis))
+        .with_grant_ttl(rarely(1000..4000).map(Duration::from_millis))
+}

@@ -1,0 +1,146 @@
+//! A simulated process, which can crash, stall, lose the store or have its clock set.
+//!
+//! Tasks affect the world only through the store, tools and models, so a process is stopped or held
+//! where they cross to those.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use stepgate_core::{Clock, Timestamp};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::fault::Fault;
+use super::plan::LEASE;
+use super::world::{World, lock};
+
+/// Names one life of one process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Pid(pub(super) usize);
+
+impl fmt::Display for Pid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "p{}", self.0)
+    }
+}
+
+/// Where a task is bound. Faults are steered to the few crossings at which the most is at stake.
+#[derive(Clone, Copy)]
+pub(super) enum Crossing {
+    Read,
+    Commit,
+    /// A tool, a model or a check.
+    Outside,
+}
+
+pub(super) struct Process {
+    pub(super) id: Pid,
+    pub(super) world: Arc<World>,
+    health: Mutex<Health>,
+    died: Notify,
+}
+
+#[derive(Clone, Copy)]
+struct Health {
+    is_dead: bool,
+    stalled_until: Instant,
+    cut_off_until: Instant,
+    skew_micros: i64,
+}
+
+/// Runs `main` in a process, and in a new one after each crash.
+pub(super) async fn supervise<Main: Future<Output = ()>>(
+    world: Arc<World>,
+    main: impl Fn(Arc<Process>) -> Main,
+) {
+    loop {
+        let process = world.spawn_process();
+        tokio::select! {
+            biased;
+            () = process.died.notified() => {}
+            () = main(process.clone()) => {}
+        }
+        process.kill();
+        tokio::time::sleep(world.span(LEASE)).await;
+    }
+}
+
+impl Process {
+    pub(super) fn new(world: Arc<World>, id: Pid) -> Self {
+        let now = Instant::now();
+        let health = Health {
+            is_dead: false,
+            stalled_until: now,
+            cut_off_until: now,
+            skew_micros: 0,
+        };
+        Self {
+            id,
+            world,
+            health: Mutex::new(health),
+            died: Notify::new(),
+        }
+    }
+
+    pub(super) fn kill(&self) {
+        lock(&self.health).is_dead = true;
+        self.died.notify_one();
+    }
+
+    pub(super) fn suffers(&self, fault: Fault) -> bool {
+        self.world.strikes(self.id, fault, 1.0)
+    }
+
+    pub(super) fn reaches_store(&self) -> bool {
+        lock(&self.health).cut_off_until <= Instant::now() && !self.suffers(Fault::StoreError)
+    }
+
+    /// A point at which anything may befall the process. It returns only if that is alive and awake.
+    pub(super) async fn crossing(&self, to: Crossing) {
+        let world = &self.world;
+        let weight = match to {
+            Crossing::Read => 0.3,
+            Crossing::Commit => 1.0,
+            Crossing::Outside => 4.0,
+        };
+        let suffers = |fault| world.strikes(self.id, fault, weight);
+        let after = |most: Duration| Instant::now() + world.span(most);
+        if !world.tick() {
+            return std::future::pending().await;
+        }
+        if suffers(Fault::Crash) {
+            self.kill();
+        } else if suffers(Fault::PowerCut) {
+            world.cut_power();
+        } else if suffers(Fault::Stall) {
+            lock(&self.health).stalled_until = after(3 * LEASE);
+        } else if suffers(Fault::Outage) {
+            lock(&self.health).cut_off_until = after(2 * LEASE);
+        } else if suffers(Fault::ClockJump) {
+            let micros = world.span(10 * LEASE).as_micros() as i64;
+            lock(&self.health).skew_micros = if world.roll(2) == 0 { micros } else { -micros };
+        } else if suffers(Fault::StoreClockAhead) {
+            world.shift_store_clock(1);
+        } else if suffers(Fault::StoreClockBack) {
+            world.shift_store_clock(-1);
+        }
+        loop {
+            let health = *lock(&self.health);
+            if health.is_dead {
+                return std::future::pending().await;
+            }
+            if health.stalled_until <= Instant::now() {
+                return;
+            }
+            tokio::time::sleep_until(health.stalled_until).await;
+        }
+    }
+}
+
+impl Clock for Process {
+    fn now(&self) -> Timestamp {
+        let skew = lock(&self.health).skew_micros;
+        self.world.time(if self.world.is_calm() { 0 } else { skew })
+    }
+}

@@ -1,0 +1,270 @@
+//! What all processes of a schedule share: chance, time, the store and the ledger.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use fastrand::Rng;
+use stepgate_core::store::{Commit, Conflict, Lease, Store, StoreError};
+use stepgate_core::{Clock, InvalidInput, Reader, RunId, Timestamp};
+use stepgate_testkit::VirtualClock;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::Promise;
+use super::fault::Fault;
+use super::ledger::{Ledger, Sender};
+use super::plan::{LEASE, Plan};
+use super::process::{Pid, Process};
+
+/// No sound schedule comes near this many operations.
+const LIVELOCK: u64 = 200_000;
+
+pub(super) struct World {
+    pub(super) plan: Plan,
+    store: Arc<dyn Store>,
+    /// What the store reads, from a thread that knows nothing of virtual time.
+    lease_clock: VirtualClock,
+    began: (Instant, Timestamp),
+    rng: Mutex<Rng>,
+    weather: Mutex<Weather>,
+    ledger: Mutex<Ledger>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Weather {
+    operations: u64,
+    is_calm: bool,
+    power_cuts: u32,
+    store_skew_micros: i64,
+    store_clock_jumped: Option<Instant>,
+    store_clock_went_back: bool,
+    processes: Vec<Weak<Process>>,
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl World {
+    pub(super) fn new(
+        seed: u64,
+        store: Arc<dyn Store>,
+        lease_clock: VirtualClock,
+        narrate: bool,
+    ) -> Result<Self, InvalidInput> {
+        let mut rng = Rng::with_seed(seed);
+        let plan = Plan::draw(&mut rng)?;
+        let mut ledger = Ledger::new(plan.runs.clone(), narrate);
+        ledger.tell(|| format!("{plan:?}"));
+        Ok(Self {
+            plan,
+            store,
+            began: (Instant::now(), lease_clock.now()),
+            lease_clock,
+            rng: Mutex::new(rng),
+            weather: Mutex::default(),
+            ledger: Mutex::new(ledger),
+            changed: Notify::new(),
+        })
+    }
+
+    pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.ledger)
+    }
+
+    /// A number below `bound`.
+    pub(super) fn roll(&self, bound: u64) -> u64 {
+        lock(&self.rng).u64(..bound)
+    }
+
+    pub(super) fn pick<'a, T>(&self, items: &'a [T]) -> Option<&'a T> {
+        lock(&self.rng).choice(items)
+    }
+
+    /// A span up to `most`. Short ones are as likely as long ones on a logarithmic scale.
+    pub(super) fn span(&self, most: Duration) -> Duration {
+        let millis = (most.as_millis() as u64) >> self.roll(4).pow(2);
+        Duration::from_millis(self.roll(millis + 1))
+    }
+
+    /// Waits up to `most` milliseconds, and lets others go first even if that comes to none.
+    pub(super) async fn dawdle(&self, most: u64) {
+        match self.roll(most + 1) {
+            0 => {
+                for _ in 0..=self.roll(3) {
+                    tokio::task::yield_now().await;
+                }
+            }
+            millis => tokio::time::sleep(Duration::from_millis(millis)).await,
+        }
+    }
+
+    /// Whether `fault` strikes `process` at an opportunity that is `weight` times as risky as most.
+    pub(super) fn strikes(&self, process: Pid, fault: Fault, weight: f64) -> bool {
+        let chance = self.plan.chances[fault as usize] * weight;
+        let strikes = chance > 0.0 && !self.is_calm() && lock(&self.rng).f64() < chance;
+        if strikes {
+            let (_, name, _) = Fault::ALL[fault as usize];
+            let mut ledger = self.ledger();
+            ledger.count(name);
+            ledger.tell(|| format!("{process} {name}"));
+        }
+        strikes
+    }
+
+    /// Counts an operation, and says whether the schedule may go on.
+    pub(super) fn tick(&self) -> bool {
+        let operations = {
+            let mut weather = lock(&self.weather);
+            weather.operations += 1;
+            weather.operations
+        };
+        if operations == self.plan.storm {
+            self.calm_down();
+        } else if operations == LIVELOCK {
+            self.ledger()
+                .violate(Promise::Finishes, "the schedule never comes to rest");
+        }
+        operations < LIVELOCK
+    }
+
+    pub(super) fn is_calm(&self) -> bool {
+        lock(&self.weather).is_calm
+    }
+
+    pub(super) fn calm_down(&self) {
+        lock(&self.weather).is_calm = true;
+        self.ledger().tell(|| "calm".into());
+        self.changed.notify_waiters();
+    }
+
+    pub(super) async fn until(&self, holds: impl Fn() -> bool) {
+        while !holds() {
+            self.changed.notified().await;
+        }
+    }
+
+    /// Waits for the next commit or a second, so that what the caller does next is likely to race.
+    pub(super) async fn idle(&self) {
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.changed.notified()).await;
+    }
+
+    pub(super) fn spawn_process(self: &Arc<Self>) -> Arc<Process> {
+        let mut weather = lock(&self.weather);
+        let process = Arc::new(Process::new(self.clone(), Pid(weather.processes.len())));
+        weather.processes.push(Arc::downgrade(&process));
+        process
+    }
+
+    pub(super) fn cut_power(&self) {
+        let mut weather = lock(&self.weather);
+        weather.power_cuts += 1;
+        weather
+            .processes
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|process| process.kill());
+    }
+
+    pub(super) fn power_cuts(&self) -> u32 {
+        lock(&self.weather).power_cuts
+    }
+
+    /// What a clock shows that is off by `skew_micros`.
+    pub(super) fn time(&self, skew_micros: i64) -> Timestamp {
+        let (instant, time) = self.began;
+        Timestamp::from_micros(time.plus(instant.elapsed()).micros() + skew_micros)
+    }
+
+    pub(super) fn store_time(&self) -> Timestamp {
+        self.time(lock(&self.weather).store_skew_micros)
+    }
+
+    pub(super) fn shift_store_clock(&self, sign: i64) {
+        let micros = self.span(3 * LEASE).as_micros() as i64;
+        let mut weather = lock(&self.weather);
+        weather.store_skew_micros += sign * micros;
+        weather.store_clock_jumped = Some(Instant::now());
+        weather.store_clock_went_back |= sign < 0;
+    }
+
+    /// Runs one operation on the real store, in no virtual time.
+    pub(super) fn on_store<T>(&self, operation: impl AsyncFnOnce(&Arc<dyn Store>) -> T) -> T {
+        self.lease_clock.set(self.store_time());
+        pollster::block_on(tokio::task::coop::unconstrained(operation(&self.store)))
+    }
+
+    /// The run's lease and the store's time, unless the clock has jumped in a way that no holder can
+    /// notice.
+    pub(super) fn lease_as_holders_see_it(
+        &self,
+        run: &RunId,
+    ) -> Option<(Option<Lease>, Timestamp)> {
+        let is_fair = {
+            let weather = lock(&self.weather);
+            !weather.store_clock_went_back && weather.store_clock_jumped != Some(Instant::now())
+        };
+        is_fair.then(|| (self.lease(run), self.store_time()))
+    }
+
+    fn lease(&self, run: &RunId) -> Option<Lease> {
+        self.on_store(async |store| store.head(run).await)
+            .ok()??
+            .lease
+    }
+
+    /// Makes a commit durable, if its conditions hold.
+    pub(super) fn commit(
+        &self,
+        process: Pid,
+        commit: Commit,
+    ) -> Result<Result<(), Conflict>, StoreError> {
+        let leases: Vec<_> = commit
+            .appends
+            .iter()
+            .map(|append| self.lease(&append.run))
+            .collect();
+        let outcome = self.on_store(async |store| store.commit(commit.clone()).await)?;
+        let now = self.store_time();
+        let mut ledger = self.ledger();
+        match &outcome {
+            Ok(()) => {
+                for (append, lease) in commit.appends.into_iter().zip(leases) {
+                    ledger.appended(
+                        Sender {
+                            process,
+                            lease,
+                            now,
+                        },
+                        append,
+                    );
+                }
+                self.changed.notify_waiters();
+            }
+            Err(conflict) => {
+                ledger.count("store: conflict");
+                ledger.tell(|| match conflict {
+                    Conflict::Lease(run, _) => {
+                        format!("{process} is refused by the lease of {run}")
+                    }
+                    other => format!("{process} is refused: {other:?}"),
+                });
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// The checks that need the schedule to be over.
+    pub(super) fn audit(&self) {
+        self.on_store(async |store| {
+            let keys = self.plan.audit_key.iter().cloned();
+            let reader = keys.fold(Reader::new(store.clone()), Reader::with_audit_key);
+            let mut ledger = std::mem::take(&mut *self.ledger());
+            if let Err(error) = ledger.audit(&reader, &**store).await {
+                ledger.violate(Promise::Recorded, error);
+            }
+            *self.ledger() = ledger;
+        });
+    }
+}

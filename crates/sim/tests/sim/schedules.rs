@@ -1,0 +1,48 @@
+//! The quick batch of the simulation.
+
+use stepgate_core::journal::Event;
+use stepgate_sim::{Backend, Tally, simulate};
+
+#[test]
+fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() {
+    let mut tally = Tally::default();
+    for seed in 0..200 {
+        let report = simulate(seed, Backend::Memory, false).unwrap();
+        assert_eq!(report.violations, [], "see `cargo xtask sim --seed {seed}`");
+        tally.add(&report.tally);
+    }
+    // An interceptor is a debugger's, and no part of the simulation.
+    let events = Event::KINDS
+        .iter()
+        .filter(|kind| !["model_intercepted", "call_injected"].contains(kind));
+    let rare = [
+        "lease: takeover",
+        "store: unsynced commit lost",
+        "tool: idempotent retry",
+        "tool: late result",
+        "tool: run once more",
+    ];
+    let expected = events.copied().chain(rare).chain(Tally::faults());
+    let unreached: Vec<_> = expected.filter(|what| tally.of(what) == 0).collect();
+    assert_eq!(unreached, [""; 0]);
+}
+
+#[test]
+fn a_seed_gives_the_same_schedule_every_time_and_on_sqlite_too() {
+    for seed in 200..230 {
+        let [first, second] = [Backend::Memory, Backend::Sqlite]
+            .map(|backend| simulate(seed, backend, true).unwrap());
+        let mut lines = first.story.iter().zip(&second.story);
+        assert_eq!(
+            lines.find(|(first, second)| first != second),
+            None,
+            "seed {seed}"
+        );
+        assert_eq!(first, second, "seed {seed}");
+        assert_eq!(
+            first.tally,
+            simulate(seed, Backend::Memory, false).unwrap().tally,
+            "telling seed {seed} changes it"
+        );
+    }
+}

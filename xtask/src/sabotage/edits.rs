@@ -1,0 +1,167 @@
+//! The ways in which the core is broken on purpose. Each is a slip that a change could make.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+pub(super) struct Edit {
+    pub(super) promise: u8,
+    pub(super) what: &'static str,
+    file: &'static str,
+    sound: &'static str,
+    broken: &'static str,
+}
+
+impl Edit {
+    pub(super) fn path(&self, workspace: &Path) -> PathBuf {
+        workspace.join("crates/core/src").join(self.file)
+    }
+
+    pub(super) fn apply(&self, source: &str) -> Result<String> {
+        let count = source.matches(self.sound).count();
+        ensure!(
+            count == 1,
+            "`{}` stands {count} times in {}: bring the edit up to date",
+            self.sound,
+            self.file
+        );
+        Ok(source.replace(self.sound, self.broken))
+    }
+}
+
+pub(super) const EDITS: &[Edit] = &[
+    Edit {
+        promise: 1,
+        what: "Arguments skip their schema.",
+        file: "tool/schema.rs",
+        sound: "if self.0.is_valid(args.value()) {",
+        broken: "if true {",
+    },
+    Edit {
+        promise: 1,
+        what: "A policy that fails allows the call.",
+        file: "transition/judge.rs",
+        sound: "Ok(Ok(verdict)) => verdict,",
+        broken: "Ok(Ok(verdict)) => verdict, Ok(Err(_)) => Verdict::allow(),",
+    },
+    Edit {
+        promise: 1,
+        what: "A policy does not see the other runs of its scope.",
+        file: "policy/mod.rs",
+        sound: "!call.is_of(own)",
+        broken: "call.is_of(own)",
+    },
+    Edit {
+        promise: 2,
+        what: "One vote grants what needs two.",
+        file: "run/fold_approval.rs",
+        sound: "approval.votes.len() < approval.terms().approvers.count()",
+        broken: "false",
+    },
+    Edit {
+        promise: 2,
+        what: "A grant never grows too old to use.",
+        file: "transition/approval.rs",
+        sound: "draft.now < granted_at.plus(ttl)",
+        broken: "true",
+    },
+    Edit {
+        promise: 3,
+        what: "A mutation that gave no answer is run again, like a read.",
+        file: "run/fold_step.rs",
+        sound: "if call.intent.is_some_and(|intent| intent.repeatable) {",
+        broken: "if true {",
+    },
+    Edit {
+        promise: 3,
+        what: "An intent that lost its race is acted on.",
+        file: "ledger/writer/mod.rs",
+        sound: "_ if state.landed == serial =>",
+        broken: "None if state.fence.is_some() =>",
+    },
+    Edit {
+        promise: 3,
+        what: "An idempotent call is retried past its window.",
+        file: "transition/unknown.rs",
+        sound: "same_tool && lands_in_time",
+        broken: "same_tool",
+    },
+    Edit {
+        promise: 4,
+        what: "A holder commits past its lease.",
+        file: "ledger/writer/flush.rs",
+        sound: "LeaseCondition::Held(before.fence())",
+        broken: "LeaseCondition::Any",
+    },
+    Edit {
+        promise: 4,
+        what: "A run is taken from a live holder.",
+        file: "ledger/writer/flush.rs",
+        sound: "LeaseCondition::Free",
+        broken: "LeaseCondition::Any",
+    },
+    Edit {
+        promise: 4,
+        what: "A holder that stalled after its intent acts on it.",
+        file: "ledger/writer/mod.rs",
+        sound: "self.ledger.store.now() >= state.lease_good_until",
+        broken: "false",
+    },
+    Edit {
+        promise: 5,
+        what: "A request is sent if there is anything left, whatever it may cost.",
+        file: "run/guards.rs",
+        sound: "used.reserving(charge)",
+        broken: "used.reserving(Charge::default())",
+    },
+    Edit {
+        promise: 5,
+        what: "A request that a crash cut off costs nothing.",
+        file: "transition/lifecycle.rs",
+        sound: "charged: open.reserved,",
+        broken: "charged: Default::default(),",
+    },
+    Edit {
+        promise: 5,
+        what: "A scope's budget is counted and not enforced.",
+        file: "ledger/scope.rs",
+        sound: "Some(cap) if must_fit =>",
+        broken: "Some(cap) if false =>",
+    },
+    Edit {
+        promise: 6,
+        what: "A result is dropped when somebody else wrote first.",
+        file: "ledger/writer/mod.rs",
+        sound: "if let Some((fact, at)) = change.fact {",
+        broken: "if let Some((fact @ Fact::Settled(_), at)) = change.fact {",
+    },
+    Edit {
+        promise: 6,
+        what: "A commit whose acknowledgement was lost is made again.",
+        file: "ledger/writer/flush.rs",
+        sound: "*hash == record.hash",
+        broken: "*hash == record.hash && self.holder.is_some()",
+    },
+    Edit {
+        promise: 6,
+        what: "A caller is shown what is not yet durable.",
+        file: "gate/session.rs",
+        sound: "self.hold.writer.sync().await",
+        broken: "Ok(self.hold.writer.view().await?.run)",
+    },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_edit_still_applies_and_every_promise_has_one() {
+        let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+        for edit in EDITS {
+            let source = std::fs::read_to_string(edit.path(workspace)).unwrap();
+            assert_ne!(edit.apply(&source).unwrap(), source);
+        }
+        assert!((1..=6).all(|promise| EDITS.iter().any(|edit| edit.promise == promise)));
+    }
+}
