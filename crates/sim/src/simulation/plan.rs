@@ -20,6 +20,7 @@ pub(super) struct Plan {
     pub(super) limits: Limits,
     pub(super) is_scoped: bool,
     pub(super) checks_completion: bool,
+    pub(super) is_intercepted: bool,
     pub(super) audit_key: Option<AuditKey>,
     /// The longest that an operation on the store usually takes, in milliseconds.
     pub(super) latency: u64,
@@ -42,6 +43,7 @@ impl Plan {
             limits: limits(rng, is_scoped),
             is_scoped,
             checks_completion: rng.u8(..4) == 0,
+            is_intercepted: rng.u8(..5) == 0,
             audit_key: (rng.u8(..4) == 0)
                 .then(|| AuditKey::new(&[7; 16]))
                 .transpose()?,
@@ -81,6 +83,7 @@ fn limits(rng: &mut Rng, is_scoped: bool) -> Limits {
         .with_max_cost(rarely(200..900).map(Money::from_micros))
         .with_scope_budget(budget.map(|micros| (Money::from_micros(micros), Period::Total)))
         .with_max_elapsed_time(rarely(1..40).map(Duration::from_secs))
+        .with_max_active_time(rarely(50..9000).map(Duration::from_millis))
         .with_approval_ttl(rarely(100..9000).map(Duration::from_millis))
         .with_grant_ttl(rarely(1000..4000).map(Duration::from_millis))
 }

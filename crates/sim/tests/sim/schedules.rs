@@ -11,10 +11,7 @@ fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() 
         assert_eq!(report.violations, [], "see `cargo xtask sim --seed {seed}`");
         tally.add(&report.tally);
     }
-    // An interceptor is a debugger's, and no part of the simulation.
-    let events = Event::KINDS
-        .iter()
-        .filter(|kind| !["model_intercepted", "call_injected"].contains(kind));
+
     let rare = [
         "lease: takeover",
         "store: unsynced commit lost",
@@ -22,7 +19,11 @@ fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() 
         "tool: late result",
         "tool: run once more",
     ];
-    let expected = events.copied().chain(rare).chain(Tally::faults());
+    let expected = Event::KINDS
+        .iter()
+        .copied()
+        .chain(rare)
+        .chain(Tally::faults());
     let unreached: Vec<_> = expected.filter(|what| tally.of(what) == 0).collect();
     assert_eq!(unreached, [""; 0]);
 }

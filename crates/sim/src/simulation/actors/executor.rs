@@ -6,7 +6,8 @@ use std::time::Duration;
 use stepgate_core::journal::Entry;
 use stepgate_core::store::{Claim, Store};
 use stepgate_core::{
-    Agent, AgentId, Attach, Clock, Driver, Error, Gate, NewRun, Next, Observer, Run, RunId, Session,
+    Agent, AgentId, Attach, Clock, Driver, Error, Gate, Json, NewRun, Next, Note, Observer, Run,
+    RunId, Session,
 };
 use tokio::task::JoinSet;
 
@@ -14,7 +15,7 @@ use super::explained;
 use crate::simulation::Promise;
 use crate::simulation::fault::Fault;
 use crate::simulation::link::Link;
-use crate::simulation::outside::{Clerk, Inspector, Kind, Rules, tool};
+use crate::simulation::outside::{Clerk, Debugger, Inspector, Kind, Rules, tool};
 use crate::simulation::plan::{LEASE, SCOPE};
 use crate::simulation::process::Process;
 
@@ -67,8 +68,14 @@ pub(crate) async fn execute(process: Arc<Process>) {
 
 fn gate(process: &Arc<Process>) -> Result<Gate, Error> {
     let (plan, rules) = (&process.world.plan, Rules::of(process.clone()));
+    // A newer version may also have dropped a tool.
+    let dropped = rules
+        .is_strict
+        .then(|| process.world.pick(&Kind::ALL))
+        .flatten();
+    let kinds = Kind::ALL.into_iter().filter(|kind| Some(kind) != dropped);
     let mut gate = Gate::builder(Link(process.clone()))
-        .tools(Kind::ALL.map(|kind| tool(kind, rules.clone())))
+        .tools(kinds.map(|kind| tool(kind, rules.clone())))
         .policy(rules)
         .limits(plan.limits.clone())
         .clock(process.clone())
@@ -81,6 +88,9 @@ fn gate(process: &Arc<Process>) -> Result<Gate, Error> {
     }
     if plan.checks_completion {
         gate = gate.completion_check(Inspector(process.clone()));
+    }
+    if plan.is_intercepted {
+        gate = gate.interceptor(Debugger(process.clone()));
     }
     gate.build()
 }
@@ -171,6 +181,13 @@ impl Executor {
     }
 
     async fn step(&self, session: &mut Session) -> Result<Option<Run>, Error> {
+        if self.process.world.roll(8) == 0 {
+            match session.note(Note::new("sim", "seen", Json::null())).await {
+                // The next step says how the session stands.
+                Ok(()) | Err(Error::Refused(_) | Error::LeaseLost(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
         let turn = match session.step().await? {
             Next::Turn(turn) => turn,
             Next::Stopped(run) => return Ok(Some(run)),

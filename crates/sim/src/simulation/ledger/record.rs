@@ -165,8 +165,11 @@ impl Ledger {
                             && Some(start.order) == call.args().and_then(Order::of)
                     });
             let status = call.status();
-            let agrees =
-                status == CallStatus::Unknown || (status == CallStatus::Succeeded) == (effects > 0);
+            let agrees = match status {
+                _ if call.is_injected() => call.may_have_effect() || effects == 0,
+                CallStatus::Unknown => true,
+                _ => (status == CallStatus::Succeeded) == (effects > 0),
+            };
             self.require(Recorded, agrees && ran_as_recorded, || {
                 format!(
                     "{} {} is {status}, with {effects} effects",

@@ -1,11 +1,13 @@
-//! What a consumer gives the gate: tools, a policy, a model, an agent and a check.
+//! What a consumer gives the gate: tools, a policy, a model, an agent, a check and an interceptor.
 
 mod agent;
+mod debugger;
 mod model;
 mod rules;
 mod tools;
 
 pub(super) use agent::{Clerk, Inspector};
+pub(super) use debugger::Debugger;
 pub(super) use model::WORST_CASE;
 pub(super) use rules::{CAP, Rules};
 pub(super) use tools::{IDEMPOTENCY_WINDOW, Kind, Order, TIMEOUT, tool};

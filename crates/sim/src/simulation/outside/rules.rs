@@ -14,7 +14,7 @@ pub(crate) const CAP: u64 = 150;
 #[derive(Clone)]
 pub(crate) struct Rules {
     pub(crate) process: Arc<Process>,
-    is_strict: bool,
+    pub(crate) is_strict: bool,
 }
 
 impl Rules {

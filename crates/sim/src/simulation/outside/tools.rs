@@ -31,11 +31,13 @@ pub(crate) enum Kind {
     Transfer,
     /// Pays, and can be asked what became of a call.
     Ship,
+    /// Its success completes the run.
+    Close,
     Erase,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 9] = [
         Self::Look,
         Self::Jot,
         Self::Delegate,
@@ -43,12 +45,13 @@ impl Kind {
         Self::Pay,
         Self::Transfer,
         Self::Ship,
+        Self::Close,
         Self::Erase,
     ];
 
     pub(crate) fn name(self) -> &'static str {
         [
-            "look", "jot", "delegate", "write", "pay", "transfer", "ship", "erase",
+            "look", "jot", "delegate", "write", "pay", "transfer", "ship", "close", "erase",
         ][self as usize]
     }
 
@@ -98,7 +101,7 @@ pub(crate) fn tool(kind: Kind, rules: Rules) -> impl Tool {
     let (effect, recovery) = match kind {
         Kind::Look => (Effect::ReadOnly, Recovery::Ask),
         Kind::Jot | Kind::Delegate => (Effect::LocalMutation, Recovery::NotesOnly),
-        Kind::Write => (Effect::LocalMutation, Recovery::Ask),
+        Kind::Write | Kind::Close => (Effect::LocalMutation, Recovery::Ask),
         Kind::Pay | Kind::Ship => (Effect::RemoteMutation, Recovery::Ask),
         Kind::Transfer => (
             Effect::RemoteMutation,
@@ -107,7 +110,16 @@ pub(crate) fn tool(kind: Kind, rules: Rules) -> impl Tool {
         Kind::Erase => (Effect::Destructive, Recovery::Ask),
     };
     let schema = json!({"properties": {"amount": {"type": "integer", "minimum": 1}}});
-    let spec = ToolSpec::new(kind.name(), "", effect, schema);
+    // Another description is another spec, which voids an approval.
+    let description = if rules.is_strict && kind == Kind::Pay {
+        "Careful."
+    } else {
+        ""
+    };
+    let mut spec = ToolSpec::new(kind.name(), description, effect, schema);
+    if kind == Kind::Close {
+        spec = spec.terminal();
+    }
     Service {
         kind,
         spec: spec.with_timeout(TIMEOUT).with_recovery(recovery),
@@ -136,6 +148,7 @@ impl Tool for Service {
         let trouble = process.suffers(Fault::ToolTrouble).then(|| world.roll(8));
         match trouble {
             Some(0) => return Err(ToolError::failed("declined")),
+            Some(7) if world.roll(3) == 0 => return Err(ToolError::abort("frozen")),
             Some(1) => return Err(ToolError::unknown("the request may not have left")),
             _ => {}
         }
@@ -184,10 +197,11 @@ impl Tool for Service {
         let happened = process.world.ledger().revoke(order.ticket, call.attempts());
         process.world.dawdle(20).await;
         process.crossing(Crossing::Outside).await;
-        Ok(if happened {
-            Finding::Happened(Output::text("found"))
-        } else {
-            Finding::NotHappened
+        Ok(match process.world.roll(10) {
+            0 => Finding::Conflict("the books do not add up".into()),
+            1 | 2 if happened => Finding::Complete(Json::null()),
+            _ if happened => Finding::Happened(Output::text("found")),
+            _ => Finding::NotHappened,
         })
     }
 }

@@ -1,0 +1,55 @@
+//! The simulated interceptor, which dawdles and sometimes changes what it is shown.
+
+use std::sync::Arc;
+
+use stepgate_core::model::{ModelReply, ModelRequest};
+use stepgate_core::{
+    BeforeCall, BeforeModel, Call, Injection, Interceptor, Output, Run, async_trait,
+};
+
+use super::Order;
+use crate::simulation::process::{Crossing, Process};
+
+pub(crate) struct Debugger(pub(crate) Arc<Process>);
+
+impl Debugger {
+    async fn whim(&self) -> u64 {
+        self.0.world.dawdle(20).await;
+        self.0.crossing(Crossing::Outside).await;
+        self.0.world.roll(20)
+    }
+}
+
+fn injection(whim: u64) -> Option<Injection> {
+    match whim {
+        0 => Some(Injection::Succeed(Output::text("made up"))),
+        1 => Some(Injection::Fail(Output::text("made up"))),
+        2 => Some(Injection::Skip),
+        _ => None,
+    }
+}
+
+#[async_trait]
+impl Interceptor for Debugger {
+    async fn before_call(&self, _: &Run, call: &Call) -> BeforeCall {
+        match (self.whim().await, call.args().and_then(Order::of)) {
+            (18.., Some(order)) => {
+                let amount = self.0.world.roll(95);
+                BeforeCall::Edit(Order { amount, ..order }.to_value().into())
+            }
+            (whim, _) => injection(whim).map_or(BeforeCall::Continue, BeforeCall::Inject),
+        }
+    }
+
+    async fn after_call(&self, _: &Run, _: &Call) -> Option<Injection> {
+        injection(self.whim().await)
+    }
+
+    async fn before_model(&self, _: &Run, request: &ModelRequest) -> BeforeModel {
+        match self.whim().await {
+            0 => BeforeModel::Edit(request.clone().with_instructions("Hurry.")),
+            1 => BeforeModel::Answer(Ok(ModelReply::default())),
+            _ => BeforeModel::Continue,
+        }
+    }
+}
