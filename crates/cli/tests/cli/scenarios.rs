@@ -1,7 +1,7 @@
 //! `test`: scenario files, what they may touch, and how they fail.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 
 use rustix::process::Signal;
 use serde_json::json;
@@ -268,7 +268,7 @@ fn what_a_model_or_a_tool_wrote_stays_text() {
 }
 
 #[test]
-fn an_interrupted_test_removes_its_folders() {
+fn its_folders_are_private_and_an_interrupted_test_removes_them() {
     let project = with_scenario(&format!(
         "{REAL}[[action]]\ndo = 'approve'\nexpect.status = 'completed'"
     ));
@@ -280,7 +280,8 @@ fn an_interrupted_test_removes_its_folders() {
             .unwrap()
             .map(|entry| entry.unwrap().path())
     };
-    eventually(|| folders().find(|folder| folder.join("work/reached").exists()));
+    let folder = eventually(|| folders().find(|folder| folder.join("work/reached").exists()));
+    assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
     process.signal(Signal::INT);
     process.finish().exits(1).tells("interrupted");
     assert_eq!(folders().count(), 0);

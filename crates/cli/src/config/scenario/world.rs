@@ -1,5 +1,7 @@
 //! One trial's temporary folder, and its place among the scenario's actions.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -61,7 +63,10 @@ impl Folder {
         config: &Config,
         script: Arc<Script>,
     ) -> Result<Self, BoxError> {
-        let temporary = TempDir::with_prefix("stepgate-test-")?;
+        let temporary = tempfile::Builder::new()
+            .prefix("stepgate-test-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
         // A store refuses a path with a symbolic link, which macOS has in its temporary folder.
         let work = temporary.path().canonicalize()?.join("work");
         files.write(&work)?;
