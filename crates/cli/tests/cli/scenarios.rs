@@ -146,9 +146,12 @@ fn nothing_real_is_touched_unless_a_mock_says_so_and_then_only_a_copy() {
         project.write("scenarios/s.toml", format!("goal = 'Refund'\n{scenario}"));
         project.run("--db real.db test")
     };
-    run(approve)
-        .exits(1)
-        .prints("the call refund {} in step 0 has no answer");
+    // Another tool is real, so that the ledger may be looked for.
+    run(&format!(
+        "[[mock]]\ntool = 'lookup'\nanswer = 'real'\n{approve}"
+    ))
+    .exits(1)
+    .prints("the call refund {} in step 0 has no answer");
     run(&format!("{REAL}{approve}")).exits(0);
     run(WAITS).exits(2).tells("a scenario never calls a model");
     for file in ["ledger", "real.db", "stepgate.db", "tape"] {
@@ -203,6 +206,45 @@ fn a_bad_file_is_refused_with_its_line() {
     ] {
         test(rest).exits(2).tells("s.toml").tells(message);
     }
+}
+
+#[test]
+fn a_line_that_could_do_nothing_is_refused() {
+    let mock =
+        |tool: &str, rest: &str| format!("[[mock]]\ntool = '{tool}'\nanswer = 'echo'\n{rest}\n");
+    for (rest, message) in [
+        (
+            "expect = { status = 'waiting', clean_diagnosis = false }".into(),
+            "line 2: `false` would check nothing",
+        ),
+        (
+            "expect = { status = 'waiting', no_null_arguments = false }".into(),
+            "line 2: `false` would check nothing",
+        ),
+        (
+            format!("expect.files.ledger.exists = false\n{ECHO}"),
+            "line 2: no tool runs",
+        ),
+        (
+            format!("{WAITS}[[action]]\ndo = 'cancel'\ntool = 'lookup'"),
+            "line 6: `tool` and `note` are only for",
+        ),
+        (
+            format!("{WAITS}[[action]]\ndo = 'pause'\nnote = 'Why'"),
+            "line 6: `tool` and `note` are only for",
+        ),
+        (
+            mock("*", "") + &mock("refund", "step = 1") + WAITS,
+            "line 7: an earlier mock answers every call",
+        ),
+        (
+            mock("ref*", "step = 0") + &mock("refund", "step = 0") + WAITS,
+            "line 7: an earlier mock answers every call",
+        ),
+    ] {
+        test(&rest).exits(2).tells(message);
+    }
+    test(&(mock("refund", "step = 0") + &mock("refund", "") + &mock("*", "") + WAITS)).exits(0);
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub(super) struct ActionTable {
     verb: Verb,
     tool: Option<Spanned<String>>,
     by: Option<String>,
-    note: Option<String>,
+    note: Option<Spanned<String>>,
     #[serde(default)]
     expect: ExpectTable,
 }
@@ -45,6 +45,14 @@ enum Verb {
 impl ActionTable {
     /// The act, and what must hold when the run next rests.
     pub(super) fn build(self, setting: &Setting<'_>) -> Result<(Act, Vec<Check>), ConfigError> {
+        if let Some(idle) = self.tool.as_ref().or(self.note.as_ref())
+            && !self.verb.answers_an_approval()
+        {
+            return Err(setting.source.error_at(
+                idle,
+                "`tool` and `note` are only for an answer to an approval or an unknown outcome",
+            ));
+        }
         let about = self
             .tool
             .as_ref()
@@ -52,8 +60,26 @@ impl ActionTable {
             .transpose()?;
         let act = about.into_iter().fold(self.verb.into(), Act::about);
         let act = self.by.into_iter().fold(act, Act::by);
-        let act = self.note.into_iter().fold(act, Act::with_note);
+        let act = self
+            .note
+            .into_iter()
+            .map(Spanned::into_inner)
+            .fold(act, Act::with_note);
         Ok((act, self.expect.checks(setting)?))
+    }
+}
+
+impl Verb {
+    fn answers_an_approval(&self) -> bool {
+        !matches!(
+            self,
+            Self::Reply(_)
+                | Self::Steer(_)
+                | Self::Pause
+                | Self::Resume
+                | Self::Cancel
+                | Self::Wait(_)
+        )
     }
 }
 

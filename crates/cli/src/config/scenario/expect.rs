@@ -55,6 +55,14 @@ enum Subject {
 impl ExpectTable {
     pub(super) fn checks(self, setting: &Setting<'_>) -> Result<Vec<Check>, ConfigError> {
         let source = setting.source;
+        // It reads as "expect a finding", and would pass with none.
+        let mut switches = self.no_null_arguments.iter().chain(&self.clean_diagnosis);
+        if let Some(off) = switches.find(|is_on| !is_on.get_ref()) {
+            return Err(source.error_at(
+                off,
+                "`false` would check nothing: write `true`, or leave the key out",
+            ));
+        }
         let mut checks = Vec::new();
         let mut add = |line, subject| checks.push(Check { line, subject });
         let stated = [
@@ -62,14 +70,8 @@ impl ExpectTable {
             mapped(self.waiting_for, Expectation::WaitingFor),
             mapped(self.reason, Expectation::Reason),
             mapped(self.result, |result| Expectation::Result(result.0.into())),
-            mapped(
-                self.no_null_arguments.filter(|is_on| *is_on.get_ref()),
-                |_| Expectation::NoNullArguments,
-            ),
-            mapped(
-                self.clean_diagnosis.filter(|is_on| *is_on.get_ref()),
-                |_| Expectation::CleanDiagnosis,
-            ),
+            mapped(self.no_null_arguments, |_| Expectation::NoNullArguments),
+            mapped(self.clean_diagnosis, |_| Expectation::CleanDiagnosis),
         ];
         for expected in stated.into_iter().flatten() {
             add(
@@ -101,6 +103,9 @@ impl ExpectTable {
         }
         for (path, file) in self.files {
             copy::ensure_inside(&path, source)?;
+            if !setting.has_real_tool {
+                return Err(source.error_at(&path, r#"no tool runs, so no file can change: give a mock `answer = "real"`, or expect `calls`"#));
+            }
             if file.exists == Some(false) && (file.lines.is_some() || file.contains.is_some()) {
                 return Err(source.error_at(
                     &path,

@@ -1,5 +1,6 @@
 //! `[[reply]]` and `[[mock]]`: what the model and the tools answer.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -99,6 +100,34 @@ enum Answer {
 }
 
 impl MockTable {
+    pub(super) fn is_real(&self) -> bool {
+        let mut answers = self.answer.iter().chain(self.answers.iter().flatten());
+        answers.any(|answer| matches!(answer, Answer::Real))
+    }
+
+    /// Refuses a mock that earlier ones hide. Behind a `"real"` one, the tool that it was written
+    /// to stand in for would run.
+    pub(super) fn ensure_reachable(
+        mocks: &[Self],
+        setting: &Setting<'_>,
+    ) -> Result<(), ConfigError> {
+        let mut taken = HashSet::new();
+        for mock in mocks {
+            let pattern = setting.tool(&mock.tool)?;
+            let mut is_reached = false;
+            for tool in setting.tools.iter().filter(|tool| pattern.matches(tool)) {
+                is_reached |= !taken.contains(&(tool, None)) && taken.insert((tool, mock.step));
+            }
+            if !is_reached {
+                return Err(setting.source.error_at(
+                    &mock.tool,
+                    "an earlier mock answers every call that this one matches: move this one up",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn add_to(self, mocks: Mocks, setting: &Setting<'_>) -> Result<Mocks, ConfigError> {
         let pattern = setting.tool(&self.tool)?.at_step(self.step);
         let delay = self.delay.map_or(Duration::ZERO, |span| span.0);

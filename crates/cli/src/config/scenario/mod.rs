@@ -57,6 +57,7 @@ pub(crate) struct Scenario {
 struct Setting<'a> {
     source: &'a Source,
     tools: Vec<String>,
+    has_real_tool: bool,
 }
 
 impl Scenario {
@@ -79,6 +80,7 @@ impl Scenario {
         let setting = Setting {
             source: &source,
             tools,
+            has_real_tool: file.mock.iter().any(MockTable::is_real),
         };
 
         let run = file
@@ -97,6 +99,7 @@ impl Scenario {
             "*",
             Answers::sequence(replies(file.reply, &config, &source)?),
         );
+        MockTable::ensure_reachable(&file.mock, &setting)?;
         for mock in file.mock {
             mocks = mock.add_to(mocks, &setting)?;
         }
@@ -136,7 +139,12 @@ fn replies(
         .model()
         .map(|model| model.script(&config.source))
         .transpose()?;
-    let script = script.filter(|script| !script.is_empty()).ok_or_else(|| source.error("a scenario never calls a model, and its config has no script: add a [[reply]] with `text` or `calls`"))?;
+    let Some(script) = script.filter(|script| !script.is_empty()) else {
+        return Err(source.error(
+            "a scenario never calls a model, and its config has no script: \
+             add a [[reply]] with `text` or `calls`",
+        ));
+    };
     Ok(script.into_iter().map(ModelAnswer::reply).collect())
 }
 
