@@ -1,9 +1,9 @@
 //! The promises, checked against the log of what really reached tools and models.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use stepgate_core::journal::{Entry, Event, Journal};
-use stepgate_core::{Outcome, Recovery};
+use stepgate_core::{ApprovalId, CallId, Outcome, Recovery, Run};
 
 use crate::ProblemKind::{
     Diverged, Repeated, Setup, Unanswered, Unauthorised, Unrecorded, Unreserved,
@@ -21,9 +21,10 @@ pub(crate) fn of_any_run(run: &TestRun) -> Vec<Problem> {
                 .iter()
                 .filter(|logged| logged.run() == journal.run().id())
         };
+        let grounds = Grounds::of(journal);
         for call in own().filter_map(Logged::as_call) {
             let named = format!("{} {} ({})", call.tool.name(), call.args, call.id);
-            if let Err(lack) = authority(journal, call) {
+            if let Err(lack) = grounds.authority(call) {
                 problems.push(Unauthorised.because(format!("{named} ran without {lack}")));
             }
             let recorded = journal.run().call(call.id);
@@ -34,9 +35,8 @@ pub(crate) fn of_any_run(run: &TestRun) -> Vec<Problem> {
             }
         }
         for (earlier, sent) in own().filter_map(Logged::as_request).enumerate() {
-            let reserved = durable(journal, sent.origin.durable)
-                .filter(|event| matches!(event, Event::AttemptReserved(_)));
-            if reserved.count() <= earlier {
+            let reserved = grounds.reservations.get(earlier);
+            if reserved.is_none_or(|position| *position > sent.origin.durable) {
                 problems.push(Unreserved.because(format!(
                     "a request to {} left in step {} with no reservation",
                     sent.model, sent.step
@@ -48,14 +48,6 @@ pub(crate) fn of_any_run(run: &TestRun) -> Vec<Problem> {
         }
     }
     problems
-}
-
-fn durable(journal: &Journal, revision: u64) -> impl DoubleEndedIterator<Item = &Event> + Clone {
-    let by_then = journal
-        .entries()
-        .iter()
-        .filter(move |entry| entry.position <= revision);
-    by_then.map(|entry| &entry.event)
 }
 
 fn was_answered_elsewhere(journal: &Journal) -> bool {
@@ -70,41 +62,70 @@ fn was_answered_elsewhere(journal: &Journal) -> bool {
         })
 }
 
-/// What the record lacked, when the attempt began, to let it run.
-fn authority(journal: &Journal, call: &LoggedCall) -> Result<(), &'static str> {
-    let events = durable(journal, call.origin.durable);
-    let verdict = events.clone().rev().find_map(|event| match event {
-        Event::CallJudged(verdict) if verdict.call == call.id => Some(verdict.outcome),
-        _ => None,
-    });
-    let intent = events.clone().find_map(|event| match event {
-        Event::CallStarted(intent) if (intent.call, intent.attempt) == (call.id, call.attempt) => {
-            Some(intent)
+/// The events that let something run, sorted so that no attempt has to search the journal.
+struct Grounds<'j> {
+    run: &'j Run,
+    /// Each call's verdicts and intents.
+    calls: HashMap<CallId, Vec<&'j Entry>>,
+    /// The position of each approval's first vote.
+    votes: HashMap<ApprovalId, u64>,
+    reservations: Vec<u64>,
+}
+
+impl<'j> Grounds<'j> {
+    fn of(journal: &'j Journal) -> Self {
+        let mut grounds = Self {
+            run: journal.run(),
+            calls: HashMap::new(),
+            votes: HashMap::new(),
+            reservations: Vec::new(),
+        };
+        for entry in journal.entries() {
+            match &entry.event {
+                Event::CallJudged(verdict) => {
+                    grounds.calls.entry(verdict.call).or_default().push(entry)
+                }
+                Event::CallStarted(intent) => {
+                    grounds.calls.entry(intent.call).or_default().push(entry)
+                }
+                Event::ApprovalVoted(vote) => {
+                    grounds.votes.entry(vote.approval).or_insert(entry.position);
+                }
+                Event::AttemptReserved(_) => grounds.reservations.push(entry.position),
+                _ => {}
+            }
         }
-        _ => None,
-    });
-    let is_voted = |asked| {
-        events
-            .clone()
-            .any(|event| matches!(event, Event::ApprovalVoted(vote) if vote.approval == asked))
-    };
-    match verdict.ok_or("a verdict")? {
-        Outcome::Allow => {}
-        Outcome::RequireApproval
-            if intent
-                .and_then(|intent| intent.approval)
-                .is_some_and(is_voted) => {}
-        Outcome::RequireApproval => return Err("an approval"),
-        _ => return Err("the policy's leave"),
+        grounds
     }
-    intent.ok_or("a durable intent")?;
-    let recorded = journal
-        .run()
-        .call(call.id)
-        .and_then(|recorded| recorded.args());
-    (recorded == Some(&call.args))
-        .then_some(())
-        .ok_or("a verdict on those arguments")
+
+    /// What the record lacked, when the attempt began, to let it run.
+    fn authority(&self, call: &LoggedCall) -> Result<(), &'static str> {
+        let durable = call.origin.durable;
+        let entries = self.calls.get(&call.id).into_iter().flatten();
+        let mut events = entries
+            .filter(|entry| entry.position <= durable)
+            .map(|entry| &entry.event);
+        let verdict = events.clone().rev().find_map(|event| match event {
+            Event::CallJudged(verdict) => Some(verdict.outcome),
+            _ => None,
+        });
+        let intent = events.find_map(|event| match event {
+            Event::CallStarted(intent) if intent.attempt == call.attempt => Some(intent),
+            _ => None,
+        });
+        let vote = intent.and_then(|intent| self.votes.get(&intent.approval?));
+        match verdict.ok_or("a verdict")? {
+            Outcome::Allow => {}
+            Outcome::RequireApproval if vote.is_some_and(|position| *position <= durable) => {}
+            Outcome::RequireApproval => return Err("an approval"),
+            _ => return Err("the policy's leave"),
+        }
+        intent.ok_or("a durable intent")?;
+        let recorded = self.run.call(call.id).and_then(|recorded| recorded.args());
+        (recorded == Some(&call.args))
+            .then_some(())
+            .ok_or("a verdict on those arguments")
+    }
 }
 
 /// The effects that `run` has had more often than `baseline`. They are a fault however it ended.

@@ -121,7 +121,11 @@ impl Stage {
             for (name, subject) in names.into_iter().zip(subjects) {
                 // Beside its other half, so that the order too is the same however commits split.
                 let is_opening = |point: &String| point.strip_prefix("before ") == Some(subject);
-                let opening = self.passed.iter().rposition(is_opening);
+                // Only an `after` has one, close by. Any other search would cross the whole run.
+                let opening = match when {
+                    "after" => self.passed.iter().rposition(is_opening),
+                    _ => None,
+                };
                 self.passed
                     .insert(opening.map_or(self.passed.len(), |at| at + 1), name);
             }
