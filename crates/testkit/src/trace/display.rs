@@ -17,6 +17,10 @@ impl Display for Trace {
         self.reason
             .iter()
             .try_for_each(|reason| write!(f, " ({reason})"))?;
+        // In full, since an error often gives its cause last.
+        self.detail
+            .iter()
+            .try_for_each(|detail| write!(f, ": {}", one_line(detail)))?;
         self.steps
             .iter()
             .try_for_each(|step| write!(f, "\n\n{step}"))?;

@@ -33,6 +33,8 @@ pub struct Trace {
     pub status: RunStatus,
     /// Why it ended or was paused.
     pub reason: Option<Reason>,
+    /// The start of what is on record about that, such as the agent's error.
+    pub detail: Option<String>,
     /// Its steps, oldest first.
     pub steps: Vec<StepTrace>,
     /// What the agent is yet to be told, or never was.
@@ -176,6 +178,7 @@ impl Trace {
             run: run.id().clone(),
             status: run.status(),
             reason: run.reason(),
+            detail: run.detail().map(|detail| shorten(detail, KEPT)),
             steps: steps.collect(),
             unheard: news.flatten().map(|told| Input::new(&told)).collect(),
             damage: journal.damage().map(ToString::to_string),
