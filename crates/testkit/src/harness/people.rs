@@ -1,8 +1,11 @@
 //! Who answers a resting run: the harness for what a crash left unknown, and the rules for the rest.
 
-use stepgate_core::{Resolution, RunId};
+use std::collections::HashMap;
+
+use stepgate_core::{Approval, CallId, Resolution, RunId};
 
 use super::act::{Act, Need, TESTER};
+use super::{Problem, ProblemKind, standing};
 use crate::TestRun;
 use crate::mock::Rules;
 
@@ -51,30 +54,53 @@ pub(super) fn settlement(so_far: &TestRun) -> Option<(Act, Need<'_>)> {
     })
 }
 
-/// The people of a trial, and each answer that they have given.
+/// How often rules may answer one thing. Each answer lengthens a journal that is read at every
+/// rest, so the bound on commits would take hours to end such a loop.
+const MAX_ANSWERS: usize = 100;
+
+/// The people of a trial, and the answers that they have given.
 #[derive(Debug, Default)]
-pub(super) struct People(Vec<(usize, RunId)>);
+pub(super) struct People {
+    by_rule: HashMap<(usize, RunId), usize>,
+    /// By the run, its number of steps, and the call that is asked about.
+    by_subject: HashMap<(RunId, usize, Option<CallId>), usize>,
+}
 
 impl People {
     pub(super) fn answer<'r>(
         &mut self,
         rules: &Rules,
         so_far: &'r TestRun,
-    ) -> Option<(Act, Need<'r>)> {
-        needs(so_far).find_map(|need| {
+    ) -> Result<Option<(Act, Need<'r>)>, Problem> {
+        let due = needs(so_far).find_map(|need| {
             let (index, rule) = rules.people.iter().enumerate().find(|(_, rule)| {
                 need.matches(&rule.pattern) && rule.answers().iter().any(|act| act.fits(need))
             })?;
-            let answer = (index, need.run.id().clone());
-            let given = self.0.iter().filter(|given| **given == answer).count();
+            let key = (index, need.run.id().clone());
+            let given = self.by_rule.get(&key).copied().unwrap_or_default();
             let act = rule.answer(given).ok().filter(|act| act.fits(need))?;
-            self.0.push(answer);
-            Some((act.clone(), need))
-        })
+            Some((key, &rule.pattern, act, need))
+        });
+        let Some((key, pattern, act, need)) = due else {
+            return Ok(None);
+        };
+        let call = need.approval.and_then(Approval::call);
+        let subject = (need.run.id().clone(), need.run.step_count(), call);
+        let answers = self.by_subject.entry(subject).or_default();
+        if *answers == MAX_ANSWERS {
+            return Err(ProblemKind::Endless.because(format!(
+                "the run is still {} after {MAX_ANSWERS} answers, and the person rule {pattern} \
+                 would {act} for ever: give it a sequence, which runs out",
+                standing(need.run)
+            )));
+        }
+        *answers += 1;
+        *self.by_rule.entry(key).or_default() += 1;
+        Ok(Some((act.clone(), need)))
     }
 
     pub(super) fn rules_used(&self) -> Vec<usize> {
-        self.0.iter().map(|(rule, _)| *rule).collect()
+        self.by_rule.keys().map(|(rule, _)| *rule).collect()
     }
 }
 

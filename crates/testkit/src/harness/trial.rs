@@ -240,7 +240,7 @@ impl<'h, W: World> Trial<'h, W> {
     }
 
     fn programmed<'r>(&mut self, so_far: &'r TestRun) -> Result<Option<(Act, Need<'r>)>, Problem> {
-        if let Some(answer) = self.people.answer(&self.harness.rules, so_far) {
+        if let Some(answer) = self.people.answer(&self.harness.rules, so_far)? {
             return Ok(Some(answer));
         }
         let act = self

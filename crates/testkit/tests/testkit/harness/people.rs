@@ -110,3 +110,14 @@ async fn a_pause_is_lifted_and_a_crash_does_not_skip_its_cause() {
     resumed.crash_everywhere().await.assert_passed();
     modelled(mocks()).crash_everywhere().await.assert_passed();
 }
+
+#[tokio::test]
+async fn a_rule_that_answers_for_ever_to_no_end_fails_the_test() {
+    let outage = ModelAnswer::failed(Failure::RefusedForGood(Rejection::Quota));
+    let mocks = Mocks::new().model("*", outage).person("*", Act::resume());
+    assert_problem(
+        &modelled(mocks).try_run().await.unwrap_err(),
+        ProblemKind::Endless,
+        "still paused (model_unavailable) after 100 answers, and the person rule `*` would resume",
+    );
+}
