@@ -25,7 +25,7 @@ pub enum Expectation {
     CallCount(Pattern, usize),
     /// A call of the tool stands at this status, whether or not it got through the gate.
     CallStatus(Pattern, CallStatus),
-    /// No call had `null` among its arguments.
+    /// The [diagnosis](TestRun::diagnosis) finds no `null` argument.
     NoNullArguments,
     /// The [diagnosis](TestRun::diagnosis) finds nothing.
     CleanDiagnosis,
@@ -97,7 +97,7 @@ impl TestRun {
         self.assert(&Expectation::CallStatus(tool.into(), CallStatus::Denied))
     }
 
-    /// No call had `null` among its arguments.
+    /// The [diagnosis](Self::diagnosis) finds no `null` argument.
     #[track_caller]
     pub fn assert_no_null_arguments(&self) -> &Self {
         self.assert(&Expectation::NoNullArguments)

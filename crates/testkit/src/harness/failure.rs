@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::excerpt::one_line;
 use crate::{TestRun, Trace};
 
 /// What went wrong, and the trace of what happened instead.
@@ -89,7 +90,8 @@ pub enum ProblemKind {
     ActRefused,
     /// The loop failed, panicked, returned early or began a second run.
     BrokenLoop,
-    /// The loop went on past the harness's patience or its bound on commits.
+    /// The loop went on past the harness's patience or its bound on commits, or a person's rule
+    /// answered the same thing over and over.
     Endless,
     /// A tool ran with no durable verdict, grant or intent for those arguments.
     Unauthorised,
@@ -108,10 +110,12 @@ pub enum ProblemKind {
 }
 
 impl ProblemKind {
+    /// `text` may quote a model or a tool, and is bound for a terminal.
     pub(crate) fn because(self, text: impl fmt::Display) -> Problem {
+        let lines: Vec<_> = text.to_string().split('\n').map(one_line).collect();
         Problem {
             kind: self,
-            text: text.to_string(),
+            text: lines.join("\n"),
         }
     }
 }

@@ -3,6 +3,8 @@
 use stepgate_core::model::ModelRequest;
 use stepgate_core::{CallId, Json, Recovery, Reply, RunId, ToolError, ToolSpec};
 
+use crate::excerpt::one_line;
+
 /// One attempt that reached a mock or the real thing.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -114,10 +116,10 @@ impl Logged {
             Self::Request(request) => (format!("the request to {}", self.name()), &request.origin),
         };
         let why = origin.fault.as_ref()?;
-        Some(format!(
+        Some(one_line(&format!(
             "{what} in step {} has no answer: {why}",
             self.step()
-        ))
+        )))
     }
 }
 

@@ -91,3 +91,37 @@ async fn each_failure_says_what_happened_instead_and_shows_the_trace() {
         assert!(message.contains(&run.trace().to_string()), "{message}");
     }
 }
+
+#[tokio::test]
+async fn a_failure_says_why_the_run_stopped() {
+    let boot = |gate| Ok(Driver::new(shop(gate)?, ScriptedAgent::new([])));
+    let run = Harness::new("Refund", boot).run().await;
+    let failure = run
+        .check(&Expectation::Result(json!(1).into()))
+        .unwrap_err();
+    let headline = failure.trace().lines().next().unwrap();
+    assert!(headline.contains("the script has 0 decisions"), "{failure}");
+}
+
+#[tokio::test]
+async fn a_failure_holds_nothing_that_a_terminal_obeys() {
+    let text = "\u{9b}2J\u{202e}";
+    let call = || Decision::call("lookup", json!({"order": text}));
+    let run = scripted([call(), Decision::complete(text)], obliging())
+        .run()
+        .await;
+    let failures = [
+        run.check(&Expectation::Reason(Reason::LimitSteps))
+            .unwrap_err(),
+        run.check(&Expectation::CallCount("lookup".into(), 0))
+            .unwrap_err(),
+        scripted([call()], Mocks::new())
+            .try_run()
+            .await
+            .unwrap_err(),
+    ];
+    for failure in failures {
+        let shown = failure.to_string();
+        assert!(!shown.contains(['\u{9b}', '\u{202e}']), "{shown:?}");
+    }
+}
