@@ -21,6 +21,12 @@ pub(crate) fn cargo(args: &str) -> Command {
     command
 }
 
+/// What Cargo knows of the workspace, its dependencies aside.
+pub(crate) fn metadata() -> Result<serde_json::Value> {
+    let metadata = read(&mut cargo("metadata --no-deps --format-version 1"))?;
+    Ok(serde_json::from_str(&metadata)?)
+}
+
 /// Shows the command and runs it.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     let shown = show(command);

@@ -41,8 +41,7 @@ impl Package {
     /// Gives the package the workspace's lock file and build folder, so that it tests the same
     /// versions and builds little anew.
     fn find() -> Result<Option<Self>> {
-        let metadata = cargo::read(&mut cargo("metadata --no-deps --format-version 1"))?;
-        let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+        let metadata = cargo::metadata()?;
         let Some(name) = metadata["metadata"]["xtask"]["fuzz"].as_str() else {
             return Ok(None);
         };

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::cargo::{self, cargo};
 use crate::fuzz;
+use crate::peers::Peers;
 
 /// Runs every check even after one has failed, so that one pass shows all there is to fix.
 pub(crate) fn run() -> Result<()> {
@@ -18,6 +19,9 @@ pub(crate) fn run() -> Result<()> {
         ("rustdoc", rustdoc),
     ];
     checks.extend(fuzz::lints()?);
+    if let Some(peers) = Peers::find()? {
+        checks.extend(peers.lints()?);
+    }
 
     let mut failed = Vec::new();
     for (name, mut check) in checks {

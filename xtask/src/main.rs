@@ -5,9 +5,11 @@
 //! cargo xtask lint
 //! ```
 
+mod bench;
 mod cargo;
 mod fuzz;
 mod lint;
+mod peers;
 mod sabotage;
 mod test;
 
@@ -24,13 +26,17 @@ Usage: cargo xtask <task>
 
   test [--strict]  Run every test, and list the suites that had to be skipped.
                    With --strict, a skip is a failure.
-  lint             Check formatting, clippy and rustdoc, with warnings denied.
+  lint             Check formatting, clippy and rustdoc, with warnings denied,
+                   and the benchmark's Python with ruff and mypy.
   torture [OPTIONS]
                    Kill 1,000 processes that share a database, and fill its disk.
   fuzz TARGET [OPTIONS]
                    Fuzz `json` or `journal`. The options are libFuzzer's. It needs cargo-fuzz.
   sim [OPTIONS]    Simulate the core under 100,000 seeded schedules of faults.
   sabotage         Break each promise in a scratch copy, and see the simulation catch it.
+  bench [--rounds N] [--dir DIR] [--no-peers]
+                   Measure Stepgate, the floor and the peers on the disk of DIR, and rewrite
+                   the figures in docs/performance.md. With --no-peers, only print.
 
 Tests that read outside data find it in the folder that STEPGATE_CORPUS names.";
 
@@ -49,6 +55,13 @@ fn main() -> ExitCode {
             println!("{USAGE}");
             Ok(())
         }
+        ["bench", ref options @ ..] => match bench::Options::parse(options) {
+            Ok(options) => bench::run(&options),
+            Err(error) => {
+                eprintln!("error: {error:#}\n\n{USAGE}");
+                return ExitCode::from(2);
+            }
+        },
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

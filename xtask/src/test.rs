@@ -35,8 +35,7 @@ pub(crate) fn run(skips: Skips) -> Result<()> {
 
 /// The arguments of each `cargo test` under `workspace.metadata.xtask.further-tests`.
 fn further_passes() -> Result<Vec<Vec<String>>> {
-    let metadata = cargo::read(&mut cargo("metadata --no-deps --format-version 1"))?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let metadata = cargo::metadata()?;
     let passes = &metadata["metadata"]["xtask"]["further-tests"];
     Ok(Option::deserialize(passes)?.unwrap_or_default())
 }

@@ -23,8 +23,7 @@ struct Workspace {
 }
 
 pub(crate) fn run() -> Result<()> {
-    let metadata = cargo::read(&mut cargo("metadata --no-deps --format-version 1"))?;
-    let workspace: Workspace = serde_json::from_str(&metadata)?;
+    let workspace: Workspace = serde_json::from_value(cargo::metadata()?)?;
     // With a target folder of its own, so that no later build can pick up a broken core.
     let scratch = workspace.target_directory.join("sabotage");
     let copy = scratch.join("workspace");

@@ -108,4 +108,5 @@ fn lint_reaches_the_fuzz_package_outside_the_workspace() {
 #[test]
 fn an_unknown_flag_is_bad_usage() {
     check(&package(SOUND), "test --strcit", "", 2, "Usage:");
+    check(&package(SOUND), "bench --rounds 0", "", 2, "from 1 up");
 }

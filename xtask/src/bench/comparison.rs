@@ -1,0 +1,86 @@
+//! Stepgate beside its peers, as multiples of the floor.
+
+use anyhow::{Context, Result};
+
+use super::page;
+use super::plan::{LARGE, Probe, Runtime, SHORT_STEPS, SMALL};
+use super::samples::Samples;
+use super::units::{KIB, bytes, number};
+
+/// The runtimes on results of one size, fastest first.
+pub(super) struct Heat {
+    pub(super) result_bytes: u32,
+    pub(super) floor_micros: f64,
+    pub(super) entries: Vec<Entry>,
+}
+
+pub(super) struct Entry {
+    pub(super) runtime: Runtime,
+    pub(super) floors: f64,
+    micros: f64,
+    stored_bytes: f64,
+    peak_rss_kib: Option<f64>,
+}
+
+pub(super) fn compare(samples: &Samples) -> Result<Vec<Heat>> {
+    let floor_micros = (samples.floor(SHORT_STEPS)).context("the floor reported no time")?;
+    let mut heats = Vec::new();
+    for result_bytes in [SMALL, LARGE] {
+        let mut entries = Vec::new();
+        for runtime in Runtime::ALL {
+            let entry = entry(samples, runtime, result_bytes, floor_micros);
+            entries.push(entry.with_context(|| format!("{} reported no cost", runtime.name()))?);
+        }
+        entries.sort_by(|one, other| one.floors.total_cmp(&other.floors));
+        heats.push(Heat {
+            result_bytes,
+            floor_micros,
+            entries,
+        });
+    }
+    Ok(heats)
+}
+
+fn entry(samples: &Samples, runtime: Runtime, result_bytes: u32, floor: f64) -> Option<Entry> {
+    let probe = Probe::compared(runtime, result_bytes);
+    let micros = samples.micros(probe)?;
+    Some(Entry {
+        runtime,
+        floors: micros / floor,
+        micros,
+        stored_bytes: samples.median(probe, |run| run.db_bytes)? / f64::from(SHORT_STEPS),
+        peak_rss_kib: samples.median(probe, |run| run.peak_rss_kib),
+    })
+}
+
+pub(super) fn section(heats: &[Heat]) -> String {
+    let chart = "![The time of a durable step in each runtime](performance.svg)\n";
+    let tables: String = heats.iter().map(table).collect();
+    format!("{chart}{tables}")
+}
+
+fn table(heat: &Heat) -> String {
+    let rows = heat.entries.iter().map(|entry| {
+        let memory = entry.peak_rss_kib.map(|kib| bytes(kib * KIB));
+        [
+            entry.runtime.name().to_owned(),
+            number(entry.floors),
+            number(entry.micros),
+            bytes(entry.stored_bytes),
+            memory.unwrap_or_else(|| "not measured".to_owned()),
+        ]
+    });
+    let header = [
+        "Runtime",
+        "× floor",
+        "µs per step",
+        "Storage per step",
+        "Peak memory",
+    ];
+    format!(
+        "\nOne run of {SHORT_STEPS} steps with {} results, against a floor of {} µs:\n\n{}",
+        bytes(heat.result_bytes.into()),
+        number(heat.floor_micros),
+        page::table(header, rows)
+    )
+}

@@ -1,0 +1,124 @@
+//! `cargo xtask bench`: measures Stepgate beside the floor and its peers, and writes the figures.
+//!
+//! Only this module, `programs` and `setting` touch the system. The rest take and return values.
+
+mod chart;
+mod comparison;
+mod page;
+mod plan;
+mod programs;
+mod samples;
+mod setting;
+mod syncs;
+mod targets;
+#[cfg(test)]
+mod tests;
+mod units;
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+
+use crate::cargo;
+use plan::Field;
+use programs::Programs;
+use samples::Samples;
+
+const DEFAULT_ROUNDS: usize = 7;
+
+pub(crate) struct Options {
+    rounds: usize,
+    dir: Option<PathBuf>,
+    field: Field,
+}
+
+impl Options {
+    pub(crate) fn parse(args: &[&str]) -> Result<Self> {
+        let mut options = Self {
+            rounds: DEFAULT_ROUNDS,
+            dir: None,
+            field: Field::WithPeers,
+        };
+        let mut args = args.iter().copied();
+        while let Some(option) = args.next() {
+            let mut value = || (args.next()).with_context(|| format!("{option} needs a value"));
+            match option {
+                "--rounds" => {
+                    let rounds = value()?.parse::<NonZeroUsize>();
+                    options.rounds = rounds.context("--rounds takes a number from 1 up")?.get();
+                }
+                "--dir" => options.dir = Some(value()?.into()),
+                "--no-peers" => options.field = Field::Alone,
+                _ => bail!("`bench` has no option {option}"),
+            }
+        }
+        Ok(options)
+    }
+
+    /// The command that repeats this run, without a path of this machine's.
+    fn command(&self) -> String {
+        let mut command = format!("cargo xtask bench --rounds {}", self.rounds);
+        if self.dir.is_some() {
+            command += " --dir DIR";
+        }
+        if self.field == Field::Alone {
+            command += " --no-peers";
+        }
+        command
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let metadata = cargo::metadata()?;
+    let target = PathBuf::deserialize(&metadata["target_directory"])?;
+    let page = PathBuf::deserialize(&metadata["workspace_root"])?.join("docs/performance.md");
+    let with_figures = |figures: &str| {
+        let spliced = || page::splice(&fs::read_to_string(&page)?, figures);
+        spliced().with_context(|| format!("cannot put the figures in {}", page.display()))
+    };
+    if options.field == Field::WithPeers {
+        // Better to find out now than after minutes of measuring.
+        with_figures("")?;
+    }
+
+    let programs = Programs::prepare(&target, options.dir.as_deref(), options.field)?;
+    let setting = setting::describe(&options.command(), programs.scratch());
+    let samples = measure(&programs, options)?;
+
+    let mut sections = vec![targets::table(&samples)];
+    let comparison = match options.field {
+        Field::WithPeers => Some(comparison::compare(&samples)?),
+        Field::Alone => None,
+    };
+    sections.extend(comparison.as_deref().map(comparison::section));
+    sections.push(page::setting(&setting, &samples));
+    let figures = sections.join("\n");
+    print!("{figures}");
+
+    if let Some(comparison) = comparison {
+        for (path, text) in [
+            (page.clone(), with_figures(&figures)?),
+            (page.with_extension("svg"), chart::draw(&comparison)),
+        ] {
+            fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+            eprintln!("wrote {}", path.display());
+        }
+    }
+    Ok(())
+}
+
+fn measure(programs: &Programs, options: &Options) -> Result<Samples> {
+    let mut samples = Samples::default();
+    for round in 0..options.rounds {
+        eprintln!("round {} of {}", round + 1, options.rounds);
+        for probe in plan::round(round, options.field) {
+            if let Some(reading) = programs.take(probe)? {
+                samples.add(probe, reading);
+            }
+        }
+    }
+    Ok(samples)
+}

@@ -1,0 +1,151 @@
+//! What is measured, and in which order.
+
+pub(super) const SMALL: u32 = 64;
+pub(super) const LARGE: u32 = 8 * 1024;
+
+pub(super) const ONE_RUN_STEPS: u32 = 1_000;
+pub(super) const SHORT_STEPS: u32 = 100;
+pub(super) const LONG_STEPS: u32 = 10_000;
+pub(super) const CONCURRENT_RUNS: u32 = 64;
+pub(super) const LIVE_RUNS: u32 = 1_000;
+pub(super) const STORED_RUNS: u32 = 100_000;
+
+/// How many of the rounds take the probes that are slow, or that hardly vary.
+const HEAVY_ROUNDS: usize = 3;
+
+/// Who is measured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Field {
+    Alone,
+    WithPeers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Runtime {
+    Stepgate,
+    Agentplane,
+    Dbos,
+    LangGraphDelta,
+    LangGraph,
+}
+
+impl Runtime {
+    pub(super) const ALL: [Self; 5] = [
+        Self::Stepgate,
+        Self::Agentplane,
+        Self::Dbos,
+        Self::LangGraphDelta,
+        Self::LangGraph,
+    ];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Stepgate => "Stepgate",
+            Self::Agentplane => "agentplane",
+            Self::Dbos => "DBOS, WAL",
+            Self::LangGraphDelta => "LangGraph, delta channel",
+            Self::LangGraph => "LangGraph",
+        }
+    }
+}
+
+/// What makes the floor's commits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Language {
+    Rust,
+    Python,
+}
+
+impl Language {
+    pub(super) const ALL: [Self; 2] = [Self::Rust, Self::Python];
+}
+
+/// Stands in a command for the id of a stored run.
+pub(super) const RUN: &str = "RUN";
+
+/// The forms of each command that is timed against the stored runs.
+pub(super) const COMMANDS: [&[&str]; 3] = [
+    &["runs", "runs --status waiting", "runs --status completed"],
+    &["approvals"],
+    &["show RUN"],
+];
+
+/// One measurement, taken in a process of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Probe {
+    Floor {
+        language: Language,
+        steps: u32,
+    },
+    Steps {
+        runtime: Runtime,
+        steps: u32,
+        result_bytes: u32,
+    },
+    /// So many of Stepgate's short runs at once.
+    Concurrent {
+        runs: u32,
+    },
+    Syncs {
+        model: bool,
+    },
+    Resume,
+    Waiting,
+    Cancel,
+    Command(&'static str),
+}
+
+impl Probe {
+    pub(super) fn stepgate(steps: u32, result_bytes: u32) -> Self {
+        Self::Steps {
+            runtime: Runtime::Stepgate,
+            steps,
+            result_bytes,
+        }
+    }
+
+    /// The run that runtimes are compared on.
+    pub(super) fn compared(runtime: Runtime, result_bytes: u32) -> Self {
+        Self::Steps {
+            runtime,
+            steps: SHORT_STEPS,
+            result_bytes,
+        }
+    }
+}
+
+/// The probes of the round numbered `index`, from 0. Each floor is next to what it is compared with.
+pub(super) fn round(index: usize, field: Field) -> Vec<Probe> {
+    let floors = |steps| Language::ALL.map(|language| Probe::Floor { language, steps });
+    let sizes = [SMALL, LARGE];
+
+    let mut probes = Vec::from(floors(ONE_RUN_STEPS));
+    probes.extend(sizes.map(|size| Probe::stepgate(ONE_RUN_STEPS, size)));
+    probes.extend(floors(CONCURRENT_RUNS * SHORT_STEPS));
+    probes.push(Probe::Concurrent {
+        runs: CONCURRENT_RUNS,
+    });
+    probes.push(Probe::stepgate(LONG_STEPS, SMALL));
+    match field {
+        Field::Alone => probes.push(Probe::stepgate(SHORT_STEPS, SMALL)),
+        Field::WithPeers => {
+            probes.extend(floors(SHORT_STEPS));
+            for runtime in Runtime::ALL {
+                probes.extend(sizes.map(|size| Probe::compared(runtime, size)));
+            }
+        }
+    }
+    probes.push(Probe::Cancel);
+    probes.extend(COMMANDS.concat().into_iter().map(Probe::Command));
+
+    // So that nothing always runs in the wake of the same probe.
+    if index % 2 == 1 {
+        probes.reverse();
+    }
+    if index < HEAVY_ROUNDS {
+        probes.extend([false, true].map(|model| Probe::Syncs { model }));
+        probes.push(Probe::Concurrent { runs: LIVE_RUNS });
+        probes.extend([Probe::Resume, Probe::Waiting]);
+    }
+    probes
+}

@@ -1,0 +1,175 @@
+//! Builds the programs that are measured, and takes a probe by running one.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use super::plan::{
+    Field, LONG_STEPS, Language, ONE_RUN_STEPS, Probe, RUN, Runtime, SHORT_STEPS, SMALL,
+    STORED_RUNS,
+};
+use super::samples::Reading;
+use super::syncs::Syncs;
+use crate::cargo::{self, cargo};
+use crate::peers::Peers;
+
+const BUILD: &str = "build --release --package stepgate --package stepgate-bench";
+const STORED: &str = "stored.db";
+const TRACE: &str = "syncs.txt";
+
+pub(super) struct Programs {
+    cli: PathBuf,
+    bench: PathBuf,
+    python: PathBuf,
+    script: PathBuf,
+    agentplane: Option<PathBuf>,
+    /// Every program runs in here, where it finds no config.
+    scratch: TempDir,
+    stored_run: String,
+}
+
+impl Programs {
+    /// Builds and installs what `field` needs, and stores the runs that commands are timed against.
+    pub(super) fn prepare(target: &Path, dir: Option<&Path>, field: Field) -> Result<Self> {
+        let peers = Peers::find()?.context("this workspace has no benchmark")?;
+        // Not the system's temporary folder, which is often in memory, where a sync costs nothing.
+        let dir = dir.unwrap_or(&peers.built);
+        let scratch = fs::create_dir_all(dir)
+            .and_then(|()| TempDir::new_in(dir.canonicalize()?))
+            .with_context(|| format!("cannot make a folder in {}", dir.display()))?;
+
+        cargo::run(&mut cargo(BUILD))?;
+        let (python, agentplane) = match field {
+            Field::WithPeers => (peers.install_python()?, Some(peers.build_agentplane()?)),
+            // The floor needs only the standard library.
+            Field::Alone => ("python3".into(), None),
+        };
+        let mut programs = Self {
+            cli: target.join("release/stepgate"),
+            bench: target.join("release/stepgate-bench"),
+            python,
+            script: peers.script(),
+            agentplane,
+            scratch,
+            stored_run: String::new(),
+        };
+        programs.stored_run = programs.fill()?;
+        Ok(programs)
+    }
+
+    pub(super) fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// There is no reading of syncs without strace.
+    pub(super) fn take(&self, probe: Probe) -> Result<Option<Reading>> {
+        let bench = |args: &str| self.command(&self.bench, args);
+        let mut command = match probe {
+            Probe::Syncs { model } => return self.count_syncs(model),
+            Probe::Command(form) => return self.time(form).map(Some),
+            Probe::Floor { language, steps } => match language {
+                Language::Rust => bench(&format!("floor --steps {steps}")),
+                Language::Python => self.script(&format!("floor --steps {steps}")),
+            },
+            Probe::Steps {
+                runtime,
+                steps,
+                result_bytes,
+            } => self.steps(runtime, &shape(steps, result_bytes))?,
+            Probe::Concurrent { runs } => bench(&format!(
+                "steps --runs {runs} {}",
+                shape(SHORT_STEPS, SMALL)
+            )),
+            Probe::Resume => bench(&format!("resume {}", shape(LONG_STEPS, SMALL))),
+            Probe::Waiting => bench("waiting"),
+            Probe::Cancel => {
+                let mut cancel = bench("cancel --cli");
+                cancel.arg(&self.cli);
+                cancel
+            }
+        };
+        let line = cargo::read(command.args(["--dir", "."]))?;
+        serde_json::from_str(&line).with_context(|| format!("{probe:?} printed {line:?}"))
+    }
+
+    fn steps(&self, runtime: Runtime, shape: &str) -> Result<Command> {
+        Ok(match (runtime, &self.agentplane) {
+            (Runtime::Stepgate, _) => self.command(&self.bench, &format!("steps {shape}")),
+            (Runtime::Agentplane, Some(binary)) => self.command(binary, shape),
+            (Runtime::Agentplane, None) => bail!("the agentplane peer was not built"),
+            (Runtime::Dbos, _) => self.script(&format!("dbos-wal {shape}")),
+            (Runtime::LangGraphDelta, _) => self.script(&format!("langgraph-delta {shape}")),
+            (Runtime::LangGraph, _) => self.script(&format!("langgraph {shape}")),
+        })
+    }
+
+    /// Stores the runs, and returns the id of one.
+    fn fill(&self) -> Result<String> {
+        let fill = format!("fill --runs {STORED_RUNS} --db {STORED}");
+        cargo::run(&mut self.command(&self.bench, &fill))?;
+        let listing = cargo::read(&mut self.cli("--json runs --status completed --limit 1"))?;
+        let runs: serde_json::Value = serde_json::from_str(&listing)?;
+        let id = runs[0]["id"].as_str();
+        Ok((id.with_context(|| format!("`stepgate runs` listed no run: {listing}"))?).to_owned())
+    }
+
+    fn time(&self, form: &str) -> Result<Reading> {
+        let mut command = self.cli(&form.replace(RUN, &self.stored_run));
+        let began = Instant::now();
+        cargo::read(&mut command)?;
+        Ok(Reading {
+            ms: Some(began.elapsed().as_secs_f64() * 1e3),
+            ..Reading::default()
+        })
+    }
+
+    fn count_syncs(&self, model: bool) -> Result<Option<Reading>> {
+        // The filter spares every other call a stop, so that the run keeps close to its usual pace.
+        let tracing = format!("-f --seccomp-bpf -y -e trace=fsync,fdatasync -o {TRACE}");
+        let strace = || self.command("strace", &tracing);
+        if cargo::read(strace().arg("true")).is_err() {
+            return Ok(None);
+        }
+        let count = |steps: u32| -> Result<Syncs> {
+            let mut traced = strace();
+            traced.arg(&self.bench).args(["steps", "--dir", "."]);
+            traced.args(shape(steps, SMALL).split(' '));
+            cargo::read(traced.args(model.then_some("--model")))?;
+            let trace = fs::read_to_string(self.scratch().join(TRACE))?;
+            Ok(Syncs::count(&trace))
+        };
+        let (shorter, longer) = (count(SHORT_STEPS)?, count(SHORT_STEPS + ONE_RUN_STEPS)?);
+        let syncs = longer.per_step_beyond(&shorter, ONE_RUN_STEPS);
+        Ok(Some(Reading {
+            syncs_per_step: Some(syncs.outside_checkpoints),
+            all_syncs_per_step: Some(syncs.all),
+            ..Reading::default()
+        }))
+    }
+
+    fn cli(&self, args: &str) -> Command {
+        self.command(&self.cli, &format!("--db {STORED} {args}"))
+    }
+
+    fn script(&self, args: &str) -> Command {
+        // `-B` keeps bytecode out of the source folder.
+        let mut command = self.command(&self.python, "-B");
+        command.arg(&self.script).args(args.split(' '));
+        command
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>, args: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(args.split(' ')).current_dir(self.scratch());
+        command
+    }
+}
+
+fn shape(steps: u32, result_bytes: u32) -> String {
+    format!("--steps {steps} --result-bytes {result_bytes}")
+}

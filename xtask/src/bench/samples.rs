@@ -1,0 +1,54 @@
+//! What the probes read, and its medians.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::plan::{Language, Probe};
+
+/// The line of JSON that a probe prints. Each kind of probe fills its own few fields.
+#[derive(Clone, Default, Deserialize)]
+pub(super) struct Reading {
+    pub(super) version: Option<String>,
+    pub(super) us_per_step: Option<f64>,
+    pub(super) db_bytes: Option<f64>,
+    pub(super) peak_rss_kib: Option<f64>,
+    pub(super) ms: Option<f64>,
+    pub(super) runs: Option<f64>,
+    pub(super) rss_kib_before: Option<f64>,
+    pub(super) rss_kib_after: Option<f64>,
+    pub(super) syncs_per_step: Option<f64>,
+    pub(super) all_syncs_per_step: Option<f64>,
+}
+
+#[derive(Default)]
+pub(super) struct Samples(BTreeMap<Probe, Vec<Reading>>);
+
+impl Samples {
+    pub(super) fn add(&mut self, probe: Probe, reading: Reading) {
+        self.0.entry(probe).or_default().push(reading);
+    }
+
+    /// There is none if the probe was never taken, or if this system does not give the quantity.
+    pub(super) fn median(&self, probe: Probe, of: fn(&Reading) -> Option<f64>) -> Option<f64> {
+        let mut values: Vec<_> = self.0.get(&probe)?.iter().filter_map(of).collect();
+        values.sort_by(f64::total_cmp);
+        let upper = values.get(values.len() / 2)?;
+        Some(upper.midpoint(values[(values.len() - 1) / 2]))
+    }
+
+    pub(super) fn micros(&self, probe: Probe) -> Option<f64> {
+        self.median(probe, |reading| reading.us_per_step)
+    }
+
+    /// The time of a commit in the faster of the floors of so many steps.
+    pub(super) fn floor(&self, steps: u32) -> Option<f64> {
+        (Language::ALL.into_iter())
+            .filter_map(|language| self.micros(Probe::Floor { language, steps }))
+            .min_by(f64::total_cmp)
+    }
+
+    pub(super) fn version(&self, probe: Probe) -> Option<&str> {
+        self.0.get(&probe)?.first()?.version.as_deref()
+    }
+}

@@ -1,0 +1,211 @@
+//! Each target, the figure that was measured for it, and the verdict.
+
+use super::page;
+use super::plan::{
+    COMMANDS, CONCURRENT_RUNS, LARGE, LIVE_RUNS, LONG_STEPS, ONE_RUN_STEPS, Probe, SHORT_STEPS,
+    SMALL, STORED_RUNS,
+};
+use super::samples::Samples;
+use super::units::{KIB, bytes, number, whole};
+
+#[derive(Clone, Copy)]
+enum Bound {
+    AtMost(f64),
+    Under(f64),
+    AtLeast(f64),
+    /// To two decimals. Fewer syncs than promised would be no success.
+    Exactly(f64),
+}
+
+impl Bound {
+    fn admits(self, value: f64) -> bool {
+        match self {
+            Self::AtMost(limit) => value <= limit,
+            Self::Under(limit) => value < limit,
+            Self::AtLeast(limit) => value >= limit,
+            Self::Exactly(count) => (value - count).abs() < 0.005,
+        }
+    }
+
+    fn words(self) -> String {
+        match self {
+            Self::AtMost(limit) => format!("at most {limit}"),
+            Self::Under(limit) => format!("under {limit}"),
+            Self::AtLeast(limit) => format!("at least {limit}"),
+            Self::Exactly(count) => count.to_string(),
+        }
+    }
+}
+
+struct Figure {
+    value: f64,
+    /// What the value was worked out from.
+    basis: Option<String>,
+}
+
+impl Figure {
+    fn plain(value: f64) -> Self {
+        Self { value, basis: None }
+    }
+
+    fn based_on(value: f64, basis: String) -> Self {
+        let basis = Some(basis);
+        Self { value, basis }
+    }
+
+    fn ratio(micros: f64, against: f64) -> Self {
+        let basis = format!("{} µs against {} µs", number(micros), number(against));
+        Self::based_on(micros / against, basis)
+    }
+}
+
+struct Target {
+    measure: String,
+    bound: Bound,
+    unit: &'static str,
+    /// The figure, or why there is none.
+    figure: Result<Figure, &'static str>,
+}
+
+impl Target {
+    fn new(measure: String, bound: Bound, unit: &'static str, figure: Option<Figure>) -> Self {
+        Self {
+            measure,
+            bound,
+            unit,
+            figure: figure.ok_or("this system does not report it"),
+        }
+    }
+
+    fn cells(self) -> [String; 4] {
+        let with_unit = |text| format!("{text} {}", self.unit).trim_end().to_owned();
+        let (figure, verdict) = match self.figure {
+            Err(reason) => (reason.to_owned(), "not measured"),
+            Ok(Figure { value, basis }) => {
+                let basis = basis.map(|basis| format!(" ({basis})")).unwrap_or_default();
+                let met = self.bound.admits(value);
+                let verdict = if met { "met" } else { "**missed**" };
+                (with_unit(number(value)) + &basis, verdict)
+            }
+        };
+        let bound = with_unit(self.bound.words());
+        [self.measure, bound, figure, verdict.to_owned()]
+    }
+}
+
+pub(super) fn table(samples: &Samples) -> String {
+    let mut targets = vec![
+        one_run(samples, SMALL, 1.6),
+        one_run(samples, LARGE, 2.0),
+        syncs(samples, false, 1.0),
+        syncs(samples, true, 2.0),
+        concurrent(samples),
+        long_run(samples),
+        storage(samples, SMALL, 1.0),
+        storage(samples, LARGE, 11.0),
+        resume(samples),
+    ];
+    targets.extend(COMMANDS.map(|forms| command(samples, forms)));
+    targets.extend([live_runs(samples), waiting_runs(samples), cancel(samples)]);
+    let rows = targets.into_iter().map(Target::cells);
+    page::table(["Measure", "Target", "Figure", "Verdict"], rows)
+}
+
+fn one_run(samples: &Samples, size: u32, limit: f64) -> Target {
+    let step = samples.micros(Probe::stepgate(ONE_RUN_STEPS, size));
+    let times = step.zip(samples.floor(ONE_RUN_STEPS));
+    let figure = times.map(|(step, floor)| Figure::ratio(step, floor));
+    let measure = format!("A step of one run, {} results", bytes(size.into()));
+    Target::new(measure, Bound::AtMost(limit), "× floor", figure)
+}
+
+fn syncs(samples: &Samples, model: bool, count: f64) -> Target {
+    let probe = Probe::Syncs { model };
+    let counts = (samples.median(probe, |reading| reading.syncs_per_step))
+        .zip(samples.median(probe, |reading| reading.all_syncs_per_step));
+    let kind = if model { "model-backed" } else { "scripted" };
+    Target {
+        measure: format!("Syncs per {kind} step, checkpoints aside"),
+        bound: Bound::Exactly(count),
+        unit: "",
+        figure: counts
+            .map(|(own, all)| Figure::based_on(own, format!("{} with them", number(all))))
+            .ok_or("strace is missing, or may not trace here"),
+    }
+}
+
+fn concurrent(samples: &Samples) -> Target {
+    let runs = CONCURRENT_RUNS;
+    let times = (samples.micros(Probe::Concurrent { runs })).zip(samples.floor(runs * SHORT_STEPS));
+    let figure = times.map(|(step, floor)| Figure {
+        value: floor / step,
+        ..Figure::ratio(step, floor)
+    });
+    let measure = format!("Steps per floor commit, {runs} concurrent runs");
+    Target::new(measure, Bound::AtLeast(4.0), "", figure)
+}
+
+fn long_run(samples: &Samples) -> Target {
+    let step = |steps| samples.micros(Probe::stepgate(steps, SMALL));
+    let times = step(LONG_STEPS).zip(step(SHORT_STEPS));
+    let figure = times.map(|(long, short)| Figure::ratio(long, short));
+    let long = whole(LONG_STEPS.into());
+    let measure = format!("Step cost at {long} steps against {SHORT_STEPS}");
+    Target::new(measure, Bound::AtMost(1.2), "×", figure)
+}
+
+fn storage(samples: &Samples, size: u32, limit: f64) -> Target {
+    let grown = samples.median(Probe::stepgate(ONE_RUN_STEPS, size), |run| run.db_bytes);
+    let figure = grown.map(|grown| Figure::plain(grown / f64::from(ONE_RUN_STEPS) / KIB));
+    let measure = format!("Storage per step, {} results", bytes(size.into()));
+    Target::new(measure, Bound::AtMost(limit), "KiB", figure)
+}
+
+fn resume(samples: &Samples) -> Target {
+    let measure = format!("Resuming a run of {} steps", whole(LONG_STEPS.into()));
+    let figure = millis(samples, Probe::Resume).map(Figure::plain);
+    Target::new(measure, Bound::Under(150.0), "ms", figure)
+}
+
+/// A command is as slow as the slowest of its forms.
+fn command(samples: &Samples, forms: &[&'static str]) -> Target {
+    let slowest = (forms.iter())
+        .filter_map(|form| Some((form, millis(samples, Probe::Command(form))?)))
+        .max_by(|(_, one), (_, other)| one.total_cmp(other));
+    let figure = slowest.map(|(form, value)| Figure {
+        value,
+        basis: (forms.len() > 1).then(|| format!("`{form}`, the slowest of {}", forms.len())),
+    });
+    let stored = whole(STORED_RUNS.into());
+    let measure = format!("`{}` with {stored} runs stored, whole process", forms[0]);
+    Target::new(measure, Bound::Under(30.0), "ms", figure)
+}
+
+fn live_runs(samples: &Samples) -> Target {
+    let peak = samples.median(Probe::Concurrent { runs: LIVE_RUNS }, |all| {
+        all.peak_rss_kib
+    });
+    let figure = peak.map(|kib| Figure::plain(kib / KIB));
+    let runs = whole(LIVE_RUNS.into());
+    let measure = format!("Peak memory, {runs} live runs of {SHORT_STEPS} steps");
+    Target::new(measure, Bound::Under(200.0), "MiB", figure)
+}
+
+/// Resident memory moves by whole pages and with the allocator's mood, so "none" needs a margin.
+fn waiting_runs(samples: &Samples) -> Target {
+    let each = samples.median(Probe::Waiting, |reading| {
+        Some((reading.rss_kib_after? - reading.rss_kib_before?) * KIB / reading.runs?)
+    });
+    let measure = "Memory per waiting run (none, within noise)".to_owned();
+    Target::new(measure, Bound::Under(64.0), "B", each.map(Figure::plain))
+}
+
+fn cancel(samples: &Samples) -> Target {
+    let measure = "A cancel from another process, against a loop stepping flat out".to_owned();
+    let figure = millis(samples, Probe::Cancel).map(Figure::plain);
+    Target::new(measure, Bound::AtMost(100.0), "ms", figure)
+}
+
+fn millis(samples: &Samples, probe: Probe) -> Option<f64> {
+    samples.median(probe, |reading| reading.ms)
+}

@@ -1,0 +1,90 @@
+//! The tools and lints of the folder that `workspace.metadata.xtask.peers` names.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::cargo::{self, cargo};
+
+/// The programs that give the benchmark's workload to other runtimes.
+pub(crate) struct Peers {
+    folder: PathBuf,
+    /// Where whatever is built or installed for them goes.
+    pub(crate) built: PathBuf,
+}
+
+impl Peers {
+    pub(crate) fn find() -> Result<Option<Self>> {
+        let metadata = cargo::metadata()?;
+        let Some(name) = metadata["metadata"]["xtask"]["peers"].as_str() else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            folder: PathBuf::deserialize(&metadata["workspace_root"])?.join(name),
+            built: PathBuf::deserialize(&metadata["target_directory"])?.join("bench"),
+        }))
+    }
+
+    pub(crate) fn script(&self) -> PathBuf {
+        self.folder.join("steps.py")
+    }
+
+    /// Installs the Python peers, and returns the interpreter that has them.
+    pub(crate) fn install_python(&self) -> Result<PathBuf> {
+        Ok(self.venv("venv", "requirements.txt")?.join("python"))
+    }
+
+    /// Builds the agentplane package, and returns its binary.
+    pub(crate) fn build_agentplane(&self) -> Result<PathBuf> {
+        cargo::run(&mut self.cargo("build --release --locked"))?;
+        Ok(self.built.join("agentplane/release/agentplane-steps"))
+    }
+
+    /// Installs ruff and mypy, but none of the peers.
+    pub(crate) fn lints(&self) -> Result<Vec<(&'static str, Command)>> {
+        let tools = self.venv("lint-venv", "requirements-lint.txt")?;
+        let tool = |name, args: &[&str]| {
+            let mut command = Command::new(tools.join(name));
+            command
+                .args(args)
+                .current_dir(&self.folder)
+                .env("RUFF_NO_CACHE", "true")
+                .env("MYPY_CACHE_DIR", self.built.join("mypy"));
+            command
+        };
+        Ok(vec![
+            ("ruff check", tool("ruff", &["check"])),
+            ("ruff format", tool("ruff", &["format", "--check"])),
+            ("mypy", tool("mypy", &[])),
+            ("rustfmt of the agentplane peer", self.cargo("fmt --check")),
+            (
+                "clippy of the agentplane peer",
+                self.cargo("clippy --locked --all-targets -- --deny warnings"),
+            ),
+        ])
+    }
+
+    /// Brings a virtual environment up to date, and returns the folder of its programs.
+    fn venv(&self, name: &str, requirements: &str) -> Result<PathBuf> {
+        let venv = self.built.join(name);
+        let pip = venv.join("bin/pip");
+        if !pip.exists() {
+            cargo::run(Command::new("python3").args(["-m", "venv"]).arg(&venv))
+                .context("install Python 3.11 or later, with its venv module")?;
+        }
+        let mut install = Command::new(pip);
+        install.args(["install", "--quiet", "--disable-pip-version-check", "-r"]);
+        cargo::run(install.arg(requirements).current_dir(&self.folder))?;
+        Ok(venv.join("bin"))
+    }
+
+    fn cargo(&self, args: &str) -> Command {
+        let mut command = cargo(args);
+        command
+            .current_dir(self.folder.join("agentplane"))
+            .env("CARGO_TARGET_DIR", self.built.join("agentplane"));
+        command
+    }
+}
