@@ -99,22 +99,21 @@ impl ModelAgent {
 
     fn decision(&self, reply: ModelReply) -> Decision {
         let is_empty = reply.calls.is_empty() && reply.text.trim().is_empty();
-        let flaw = if reply.truncated {
-            Some(TRUNCATED)
-        } else {
-            is_empty.then_some(EMPTY)
-        };
+
         let decision = match self.on_text {
-            _ if !reply.calls.is_empty() || flaw.is_some() => {
+            _ if !reply.calls.is_empty() || reply.truncated || is_empty => {
                 Decision::calls(reply.calls).with_text(reply.text)
             }
             OnText::Complete => Decision::complete(reply.text),
             OnText::Ask => Decision::ask(reply.text),
         };
         let decision = decision.with_opaque(reply.opaque);
-        match flaw {
-            Some(why) => decision.with_flaw(why),
-            None => decision,
+        if reply.truncated {
+            decision.with_truncation(TRUNCATED)
+        } else if is_empty {
+            decision.with_flaw(EMPTY)
+        } else {
+            decision
         }
     }
 }

@@ -41,8 +41,8 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 1,
         what: "A policy that fails allows the call.",
         file: "transition/judge.rs",
-        sound: "Ok(Ok(verdict)) => verdict,",
-        broken: "Ok(Ok(verdict)) => verdict, Ok(Err(_)) => Verdict::allow(),",
+        sound: "answer.unwrap_or_else(Verdict::deny)",
+        broken: "answer.unwrap_or(Verdict::allow())",
     },
     Edit {
         promise: 1,

@@ -83,6 +83,8 @@ pub struct Decision {
     action: Action,
     #[serde(skip_serializing_if = "Option::is_none")]
     flaw: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     opaque: Option<Opaque>,
 }
@@ -94,6 +96,7 @@ impl Decision {
             text: String::new(),
             action,
             flaw: None,
+            truncated: false,
             opaque: None,
         }
     }
@@ -149,12 +152,24 @@ impl Decision {
         self
     }
 
-    /// Marks the decision as one that must not be acted on, such as a reply that was cut off. It
-    /// is recorded, nothing runs, and `why` becomes the step's feedback.
+    /// Marks the decision as one that must not be acted on, such as an empty reply. It is
+    /// recorded, nothing runs, and `why` becomes the step's feedback.
     #[must_use]
     pub fn with_flaw(mut self, why: impl Into<String>) -> Self {
         self.flaw = Some(why.into());
         self
+    }
+
+    /// As [`with_flaw`](Self::with_flaw), for a reply that was cut off before its end.
+    #[must_use]
+    pub fn with_truncation(mut self, why: impl Into<String>) -> Self {
+        self.truncated = true;
+        self.with_flaw(why)
+    }
+
+    /// Whether it comes from a reply that was cut off.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
     }
 
     /// Who decided.

@@ -183,6 +183,9 @@ pub struct CallJudged {
     pub policy: Arc<str>,
     /// Its answer.
     pub outcome: Outcome,
+    /// Whether this is a denial because the policy failed to answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub policy_failed: bool,
     /// The rule that decided.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,

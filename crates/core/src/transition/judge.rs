@@ -82,7 +82,9 @@ pub(super) fn call<'a>(
         now: draft.now,
         scope: rules.scope,
     };
-    let Verdict { outcome, mut terms } = ask_policy(rules.policy, &input);
+    let answer = ask_policy(rules.policy, &input);
+    let policy_failed = answer.is_err();
+    let Verdict { outcome, mut terms } = answer.unwrap_or_else(Verdict::deny);
     let verdict = CallJudged {
         call: id,
         effect: tool.spec.effect(),
@@ -90,6 +92,7 @@ pub(super) fn call<'a>(
         spec: tool.digest,
         policy: rules.policy_identity.clone(),
         outcome,
+        policy_failed,
         rule: terms.rule.clone(),
         reason: terms.reason.clone(),
     };
@@ -126,13 +129,13 @@ pub(super) fn call<'a>(
     Ok(Permitted { spec, needs })
 }
 
-fn ask_policy(policy: &dyn Policy, input: &PolicyInput<'_>) -> Verdict {
+fn ask_policy(policy: &dyn Policy, input: &PolicyInput<'_>) -> Result<Verdict, String> {
     match contain(|| policy.judge(input)) {
         Ok(Ok(verdict)) if verdict.terms.is_interruption() => {
-            Verdict::deny("the policy asked for a kind of approval that is reserved")
+            Err("the policy asked for a kind of approval that is reserved".to_owned())
         }
-        Ok(Ok(verdict)) => verdict,
-        Ok(Err(error)) => Verdict::deny(format!("the policy failed: {}", describe(&*error))),
-        Err(panic) => Verdict::deny(format!("the policy {panic}")),
+        Ok(Ok(verdict)) => Ok(verdict),
+        Ok(Err(error)) => Err(format!("the policy failed: {}", describe(&*error))),
+        Err(panic) => Err(format!("the policy {panic}")),
     }
 }

@@ -156,13 +156,14 @@ impl PolicyCheck {
                         });
                     }
                     Found::Verdict { .. } => judged += 1,
-                    Found::Invalid(_) | Found::Unreached(_) => {}
+                    Found::Invalid(_) | Found::Broken(_) | Found::Unreached(_) => {}
                 }
             }
         }
         if judged == 0 {
-            let why =
-                format!("no {effect} call reached the policy; give it a tool with that effect");
+            let why = format!(
+                "the policy answered for no {effect} call; give it a tool with that effect, and see that it does not fail"
+            );
             return Err(CheckError::NothingChecked(why));
         }
         Ok(judged)
@@ -264,6 +265,9 @@ impl Bench {
             return Ok(Found::Unreached("an earlier call ended the run".into()));
         };
         Ok(match call.verdict().cloned() {
+            Some(verdict) if verdict.policy_failed => {
+                Found::Broken(verdict.reason.unwrap_or_default())
+            }
             Some(verdict) => Found::Verdict {
                 outcome: verdict.outcome,
                 rule: verdict.rule,

@@ -41,6 +41,8 @@ pub(super) enum Found {
         reason: Option<String>,
     },
     Invalid(String),
+    /// The policy erred or panicked. The gate denies the call, but no row means that.
+    Broken(String),
     /// An earlier call did not go through, so the request was never made.
     Unreached(String),
 }
@@ -108,7 +110,7 @@ impl PolicyRow {
                 self.outcome == Some(*outcome) && (self.rule.is_none() || self.rule == *rule)
             }
             Found::Invalid(_) => self.outcome.is_none(),
-            Found::Unreached(_) => false,
+            Found::Broken(_) | Found::Unreached(_) => false,
         };
         let expected = describe(
             self.outcome.map_or("invalid", Outcome::as_str),
@@ -176,6 +178,7 @@ impl fmt::Display for Found {
                 reason,
             } => describe(outcome.as_str(), rule.as_deref(), reason.as_deref()),
             Self::Invalid(problem) => describe("invalid", None, Some(problem)),
+            Self::Broken(problem) => describe("no answer", None, Some(problem)),
             Self::Unreached(problem) => describe("not asked", None, Some(problem)),
         })
     }

@@ -145,11 +145,8 @@ fn empty_prompt(told: &Told<'_>) -> Option<Symptom> {
 
 fn truncated(run: &Run) -> impl Iterator<Item = Symptom> {
     let symptom = |text| Symptom::new(SymptomKind::TruncatedOutput, text);
-    // The journal has no flag for this, only the flaw that the agent gave its decision.
-    let is_cut_off = |flaw: &str| flaw.contains("cut off") || flaw.contains("truncated");
-    let replies = run
-        .steps()
-        .filter(move |step| step.decision().flaw().is_some_and(is_cut_off));
+
+    let replies = run.steps().filter(|step| step.decision().is_truncated());
     let replies = replies.map(move |step| {
         let text = format!(
             "the model's reply in step {} was cut off, so nothing in it ran",

@@ -167,3 +167,19 @@ async fn a_check_that_could_not_have_failed_does_not_pass() {
     let no_arguments = check.never_allows(Effect::Destructive).await;
     assert!(matches!(no_arguments, Err(CheckError::Generate { tool, .. }) if tool == "wipe"));
 }
+
+#[tokio::test]
+async fn a_policy_that_fails_does_not_pass_for_one_that_denies() {
+    let broken = || PolicyCheck::new(policy_fn("test", |_| Err("no rules".into())), &tools());
+    let table = broken()
+        .table([PolicyRow::new("refund", of(1), Deny)])
+        .await;
+    let diff = table.unwrap_err().to_string();
+    assert!(
+        diff.ends_with("- deny\n+ no answer: the policy failed: no rules"),
+        "{diff}"
+    );
+
+    let search = broken().cases(5).never_allows(Effect::RemoteMutation).await;
+    assert!(matches!(search, Err(CheckError::NothingChecked(_))));
+}

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::oneshot;
 
 use super::open::{is_busy, wait_for_lock};
@@ -82,7 +82,7 @@ impl Worker {
         let (reply, answer) = oneshot::channel();
         self.send(Job::Read(Box::new(move |db| {
             let found = contain(|| work(db)).map_err(StoreError::Failed);
-            let _ = reply.send(found.and_then(|found| found.map_err(StoreError::failed)));
+            let _ = reply.send(found.and_then(|found| found.map_err(|error| failure(db, &error))));
         })))?;
         answer.await.map_err(|_| stopped())?
     }
@@ -118,6 +118,22 @@ fn stopped() -> StoreError {
     StoreError::failed("its thread has stopped")
 }
 
+/// SQLite's own messages name neither the file nor a remedy.
+fn failure(db: &Connection, error: &rusqlite::Error) -> StoreError {
+    let place = db.path().filter(|path| !path.is_empty());
+    let remedy = match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => "; free some space and try again",
+        Some(ErrorCode::SystemIoFailure) => {
+            "; check the disk, its quota and the limit on file size"
+        }
+        _ => "",
+    };
+    StoreError::Failed(format!(
+        "{}: {error}{remedy}",
+        place.unwrap_or("the database in memory")
+    ))
+}
+
 fn serve(mut db: Connection, queue: &mpsc::Receiver<Job>) {
     let mut transactions = 0_u64;
     while let Ok(first) = queue.recv() {
@@ -151,7 +167,7 @@ fn commit_group(db: &mut Connection, mut group: Vec<Box<dyn Write>>) {
             }
             return;
         }
-        Ok(Err(error)) => Err(StoreError::failed(error)),
+        Ok(Err(error)) => Err(failure(db, &error)),
         Err(panic) => Err(StoreError::Failed(panic)),
     };
     for write in group {

@@ -100,8 +100,8 @@ async fn work_until_full(site: &Site, method: Method, room: u64, name: &str) -> 
     method.leave(site, None)?;
 
     let said = match method {
-        Method::Tmpfs => "disk is full",
-        Method::Rlimit => "disk I/O error",
+        Method::Tmpfs => "disk is full; free some space",
+        Method::Rlimit => "disk I/O error; check the disk",
     };
     let is_clear = matches!(error.downcast_ref(), Some(Error::Store(StoreError::Failed(why))) if why.contains(said));
     ensure!(is_clear, "a full disk was reported as: {error:#}");
