@@ -1,0 +1,115 @@
+//! Takes one measurement, and prints it as a line of JSON. `cargo xtask bench` takes them all.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser};
+use serde::Serialize;
+use stepgate_bench::measure;
+
+/// Measure Stepgate on a SQLite file
+#[derive(Parser)]
+#[command(version)]
+enum Measurement {
+    /// Concurrent scripted runs, in which each step is one allowed mutation
+    Steps {
+        #[command(flatten)]
+        shape: Shape,
+        /// How many runs go on at once
+        #[arg(long, default_value = "1")]
+        runs: NonZeroUsize,
+        /// Begin each step with a metered request to a model that answers at once
+        #[arg(long)]
+        model: bool,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Bare SQLite commits, which no durable step can beat
+    Floor {
+        /// How many commits
+        #[arg(long, default_value = "100")]
+        steps: NonZeroUsize,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Going on with a long run in a fresh gate
+    Resume {
+        #[command(flatten)]
+        shape: Shape,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// The memory that waiting runs take
+    Waiting {
+        /// How many runs to add between two readings
+        #[arg(long, default_value = "10000")]
+        runs: NonZeroUsize,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// A cancel from another process against a loop that steps flat out
+    Cancel {
+        /// The `stepgate` binary
+        #[arg(long)]
+        cli: PathBuf,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Make a database of many short runs, to time commands against
+    Fill {
+        /// How many runs
+        #[arg(long, default_value = "100000")]
+        runs: NonZeroUsize,
+        /// The database, which must not exist yet
+        #[arg(long)]
+        db: PathBuf,
+    },
+}
+
+#[derive(Args)]
+struct Shape {
+    /// The steps of each run
+    #[arg(long, default_value = "100")]
+    steps: NonZeroUsize,
+    /// The size of each result, up to the 8 MiB that a run keeps
+    #[arg(long, default_value_t = 64, value_parser = RangedU64ValueParser::<usize>::new().range(..=8 << 20))]
+    result_bytes: usize,
+}
+
+#[derive(Args)]
+struct Place {
+    /// Where the temporary database goes
+    #[arg(long)]
+    dir: PathBuf,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    match Measurement::parse() {
+        Measurement::Steps {
+            shape,
+            runs,
+            model,
+            place,
+        } => {
+            let (steps, runs) = (shape.steps.get(), runs.get());
+            print(measure::steps(steps, shape.result_bytes, runs, model, &place.dir).await?)
+        }
+        Measurement::Floor { steps, place } => print(measure::floor(steps.get(), &place.dir)?),
+        Measurement::Resume { shape, place } => {
+            print(measure::resume(shape.steps.get(), shape.result_bytes, &place.dir).await?)
+        }
+        Measurement::Waiting { runs, place } => {
+            print(measure::waiting(runs.get(), &place.dir).await?)
+        }
+        Measurement::Cancel { cli, place } => print(measure::cancel(&cli, &place.dir).await?),
+        Measurement::Fill { runs, db } => measure::fill(runs.get(), &db).await,
+    }
+}
+
+fn print(measured: impl Serialize) -> Result<()> {
+    println!("{}", serde_json::to_string(&measured)?);
+    Ok(())
+}

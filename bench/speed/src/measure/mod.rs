@@ -1,0 +1,28 @@
+//! One measurement each. Setting up and a short warm-up are never timed.
+
+mod cancel;
+mod idle;
+mod steps;
+
+use std::time::Duration;
+
+pub use cancel::{Cancel, cancel};
+pub use idle::{Resume, Waiting, fill, resume, waiting};
+pub use steps::{Cost, floor, steps};
+
+/// A figure of this process's from `/proc`, in KiB. There is none on other systems than Linux.
+fn memory_kib(field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    line.trim().strip_suffix(" kB")?.parse().ok()
+}
+
+fn tenths(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
+}
+
+fn millis(span: Duration) -> f64 {
+    tenths(span.as_secs_f64() * 1e3)
+}

@@ -1,0 +1,101 @@
+//! What a durable step costs, and the least that it could.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rusqlite::Connection;
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+use super::{memory_kib, tenths};
+use crate::{Scratch, Workload};
+
+const WARM_UP_STEPS: usize = 2;
+
+/// What some steps cost.
+#[derive(Debug, Serialize)]
+pub struct Cost {
+    /// `stepgate` or `floor`.
+    pub peer: &'static str,
+    /// Its version.
+    pub version: &'static str,
+    /// The steps of each run.
+    pub steps: usize,
+    /// How many runs went on at once.
+    pub runs: usize,
+    /// The size of each step's result.
+    pub result_bytes: usize,
+    /// The wall time, over the steps of all runs.
+    pub us_per_step: f64,
+    /// How much the database grew.
+    pub db_bytes: u64,
+    /// The most memory that the process has had.
+    pub peak_rss_kib: Option<u64>,
+}
+
+fn per_step(span: Duration, steps: usize) -> f64 {
+    tenths(span.as_secs_f64() * 1e6 / steps as f64)
+}
+
+/// Drives `runs` runs at once, each on a task of its own, over one SQLite file.
+pub async fn steps(
+    steps: usize,
+    result_bytes: usize,
+    runs: usize,
+    asks_model: bool,
+    dir: &Path,
+) -> Result<Cost> {
+    let scratch = Scratch::within(dir)?;
+    let store = scratch.store().await?;
+    let workload = |steps| Workload::new(steps, result_bytes).asking_a_model(asks_model);
+    let (warm_up, workload) = (workload(WARM_UP_STEPS), workload(steps));
+    warm_up.run(&warm_up.driver(store.clone())?).await?;
+
+    let driver = workload.driver(store)?;
+    let (before, began) = (scratch.bytes()?, Instant::now());
+    let mut tasks = JoinSet::new();
+    for _ in 0..runs {
+        let driver = driver.clone();
+        tasks.spawn(async move { workload.run(&driver).await.map(drop) });
+    }
+    tasks.join_all().await.into_iter().collect::<Result<()>>()?;
+    Ok(Cost {
+        peer: "stepgate",
+        version: env!("CARGO_PKG_VERSION"),
+        steps,
+        runs,
+        result_bytes,
+        us_per_step: per_step(began.elapsed(), steps.saturating_mul(runs)),
+        db_bytes: scratch.bytes()? - before,
+        peak_rss_kib: memory_kib("VmHWM"),
+    })
+}
+
+/// Makes `steps` bare SQLite commits of one integer, in WAL mode with full sync.
+pub fn floor(steps: usize, dir: &Path) -> Result<Cost> {
+    let scratch = Scratch::within(dir)?;
+    let db = Connection::open(scratch.path())?;
+    db.pragma_update(None, "journal_mode", "WAL")?;
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE log (step)")?;
+    let mut insert = db.prepare("INSERT INTO log VALUES (?1)")?;
+    let mut commit = |count| {
+        (0_i64..)
+            .take(count)
+            .try_for_each(|step| insert.execute([step]).map(drop))
+    };
+    commit(WARM_UP_STEPS)?;
+
+    let (before, began) = (scratch.bytes()?, Instant::now());
+    commit(steps)?;
+    Ok(Cost {
+        peer: "floor",
+        version: rusqlite::version(),
+        steps,
+        runs: 1,
+        result_bytes: 0,
+        us_per_step: per_step(began.elapsed(), steps),
+        db_bytes: scratch.bytes()? - before,
+        peak_rss_kib: memory_kib("VmHWM"),
+    })
+}
