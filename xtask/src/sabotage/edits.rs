@@ -104,7 +104,7 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 4,
         what: "A holder that stalled after its intent acts on it.",
         file: "ledger/writer/mod.rs",
-        sound: "self.ledger.store.now() >= state.lease_good_until",
+        sound: "self.ledger.store.now() >= state.landed_after.plus(ttl)",
         broken: "false",
     },
     Edit {
@@ -139,8 +139,8 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 6,
         what: "A commit whose acknowledgement was lost is made again.",
         file: "ledger/writer/flush.rs",
-        sound: "*hash == record.hash",
-        broken: "*hash == record.hash && self.holder.is_some()",
+        sound: "sent.hash == record.hash",
+        broken: "sent.hash == record.hash && self.holder.is_some()",
     },
     Edit {
         promise: 6,

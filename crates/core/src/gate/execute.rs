@@ -68,7 +68,7 @@ impl Hold {
             id: call.id(),
             attempt: call.attempts(),
             args: call.args()?.clone(),
-            key: run.idempotency_key(call),
+            key: Default::default(),
             state: self.gate.state.clone(),
             signal: signal.clone(),
         };

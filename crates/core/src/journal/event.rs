@@ -31,9 +31,12 @@ macro_rules! events {
             }
 
             pub(super) fn encode(&self) -> serde_json::Result<Vec<u8>> {
+                // Room for a usual event.
+                let mut bytes = Vec::with_capacity(256);
                 match self {
-                    $(Self::$name(payload) => serde_json::to_vec(payload),)+
+                    $(Self::$name(payload) => serde_json::to_writer(&mut bytes, payload)?,)+
                 }
+                Ok(bytes)
             }
 
             fn decode(kind: &str, payload: &[u8]) -> Result<Self, String> {

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
+use super::write::first_special;
 use crate::value::shorten;
 
 /// Why text or a value is not usable JSON.
@@ -138,7 +139,8 @@ impl Reader<'_> {
         let mut string = String::new();
         loop {
             let start = self.at;
-            self.skip_while(|byte| byte >= 0x20 && byte != b'"' && byte != b'\\');
+            let rest = &self.text.as_bytes()[start..];
+            self.at += first_special(rest).unwrap_or(rest.len());
             string.push_str(&self.text[start..self.at]);
             if self.eat("\"") {
                 return Ok(string);

@@ -4,7 +4,7 @@ use serde_json::{Number, Value};
 
 /// The canonical text of `value`, or `None` if it is nested deeper than `max_depth`.
 pub(super) fn canonical(value: &Value, max_depth: usize) -> Option<String> {
-    let mut out = String::new();
+    let mut out = String::with_capacity(128);
     write_value(&mut out, value, max_depth)?;
     Some(out)
 }
@@ -67,12 +67,10 @@ fn write_number(out: &mut String, number: &Number) {
 }
 
 fn write_string(out: &mut String, text: &str) {
+    out.reserve(text.len() + 8);
     out.push('"');
     let mut rest = text;
-    while let Some(at) = rest
-        .bytes()
-        .position(|b| b < 0x20 || b == b'"' || b == b'\\')
-    {
+    while let Some(at) = first_special(rest.as_bytes()) {
         out.push_str(&rest[..at]);
         match rest.as_bytes()[at] {
             b'"' => out.push_str("\\\""),
@@ -88,4 +86,15 @@ fn write_string(out: &mut String, text: &str) {
     }
     out.push_str(rest);
     out.push('"');
+}
+
+/// The first byte that cannot stand as it is in a string. Whole blocks are tested first, with no
+/// branch inside, which the compiler turns into vector instructions.
+pub(super) fn first_special(bytes: &[u8]) -> Option<usize> {
+    const BLOCK: usize = 32;
+    let is_special = |byte: &u8| (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
+    let is_plain =
+        |block: &&[u8; BLOCK]| !block.iter().fold(false, |any, byte| any | is_special(byte));
+    let plain = BLOCK * bytes.as_chunks().0.iter().take_while(is_plain).count();
+    Some(plain + bytes[plain..].iter().position(is_special)?)
 }

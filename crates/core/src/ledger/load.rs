@@ -1,5 +1,7 @@
 //! Reading journals back into state: whole, or a window on some steps.
 
+use futures_util::future::join;
+
 use super::Ledger;
 use crate::journal::{Entry, Event, Tip};
 use crate::run::Synopsis;
@@ -104,15 +106,30 @@ impl Ledger {
         revision: u64,
         trust: Trust,
     ) -> Result<(), Error> {
-        while loaded.tip.position < revision {
-            let wanted = usize::try_from(revision - loaded.tip.position).unwrap_or(MAX_PAGE);
-            let records = self.next_records(loaded, wanted).await?;
-            if records.is_empty() {
-                return Err(loaded.damage(Fault::Missing).into());
+        let id = loaded.run.id().clone();
+        let page_after = async |position: u64| match revision.saturating_sub(position) {
+            0 => Ok(Vec::new()),
+            left => {
+                self.store
+                    .read(&id, position + 1, usize::try_from(left).unwrap_or(MAX_PAGE))
+                    .await
             }
-            for record in &records {
-                self.fold(loaded, record, trust)?;
-            }
+        };
+        let mut records = page_after(loaded.tip.position).await?;
+        while !records.is_empty() {
+            // The store reads the next page while this one is folded.
+            let next = page_after(loaded.tip.position + records.len() as u64);
+            let fold = async {
+                records
+                    .iter()
+                    .try_for_each(|record| self.fold(loaded, record, trust).map(drop))
+            };
+            let (next, folded) = join(next, fold).await;
+            folded?;
+            records = next?;
+        }
+        if loaded.tip.position < revision {
+            return Err(loaded.damage(Fault::Missing).into());
         }
         Ok(())
     }

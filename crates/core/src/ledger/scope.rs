@@ -140,7 +140,7 @@ pub(crate) fn claim_in(row_key: &str) -> Option<&str> {
 }
 
 /// The row writes that go with `entries`, which lead to `run`.
-pub(super) fn rows(run: &Run, entries: &[Entry]) -> Result<Vec<RowWrite>, Error> {
+pub(super) fn rows(run: &Run, entries: &[&Entry]) -> Result<Vec<RowWrite>, Error> {
     let Some(scope) = run.scope() else {
         return Ok(Vec::new());
     };
@@ -183,7 +183,7 @@ pub(super) fn rows(run: &Run, entries: &[Entry]) -> Result<Vec<RowWrite>, Error>
 }
 
 /// A reservation must fit the budget. A settlement is added whatever it comes to.
-fn budget_rows(run: &Run, scope: &str, entries: &[Entry]) -> Vec<RowWrite> {
+fn budget_rows(run: &Run, scope: &str, entries: &[&Entry]) -> Vec<RowWrite> {
     let micros = |money: Money| i64::try_from(money.micros()).unwrap_or(i64::MAX);
     let mut periods: BTreeMap<&str, (i64, bool)> = BTreeMap::new();
     for entry in entries {

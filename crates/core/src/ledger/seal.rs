@@ -14,7 +14,7 @@ impl Ledger {
     pub(super) async fn seal(
         &self,
         before: &Loaded,
-        entries: &[Entry],
+        entries: &[&Entry],
         after: &Run,
         children: Vec<(RunId, RunStarted)>,
     ) -> Result<Commit, Error> {
@@ -34,19 +34,20 @@ impl Ledger {
     fn add_family(&self, commit: &mut Commit, family: Family) -> Result<(), Error> {
         for (before, draft) in family.into_drafts() {
             let after = draft.finish()?;
-            if !after.entries.is_empty() {
+            let entries: Vec<_> = after.entries.iter().collect();
+            if !entries.is_empty() {
                 commit
                     .appends
-                    .push(self.append(&before, &after.entries, &after.run)?);
-                commit.rows.extend(scope::rows(&after.run, &after.entries)?);
+                    .push(self.append(&before, &entries, &after.run)?);
+                commit.rows.extend(scope::rows(&after.run, &entries)?);
             }
         }
         Ok(())
     }
 
-    fn append(&self, before: &Loaded, entries: &[Entry], after: &Run) -> Result<Append, Error> {
+    fn append(&self, before: &Loaded, entries: &[&Entry], after: &Run) -> Result<Append, Error> {
         let mut tip = before.tip;
-        let seal = |entry: &Entry| {
+        let seal = |entry: &&Entry| {
             self.chain
                 .seal(after.id(), &mut tip, entry.at, &entry.event)
         };
@@ -139,6 +140,9 @@ fn approval_rows(before: &Run, after: &Run) -> Result<Vec<ApprovalRow>, Error> {
 }
 
 pub(super) fn encode(row: &impl Serialize) -> Result<Vec<u8>, Error> {
-    serde_json::to_vec(row)
-        .map_err(|error| Error::Internal(format!("a row did not encode: {error}")))
+    // Room for a usual summary, which is written with every commit.
+    let mut bytes = Vec::with_capacity(768);
+    serde_json::to_writer(&mut bytes, row)
+        .map_err(|error| Error::Internal(format!("a row did not encode: {error}")))?;
+    Ok(bytes)
 }

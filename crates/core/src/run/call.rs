@@ -215,6 +215,13 @@ impl Call {
         self.phase == Phase::Unjudged && self.verdict.is_none()
     }
 
+    /// Parsed arguments take more memory than all else of a call, and few are read after their step.
+    pub(super) fn forget_parsed(&mut self) {
+        if self.parsed.0.get().is_some() {
+            self.parsed = Parsed::default();
+        }
+    }
+
     pub(super) fn close(&mut self, status: CallStatus, why: Arc<str>) {
         self.phase = Phase::Done(status);
         self.reason = Some(why);

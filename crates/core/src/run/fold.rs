@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Run, Step, Work};
+use super::{Run, Standing, Step, Work};
 use crate::journal::{AttemptEnd, AttemptSettled, Decided, Entry, Event, RunStarted};
 use crate::value::shorten_middle;
 use crate::{CallStatus, Limits, Note, Reason, RunId, Timestamp};
@@ -18,38 +18,45 @@ pub(super) fn ensure(holds: bool, otherwise: Impossible) -> Result<(), Impossibl
 impl Run {
     /// A run with no events yet.
     pub(crate) fn blank(id: RunId) -> Self {
-        Self {
+        let standing = Standing {
             id,
-            revision: 0,
             start: Arc::default(),
             agent: Arc::default(),
             limits: Arc::default(),
             tools: Arc::default(),
             created_at: Timestamp::default(),
-            updated_at: Timestamp::default(),
             window: None,
-            steps: Default::default(),
             messages: Default::default(),
             notes: Default::default(),
-            usage: Default::default(),
-            open_attempts: Vec::new(),
             fence: 0,
             holder: None,
-            active: Default::default(),
-            active_until: Timestamp::default(),
             expires_at: None,
-            earlier_failures: 0,
             forgiven: 0,
             last_error: None,
             pause: None,
             end: None,
+        };
+        Self {
+            standing: Arc::new(standing),
+            revision: 0,
+            updated_at: Timestamp::default(),
+            steps: Default::default(),
+            usage: Default::default(),
+            open_attempts: Vec::new(),
+            active: Default::default(),
+            active_until: Timestamp::default(),
+            earlier_failures: 0,
         }
+    }
+
+    pub(super) fn standing_mut(&mut self) -> &mut Standing {
+        Arc::make_mut(&mut self.standing)
     }
 
     /// Skips ahead to the step that was decided at `position`. The steps folded from there on are
     /// exact; the run's totals are not, so a window never executes anything.
     pub(crate) fn open_window(&mut self, step: usize, position: u64) {
-        self.window = Some(step);
+        self.standing_mut().window = Some(step);
         self.revision = position.saturating_sub(1);
     }
 
@@ -63,7 +70,7 @@ impl Run {
             !self.has_ended() || may_follow_end(event),
             "the run has ended",
         )?;
-        if self.holder.is_some() && shows_holder_at_work(event) {
+        if self.standing.holder.is_some() && shows_holder_at_work(event) {
             self.active += at.since(self.active_until);
             self.active_until = self.active_until.max(at);
         }
@@ -78,40 +85,42 @@ impl Run {
             Event::RunStarted(started) => self.begin(started, entry.at),
             Event::Reconfigured(change) => {
                 if let Some(agent) = &change.agent {
-                    self.agent = Arc::new(agent.clone());
+                    self.standing_mut().agent = Arc::new(agent.clone());
                 }
                 if let Some(tools) = &change.tools {
-                    self.tools = tools.clone();
+                    self.standing_mut().tools = tools.clone();
                 }
                 if let Some(limits) = &change.limits {
                     self.set_limits(limits);
                 }
             }
             Event::LeaseTaken(taken) => {
-                let is_next = self.window.is_some() || taken.fence == self.fence + 1;
+                let is_next =
+                    self.standing.window.is_some() || taken.fence == self.standing.fence + 1;
                 ensure(is_next, "the fence does not rise by one")?;
-                self.fence = taken.fence;
-                self.holder = Some(taken.holder.clone());
+                self.standing_mut().fence = taken.fence;
+                self.standing_mut().holder = Some(taken.holder.clone());
                 self.active_until = entry.at;
             }
-            Event::LeaseReleased(_) => self.holder = None,
+            Event::LeaseReleased(_) => self.standing_mut().holder = None,
             Event::AttemptReserved(attempt) => {
                 self.ensure_may_start()?;
                 self.usage = self.usage.reserving(attempt.reserved);
-                self.open_attempts.push((self.fence, attempt.clone()));
+                self.open_attempts
+                    .push((self.standing.fence, attempt.clone()));
             }
             Event::AttemptSettled(settled) => self.settle(settled),
             Event::ModelIntercepted(_) => {}
             Event::Decided(decided) => self.decide(decided, entry)?,
-            Event::Steered(message) => self.messages.push_back_mut(message.clone()),
+            Event::Steered(message) => self.standing_mut().messages.push_back_mut(message.clone()),
             Event::Noted(noted) => noted.notes.iter().for_each(|note| self.write_note(note)),
-            Event::Paused(pause) => self.pause = Some(Arc::new(pause.clone())),
+            Event::Paused(pause) => self.standing_mut().pause = Some(Arc::new(pause.clone())),
             Event::Resumed(_) => {
                 use Reason::{LoopDetected, RepeatedToolFailures};
                 if matches!(self.reason(), Some(LoopDetected | RepeatedToolFailures)) {
-                    self.forgiven = self.step_count();
+                    self.standing_mut().forgiven = self.step_count();
                 }
-                self.pause = None;
+                self.standing_mut().pause = None;
             }
             Event::RunEnded(end) => {
                 let claimed = self.last_step().is_some_and(|step| step.claim.is_some());
@@ -123,9 +132,9 @@ impl Run {
                     }
                     step.close_calls(CallStatus::Skipped, &"the run ended first".into());
                 }
-                self.end = Some(Arc::new(end.clone()));
-                self.pause = None;
-                self.holder = None;
+                self.standing_mut().end = Some(Arc::new(end.clone()));
+                self.standing_mut().pause = None;
+                self.standing_mut().holder = None;
             }
             _ => self.change_step(entry)?,
         }
@@ -133,18 +142,18 @@ impl Run {
     }
 
     fn begin(&mut self, started: &RunStarted, at: Timestamp) {
-        self.created_at = at;
-        self.agent = Arc::new(started.agent.clone());
-        self.tools = started.tools.clone();
+        self.standing_mut().created_at = at;
+        self.standing_mut().agent = Arc::new(started.agent.clone());
+        self.standing_mut().tools = started.tools.clone();
         self.set_limits(&started.limits);
-        self.start = Arc::new(started.clone());
+        self.standing_mut().start = Arc::new(started.clone());
     }
 
     fn set_limits(&mut self, limits: &Arc<Limits>) {
-        self.expires_at = limits
+        self.standing_mut().expires_at = limits
             .max_elapsed_time()
-            .map(|span| self.created_at.plus(span));
-        self.limits = limits.clone();
+            .map(|span| self.standing.created_at.plus(span));
+        self.standing_mut().limits = limits.clone();
     }
 
     fn settle(&mut self, settled: &AttemptSettled) {
@@ -165,33 +174,41 @@ impl Run {
         ensure(self.work() == Work::Decide, "the last step is not over")?;
         self.earlier_failures = self.failures_in_a_row();
         let step = Step::new(decided, entry.position, entry.at);
-        self.steps.push_back_mut(step);
+        self.steps.push(step);
         Ok(())
     }
 
     fn write_note(&mut self, note: &Note) {
-        let mut notes = self.notes.get(&note.namespace).cloned().unwrap_or_default();
+        let mut notes = self
+            .standing
+            .notes
+            .get(&note.namespace)
+            .cloned()
+            .unwrap_or_default();
         if note.value.is_null() {
             notes.remove_mut(&note.key);
         } else {
             notes.insert_mut(note.key.clone(), note.value.clone());
         }
-        self.notes.insert_mut(note.namespace.clone(), notes);
+        self.standing_mut()
+            .notes
+            .insert_mut(note.namespace.clone(), notes);
     }
 
     pub(super) fn note_error(&mut self, error: &str) {
-        self.last_error = Some(shorten_middle(error, 300).into());
+        self.standing_mut().last_error = Some(shorten_middle(error, 300).into());
     }
 
     pub(super) fn ensure_may_start(&self) -> Result<(), Impossible> {
-        let held = self.holder.is_some() && self.pause.is_none();
-        ensure(held || self.window.is_some(), "the run is not running")
+        let held = self.standing.holder.is_some() && self.standing.pause.is_none();
+        ensure(
+            held || self.standing.window.is_some(),
+            "the run is not running",
+        )
     }
 
     pub(super) fn current_step(&mut self) -> Result<&mut Step, Impossible> {
-        let last = self.steps.len().checked_sub(1);
-        last.and_then(|last| self.steps.get_mut(last))
-            .ok_or("there is no step")
+        self.steps.last_mut().ok_or("there is no step")
     }
 }
 

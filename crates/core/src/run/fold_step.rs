@@ -28,11 +28,14 @@ impl Run {
         match &entry.event {
             Event::CallStarted(started) => {
                 self.ensure_may_start()?;
-                let idempotent = self.window.is_some() || self.is_idempotent(started.call);
+                let idempotent = self.standing.window.is_some() || self.is_idempotent(started.call);
                 return self.current_step()?.start(started, idempotent, entry.at);
             }
             Event::CallFinished(late) if late.call.step() + 1 < self.step_count() => {
-                let index = late.call.step().checked_sub(self.window.unwrap_or(0));
+                let index = late
+                    .call
+                    .step()
+                    .checked_sub(self.standing.window.unwrap_or(0));
                 let step = index.and_then(|index| self.steps.get_mut(index));
                 return step.map_or(Ok(()), |step| step.finish(late, false));
             }
@@ -51,7 +54,11 @@ impl Run {
 
     fn is_idempotent(&self, call: CallId) -> bool {
         let name = self.call(call).map(Call::tool);
-        let spec = self.tools.iter().find(|spec| Some(spec.name()) == name);
+        let spec = self
+            .standing
+            .tools
+            .iter()
+            .find(|spec| Some(spec.name()) == name);
         spec.is_some_and(|spec| matches!(spec.recovery(), Recovery::Idempotent(_)))
     }
 }

@@ -26,7 +26,7 @@ impl Run {
     /// The limit that forbids another step. Time is taken from the last event, so that asking
     /// does not read the clock.
     pub(crate) fn limit_on_steps(&self) -> Option<Stop> {
-        let limits = &self.limits;
+        let limits = &self.standing.limits;
         let failures = limits.max_consecutive_failures();
         if failures > 0 && self.failures_in_a_row() >= failures {
             let detail = format!("{failures} steps in a row failed (max_consecutive_failures)");
@@ -51,16 +51,16 @@ impl Run {
 
     /// The time limit that has been reached at `now`.
     pub(crate) fn limit_on_time(&self, now: Timestamp) -> Option<Stop> {
-        if let Some(end) = self.expires_at.filter(|end| now >= *end) {
-            let span = format_duration(end.since(self.created_at));
+        if let Some(end) = self.standing.expires_at.filter(|end| now >= *end) {
+            let span = format_duration(end.since(self.standing.created_at));
             let detail = format!("the run is more than {span} old (max_elapsed_time)");
             return Some(Stop::new(Reason::LimitElapsedTime, detail));
         }
-        let unrecorded = match self.holder {
+        let unrecorded = match self.standing.holder {
             Some(_) => now.since(self.active_until),
             None => Duration::ZERO,
         };
-        let limit = self.limits.max_active_time()?;
+        let limit = self.standing.limits.max_active_time()?;
         (self.active + unrecorded >= limit).then(|| {
             let span = format_duration(limit);
             let detail = format!("the run has been active for {span} (max_active_time)");
@@ -70,7 +70,7 @@ impl Run {
 
     /// The limit that a request reserving `charge` would pass.
     pub(crate) fn limit_on_request(&self, charge: Charge) -> Option<Stop> {
-        let (limits, used) = (&self.limits, self.usage);
+        let (limits, used) = (&self.standing.limits, self.usage);
         let after = used.reserving(charge);
         if let Some(limit) = limits.max_model_calls().filter(|&n| after.model_calls > n) {
             let detail =
@@ -96,25 +96,26 @@ impl Run {
     /// The next time at which the run changes with nobody acting on it.
     pub(crate) fn deadline(&self) -> Option<Timestamp> {
         let approvals = self.pending_approvals().filter_map(Approval::expires_at);
-        let own = self.expires_at.filter(|_| !self.is_paused());
+        let own = self.standing.expires_at.filter(|_| !self.is_paused());
         approvals.chain(own).min().filter(|_| !self.has_ended())
     }
 
     pub(super) fn failures_in_a_row(&self) -> u64 {
         let last = self
             .last_step()
-            .filter(|step| step.index() >= self.forgiven);
+            .filter(|step| step.index() >= self.standing.forgiven);
         last.map_or(0, |step| step.failures_after(self.earlier_failures))
     }
 
     fn is_looping(&self) -> bool {
-        let threshold = usize::try_from(self.limits.loop_threshold()).unwrap_or(usize::MAX);
+        let threshold =
+            usize::try_from(self.standing.limits.loop_threshold()).unwrap_or(usize::MAX);
         let Some(last) = self.last_step() else {
             return false;
         };
         let mut earlier = self.steps().rev().take(threshold).skip(1);
         threshold >= 2
-            && self.step_count() - self.forgiven >= threshold
+            && self.step_count() - self.standing.forgiven >= threshold
             && earlier.all(|step| step.repeats(last))
     }
 }

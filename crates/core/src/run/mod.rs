@@ -8,6 +8,7 @@ mod fold_step;
 mod guards;
 mod status;
 mod step;
+mod steps;
 mod summary;
 mod view;
 mod work;
@@ -27,6 +28,7 @@ pub(crate) use call::Phase;
 pub(crate) use guards::Stop;
 pub use status::{ApprovalStatus, CallStatus, Reason, RunStatus, WaitingFor};
 pub use step::Step;
+use steps::Steps;
 pub use summary::RunSummary;
 pub(crate) use summary::Synopsis;
 pub use view::{ApprovalView, CallView, StepView};
@@ -38,29 +40,35 @@ pub(crate) use work::Work;
 /// long the run is.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    id: RunId,
+    standing: Arc<Standing>,
     revision: u64,
+    updated_at: Timestamp,
+    steps: Steps,
+    usage: Usage,
+    /// Reserved and not yet settled, each with the fence that it was sent under.
+    open_attempts: Vec<(u64, AttemptReserved)>,
+    active: Duration,
+    active_until: Timestamp,
+    /// Failed steps in a row before the last step.
+    earlier_failures: u64,
+}
+
+/// What an ordinary step does not change, and snapshots therefore share.
+#[derive(Clone, Debug, PartialEq)]
+struct Standing {
+    id: RunId,
     start: Arc<RunStarted>,
     agent: Arc<AgentId>,
     limits: Arc<Limits>,
     tools: Arc<[ToolSpec]>,
     created_at: Timestamp,
-    updated_at: Timestamp,
     /// Set when only a stretch of the journal is folded: the index of the first step in it.
     window: Option<usize>,
-    steps: VectorSync<Step>,
     messages: VectorSync<Steered>,
     notes: RedBlackTreeMapSync<String, RedBlackTreeMapSync<String, Json>>,
-    usage: Usage,
-    /// Reserved and not yet settled, each with the fence that it was sent under.
-    open_attempts: Vec<(u64, AttemptReserved)>,
     fence: u64,
     holder: Option<Arc<str>>,
-    active: Duration,
-    active_until: Timestamp,
     expires_at: Option<Timestamp>,
-    /// Failed steps in a row before the last step.
-    earlier_failures: u64,
     /// Steps before this index count towards no row of failures or repeats.
     forgiven: usize,
     last_error: Option<Arc<str>>,
@@ -71,7 +79,7 @@ pub struct Run {
 impl Run {
     /// Its id.
     pub fn id(&self) -> &RunId {
-        &self.id
+        &self.standing.id
     }
 
     /// How many events it has.
@@ -81,47 +89,47 @@ impl Run {
 
     /// What it is to achieve.
     pub fn goal(&self) -> &str {
-        &self.start.goal
+        &self.standing.start.goal
     }
 
     /// The agent that last drove it.
     pub fn agent(&self) -> &AgentId {
-        &self.agent
+        &self.standing.agent
     }
 
     /// The limits in force.
     pub fn limits(&self) -> &Limits {
-        &self.limits
+        &self.standing.limits
     }
 
     /// The tools on offer.
     pub fn tools(&self) -> &[ToolSpec] {
-        &self.tools
+        &self.standing.tools
     }
 
     /// Its labels. They are for tools, policies and operators, not for a model.
     pub fn labels(&self) -> &BTreeMap<String, String> {
-        &self.start.labels
+        &self.standing.start.labels
     }
 
     /// Its context value, or `null`. It is for tools, policies and operators, not for a model.
     pub fn context(&self) -> &Json {
-        &self.start.context
+        &self.standing.start.context
     }
 
     /// The scope that it shares with other runs.
     pub fn scope(&self) -> Option<&str> {
-        self.start.scope.as_deref()
+        self.standing.start.scope.as_deref()
     }
 
     /// The call that started it, if it is a child.
     pub fn parent(&self) -> Option<&Parent> {
-        self.start.parent.as_ref()
+        self.standing.start.parent.as_ref()
     }
 
     /// When it was created.
     pub fn created_at(&self) -> Timestamp {
-        self.created_at
+        self.standing.created_at
     }
 
     /// When its last event happened.
@@ -131,10 +139,10 @@ impl Run {
 
     /// Where it stands.
     pub fn status(&self) -> RunStatus {
-        match &self.end {
+        match &self.standing.end {
             Some(end) => end.reason.final_status(),
-            None if self.pause.is_some() => RunStatus::Paused,
-            None if self.holder.is_some() => RunStatus::Running,
+            None if self.standing.pause.is_some() => RunStatus::Paused,
+            None if self.standing.holder.is_some() => RunStatus::Running,
             None if matches!(self.work(), Work::Wait(_)) => RunStatus::Waiting,
             None => RunStatus::Queued,
         }
@@ -150,20 +158,20 @@ impl Run {
 
     /// Why it ended, or why the runtime paused it.
     pub fn reason(&self) -> Option<Reason> {
-        match &self.end {
+        match &self.standing.end {
             Some(end) => Some(end.reason),
-            None => self.pause.as_ref()?.reason,
+            None => self.standing.pause.as_ref()?.reason,
         }
     }
 
     /// The particulars of its end or pause.
     pub fn detail(&self) -> Option<&str> {
-        match &self.end {
+        match &self.standing.end {
             Some(end) if end.reason == Reason::GoalFailed => {
                 Some(self.last_step()?.decision().text())
             }
             Some(end) => end.detail.as_deref(),
-            None => self.pause.as_ref()?.detail.as_deref(),
+            None => self.standing.pause.as_ref()?.detail.as_deref(),
         }
     }
 
@@ -175,7 +183,7 @@ impl Run {
 
     /// The latest thing that went wrong in it, shortened.
     pub fn last_error(&self) -> Option<&str> {
-        self.last_error.as_deref()
+        self.standing.last_error.as_deref()
     }
 
     /// What it has used of models.
@@ -190,7 +198,7 @@ impl Run {
 
     /// How many decisions have been made.
     pub fn step_count(&self) -> usize {
-        self.window.unwrap_or(0) + self.steps.len()
+        self.standing.window.unwrap_or(0) + self.steps.len()
     }
 
     /// Its steps, oldest first.
@@ -200,7 +208,8 @@ impl Run {
 
     /// One step.
     pub fn step(&self, index: usize) -> Option<&Step> {
-        self.steps.get(index.checked_sub(self.window.unwrap_or(0))?)
+        self.steps
+            .get(index.checked_sub(self.standing.window.unwrap_or(0))?)
     }
 
     /// The newest step.
@@ -231,12 +240,12 @@ impl Run {
 
     /// Operators' messages, oldest first. [`Step::heard`] says where each belongs.
     pub fn messages(&self) -> impl ExactSizeIterator<Item = &Steered> {
-        self.messages.iter()
+        self.standing.messages.iter()
     }
 
     /// The latest value of a note.
     pub fn note(&self, namespace: &str, key: &str) -> Option<&Json> {
-        self.notes.get(namespace)?.get(key)
+        self.standing.notes.get(namespace)?.get(key)
     }
 
     /// The notes of a namespace, by key.
@@ -244,7 +253,7 @@ impl Run {
         &'a self,
         namespace: &str,
     ) -> impl Iterator<Item = (&'a str, &'a Json)> + use<'a> {
-        let notes = self.notes.get(namespace).into_iter().flatten();
+        let notes = self.standing.notes.get(namespace).into_iter().flatten();
         notes.map(|(key, value)| (key.as_str(), value))
     }
 
@@ -257,8 +266,8 @@ impl Run {
     pub(crate) fn call_digest(&self, call: &Call) -> Digest {
         Digest::of_fields(&[
             b"stepgate.call.1",
-            self.id.as_str().as_bytes(),
-            &self.created_at.micros().to_be_bytes(),
+            self.standing.id.as_str().as_bytes(),
+            &self.standing.created_at.micros().to_be_bytes(),
             call.id().to_string().as_bytes(),
             call.tool().as_bytes(),
             call.raw_args().as_bytes(),
@@ -276,15 +285,15 @@ impl Run {
     }
 
     pub(crate) fn start(&self) -> &RunStarted {
-        &self.start
+        &self.standing.start
     }
 
     pub(crate) fn fence(&self) -> u64 {
-        self.fence
+        self.standing.fence
     }
 
     pub(crate) fn holder(&self) -> Option<&Arc<str>> {
-        self.holder.as_ref()
+        self.standing.holder.as_ref()
     }
 
     pub(crate) fn open_attempts(&self) -> &[(u64, AttemptReserved)] {
@@ -292,10 +301,10 @@ impl Run {
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.end.is_some()
+        self.standing.end.is_some()
     }
 
     pub(crate) fn is_paused(&self) -> bool {
-        self.pause.is_some()
+        self.standing.pause.is_some()
     }
 }

@@ -77,7 +77,7 @@ impl Run {
     /// The run at a glance.
     pub fn summary(&self) -> RunSummary {
         RunSummary {
-            id: self.id.clone(),
+            id: self.standing.id.clone(),
             status: self.status(),
             waiting_for: self.waiting_for(),
             reason: self.reason(),
@@ -92,7 +92,7 @@ impl Run {
             step_count: self.step_count(),
             pending_approvals: self.pending_approvals().count(),
             last_error: self.last_error().map(str::to_owned),
-            created_at: self.created_at,
+            created_at: self.standing.created_at,
             updated_at: self.updated_at,
             deadline: self.deadline(),
         }
@@ -102,10 +102,10 @@ impl Run {
         Synopsis {
             summary: self.summary(),
             step_position: self.last_step().map(|step| step.position),
-            fence: self.fence,
-            holder: self.holder.clone(),
-            expires_at: self.expires_at,
-            pause: self.pause.clone(),
+            fence: self.standing.fence,
+            holder: self.standing.holder.clone(),
+            expires_at: self.standing.expires_at,
+            pause: self.standing.pause.clone(),
             open_attempts: self.open_attempts.clone(),
             parent_call: self.parent().map(|parent| parent.call),
             children: self
@@ -125,13 +125,13 @@ impl Run {
     /// Gives a window what the events before it had established, from the synopsis that was
     /// stored at the same revision.
     pub(crate) fn inherit(&mut self, stored: Synopsis) {
-        self.agent = Arc::new(stored.summary.agent);
+        self.standing_mut().agent = Arc::new(stored.summary.agent);
         self.usage = stored.summary.usage;
-        self.last_error = stored.summary.last_error.map(Into::into);
-        self.fence = stored.fence;
-        self.holder = stored.holder;
-        self.expires_at = stored.expires_at;
-        self.pause = stored.pause;
+        self.standing_mut().last_error = stored.summary.last_error.map(Into::into);
+        self.standing_mut().fence = stored.fence;
+        self.standing_mut().holder = stored.holder;
+        self.standing_mut().expires_at = stored.expires_at;
+        self.standing_mut().pause = stored.pause;
         self.open_attempts = stored.open_attempts;
     }
 }

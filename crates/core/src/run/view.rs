@@ -167,7 +167,7 @@ impl Run {
         let terms = approval.terms().clone();
         ApprovalView {
             id: approval.id(),
-            run: self.id.clone(),
+            run: self.standing.id.clone(),
             kind: terms.kind,
             status: approval.status(),
             hash: approval.hash(),

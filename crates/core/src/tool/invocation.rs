@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::ledger::Signal;
 use crate::{CallId, Json, Run};
@@ -25,7 +25,8 @@ pub struct Invocation {
     pub(crate) id: CallId,
     pub(crate) attempt: u32,
     pub(crate) args: Json,
-    pub(crate) key: String,
+    /// Worked out on first use, since most tools never ask.
+    pub(crate) key: OnceLock<String>,
     pub(crate) state: Arc<AppState>,
     pub(crate) signal: Signal,
 }
@@ -49,7 +50,12 @@ impl Invocation {
     /// A key that is the same for every attempt at this call and different for any other. Pass it
     /// on to a service that can ignore repeats.
     pub fn idempotency_key(&self) -> &str {
-        &self.key
+        let key = || {
+            self.run
+                .call(self.id)
+                .map(|call| self.run.idempotency_key(call))
+        };
+        self.key.get_or_init(|| key().unwrap_or_default())
     }
 
     /// The run as it stood when the intent was committed: its labels, context and notes.

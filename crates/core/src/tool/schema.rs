@@ -2,7 +2,7 @@
 
 use crate::error::contain;
 use crate::value::shorten;
-use crate::{InvalidInput, Json, JsonError, Limits, ToolSpec};
+use crate::{Call, InvalidInput, Json, JsonError, Limits, ToolSpec};
 
 const PROBLEMS_SHOWN: usize = 5;
 
@@ -54,6 +54,23 @@ impl ArgumentCheck {
         args.check_depth(limits.max_argument_depth())
             .map_err(unusable)?;
         self.validate(args.clone())
+    }
+
+    /// As [`check`](Self::check), for the arguments that `call` was proposed with. It parses them once
+    /// for both verdicts and the tool, unless they may be too long or too deep.
+    pub(crate) fn check_proposed(
+        &self,
+        call: &Call,
+        limits: &Limits,
+    ) -> Result<Json, InvalidInput> {
+        let text = &call.proposed().args;
+        check_size(text, limits)?;
+        let brackets = text.bytes().filter(|byte| matches!(byte, b'[' | b'{'));
+        let is_shallow = brackets.count() <= limits.max_argument_depth();
+        match is_shallow.then(|| call.proposed_args()).flatten() {
+            Some(args) => self.validate(args.clone()),
+            None => self.check(text, limits),
+        }
     }
 
     fn validate(&self, args: Json) -> Result<Json, InvalidInput> {

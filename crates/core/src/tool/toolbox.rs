@@ -64,7 +64,7 @@ impl Toolbox {
         };
         let args = match call.edit() {
             Some(edit) => registered.check.check_canonical(&edit.args, run.limits()),
-            None => registered.check.check(&call.proposed().args, run.limits()),
+            None => registered.check.check_proposed(call, run.limits()),
         };
         let args = args.map_err(|problem| problem.to_string())?;
         contain(|| registered.tool.check(&args))

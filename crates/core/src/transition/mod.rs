@@ -36,7 +36,8 @@ impl Draft {
         Self {
             run,
             now,
-            entries: Vec::new(),
+            // Most changes are one or two events, and an event is large.
+            entries: Vec::with_capacity(2),
             children: Vec::new(),
             fault: None,
         }

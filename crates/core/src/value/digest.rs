@@ -44,11 +44,9 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hex: String = (self.0.iter())
-            .flat_map(|byte| [byte >> 4, byte & 0xf])
-            .filter_map(|nibble| char::from_digit(nibble.into(), 16))
-            .collect();
-        f.pad(&hex)
+        let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+        let hex = self.0.map(|byte| [digit(byte >> 4), digit(byte & 0xf)]);
+        f.pad(str::from_utf8(hex.as_flattened()).map_err(|_| fmt::Error)?)
     }
 }
 

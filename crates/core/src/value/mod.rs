@@ -10,6 +10,8 @@ pub use digest::Digest;
 pub(crate) use id::random_token;
 pub use id::{ApprovalId, CallId, RunId};
 pub use money::Money;
-pub(crate) use text::{check_name, check_text, shorten, shorten_middle, text_serde, words};
+pub(crate) use text::{
+    Parsing, check_name, check_text, shorten, shorten_middle, text_serde, words,
+};
 pub(crate) use time::Millis;
 pub use time::{Clock, SystemClock, Timestamp};

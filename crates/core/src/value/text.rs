@@ -1,5 +1,11 @@
 //! Rules for text: what makes a name, how long a message may be, and values written as words.
 
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::de::Visitor;
+
 use crate::InvalidInput;
 
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -51,6 +57,21 @@ pub(crate) fn shorten_middle(text: &str, max: usize) -> String {
     format!("{}{tail}", shorten(text, max / 2))
 }
 
+/// Reads a `T` from a string without a copy of it.
+pub(crate) struct Parsing<T>(pub(crate) PhantomData<T>);
+
+impl<T: FromStr<Err = InvalidInput>> Visitor<'_> for Parsing<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
 /// Serialises a type as the string that its `Display` writes and its `FromStr` reads.
 macro_rules! text_serde {
     ($type:ty) => {
@@ -62,8 +83,7 @@ macro_rules! text_serde {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = <String as serde::Deserialize>::deserialize(deserializer)?;
-                text.parse().map_err(serde::de::Error::custom)
+                deserializer.deserialize_str($crate::value::Parsing(std::marker::PhantomData))
             }
         }
     };

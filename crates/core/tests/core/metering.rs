@@ -360,3 +360,20 @@ async fn a_request_that_is_left_unpolled_blocks_no_other() {
         .unwrap();
     neglected.await.unwrap();
 }
+
+#[tokio::test]
+async fn a_commit_that_failed_does_not_vouch_for_a_lease_that_another_request_outlasted() {
+    let w = World::new().await;
+    let (model, lease_clock) = (Arc::new(FakeModel::new([])), w.lease_clock.clone());
+    // The second reservation stalls past the lease, and the third then fails for good.
+    w.store
+        .on("attempt_reserved", Mishap::After(Box::pin(async {})));
+    let stall = async move { lease_clock.advance(HOUR) };
+    w.store
+        .on("attempt_reserved", Mishap::After(Box::pin(stall)));
+    (0..9).for_each(|_| w.store.on("attempt_reserved", Mishap::Fail));
+
+    let driver = Driver::new(w.gate().build().unwrap(), FanOut(model.clone()));
+    driver.start(goal()).await.unwrap_err();
+    assert_eq!(model.sent(), 1);
+}

@@ -80,6 +80,31 @@ async fn a_page_of_records_is_bounded_in_count_and_in_size() {
     assert_eq!(store.read(&run("long"), u64::MAX, 1).await.unwrap(), []);
 }
 
+#[tokio::test]
+async fn the_room_kept_in_the_log_hides_no_commit_from_another_writer_or_after_a_crash() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name| folder.path().join(name);
+    let stores = [
+        SqliteStore::open(file("live.db")).await.unwrap(),
+        SqliteStore::open(file("live.db")).await.unwrap(),
+    ];
+    for (revision, store) in (0..40).zip(stores.iter().cycle()) {
+        commit(store, [append("a", revision, 1, RunStatus::Queued)])
+            .await
+            .unwrap();
+    }
+
+    let log = std::fs::read(file("live.db-wal")).unwrap();
+    assert!(log.ends_with(&[0; 8192]));
+    std::fs::copy(file("live.db"), file("crashed.db")).unwrap();
+    std::fs::copy(file("live.db-wal"), file("crashed.db-wal")).unwrap();
+    let crashed = SqliteStore::open(file("crashed.db")).await.unwrap();
+    assert_eq!(
+        crashed.read(&run("a"), 1, 99).await.unwrap(),
+        append("a", 0, 40, RunStatus::Queued).records
+    );
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn many_can_open_a_new_file_at_once_and_write() {
     let folder = tempfile::tempdir().unwrap();

@@ -3,14 +3,14 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::{State, Writer};
+use super::{Sent, State, Writer};
 use crate::journal::{Entry, Tip};
 use crate::ledger::{Loaded, Trust};
 use crate::store::{
     Commit, Conflict, LeaseChange, LeaseCondition, MAX_PAGE, RowChange, RowCondition, RowWrite,
     StoreError,
 };
-use crate::{Error, RunId};
+use crate::{Error, RunId, Timestamp};
 
 /// Tries at a commit that the store fails, before the failure is the caller's.
 const MAX_FAILURES: u32 = 3;
@@ -46,10 +46,8 @@ impl Writer {
                 state.in_doubt = false;
                 return Ok(refused);
             }
-            if let Some(holder) = &self.holder {
-                state.lease_good_until = began.plus(holder.ttl);
-            }
-            match self.send(state, yields >= MAX_YIELDS).await? {
+
+            match self.send(state, began, yields >= MAX_YIELDS).await? {
                 Ok(Ok(())) => {}
                 Ok(Err(Conflict::Row(key))) if key == own_turn => {
                     yields += 1;
@@ -95,10 +93,11 @@ impl Writer {
     async fn send(
         &self,
         state: &mut State,
+        began: Timestamp,
         out_of_patience: bool,
     ) -> Result<Result<Result<(), Conflict>, StoreError>, Error> {
         let changes = || state.pending.iter();
-        let entries: Vec<Entry> = changes().flat_map(|c| c.entries.iter().cloned()).collect();
+        let entries: Vec<&Entry> = changes().flat_map(|c| &c.entries).collect();
         let children = changes().flat_map(|c| c.children.iter().cloned()).collect();
         let sealing = self
             .ledger
@@ -111,17 +110,24 @@ impl Writer {
         let mut tip = state.durable.tip;
         for change in &state.pending {
             tip = records.nth(change.entries.len() - 1).map_or(tip, Tip::of);
-            state.unacknowledged.push((tip.hash, change.serial));
+            state.unacknowledged.push(Sent {
+                hash: tip.hash,
+                serial: change.serial,
+                at: began,
+            });
         }
 
         let outcome = self.ledger.store.commit(commit).await;
         match &outcome {
             Ok(Ok(())) => {
                 state.landed = state.pending.last().map_or(state.landed, |c| c.serial);
-                state.pending.clear();
+                state.landed_after = began;
                 state.turns.clear();
                 let run = state.working.clone();
-                self.advance(state, Loaded { run, tip }, &entries);
+                self.advance(state, Loaded { run, tip });
+                for change in state.pending.drain(..) {
+                    self.ledger.announce(&state.durable.run, &change.entries);
+                }
             }
             // An equal record that turns up later is then another writer's, not this one's.
             Ok(Err(_)) => state.unacknowledged.truncate(doubted_before),
@@ -210,18 +216,17 @@ impl Writer {
     pub(super) async fn catch_up(&self, state: &mut State) -> Result<(), Error> {
         let mut durable = state.durable.clone();
         let mut entries = Vec::new();
-        let mut landed = state.landed;
+        let (mut landed, mut landed_after) = (state.landed, state.landed_after);
         loop {
             let records = self.ledger.next_records(&durable, MAX_PAGE).await?;
             if records.is_empty() {
                 break;
             }
             for record in &records {
-                let own = state
-                    .unacknowledged
-                    .iter()
-                    .find(|(hash, _)| *hash == record.hash);
-                landed = own.map_or(landed, |(_, serial)| *serial);
+                let mut sent = state.unacknowledged.iter();
+                if let Some(own) = sent.find(|sent| sent.hash == record.hash) {
+                    (landed, landed_after) = (own.serial, own.at);
+                }
                 entries.push(self.ledger.fold(&mut durable, record, Trust::Verify)?);
             }
         }
@@ -231,18 +236,18 @@ impl Writer {
         if state.durable.tip.position == 0 && landed == 0 {
             return Err(Error::AlreadyExists(durable.run.id().clone()));
         }
-        state.landed = landed;
+        (state.landed, state.landed_after) = (landed, landed_after);
         state.pending.retain(|change| change.serial > landed);
-        self.advance(state, durable, &entries);
+        self.advance(state, durable);
+        self.ledger.announce(&state.durable.run, &entries);
         self.rebase(state)
     }
 
-    fn advance(&self, state: &mut State, durable: Loaded, entries: &[Entry]) {
+    fn advance(&self, state: &mut State, durable: Loaded) {
         state.durable = durable;
         state.unacknowledged.clear();
         if self.holds(state, &state.durable.run) {
             state.fence = Some(state.durable.run.fence());
         }
-        self.ledger.announce(&state.durable.run, entries);
     }
 }

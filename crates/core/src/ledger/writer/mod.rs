@@ -47,19 +47,28 @@ struct State {
     serial: u64,
     /// The serial of the last change that is known to be durable.
     landed: u64,
+    /// By the store's clock, that change landed, and so extended the lease, no earlier than this.
+    landed_after: Timestamp,
     /// Rises whenever `working` is rebuilt, which makes earlier views stale.
     epoch: u64,
-    /// The last hash and the serial of each change that was sent and never acknowledged.
-    unacknowledged: Vec<(Digest, u64)>,
+    unacknowledged: Vec<Sent>,
     /// A flush failed or was dropped, and what it did has not been read back.
     in_doubt: bool,
     /// The fence under which this writer has held the run.
     fence: Option<u64>,
     lease_lost: bool,
-    /// By the store's clock, the lease lasts at least until then.
-    lease_good_until: Timestamp,
+
     /// Runs whose holders are being kept waiting for this writer.
     turns: Vec<RunId>,
+}
+
+/// A change that was sent and never acknowledged.
+struct Sent {
+    /// That of its last record.
+    hash: Digest,
+    serial: u64,
+    /// By the store's clock.
+    at: Timestamp,
 }
 
 struct Change {
@@ -95,12 +104,13 @@ impl Writer {
             pending: Vec::new(),
             serial: 0,
             landed: 0,
+            landed_after: Timestamp::default(),
             epoch: 0,
             unacknowledged: Vec::new(),
             in_doubt: false,
             fence: None,
             lease_lost: false,
-            lease_good_until: Timestamp::default(),
+
             turns: Vec::new(),
         };
         Self {
@@ -205,7 +215,9 @@ impl Writer {
     /// the two may have outlived its lease without any commit to tell it so.
     pub(crate) async fn may_act(&self) -> Result<bool, Error> {
         let mut state = self.lock().await?;
-        if self.ledger.store.now() >= state.lease_good_until && !state.lease_lost {
+        let ttl = self.holder.as_ref().map_or(Duration::ZERO, |own| own.ttl);
+        let may_have_lapsed = self.ledger.store.now() >= state.landed_after.plus(ttl);
+        if may_have_lapsed && !state.lease_lost {
             state.lease_lost = true;
             self.rebase(&mut state)?;
         }

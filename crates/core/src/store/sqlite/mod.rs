@@ -1,6 +1,7 @@
 //! The store on SQLite: WAL, full sync and immediate transactions, on threads of its own.
 
 mod file;
+mod log;
 mod open;
 mod read;
 mod worker;
@@ -97,7 +98,10 @@ impl SqliteStore {
 #[async_trait]
 impl Store for SqliteStore {
     async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
-        self.write(move |db, now| write::commit(db, &commit, now))
+        // The writer's thread is what all runs wait for, so the commit is freed here and not there.
+        let commit = Arc::new(commit);
+        let shared = commit.clone();
+        self.write(move |db, now| write::commit(db, &shared, now))
             .await
     }
 

@@ -100,6 +100,8 @@ fn connect(path: &Path, access: Access) -> Result<Connection, Failure> {
 fn configure(db: &mut Connection) -> rusqlite::Result<()> {
     db.busy_handler(Some(wait_for_lock))?;
     db.set_prepared_statement_cache_capacity(48);
+    // Otherwise a statement is compiled anew each time that a limit is bound to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // A trigger or view that is added after the check does nothing either.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;

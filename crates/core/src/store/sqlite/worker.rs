@@ -2,19 +2,17 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use super::open::{is_busy, wait_for_lock};
+use super::log::Log;
+use super::open::is_busy;
 use crate::error::contain;
 use crate::store::StoreError;
 
 /// Bounds how long the write lock is held, which other processes are waiting for.
 const MAX_GROUP: usize = 128;
-const MAX_WAL_BYTES: u64 = 16 << 20;
-const TRANSACTIONS_PER_WAL_CHECK: u64 = 64;
 
 enum Job {
     Read(Box<dyn FnOnce(&Connection) + Send>),
@@ -40,7 +38,8 @@ impl<T: Send, F: Fn(&Connection) -> rusqlite::Result<T> + Send> Write for Queued
     }
 
     fn answer(self: Box<Self>, committed: Result<(), StoreError>) {
-        let Self { value, reply, .. } = *self;
+        let Self { work, value, reply } = *self;
+        drop(work);
         let answer = committed.and_then(|()| value.ok_or_else(stopped));
         // A caller that has stopped waiting finds out by reading back.
         let _ = reply.send(answer);
@@ -135,7 +134,7 @@ fn failure(db: &Connection, error: &rusqlite::Error) -> StoreError {
 }
 
 fn serve(mut db: Connection, queue: &mpsc::Receiver<Job>) {
-    let mut transactions = 0_u64;
+    let mut log = Log::of(&db);
     while let Ok(first) = queue.recv() {
         let mut group = Vec::new();
         for job in [first].into_iter().chain(queue.try_iter()).take(MAX_GROUP) {
@@ -146,10 +145,7 @@ fn serve(mut db: Connection, queue: &mpsc::Receiver<Job>) {
         }
         if !group.is_empty() {
             commit_group(&mut db, group);
-            transactions += 1;
-            if transactions.is_multiple_of(TRANSACTIONS_PER_WAL_CHECK) {
-                bound_wal(&mut db);
-            }
+            log.tend(&mut db);
         }
     }
 }
@@ -182,19 +178,6 @@ fn transact(db: &mut Connection, group: &mut [Box<dyn Write>]) -> rusqlite::Resu
         write.run(&transaction)?;
     }
     transaction.commit()
-}
-
-/// The log only starts over when a writer finds all of it checkpointed, which may never happen
-/// while several processes write and read. This waits a moment for them, and tries again later if
-/// that was not enough.
-fn bound_wal(db: &mut Connection) {
-    let log = db.path().map(|path| format!("{path}-wal"));
-    let size = log.and_then(|log| std::fs::metadata(log).ok());
-    if size.is_some_and(|metadata| metadata.len() > MAX_WAL_BYTES) {
-        let _ = db.busy_timeout(Duration::from_millis(100));
-        let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-        let _ = db.busy_handler(Some(wait_for_lock));
-    }
 }
 
 #[cfg(test)]
