@@ -37,14 +37,12 @@ impl Approvals {
     }
 
     async fn list(&self, context: &Context) -> Result<()> {
-        let approvals = self
-            .inbox(context.reader().await?)
-            .await?
-            .arrivals()
-            .await?;
+        let inbox = self.inbox(context.reader().await?).await?;
+        let read = async |paging| inbox.read(paging).await;
+        let (approvals, more) = self.paging.first_page(context.json, read).await?;
         if context.json {
             terminal::print_json(&approvals)?;
-        } else if approvals.is_empty() {
+        } else if approvals.is_empty() && more.is_none() {
             terminal::remark("Nothing is waiting for approval.");
         } else {
             let entries: Vec<_> = approvals
@@ -53,6 +51,7 @@ impl Approvals {
                 .collect();
             terminal::print(entries.join(&Line::default()))?;
         }
+        more.into_iter().for_each(terminal::remark);
         Ok(())
     }
 
@@ -119,7 +118,7 @@ impl Approvals {
         Ok(Inbox {
             reader,
             run,
-            paging: self.paging,
+
             seen: HashSet::new(),
         })
     }
@@ -129,14 +128,18 @@ impl Approvals {
 struct Inbox {
     reader: Reader,
     run: Option<RunId>,
-    paging: Paging,
     seen: HashSet<Digest>,
 }
 
 impl Inbox {
+    async fn read(&self, paging: Paging) -> std::result::Result<Vec<ApprovalView>, Error> {
+        paging
+            .read(async |page| self.reader.approvals(self.run.as_ref(), page).await)
+            .await
+    }
+
     async fn arrivals(&mut self) -> Result<Vec<ApprovalView>> {
-        let read = async |page| self.reader.approvals(self.run.as_ref(), page).await;
-        let mut approvals = self.paging.read(read).await?;
+        let mut approvals = self.read(Paging::default()).await?;
         let pending = approvals.iter().map(|approval| approval.hash).collect();
         let seen = std::mem::replace(&mut self.seen, pending);
         approvals.retain(|approval| !seen.contains(&approval.hash));

@@ -52,17 +52,53 @@ impl Paging {
         Ok(items)
     }
 
+    /// As [`read`](Self::read), going on from the last run and not from an offset.
     pub(super) async fn runs(
         self,
         reader: &Reader,
-        query: RunQuery,
+        mut query: RunQuery,
     ) -> Result<Vec<RunSummary>, Error> {
-        self.read(async |page| {
-            let mut query = query.clone();
-            query.page = page;
-            reader.runs(&query).await
+        let limit = self.limit.unwrap_or(usize::MAX);
+        let mut runs: Vec<RunSummary> = Vec::new();
+        while runs.len() < limit {
+            query.after = runs.last().map(|run| run.id.clone());
+            let offset = if runs.is_empty() { self.offset } else { 0 };
+            query.page = Page::new(offset, limit - runs.len());
+            let found = reader.runs(&query).await?;
+            if let (Some(last), []) = (&query.after, found.as_slice())
+                && matches!(reader.summary(last).await, Err(Error::NotFound(_)))
+            {
+                // It was deleted meanwhile, so the one before it marks the place.
+                runs.pop();
+                continue;
+            }
+            let is_last = found.len() < query.page.limit();
+            runs.extend(found);
+            if is_last {
+                break;
+            }
+        }
+        Ok(runs)
+    }
+
+    /// A list of the whole store, which is one page long unless the user asks for more. The remark
+    /// says how to get the next.
+    pub(super) async fn first_page<T>(
+        self,
+        is_json: bool,
+        read: impl AsyncFnOnce(Self) -> Result<Vec<T>, Error>,
+    ) -> Result<(Vec<T>, Option<String>), Error> {
+        let limit = self.limit.unwrap_or(if is_json { 200 } else { 50 });
+        let mut items = read(Self {
+            limit: Some(limit.saturating_add(1)),
+            ..self
         })
-        .await
+        .await?;
+        let next = self.offset.saturating_add(limit);
+        let remark = (items.len() > limit)
+            .then(|| format!("There are more: add --offset {next}, or raise --limit"));
+        items.truncate(limit);
+        Ok((items, remark))
     }
 }
 

@@ -10,9 +10,6 @@ use crate::display;
 use crate::exit::{Exit, Result};
 use crate::terminal;
 
-/// How many runs a person is shown unless they ask for more. A script gets them all.
-const SCREENFUL: usize = 50;
-
 #[derive(Debug, Args)]
 pub(super) struct Runs {
     #[command(flatten)]
@@ -26,26 +23,14 @@ impl Runs {
         let reader = context.reader().await?;
         let mut query = self.filters.query(Timestamp::now());
         query.newest_first = true;
-        let usual = if context.json { usize::MAX } else { SCREENFUL };
-        let limit = self.paging.limit.unwrap_or(usual);
+        let read = async |paging: Paging| paging.runs(&reader, query).await;
+        let (runs, more) = self.paging.first_page(context.json, read).await?;
 
-        let one_more = Paging {
-            limit: Some(limit.saturating_add(1)),
-            ..self.paging
-        };
-        let mut runs = one_more.runs(&reader, query).await?;
-        let has_more = runs.len() > limit;
-        runs.truncate(limit);
-        if runs.is_empty() && !has_more && !context.json {
+        if runs.is_empty() && more.is_none() && !context.json {
             terminal::remark("No runs.");
         }
         print_list(context, &reader, runs).await?;
-        if has_more && limit > 0 {
-            terminal::remark(format!(
-                "There are more: add --offset {}",
-                self.paging.offset + limit
-            ));
-        }
+        more.into_iter().for_each(terminal::remark);
         Ok(Exit::Done)
     }
 }

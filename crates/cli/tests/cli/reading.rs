@@ -153,3 +153,33 @@ fn a_result_keeps_its_tabs_and_an_empty_database_variable_names_nothing() {
 
     assert_eq!(String::from_utf8_lossy(&output.stdout), "all:\n\tcc x.c\n");
 }
+
+#[test]
+fn a_list_of_the_whole_store_is_a_page_long_and_a_longer_one_misses_nothing() {
+    let project = Project::refunding();
+    project.run("run --id r0 goal").exits(3);
+    let copies = "
+        WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 1100)
+        INSERT INTO runs (id, revision, status, agent, created_at, summary)
+        SELECT 'r' || n, 1, 'failed', 'agent', n, x'' FROM copy;
+        INSERT INTO open_approvals (run, id, body)
+        SELECT runs.number, 'copy', body FROM runs, open_approvals WHERE runs.number <= 210;";
+    let db = rusqlite::Connection::open(project.path("stepgate.db")).unwrap();
+    db.execute_batch(copies).unwrap();
+
+    for list in ["runs", "approvals"] {
+        project.run(list).exits(0).tells("--offset 50");
+        let page = project
+            .run(&format!("{list} --json"))
+            .exits(0)
+            .tells("--offset 200")
+            .json();
+        assert_eq!(page.as_array().unwrap().len(), 200);
+    }
+    let all = project
+        .run("runs --json --offset 3 --limit 5000")
+        .exits(0)
+        .json();
+    let ids = (0..=1097).rev().map(|n| format!("r{n}"));
+    assert_eq!(column(&all, "id"), Value::from_iter(ids));
+}

@@ -105,6 +105,9 @@ pub struct RunQuery {
     pub created_from: Option<Timestamp>,
     /// Only runs created before this.
     pub created_before: Option<Timestamp>,
+    /// Only runs that the list has after this one, and none if it is gone. Unlike a page's offset,
+    /// this costs the same however deep it lies.
+    pub after: Option<RunId>,
     /// Whether the newest come first.
     pub newest_first: bool,
     /// Which of the matches to return.

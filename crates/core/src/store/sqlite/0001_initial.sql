@@ -16,6 +16,7 @@ CREATE TABLE runs (
     summary       BLOB NOT NULL
 );
 CREATE INDEX runs_by_status ON runs (status);
+CREATE INDEX runs_by_reason ON runs (reason) WHERE reason IS NOT NULL;
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 
 -- `number` orders the events of all runs, and is what a cursor holds.

@@ -56,6 +56,11 @@ pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
     if let Some(before) = query.created_before {
         filter("created_at < ?", &[before.micros().into()]);
     }
+    if let Some(run) = &query.after {
+        let beyond = if query.newest_first { "<" } else { ">" };
+        let later = format!("number {beyond} (SELECT number FROM runs WHERE id = ?)");
+        filter(&later, &[text(run.as_str())]);
+    }
     values.extend([query.page.limit(), query.page.offset()].map(|n| int(n).into()));
     let order = direction(query.newest_first);
     let mut select =

@@ -16,6 +16,7 @@ struct Found {
     number: i64,
     revision: u64,
     status: String,
+    reason: Option<String>,
     deadline: Option<i64>,
     lease: Option<Lease>,
 }
@@ -65,7 +66,7 @@ pub(super) fn commit(
 
 fn find(db: &Connection, run: &RunId) -> Result<Option<Found>> {
     db.prepare_cached(
-        "SELECT number, revision, status, deadline, holder, fence, lease_ends_at
+        "SELECT number, revision, status, deadline, holder, fence, lease_ends_at, reason
          FROM runs WHERE id = ?1",
     )?
     .query_row([run.as_str()], |row| {
@@ -73,6 +74,7 @@ fn find(db: &Connection, run: &RunId) -> Result<Option<Found>> {
             number: row.get(0)?,
             revision: count(row, 1)?,
             status: row.get(2)?,
+            reason: row.get(7)?,
             deadline: row.get(3)?,
             lease: lease(row, 4)?,
         })
@@ -101,6 +103,7 @@ fn create(db: &Connection, append: &Append) -> Result<Found> {
         number,
         revision: 0,
         status: index.status.to_string(),
+        reason: None,
         deadline: None,
         lease: None,
     })
@@ -114,14 +117,13 @@ fn update_head(db: &Connection, append: &Append, found: &Found, now: Timestamp) 
         LeaseChange::Clear => None,
     };
     db.prepare_cached(
-        "UPDATE runs SET revision = ?2, reason = ?3, summary = ?4,
-                         holder = ?5, fence = ?6, lease_ends_at = ?7
+        "UPDATE runs SET revision = ?2, summary = ?3,
+                         holder = ?4, fence = ?5, lease_ends_at = ?6
          WHERE number = ?1",
     )?
     .execute(params![
         found.number,
         int(append.revision + append.records.len() as u64),
-        index.reason.map(Reason::as_str),
         index.body,
         lease.as_ref().map(|lease| &lease.holder),
         lease.as_ref().map(|lease| int(lease.fence)),
@@ -134,6 +136,11 @@ fn update_head(db: &Connection, append: &Append, found: &Found, now: Timestamp) 
             "UPDATE runs SET status = ?2, deadline = ?3, hidden_until = 0 WHERE number = ?1",
         )?
         .execute(params![found.number, index.status.as_str(), deadline])?;
+    }
+    let reason = index.reason.map(Reason::as_str);
+    if found.reason.as_deref() != reason {
+        db.prepare_cached("UPDATE runs SET reason = ?2 WHERE number = ?1")?
+            .execute(params![found.number, reason])?;
     }
     Ok(())
 }

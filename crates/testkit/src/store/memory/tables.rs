@@ -1,5 +1,6 @@
 //! What the memory store holds, and each operation on it.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::time::Duration;
@@ -142,6 +143,15 @@ impl Tables {
         runs.sort_by_key(|run| run.serial);
         if query.newest_first {
             runs.reverse();
+        }
+        if let Some(after) = &query.after {
+            let after = self.runs.get(after).map(|run| run.serial);
+            let order = if query.newest_first {
+                Ordering::Less
+            } else {
+                Ordering::Greater
+            };
+            runs.retain(|run| after.is_some_and(|after| run.serial.cmp(&after) == order));
         }
         paged(runs.into_iter().map(|run| &run.head), query.page)
     }

@@ -43,6 +43,12 @@ async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subj
             "ab a_2",
         ),
         (|q| q.page = Page::new(usize::MAX, 1), ""),
+        (|q| q.after = Some(run("a_2")), "ab A_"),
+        (
+            |q| (q.newest_first, q.after) = (true, Some(run("ab"))),
+            "a_2 z",
+        ),
+        (|q| q.after = Some(run("absent")), ""),
         (|q| q.statuses = vec![RunStatus::Queued], "ab A_"),
         (
             |q| q.statuses = vec![RunStatus::Failed, RunStatus::Paused],
