@@ -65,8 +65,14 @@ pub(super) const RUN: &str = "RUN";
 
 /// The forms of each command that is timed against the stored runs.
 pub(super) const COMMANDS: [&[&str]; 3] = [
-    &["runs", "runs --status waiting", "runs --status completed"],
-    &["approvals"],
+    &[
+        "runs",
+        "runs --status waiting",
+        "runs --status completed",
+        "runs --reason limit_cost",
+        "runs --json",
+    ],
+    &["approvals", "approvals --json"],
     &["show RUN"],
 ];
 
@@ -121,11 +127,12 @@ pub(super) fn round(index: usize, field: Field) -> Vec<Probe> {
 
     let mut probes = Vec::from(floors(ONE_RUN_STEPS));
     probes.extend(sizes.map(|size| Probe::stepgate(ONE_RUN_STEPS, size)));
-    probes.extend(floors(CONCURRENT_RUNS * SHORT_STEPS));
+
     probes.push(Probe::Concurrent {
         runs: CONCURRENT_RUNS,
     });
     probes.push(Probe::stepgate(LONG_STEPS, SMALL));
+    probes.extend(floors(LONG_STEPS));
     match field {
         Field::Alone => probes.push(Probe::stepgate(SHORT_STEPS, SMALL)),
         Field::WithPeers => {

@@ -8,6 +8,9 @@ use super::plan::{
 use super::samples::Samples;
 use super::units::{KIB, bytes, number, whole};
 
+/// The same bounds are also held against the faster floor of a log that has stopped growing.
+const USED_LOG: &str = ", against the long floor";
+
 #[derive(Clone, Copy)]
 enum Bound {
     AtMost(f64),
@@ -99,7 +102,7 @@ pub(super) fn table(samples: &Samples) -> String {
         one_run(samples, LARGE, 2.0),
         syncs(samples, false, 1.0),
         syncs(samples, true, 2.0),
-        concurrent(samples),
+        concurrent(samples, ONE_RUN_STEPS, ""),
         long_run(samples),
         storage(samples, SMALL, 1.0),
         storage(samples, LARGE, 11.0),
@@ -107,6 +110,10 @@ pub(super) fn table(samples: &Samples) -> String {
     ];
     targets.extend(COMMANDS.map(|forms| command(samples, forms)));
     targets.extend([live_runs(samples), waiting_runs(samples), cancel(samples)]);
+    targets.extend([
+        one_run_on_a_used_log(samples),
+        concurrent(samples, LONG_STEPS, USED_LOG),
+    ]);
     let rows = targets.into_iter().map(Target::cells);
     page::table(["Measure", "Target", "Figure", "Verdict"], rows)
 }
@@ -134,14 +141,25 @@ fn syncs(samples: &Samples, model: bool, count: f64) -> Target {
     }
 }
 
-fn concurrent(samples: &Samples) -> Target {
+fn one_run_on_a_used_log(samples: &Samples) -> Target {
+    let step = samples.micros(Probe::stepgate(LONG_STEPS, SMALL));
+    let times = step.zip(samples.floor(LONG_STEPS));
+    let figure = times.map(|(step, floor)| Figure::ratio(step, floor));
+    let measure = format!(
+        "A step of one run, {} results{USED_LOG}",
+        bytes(SMALL.into())
+    );
+    Target::new(measure, Bound::AtMost(1.6), "× floor", figure)
+}
+
+fn concurrent(samples: &Samples, floor_commits: u32, against: &str) -> Target {
     let runs = CONCURRENT_RUNS;
-    let times = (samples.micros(Probe::Concurrent { runs })).zip(samples.floor(runs * SHORT_STEPS));
+    let times = (samples.micros(Probe::Concurrent { runs })).zip(samples.floor(floor_commits));
     let figure = times.map(|(step, floor)| Figure {
         value: floor / step,
         ..Figure::ratio(step, floor)
     });
-    let measure = format!("Steps per floor commit, {runs} concurrent runs");
+    let measure = format!("Steps per floor commit, {runs} concurrent runs{against}");
     Target::new(measure, Bound::AtLeast(4.0), "", figure)
 }
 

@@ -68,7 +68,7 @@ fn a_step_is_judged_by_the_faster_floor_of_its_own_length() {
 fn concurrent_runs_must_reach_their_bound_from_above() {
     let at = |us| {
         let step = timed(Probe::Concurrent { runs: 64 }, us);
-        [floor(Language::Rust, 6400, 400.0), step]
+        [floor(Language::Rust, 1000, 400.0), step]
     };
     check(at(100.0), "4.00 (100 µs against 400 µs) | met");
     check(at(200.0), "2.00 (200 µs against 400 µs) | **missed**");
@@ -79,7 +79,7 @@ fn a_command_is_as_slow_as_its_slowest_form() {
     let took = |form, ms| (Probe::Command(form), json!({"ms": ms}));
     check(
         [took("runs", 5), took("runs --status waiting", 30)],
-        "30.0 ms (`runs --status waiting`, the slowest of 3) | **missed**",
+        "30.0 ms (`runs --status waiting`, the slowest of 5) | **missed**",
     );
 }
 
