@@ -371,7 +371,7 @@ async fn a_commit_that_failed_does_not_vouch_for_a_lease_that_another_request_ou
     let stall = async move { lease_clock.advance(HOUR) };
     w.store
         .on("attempt_reserved", Mishap::After(Box::pin(stall)));
-    (0..9).for_each(|_| w.store.on("attempt_reserved", Mishap::Fail));
+    (0..3).for_each(|_| w.store.on("attempt_reserved", Mishap::Fail));
 
     let driver = Driver::new(w.gate().build().unwrap(), FanOut(model.clone()));
     driver.start(goal()).await.unwrap_err();
