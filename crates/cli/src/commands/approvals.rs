@@ -118,7 +118,6 @@ impl Approvals {
         Ok(Inbox {
             reader,
             run,
-
             seen: HashSet::new(),
         })
     }

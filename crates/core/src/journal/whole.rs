@@ -23,10 +23,12 @@ impl Journal {
                 return Err(Fault::Missing);
             }
             let entry = Entry::decode(record)?;
-            let mut next = run.clone();
-            next.apply(&entry)
-                .map_err(|why| Fault::Impossible(why.to_owned()))?;
-            run = next;
+            if let Err(why) = run.apply(&entry) {
+                // A refused event may be half applied. Those before it have all folded once.
+                run = Run::blank(id.clone());
+                let _ = entries.iter().try_for_each(|sound| run.apply(sound));
+                return Err(Fault::Impossible(why.to_owned()));
+            }
             entries.push(entry);
             Ok(())
         });

@@ -107,14 +107,7 @@ impl Ledger {
         trust: Trust,
     ) -> Result<(), Error> {
         let id = loaded.run.id().clone();
-        let page_after = async |position: u64| match revision.saturating_sub(position) {
-            0 => Ok(Vec::new()),
-            left => {
-                self.store
-                    .read(&id, position + 1, usize::try_from(left).unwrap_or(MAX_PAGE))
-                    .await
-            }
-        };
+        let page_after = |position| self.page_after(&id, position, revision);
         let mut records = page_after(loaded.tip.position).await?;
         while !records.is_empty() {
             // The store reads the next page while this one is folded.
@@ -134,13 +127,19 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) async fn next_records(
+    /// Some of the records after `position`, up to `revision`. There are none only at the end.
+    pub(super) async fn page_after(
         &self,
-        loaded: &Loaded,
-        limit: usize,
+        id: &RunId,
+        position: u64,
+        revision: u64,
     ) -> Result<Vec<Record>, Error> {
-        let from = loaded.tip.position + 1;
-        Ok(self.store.read(loaded.run.id(), from, limit).await?)
+        Ok(
+            match revision.saturating_sub(position).min(MAX_PAGE as u64) {
+                0 => Vec::new(),
+                limit => self.store.read(id, position + 1, limit as usize).await?,
+            },
+        )
     }
 
     pub(super) fn fold(

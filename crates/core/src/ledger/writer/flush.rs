@@ -7,8 +7,7 @@ use super::{Sent, State, Writer};
 use crate::journal::{Entry, Tip};
 use crate::ledger::{Loaded, Trust};
 use crate::store::{
-    Commit, Conflict, LeaseChange, LeaseCondition, MAX_PAGE, RowChange, RowCondition, RowWrite,
-    StoreError,
+    Commit, Conflict, LeaseChange, LeaseCondition, RowChange, RowCondition, RowWrite, StoreError,
 };
 use crate::{Error, RunId, Timestamp};
 
@@ -218,7 +217,8 @@ impl Writer {
         let mut entries = Vec::new();
         let (mut landed, mut landed_after) = (state.landed, state.landed_after);
         loop {
-            let records = self.ledger.next_records(&durable, MAX_PAGE).await?;
+            let (id, position) = (durable.run.id(), durable.tip.position);
+            let records = self.ledger.page_after(id, position, u64::MAX).await?;
             if records.is_empty() {
                 break;
             }

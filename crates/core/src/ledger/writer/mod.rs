@@ -57,7 +57,6 @@ struct State {
     /// The fence under which this writer has held the run.
     fence: Option<u64>,
     lease_lost: bool,
-
     /// Runs whose holders are being kept waiting for this writer.
     turns: Vec<RunId>,
 }
@@ -110,7 +109,6 @@ impl Writer {
             in_doubt: false,
             fence: None,
             lease_lost: false,
-
             turns: Vec::new(),
         };
         Self {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use stepgate_core::journal::Event;
-use stepgate_core::{CallId, Invocation, RunId, Timestamp};
+use stepgate_core::{ApprovalId, CallId, Invocation, RunId, Timestamp};
 
 use super::Ledger;
 use super::leases::LeaseNow;
@@ -101,7 +101,7 @@ impl Ledger {
     }
 
     fn check_repeat(&mut self, start: &Start, once_more: bool) {
-        let Some(intended) = self.intent_time(start, start.attempt) else {
+        let Some((intended, _)) = self.intent(start, start.attempt) else {
             return self.violate(AtMostOnce, format!("{start} has no durable intent"));
         };
         let earlier = self
@@ -113,8 +113,8 @@ impl Ledger {
         };
         let is_new = earlier.iter().all(|other| other.attempt != start.attempt);
         let window_ends = self
-            .intent_time(start, 1)
-            .map(|at| at.plus(IDEMPOTENCY_WINDOW));
+            .intent(start, 1)
+            .map(|(at, _)| at.plus(IDEMPOTENCY_WINDOW));
         let is_covered = start.kind == Kind::Transfer
             && first.key == start.key
             && Some(intended.plus(TIMEOUT)) <= window_ends;
@@ -132,14 +132,15 @@ impl Ledger {
         });
     }
 
-    fn intent_time(&self, start: &Start, attempt: u32) -> Option<Timestamp> {
+    /// When the durable intent of an attempt at the call was recorded, and under which approval.
+    fn intent(&self, start: &Start, attempt: u32) -> Option<(Timestamp, Option<ApprovalId>)> {
         self.entries(&start.run)
             .iter()
             .find_map(|entry| match &entry.event {
                 Event::CallStarted(intent)
                     if (intent.call, intent.attempt) == (start.call, attempt) =>
                 {
-                    Some(entry.at)
+                    Some((entry.at, intent.approval))
                 }
                 _ => None,
             })
@@ -151,15 +152,7 @@ impl Ledger {
         let Some(book) = self.books.get(&start.run) else {
             return;
         };
-        let intent = book.entries.iter().find_map(|entry| match &entry.event {
-            Event::CallStarted(intent)
-                if (intent.call, intent.attempt) == (start.call, start.attempt) =>
-            {
-                Some((intent.approval?, entry.at))
-            }
-            _ => None,
-        });
-        let Some((grant, used_at)) = intent else {
+        let Some((used_at, Some(grant))) = self.intent(start, start.attempt) else {
             return;
         };
         let (mut expires_at, mut granted_at, mut is_sound) = (None, None, true);
