@@ -153,3 +153,21 @@ fn rows_that_hide_a_run_or_stand_beside_it_are_found() {
         assert!(!project.path("stepgate.checkpoint").exists());
     }
 }
+
+#[test]
+fn an_open_approval_under_another_id_is_found() {
+    for id in ["'ap_7_0'", "CAST(id AS BLOB)"] {
+        let project = Project::refunding();
+        project.start_waiting();
+        project.run("verify").exits(0);
+        let change = format!("UPDATE open_approvals SET id = {id}");
+        project.database().execute_batch(&change).unwrap();
+        for command in ["verify", "verify r1"] {
+            project
+                .run(command)
+                .exits(1)
+                .prints("run r1")
+                .prints("under another id");
+        }
+    }
+}

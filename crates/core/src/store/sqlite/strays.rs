@@ -18,6 +18,10 @@ const STRAYS: &str = "
         WHERE run NOT IN (SELECT number FROM runs) GROUP BY run
     UNION ALL SELECT NULL, 0, 'there is an open approval of no run' FROM open_approvals
         WHERE run NOT IN (SELECT number FROM runs)
+    UNION ALL SELECT runs.id, 0, 'an open approval is filed under another id' FROM open_approvals
+        JOIN runs ON runs.number = run
+        WHERE CASE WHEN json_valid(CAST(body AS TEXT))
+            THEN open_approvals.id IS NOT json_extract(CAST(body AS TEXT), '$.id') END
     LIMIT ?3";
 
 pub(super) fn find(db: &Connection) -> Result<Vec<Stray>> {
