@@ -97,6 +97,10 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
         .unmet_needs()
         .into_iter()
         .chain(config.warnings_of(&policy));
+    let exposure = config.check_custody(&database).err();
+    let refusal = exposure
+        .as_ref()
+        .map(|why| format!("`proxy` will not start: {why}"));
     let checked = Checked {
         agent: config.agent_id().name,
         model: config.model().map(ToString::to_string),
@@ -108,7 +112,10 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
         policy: policy.identity(),
         rules: rules.collect(),
         mcp: &servers,
-        warnings: warnings.map(|warning| warning.to_string()).collect(),
+        warnings: warnings
+            .map(|warning| warning.to_string())
+            .chain(refusal)
+            .collect(),
     };
 
     if context.json {
@@ -126,7 +133,13 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
         )?;
         checked.warnings.iter().for_each(terminal::warn);
     }
-    Ok(Exit::Done)
+    // With no model, a proxy is all that the config is good for.
+    let is_unusable = exposure.is_some() && config.model().is_none();
+    Ok(if is_unusable {
+        Exit::Failed
+    } else {
+        Exit::Done
+    })
 }
 
 impl Checked<'_> {

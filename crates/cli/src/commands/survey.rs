@@ -33,11 +33,7 @@ struct Refused {
 
 impl Surveyed {
     pub(super) async fn all(config: &Config, database: &Path) -> Result<Vec<Self>> {
-        let lock = config.lock()?;
-        let bridges: Vec<_> = config
-            .server_names()
-            .map(|name| config.bridge(name, &lock, database))
-            .collect::<Result<_, _>>()?;
+        let bridges = config.bridges(database)?;
         Ok(join_all(bridges.iter().map(Self::of)).await)
     }
 

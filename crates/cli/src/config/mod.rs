@@ -3,6 +3,7 @@
 
 mod command;
 mod custody;
+mod group;
 mod limits;
 mod mcp;
 mod model;
@@ -31,11 +32,13 @@ use stepgate_process::CommandTool;
 use stepgate_testkit::MockModel;
 use toml::Spanned;
 
+pub(crate) use custody::reached_by;
 use limits::LimitsTable;
 use mcp::ServerTable;
 pub(crate) use model::{ModelTable, Purpose, staged_settings};
 use proxy::{NotifyTable, ProxyTable};
 pub(crate) use scenario::Scenario;
+pub(crate) use servers::{governing_files, is_variable_name};
 pub(crate) use source::ConfigError;
 use source::Source;
 use tools::ToolTable;

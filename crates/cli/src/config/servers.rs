@@ -11,9 +11,24 @@ use stepgate_proxy::STATUS_TOOL;
 use toml::Spanned;
 
 use super::mcp::EntryTable;
+use super::values::Variable;
 use super::{Config, ConfigError, custody};
 
 const LOCK_FILE: &str = "stepgate.lock";
+
+/// The config at `config`, its lock file and its database.
+pub(crate) fn governing_files(config: &Path, database: &Path) -> [PathBuf; 3] {
+    [
+        config.to_owned(),
+        config.with_file_name(LOCK_FILE),
+        database.to_owned(),
+    ]
+}
+
+/// Whether a server's `env` may have this key.
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    Variable::try_from(name.to_owned()).is_ok()
+}
 
 impl Config {
     pub(super) fn check_servers(&self) -> Result<(), ConfigError> {
@@ -106,6 +121,11 @@ impl Config {
         self.file.mcp.keys().map(|name| name.get_ref().as_str())
     }
 
+    /// Whether `tool`, by its name on `server`, is classified.
+    pub(crate) fn has_entry(&self, server: &str, tool: &str) -> bool {
+        (self.file.mcp.get(server)).is_some_and(|table| table.tools.contains_key(tool))
+    }
+
     /// One of its servers, not yet connected, whose arguments do not reach `database`.
     pub(crate) fn bridge(
         &self,
@@ -118,11 +138,12 @@ impl Config {
             .mcp
             .get_key_value(name)
             .ok_or_else(|| self.source.error(format!("there is no [mcp.{name}] table")))?;
-        let server = table.build(name, &self.source, &self.governing_files(database))?;
+        let guarded = governing_files(self.source.path(), database);
+        let server = table.build(name, &self.source, &guarded)?;
         Ok(Bridge::new(server, table.entries(), lock))
     }
 
-    pub(super) fn bridges(&self, database: &Path) -> Result<Vec<Bridge>, ConfigError> {
+    pub(crate) fn bridges(&self, database: &Path) -> Result<Vec<Bridge>, ConfigError> {
         let lock = self.lock()?;
         self.server_names()
             .map(|name| self.bridge(name, &lock, database))
@@ -131,19 +152,17 @@ impl Config {
 
     /// Refuses a config, lock file or database that somebody else could change.
     pub(crate) fn check_custody(&self, database: &Path) -> Result<(), ConfigError> {
-        let exposure = self
-            .governing_files(database)
+        let journals = ["-wal", "-shm", "-journal"].map(|suffix| {
+            let mut name = database.as_os_str().to_owned();
+            name.push(suffix);
+            PathBuf::from(name)
+        });
+        let files = governing_files(self.source.path(), database);
+        let exposure = files
             .iter()
+            .chain(&journals)
             .find_map(|file| custody::exposure(file));
         exposure.map_or(Ok(()), |exposure| Err(self.source.error(exposure)))
-    }
-
-    fn governing_files(&self, database: &Path) -> [PathBuf; 3] {
-        [
-            self.source.path().to_owned(),
-            self.lock_path(),
-            database.to_owned(),
-        ]
     }
 
     /// Adds tables to the end of its file, if it still reads as a config with them.
