@@ -1,8 +1,11 @@
 //! `init`: what it finds, and the config that it writes.
 
+use std::os::unix::fs::MetadataExt;
+
+use serde_json::json;
 use stepgate_testkit::fake::{FakeProvider, FakeReply, FakeServer, Protocol};
 
-use crate::support::{Finished, Process, Project};
+use crate::support::{Finished, Process, Project, Upstream};
 
 const KEY: &str = "sk-must-stay-home";
 
@@ -93,4 +96,65 @@ fn an_ollama_host_that_is_no_address_is_named_and_passed_over() {
         .exits(0)
         .tells("correct OLLAMA_HOST");
     project.run("check").exits(0).prints("(openai)");
+}
+
+#[test]
+fn no_secret_of_a_host_is_written_or_printed_and_the_config_is_its_owners_alone() {
+    let project = Project::empty();
+    let servers = json!({
+        "dsn": {"command": "srv", "args": ["root:hunter2@tcp(db:3306)/shop", "-phunter2", "--pat", "hunter2"]},
+        "shell": {"command": "bash", "args": ["-c", "API_KEY=hunter2 npx srv --url https://x.invalid"]},
+        "line": {"command": "API_KEY=hunter2 npx srv"},
+        "word": {"command": "API_KEY=hunter2"},
+        "hook": {"url": "https://x.invalid/hunter2/mcp"},
+        "plain": {"url": "http://x.invalid/hunter2", "headers": {"Key": "hunter2"}},
+        "broken": {"url": "hunter2"},
+    });
+    project.write("host.json", json!({"mcpServers": servers}).to_string());
+    let done = project.run("init --from host.json").exits(0);
+    let all = project.read("stepgate.toml") + &done.stdout + &done.stderr;
+    assert!(!all.contains("hunter2"), "{all}");
+    done.tells("in place of dsn, hook, shell, word:");
+    let mode = project.path("stepgate.toml").metadata().unwrap().mode();
+    assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn a_hosts_server_works_from_the_users_config_or_is_left_out_with_the_reason() {
+    let (upstream, home, project) = (Upstream::new(), Project::empty(), Project::empty());
+    let relay: toml::Table = upstream.command("test -d $1 || exit").parse().unwrap();
+    project.write("srv.sh", relay["command"][2].as_str().unwrap());
+    project.write("data/a", "");
+    let servers = json!({
+        "good": {"command": "bash", "args": ["srv.sh", "./data"], "disabledTools": ["pay"]},
+        "dashed": {"command": "srv", "env": {"FINE": "v", "my-key": "v"}},
+        "filed": {"command": "srv", "envFile": ".env"},
+        "home": {"command": "srv", "args": [home.path("")]},
+        "named": {"command": "srv", "args": ["${userHome}"]},
+        "lost": {"command": "python3", "args": ["lost.py"]},
+        "off": {"command": "srv", "enabled": false},
+        "open": {"command": "srv", "cwd": "${workspaceFolder}"},
+    });
+    project.write(".vscode/mcp.json", json!({"servers": servers}).to_string());
+    let run = |args| Process::spawn(project.command(args).env("HOME", home.path(""))).finish();
+
+    let done = run("init --user --from .vscode/mcp.json")
+        .exits(0)
+        .tells("`good` is taken without its `disabledTools`")
+        .tells("in place of good:");
+    for (server, why) in [
+        ("dashed", "`env`"),
+        ("filed", "`envFile`"),
+        ("home", "an argument leads to"),
+        ("named", "an argument leads to"),
+        ("lost", "script is not in"),
+        ("off", "disabled"),
+        ("open", "`cwd`"),
+    ] {
+        let left = format!("`{server}` is left out");
+        let is_told = |line: &str| line.contains(&left) && line.contains(why);
+        assert!(done.stderr.lines().any(is_told), "{}", done.stderr);
+    }
+    assert_eq!(done.json()["servers"]["stepgate"].get("env"), None);
+    run("mcp pin").exits(0).prints("good: 3 tools");
 }

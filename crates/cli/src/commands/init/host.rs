@@ -1,28 +1,21 @@
 //! `init --from`: a config for the servers that a host has, and the entry that replaces them there.
 //!
-//! Whatever may be a secret stays in the host's file, and reaches the proxy as a variable.
+//! Whatever is not plainly harmless stays in the host's file, and reaches the proxy as a variable.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use stepgate_mcp::Server;
 
+use super::harmless;
+use super::listed::{Command, Launch, Listed, Site};
+
 const HEAD: &str = "# Only a tool that has an entry is offered. `stepgate mcp pin --interactive` writes them.\n\n\
                     [notify]\ndesktop = true\n";
-const SECRET_WORDS: [&str; 9] = [
-    "key",
-    "token",
-    "secret",
-    "pass",
-    "auth",
-    "credential",
-    "header",
-    "cookie",
-    "bearer",
-];
-const MIN_TOKEN_CHARS: usize = 20;
+
+/// The keys of a server's table, in the order that they are written in.
+type Settings = Vec<(&'static str, toml::Value)>;
 
 #[derive(Debug, Default)]
 pub(super) struct Adoption {
@@ -34,26 +27,13 @@ pub(super) struct Adoption {
     pub(super) adopted: Vec<String>,
     /// The servers that are left out, and why.
     pub(super) left: Vec<(String, String)>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Listed {
-    #[serde(rename = "type")]
-    kind: String,
-    command: Option<String>,
-    args: Vec<Value>,
-    cwd: Option<String>,
-    env: BTreeMap<String, Value>,
-    #[serde(alias = "serverUrl", alias = "httpUrl")]
-    url: Option<String>,
-    headers: BTreeMap<String, Value>,
-    disabled: bool,
+    /// The servers that are adopted without some keys of their entries, and those keys.
+    pub(super) dropped: Vec<(String, Vec<String>)>,
 }
 
 impl Adoption {
     /// Hosts allow comments and trailing commas. An error never quotes the file.
-    pub(super) fn of(text: &str) -> Result<Self, String> {
+    pub(super) fn of(text: &str, site: &Site) -> Result<Self, String> {
         let file: Value = json5::from_str(text).map_err(|error| match error.position() {
             Some(at) => format!("line {} is not valid JSON", at.line + 1),
             None => "it is not valid JSON".to_owned(),
@@ -72,16 +52,10 @@ impl Adoption {
             list_key,
             ..Self::default()
         };
-        for (name, listed) in servers {
-            let table = Listed::deserialize(listed)
-                .or(Err("its entry cannot be read"))
-                .and_then(|listed| this.table(name, &listed));
-            match table {
-                Ok(table) => {
-                    this.config.push_str(&table);
-                    this.adopted.push(name.clone());
-                }
-                Err(why) => this.left.push((name.clone(), why.to_owned())),
+        for (name, entry) in servers {
+            match Listed::read(entry, site) {
+                Ok(listed) => this.adopt(name, listed, site),
+                Err(why) => this.left.push((name.clone(), why)),
             }
         }
         Ok(this)
@@ -100,81 +74,99 @@ impl Adoption {
         json!({self.list_key: {"stepgate": entry}})
     }
 
-    fn table(&mut self, name: &str, listed: &Listed) -> Result<String, &'static str> {
+    fn adopt(&mut self, name: &str, listed: Listed, site: &Site) {
         let key = self.key_for(name);
-        let mut table = format!("\n[mcp.{key}]\n");
-        let mut set = |key: &str, value: toml::Value| table.push_str(&format!("{key} = {value}\n"));
-        match (&listed.command, &listed.url) {
-            _ if listed.disabled => return Err("it is disabled"),
-            _ if listed.kind == "sse" => return Err("it uses the older SSE transport"),
-            (Some(program), _) if Path::new(program).ends_with("stepgate") => {
-                return Err("it is Stepgate itself");
-            }
-            (Some(program), _) => {
-                let args: Vec<_> = listed
-                    .args
-                    .iter()
-                    .map(|arg| arg.as_str().map_or_else(|| arg.to_string(), str::to_owned))
-                    .collect();
-                let words = args.iter().enumerate().map(|(index, arg)| {
-                    let flag = index.checked_sub(1).map(|before| args[before].as_str());
-                    match may_be_secret(arg, flag) {
-                        true => self.variable(
-                            &format!("{key}_ARG_{index}"),
-                            format!("{name}.args[{index}]"),
-                        ),
-                        false => arg.clone(),
-                    }
-                });
-                set(
-                    "command",
-                    Vec::from_iter([program.clone()].into_iter().chain(words)).into(),
-                );
-                listed
-                    .cwd
-                    .iter()
-                    .for_each(|folder| set("cwd", folder.as_str().into()));
-                let (mut inherited, mut renamed) = (Vec::new(), toml::Table::new());
-                for variable in listed.env.keys() {
-                    let place = format!("{name}.env.{variable}");
-                    if self.variables.contains_key(variable)
-                        || ["PATH", "HOME", "TMPDIR"].contains(&variable.as_str())
-                    {
-                        renamed.insert(
-                            variable.clone(),
-                            self.variable(&format!("{key}_{variable}"), place).into(),
-                        );
-                    } else {
-                        self.variables.insert(variable.clone(), place);
-                        inherited.push(variable.as_str());
-                    }
-                }
-                (!inherited.is_empty()).then(|| set("inherit_env", inherited.into()));
-                (!renamed.is_empty()).then(|| set("env", renamed.into()));
-            }
-            (None, Some(url)) => {
-                let url = if may_be_secret(url, None) {
-                    self.variable(&format!("{key}_URL"), format!("{name}.url"))
-                } else {
-                    url.clone()
-                };
-                set("url", url.into());
-                let headers = listed.headers.keys().map(|header| {
-                    (
-                        header.clone(),
-                        self.variable(
-                            &format!("{key}_{header}"),
-                            format!("{name}.headers.{header}"),
-                        )
-                        .into(),
-                    )
-                });
-                let headers = toml::Table::from_iter(headers);
-                (!headers.is_empty()).then(|| set("headers", headers.into()));
-            }
-            (None, None) => return Err("it has neither a `command` nor a `url`"),
+        let settings = match &listed.launch {
+            Launch::Command(command) => self.command_settings(name, &key, command, site),
+            Launch::Url { url, headers } => self.url_settings(name, &key, url, headers),
+        };
+        self.config.push_str(&format!("\n[mcp.{key}]\n"));
+        for (setting, value) in settings {
+            self.config.push_str(&format!("{setting} = {value}\n"));
         }
-        Ok(table)
+        self.adopted.push(name.to_owned());
+        if !listed.dropped.is_empty() {
+            self.dropped.push((name.to_owned(), listed.dropped));
+        }
+    }
+
+    fn command_settings(
+        &mut self,
+        name: &str,
+        key: &str,
+        command: &Command,
+        site: &Site,
+    ) -> Settings {
+        let Command {
+            program,
+            args,
+            folder,
+            env,
+        } = command;
+        let mut words = vec![match harmless::is_program(program, folder) {
+            true => program.clone(),
+            false => self.variable(&format!("{key}_COMMAND"), format!("{name}.command")),
+        }];
+        let variables: Vec<_> = env.keys().map(String::as_str).collect();
+        let verdicts = harmless::arguments(args, folder, &variables);
+        for (index, (arg, is_harmless)) in args.iter().zip(verdicts).enumerate() {
+            words.push(match is_harmless {
+                true => arg.clone(),
+                false => self.variable(
+                    &format!("{key}_ARG_{index}"),
+                    format!("{name}.args[{index}]"),
+                ),
+            });
+        }
+        let mut settings = vec![("command", words.into())];
+        if *folder != site.config_folder {
+            settings.push(("cwd", folder.to_string_lossy().as_ref().into()));
+        }
+
+        let (mut inherited, mut stated) = (Vec::new(), toml::Table::new());
+        for (variable, value) in env {
+            let place = format!("{name}.env.{variable}");
+            if value.is_empty() {
+                stated.insert(variable.clone(), "".into());
+            } else if self.variables.contains_key(variable) || steers_the_proxy(variable) {
+                let renamed = self.variable(&format!("{key}_{variable}"), place);
+                stated.insert(variable.clone(), renamed.into());
+            } else {
+                self.variables.insert(variable.clone(), place);
+                inherited.push(variable.as_str());
+            }
+        }
+        settings.extend((!inherited.is_empty()).then(|| ("inherit_env", inherited.into())));
+        settings.extend((!stated.is_empty()).then(|| ("env", stated.into())));
+        settings
+    }
+
+    fn url_settings(
+        &mut self,
+        name: &str,
+        key: &str,
+        url: &str,
+        headers: &BTreeMap<String, String>,
+    ) -> Settings {
+        let url = match harmless::is_url(url) {
+            true => url.to_owned(),
+            false => self.variable(&format!("{key}_URL"), format!("{name}.url")),
+        };
+        let mut stated = toml::Table::new();
+        for (header, value) in headers {
+            // An empty variable counts as one that is not set.
+            let value = match value.is_empty() {
+                true => String::new(),
+                false => self.variable(
+                    &format!("{key}_{header}"),
+                    format!("{name}.headers.{header}"),
+                ),
+            };
+            stated.insert(header.clone(), value.into());
+        }
+        let mut settings = vec![("url", url.into())];
+        settings.extend((!stated.is_empty()).then(|| ("headers", stated.into())));
+        settings
     }
 
     /// A name that a server may have, and that no earlier one has.
@@ -222,32 +214,9 @@ fn first_free(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
-/// Errs towards yes. `flag` is the argument before it. A host's own `${…}` is left to the host too.
-fn may_be_secret(text: &str, flag: Option<&str>) -> bool {
-    let names_one = |name: &str| {
-        SECRET_WORDS
-            .iter()
-            .any(|word| name.to_lowercase().contains(word))
-    };
-    let looks_random = |piece: &str| {
-        let digits = piece.chars().filter(char::is_ascii_digit).count();
-        piece.len() >= MIN_TOKEN_CHARS && digits >= 2 && digits < piece.len()
-    };
-    let is_value_of_one = flag.is_some_and(|flag| {
-        flag.starts_with('-')
-            && !flag.contains('=')
-            && (names_one(flag) || ["-H", "-p", "-k", "-t"].contains(&flag))
-    });
-    let has_login_or_query = text
-        .split_once("://")
-        .is_some_and(|(_, rest)| rest.contains(['@', '?']));
-    let assigns_one = text
-        .rsplit_once(['=', ':'])
-        .is_some_and(|(name, _)| !text.contains("://") && names_one(name));
-    let is_path = text.starts_with(['/', '.', '~']);
-    is_value_of_one
-        || has_login_or_query
-        || assigns_one
-        || text.contains("${")
-        || (!is_path && text.split(['/', '.', '@', '=', ' ']).any(looks_random))
+/// Whether setting this for the proxy would change more than the one server that it is meant for.
+fn steers_the_proxy(variable: &str) -> bool {
+    ["PATH", "HOME", "TMPDIR"].contains(&variable)
+        || variable.starts_with("STEPGATE_")
+        || variable.to_ascii_uppercase().ends_with("_PROXY")
 }

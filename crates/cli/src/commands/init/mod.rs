@@ -1,26 +1,34 @@
 //! `init`: a config to start from, for a model that this machine can reach or for a host's servers.
 
+mod harmless;
 mod host;
+mod listed;
 mod survey;
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
 
+use crate::config::{Config, DEFAULT_DATABASE, governing_files};
 use crate::context::{Context, user_config};
 use crate::display::next;
 use crate::exit::{Exit, Failure, Result};
 use crate::terminal::{self, Line, Tone, prose, table};
 use host::Adoption;
+use listed::Site;
 use survey::Finding;
 
 const STARTER: &str = include_str!("starter.toml");
 /// The line of [`STARTER`] that stands for the keys which say what the model is.
 const MODEL_KEYS: &str = "# {model}\n";
+
+/// Neither lets others write, whatever the umask, since a proxy would refuse the config.
+const SHARED: u32 = 0o644;
+const PRIVATE: u32 = 0o600;
 
 const MAX_HOST_FILE_BYTES: u64 = 16 << 20;
 
@@ -61,17 +69,24 @@ fn for_host(file: &Path, path: &Path, context: &Context) -> Result<Exit> {
     if read.map_err(|error| refused(&error))? as u64 > MAX_HOST_FILE_BYTES {
         return Err(refused(&"it is larger than the limit of 16 MiB"));
     }
+    let guarded = governing_files(path, &path.with_file_name(DEFAULT_DATABASE));
+    let site = Site::new(file, guarded)?;
     let adoption =
-        Adoption::of(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|why| refused(&why))?;
-    for (server, why) in &adoption.left {
-        terminal::warn(format!(
-            "`{server}` is left out, and stays ungoverned if the host keeps it: {why}"
-        ));
-    }
+        Adoption::of(&encoding_rs::UTF_8.decode(&bytes).0, &site).map_err(|why| refused(&why))?;
+    warn_of_losses(&adoption);
     if adoption.adopted.is_empty() {
         return Err(refused(&"it has no server to put behind the proxy"));
     }
-    create(path, &adoption.config)?;
+    create(path, &adoption.config, PRIVATE)?;
+    let config = Config::load(path).or_else(|error| {
+        fs::remove_file(path)?;
+        Err(refused(&format!(
+            "its servers make no valid config: {error}"
+        )))
+    })?;
+    if let Err(exposure) = config.check_custody(&config.database()?) {
+        terminal::warn(format!("`proxy` will not start: {exposure}"));
+    }
 
     let entry = adoption.entry(&std::env::current_exe()?, &path.canonicalize()?);
     let servers = adoption.adopted.join(", ");
@@ -95,8 +110,22 @@ fn for_host(file: &Path, path: &Path, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn create(path: &Path, text: &str) -> Result<()> {
-    write_new(path, text)
+fn warn_of_losses(adoption: &Adoption) {
+    for (server, why) in &adoption.left {
+        terminal::warn(format!(
+            "`{server}` is left out, and stays in the host's file, ungoverned: {why}"
+        ));
+    }
+    for (server, keys) in &adoption.dropped {
+        let keys = keys.join("`, `");
+        terminal::warn(format!(
+            "`{server}` is taken without its `{keys}`: the config alone says which tools are offered, and how"
+        ));
+    }
+}
+
+fn create(path: &Path, text: &str, mode: u32) -> Result<()> {
+    write_new(path, text, mode)
         .map_err(|error| Failure::error(format!("cannot write {}: {error}", path.display())))
 }
 
@@ -104,7 +133,7 @@ async fn for_model(path: &Path, context: &Context) -> Result<Exit> {
     let findings = survey::survey().await.map_err(Failure::error)?;
     let chosen = survey::choose(&findings)
         .ok_or_else(|| Failure::error("this build has no adapter that declares production"))?;
-    create(path, &starter(chosen))?;
+    create(path, &starter(chosen), SHARED)?;
 
     let name = path.display().to_string();
     if context.json {
@@ -161,15 +190,17 @@ fn row(finding: &Finding) -> Vec<Line> {
     vec![mark.plain(&finding.provider), Line::new(Tone::Faint, state)]
 }
 
-fn write_new(path: &Path, text: &str) -> io::Result<()> {
+fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
     if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o755)
+            .create(folder)?;
     }
-    // Whatever the umask, since a proxy refuses a config that others can write to.
     File::options()
         .write(true)
         .create_new(true)
-        .mode(0o644)
+        .mode(mode)
         .open(path)?
         .write_all(text.as_bytes())
 }

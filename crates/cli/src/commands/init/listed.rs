@@ -1,0 +1,237 @@
+//! One server in a host's file, and whether a config can start it as the host does.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+use stepgate_mcp::Endpoint;
+
+use super::harmless;
+use crate::config::{is_variable_name, reached_by};
+
+/// Keys that a server does not work without, and that a config has nothing for.
+const NEEDED_KEYS: [&str; 4] = ["envFile", "oauth", "auth", "headersHelper"];
+
+/// The places that a host's entries are read against.
+#[derive(Debug)]
+pub(super) struct Site {
+    /// The folder that the host's file is for.
+    project: PathBuf,
+    here: PathBuf,
+    /// The folder of the new config, which need not exist yet.
+    pub(super) config_folder: PathBuf,
+    /// The files that no server's arguments may reach.
+    guarded: [PathBuf; 3],
+}
+
+impl Site {
+    pub(super) fn new(host_file: &Path, guarded: [PathBuf; 3]) -> std::io::Result<Self> {
+        let here = std::env::current_dir()?;
+        let folder_of = |file: &Path| {
+            let folder = here.join(file).with_file_name("");
+            folder.canonicalize().unwrap_or(folder)
+        };
+        let mut project = folder_of(host_file);
+        if [".vscode", ".cursor", ".gemini", ".roo"]
+            .iter()
+            .any(|name| project.ends_with(name))
+        {
+            project.pop();
+        }
+        let [config, ..] = &guarded;
+        Ok(Self {
+            project,
+            config_folder: folder_of(config),
+            here,
+            guarded,
+        })
+    }
+
+    /// `text` as the host would pass it on, as far as it names the project or the home folder.
+    fn expanded(&self, text: &str) -> String {
+        let home = std::env::home_dir().unwrap_or_default();
+        let places = [
+            ("${workspaceFolder}", &self.project),
+            ("${userHome}", &home),
+            ("${env:HOME}", &home),
+            ("${HOME}", &home),
+        ];
+        places.iter().fold(text.to_owned(), |text, (name, place)| {
+            text.replace(name, &place.to_string_lossy())
+        })
+    }
+}
+
+/// A server that can be carried over.
+pub(super) struct Listed {
+    pub(super) launch: Launch,
+    /// The keys of its entry that a config has nothing for.
+    pub(super) dropped: Vec<String>,
+}
+
+pub(super) enum Launch {
+    Command(Command),
+    Url {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+}
+
+pub(super) struct Command {
+    pub(super) program: String,
+    pub(super) args: Vec<String>,
+    pub(super) folder: PathBuf,
+    pub(super) env: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(rename = "type", alias = "transportType")]
+    kind: Option<String>,
+    command: Option<String>,
+    args: Option<Vec<Value>>,
+    cwd: Option<String>,
+    env: Option<BTreeMap<String, Value>>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
+    url: Option<String>,
+    headers: Option<BTreeMap<String, Value>>,
+    disabled: Option<bool>,
+    enabled: Option<bool>,
+    #[serde(flatten)]
+    rest: BTreeMap<String, Value>,
+}
+
+impl Listed {
+    /// The error says why it must be left out, and never quotes a value.
+    pub(super) fn read(entry: &Value, site: &Site) -> Result<Self, String> {
+        let mut entry = Entry::deserialize(entry).or(Err("its entry cannot be read"))?;
+        entry.rest.retain(|_, value| {
+            !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
+        });
+        if entry.disabled == Some(true) || entry.enabled == Some(false) {
+            return Err("it is disabled".into());
+        }
+        if let Some(key) = NEEDED_KEYS
+            .iter()
+            .find(|key| entry.rest.contains_key(**key))
+        {
+            return Err(format!("a config has nothing for its `{key}`"));
+        }
+        let launch = match (&entry.command, &entry.url) {
+            (Some(program), _) => Launch::Command(entry.command(program, site)?),
+            (None, Some(url)) => entry.url(url)?,
+            (None, None) => return Err("it has neither a `command` nor a `url`".into()),
+        };
+        Ok(Self {
+            launch,
+            dropped: entry.rest.into_keys().collect(),
+        })
+    }
+}
+
+impl Entry {
+    fn command(&self, program: &str, site: &Site) -> Result<Command, String> {
+        if Path::new(program).ends_with("stepgate") {
+            return Err("it is Stepgate itself".into());
+        }
+        let args: Vec<_> = self.args.iter().flatten().map(text).collect();
+        let env = texts(self.env.as_ref());
+        if !env.keys().all(|name| is_variable_name(name)) {
+            return Err("a name in its `env` is not just letters, digits and `_`".into());
+        }
+        let folder = self.folder(program, &args, site)?;
+        let is_line =
+            program.contains(char::is_whitespace) && !folder.join(site.expanded(program)).is_file();
+        if program.is_empty() || is_line {
+            return Err(
+                "its `command` is not one program: move the rest to `args` and `env`".into(),
+            );
+        }
+        let reach = |arg: &String| reached_by(&site.expanded(arg), &folder, &site.guarded);
+        if let Some(file) = args.iter().find_map(reach) {
+            return Err(format!(
+                "an argument leads to {}, so an agent could change its own rules. Give the server \
+                 a narrower folder, or put the config elsewhere with --config",
+                file.display()
+            ));
+        }
+        Ok(Command {
+            program: program.to_owned(),
+            args,
+            folder,
+            env,
+        })
+    }
+
+    /// Where its relative paths start. A host's file does not say, so the files that it names must.
+    fn folder(&self, program: &str, args: &[String], site: &Site) -> Result<PathBuf, String> {
+        if let Some(cwd) = &self.cwd {
+            // Only the host knows which project is open, and a config's `cwd` takes no variable.
+            if cwd.contains("${") {
+                return Err("its `cwd` has a variable that only the host can fill in".into());
+            }
+            let found = site.project.join(cwd).canonicalize().ok();
+            return found
+                .filter(|folder| folder.is_dir())
+                .ok_or_else(|| "its `cwd` is not a folder".into());
+        }
+        // A later script may be another folder's, as in `uv --directory /srv run main.py`.
+        let script = args
+            .first()
+            .map(String::as_str)
+            .filter(|arg| harmless::is_script(arg));
+        let file =
+            Some(program).filter(|program| program.contains('/') && !program.contains(['$', '=']));
+        let needed: Vec<_> = script
+            .into_iter()
+            .chain(file)
+            .filter(|path| !path.starts_with('/'))
+            .collect();
+        let has_all = |folder: &&PathBuf| needed.iter().all(|path| folder.join(path).exists());
+        let found = [&site.project, &site.here].into_iter().find(has_all);
+        found.cloned().ok_or_else(|| {
+            format!(
+                "its program or script is not in {}: give it a `cwd`, or an absolute path",
+                site.project.display()
+            )
+        })
+    }
+
+    fn url(&self, url: &str) -> Result<Launch, String> {
+        let path = url.split('?').next().unwrap_or(url);
+        match self.kind.as_deref() {
+            Some("sse") => return Err("it uses the older SSE transport".into()),
+            None if path.trim_end_matches('/').ends_with("/sse") => {
+                return Err("its URL is that of the older SSE transport: if it is not, give it `\"type\": \"http\"`".into());
+            }
+            _ => {}
+        }
+        let headers = texts(self.headers.as_ref());
+        if !url.contains("${") {
+            let pairs = headers
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str()));
+            Endpoint::url(url, pairs).map_err(|error| error.to_string())?;
+        }
+        Ok(Launch::Url {
+            url: url.to_owned(),
+            headers,
+        })
+    }
+}
+
+fn text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn texts(values: Option<&BTreeMap<String, Value>>) -> BTreeMap<String, String> {
+    let set = values
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null());
+    set.map(|(name, value)| (name.clone(), text(value)))
+        .collect()
+}
