@@ -1,13 +1,13 @@
 //! The file of `verify --checkpoint`: how far each run's journal went.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use stepgate_core::{Mark, Timestamp};
-use tempfile::NamedTempFile;
 
+use super::replace::replace;
 use crate::exit::{Failure, Result};
 
 const FORMAT: u32 = 1;
@@ -44,23 +44,14 @@ pub(super) fn read(path: &Path) -> Result<Vec<Mark>> {
     }
 }
 
-/// Replaces the file in one step, so that a crash leaves the old checkpoint or the new.
 pub(super) fn write(path: &Path, runs: Vec<Mark>) -> Result<()> {
     let checkpoint = Checkpoint {
         stepgate_checkpoint: FORMAT,
         taken_at: Timestamp::now(),
         runs,
     };
-    let write = || -> io::Result<()> {
-        let file = NamedTempFile::new_in(path.with_file_name("."))?;
-        let mut text = BufWriter::new(file.as_file());
-        serde_json::to_writer(&mut text, &checkpoint)?;
-        text.write_all(b"\n")?;
-        text.into_inner()?.sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|error| {
-        Failure::error(format!("cannot write {}: {}", path.display(), error.kind()))
+    replace(path, 0o600, |file| {
+        serde_json::to_writer(&mut *file, &checkpoint)?;
+        file.write_all(b"\n")
     })
 }

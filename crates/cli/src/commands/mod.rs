@@ -17,6 +17,7 @@ mod proxy;
 mod prune;
 mod recheck;
 mod repeat;
+mod replace;
 mod report;
 mod resume;
 mod run;

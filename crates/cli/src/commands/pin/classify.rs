@@ -3,8 +3,8 @@
 use stepgate_core::Effect;
 use stepgate_mcp::Definition;
 
-use super::Pinned;
-use crate::terminal::{self, Keyboard, Line, Tone, prose};
+use super::{Pinned, diff};
+use crate::terminal::{self, Keyboard, Line, Signals, Tone};
 
 const CHOICES: [(&str, Effect, &str); 4] = [
     ("r", Effect::ReadOnly, "it only reads"),
@@ -45,8 +45,13 @@ pub(super) fn entry(server: &str, tool: &Definition, effect: Effect) -> String {
     )
 }
 
-/// The entries that the person chooses. There is no default answer.
-pub(super) async fn ask_about(all: &[Pinned], keyboard: &mut Keyboard) -> Vec<String> {
+/// The entries that the person chooses. There is no default answer, and a request to stop keeps
+/// the answers so far.
+pub(super) async fn ask_about(
+    all: &[Pinned],
+    keyboard: &mut Keyboard,
+    signals: &mut Signals,
+) -> Vec<String> {
     let mut entries = Vec::new();
     let tools: Vec<_> = all
         .iter()
@@ -72,8 +77,8 @@ pub(super) async fn ask_about(all: &[Pinned], keyboard: &mut Keyboard) -> Vec<St
     for (number, (server, tool)) in (1..).zip(&tools) {
         let heading = Line::new(Tone::Strong, format!("{server}: {}", tool.name()))
             .faint(format!("  {number} of {}", tools.len()));
-        let description = prose(tool.description()).map(|line| line.indented(2));
-        terminal::tell([Line::default(), heading].into_iter().chain(description));
+        let whole = diff::whole(tool).into_iter().map(|line| line.indented(2));
+        terminal::tell([Line::default(), heading].into_iter().chain(whole));
         let prompt = Line::new(
             Tone::Plain,
             format!(
@@ -82,7 +87,14 @@ pub(super) async fn ask_about(all: &[Pinned], keyboard: &mut Keyboard) -> Vec<St
             ),
         );
         loop {
-            let Some(answer) = keyboard.ask(&prompt).await.filter(|answer| answer != "q") else {
+            let answer = tokio::select! {
+                answer = keyboard.ask(&prompt) => answer,
+                () = signals.next() => {
+                    terminal::tell([Line::default()]);
+                    None
+                }
+            };
+            let Some(answer) = answer.filter(|answer| answer != "q") else {
                 return entries;
             };
             let chosen = CHOICES

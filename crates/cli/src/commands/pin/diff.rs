@@ -1,5 +1,6 @@
-//! How a tool has changed, for a person to read. Nothing in it is shortened.
+//! What is pinned of a tool and how that has changed, for a person to read. Nothing in it is shortened.
 
+use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use stepgate_mcp::{Change, Definition};
 
@@ -17,10 +18,7 @@ pub(super) fn lines(change: &Change) -> Vec<Line> {
         (Some(before), Some(after)) => {
             (heading(Tone::Attention, "changed"), between(before, after))
         }
-        (None, Some(after)) => (
-            heading(Tone::Good, "new"),
-            prose(after.description()).collect(),
-        ),
+        (None, Some(after)) => (heading(Tone::Good, "new"), whole(after)),
         _ => (heading(Tone::Bad, "gone"), Vec::new()),
     };
     [heading]
@@ -29,15 +27,32 @@ pub(super) fn lines(change: &Change) -> Vec<Line> {
         .collect()
 }
 
-fn between(before: &Definition, after: &Definition) -> Vec<Line> {
-    let text = |tool: &Definition| {
-        let output = &tool.json()["outputSchema"];
-        format!(
-            "description:\n{}\narguments: {:#}\nresult: {output:#}\n",
-            tool.description(),
-            tool.schema()
-        )
+/// All that a pin holds a tool to, but for its name.
+pub(super) fn whole(tool: &Definition) -> Vec<Line> {
+    prose(&text(tool)).collect()
+}
+
+/// Prose comes first, and is indented so that it cannot pass for another field.
+fn text(tool: &Definition) -> String {
+    let pinned = tool.pinned_part();
+    let mut fields: Vec<_> = pinned.value().as_object().into_iter().flatten().collect();
+    fields.retain(|(key, value)| *key != "name" && !value.is_null());
+    fields.sort_by_key(|(key, value)| (!value.is_string(), *key));
+    let field = |(key, value): (&String, &Value)| {
+        let label = match key.as_str() {
+            "inputSchema" => "arguments",
+            "outputSchema" => "result",
+            other => other,
+        };
+        match value.as_str() {
+            Some(words) => format!("{label}:\n  {}\n", words.replace('\n', "\n  ")),
+            None => format!("{label}: {value:#}\n"),
+        }
     };
+    fields.into_iter().map(field).collect()
+}
+
+fn between(before: &Definition, after: &Definition) -> Vec<Line> {
     let (before, after) = (text(before), text(after));
     let diff = TextDiff::configure()
         .timeout(std::time::Duration::from_secs(2))

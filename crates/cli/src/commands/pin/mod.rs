@@ -3,19 +3,17 @@
 mod classify;
 mod diff;
 
-use std::io::{self, Write};
-use std::path::Path;
-
 use clap::{Args, Subcommand};
 use serde_json::json;
-use stepgate_mcp::{Bridge, Change, Definition, Lock, Standing};
-use tempfile::NamedTempFile;
+use stepgate_mcp::{Change, Definition, Lock, Server};
 
+use super::replace::replace;
+use crate::config::Config;
 use crate::context::Context;
 use crate::display::counted;
 use crate::exit::{Exit, Failure, Result};
 use crate::servers;
-use crate::terminal::{self, Keyboard, Line, Tone, prose};
+use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose};
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Mcp {
@@ -62,28 +60,28 @@ impl Pin {
             .then(|| Keyboard::attached().ok_or_else(no_terminal))
             .transpose()?;
         let (mut lock, database) = (config.lock()?, context.database(Some(&config))?);
-        let bridges: Vec<_> = names
-            .iter()
-            .map(|name| config.bridge(name, &lock, &database))
-            .collect::<Result<_, _>>()?;
 
         let (mut all, mut exit) = (Vec::new(), Exit::Done);
-        for bridge in &bridges {
-            match pin(bridge, &mut lock).await {
+        for name in &names {
+            let pinned = match config.bridge(name, &lock, &database) {
+                Ok(bridge) => pin(bridge.server(), &config, &mut lock).await,
+                Err(error) => Err(error.into()),
+            };
+            match pinned {
                 Ok(pinned) => all.push(pinned),
                 Err(failure) => exit = failure.report(),
             }
-            bridge.server().close().await;
         }
         if !self.dry_run && !all.is_empty() {
-            write(&config.lock_path(), &lock)?;
+            // Others may read it, as they may a lock file in a repository.
+            replace(&config.lock_path(), 0o644, |file| write!(file, "{lock}"))?;
         }
         match context.json {
             true => terminal::print_json(&Vec::from_iter(all.iter().map(Pinned::to_json)))?,
             false => terminal::print(all.iter().flat_map(|pinned| pinned.lines(&self)))?,
         };
         if let Some(mut keyboard) = keyboard {
-            let entries = classify::ask_about(&all, &mut keyboard).await;
+            let entries = classify::ask_about(&all, &mut keyboard, &mut Signals::catch()?).await;
             if !entries.is_empty() {
                 let kept = config.append(&entries.join("\n"));
                 kept.map_err(|error| {
@@ -106,33 +104,17 @@ impl Pin {
     }
 }
 
-async fn pin(bridge: &Bridge, lock: &mut Lock) -> Result<Pinned> {
-    let server = bridge.server();
-    let failed = |error| Failure::error(servers::trouble(server, &error));
-    let standings = bridge.survey().await.map_err(failed)?;
-    let tools = server.definitions().await.map_err(failed)?;
-    let is_unclassified =
-        |tool: &&Definition| matches!(standings.get(tool.name()), Some(Standing::Unclassified(_)));
+async fn pin(server: &Server, config: &Config, lock: &mut Lock) -> Result<Pinned> {
+    let listed = server.definitions().await;
+    let listed = listed.map_err(|error| Failure::error(servers::trouble(server, &error)));
+    server.close().await;
+    let tools = listed?;
+    let is_unclassified = |tool: &&Definition| !config.has_entry(server.name(), tool.name());
     Ok(Pinned {
         server: server.name().to_owned(),
         tools: tools.len(),
         unclassified: tools.iter().filter(is_unclassified).cloned().collect(),
         changes: lock.pin(server.name(), tools),
-    })
-}
-
-/// Replaces the file in one step. Others may read it, as they may a lock file in a repository.
-fn write(path: &Path, lock: &Lock) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let mut file = NamedTempFile::new_in(path.with_file_name("."))?;
-        file.write_all(lock.to_string().as_bytes())?;
-        file.as_file()
-            .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().map_err(|error| {
-        Failure::error(format!("cannot write {}: {}", path.display(), error.kind()))
     })
 }
 
