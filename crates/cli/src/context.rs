@@ -130,7 +130,10 @@ impl Context {
         Ok(key.into_iter().fold(operator, Operator::with_audit_key))
     }
 
-    fn database_and_key(&self, config: Option<&Config>) -> Result<(PathBuf, Option<AuditKey>)> {
+    pub(crate) fn database_and_key(
+        &self,
+        config: Option<&Config>,
+    ) -> Result<(PathBuf, Option<AuditKey>)> {
         let key = config.map(Config::audit_key).transpose()?.flatten();
         Ok((self.database(config)?, key))
     }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use futures_util::{StreamExt, stream};
-use stepgate_core::{Difference, Error, Reader, Rechecked, Ruling, RunId, Timestamp};
+use stepgate_core::{
+    Difference, Error, Reader, Rechecked, Ruling, RunId, Timestamp, ToolSet, ToolSpec,
+};
 
 use super::flags::{Filters, Paging};
 use crate::context::{Context, find_run};
@@ -60,6 +62,8 @@ impl Recheck {
 
         let reader = context.reader_under(Some(&config)).await?;
         let ids = self.chosen(&reader).await?;
+        let have_specs_changed =
+            self.specs == Specs::Recorded && specs_differ(&reader, &ids, &config.specs()?).await;
         let shared = Arc::new((recheck, reader));
         let check = |id: RunId| {
             let shared = shared.clone();
@@ -89,6 +93,11 @@ impl Recheck {
                 counted(shadows, "shadow rule")
             ));
         }
+        if have_specs_changed {
+            terminal::remark(
+                "The config's tools are not as they were recorded. Add --specs current to judge by the config's.",
+            );
+        }
         let is_same = is_whole && found.checked > 0 && found.differences.is_empty();
         Ok(if is_same { Exit::Done } else { Exit::Failed })
     }
@@ -102,6 +111,23 @@ impl Recheck {
             .await?;
         Ok(runs.into_iter().map(|run| run.id).collect())
     }
+}
+
+/// Whether a recorded tool is gone, or has another effect or schema. It reads only the oldest run and
+/// the newest, since reading all would double the command's work.
+async fn specs_differ(reader: &Reader, ids: &[RunId], current: &ToolSet) -> bool {
+    let is_kept = |was: &ToolSpec| {
+        let now = current.get(was.name());
+        now.is_some_and(|now| now.effect() == was.effect() && now.schema() == was.schema())
+    };
+    for id in ids.iter().take(1).chain(ids.iter().skip(1).next_back()) {
+        if let Ok(run) = reader.run(id).await
+            && !run.tools().iter().all(is_kept)
+        {
+            return true;
+        }
+    }
+    false
 }
 
 fn lines(found: &Rechecked) -> Vec<Line> {

@@ -6,7 +6,6 @@ use stepgate_core::{Gate, GateBuilder, RunId, SqliteStore};
 use super::decide::refuse_tools;
 use super::flags::Actor;
 use super::report::Report;
-use crate::config::Config;
 use crate::context::{Context, find_run};
 use crate::exit::{Exit, Result};
 
@@ -22,13 +21,8 @@ impl Repeat {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         refuse_tools()?;
         let config = context.config_if_any()?;
-        let key = config
-            .as_ref()
-            .map(Config::audit_key)
-            .transpose()?
-            .flatten();
-        let gate =
-            Gate::builder(SqliteStore::open_existing(context.database(config.as_ref())?).await?);
+        let (database, key) = context.database_and_key(config.as_ref())?;
+        let gate = Gate::builder(SqliteStore::open_existing(database).await?);
         let gate = key.into_iter().fold(gate, GateBuilder::audit_key).build()?;
         let id = find_run(&gate.reader(), &self.run).await?;
         let next = stepgate_proxy::permit_repeat(&gate, &id, &self.actor.name()).await?;

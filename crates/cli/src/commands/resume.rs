@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use clap::Args;
-use stepgate_core::{Driver, Error, Limits, Operator, RunId, RunStatus, SqliteStore};
+use stepgate_core::{Driver, Error, Limits, Operator, RunId, RunStatus, RunSummary, SqliteStore};
 
 use super::control::Selection;
 use super::drive::{Drive, Manner};
@@ -53,6 +53,14 @@ struct LimitFlags {
 
 impl Resume {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if let Some(run) = self.proxys_run(context).await {
+            let exit = self.queue(context).await?;
+            terminal::remark(match run.pending_approvals {
+                0 => "The host's next identical call runs it.",
+                _ => "Once it is approved, the host's next identical call runs it.",
+            });
+            return Ok(exit);
+        }
         if self.detach {
             return self.queue(context).await;
         }
@@ -78,6 +86,17 @@ impl Resume {
             drive.resume(&id, self.wait).await
         })
         .await
+    }
+
+    /// The run that is named, if it is a proxy's, which no agent drives. Whatever fails here is met
+    /// again on the usual way, and reported there.
+    async fn proxys_run(&self, context: &Context) -> Option<RunSummary> {
+        let name = self.selection.single()?;
+        let config = context.config().ok();
+        let reader = context.reader_under(config.as_ref()).await.ok()?;
+        let id = find_run(&reader, name).await.ok()?;
+        let run = reader.summary(&id).await.ok()?;
+        (run.agent.name == stepgate_proxy::AGENT).then_some(run)
     }
 
     async fn queue(&self, context: &Context) -> Result<Exit> {

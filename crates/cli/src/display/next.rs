@@ -28,8 +28,10 @@ impl Advice {
         if run.waiting_for == Some(WaitingFor::Reply) {
             next.push(self.command(&format!("reply {id} TEXT")));
         }
-        // A proxy's run goes on when its host asks again.
-        if !run.status.is_final() && run.agent.name != stepgate_proxy::AGENT {
+        // Unless it is paused, a proxy's run goes on when its host asks again.
+        let is_up_to_a_host =
+            run.agent.name == stepgate_proxy::AGENT && run.status != RunStatus::Paused;
+        if !run.status.is_final() && !is_up_to_a_host {
             next.push(self.command(&format!("resume {id}{}", resume_flag(run))));
         }
         next

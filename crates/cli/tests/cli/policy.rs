@@ -147,3 +147,14 @@ fn a_secret_reaches_its_tool_and_no_command_prints_it() {
     );
     project.run("check").exits(2).tells("by its own name");
 }
+
+#[test]
+fn recheck_points_to_current_specs_once_a_tool_has_changed() {
+    let project = Project::refunding();
+    project.start_waiting();
+    let hints = |command| project.run(command).stderr.contains("--specs current");
+    assert!(!hints("recheck"));
+    project.edit("stepgate.toml", "remote_mutation", "destructive");
+    assert!(hints("recheck"));
+    assert!(!hints("recheck --specs current"));
+}
