@@ -4,6 +4,7 @@
 //! long integers, and changes its output with features that any crate in a build may turn on.
 
 mod parse;
+mod scan;
 mod write;
 
 use std::fmt;
@@ -35,7 +36,10 @@ pub struct Json(Arc<Canonical>);
 struct Canonical {
     text: Box<str>,
     value: OnceLock<Value>,
+    members: OnceLock<Option<Box<[Member]>>>,
 }
+
+type Member = (String, Json);
 
 impl Json {
     /// The deepest nesting that any value may have, whatever limit is configured.
@@ -45,6 +49,14 @@ impl Json {
     /// past [`MAX_DEPTH`](Self::MAX_DEPTH).
     pub fn parse(text: &str) -> Result<Self, JsonError> {
         Self::parse_within(text, Self::MAX_DEPTH)
+    }
+
+    fn of_canonical(text: impl Into<Box<str>>) -> Self {
+        Self(Arc::new(Canonical {
+            text: text.into(),
+            value: OnceLock::new(),
+            members: OnceLock::new(),
+        }))
     }
 
     pub(crate) fn parse_within(text: &str, max_depth: usize) -> Result<Self, JsonError> {
@@ -104,6 +116,17 @@ impl Json {
         })
     }
 
+    /// An object's members, in order. Where few of them are wanted, this costs much less than
+    /// [`value`](Self::value), since none is read until it is asked for its own.
+    pub fn members(&self) -> Option<&[(String, Self)]> {
+        let split = || {
+            let members = scan::members(self.as_str(), Self::MAX_DEPTH)?.into_iter();
+            let own = members.map(|(key, text)| (key.into_owned(), Self::of_canonical(text)));
+            Some(own.collect())
+        };
+        self.0.members.get_or_init(split).as_deref()
+    }
+
     /// The SHA-256 of the canonical text.
     pub fn digest(&self) -> Digest {
         Digest::of(self.as_str().as_bytes())
@@ -115,10 +138,7 @@ impl From<&Value> for Json {
     fn from(value: &Value) -> Self {
         let text = write::canonical(value, Self::MAX_DEPTH)
             .unwrap_or_else(|| write::string(&value.to_string()));
-        Self(Arc::new(Canonical {
-            text: text.into(),
-            value: OnceLock::new(),
-        }))
+        Self::of_canonical(text)
     }
 }
 
@@ -167,6 +187,9 @@ impl Serialize for Json {
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
+        if scan::is_canonical(raw.get(), Self::MAX_DEPTH) {
+            return Ok(Self::of_canonical(raw));
+        }
         Self::parse_written(raw.get()).map_err(serde::de::Error::custom)
     }
 }

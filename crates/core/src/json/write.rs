@@ -1,5 +1,7 @@
 //! Writes canonical JSON text.
 
+use std::cmp::Ordering;
+
 use serde_json::{Number, Value};
 
 /// The canonical text of `value`, or `None` if it is nested deeper than `max_depth`.
@@ -14,6 +16,15 @@ pub(super) fn string(text: &str) -> String {
     let mut out = String::new();
     write_string(&mut out, text);
     out
+}
+
+/// Keys go by their UTF-16 code units, which up to the first that is not ASCII are their bytes.
+pub(super) fn order(a: &str, b: &str) -> Ordering {
+    match a.bytes().zip(b.bytes()).find(|(a, b)| a != b) {
+        None => a.len().cmp(&b.len()),
+        Some((a, b)) if a.is_ascii() || b.is_ascii() => a.cmp(&b),
+        Some(_) => a.encode_utf16().cmp(b.encode_utf16()),
+    }
 }
 
 fn write_value(out: &mut String, value: &Value, levels: usize) -> Option<()> {
@@ -37,7 +48,7 @@ fn write_value(out: &mut String, value: &Value, levels: usize) -> Option<()> {
         Value::Object(members) => {
             let levels = levels.checked_sub(1)?;
             let mut members: Vec<_> = members.iter().collect();
-            members.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+            members.sort_by(|(a, _), (b, _)| order(a, b));
             out.push('{');
             for (index, (key, member)) in members.into_iter().enumerate() {
                 if index > 0 {
@@ -88,13 +99,15 @@ fn write_string(out: &mut String, text: &str) {
     out.push('"');
 }
 
-/// The first byte that cannot stand as it is in a string. Whole blocks are tested first, with no
-/// branch inside, which the compiler turns into vector instructions.
+/// The first byte that cannot stand as it is in a string. Most strings are short. Past their length,
+/// whole blocks are tested with no branch inside, which the compiler turns into vector instructions.
 pub(super) fn first_special(bytes: &[u8]) -> Option<usize> {
     const BLOCK: usize = 32;
     let is_special = |byte: &u8| (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
     let is_plain =
         |block: &&[u8; BLOCK]| !block.iter().fold(false, |any, byte| any | is_special(byte));
-    let plain = BLOCK * bytes.as_chunks().0.iter().take_while(is_plain).count();
-    Some(plain + bytes[plain..].iter().position(is_special)?)
+    bytes.iter().take(BLOCK).position(is_special).or_else(|| {
+        let plain = BLOCK * bytes.as_chunks().0.iter().take_while(is_plain).count();
+        Some(plain + bytes[plain..].iter().position(is_special)?)
+    })
 }

@@ -35,6 +35,12 @@ fn the_form_is_pinned() {
         ),
     ] {
         assert_eq!(Json::parse(written).unwrap().as_str(), canonical);
+        for stored in [written, canonical] {
+            assert_eq!(
+                serde_json::from_str::<Json>(stored).unwrap().as_str(),
+                canonical
+            );
+        }
     }
 }
 
@@ -112,6 +118,23 @@ proptest! {
         prop_assert_eq!(&Json::from(json.value()), &json);
         prop_assert_eq!(stored.value(), json.value());
         prop_assert_eq!(&Json::parse(&serde_json::to_string_pretty(&value)?)?, &json);
+    }
+
+    #[test]
+    fn an_objects_members_are_those_of_its_value(value in any_json()) {
+        let json = Json::from(&value);
+        let own = |(key, member): (&String, &Value)| (key.clone(), Json::from(member));
+        let mut expected = value.as_object().map(|members| Vec::from_iter(members.iter().map(own)));
+        expected.iter_mut().for_each(|members| members.sort_by_key(|(key, _)| Vec::from_iter(key.encode_utf16())));
+        prop_assert_eq!(json.members(), expected.as_deref());
+    }
+
+    #[test]
+    fn stored_text_that_is_nearly_canonical_is_made_so(
+        text in r#"\{"([ab𝐀Ａ"]|\\[n/]|\\u00[016][0-9aAb]){0,2}":-?[019]{1,2}(\.[01]{1,2})?([eE][-+]?[127]{1,2})?, ?"[ab𝐀Ａ]{0,2}":\[(null,)?""\]\}"#
+    ) {
+        let stored = serde_json::from_str::<Json>(&text).ok();
+        prop_assert_eq!(stored, Json::parse(&text).ok());
     }
 
     #[test]

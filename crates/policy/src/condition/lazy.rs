@@ -22,7 +22,7 @@ const MAX_FIELDS: usize = 32;
 struct Object(Arc<(Json, Box<[OnceLock<Value>]>)>);
 
 pub(super) fn of(json: Json) -> Value {
-    match json.value().as_object().map(serde_json::Map::len) {
+    match json.members().map(<[_]>::len) {
         Some(fields @ ..=MAX_FIELDS) => Box::new(Object(Arc::new((
             json,
             (0..fields).map(|_| OnceLock::new()).collect(),
@@ -69,12 +69,14 @@ impl Indexer for Object {
     fn get<'b, 'v>(&'b self, key: &dyn Val) -> Result<CowVal<'b, 'v>, ExecutionError> {
         let (json, slots) = &*self.0;
         let name = key.downcast_ref::<CelString>().map(CelString::inner);
-        let mut fields = json.value().as_object().into_iter().flatten().zip(slots);
+        let mut fields = json.members().into_iter().flatten().zip(slots);
         let found = fields.find(|((known, _), _)| Some(known.as_str()) == name);
         let ((_, field), slot) = found.ok_or_else(|| {
             ExecutionError::NoSuchKey(Arc::new(name.unwrap_or_default().to_owned()))
         })?;
-        Ok(CowVal::Borrowed(&**slot.get_or_init(|| value::json(field))))
+        Ok(CowVal::Borrowed(
+            &**slot.get_or_init(|| value::json(field.value())),
+        ))
     }
 
     fn steal<'v>(self: Box<Self>, key: &dyn Val) -> Result<Box<dyn Val + 'v>, ExecutionError> {

@@ -93,7 +93,8 @@ impl Rewriter<'_> {
 
     fn weighed(&mut self, node: &mut IdedExpr) -> Result<(), Flaw> {
         self.node(node)?;
-        if !matches!(node.expr, Expr::Literal(_)) {
+        let is_weighed = matches!(&node.expr, Expr::Call(call) if call.func_name == meter::WEIGH);
+        if !is_weighed && !matches!(node.expr, Expr::Literal(_)) {
             *node = metered(meter::WEIGH, take(node));
         }
         Ok(())
