@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::Controls;
+use super::{Controls, HeldScope};
 use crate::ledger::{Tried, View, Writer};
 use crate::run::{Stop, Work};
 use crate::transition::fact::Fact;
@@ -34,9 +34,16 @@ impl Hold {
         intercepted: &mut HashSet<CallId>,
     ) -> Result<Reached, Error> {
         let writer = &self.writer;
+        let mut judged_on = None;
         loop {
             self.abandon_requests().await?;
             let view = writer.view().await?;
+            // Calls that start at once need not read the history again that they were just judged on.
+            let scope = judged_on.take().filter(|_| {
+                self.gate.options.interceptor.is_none()
+                    && self.may_go_on(&view)
+                    && matches!(view.run.work(), Work::Start(_))
+            });
             if !view.held {
                 if !writer.barrier(&view).await? {
                     continue;
@@ -60,7 +67,7 @@ impl Hold {
                         return Ok(Reached::Turn(view.run));
                     }
                 }
-                Work::Judge => self.judge(&view).await?,
+                Work::Judge => judged_on = self.judge(&view).await?,
                 Work::Recover => {
                     let cause = "its caller stopped waiting before the tool answered";
                     writer
@@ -69,7 +76,7 @@ impl Hold {
                 }
                 Work::Start(calls) => {
                     if !self.intercept_before(&view, &calls, intercepted).await? {
-                        self.execute(&view, &calls).await?;
+                        self.execute(&view, &calls, scope).await?;
                     }
                 }
                 Work::Reconcile(call) => self.reconcile(&view, call).await?,
@@ -87,12 +94,13 @@ impl Hold {
         view.held && !view.run.is_paused() && !self.writer.signal.is_raised()
     }
 
-    pub(super) async fn judge(&self, view: &View) -> Result<(), Error> {
+    pub(super) async fn judge(&self, view: &View) -> Result<Option<HeldScope>, Error> {
         let scope = self.gate.scope_of(&view.run).await?;
         let rules = self.gate.rules(scope.as_deref());
         self.writer
             .stage(view, |draft| judge::step(draft, rules))
-            .await
+            .await?;
+        Ok(scope)
     }
 
     /// Settles this holder's requests to a model that were dropped before they ended.

@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, timeout};
 
-use super::Hold;
+use super::{HeldScope, Hold};
 use crate::error::contain_async;
 use crate::ledger::{Tried, View};
 use crate::transition::fact::Fact;
@@ -25,9 +25,17 @@ const RETRY_WAIT: Duration = Duration::from_millis(250);
 
 impl Hold {
     /// Commits the intents of `calls`, runs those that may run, and stages their results.
-    pub(super) async fn execute(&self, view: &View, calls: &[CallId]) -> Result<(), Error> {
+    pub(super) async fn execute(
+        &self,
+        view: &View,
+        calls: &[CallId],
+        scope: Option<HeldScope>,
+    ) -> Result<(), Error> {
         let calls = &calls[..calls.len().min(MAX_PARALLEL_READS)];
-        let scope = self.gate.scope_of(&view.run).await?;
+        let scope = match scope {
+            None => self.gate.scope_of(&view.run).await?,
+            held => held,
+        };
         let rules = self.gate.rules(scope.as_deref());
         let intent = self.writer.commit(view, |draft| {
             (start::calls(draft, rules, calls), draft.run().clone())
@@ -116,7 +124,7 @@ impl Hold {
         if matches!(finding, Finding::Unsure) && may_retry {
             let wait = self.gate.ledger.clock.sleep(RETRY_WAIT * call.attempts());
             if signal.unless_raised(wait).await.is_some() {
-                self.execute(view, &[id]).await?;
+                self.execute(view, &[id], None).await?;
             }
             return Ok(());
         }

@@ -45,6 +45,9 @@ pub use session::{Next, Proposal, Session, Turn};
 /// How many scopes' histories are kept in memory while no run is using them.
 const IDLE_SCOPES: usize = 64;
 
+/// A scope's history, which no other run of this process can move on from while this is held.
+type HeldScope = OwnedMutexGuard<ScopeHistory>;
+
 /// Tools, a policy and limits over a store. Cloning is cheap, and one gate serves any number of
 /// runs at once.
 ///
@@ -246,7 +249,7 @@ impl Controls {
 
     /// The up-to-date history of the run's scope. Runs of one scope in this process queue for it,
     /// which spares them from racing each other in the store.
-    async fn scope_of(&self, run: &Run) -> Result<Option<OwnedMutexGuard<ScopeHistory>>, Error> {
+    async fn scope_of(&self, run: &Run) -> Result<Option<HeldScope>, Error> {
         let Some(scope) = run.scope() else {
             return Ok(None);
         };

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod family;
+mod history;
 mod load;
 mod observer;
 mod scope;
@@ -15,10 +16,11 @@ use crate::journal::Chain;
 use crate::store::Store;
 use crate::{Clock, SystemClock};
 pub(crate) use catalog::Catalog;
+pub(crate) use history::ScopeHistory;
 pub(crate) use load::{Loaded, Trust};
 pub use observer::Observer;
 pub use scope::ScopeCall;
-pub(crate) use scope::{ScopeHistory, claim_in};
+pub(crate) use scope::claim_in;
 pub(crate) use seal::encode;
 pub use signal::Interrupt;
 pub(crate) use signal::Signal;

@@ -1,13 +1,14 @@
 //! What the runs of a scope share: a history, keys and budgets, all kept as keyed rows that follow
 //! from the runs' events and commit with them.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::seal::encode;
-use crate::journal::{Entry, Event, ScopeSeen};
+use crate::journal::{Entry, Event};
 use crate::run::Phase;
 use crate::store::{RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
 use crate::{Call, CallId, CallStatus, Effect, Error, Json, Money, Output, Run, RunId, Timestamp};
@@ -42,7 +43,7 @@ pub struct ScopeCall {
     /// Tells its run from a later one with the same id.
     run_created_at: Timestamp,
     /// Whether it can change no more, and so need not be read again.
-    is_final: bool,
+    pub(super) is_final: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +61,12 @@ impl ScopeCall {
 
     pub(crate) fn is_of(&self, run: &Run) -> bool {
         self.run == *run.id() && self.run_created_at == run.created_at()
+    }
+
+    /// Makes it what it was while it had not ended.
+    pub(super) fn reopen(&mut self, status: CallStatus, may_have_effect: bool) {
+        (self.status, self.may_have_effect, self.is_final) = (status, may_have_effect, false);
+        (self.output, self.untrusted) = (None, false);
     }
 
     fn of(run: &Run, call: &Call) -> Option<Self> {
@@ -88,134 +95,37 @@ impl ScopeCall {
     }
 }
 
-/// The latest calls of one scope, kept up to date by reading only what may have changed.
-#[derive(Debug, Default)]
-pub(crate) struct ScopeHistory {
-    calls: VecDeque<ScopeCall>,
-}
-
-impl ScopeHistory {
-    pub(crate) fn calls(&self) -> impl DoubleEndedIterator<Item = &ScopeCall> {
-        self.calls.iter()
-    }
-
-    pub(crate) fn is_cut(&self) -> bool {
-        self.calls.front().is_some_and(|oldest| oldest.entry > 0)
-    }
-
-    /// An intent creates the row of this entry, and so fails if another call has started since.
-    pub(crate) fn next_entry(&self) -> u64 {
-        self.calls.back().map_or(0, |newest| newest.entry + 1)
-    }
-
-    /// What it takes to [`recall`](Self::recall) the history as it is now.
-    pub(crate) fn seen(&self) -> ScopeSeen {
-        let open = self.calls.iter().filter(|call| !call.is_final);
-        ScopeSeen {
-            from: self.calls.front().map_or(0, |oldest| oldest.entry),
-            until: self.next_entry(),
-            open: open
-                .map(|call| (call.entry, call.status, call.may_have_effect))
-                .collect(),
-        }
-    }
-
-    /// Makes this the history that was `seen`, reading only the entries that it lacks or has as
-    /// open. Says whether all of them are still stored.
-    pub(crate) async fn recall(
-        &mut self,
-        store: &dyn Store,
-        scope: &str,
-        seen: &ScopeSeen,
-    ) -> Result<bool, Error> {
-        if self
-            .calls
-            .front()
-            .is_some_and(|oldest| oldest.entry > seen.from)
-        {
-            self.calls.clear();
-        }
-        self.calls
-            .retain(|call| (seen.from..seen.until).contains(&call.entry));
-        self.reread_open(store, scope).await?;
-        self.extend(store, scope, seen.from, seen.until).await?;
-        for &(entry, status, may_have_effect) in &seen.open {
-            let index = self.calls.binary_search_by_key(&entry, |call| call.entry);
-            if let Some(call) = index.ok().and_then(|index| self.calls.get_mut(index)) {
-                (call.status, call.may_have_effect, call.is_final) =
-                    (status, may_have_effect, false);
-                (call.output, call.untrusted) = (None, false);
-            }
-        }
-        Ok(self.calls.len() as u64 == seen.until.saturating_sub(seen.from))
-    }
-
-    pub(crate) async fn refresh(
-        &mut self,
-        store: &dyn Store,
-        scope: &str,
-        window: usize,
-    ) -> Result<(), Error> {
-        self.reread_open(store, scope).await?;
-        let mut newest = RowQuery::between(entry_key(scope, 0), entry_key(scope, u64::MAX));
-        (newest.descending, newest.limit) = (true, 1);
-        let Some(last) = read(store, &newest).await?.pop() else {
-            return Ok(());
-        };
-        let first = (last.entry + 1).saturating_sub(window as u64);
-        self.calls.retain(|call| call.entry >= first);
-        self.extend(store, scope, first, last.entry + 1).await
-    }
-
-    async fn reread_open(&mut self, store: &dyn Store, scope: &str) -> Result<(), Error> {
-        for call in self.calls.iter_mut().filter(|call| !call.is_final) {
-            let query = RowQuery::at(&entry_key(scope, call.entry));
-            if let Some(current) = read(store, &query).await?.pop() {
-                *call = current;
-            }
-        }
-        Ok(())
-    }
-
-    async fn extend(
-        &mut self,
-        store: &dyn Store,
-        scope: &str,
-        first: u64,
-        until: u64,
-    ) -> Result<(), Error> {
-        while self.next_entry() < until {
-            let from = entry_key(scope, self.next_entry().max(first));
-            let page = read(store, &RowQuery::between(from, entry_key(scope, until - 1))).await?;
-            if page.is_empty() {
-                break;
-            }
-            self.calls.extend(page);
-        }
-        Ok(())
-    }
-}
-
 impl Ledger {
-    /// The first mutation of `run`'s scope that started after all of its calls and may have had an
-    /// effect.
-    pub(crate) async fn next_mutation(&self, run: &Run) -> Result<Option<ScopeCall>, Error> {
-        let entries = run.calls().filter_map(|call| call.intent?.scope_entry);
-        let Some((scope, mut last)) = run.scope().zip(entries.max()) else {
-            return Ok(None);
+    /// Whether another mutation of `run`'s scope may have taken effect after its last call did: one
+    /// that started later, or that had not ended when that call started.
+    pub(crate) async fn is_overtaken(&self, run: &Run) -> Result<bool, Error> {
+        let started = run
+            .calls()
+            .filter_map(|call| Some((call.intent?.scope_entry?, call)));
+        let Some((scope, (mut last, call))) =
+            run.scope().zip(started.max_by_key(|(entry, _)| *entry))
+        else {
+            return Ok(false);
         };
-        loop {
-            let later = RowQuery::between(entry_key(scope, last + 1), entry_key(scope, u64::MAX));
-            let page = read(&*self.store, &later).await?;
-            let Some(end) = page.last() else {
-                return Ok(None);
-            };
-            last = end.entry;
-            if let Some(call) = page
-                .into_iter()
-                .find(|call| call.effect.is_mutation() && call.may_have_effect)
+        let overtakes = |other: &ScopeCall| {
+            other.effect.is_mutation() && other.may_have_effect && !other.is_of(run)
+        };
+        let seen = call.verdict().and_then(|verdict| verdict.scope.as_deref());
+        for &(entry, ..) in seen.into_iter().flat_map(|seen| &seen.open) {
+            if read(&*self.store, &entries(scope, entry..=entry))
+                .await?
+                .iter()
+                .any(overtakes)
             {
-                return Ok(Some(call));
+                return Ok(true);
+            }
+        }
+        loop {
+            let page = read(&*self.store, &entries(scope, last + 1..=u64::MAX)).await?;
+            match page.last() {
+                None => return Ok(false),
+                Some(_) if page.iter().any(overtakes) => return Ok(true),
+                Some(end) => last = end.entry,
             }
         }
     }
@@ -244,7 +154,10 @@ impl Ledger {
     }
 }
 
-async fn read(store: &dyn Store, query: &RowQuery) -> Result<Vec<ScopeCall>, StoreError> {
+pub(super) async fn read(
+    store: &dyn Store,
+    query: &RowQuery,
+) -> Result<Vec<ScopeCall>, StoreError> {
     let rows = store.rows(query).await?;
     rows.iter()
         .map(|row| {
@@ -253,6 +166,13 @@ async fn read(store: &dyn Store, query: &RowQuery) -> Result<Vec<ScopeCall>, Sto
             })
         })
         .collect()
+}
+
+pub(super) fn entries(scope: &str, range: RangeInclusive<u64>) -> RowQuery {
+    RowQuery::between(
+        entry_key(scope, *range.start()),
+        entry_key(scope, *range.end()),
+    )
 }
 
 fn entry_key(scope: &str, entry: u64) -> String {

@@ -216,10 +216,10 @@ impl Reader {
         Ok(loaded.run)
     }
 
-    /// Whether some other mutation of `run`'s scope has started since its last call did, and may have
-    /// had an effect.
+    /// Whether some other mutation of `run`'s scope may have taken effect after its last call did: one
+    /// that started later, or that had not ended by then.
     pub async fn is_overtaken(&self, run: &Run) -> Result<bool, Error> {
-        Ok(self.ledger.next_mutation(run).await?.is_some())
+        self.ledger.is_overtaken(run).await
     }
 
     /// Makes an [`Audit::verify`] of one run, and returns how many events it has.
