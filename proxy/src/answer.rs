@@ -115,7 +115,7 @@ impl Answer {
 
     pub(crate) fn blocked_by_unknown(tool: &str, other: &RunId) -> Self {
         Self::blocked(&format!(
-            "Nobody knows whether an earlier call of {tool} took effect (request {other}), and a person must settle that first."
+            "Nobody knows whether an earlier call took effect (request {other}), and a person must settle that before {tool} is used."
         ))
     }
 
@@ -129,6 +129,18 @@ impl Answer {
         Self::said(format!("BLOCKED: {why} It has not run. Tell the user so."))
     }
 
+    pub(crate) fn out_of_reach() -> Self {
+        Self::said("UNAVAILABLE: Its server does not answer. Nothing was run for this call, and any approval of it stands. Try again later.".to_owned())
+    }
+
+    pub(crate) fn held_up() -> Self {
+        Self::said(
+            "UNAVAILABLE: The gate is waiting for its records. This call has not been started yet, and still may be. Do not try to \
+             get it done another way; make the same call later to learn what became of it."
+                .to_owned(),
+        )
+    }
+
     /// `whole` is the result that could not be recorded, if there is one.
     pub(crate) fn unavailable(has_started: bool, whole: Option<Value>) -> Self {
         let what = match (has_started, &whole) {
@@ -137,7 +149,7 @@ impl Answer {
                 "The call was started, and may have taken effect. Do not try to get it done another way; tell the user."
             }
             (true, Some(_)) => {
-                "The call did run, and its result follows, but that is not on record. Tell the user."
+                "The call did run, and its result follows, but that may not be on record. Tell the user."
             }
         };
         let mut answer = Self(whole.unwrap_or_else(|| json!({}))).prefaced(format!(

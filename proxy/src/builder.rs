@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use stepgate_core::journal::{Entry, Event};
 use stepgate_core::{Driver, Error, GateBuilder, InvalidInput, NewRun, Observer, Run, RunId, Tool};
-use stepgate_mcp::{Bridge, McpTool, Server, Watchers};
+use stepgate_mcp::{Bridge, Server, Watchers};
 
 use crate::request::Closer;
 use crate::{Inner, News, Proxy, STATUS_TOOL, Settings};
@@ -53,7 +53,6 @@ impl Default for Repeats {
 #[must_use]
 pub struct ProxyBuilder {
     gate: GateBuilder,
-    bridged: Vec<McpTool>,
     settings: Settings,
 }
 
@@ -66,22 +65,17 @@ impl ProxyBuilder {
             max_pending: 5,
             repeats: Repeats::default(),
             repeats_by_tool: BTreeMap::new(),
-            servers: Vec::new(),
+            bridges: Vec::new(),
             with_resources: Vec::new(),
             with_prompts: Vec::new(),
             listener: Box::new(|_| {}),
         };
-        Self {
-            gate,
-            bridged: Vec::new(),
-            settings,
-        }
+        Self { gate, settings }
     }
 
     /// Offers a server's tools.
     pub fn bridge(mut self, bridge: Bridge) -> Self {
-        self.bridged.extend(bridge.tools());
-        self.settings.servers.push(bridge.server().clone());
+        self.settings.bridges.push(bridge);
         self
     }
 
@@ -143,11 +137,8 @@ impl ProxyBuilder {
 
     /// Builds the gate and the proxy. This connects to no server.
     pub fn build(self) -> Result<Proxy, Error> {
-        let Self {
-            gate,
-            bridged,
-            settings,
-        } = self;
+        let Self { gate, settings } = self;
+        let bridged: Vec<_> = settings.bridges.iter().flat_map(Bridge::tools).collect();
         let run = NewRun::new("").scope(&settings.scope);
         settings
             .requester

@@ -1,20 +1,14 @@
 //! One call from a host: finding or making its run, and seeing that as far as it goes.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use futures_util::future::try_join;
-use serde_json::Value;
-use stepgate_core::{
-    Driver, Error, Json, NewRun, Refusal, Run, RunId, RunStatus, RunSummary, Timestamp,
-};
-use stepgate_mcp::{McpTool, Notice, Watch};
-use tokio::sync::mpsc;
+use stepgate_core::{Error, Refusal, Run, RunId, RunStatus, RunSummary, Timestamp};
 use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
 
+use crate::advance::{Caller, Moved};
 use crate::answer::Answer;
-use crate::request::{self, Closer, Request};
+use crate::request::{self, Request};
 use crate::stage::{PROXY, Stage};
 use crate::{News, Proxy, Repeats};
 
@@ -24,32 +18,13 @@ const POLL: Duration = Duration::from_millis(50);
 const MAX_YIELDS: u32 = 200;
 const YIELD: Duration = Duration::from_millis(5);
 
-/// The host's side of a call.
-pub(crate) struct Caller {
-    pub(crate) notices: Option<mpsc::Sender<Notice>>,
-    /// The host has stopped waiting. Whatever has started goes on.
-    pub(crate) gone: CancellationToken,
-    pub(crate) takes_tasks: bool,
-}
-
 pub(crate) enum Reply {
     Answer(Answer),
     Task(Box<Run>),
 }
 
-/// What came of trying to move a run on.
-pub(crate) enum Moved {
-    /// Another task or process has it.
-    Taken,
-    Stopped(Box<Run>, Option<Sent>),
-    Unavailable(Answer),
-}
-
-/// Its tool was started by this process, and this is its server's result, if there is one.
-pub(crate) struct Sent(pub(crate) Option<Value>);
-
 impl Proxy {
-    pub(crate) async fn call(&self, tool: String, args: Json, caller: Caller) -> Reply {
+    pub(crate) async fn call(&self, tool: String, args: String, caller: Caller) -> Reply {
         let request = Request::new(&self.0.settings.scope, tool, args);
         self.try_call(&request, &caller)
             .await
@@ -64,18 +39,15 @@ impl Proxy {
         let is_mutation = self.is_mutation(&request.tool);
         let (mut joined, mut next, mut yields) = (None, 0, 0);
         loop {
-            let (latest, unknown) = self.look(request, is_mutation).await?;
-            next = next.max(
-                latest
-                    .as_ref()
-                    .map_or(0, |run| request::number_after(&run.id)),
-            );
+            let ((free, latest), unknown) = self.look(request, is_mutation).await?;
+            next = next.max(free);
             let mut open = None;
-            if let Some(latest) =
-                latest.filter(|run| self.may_matter(run, is_mutation, joined.as_ref()))
+            if let Some(latest) = latest
+                .filter(|run| joined.as_ref() == Some(&run.id) || self.may_matter(run, is_mutation))
             {
                 let run = self.0.reader.run(&latest.id).await?;
-                let is_recent = joined.as_ref() == Some(run.id()) || self.is_recent(&latest);
+                let is_joined = joined.as_ref() == Some(run.id());
+                let is_recent = is_joined || self.is_recent(&latest);
                 match Stage::of(&run, Timestamp::now()) {
                     Stage::Pending => {
                         if let Some(reply) = self.wait(&run, request, caller, deadline).await? {
@@ -88,17 +60,19 @@ impl Proxy {
                         if latest.status != RunStatus::Running
                             || !self.is_held(run.id()).await? =>
                     {
-                        open = Some(latest.id)
+                        open = Some(run)
                     }
+                    // Its twin got there first, and what comes of that is the answer to both.
+                    Stage::Ready if is_joined && self.pause(caller, deadline).await => continue,
                     Stage::Ran if is_mutation && is_recent => {
                         let is_overtaken = self.0.reader.is_overtaken(&run).await?;
                         if !(is_overtaken && self.repeats(&request.tool).overwrites) {
                             return Ok(Reply::Answer(Answer::duplicate(&run, is_overtaken)));
                         }
                     }
-                    Stage::Ready if !is_mutation => {}
+                    Stage::Ready if !is_mutation && !is_joined => {}
                     Stage::Rejected | Stage::Expired if !is_recent => {}
-                    Stage::Ran | Stage::Void => {}
+                    Stage::Ran | Stage::Void if !is_joined => {}
                     stage => return Ok(Reply::Answer(Answer::of(&run, stage, None))),
                 }
             }
@@ -109,9 +83,11 @@ impl Proxy {
                 )));
             }
 
-            let id = open
-                .clone()
-                .map_or_else(|| request::run_id(&request.key, next), Ok)?;
+            let id = match &open {
+                None => request::run_id(&request.key, next)?,
+                Some(run) if self.is_in_reach(run).await => run.id().clone(),
+                Some(_) => return Ok(Reply::Answer(Answer::out_of_reach())),
+            };
             let (run, sent) = match self.advance(request, &id, open.is_none(), caller).await? {
                 Moved::Stopped(run, sent) => (run, sent),
                 Moved::Unavailable(answer) => return Ok(Reply::Answer(answer)),
@@ -148,28 +124,26 @@ impl Proxy {
         }
     }
 
-    /// The newest run of an identical call, and any unknown outcome that holds a mutation back.
+    /// The [latest](request::latest) of the identical calls, and any unknown outcome that holds a mutation back.
     async fn look(
         &self,
         request: &Request,
         is_mutation: bool,
-    ) -> Result<(Option<RunSummary>, Option<RunId>), Error> {
-        let query = request::latest(&request.key);
+    ) -> Result<((u64, Option<RunSummary>), Option<RunId>), Error> {
         let unknown = async {
             match is_mutation {
                 true => self.unknown_outcome_of(&request.tool).await,
                 false => Ok(None),
             }
         };
-        let (mut latest, unknown) = try_join(self.0.reader.runs(&query), unknown).await?;
-        Ok((latest.pop(), unknown))
+        try_join(request::latest(&self.0.reader, &request.key), unknown).await
     }
 
     /// Whether a run's summary leaves it open that the run has a say in an identical call.
-    fn may_matter(&self, run: &RunSummary, is_mutation: bool, joined: Option<&RunId>) -> bool {
+    fn may_matter(&self, run: &RunSummary, is_mutation: bool) -> bool {
         let is_over = run.status.is_final() && run.pending_approvals == 0;
         let is_read = !is_mutation && run.status == RunStatus::Completed;
-        !is_over || (!is_read && (joined == Some(&run.id) || self.is_recent(run)))
+        !is_over || (!is_read && self.is_recent(run))
     }
 
     fn is_recent(&self, run: &RunSummary) -> bool {
@@ -183,12 +157,6 @@ impl Proxy {
             .get(tool)
             .copied()
             .unwrap_or(settings.repeats)
-    }
-
-    /// A tool that is not offered any more may have been one.
-    pub(crate) fn is_mutation(&self, tool: &str) -> bool {
-        let spec = self.gate().tools().iter().find(|spec| spec.name() == tool);
-        spec.is_none_or(|spec| spec.effect().is_mutation())
     }
 
     /// Holds a call whose run waits for approval. There is no reply if the run has changed.
@@ -207,12 +175,8 @@ impl Proxy {
             if caller.takes_tasks {
                 return Ok(Some(Reply::Task(Box::new(run.clone()))));
             }
-            tokio::select! {
-                biased;
-                () = caller.gone.cancelled() => break,
-                () = self.0.stopping.cancelled() => break,
-                () = sleep_until(deadline) => break,
-                () = sleep(POLL) => {}
+            if !self.pause(caller, deadline).await {
+                break;
             }
             let now = self.0.reader.summary(run.id()).await?;
             if now.status != RunStatus::Waiting
@@ -224,14 +188,15 @@ impl Proxy {
         Ok(Some(Reply::Answer(Answer::of(run, Stage::Pending, None))))
     }
 
-    fn why_refused(&self, tool: &str) -> Option<String> {
-        if !self.gate().tools().iter().any(|spec| spec.name() == tool) {
-            return Some("its tool is not offered any more.".to_owned());
+    /// Lets a moment pass, and says whether the call may still be held.
+    async fn pause(&self, caller: &Caller, deadline: Instant) -> bool {
+        tokio::select! {
+            biased;
+            () = caller.gone.cancelled() => false,
+            () = self.0.stopping.cancelled() => false,
+            () = sleep_until(deadline) => false,
+            () = sleep(POLL) => true,
         }
-        let refusal = self.0.bridged.get(tool).and_then(McpTool::refusal)?;
-        Some(format!(
-            "its tool is refused until a person has reviewed it, because {refusal}."
-        ))
     }
 
     /// Cancels a run without that counting as a person's refusal.
@@ -239,82 +204,6 @@ impl Proxy {
         match self.gate().operator().cancel(run, PROXY).await {
             Ok(_) | Err(Error::Refused(Refusal::Ended(_))) => Ok(()),
             Err(error) => Err(error),
-        }
-    }
-
-    /// Creates a run or takes one up, and drives it until it stops.
-    pub(crate) async fn advance(
-        &self,
-        request: &Request,
-        id: &RunId,
-        is_new: bool,
-        caller: &Caller,
-    ) -> Result<Moved, Error> {
-        let Some(mut watch) = self.0.watchers.watch(id) else {
-            return Ok(Moved::Taken);
-        };
-        let driving = async {
-            if is_new {
-                let run = request::new_run(
-                    &self.0.settings.scope,
-                    &request.tool,
-                    &request.key,
-                    id.clone(),
-                );
-                let run = self
-                    .0
-                    .settings
-                    .requester
-                    .iter()
-                    .fold(run, NewRun::requested_by);
-                return self.0.driver.start_with(run, request.decision()).await;
-            }
-            let driver = Driver::new(self.gate().clone(), Closer(Some(request.decision())));
-            driver.drive(self.gate().attach(id).await?).await
-        };
-        let stopped = relaying(Box::pin(driving), &mut watch, caller).await;
-        let has_started = self
-            .0
-            .started
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(id);
-        let sent = has_started.then(|| Sent(watch.take_result()));
-        Ok(match (stopped, sent) {
-            (Ok(run), sent) => Moved::Stopped(Box::new(run), sent),
-            (Err(Error::AlreadyExists(_) | Error::Held { .. } | Error::LeaseLost(_)), None) => {
-                Moved::Taken
-            }
-            (Err(error), None) => return Err(error),
-            (Err(error), Some(Sent(whole))) => {
-                self.tell(News::Store(&error));
-                Moved::Unavailable(Answer::unavailable(true, whole))
-            }
-        })
-    }
-}
-
-/// Passes a call's notices to its caller until `work` is done. A slow host misses some.
-async fn relaying<T>(
-    mut work: impl Future<Output = T> + Unpin,
-    watch: &mut Watch,
-    caller: &Caller,
-) -> T {
-    let pass = |notice| {
-        drop(
-            caller
-                .notices
-                .as_ref()
-                .map(|notices| notices.try_send(notice)),
-        )
-    };
-    loop {
-        tokio::select! {
-            done = &mut work => {
-                std::iter::from_fn(|| watch.try_next()).for_each(pass);
-                return done;
-            }
-            Some(notice) = watch.next() => pass(notice),
         }
     }
 }

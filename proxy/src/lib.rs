@@ -16,6 +16,7 @@
 //!
 //! It governs only the calls that go through it.
 
+mod advance;
 mod answer;
 mod builder;
 mod call;
@@ -35,7 +36,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use stepgate_core::{ApprovalView, Driver, Error, Gate, Reader, RunId};
-use stepgate_mcp::{McpTool, Server, ServerError, Watchers};
+use stepgate_mcp::{Bridge, McpTool, Refusal, Server, ServerError, Watchers};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -63,6 +64,8 @@ pub enum News<'a> {
     Store(&'a Error),
     /// A server did not answer.
     Server(&'a Server, &'a ServerError),
+    /// When the proxy started, this tool of a server's had an entry and could not be offered.
+    Refused(&'a Server, &'a str, &'a Refusal),
 }
 
 struct Inner {
@@ -89,7 +92,7 @@ struct Settings {
     max_pending: usize,
     repeats: Repeats,
     repeats_by_tool: BTreeMap<String, Repeats>,
-    servers: Vec<Server>,
+    bridges: Vec<Bridge>,
     with_resources: Vec<Server>,
     with_prompts: Vec<Server>,
     listener: Listener,
@@ -109,6 +112,10 @@ impl Proxy {
     /// Makes it stop serving. Calls that have started are finished and recorded first.
     pub fn stop(&self) {
         self.0.stopping.cancel();
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.0.settings.bridges.iter().map(Bridge::server)
     }
 
     fn tell(&self, news: News<'_>) {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stepgate_core::{Effect, ToolSpec};
+use stepgate_mcp::McpTool;
 
 use crate::{Proxy, status};
 
@@ -16,12 +17,7 @@ impl Proxy {
     }
 
     pub(crate) fn listing_of(&self, tool: &str) -> Option<Value> {
-        self.listed(
-            self.gate()
-                .tools()
-                .iter()
-                .find(|spec| spec.name() == tool)?,
-        )
+        self.listed(self.spec_of(tool)?)
     }
 
     fn listed(&self, spec: &ToolSpec) -> Option<Value> {
@@ -48,11 +44,31 @@ impl Proxy {
         Some(listed)
     }
 
+    pub(crate) fn spec_of(&self, tool: &str) -> Option<&ToolSpec> {
+        self.gate().tools().iter().find(|spec| spec.name() == tool)
+    }
+
+    /// A tool that is not offered any more may have been one.
+    pub(crate) fn is_mutation(&self, tool: &str) -> bool {
+        self.spec_of(tool)
+            .is_none_or(|spec| spec.effect().is_mutation())
+    }
+
+    pub(crate) fn why_refused(&self, tool: &str) -> Option<String> {
+        if self.spec_of(tool).is_none() {
+            return Some("its tool is not offered any more.".to_owned());
+        }
+        let refusal = self.0.bridged.get(tool).and_then(McpTool::refusal)?;
+        Some(format!(
+            "its tool is refused until a person has reviewed it, because {refusal}."
+        ))
+    }
+
     /// Whether a host will insist on structured content in a result that is no error.
     pub(crate) fn promises_structure(&self, tool: &str) -> bool {
         self.0
             .bridged
             .get(tool)
-            .is_some_and(|tool| tool.pinned().json()["outputSchema"].is_object())
+            .is_some_and(|tool| tool.pinned().promises_structure())
     }
 }

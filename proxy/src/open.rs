@@ -2,7 +2,8 @@
 
 use futures_util::future::try_join;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{ApprovalView, Error, RunId, RunStatus, RunSummary, Timestamp};
+use stepgate_core::{ApprovalView, Error, Run, RunId, RunStatus, RunSummary, Timestamp, Tool};
+use stepgate_mcp::McpTool;
 
 use crate::request::SCOPE_LABEL;
 use crate::stage::Stage;
@@ -32,18 +33,20 @@ impl Proxy {
         self.0.reader.approvals(Some(run), Page::default()).await
     }
 
-    /// A call of `tool` whose outcome is unknown. One that a dead proxy left is taken over first, so
-    /// that a person has something to settle.
+    /// A call whose outcome is unknown, of `tool` or under a name that is not offered any more, and so
+    /// may be an earlier one of it. One that a dead proxy left is taken over first, so that a person has
+    /// something to settle.
     pub(crate) async fn unknown_outcome_of(&self, tool: &str) -> Result<Option<RunId>, Error> {
         let (mut runs, running) =
             try_join(self.open_runs(&[]), self.open_runs(&[RunStatus::Running])).await?;
-        for run in running.into_iter().filter(|run| run.goal == tool) {
+        let may_be_of_it = |run: &RunSummary| run.goal == tool || self.spec_of(&run.goal).is_none();
+        for run in running.into_iter().filter(may_be_of_it) {
             if !self.is_held(&run.id).await? {
                 self.tidy(&run.id).await?;
                 runs.push(run);
             }
         }
-        for run in runs.into_iter().filter(|run| run.goal == tool) {
+        for run in runs.into_iter().filter(may_be_of_it) {
             if self
                 .questions_of(&run.id)
                 .await?
@@ -85,6 +88,16 @@ impl Proxy {
             .open_runs(&[RunStatus::Queued, RunStatus::Running, RunStatus::Waiting])
             .await?
         {
+            let is_refused = self
+                .0
+                .bridged
+                .get(&run.goal)
+                .and_then(McpTool::refusal)
+                .is_some();
+            if is_refused && self.is_outdated(&self.0.reader.run(&run.id).await?) {
+                self.withdraw(&run.id).await?;
+                continue;
+            }
             let is_due = match run.status {
                 RunStatus::Waiting => run.deadline.is_some_and(|deadline| deadline <= now),
                 RunStatus::Running => !self.is_held(&run.id).await?,
@@ -95,6 +108,22 @@ impl Proxy {
             }
         }
         Ok(())
+    }
+
+    /// Whether a call that has not started was judged under a pin which its tool no longer fits. Another
+    /// proxy may have a newer pin, and its calls are none of those.
+    pub(crate) fn is_outdated(&self, run: &Run) -> bool {
+        let Some((tool, call)) = self.0.bridged.get(run.goal()).zip(run.calls().next()) else {
+            return false;
+        };
+        let is_under_this_pin = || {
+            call.verdict()
+                .is_some_and(|verdict| verdict.spec == tool.spec().digest())
+        };
+        !run.status().is_final()
+            && call.attempts() == 0
+            && tool.refusal().is_some()
+            && is_under_this_pin()
     }
 
     async fn has_only_to_end(&self, run: &RunId) -> Result<bool, Error> {
@@ -120,7 +149,7 @@ impl Proxy {
         Ok(())
     }
 
-    pub(crate) fn announce(&self, run: &stepgate_core::Run) {
+    pub(crate) fn announce(&self, run: &Run) {
         run.pending_approvals()
             .for_each(|asked| self.tell(News::Waiting(&run.view_approval(asked))));
     }

@@ -19,12 +19,10 @@ pub async fn permit_repeat(gate: &Gate, run: &RunId, by: &str) -> Result<Run, Er
     else {
         return refused(format!("run {run} is not a call that came through a proxy"));
     };
+    let (next, latest) = request::latest(&reader, key).await?;
     let latest = reader
-        .runs(&request::latest(key))
-        .await?
-        .pop()
-        .map_or(named.id.clone(), |latest| latest.id);
-    let latest = reader.run(&latest).await?;
+        .run(latest.as_ref().map_or(run, |latest| &latest.id))
+        .await?;
     match Stage::of(&latest, Timestamp::now()) {
         Stage::Ran | Stage::Rejected | Stage::Expired | Stage::Void => {}
         Stage::Unknown => {
@@ -40,7 +38,7 @@ pub async fn permit_repeat(gate: &Gate, run: &RunId, by: &str) -> Result<Run, Er
             ));
         }
     }
-    let id = request::run_id(key, request::number_after(latest.id()))?;
+    let id = request::run_id(key, next)?;
     let next = request::new_run(scope, latest.goal(), key, id)
         .limits(latest.limits().clone())
         .label(PERMIT_LABEL, by);

@@ -6,8 +6,8 @@
 use serde_json::json;
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    Agent, AgentError, AgentId, AgentInput, CallStatus, Decision, Json, NewRun, ProposedCall,
-    RunId, async_trait,
+    Agent, AgentError, AgentId, AgentInput, CallStatus, Decision, Digest, Error, Json, NewRun,
+    ProposedCall, Reader, RunId, RunSummary, async_trait,
 };
 
 use crate::AGENT;
@@ -21,15 +21,16 @@ const MAX_GOAL_CHARS: usize = 100;
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) tool: String,
-    pub(crate) args: Json,
+    /// Their canonical text, or if they have none, what the host wrote.
+    pub(crate) args: String,
     pub(crate) key: String,
 }
 
 impl Request {
-    pub(crate) fn new(scope: &str, tool: String, args: Json) -> Self {
+    pub(crate) fn new(scope: &str, tool: String, args: String) -> Self {
         let key = format!(
             "{:.24}",
-            Json::from(json!([scope, tool, args.digest()])).digest()
+            Json::from(json!([scope, tool, Digest::of(args.as_bytes())])).digest()
         );
         Self { tool, args, key }
     }
@@ -39,16 +40,25 @@ impl Request {
     }
 }
 
-/// The query for the newest run of a key.
-pub(crate) fn latest(key: &str) -> RunQuery {
+/// The next number of a key, and its newest run. Leave for a repeat that was withdrawn unused is passed
+/// over, so that the run before it stands again.
+pub(crate) async fn latest(reader: &Reader, key: &str) -> Result<(u64, Option<RunSummary>), Error> {
     let mut query = RunQuery::default();
     query.labels.insert(KEY_LABEL.to_owned(), key.to_owned());
     (query.newest_first, query.page) = (true, Page::new(0, 1));
-    query
+    let mut next = 0;
+    while let Some(run) = reader.runs(&query).await?.pop() {
+        next = next.max(number_after(&run.id));
+        if !run.status.is_final() || run.step_count > 0 {
+            return Ok((next, Some(run)));
+        }
+        query.after = Some(run.id);
+    }
+    Ok((next, None))
 }
 
 /// The number that comes after a run's among those of its key.
-pub(crate) fn number_after(run: &RunId) -> u64 {
+fn number_after(run: &RunId) -> u64 {
     let number = run
         .as_str()
         .rsplit('-')

@@ -1,7 +1,7 @@
 //! The proxy's own tool, which only reads.
 
 use serde_json::{Value, json};
-use stepgate_core::{ApprovalView, Error, RunStatus, Timestamp};
+use stepgate_core::{Error, RunStatus, Timestamp};
 
 use crate::answer::Answer;
 use crate::stage::Stage;
@@ -21,32 +21,37 @@ pub(crate) fn definition() -> Value {
 
 impl Proxy {
     pub(crate) async fn status(&self) -> Result<Answer, Error> {
-        let mut lines = Vec::new();
-        for run in self.open_runs(&[]).await? {
-            for asked in self.questions_of(&run.id).await? {
-                let word = if ApprovalView::is_interruption(&asked) {
-                    "UNKNOWN_OUTCOME"
-                } else {
-                    "PENDING_APPROVAL"
-                };
-                lines.push(format!(
-                    "{word}: {} {:.MAX_ARGS_CHARS$} (request {})",
-                    run.goal,
-                    asked.args.as_str(),
-                    run.id
-                ));
-            }
-        }
-        for queued in self.open_runs(&[RunStatus::Queued]).await? {
-            let run = self.0.reader.run(&queued.id).await?;
-            if let (Stage::Ready, Some(call)) =
-                (Stage::of(&run, Timestamp::now()), run.calls().next())
-            {
-                let args = run
-                    .secrets()
-                    .mask(&call.proposed_args().cloned().unwrap_or_default());
-                lines.push(format!("APPROVED: {} {:.MAX_ARGS_CHARS$} (request {}). Make the same call again to run it.", call.tool(), args.as_str(), run.id()));
-            }
+        let (mut lines, now) = (Vec::new(), Timestamp::now());
+        let mut open = self.open_runs(&[]).await?;
+        let resting = self
+            .open_runs(&[RunStatus::Queued, RunStatus::Paused])
+            .await?;
+        open.extend(resting.into_iter().filter(|run| run.pending_approvals == 0));
+        for run in open {
+            let run = self.0.reader.run(&run.id).await?;
+            let Some(call) = run.calls().next().filter(|_| !self.is_outdated(&run)) else {
+                continue;
+            };
+            let (word, advice) = match Stage::of(&run, now) {
+                Stage::Pending => ("PENDING_APPROVAL", ""),
+                Stage::Unknown => ("UNKNOWN_OUTCOME", ""),
+                Stage::Paused => ("BLOCKED", ". A person has put it on hold."),
+                Stage::Ready if run.status() != RunStatus::Queued => continue,
+                Stage::Ready if call.edit().is_some() => (
+                    "APPROVED",
+                    ", with arguments that a person changed. Make the same call again to run it so.",
+                ),
+                Stage::Ready => ("APPROVED", ". Make the same call again to run it."),
+                _ => continue,
+            };
+            let args = run
+                .secrets()
+                .mask(&call.proposed_args().cloned().unwrap_or_default());
+            let (tool, id) = (call.tool(), run.id());
+            lines.push(format!(
+                "{word}: {tool} {:.MAX_ARGS_CHARS$} (request {id}){advice}",
+                args.as_str()
+            ));
         }
         let text = if lines.is_empty() {
             "Nothing is waiting.".to_owned()

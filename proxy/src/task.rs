@@ -3,8 +3,8 @@
 use stepgate_core::{Error, Run, RunId, RunStatus, Timestamp};
 
 use crate::Proxy;
+use crate::advance::{Caller, Moved};
 use crate::answer::Answer;
-use crate::call::{Caller, Moved};
 use crate::request::{Request, SCOPE_LABEL};
 use crate::stage::Stage;
 
@@ -29,10 +29,14 @@ impl Proxy {
             Some(Request::new(
                 &self.0.settings.scope,
                 call.tool().to_owned(),
-                call.proposed_args()?.clone(),
+                call.proposed_args()?.to_string(),
             ))
         });
         let request = request.ok_or_else(|| Error::NotFound(id.clone()))?;
+        if self.is_outdated(&run) {
+            self.withdraw(id).await?;
+            run = self.task_run(id).await?;
+        }
         if Stage::of(&run, Timestamp::now()) == Stage::Ready && !self.is_held(id).await? {
             if self.is_mutation(&request.tool)
                 && self
@@ -45,6 +49,12 @@ impl Proxy {
                     Progress::Working(
                         "BLOCKED: a person must first settle an earlier call of this tool.",
                     ),
+                ));
+            }
+            if !self.is_in_reach(&run).await {
+                return Ok((
+                    run,
+                    Progress::Working("UNAVAILABLE: its server does not answer."),
                 ));
             }
             match self.advance(&request, id, false, caller).await? {

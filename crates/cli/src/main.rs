@@ -21,9 +21,22 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let outcome = commands::Cli::parse().run().await;
+/// Most of a command's processor time goes to small values, of JSON above all.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = commands::Cli::parse();
+    // Waking another thread costs more than most of the tasks that it would be woken for.
+    let mut runtime = match cli.needs_one_thread() {
+        true => Builder::new_current_thread(),
+        false => Builder::new_multi_thread(),
+    };
+    let outcome = match runtime.enable_all().build() {
+        Ok(runtime) => runtime.block_on(cli.run()),
+        Err(error) => Err(error.into()),
+    };
     outcome.unwrap_or_else(exit::Failure::report).into()
 }

@@ -1,7 +1,7 @@
 //! MCP servers for the length of a command.
 
 use futures_util::future::join_all;
-use stepgate_mcp::{Bridge, Server, ServerError, Standing};
+use stepgate_mcp::{Bridge, Refusal, Server, ServerError, Standing};
 
 use crate::exit::{Failure, Result};
 use crate::terminal;
@@ -23,7 +23,7 @@ pub(crate) async fn connected<T>(
     done
 }
 
-pub(crate) async fn warn_of_refusals(bridge: &Bridge) -> Result<()> {
+async fn warn_of_refusals(bridge: &Bridge) -> Result<()> {
     let server = bridge.server();
     for (tool, standing) in bridge
         .survey()
@@ -31,13 +31,17 @@ pub(crate) async fn warn_of_refusals(bridge: &Bridge) -> Result<()> {
         .map_err(|error| Failure::error(trouble(server, &error)))?
     {
         if let Standing::Refused(why) = standing {
-            terminal::warn(format!(
-                "`{tool}` of the server `{}` is refused: {why}",
-                server.name()
-            ));
+            warn_of_refusal(server, &tool, &why);
         }
     }
     Ok(())
+}
+
+pub(crate) fn warn_of_refusal(server: &Server, tool: &str, why: &Refusal) {
+    terminal::warn(format!(
+        "`{tool}` of the server `{}` is refused: {why}",
+        server.name()
+    ));
 }
 
 /// All that is known of why a server did not answer.

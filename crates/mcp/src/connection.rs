@@ -1,7 +1,8 @@
 //! One handshake with a server, and the requests under it.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use rmcp::model::{
     ClientCapabilities, ClientConfig, ClientRequest, CustomRequest, Implementation, ProtocolVersion,
@@ -14,21 +15,26 @@ use rmcp::transport::Transport;
 use rmcp::{RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use crate::endpoint::Place;
 use crate::error::{innermost, of_request};
+use crate::transport::http;
+use crate::transport::message::whole;
 use crate::transport::stdio::{self, Process};
 use crate::transport::tap::{Listener, Tap, Tapped};
-use crate::transport::{http, whole};
 use crate::{Endpoint, Notice, ServerError};
 
 const MAX_PAGES: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
+/// How long a server may be taken to be at work on a mutation that has timed out.
+const OVERTIME: Duration = Duration::from_secs(600);
 
 pub(crate) struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     tap: Arc<Tap>,
     process: Option<Process>,
+    gave_up_at: Mutex<Option<Instant>>,
 }
 
 impl Connection {
@@ -39,12 +45,12 @@ impl Connection {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: None,
         };
-        let [first, second] = match endpoint.0 {
+        let [first, second] = match endpoint.place {
             Place::Command(_) => [ClientLifecycleMode::Initialize, discover()],
             Place::Url(..) => [discover(), ClientLifecycleMode::Initialize],
         };
         match Self::begin(endpoint, first).await {
-            Err(error) if error.stated().is_some() || matches!(endpoint.0, Place::Url(..)) => {
+            Err(error) if error.stated().is_some() || matches!(endpoint.place, Place::Url(..)) => {
                 Self::begin(endpoint, second).await
             }
             opened => opened,
@@ -52,7 +58,7 @@ impl Connection {
     }
 
     async fn begin(endpoint: &Endpoint, way: ClientLifecycleMode) -> Result<Self, ServerError> {
-        match &endpoint.0 {
+        match &endpoint.place {
             Place::Command(program) => {
                 let not_started = |error| {
                     ServerError::new("the server could not be started")
@@ -89,6 +95,7 @@ impl Connection {
                 service,
                 tap,
                 process: None,
+                gave_up_at: Mutex::default(),
             }),
             Err(ClientInitializeError::JsonRpcError(stated)) => Err(stated.into()),
             Err(error) => Err(ServerError::new("the server did not complete a handshake")
@@ -104,7 +111,28 @@ impl Connection {
         self.process.is_some()
     }
 
-    /// Whether the server has said that its tools changed, since this was last asked.
+    /// Notes that a mutation has timed out, which the server may yet be carrying out.
+    pub(crate) fn give_up(&self) {
+        *self
+            .gave_up_at
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
+    pub(crate) fn may_be_in_overtime(&self) -> bool {
+        let since = *self
+            .gave_up_at
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        since.is_some_and(|since| since.elapsed() < OVERTIME)
+    }
+
+    /// Has the tools listed before the next call, which also shows whether the session is still there.
+    pub(crate) fn doubt(&self) {
+        self.tap.is_stale.store(true, Ordering::SeqCst);
+    }
+
+    /// Whether its list of tools has come into doubt, since this was last asked.
     pub(crate) fn take_staleness(&self) -> bool {
         self.tap.is_stale.swap(false, Ordering::SeqCst)
     }

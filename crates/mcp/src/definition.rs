@@ -4,6 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stepgate_core::{Digest, Effect, Json};
 
+const HINTS: [&str; 4] = [
+    "readOnlyHint",
+    "destructiveHint",
+    "idempotentHint",
+    "openWorldHint",
+];
+
 /// One entry of a server's list of tools.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -35,10 +42,24 @@ impl Definition {
         self.0.value()
     }
 
-    /// What a pin holds to: its name, its description and its schemas.
+    /// Whether it has a schema for its results.
+    pub fn promises_structure(&self) -> bool {
+        self.json()["outputSchema"].is_object()
+    }
+
+    /// What a pin holds to: all but its [hints](Self::hint), since any text in it may reach a model.
     pub fn pinned_part(&self) -> Json {
-        let output = &self.json()["outputSchema"];
-        json!({"name": self.name(), "description": self.description(), "inputSchema": self.schema(), "outputSchema": output}).into()
+        let mut part = self.json().clone();
+        if let Some(annotations) = part.get_mut("annotations").and_then(Value::as_object_mut) {
+            annotations
+                .retain(|name, value| !(HINTS.contains(&name.as_str()) && value.is_boolean()));
+        }
+        if let Some(fields) = part.as_object_mut() {
+            fields.retain(|name, value| {
+                !value.is_null() && (name != "annotations" || *value != json!({}))
+            });
+        }
+        part.into()
     }
 
     /// The hash of [that](Self::pinned_part).

@@ -5,12 +5,18 @@ use std::fmt;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use stepgate_core::InvalidInput;
+use stepgate_http::client::is_loopback;
 use stepgate_process::Program;
-use url::{Host, Url};
+use url::Url;
+
+use crate::secrets::Secrets;
 
 /// A program that speaks MCP on its stdin and stdout, or a URL that speaks streamable HTTP.
 #[derive(Clone)]
-pub struct Endpoint(pub(crate) Place);
+pub struct Endpoint {
+    pub(crate) place: Place,
+    pub(crate) secrets: Secrets,
+}
 
 #[derive(Clone)]
 pub(crate) enum Place {
@@ -21,7 +27,10 @@ pub(crate) enum Place {
 impl Endpoint {
     /// A program, which is started when it is first needed, and again if it has ended.
     pub fn command(program: Program) -> Self {
-        Self(Place::Command(program))
+        Self {
+            place: Place::Command(program),
+            secrets: Secrets::default(),
+        }
     }
 
     /// A URL, with headers such as `Authorization`. Those go over plain HTTP only to loopback, and no
@@ -53,38 +62,44 @@ impl Endpoint {
             "http" if !headers.is_empty() && !is_loopback(&url) => {
                 "headers go over plain HTTP only to this machine: use https"
             }
-            "http" | "https" => return Ok(Self(Place::Url(url, headers))),
+            "http" | "https" => {
+                let secrets = secrets_in(&url, &headers);
+                return Ok(Self {
+                    place: Place::Url(url, headers),
+                    secrets,
+                });
+            }
             _ => "the URL is neither http nor https",
         };
         Err(InvalidInput::new(problem))
     }
 
-    /// The words of its headers that are long enough to be tokens.
-    pub(crate) fn credentials(&self) -> Vec<&str> {
-        let Place::Url(_, headers) = &self.0 else {
-            return Vec::new();
-        };
-        let words = headers
-            .values()
-            .flat_map(HeaderValue::to_str)
-            .flat_map(str::split_whitespace);
-        words.filter(|word| word.len() >= 8).collect()
+    /// Has `value` taken out of the server's errors, as the words of its headers and the values in its
+    /// URL's query are anyway. One that is shorter than 8 bytes, or begins with `/`, is left in.
+    #[must_use]
+    pub fn with_secret(mut self, value: &str) -> Self {
+        self.secrets.add(value);
+        self
     }
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
+fn secrets_in(url: &Url, headers: &HashMap<HeaderName, HeaderValue>) -> Secrets {
+    let mut secrets = Secrets::default();
+    let words = headers
+        .values()
+        .flat_map(HeaderValue::to_str)
+        .flat_map(str::split_whitespace);
+    let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+    let as_sent = pairs.filter_map(|pair| pair.split_once('=').map(|(_, value)| value));
+    words.chain(as_sent).for_each(|word| secrets.add(word));
+    url.query_pairs().for_each(|(_, value)| secrets.add(&value));
+    secrets
 }
 
 /// Leaves out arguments, paths and headers, any of which may hold a credential.
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.place {
             Place::Command(program) => f.debug_tuple("Command").field(&program.path()).finish(),
             Place::Url(url, _) => f.debug_tuple("Url").field(&url.host_str()).finish(),
         }

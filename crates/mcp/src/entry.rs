@@ -7,9 +7,12 @@ use serde_json::{Value, json};
 use stepgate_core::{ArgumentCheck, Digest, Effect, Json, ToolSpec};
 
 use crate::Definition;
+use crate::server::PATIENCE;
 
 const MAX_NAME_CHARS: usize = 64;
 const HASH_CHARS: usize = 6;
+/// So that the tool gives up before the gate does, and can say whether the call was sent.
+const MARGIN: Duration = Duration::from_secs(1);
 
 /// A tool's class, and how it is offered.
 #[derive(Clone, Debug)]
@@ -20,7 +23,7 @@ pub struct Entry {
     description: Option<String>,
     denied: BTreeSet<String>,
     pub(crate) fixed: BTreeMap<String, Json>,
-    timeout: Duration,
+    pub(crate) timeout: Duration,
     accepts_mismatch: bool,
     pub(crate) errors_are_unknown: bool,
     untrusted: bool,
@@ -90,7 +93,8 @@ impl Entry {
         self
     }
 
-    /// Sets how long a call may take.
+    /// Sets how long a call may take once it is sent. Its spec's timeout is longer, by the time that a
+    /// server has to start.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -171,7 +175,7 @@ impl Entry {
         let description = self.description.as_deref().unwrap_or(pinned.description());
         let name = self.offered_name(server, pinned.name());
         let spec = ToolSpec::new(name, description, self.effect, self.schema(pinned)?)
-            .with_timeout(self.timeout)
+            .with_timeout(self.timeout.saturating_add(PATIENCE + MARGIN))
             .bound_to(Json::from(binding).digest());
         let spec = self.secrets.iter().fold(spec, ToolSpec::with_secret);
         let spec = if self.untrusted {

@@ -4,6 +4,8 @@ use rmcp::ServiceError;
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::Value;
 
+use crate::secrets::Secrets;
+
 /// Why a server did not do what was asked.
 ///
 /// Its message may be shown to a model: it has no command, address or credential in it.
@@ -29,18 +31,17 @@ impl ServerError {
         self
     }
 
-    /// A server that refuses a token may well repeat it.
-    pub(crate) fn without(mut self, credentials: &[&str]) -> Self {
-        let scrub = |text: &str| {
-            credentials.iter().fold(text.to_owned(), |text, secret| {
-                text.replace(secret, "[secret]")
-            })
-        };
-        (self.message, self.detail) = (scrub(&self.message), self.detail.as_deref().map(scrub));
+    pub(crate) fn without(mut self, secrets: &Secrets) -> Self {
+        secrets.scrub(&mut self.message);
+        self.detail
+            .iter_mut()
+            .for_each(|detail| secrets.scrub(detail));
         if let Some(stated) = &mut self.stated {
-            stated.message = scrub(&stated.message).into();
-            let holds_one = |text: String| credentials.iter().any(|secret| text.contains(secret));
-            stated.data.take_if(|data| holds_one(data.to_string()));
+            secrets.scrub(stated.message.to_mut());
+            stated
+                .data
+                .iter_mut()
+                .for_each(|data| secrets.scrub_json(data));
         }
         self
     }
@@ -53,6 +54,12 @@ impl ServerError {
     /// The JSON-RPC error that the server answered with, if it did.
     pub fn stated(&self) -> Option<Value> {
         serde_json::to_value(self.stated.as_ref()?).ok()
+    }
+
+    pub(crate) fn blames_the_parameters(&self) -> bool {
+        self.stated
+            .as_ref()
+            .is_some_and(|error| error.code == ErrorCode::INVALID_PARAMS)
     }
 
     /// Whether the server turned the request away, as opposed to failing somewhere inside it.

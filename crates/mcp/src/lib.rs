@@ -33,6 +33,7 @@ mod entry;
 mod error;
 mod lock;
 pub mod result;
+mod secrets;
 mod server;
 mod tool;
 mod transport;

@@ -65,6 +65,10 @@ pub fn from_output(output: &Output, is_error: bool) -> Value {
         Part::Other(blob) if blob.media_type().starts_with("audio/") => {
             json!({"type": "audio", "mimeType": blob.media_type(), "data": blob.to_base64()})
         }
+        Part::Other(blob) if !blob.media_type().starts_with("text/") => {
+            let resource = json!({"uri": "recorded:result", "mimeType": blob.media_type(), "blob": blob.to_base64()});
+            json!({"type": "resource", "resource": resource})
+        }
         other => json!({"type": "text", "text": other.to_text()}),
     };
     let mut result =

@@ -11,6 +11,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
 use crate::connection::Connection;
+use crate::secrets::Secrets;
 use crate::{Definition, Endpoint, ServerError};
 
 /// How long a server has to start and to list its tools. `npx` may have to install it first.
@@ -94,14 +95,14 @@ impl Server {
 
     /// Its tools as it lists them now, by name.
     pub async fn definitions(&self) -> Result<Vec<Definition>, ServerError> {
-        self.ready(Freshness::Now, PATIENCE).await?;
+        self.ready(Freshness::Now).await?;
         let catalog = self.catalog().unwrap_or_default();
         Ok(catalog.values().map(|(tool, _)| tool.clone()).collect())
     }
 
     /// Asks for resources or prompts, in MCP's form.
     pub async fn look_up(&self, lookup: Lookup) -> Result<Value, ServerError> {
-        let connection = self.ready(Freshness::NowOverHttp, PATIENCE).await?;
+        let connection = self.ready(Freshness::NowOverHttp).await?;
         let list = async |capability, method, key| match connection.offers(capability) {
             true => connection.list(method, key).await.map(Value::Array),
             false => Ok(json!([])),
@@ -127,7 +128,7 @@ impl Server {
         };
         within(Instant::now() + PATIENCE, asking)
             .await
-            .map_err(|error| self.scrub(error))
+            .map_err(|error| error.without(self.secrets()))
     }
 
     /// Resolves when it is next found to list other tools than it did.
@@ -153,18 +154,14 @@ impl Server {
     }
 
     /// A connection under which [`catalog`](Self::catalog) is as fresh as asked.
-    pub(crate) async fn ready(
-        &self,
-        freshness: Freshness,
-        patience: Duration,
-    ) -> Result<Arc<Connection>, ServerError> {
-        self.connect(freshness, Instant::now() + patience)
+    pub(crate) async fn ready(&self, freshness: Freshness) -> Result<Arc<Connection>, ServerError> {
+        self.connect(freshness, Instant::now() + PATIENCE)
             .await
-            .map_err(|error| self.scrub(error))
+            .map_err(|error| error.without(self.secrets()))
     }
 
-    pub(crate) fn scrub(&self, error: ServerError) -> ServerError {
-        error.without(&self.0.endpoint.credentials())
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.0.endpoint.secrets
     }
 
     async fn connect(
@@ -176,11 +173,12 @@ impl Server {
         if let Some(link) = slot.as_mut().filter(|link| !link.connection.is_closed()) {
             match within(deadline, self.refresh(link, freshness)).await {
                 Ok(()) => return Ok(link.connection.clone()),
-                // It is busy with another call, and a second copy of it must not run beside that.
+                // It is busy with a call, which must be neither cut short nor joined by a second copy.
                 Err(error)
                     if link.connection.is_stdio()
                         && !link.connection.is_closed()
-                        && Arc::strong_count(&link.connection) > 1 =>
+                        && (Arc::strong_count(&link.connection) > 1
+                            || link.connection.may_be_in_overtime()) =>
                 {
                     return Err(error);
                 }

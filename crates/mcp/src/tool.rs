@@ -7,8 +7,12 @@ use serde_json::{Value, json};
 use stepgate_core::{Digest, Invocation, Json, Reply, Tool, ToolError, ToolSpec, async_trait};
 
 use crate::error::of_request;
-use crate::server::{Freshness, PATIENCE};
-use crate::{Definition, Entry, Refusal, Server, Watchers, result};
+use crate::secrets::Secrets;
+use crate::server::Freshness;
+use crate::{Definition, Entry, Refusal, Server, ServerError, Watchers, result};
+
+/// How the official SDKs say that a tool has run, and its result does not fit its schema.
+const BAD_OUTPUT: &str = "Output validation error";
 
 /// A pinned and classified tool. Its spec comes from its pin, so it needs no connection until it is
 /// called. Cloning is cheap.
@@ -71,7 +75,6 @@ impl McpTool {
             server,
             entry,
             pinned,
-            spec,
             ..
         } = &*self.0;
         let not_sent = |why: &dyn std::fmt::Display| {
@@ -88,32 +91,54 @@ impl McpTool {
             .state::<Watchers>()
             .and_then(|watchers| watchers.notices_of(call.run().id()));
 
-        // Given up before the tool's timeout, after which nobody would know that nothing was sent.
-        let patience = (spec.timeout() * 4 / 5).min(PATIENCE);
         let connection = server
-            .ready(self.freshness(call), patience)
+            .ready(self.freshness(call))
             .await
             .map_err(|error| not_sent(&error))?;
         if let Some(refusal) = self.refusal() {
             return Err(not_sent(&refused(&refusal)));
         }
         let params = json!({"name": pinned.name(), "arguments": args});
-        match connection
-            .send("tools/call", params, notices.as_ref())
-            .await
-        {
-            Ok(result) => Ok(result),
-            // A line that was not written to its end is no message.
-            Err(ServiceError::TransportSend(_)) if connection.is_stdio() => {
-                Err(not_sent(&"the server had ended"))
+        let sending = connection.send("tools/call", params, notices.as_ref());
+        let Ok(answer) = tokio::time::timeout(entry.timeout, sending).await else {
+            if entry.effect.is_mutation() {
+                connection.give_up();
             }
-            Err(error) => Err(match server.scrub(of_request(error)) {
-                error if error.is_refusal() => {
+            let limit = humantime::format_duration(entry.timeout);
+            return Err(ToolError::unknown(format!(
+                "the tool timed out after {limit}"
+            )));
+        };
+        answer.map_err(|error| match error {
+            // A line that was not written to its end is no message.
+            ServiceError::TransportSend(_) if connection.is_stdio() => {
+                not_sent(&"the server had ended")
+            }
+            error => match of_request(error).without(&self.secrets()) {
+                error if self.was_turned_away(&error) => {
                     ToolError::failed(format!("The call was turned away with {error}"))
                 }
-                error => ToolError::unknown(error.to_string()),
-            }),
-        }
+                error => {
+                    connection.doubt();
+                    ToolError::unknown(error.to_string())
+                }
+            },
+        })
+    }
+
+    /// A server also blames the parameters when the result does not fit the tool's own schema.
+    fn was_turned_away(&self, error: &ServerError) -> bool {
+        let may_have_run = self.0.entry.errors_are_unknown || self.0.pinned.promises_structure();
+        error.is_refusal() && !(may_have_run && error.blames_the_parameters())
+    }
+
+    fn secrets(&self) -> Secrets {
+        let mut secrets = self.0.server.secrets().clone();
+        let fixed = self.0.entry.fixed.values();
+        fixed
+            .filter_map(|value| value.value().as_str())
+            .for_each(|value| secrets.add(value));
+        secrets
     }
 }
 
@@ -142,7 +167,7 @@ impl Tool for McpTool {
     }
 
     async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
-        let result = self.send(&call).await?;
+        let mut result = self.send(&call).await?;
         if !result.is_object()
             || result
                 .get("resultType")
@@ -152,13 +177,19 @@ impl Tool for McpTool {
                 "the server answered with something other than a result",
             ));
         }
-        let (output, is_error) = (result::to_output(&result), result["isError"] == true);
+        let is_error = result["isError"] == true;
+        if is_error {
+            self.secrets().scrub_json(&mut result);
+        }
+        let output = result::to_output(&result);
         if let Some(watchers) = call.state::<Watchers>() {
             watchers.keep_result(call.run().id(), result);
         }
         match is_error {
             false => Ok(output.into()),
-            true if self.0.entry.errors_are_unknown => Err(ToolError::unknown(output.to_text())),
+            true if self.0.entry.errors_are_unknown || output.to_text().contains(BAD_OUTPUT) => {
+                Err(ToolError::unknown(output.to_text()))
+            }
             true => Err(ToolError::failed_with(output)),
         }
     }

@@ -84,6 +84,11 @@ impl Watch {
         self.notices.try_recv().ok()
     }
 
+    /// A copy of what [`take_result`](Self::take_result) would give.
+    pub fn result(&self) -> Option<Value> {
+        self.watchers.lock().get(&self.run)?.result.clone()
+    }
+
     /// The latest result exactly as the server sent it, with every field that a record leaves out.
     pub fn take_result(&mut self) -> Option<Value> {
         self.watchers.lock().get_mut(&self.run)?.result.take()

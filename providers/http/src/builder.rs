@@ -1,16 +1,12 @@
 //! Checks an address and a key, and sets up a client that keeps the rules.
 
 use std::fmt;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, redirect, retry};
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
-use url::{Host, Url};
+use url::Url;
 
+use crate::client::{self, is_loopback};
 use crate::{ApiKey, Transport};
 
 /// Why a transport cannot be built. No variant repeats the URL, which may hold a credential.
@@ -131,22 +127,10 @@ impl TransportBuilder {
             headers.insert(&key_header, key.value_for(&key_header)?);
         }
 
-        let tls = tls(&base).map_err(|error| ConfigError::Client(error.to_string()))?;
-        let mut client = Client::builder()
-            .tls_backend_preconfigured(tls)
-            .user_agent(concat!("stepgate/", env!("CARGO_PKG_VERSION")))
+        let client = client::builder(&base)
+            .map_err(|error| ConfigError::Client(error.to_string()))?
             .default_headers(headers)
-            .connect_timeout(self.connect_timeout)
-            .redirect(redirect::Policy::none())
-            .retry(retry::never());
-        if is_loopback(&base) {
-            // Neither a proxy from the environment nor a resolver may take it off this machine.
-            let loopback = [
-                SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
-                SocketAddr::from((Ipv6Addr::LOCALHOST, 0)),
-            ];
-            client = client.no_proxy().resolve_to_addrs("localhost", &loopback);
-        }
+            .connect_timeout(self.connect_timeout);
         Ok(Transport {
             client: (client.build()).map_err(|error| ConfigError::Client(error.to_string()))?,
             base,
@@ -194,28 +178,4 @@ pub(crate) fn is_azure(url: &Url) -> bool {
         ".services.ai.azure.com",
     ];
     (url.domain()).is_some_and(|host| DOMAINS.iter().any(|domain| host.ends_with(domain)))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.to_canonical().is_loopback(),
-    })
-}
-
-/// Names its own cryptography, because the process-wide default belongs to the application.
-fn tls(base: &Url) -> Result<ClientConfig, rustls::Error> {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but spares every user the build of aws-lc"
-    )]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let config = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
-    let config = match base.scheme() {
-        "https" => config.with_platform_verifier()?,
-        // A local model must be reachable from a container that has no certificates.
-        _ => config.with_root_certificates(RootCertStore::empty()),
-    };
-    Ok(config.with_no_client_auth())
 }

@@ -30,6 +30,7 @@
 
 pub mod adapter;
 mod builder;
+pub mod client;
 mod key;
 pub mod prices;
 mod refusal;

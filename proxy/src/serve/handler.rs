@@ -12,9 +12,10 @@ use stepgate_mcp::{Notice, ServerError};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::whole;
+use super::{screen, whole};
+use crate::advance::Caller;
 use crate::answer::Answer;
-use crate::call::{Caller, Reply};
+use crate::call::Reply;
 use crate::task::{AWAITING_APPROVAL, Progress};
 use crate::{News, Proxy, STATUS_TOOL};
 
@@ -57,6 +58,7 @@ impl Handler {
     async fn detached<F>(
         &self,
         context: &Context,
+        early: Option<mpsc::Sender<Answer>>,
         work: impl FnOnce(Proxy, Caller) -> F,
     ) -> Result<F::Output, ErrorData>
     where
@@ -77,7 +79,8 @@ impl Handler {
         let task = self.proxy.0.calls.spawn(work(
             self.proxy.clone(),
             Caller {
-                notices: Some(sender),
+                notices: sender,
+                early,
                 gone,
                 takes_tasks,
             },
@@ -178,7 +181,7 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let (name, args) = (
             request.name.to_string(),
-            Value::Object(request.arguments.unwrap_or_default()),
+            screen::arguments(request.arguments.unwrap_or_default()),
         );
         let reply = if name == STATUS_TOOL {
             let status = self
@@ -188,10 +191,13 @@ impl ServerHandler for Handler {
                 .inspect_err(|error| self.proxy.tell(News::Store(error)));
             Reply::Answer(status.unwrap_or_else(|_| Answer::unavailable(false, None)))
         } else {
-            self.detached(&context, |proxy, caller| async move {
-                proxy.call(name, args.into(), caller).await
-            })
-            .await?
+            let (sender, mut early) = mpsc::channel(1);
+            let call = |proxy: Proxy, caller| async move { proxy.call(name, args, caller).await };
+            tokio::select! {
+                biased;
+                reply = self.detached(&context, Some(sender), call) => reply?,
+                Some(answer) = early.recv() => Reply::Answer(answer),
+            }
         };
         Ok(match reply {
             Reply::Answer(answer) => whole::wrap(self.fitted(&request.name, answer)).into(),
@@ -207,7 +213,7 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<GetTaskResult, ErrorData> {
         let id = self.task_id(&request.task_id)?;
-        let polled = self.detached(&context, |proxy, caller| async move {
+        let polled = self.detached(&context, None, |proxy, caller| async move {
             proxy.poll_task(&id, &caller).await
         });
         let (run, progress) = polled.await?.map_err(|error| self.task_error(&error))?;
@@ -310,6 +316,17 @@ impl ServerHandler for Handler {
         self.log_level
             .store(level_of(&json!(request.level)), Ordering::Relaxed);
         Ok(())
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: Context,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(match request.method.as_str() {
+            screen::UNREADABLE => ErrorData::parse_error("the request cannot be read", None),
+            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None),
+        })
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::{self, Next};
@@ -17,7 +17,7 @@ use stepgate_core::{Digest, InvalidInput};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
-use super::{Handler, MAX_MESSAGE_BYTES, whole};
+use super::{Handler, MAX_MESSAGE_BYTES, screen, whole};
 use crate::Proxy;
 
 const MIN_TOKEN_BYTES: usize = 16;
@@ -113,6 +113,19 @@ async fn guard(State(access): State<Access>, request: Request, next: Next) -> Re
             .into_response();
     }
     let ends_session = request.method() == Method::DELETE;
+    let (mut head, body) = request.into_parts();
+    let Ok(mut body) = to_bytes(body, MAX_MESSAGE_BYTES).await else {
+        return (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "A message may be 16 MiB long.",
+        )
+            .into_response();
+    };
+    if let Some(other) = screen::with_arguments_as_text(&body) {
+        head.headers.remove(header::CONTENT_LENGTH);
+        body = other.into();
+    }
+    let request = Request::from_parts(head, body.into());
     let (mut head, body) = next.run(request).await.into_parts();
     // Clients take rmcp's 202 for a failure.
     if ends_session && head.status == StatusCode::ACCEPTED {

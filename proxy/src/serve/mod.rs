@@ -2,6 +2,7 @@
 
 mod handler;
 mod http;
+mod screen;
 mod whole;
 
 use std::io;
@@ -11,7 +12,7 @@ use futures_util::future::{join_all, select_all};
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use stepgate_mcp::Server;
+use stepgate_mcp::{Bridge, Server, Standing};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{News, Proxy};
@@ -37,8 +38,8 @@ impl Proxy {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
-        let lines =
-            AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
+        let lines = AsyncRwTransport::new_server(screen::lines(input), output)
+            .with_max_line_length(MAX_MESSAGE_BYTES);
         let transport = whole::Unwrapping(lines, self.0.stopping.clone());
         let closing = tokio_util::sync::CancellationToken::new();
         let serving = async {
@@ -70,28 +71,47 @@ impl Proxy {
         };
         let upkeep = async {
             let sweeping = async {
+                let mut known = self.listing();
                 while !self.0.stopping.is_cancelled() {
                     if let Err(error) = self.sweep().await {
                         self.tell(News::Store(&error));
                     }
                     self.0
                         .stopping
-                        .run_until_cancelled(tokio::time::sleep(SWEEP_EVERY))
+                        .run_until_cancelled(tokio::time::timeout(
+                            SWEEP_EVERY,
+                            self.listing_changed(&mut known),
+                        ))
                         .await;
                 }
             };
-            tokio::join!(
-                sweeping,
-                self.0.stopping.run_until_cancelled(self.list_upstream())
-            );
+            tokio::join!(sweeping, self.0.stopping.run_until_cancelled(self.survey()));
             self.0.calls.close();
             self.0.calls.wait().await;
             close();
         };
         let (served, ()) = tokio::join!(serving, upkeep);
         self.0.calls.wait().await;
-        join_all(self.0.settings.servers.iter().map(Server::close)).await;
+        join_all(self.servers().map(Server::close)).await;
         served
+    }
+
+    /// Starts the servers, and tells the operator what cannot be offered.
+    async fn survey(&self) {
+        let survey = async |bridge: &Bridge| {
+            let server = bridge.server();
+            let found = bridge.survey().await;
+            for (tool, standing) in found
+                .inspect_err(|error| self.tell(News::Server(server, error)))
+                .iter()
+                .flatten()
+            {
+                if let Standing::Refused(why) = standing {
+                    self.tell(News::Refused(server, tool, why));
+                }
+            }
+        };
+        join_all(self.0.settings.bridges.iter().map(survey)).await;
     }
 
     async fn list_upstream(&self) {
@@ -100,7 +120,7 @@ impl Proxy {
                 self.tell(News::Server(server, &error));
             }
         };
-        join_all(self.0.settings.servers.iter().map(list)).await;
+        join_all(self.servers().map(list)).await;
     }
 
     /// On a task of its own, so that giving up on a slow server does not end it.
@@ -120,10 +140,7 @@ impl Proxy {
     async fn listing_changed(&self, known: &mut Vec<serde_json::Value>) {
         loop {
             let changes: Vec<_> = self
-                .0
-                .settings
-                .servers
-                .iter()
+                .servers()
                 .map(|server| Box::pin(server.changed()))
                 .collect();
             let now = self.listing();

@@ -239,6 +239,15 @@ enum Command {
 }
 
 impl Cli {
+    /// Whether the command has no use for a second core.
+    pub(crate) fn needs_one_thread(&self) -> bool {
+        match &self.command {
+            Command::Proxy(proxy) => proxy.serves_one_host(),
+            Command::Runs(_) | Command::Show(_) => true,
+            _ => false,
+        }
+    }
+
     pub(crate) async fn run(self) -> Result<Exit> {
         let context = &self.context;
         match self.command {

@@ -3,9 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use clap::Args;
-use futures_util::future::join_all;
 use stepgate_core::{ApprovalView, Digest, SqliteStore};
-use stepgate_mcp::Bridge;
 use stepgate_proxy::{Access, News};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -32,6 +30,10 @@ pub(super) struct Proxy {
 }
 
 impl Proxy {
+    pub(super) fn serves_one_host(&self) -> bool {
+        self.http.is_none()
+    }
+
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let config = context.config()?;
         let database = context.database(Some(&config))?;
@@ -40,7 +42,6 @@ impl Proxy {
         let mut signals = Signals::catch()?;
         let http = self.listen(&config).await?;
 
-        let bridges = plan.bridges.clone();
         let (waiting, mut waits) = mpsc::unbounded_channel::<Option<ApprovalView>>();
         let no_more = waiting.clone();
         let proxy = plan
@@ -60,7 +61,7 @@ impl Proxy {
         };
         tokio::select! {
             served = serving => served?,
-            given_up = stop_on_request(&proxy, &mut signals, &bridges) => return Err(given_up),
+            given_up = stop_on_request(&proxy, &mut signals) => return Err(given_up),
         }
         let _ = no_more.send(None);
         let _ = telling.await;
@@ -103,20 +104,9 @@ impl Proxy {
 }
 
 /// Returns only if a second request to stop comes before the calls in flight are over.
-async fn stop_on_request(
-    proxy: &stepgate_proxy::Proxy,
-    signals: &mut Signals,
-    bridges: &[Bridge],
-) -> Failure {
-    // The proxy itself tells of a server that does not answer.
-    let warning = async {
-        join_all(bridges.iter().map(servers::warn_of_refusals)).await;
-        std::future::pending().await
-    };
-    tokio::select! {
-        () = signals.next() => proxy.stop(),
-        () = warning => {}
-    }
+async fn stop_on_request(proxy: &stepgate_proxy::Proxy, signals: &mut Signals) -> Failure {
+    signals.next().await;
+    proxy.stop();
     signals.next().await;
     Failure::error("stopped with calls in flight, whose outcomes are unknown")
 }
@@ -134,6 +124,7 @@ fn report(news: &News<'_>, waiting: &mpsc::UnboundedSender<Option<ApprovalView>>
         }
         News::Store(error) => terminal::warn(error),
         News::Server(server, error) => terminal::warn(servers::trouble(server, error)),
+        News::Refused(server, tool, why) => servers::warn_of_refusal(server, tool, why),
         _ => {}
     }
 }

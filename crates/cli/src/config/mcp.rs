@@ -1,5 +1,6 @@
 //! `[mcp.NAME]`: servers, and which of their tools are offered.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -97,7 +98,8 @@ impl ServerTable {
         source: &Source,
         guarded: &[PathBuf],
     ) -> Result<Server, ConfigError> {
-        let expand = |text: &String| expand(text, name, source);
+        let values = RefCell::new(Vec::new());
+        let expand = |text: &String| expand(text, name, source, &mut values.borrow_mut());
         let endpoint = match (&self.command, &self.url) {
             (Some(written), _) => {
                 let folder = source
@@ -157,6 +159,12 @@ impl ServerTable {
                 Endpoint::url(&url, headers).map_err(|error| source.error_at(name, error))?
             }
         };
+        let inherited = self
+            .inherit_env
+            .iter()
+            .flat_map(|variable| source.variable(&Spanned::new(name.span(), variable.clone())));
+        let secrets = inherited.chain(values.into_inner());
+        let endpoint = secrets.fold(endpoint, |endpoint, value| endpoint.with_secret(&value));
         Server::new(name.get_ref(), endpoint).map_err(|error| source.error_at(name, error))
     }
 
@@ -207,8 +215,13 @@ impl EntryTable {
     }
 }
 
-/// Puts each variable's value in place of its `${NAME}`.
-fn expand(mut text: &str, at: &Spanned<String>, source: &Source) -> Result<String, ConfigError> {
+/// Puts each variable's value in place of its `${NAME}`, and adds it to `values`.
+fn expand(
+    mut text: &str,
+    at: &Spanned<String>,
+    source: &Source,
+    values: &mut Vec<String>,
+) -> Result<String, ConfigError> {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${") {
         expanded.push_str(before);
@@ -222,6 +235,7 @@ fn expand(mut text: &str, at: &Spanned<String>, source: &Source) -> Result<Strin
             None => ("${".to_owned(), rest),
         };
         expanded.push_str(&value);
+        values.push(value);
         text = after;
     }
     Ok(expanded + text)

@@ -1,28 +1,25 @@
 //! A server over streamable HTTP. rmcp keeps the session; a tool's call is posted here.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::{Client, Response, redirect, retry};
+use reqwest::{Client, Response};
 use rmcp::model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
     SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
     StreamableHttpPostResponse,
 };
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 use sse_stream::{Sse, SseStream};
 use stepgate_core::BoxError;
 use url::Url;
 
-use super::{MAX_MESSAGE_BYTES, decode, read};
-use crate::endpoint::is_loopback;
+use super::MAX_MESSAGE_BYTES;
+use super::message::{decode, read};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -37,26 +34,7 @@ pub(crate) fn open(
     url: &Url,
     headers: &Headers,
 ) -> Result<StreamableHttpClientTransport<Http>, BoxError> {
-    // Named here, because the process-wide default belongs to the application.
-    #[expect(deprecated, reason = "ring spares every user the build of aws-lc")]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
-    let tls = match url.scheme() {
-        "https" => tls.with_platform_verifier()?,
-        _ => tls.with_root_certificates(RootCertStore::empty()),
-    };
-    let mut client = Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .connect_timeout(CONNECT_TIMEOUT)
-        .redirect(redirect::Policy::none())
-        .retry(retry::never());
-    if is_loopback(url) {
-        let own = [
-            SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
-            SocketAddr::from((Ipv6Addr::LOCALHOST, 0)),
-        ];
-        client = client.no_proxy().resolve_to_addrs("localhost", &own);
-    }
+    let client = stepgate_http::client::builder(url)?.connect_timeout(CONNECT_TIMEOUT);
     // Left on, rmcp would shake hands again after a 404 and send the same request once more.
     let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .reinit_on_expired_session(false)

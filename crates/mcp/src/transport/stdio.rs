@@ -13,7 +13,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, oneshot, watch};
 
-use super::{MAX_MESSAGE_BYTES, decode};
+use super::{MAX_MESSAGE_BYTES, message};
 
 /// How long a server has to end by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -126,8 +126,7 @@ impl Transport<RoleClient> for Stdio {
                 return None;
             }
             let line = std::mem::take(&mut self.line);
-            let text = String::from_utf8_lossy(&line);
-            if let Some(message) = text.find('{').and_then(|start| decode(&text[start..])) {
+            if let Some(message) = message::find(&String::from_utf8_lossy(&line)) {
                 return Some(message);
             }
         }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod bridge;
+mod connections;
 mod repeats;
 mod serving;
 mod setup;

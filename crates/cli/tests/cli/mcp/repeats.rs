@@ -162,3 +162,76 @@ fn a_store_that_fails_is_reported_with_whether_anything_ran() {
     );
     assert_eq!(upstream.calls().len(), 1);
 }
+
+#[test]
+fn a_write_that_ends_later_overtakes_one_that_started_later() {
+    let (upstream, project) = proxied("");
+    set(&project, "write", "overwrites = true");
+    let (mut host, quick) = (Host::of(&project), json!({"account": "C"}));
+    let slow = host.begin("s_write", &json!({"then": "hold"}));
+    upstream.await_calls(1);
+    host.expect("s_write", &quick, "did");
+    upstream.release();
+    host.result(slow);
+
+    host.expect("s_write", &quick, "did");
+    host.expect("s_write", &quick, "DUPLICATE");
+}
+
+#[test]
+fn leave_for_a_repeat_can_be_withdrawn_and_given_again() {
+    let (upstream, project) = proxied("");
+    let (mut host, args) = (Host::of(&project), json!({}));
+    host.expect("s_write", &args, "did");
+    let newest = || project.run("runs --json").json()[0]["id"].take();
+    let first = newest();
+    project.run(&format!("repeat {first}")).exits(0);
+    project.run(&format!("cancel {}", newest())).exits(0);
+    host.expect("s_write", &args, "DUPLICATE");
+
+    project.run(&format!("repeat {first}")).exits(0);
+    host.expect("s_write", &args, "did");
+    assert_eq!(upstream.calls().len(), 2);
+}
+
+#[test]
+fn a_new_name_is_no_way_round_an_unknown_outcome() {
+    let (upstream, project) = proxied("");
+    let args = json!({"then": "drop"});
+    Host::of(&project).expect("s_write", &args, "UNKNOWN_OUTCOME");
+    set(&project, "write", "name = 'put'");
+
+    Host::of(&project).expect("put", &args, "BLOCKED");
+    assert_eq!(upstream.calls().len(), 1);
+}
+
+#[test]
+fn a_store_that_stays_locked_is_reported_while_the_calls_go_on() {
+    let (upstream, project) = proxied("");
+    let project = project.with("lease_ttl = '10m'");
+    let (mut host, sent, unsent) = (Host::of(&project), json!({"then": "hold"}), json!({}));
+    let id = host.begin("s_write", &sent);
+    upstream.await_calls(1);
+    let lock = project.database();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    upstream.release();
+
+    assert!(
+        host.expect("s_write", &unsent, "UNAVAILABLE")
+            .contains("not been started")
+    );
+    let answer = text(&host.result(id));
+    assert!(
+        answer.starts_with("UNAVAILABLE") && answer.contains("did {"),
+        "{answer}"
+    );
+    drop(lock);
+    for args in [sent, unsent] {
+        eventually(|| {
+            text(&host.call("s_write", &args))
+                .starts_with("DUPLICATE")
+                .then_some(())
+        });
+    }
+    assert_eq!(upstream.calls().len(), 2);
+}

@@ -58,6 +58,34 @@ fn half_an_emoji_does_not_cost_a_result() {
 }
 
 #[test]
+fn arguments_that_have_no_canonical_form_are_invalid_and_every_request_is_answered() {
+    let (upstream, project) = proxied("");
+    let mut host = Host::of(&project);
+    let mut ask = |method: &str, args: &str| {
+        host.write(&format!(
+            r#"{{"jsonrpc":"2.0","id":"a","method":"{method}","params":{{"name":"s_write","arguments":{{"force":{args}}}}}}}"#
+        ));
+        host.hear(|message| message["id"] == "a")
+    };
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    for (args, problem) in [
+        ("123456789012345678901234567890", "64 bits"),
+        (r#"1,"force":2"#, "repeated"),
+        (r#""\ud83d""#, "surrogate"),
+        ("1e400", "too large"),
+        (&deep, "nesting"),
+    ] {
+        let answer = text(&ask("tools/call", args)["result"]);
+        assert!(
+            answer.starts_with("INVALID") && answer.contains(problem),
+            "{answer}"
+        );
+    }
+    assert_eq!(ask("prompts/get", "1e400")["error"]["code"], -32700);
+    assert_eq!(upstream.calls().len(), 0);
+}
+
+#[test]
 fn resources_and_prompts_pass_only_where_they_are_turned_on() {
     let (_upstream, project) = proxied("");
     let mut host = Host::of(&project);
@@ -112,11 +140,12 @@ fn over_http_a_call_needs_the_token_and_no_foreign_origin_or_host() {
         .next()
         .unwrap()
         .to_owned();
-    let post = |host: &str, headers: &str| {
+    let post = |host: &str, headers: &str, arguments: &str| {
         let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
-        let params = json!({"name": "s_read", "arguments": {"result": rich()}, "_meta": meta});
+        let params = json!({"name": "s_read", "arguments": "ARGUMENTS", "_meta": meta});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-            .to_string();
+            .to_string()
+            .replace("\"ARGUMENTS\"", arguments);
         let mut stream = TcpStream::connect(&address).unwrap();
         let head = format!(
             "POST /mcp HTTP/1.0\nHost: {host}\n{headers}\nContent-Type: application/json\nAccept: application/json, text/event-stream\n\
@@ -140,16 +169,17 @@ fn over_http_a_call_needs_the_token_and_no_foreign_origin_or_host() {
         ),
         ("page.example", TOKEN.to_owned(), "403"),
     ] {
-        let answer = post(host, &headers);
+        let answer = post(host, &headers, "{}");
         assert_eq!(
             answer.split(' ').nth(1),
             Some(status),
             "{headers}: {answer:.300}"
         );
     }
+    assert!(post(&address, TOKEN, r#"{"force": 1, "force": 2}"#).contains("INVALID"));
     assert_eq!(upstream.calls().len(), 0);
 
-    let answer = post(&address, TOKEN);
+    let answer = post(&address, TOKEN, &json!({"result": rich()}).to_string());
     let message: Value = answer[answer.find('{').unwrap()..=answer.rfind('}').unwrap()]
         .parse()
         .unwrap();

@@ -64,13 +64,9 @@ impl Host {
         }
     }
 
-    pub(crate) fn write(&mut self, message: &Value) {
-        self.child
-            .stdin
-            .as_mut()
-            .unwrap()
-            .write_all(format!("{message}\n").as_bytes())
-            .unwrap();
+    pub(crate) fn write(&mut self, message: &impl std::fmt::Display) {
+        let stdin = self.child.stdin.as_mut().unwrap();
+        stdin.write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 
     fn send(&mut self, method: &str, mut params: Value) -> u64 {
