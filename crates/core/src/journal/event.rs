@@ -40,8 +40,10 @@ macro_rules! events {
             }
 
             fn decode(kind: &str, payload: &[u8]) -> Result<Self, String> {
+                // Checked at once, which costs less than string by string.
+                let payload = str::from_utf8(payload).map_err(|error| error.to_string())?;
                 let event = match kind {
-                    $($kind => serde_json::from_slice(payload).map(Self::$name),)+
+                    $($kind => serde_json::from_str(payload).map(Self::$name),)+
                     _ => return Err(format!("its kind is {kind:?}")),
                 };
                 event.map_err(|error| error.to_string())
