@@ -11,6 +11,7 @@ mod fuzz;
 mod lint;
 mod live;
 mod peers;
+mod postgres;
 mod sabotage;
 mod test;
 
@@ -42,7 +43,8 @@ Usage: cargo xtask <task>
                    Grade every adapter against the Ollama at OLLAMA_HOST or on this machine,
                    and take one gated run through each. Without one, the checks are skipped.
 
-Tests that read outside data find it in the folder that STEPGATE_CORPUS names.";
+Tests that read outside data find it in the folder that STEPGATE_CORPUS names.
+Those that need PostgreSQL get a throwaway one, unless STEPGATE_TEST_POSTGRES has a URL.";
 
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().skip(1).collect();

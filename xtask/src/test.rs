@@ -1,8 +1,8 @@
 //! `cargo xtask test`.
 //!
 //! Rust's test harness cannot skip a test at run time, and a test that returns early counts as
-//! passed. So a test that needs the corpus has `corpus` in its module path, and when there is none
-//! it is filtered out here and reported.
+//! passed. So a test that needs the corpus has `corpus` in its module path, and one that needs
+//! PostgreSQL `on_postgres`. When there is none, it is filtered out here and reported.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -13,9 +13,12 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use crate::cargo::{self, cargo};
+use crate::postgres::Server;
 
 const CORPUS_VARIABLE: &str = "STEPGATE_CORPUS";
 const CORPUS_FILTER: &str = "corpus";
+const POSTGRES_VARIABLE: &str = "STEPGATE_TEST_POSTGRES";
+const POSTGRES_FILTER: &str = "on_postgres";
 const TEST: &str = "test --workspace --all-features";
 
 /// What a skipped suite means for the outcome.
@@ -43,20 +46,41 @@ fn further_passes() -> Result<Vec<Vec<String>>> {
 fn test_workspace(skips: Skips) -> Result<()> {
     let mut tests = cargo(TEST);
     tests.arg("--no-fail-fast");
-    if let Some(corpus) = corpus()? {
-        return cargo::run(tests.env(CORPUS_VARIABLE, corpus));
+    // The filter of the tests that lack something, and why they do.
+    let mut lacking = Vec::new();
+    match corpus()? {
+        Some(corpus) => _ = tests.env(CORPUS_VARIABLE, corpus),
+        None => lacking.push((CORPUS_FILTER, format!("{CORPUS_VARIABLE} is not set"))),
+    }
+    let mut server = None;
+    let has_url = env::var_os(POSTGRES_VARIABLE).is_some_and(|url| !url.is_empty());
+    if !has_url && !suites_matching(POSTGRES_FILTER)?.is_empty() {
+        server = Server::start()?;
+        match &server {
+            Some(server) => _ = tests.env(POSTGRES_VARIABLE, server.url()),
+            None => lacking.push((
+                POSTGRES_FILTER,
+                format!("PostgreSQL is not installed, and {POSTGRES_VARIABLE} is not set"),
+            )),
+        }
     }
 
-    let skipped = suites_matching(CORPUS_FILTER)?;
-    let outcome = cargo::run(tests.args(["--", "--skip", CORPUS_FILTER]));
-    for (suite, count) in &skipped {
-        let tests = if *count == 1 { "test" } else { "tests" };
-        println!("skipped {suite} ({count} {tests}): {CORPUS_VARIABLE} is not set");
+    let mut skipped = Vec::new();
+    tests.arg("--");
+    for (filter, why) in lacking {
+        tests.args(["--skip", filter]);
+        for (suite, count) in suites_matching(filter)? {
+            let tests = if count == 1 { "test" } else { "tests" };
+            skipped.push(format!("skipped {suite} ({count} {tests}): {why}"));
+        }
     }
+    let outcome = cargo::run(&mut tests);
+    drop(server);
+    skipped.iter().for_each(|line| println!("{line}"));
     outcome?;
     ensure!(
         skips == Skips::Allowed || skipped.is_empty(),
-        "--strict allows no skipped suite: set {CORPUS_VARIABLE} to the corpus's folder"
+        "--strict allows no skipped suite"
     );
     Ok(())
 }

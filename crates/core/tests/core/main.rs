@@ -1,4 +1,4 @@
-//! The core's behaviour, through its public interface.
+//! The core's behaviour, through its public interface. `stepgate-sim` runs most of it on PostgreSQL too.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -23,3 +23,13 @@ mod sessions;
 mod sqlite;
 mod support;
 mod unknown;
+
+use stepgate_core::{Clock, SqliteStore};
+
+/// The store under a new [`support::World`].
+async fn new_store(lease_clock: impl Clock) -> SqliteStore {
+    SqliteStore::in_memory()
+        .await
+        .unwrap()
+        .with_lease_clock(lease_clock)
+}

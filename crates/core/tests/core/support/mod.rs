@@ -50,13 +50,13 @@ impl Outside {
 
 impl World {
     pub(crate) async fn new() -> Self {
-        Self::on(SqliteStore::in_memory().await.unwrap())
+        let lease_clock = VirtualClock::new();
+        Self::on(crate::new_store(lease_clock.clone()).await, lease_clock)
     }
 
-    pub(crate) fn on(store: SqliteStore) -> Self {
-        let lease_clock = VirtualClock::new();
+    fn on(store: impl store::Store, lease_clock: Arc<VirtualClock>) -> Self {
         Self {
-            store: Probe::new(store.with_lease_clock(lease_clock.clone())),
+            store: Probe::new(Arc::new(store)),
             clock: VirtualClock::new(),
             lease_clock,
             outside: Arc::new(Outside {

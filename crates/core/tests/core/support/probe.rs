@@ -21,7 +21,7 @@ pub(crate) enum Mishap {
 }
 
 pub(crate) struct Probe {
-    pub(crate) inner: SqliteStore,
+    pub(crate) inner: Arc<dyn Store>,
     state: Mutex<State>,
 }
 
@@ -37,7 +37,7 @@ struct State {
 }
 
 impl Probe {
-    pub(super) fn new(inner: SqliteStore) -> Arc<Self> {
+    pub(super) fn new(inner: Arc<dyn Store>) -> Arc<Self> {
         let state = Mutex::default();
         Arc::new(Self { inner, state })
     }

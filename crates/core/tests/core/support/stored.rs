@@ -14,7 +14,8 @@ impl Stored {
     pub(crate) async fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("runs.db");
-        let w = World::on(SqliteStore::open(&path).await.unwrap());
+        let (store, clock) = (SqliteStore::open(&path).await.unwrap(), VirtualClock::new());
+        let w = World::on(store.with_lease_clock(clock.clone()), clock);
         Self {
             w,
             path,

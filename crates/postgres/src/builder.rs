@@ -1,0 +1,137 @@
+//! A store's settings, and the three ways of opening it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::ConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use stepgate_core::store::StoreError;
+
+use crate::PostgresStore;
+use crate::link::{Link, Settings};
+use crate::migrate::Access;
+
+const MAX_NAME_BYTES: usize = 63;
+
+/// Builds a [`PostgresStore`].
+#[derive(Clone)]
+#[must_use]
+pub struct PostgresBuilder {
+    url: String,
+    schema: String,
+    connections: usize,
+    timeout: Duration,
+}
+
+impl PostgresBuilder {
+    pub(crate) fn new(url: &str) -> Self {
+        Self {
+            url: url.to_owned(),
+            schema: "stepgate".to_owned(),
+            connections: 10,
+            timeout: Duration::from_secs(30),
+        }
+    }
+
+    /// Names the schema, which holds nothing else: lower-case letters, digits and `_`.
+    pub fn schema(mut self, name: impl Into<String>) -> Self {
+        self.schema = name.into();
+        self
+    }
+
+    /// Sets how many connections it may open: 10 by default. It keeps one more for renewing leases.
+    pub fn max_connections(mut self, count: usize) -> Self {
+        self.connections = count.max(1);
+        self
+    }
+
+    /// Sets how long it waits for a connection and an answer: 30 seconds by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Creates the schema if there is none, and migrates it. Many processes may do so at once.
+    pub async fn open(self) -> Result<PostgresStore, StoreError> {
+        self.open_for(Access::Create).await
+    }
+
+    /// As [`open`](Self::open), but a missing schema is an error.
+    pub async fn open_existing(self) -> Result<PostgresStore, StoreError> {
+        self.open_for(Access::Write).await
+    }
+
+    /// Opens the schema without ever creating, migrating or writing it.
+    pub async fn open_read_only(self) -> Result<PostgresStore, StoreError> {
+        self.open_for(Access::Read).await
+    }
+
+    async fn open_for(self, access: Access) -> Result<PostgresStore, StoreError> {
+        let link = Link::open(self.settings(access)?).await?;
+        Ok(PostgresStore {
+            link: Arc::new(link),
+            clock: None,
+        })
+    }
+
+    /// No error quotes the URL: a password with a `/` or `#` in it is taken for some other part.
+    fn settings(self, access: Access) -> Result<Settings, StoreError> {
+        let Self {
+            url,
+            schema,
+            connections,
+            timeout,
+        } = self;
+        let is_plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '_');
+        if !(1..=MAX_NAME_BYTES).contains(&schema.len()) || !schema.chars().all(is_plain) {
+            return Err(StoreError::Format(format!(
+                "a schema's name is 1 to {MAX_NAME_BYTES} lower-case letters, digits or `_`"
+            )));
+        }
+        let rest = url
+            .strip_prefix("postgres://")
+            .or(url.strip_prefix("postgresql://"));
+        let is_whole = |rest: &str| {
+            let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
+            !(login.contains(['/', '?', '#']) && login.contains(':'))
+        };
+        let options = rest
+            .filter(|rest| is_whole(rest))
+            .and_then(|_| url.parse::<PgConnectOptions>().ok());
+        let options = options.ok_or_else(|| {
+            StoreError::Format(
+                "the database's URL cannot be read: write it as in postgres://user@host:5432/name, \
+                 with any `/`, `?`, `#` or `@` in a password or a parameter percent-encoded"
+                    .to_owned(),
+            )
+        })?;
+        let place = format!(
+            "postgres://{}:{}/{} (schema {schema})",
+            options.get_host(),
+            options.get_port(),
+            options.get_database().unwrap_or_default()
+        );
+        let options = match options.get_application_name() {
+            Some(_) => options,
+            None => options.application_name("stepgate"),
+        };
+        Ok(Settings {
+            options: options.disable_statement_logging(),
+            place,
+            schema,
+            access,
+            connections,
+            timeout,
+        })
+    }
+}
+
+/// Leaves out the URL, which may hold a password.
+impl fmt::Debug for PostgresBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresBuilder")
+            .field("schema", &self.schema)
+            .finish_non_exhaustive()
+    }
+}

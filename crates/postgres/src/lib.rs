@@ -1,0 +1,177 @@
+//! Runs in PostgreSQL, which processes on any number of machines may share.
+//!
+//! ```no_run
+//! use stepgate_core::Gate;
+//! use stepgate_postgres::PostgresStore;
+//!
+//! # async fn open() -> Result<(), stepgate_core::BoxError> {
+//! let store = PostgresStore::open("postgres://stepgate@db.example/app?sslmode=verify-full").await?;
+//! let gate = Gate::builder(store).build()?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod builder;
+mod commit;
+mod link;
+mod migrate;
+mod read;
+mod statement;
+mod upkeep;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use stepgate_core::store::{
+    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
+    StoreError, Stray,
+};
+use stepgate_core::{Clock, RunId, Timestamp, async_trait};
+
+pub use builder::PostgresBuilder;
+use link::{Link, Purpose};
+
+/// Runs in one schema of a PostgreSQL database, version 14 or later. Clones share the connections.
+///
+/// Leases are judged by the server's clock. Whoever can write the schema can approve anything, unless
+/// the chains have an [audit key](stepgate_core::AuditKey).
+#[derive(Clone)]
+pub struct PostgresStore {
+    link: Arc<Link>,
+    clock: Option<Arc<dyn Clock>>,
+}
+
+impl PostgresStore {
+    /// Opens the schema `stepgate`, creating it if there is none, and migrates it.
+    pub async fn open(url: &str) -> Result<Self, StoreError> {
+        Self::builder(url).open().await
+    }
+
+    /// Starts from a `postgres://` URL. What that leaves out comes from the `PG…` variables and the
+    /// password file, as for `psql`.
+    pub fn builder(url: &str) -> PostgresBuilder {
+        PostgresBuilder::new(url)
+    }
+
+    /// Judges leases by `clock` and not by the server's, so that a test can let one expire.
+    #[must_use]
+    pub fn with_lease_clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Some(Arc::new(clock));
+        self
+    }
+
+    fn given_time(&self) -> Option<i64> {
+        self.clock.as_ref().map(|clock| clock.now().micros())
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
+        let statement = commit::statement(&commit, self.given_time());
+        let refused = self
+            .link
+            .fetch(Purpose::Commit, statement, commit::to_conflict);
+        Ok(refused.await?.pop().map_or(Ok(()), Err))
+    }
+
+    async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
+        let found = self
+            .link
+            .fetch(Purpose::Read, read::head(run), read::to_head);
+        Ok(found.await?.pop())
+    }
+
+    async fn heads(&self, query: &RunQuery) -> Result<Vec<Head>, StoreError> {
+        self.link
+            .fetch(Purpose::Read, read::heads(query), read::to_head)
+            .await
+    }
+
+    async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
+        let statement = read::records(run, from, limit);
+        self.link
+            .fetch(Purpose::Read, statement, read::to_record)
+            .await
+    }
+
+    async fn approvals(&self, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>, StoreError> {
+        self.link
+            .fetch(Purpose::Read, read::approvals(run, page), read::to_value)
+            .await
+    }
+
+    async fn labels(&self, run: &RunId) -> Result<BTreeMap<String, String>, StoreError> {
+        let pairs = self
+            .link
+            .fetch(Purpose::Read, read::labels(run), read::to_label);
+        Ok(pairs.await?.into_iter().collect())
+    }
+
+    async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError> {
+        self.link
+            .fetch(Purpose::Read, read::rows(query), read::to_row)
+            .await
+    }
+
+    async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
+        let statement = read::follow(cursor, limit)?;
+        let found = self.link.fetch(Purpose::Read, statement, read::to_followed);
+        let (mut cursors, records): (Vec<_>, _) = found.await?.into_iter().unzip();
+        Ok(Followed::new(
+            records,
+            cursors.pop().unwrap_or_else(|| cursor.clone()),
+        ))
+    }
+
+    async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
+        let statement = upkeep::renew(leases, ttl, self.given_time());
+        self.link
+            .fetch(Purpose::Renew, statement, |_| Ok(()))
+            .await
+            .map(drop)
+    }
+
+    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+        let statement = upkeep::claim(claim, self.given_time());
+        self.link
+            .fetch(Purpose::Tidy, statement, |row| read::parsed(row, 0))
+            .await
+    }
+
+    async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
+        let removed = self
+            .link
+            .fetch(Purpose::Tidy, upkeep::delete(run), read::to_value::<bool>);
+        Ok(removed.await? == [true])
+    }
+
+    async fn strays(&self) -> Result<Vec<Stray>, StoreError> {
+        self.link
+            .fetch(Purpose::Audit, upkeep::strays(), upkeep::to_stray)
+            .await
+    }
+
+    fn now(&self) -> Timestamp {
+        self.clock
+            .as_ref()
+            .map_or_else(Timestamp::now, |clock| clock.now())
+    }
+}
+
+/// Where it is, with no user or password.
+impl fmt::Display for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.link.place())
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PostgresStore")
+            .field(&self.link.place())
+            .finish()
+    }
+}

@@ -1,0 +1,93 @@
+//! The statements beside commits and queries: leases, claims, removal and the search for strays.
+
+use std::time::Duration;
+
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+use stepgate_core::store::{Claim, MAX_PAGE, Stray};
+use stepgate_core::{Reason, RunId, RunStatus};
+
+use crate::read::{at_most_a_page, parsed};
+use crate::statement::{Statement, int, micros};
+
+/// A run that is locked is passed over, so that one stuck transaction cannot cost all the others their
+/// leases. Mostly it is the holder's own commit that has it, and that extends the lease.
+pub(crate) fn renew(leases: &[(RunId, u64)], ttl: Duration, given_time: Option<i64>) -> Statement {
+    let sql = "
+        UPDATE runs SET lease_ends_at = lease_time($4) + $3 WHERE number = ANY (ARRAY(
+            SELECT number FROM runs
+            WHERE id = ANY ($1) AND (id, fence) IN (SELECT * FROM unnest($1, $2)) AND lease_ends_at > lease_time($4)
+            FOR NO KEY UPDATE SKIP LOCKED))";
+    let (runs, fences): (Vec<_>, Vec<_>) = leases
+        .iter()
+        .map(|(run, fence)| (run.as_str(), int(*fence)))
+        .unzip();
+    Statement::new(sql)
+        .with(runs)
+        .with(fences)
+        .with(micros(ttl))
+        .with(given_time)
+}
+
+/// Each half follows an index that holds no finished run.
+pub(crate) fn claim(claim: &Claim, given_time: Option<i64>) -> Statement {
+    let sql = "
+        WITH overdue AS (
+            SELECT number FROM runs
+            WHERE deadline <= $2
+              AND agent = ANY ($1) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
+            ORDER BY deadline LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
+        ), runnable AS (
+            SELECT number FROM runs
+            WHERE (status IN ('queued', 'running') OR (status = 'paused' AND holder IS NOT NULL))
+              AND agent = ANY ($1) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
+            ORDER BY number LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
+        ), claimed AS (
+            UPDATE runs SET hidden_until = lease_time($5) + $4
+            WHERE number = ANY (ARRAY(TABLE overdue UNION TABLE runnable ORDER BY number LIMIT $3))
+            RETURNING number, id
+        )
+        SELECT id FROM claimed ORDER BY number";
+    Statement::new(sql)
+        .with(&claim.agents)
+        .with(claim.now.micros())
+        .with(at_most_a_page(claim.limit))
+        .with(micros(claim.hide_for))
+        .with(given_time)
+}
+
+pub(crate) fn delete(run: &RunId) -> Statement {
+    Statement::new("SELECT remove($1)").with(run.as_str())
+}
+
+/// Events have no foreign key, which would cost each of them a query.
+pub(crate) fn strays() -> Statement {
+    let sql = r#"
+        SELECT id, position, 'this event lies outside the journal' FROM events JOIN runs ON number = run
+            WHERE position NOT BETWEEN 1 AND revision
+        UNION ALL SELECT id, 0, 'its index row has an unknown status or reason' FROM runs
+            WHERE status <> ALL ($1) OR reason <> ALL ($2)
+        UNION ALL SELECT NULL, 0, 'there are events of a run that was removed' FROM events
+            WHERE NOT EXISTS (SELECT FROM runs WHERE number = run) GROUP BY run
+        UNION ALL SELECT runs.id, 0, 'an open approval is filed under another id' FROM open_approvals AS asked
+            JOIN runs ON runs.number = run
+            WHERE substring(encode(body, 'escape') FROM '"id":"([^"]*)"') COLLATE "C" <> asked.id
+        LIMIT $3"#;
+    Statement::new(sql)
+        .with(Vec::from_iter(
+            RunStatus::ALL.iter().map(|status| status.as_str()),
+        ))
+        .with(Vec::from_iter(
+            Reason::ALL.iter().map(|reason| reason.as_str()),
+        ))
+        .with(int(MAX_PAGE))
+}
+
+pub(crate) fn to_stray(row: &PgRow) -> sqlx::Result<Stray> {
+    let position = row.try_get::<i64, _>(1)?.try_into().unwrap_or(0);
+    Ok(Stray::new(
+        parsed(row, 0).ok(),
+        position,
+        row.try_get::<String, _>(2)?,
+    ))
+}
