@@ -6,9 +6,10 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{AuditKey, Error, Operator, Reader, RunId, SqliteStore};
+use stepgate_core::{AuditKey, Error, Operator, Reader, RunId};
 
 use crate::config::{Config, DEFAULT_DATABASE};
+use crate::database::Database;
 use crate::display::next::Advice;
 use crate::exit::{Failure, Result};
 use crate::terminal;
@@ -17,6 +18,7 @@ use crate::terminal;
 pub(crate) const POLL: Duration = Duration::from_millis(200);
 
 const DEFAULT_CONFIG: &str = "stepgate.toml";
+const DB_VARIABLE: &str = "STEPGATE_DB";
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Global options")]
@@ -24,12 +26,12 @@ pub(crate) struct Context {
     /// The config [default: stepgate.toml, else ~/.config/stepgate/stepgate.toml]
     #[arg(short, long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The database [default: the config's `db`, else stepgate.db]
+    /// A SQLite file, or a postgres:// URL [default: the config's `db`, else stepgate.db]
     #[arg(
         long,
         global = true,
-        value_name = "PATH",
-        env = "STEPGATE_DB",
+        value_name = "PATH|URL",
+        env = DB_VARIABLE,
         hide_env_values = true, value_parser = OsStringValueParser::new().map(PathBuf::from)
     )]
     db: Option<PathBuf>,
@@ -92,19 +94,12 @@ impl Context {
         }
     }
 
-    pub(crate) fn database(&self, config: Option<&Config>) -> Result<PathBuf> {
-        let path = match (self.db(), config) {
-            (Some(path), _) => path.clone(),
+    pub(crate) fn database(&self, config: Option<&Config>) -> Result<Database> {
+        Ok(match (self.db(), config) {
+            (Some(name), _) => Database::named(name, Path::new("")).map_err(Failure::usage)?,
             (None, Some(config)) => config.database()?,
-            (None, None) => DEFAULT_DATABASE.into(),
-        };
-        // The message leaves the URL out, since it may hold a password.
-        if path.to_string_lossy().contains("://") {
-            return Err(Failure::usage(
-                "the database must be the path of a SQLite file, not a URL",
-            ));
-        }
-        Ok(path)
+            (None, None) => Database::File(DEFAULT_DATABASE.into()),
+        })
     }
 
     /// A reader that can neither create nor change the database.
@@ -113,8 +108,8 @@ impl Context {
     }
 
     pub(crate) async fn reader_under(&self, config: Option<&Config>) -> Result<Reader> {
-        let (path, key) = self.database_and_key(config)?;
-        let reader = Reader::new(SqliteStore::open_read_only(path).await?);
+        let (database, key) = self.database_and_key(config)?;
+        let reader = Reader::new(database.open_read_only().await?);
         let reader = reader.masking(&config.map(Config::secrets).unwrap_or_default());
         Ok(key.into_iter().fold(reader, Reader::with_audit_key))
     }
@@ -124,8 +119,8 @@ impl Context {
     }
 
     pub(crate) async fn operator_under(&self, config: Option<&Config>) -> Result<Operator> {
-        let (path, key) = self.database_and_key(config)?;
-        let operator = Operator::new(SqliteStore::open_existing(path).await?);
+        let (database, key) = self.database_and_key(config)?;
+        let operator = Operator::new(database.open_existing().await?);
         let operator = operator.masking(&config.map(Config::secrets).unwrap_or_default());
         Ok(key.into_iter().fold(operator, Operator::with_audit_key))
     }
@@ -133,7 +128,7 @@ impl Context {
     pub(crate) fn database_and_key(
         &self,
         config: Option<&Config>,
-    ) -> Result<(PathBuf, Option<AuditKey>)> {
+    ) -> Result<(Database, Option<AuditKey>)> {
         let key = config.map(Config::audit_key).transpose()?.flatten();
         Ok((self.database(config)?, key))
     }
@@ -143,10 +138,15 @@ impl Context {
             .next()
             .unwrap_or_else(|| "stepgate".into());
         let mut words = vec![program.to_string_lossy()];
-        for (flag, path) in [("-c", self.config.as_ref()), ("--db", self.db())] {
-            if let Some(path) = path {
-                words.extend([flag.into(), path.to_string_lossy()]);
-            }
+        if let Some(path) = &self.config {
+            words.extend(["-c".into(), path.to_string_lossy()]);
+        }
+        if let Some(name) = self.db()
+            && let Ok(database) = Database::named(name, Path::new(""))
+            // A URL is shown without its password, and would then hide the variable that has that.
+            && (database.file().is_some() || std::env::var_os(DB_VARIABLE).as_deref() != Some(name.as_os_str()))
+        {
+            words.extend(["--db".into(), database.to_string().into()]);
         }
         Advice::new(words.iter().map(AsRef::as_ref))
     }

@@ -2,7 +2,7 @@
 //!
 //! - `commands` parses the command line, and has a module for each command.
 //! - `config` turns `stepgate.toml` into tools, a policy, limits and an agent.
-//! - `context` finds the config and the database that a command is about.
+//! - `context` finds the config and the database that a command is about, and `database` opens that.
 //! - `dialogue` and `progress` are the two live parts: asking a person, and showing a run at work.
 //! - `servers` starts and ends MCP servers, and `notify` tells a person that a run waits.
 //! - `display` turns values into lines, and `terminal` alone writes them, escaped.
@@ -10,6 +10,7 @@
 mod commands;
 mod config;
 mod context;
+mod database;
 mod dialogue;
 mod display;
 mod exit;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use stepgate_core::store::StoreError;
+use url::Url;
 
 use crate::PostgresStore;
 use crate::link::{Link, Settings};
@@ -19,7 +20,7 @@ const MAX_NAME_BYTES: usize = 63;
 #[must_use]
 pub struct PostgresBuilder {
     url: String,
-    schema: String,
+    schema: Option<String>,
     connections: usize,
     timeout: Duration,
 }
@@ -28,15 +29,16 @@ impl PostgresBuilder {
     pub(crate) fn new(url: &str) -> Self {
         Self {
             url: url.to_owned(),
-            schema: "stepgate".to_owned(),
+            schema: None,
             connections: 10,
             timeout: Duration::from_secs(30),
         }
     }
 
-    /// Names the schema, which holds nothing else: lower-case letters, digits and `_`.
+    /// Names the schema, which holds nothing else: lower-case letters, digits and `_`. Otherwise it is
+    /// the URL's parameter `schema`, or `stepgate`.
     pub fn schema(mut self, name: impl Into<String>) -> Self {
-        self.schema = name.into();
+        self.schema = Some(name.into());
         self
     }
 
@@ -75,37 +77,61 @@ impl PostgresBuilder {
         })
     }
 
-    /// No error quotes the URL: a password with a `/` or `#` in it is taken for some other part.
+    /// Its URL, for showing. This reaches no server.
+    pub fn url_without_password(&self) -> Result<String, StoreError> {
+        let (mut url, _) = self.read_url()?;
+        let is_secret = |pair: &&str| {
+            let mut decoded = url::form_urlencoded::parse(pair.as_bytes());
+            decoded.any(|(name, _)| name.contains("password") || name.contains("key"))
+        };
+        let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+        let query = Vec::from_iter(pairs.filter(|pair| !is_secret(pair))).join("&");
+        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+        let _ = url.set_password(None);
+        Ok(url.into())
+    }
+
+    /// The error does not quote the URL. A password with a `/`, `?` or `#` in it would be taken for some
+    /// other part, and be shown as that.
+    fn read_url(&self) -> Result<(Url, PgConnectOptions), StoreError> {
+        let read = || {
+            let (scheme, rest) = self.url.split_once("://")?;
+            let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
+            let is_ambiguous = login.contains(['/', '?', '#']) && login.contains(':');
+            let url = Url::parse(&self.url).ok()?;
+            let options = PgConnectOptions::from_url(&url).ok()?;
+            (["postgres", "postgresql"].contains(&scheme) && !is_ambiguous)
+                .then_some((url, options))
+        };
+        read().ok_or_else(|| {
+            StoreError::Format(
+                "the database's URL cannot be read: write it as in postgres://user@host:5432/name, \
+                 with any `/`, `?`, `#` or `@` in a password or a parameter percent-encoded"
+                    .to_owned(),
+            )
+        })
+    }
+
     fn settings(self, access: Access) -> Result<Settings, StoreError> {
+        let (url, options) = self.read_url()?;
         let Self {
-            url,
             schema,
             connections,
             timeout,
+            ..
         } = self;
+        let in_url = url.query_pairs().find(|(name, _)| name == "schema");
+        let schema = schema.unwrap_or_else(|| {
+            in_url
+                .map_or("stepgate".into(), |(_, name)| name)
+                .into_owned()
+        });
         let is_plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '_');
         if !(1..=MAX_NAME_BYTES).contains(&schema.len()) || !schema.chars().all(is_plain) {
             return Err(StoreError::Format(format!(
                 "a schema's name is 1 to {MAX_NAME_BYTES} lower-case letters, digits or `_`"
             )));
         }
-        let rest = url
-            .strip_prefix("postgres://")
-            .or(url.strip_prefix("postgresql://"));
-        let is_whole = |rest: &str| {
-            let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
-            !(login.contains(['/', '?', '#']) && login.contains(':'))
-        };
-        let options = rest
-            .filter(|rest| is_whole(rest))
-            .and_then(|_| url.parse::<PgConnectOptions>().ok());
-        let options = options.ok_or_else(|| {
-            StoreError::Format(
-                "the database's URL cannot be read: write it as in postgres://user@host:5432/name, \
-                 with any `/`, `?`, `#` or `@` in a password or a parameter percent-encoded"
-                    .to_owned(),
-            )
-        })?;
         let place = format!(
             "postgres://{}:{}/{} (schema {schema})",
             options.get_host(),

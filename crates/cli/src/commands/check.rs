@@ -107,7 +107,7 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
         models: (config.profiles())
             .map(|(name, table)| (name, table.to_string()))
             .collect(),
-        db: database.display().to_string(),
+        db: database.to_string(),
         tools: offers.collect(),
         policy: policy.identity(),
         rules: rules.collect(),

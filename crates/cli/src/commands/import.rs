@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use serde::Serialize;
-use stepgate_core::{Error, Imported, NewRun, Operator, SqliteStore, Timestamp, ToolSet};
+use stepgate_core::{Error, Imported, NewRun, Operator, Timestamp, ToolSet};
 use stepgate_policy::transcript::{Conversation, Conversations, Importer, ReadError};
 
 use super::flags::label;
@@ -69,7 +69,7 @@ impl Import {
             }
             Some(_) => {}
         }
-        let operator = Operator::new(SqliteStore::open(context.database(Some(&config))?).await?);
+        let operator = Operator::new(context.database(Some(&config))?.open().await?);
         let operator = key.into_iter().fold(operator, Operator::with_audit_key);
 
         let (mut tally, mut meter) = (Tally::default(), Meter::new());

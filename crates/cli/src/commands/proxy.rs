@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use clap::Args;
-use stepgate_core::{ApprovalView, Digest, SqliteStore};
+use stepgate_core::{ApprovalView, Digest};
 use stepgate_proxy::{Access, News};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -45,7 +45,7 @@ impl Proxy {
         let (waiting, mut waits) = mpsc::unbounded_channel::<Option<ApprovalView>>();
         let no_more = waiting.clone();
         let proxy = plan
-            .proxy_over(SqliteStore::open(database).await?)
+            .proxy_over(database.open().await?)
             .requested_by(self.actor.name());
         let proxy = proxy.on_news(move |news| report(&news, &waiting)).build()?;
         let telling = tokio::spawn(async move {

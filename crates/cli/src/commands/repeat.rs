@@ -1,7 +1,7 @@
 //! `repeat`: letting a proxy's call be made again.
 
 use clap::Args;
-use stepgate_core::{Gate, GateBuilder, RunId, SqliteStore};
+use stepgate_core::{Gate, GateBuilder, RunId};
 
 use super::decide::refuse_tools;
 use super::flags::Actor;
@@ -22,7 +22,7 @@ impl Repeat {
         refuse_tools()?;
         let config = context.config_if_any()?;
         let (database, key) = context.database_and_key(config.as_ref())?;
-        let gate = Gate::builder(SqliteStore::open_existing(database).await?);
+        let gate = Gate::builder(database.open_existing().await?);
         let gate = key.into_iter().fold(gate, GateBuilder::audit_key).build()?;
         let id = find_run(&gate.reader(), &self.run).await?;
         let next = stepgate_proxy::permit_repeat(&gate, &id, &self.actor.name()).await?;

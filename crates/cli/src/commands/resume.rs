@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use clap::Args;
-use stepgate_core::{Driver, Error, Limits, Operator, RunId, RunStatus, RunSummary, SqliteStore};
+use stepgate_core::{Driver, Error, Limits, Operator, RunId, RunStatus, RunSummary};
 
 use super::control::Selection;
 use super::drive::{Drive, Manner};
@@ -76,7 +76,7 @@ impl Resume {
                 "--max-cost needs a `price` in the config's [model]",
             ));
         }
-        let store = SqliteStore::open_existing(database).await?;
+        let store = database.open_existing().await?;
         servers::connected(gate.bridges.clone(), async {
             let gate = gate.over(store)?;
             let id = find_run(&gate.reader(), name).await?;

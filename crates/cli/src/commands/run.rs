@@ -1,7 +1,7 @@
 //! `run`: starting a run.
 
 use clap::Args;
-use stepgate_core::{Driver, Json, NewRun, RunId, SqliteStore};
+use stepgate_core::{Driver, Json, NewRun, RunId};
 
 use super::drive::{Drive, Manner};
 use super::flags::{label, not_blank};
@@ -59,7 +59,7 @@ impl Run {
             gate.bridges.clone()
         };
         let running = async {
-            let driver = Driver::new(gate.over(SqliteStore::open(database).await?)?, agent);
+            let driver = Driver::new(gate.over(database.open().await?)?, agent);
             if self.detach {
                 let queued = driver.enqueue(run).await?;
                 return Report::of(&queued, &driver.gate().reader())

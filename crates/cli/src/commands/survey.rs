@@ -1,13 +1,12 @@
 //! Where each server's tools stand, for `check`.
 
-use std::path::Path;
-
 use futures_util::future::join_all;
 use serde::Serialize;
 use stepgate_core::Tool;
 use stepgate_mcp::{Bridge, Standing};
 
 use crate::config::Config;
+use crate::database::Database;
 use crate::exit::Result;
 use crate::servers;
 use crate::terminal::{Line, Tone, table};
@@ -32,7 +31,7 @@ struct Refused {
 }
 
 impl Surveyed {
-    pub(super) async fn all(config: &Config, database: &Path) -> Result<Vec<Self>> {
+    pub(super) async fn all(config: &Config, database: &Database) -> Result<Vec<Self>> {
         let bridges = config.bridges(database)?;
         Ok(join_all(bridges.iter().map(Self::of)).await)
     }

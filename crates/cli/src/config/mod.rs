@@ -32,6 +32,8 @@ use stepgate_process::CommandTool;
 use stepgate_testkit::MockModel;
 use toml::Spanned;
 
+use crate::database::Database;
+
 pub(crate) use custody::reached_by;
 use limits::LimitsTable;
 use mcp::ServerTable;
@@ -131,13 +133,13 @@ impl Config {
         Ok(config)
     }
 
-    pub(crate) fn database(&self) -> Result<PathBuf, ConfigError> {
+    pub(crate) fn database(&self) -> Result<Database, ConfigError> {
         let name = self
             .file
             .db
             .as_deref()
             .unwrap_or(Path::new(DEFAULT_DATABASE));
-        Ok(self.source.folder()?.join(name))
+        Database::named(name, &self.source.folder()?).map_err(|error| self.source.error(error))
     }
 
     pub(crate) fn audit_key(&self) -> Result<Option<AuditKey>, ConfigError> {

@@ -1,14 +1,13 @@
 //! A gate but for its store, so that a fault in the config is found before a database is made.
 
-use std::path::Path;
-
-use stepgate_core::{AuditKey, Error, Gate, GateBuilder, SqliteStore};
+use stepgate_core::{AuditKey, Error, Gate, GateBuilder};
 use stepgate_mcp::{Bridge, McpTool};
 use stepgate_policy::RulePolicy;
 use stepgate_process::CommandTool;
 use stepgate_proxy::ProxyBuilder;
 
 use super::{Config, ConfigError};
+use crate::database::{AnyStore, Database};
 
 #[derive(Debug)]
 pub(crate) struct GatePlan<'a> {
@@ -20,7 +19,7 @@ pub(crate) struct GatePlan<'a> {
 }
 
 impl Config {
-    pub(crate) fn gate(&self, database: &Path) -> Result<GatePlan<'_>, ConfigError> {
+    pub(crate) fn gate(&self, database: &Database) -> Result<GatePlan<'_>, ConfigError> {
         Ok(GatePlan {
             config: self,
             tools: self.tools()?,
@@ -33,7 +32,7 @@ impl Config {
 
 impl GatePlan<'_> {
     /// A server's tool that is known by now to be refused is left out.
-    pub(crate) fn over(mut self, store: SqliteStore) -> Result<Gate, Error> {
+    pub(crate) fn over(mut self, store: AnyStore) -> Result<Gate, Error> {
         let bridges = std::mem::take(&mut self.bridges);
         let offered = bridges
             .iter()
@@ -42,7 +41,7 @@ impl GatePlan<'_> {
         self.builder(store).tools(offered).build()
     }
 
-    pub(crate) fn proxy_over(mut self, store: SqliteStore) -> ProxyBuilder {
+    pub(crate) fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {
         let (config, bridges) = (self.config, std::mem::take(&mut self.bridges));
         let mut proxy = config.proxy(self.builder(store));
         for (bridge, table) in bridges.into_iter().zip(config.file.mcp.values()) {
@@ -57,7 +56,7 @@ impl GatePlan<'_> {
         proxy
     }
 
-    fn builder(self, store: SqliteStore) -> GateBuilder {
+    fn builder(self, store: AnyStore) -> GateBuilder {
         let gate = self
             .config
             .configure(Gate::builder(store))

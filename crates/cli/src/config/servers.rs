@@ -13,16 +13,16 @@ use toml::Spanned;
 use super::mcp::EntryTable;
 use super::values::Variable;
 use super::{Config, ConfigError, custody};
+use crate::database::Database;
 
 const LOCK_FILE: &str = "stepgate.lock";
 
-/// The config at `config`, its lock file and its database.
-pub(crate) fn governing_files(config: &Path, database: &Path) -> [PathBuf; 3] {
-    [
-        config.to_owned(),
-        config.with_file_name(LOCK_FILE),
-        database.to_owned(),
-    ]
+/// The config at `config`, its lock file, and its database if that is a file.
+pub(crate) fn governing_files(config: &Path, database: Option<&Path>) -> Vec<PathBuf> {
+    let own = [config.to_owned(), config.with_file_name(LOCK_FILE)];
+    own.into_iter()
+        .chain(database.map(Path::to_owned))
+        .collect()
 }
 
 /// Whether a server's `env` may have this key.
@@ -131,19 +131,19 @@ impl Config {
         &self,
         name: &str,
         lock: &Lock,
-        database: &Path,
+        database: &Database,
     ) -> Result<Bridge, ConfigError> {
         let (name, table) = self
             .file
             .mcp
             .get_key_value(name)
             .ok_or_else(|| self.source.error(format!("there is no [mcp.{name}] table")))?;
-        let guarded = governing_files(self.source.path(), database);
+        let guarded = governing_files(self.source.path(), database.file());
         let server = table.build(name, &self.source, &guarded)?;
         Ok(Bridge::new(server, table.entries(), lock))
     }
 
-    pub(crate) fn bridges(&self, database: &Path) -> Result<Vec<Bridge>, ConfigError> {
+    pub(crate) fn bridges(&self, database: &Database) -> Result<Vec<Bridge>, ConfigError> {
         let lock = self.lock()?;
         self.server_names()
             .map(|name| self.bridge(name, &lock, database))
@@ -151,16 +151,16 @@ impl Config {
     }
 
     /// Refuses a config, lock file or database that somebody else could change.
-    pub(crate) fn check_custody(&self, database: &Path) -> Result<(), ConfigError> {
+    pub(crate) fn check_custody(&self, database: &Database) -> Result<(), ConfigError> {
         let journals = ["-wal", "-shm", "-journal"].map(|suffix| {
-            let mut name = database.as_os_str().to_owned();
+            let mut name = database.file()?.as_os_str().to_owned();
             name.push(suffix);
-            PathBuf::from(name)
+            Some(PathBuf::from(name))
         });
-        let files = governing_files(self.source.path(), database);
+        let files = governing_files(self.source.path(), database.file());
         let exposure = files
             .iter()
-            .chain(&journals)
+            .chain(journals.iter().flatten())
             .find_map(|file| custody::exposure(file));
         exposure.map_or(Ok(()), |exposure| Err(self.source.error(exposure)))
     }

@@ -217,9 +217,9 @@ fn the_flag_beats_the_variable_which_beats_the_config() {
     assert_eq!(exist(), [true, true, true]);
 
     let refused = project
-        .run("runs --db postgres://user:secret@127.0.0.1/runs")
+        .run("runs --db mysql://user:secret@127.0.0.1/runs")
         .exits(2);
-    assert!(!refused.tells("SQLite").stderr.contains("secret"));
+    assert!(!refused.tells("postgres://").stderr.contains("secret"));
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod example;
 mod init;
 mod mcp;
 mod models;
+mod on_postgres;
 mod policy;
 mod providers;
 mod reading;

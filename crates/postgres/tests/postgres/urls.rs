@@ -27,7 +27,10 @@ async fn a_url_that_cannot_be_read_is_refused_without_being_quoted() {
 #[tokio::test]
 async fn a_schemas_name_is_never_sql() {
     for name in ["", "a\"; DROP SCHEMA b; --", "Upper", &"x".repeat(64)] {
-        let refused = PostgresStore::builder("hunter2").schema(name).open().await;
+        let refused = PostgresStore::builder("postgres://127.0.0.1:0")
+            .schema(name)
+            .open()
+            .await;
         assert!(
             refused
                 .unwrap_err()
@@ -35,4 +38,11 @@ async fn a_schemas_name_is_never_sql() {
                 .starts_with("a schema's name")
         );
     }
+}
+
+#[test]
+fn a_url_is_shown_without_its_password() {
+    let url = "postgres://me:hunter2@127.0.0.1/db?p%61ssword=hunter2&schema=a&sslkey=hunter2";
+    let shown = PostgresStore::builder(url).url_without_password();
+    assert_eq!(shown.unwrap(), "postgres://me@127.0.0.1/db?schema=a");
 }

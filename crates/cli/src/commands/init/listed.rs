@@ -22,11 +22,15 @@ pub(super) struct Site {
     /// The folder of the new config, which need not exist yet.
     pub(super) config_folder: PathBuf,
     /// The files that no server's arguments may reach.
-    guarded: [PathBuf; 3],
+    guarded: Vec<PathBuf>,
 }
 
 impl Site {
-    pub(super) fn new(host_file: &Path, guarded: [PathBuf; 3]) -> std::io::Result<Self> {
+    pub(super) fn new(
+        host_file: &Path,
+        config: &Path,
+        guarded: Vec<PathBuf>,
+    ) -> std::io::Result<Self> {
         let here = std::env::current_dir()?;
         let folder_of = |file: &Path| {
             let folder = here.join(file).with_file_name("");
@@ -39,7 +43,6 @@ impl Site {
         {
             project.pop();
         }
-        let [config, ..] = &guarded;
         Ok(Self {
             project,
             config_folder: folder_of(config),

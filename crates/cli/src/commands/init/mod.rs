@@ -69,8 +69,8 @@ fn for_host(file: &Path, path: &Path, context: &Context) -> Result<Exit> {
     if read.map_err(|error| refused(&error))? as u64 > MAX_HOST_FILE_BYTES {
         return Err(refused(&"it is larger than the limit of 16 MiB"));
     }
-    let guarded = governing_files(path, &path.with_file_name(DEFAULT_DATABASE));
-    let site = Site::new(file, guarded)?;
+    let guarded = governing_files(path, Some(&path.with_file_name(DEFAULT_DATABASE)));
+    let site = Site::new(file, path, guarded)?;
     let adoption =
         Adoption::of(&encoding_rs::UTF_8.decode(&bytes).0, &site).map_err(|why| refused(&why))?;
     warn_of_losses(&adoption);

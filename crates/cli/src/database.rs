@@ -1,0 +1,70 @@
+//! Where the runs are: a SQLite file, or a PostgreSQL server.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use stepgate_core::SqliteStore;
+use stepgate_core::store::{Store, StoreError};
+use stepgate_postgres::{PostgresBuilder, PostgresStore};
+
+pub(crate) type AnyStore = Arc<dyn Store>;
+
+#[derive(Debug)]
+pub(crate) enum Database {
+    File(PathBuf),
+    /// With its URL as it may be shown.
+    Server(PostgresBuilder, String),
+}
+
+impl Database {
+    /// A relative path starts at `folder`. An error never quotes a URL, which may hold a password.
+    pub(crate) fn named(name: &Path, folder: &Path) -> Result<Self, StoreError> {
+        let text = name.to_string_lossy();
+        if !text.contains("://") {
+            return Ok(Self::File(folder.join(name)));
+        }
+        let server = PostgresStore::builder(text.trim());
+        server
+            .url_without_password()
+            .map(|shown| Self::Server(server, shown))
+    }
+
+    pub(crate) fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Server(..) => None,
+        }
+    }
+
+    /// Creates it if there is none.
+    pub(crate) async fn open(self) -> Result<AnyStore, StoreError> {
+        Ok(match self {
+            Self::File(path) => Arc::new(SqliteStore::open(path).await?),
+            Self::Server(server, _) => Arc::new(server.open().await?),
+        })
+    }
+
+    pub(crate) async fn open_existing(self) -> Result<AnyStore, StoreError> {
+        Ok(match self {
+            Self::File(path) => Arc::new(SqliteStore::open_existing(path).await?),
+            Self::Server(server, _) => Arc::new(server.open_existing().await?),
+        })
+    }
+
+    pub(crate) async fn open_read_only(self) -> Result<AnyStore, StoreError> {
+        Ok(match self {
+            Self::File(path) => Arc::new(SqliteStore::open_read_only(path).await?),
+            Self::Server(server, _) => Arc::new(server.open_read_only().await?),
+        })
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Server(_, shown) => shown.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The commands, with the runs on a server.
+
+use serde_json::json;
+
+use crate::support::{Host, Process, Project, Upstream};
+
+/// The test server's URL, with a schema that is new and a password to look for.
+fn url() -> (String, String) {
+    let url = std::env::var("STEPGATE_TEST_POSTGRES").unwrap();
+    let mut url = url::Url::parse(&url).unwrap();
+    let password = url.password().unwrap_or("never-asked-for").to_owned();
+    url.set_password(Some(&password)).unwrap();
+    url.query_pairs_mut().append_pair(
+        "schema",
+        &format!("test_{:016x}", getrandom::u64().unwrap()),
+    );
+    (url.into(), password)
+}
+
+#[test]
+fn rival_processes_pay_once_and_no_command_prints_the_password() {
+    let (project, (url, password)) = (Project::refunding(), url());
+    let run = |args: &str, code| {
+        let finished = project.run(&format!("{args} --db '{url}'")).exits(code);
+        assert!(!format!("{finished:?}").contains(&password), "{finished:?}");
+        finished
+    };
+    run("runs", 1).tells("there is no database at postgres://");
+    run("check", 0).prints("postgres://");
+    run("run --id r1 goal", 3);
+    let hash = run("approvals --json", 0).json()[0]["hash"].take();
+    run(&format!("approve r1 --hash {hash}"), 0);
+    let rivals =
+        [(); 4].map(|()| Process::spawn(project.command("resume r1").env("STEPGATE_DB", &url)));
+    for rival in rivals.map(Process::finish) {
+        assert!(matches!(rival.code, Some(0 | 4)), "{rival:?}");
+    }
+
+    assert_eq!(project.payments(), [40]);
+    assert_eq!(run("show r1 --json", 0).json()["status"], "completed");
+    for command in ["verify", "recheck", "events r1"] {
+        run(command, 0);
+    }
+    assert!(!project.path("stepgate.db").exists());
+}
+
+#[test]
+fn two_proxies_share_their_repeats() {
+    let (upstream, project) = (Upstream::new(), Project::empty());
+    project.write("stepgate.toml", format!("db = '{}'", url().0));
+    let project = upstream.add_to(project, &upstream.command(""));
+    let [mut one, mut other] = [(); 2].map(|()| Host::of(&project));
+
+    one.expect("s_write", &json!({}), "did");
+    other.expect("s_write", &json!({}), "DUPLICATE");
+    project.run("verify").exits(0);
+}
