@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use serde::Serialize;
 use stepgate_core::store::{Lease, Page};
-use stepgate_core::{ApprovalView, Reader, Run, RunSummary, StepView};
+use stepgate_core::{ApprovalView, Reader, Run, RunStatus, RunSummary, StepView};
 
 use crate::context::Context;
 use crate::display::{self, next};
@@ -38,9 +38,13 @@ impl Report {
             0 => Vec::new(),
             _ => reader.approvals(Some(&summary.id), Page::default()).await?,
         };
+        let lease = match summary.status {
+            RunStatus::Running | RunStatus::Paused => reader.lease(&summary.id).await?,
+            _ => None,
+        };
         Ok(Self {
             approvals,
-            lease: reader.lease(&summary.id).await?,
+            lease,
             steps: None,
             summary,
         })
