@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::ConnectOptions;
-use sqlx::postgres::PgConnectOptions;
 use stepgate_core::store::StoreError;
-use url::Url;
 
 use crate::PostgresStore;
+use crate::address::Address;
 use crate::link::{Link, Settings};
 use crate::migrate::Access;
 
@@ -79,53 +78,22 @@ impl PostgresBuilder {
 
     /// Its URL, for showing. This reaches no server.
     pub fn url_without_password(&self) -> Result<String, StoreError> {
-        let (mut url, _) = self.read_url()?;
-        let is_secret = |pair: &&str| {
-            let mut decoded = url::form_urlencoded::parse(pair.as_bytes());
-            decoded.any(|(name, _)| name.contains("password") || name.contains("key"))
-        };
-        let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
-        let query = Vec::from_iter(pairs.filter(|pair| !is_secret(pair))).join("&");
-        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        let _ = url.set_password(None);
-        Ok(url.into())
-    }
-
-    /// The error does not quote the URL. A password with a `/`, `?` or `#` in it would be taken for some
-    /// other part, and be shown as that.
-    fn read_url(&self) -> Result<(Url, PgConnectOptions), StoreError> {
-        let read = || {
-            let (scheme, rest) = self.url.split_once("://")?;
-            let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
-            let is_ambiguous = login.contains(['/', '?', '#']) && login.contains(':');
-            let url = Url::parse(&self.url).ok()?;
-            let options = PgConnectOptions::from_url(&url).ok()?;
-            (["postgres", "postgresql"].contains(&scheme) && !is_ambiguous)
-                .then_some((url, options))
-        };
-        read().ok_or_else(|| {
-            StoreError::Format(
-                "the database's URL cannot be read: write it as in postgres://user@host:5432/name, \
-                 with any `/`, `?`, `#` or `@` in a password or a parameter percent-encoded"
-                    .to_owned(),
-            )
-        })
+        Address::read(&self.url).map(|address| address.without_password)
     }
 
     fn settings(self, access: Access) -> Result<Settings, StoreError> {
-        let (url, options) = self.read_url()?;
         let Self {
+            url,
             schema,
             connections,
             timeout,
-            ..
         } = self;
-        let in_url = url.query_pairs().find(|(name, _)| name == "schema");
-        let schema = schema.unwrap_or_else(|| {
-            in_url
-                .map_or("stepgate".into(), |(_, name)| name)
-                .into_owned()
-        });
+        let Address {
+            options,
+            schema: in_url,
+            ..
+        } = Address::read(&url)?;
+        let schema = schema.or(in_url).unwrap_or_else(|| "stepgate".to_owned());
         let is_plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '_');
         if !(1..=MAX_NAME_BYTES).contains(&schema.len()) || !schema.chars().all(is_plain) {
             return Err(StoreError::Format(format!(

@@ -11,6 +11,7 @@
 //! # }
 //! ```
 
+mod address;
 mod builder;
 mod commit;
 mod link;
@@ -93,7 +94,7 @@ impl Store for PostgresStore {
     async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
         let statement = read::records(run, from, limit);
         self.link
-            .fetch(Purpose::Read, statement, read::to_record)
+            .fetch(Purpose::ReadBack, statement, read::to_record)
             .await
     }
 
@@ -129,7 +130,7 @@ impl Store for PostgresStore {
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
         let statement = upkeep::renew(leases, ttl, self.given_time());
         self.link
-            .fetch(Purpose::Renew, statement, |_| Ok(()))
+            .fetch(Purpose::Renew(ttl / 6), statement, |_| Ok(()))
             .await
             .map(drop)
     }

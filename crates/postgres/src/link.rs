@@ -12,21 +12,27 @@ use sqlx::{Connection, PgConnection};
 use stepgate_core::store::StoreError;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{Semaphore, oneshot};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::migrate::{self, Access};
-use crate::statement::Statement;
+use crate::statement::{Statement, int};
 
 /// Whatever the server's or the role's defaults are. The commit function relies on each statement
-/// seeing what was committed before it, and an intent that is not synced could be lost after its tool
-/// has run. Any setting of `synchronous_commit` but `off` syncs, and is the operator's to choose.
+/// seeing what was committed before it. A plan made once for every label would read all the runs of a
+/// common one. An intent that is not synced could be lost after its tool has run; any setting of
+/// `synchronous_commit` but `off` syncs, and is the operator's to choose.
 const SESSION: &str = "
     SELECT set_config('search_path', quote_ident($1) || ', pg_temp', false),
            set_config('default_transaction_isolation', 'read committed', false),
+           set_config('plan_cache_mode', 'force_custom_plan', false),
            set_config('jit', 'off', false),
+           set_config('lock_timeout', $3::text, false),
            CASE WHEN $2 THEN set_config('default_transaction_read_only', 'on', false) END,
            CASE WHEN current_setting('synchronous_commit') = 'off'
                 THEN set_config('synchronous_commit', 'on', false) END";
+
+/// How long after a commit has failed it may turn up all the same.
+const DOUBT: Duration = Duration::from_secs(600);
 
 pub(crate) struct Settings {
     pub(crate) options: PgConnectOptions,
@@ -42,12 +48,14 @@ pub(crate) struct Settings {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     Read,
+    /// A read of records, among which the gate may find a commit that it was told had failed.
+    ReadBack,
     /// A read of whole tables, which has no time limit.
     Audit,
     /// It is never sent twice. The gate finds out what became of it by reading back.
     Commit,
-    /// It does not queue behind other statements.
-    Renew,
+    /// It does not queue behind other statements, and tries a new connection after this long.
+    Renew(Duration),
     /// Any other write. It does no harm twice.
     Tidy,
 }
@@ -64,6 +72,7 @@ struct Pool {
     idle: Mutex<Vec<PgConnection>>,
     turns: Semaphore,
     renewals: Semaphore,
+    last_failed_commit: Mutex<Option<Instant>>,
 }
 
 impl Link {
@@ -73,6 +82,7 @@ impl Link {
             idle: Mutex::default(),
             turns: Semaphore::new(settings.connections.min(Semaphore::MAX_PERMITS)),
             renewals: Semaphore::new(1),
+            last_failed_commit: Mutex::default(),
             settings,
         });
         let link = Self {
@@ -96,19 +106,13 @@ impl Link {
         read: impl Fn(&PgRow) -> sqlx::Result<T>,
     ) -> Result<Vec<T>, StoreError> {
         let pool = self.pool.clone();
-        if pool.settings.access == Access::Read
-            && !matches!(purpose, Purpose::Read | Purpose::Audit)
-        {
+        let reads = matches!(purpose, Purpose::Read | Purpose::ReadBack | Purpose::Audit);
+        if pool.settings.access == Access::Read && !reads {
             return Err(StoreError::ReadOnly);
         }
-        let fetching = async move {
-            let sending = pool.send(purpose, &statement);
-            match purpose {
-                Purpose::Audit => sending.await.map_err(|error| pool.settings.failure(&error)),
-                _ => pool.in_time(sending).await,
-            }
-        };
-        let rows = self.run(fetching).await?;
+        let rows = self
+            .run(async move { pool.fetch(purpose, &statement).await })
+            .await?;
         let read: sqlx::Result<_> = rows.iter().map(read).collect();
         read.map_err(|error| {
             StoreError::Format(format!(
@@ -132,27 +136,46 @@ impl Pool {
         let mut connection = self.in_time(self.connect()).await?;
         migrate::prepare(&mut connection, &self.settings).await?;
         self.in_time(self.realign(&mut connection)).await?;
-        self.idle().push(connection);
+        lock(&self.idle).push(connection);
         Ok(())
     }
 
+    async fn fetch(
+        &self,
+        purpose: Purpose,
+        statement: &Statement,
+    ) -> Result<Vec<PgRow>, StoreError> {
+        let send = || self.send(purpose, statement);
+        match purpose {
+            Purpose::Audit => send().await.map_err(|error| self.settings.failure(&error)),
+            Purpose::Renew(patience) => match self.within(patience, send()).await {
+                Err(_) => self.in_time(send()).await,
+                answer => answer,
+            },
+            Purpose::Commit => {
+                let answer = self.in_time(send()).await;
+                answer.inspect_err(|_| *lock(&self.last_failed_commit) = Some(Instant::now()))
+            }
+            Purpose::Read | Purpose::ReadBack | Purpose::Tidy => self.in_time(send()).await,
+        }
+    }
+
     async fn send(&self, purpose: Purpose, statement: &Statement) -> sqlx::Result<Vec<PgRow>> {
-        let turns = if purpose == Purpose::Renew {
-            &self.renewals
-        } else {
-            &self.turns
+        let turns = match purpose {
+            Purpose::Renew(_) => &self.renewals,
+            _ => &self.turns,
         };
         let _turn = turns.acquire().await;
-        let idle = self.idle().pop();
+        let idle = lock(&self.idle).pop();
         if let Some(connection) = idle {
-            match self.send_on(connection, statement).await {
+            match self.send_on(connection, purpose, statement).await {
                 Err(_) if purpose != Purpose::Commit => {}
                 answer => return answer,
             }
         }
         let mut connection = self.connect().await?;
         self.realign(&mut connection).await?;
-        self.send_on(connection, statement).await
+        self.send_on(connection, purpose, statement).await
     }
 
     /// After any failure the idle connections are closed too. Most likely the server has restarted or
@@ -160,13 +183,24 @@ impl Pool {
     async fn send_on(
         &self,
         mut connection: PgConnection,
+        purpose: Purpose,
         statement: &Statement,
     ) -> sqlx::Result<Vec<PgRow>> {
-        let answer = statement.fetch(&mut connection).await;
+        let mut answer = statement.fetch(&mut connection).await;
+        let is_in_doubt = || lock(&self.last_failed_commit).is_some_and(|at| at.elapsed() < DOUBT);
+        if purpose == Purpose::ReadBack
+            && answer.as_ref().is_ok_and(|rows| !rows.is_empty())
+            && is_in_doubt()
+        {
+            answer = Statement::new("SELECT await_standby()")
+                .fetch(&mut connection)
+                .await
+                .and(answer);
+        }
         connection.shrink_buffers();
         match answer {
-            Ok(_) => self.idle().push(connection),
-            Err(_) => self.idle().clear(),
+            Ok(_) => lock(&self.idle).push(connection),
+            Err(_) => lock(&self.idle).clear(),
         }
         answer
     }
@@ -179,9 +213,12 @@ impl Pool {
             ..
         } = &self.settings;
         let mut connection = PgConnection::connect_with(options).await?;
+        // The server gives up on a lock before the store does, so that no statement outlives its caller there.
+        let lock_millis = int(self.settings.timeout.as_millis() * 2 / 3).clamp(1, i32::MAX.into());
         let session = Statement::new(SESSION)
             .with(schema)
-            .with(*access == Access::Read);
+            .with(*access == Access::Read)
+            .with(lock_millis.to_string());
         session.fetch(&mut connection).await?;
         Ok(connection)
     }
@@ -198,19 +235,26 @@ impl Pool {
         &self,
         work: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T, StoreError> {
-        let limit = self.settings.timeout;
+        self.within(self.settings.timeout, work).await
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = sqlx::Result<T>>,
+    ) -> Result<T, StoreError> {
         let Ok(answer) = timeout(limit, work).await else {
-            self.idle().clear();
+            lock(&self.idle).clear();
             return Err(self
                 .settings
                 .failure(&format_args!("there was no answer within {limit:?}")));
         };
         answer.map_err(|error| self.settings.failure(&error))
     }
+}
 
-    fn idle(&self) -> MutexGuard<'_, Vec<PgConnection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Settings {

@@ -39,7 +39,9 @@ pub(crate) async fn prepare(
     // The lock comes before the transaction, which then starts with no stale view of the catalog. It
     // goes with the connection, which is dropped after any error.
     let locking = |sql| Statement::new(sql).with(format!("stepgate {}", settings.schema));
-    let lock = locking("SELECT pg_advisory_lock(hashtextextended($1, 0))");
+    let lock = locking(
+        "SELECT set_config('lock_timeout', '0', true), pg_advisory_lock(hashtextextended($1, 0))",
+    );
     lock.fetch(connection).await.map_err(failure)?;
     let found = look(connection, settings).await.map_err(failure)?;
     if let Some(first) = first_needed(found, settings)? {
@@ -98,7 +100,7 @@ async fn migrate(
     found: Found,
     first: usize,
 ) -> sqlx::Result<()> {
-    let mut sql = String::new();
+    let mut sql = "SET LOCAL lock_timeout = 0;\n".to_owned();
     // Not `IF NOT EXISTS`, which needs the right to create schemas even where there is one.
     if found == Found::Nothing {
         sql += &format!("CREATE SCHEMA \"{schema}\";\n");

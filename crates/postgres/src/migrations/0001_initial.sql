@@ -82,6 +82,12 @@ CREATE FUNCTION realign() RETURNS void LANGUAGE sql AS $$
     WHERE shift <= behind.reached
 $$;
 
+-- A commit whose wait for the standby is cut short, as by a restart, can be read though a failover
+-- would lose it. This writes to the log and to no table, so its own commit waits for all before it.
+CREATE FUNCTION await_standby() RETURNS void LANGUAGE sql AS $$
+    SELECT pg_logical_emit_message(true, 'stepgate', ''::text)
+$$;
+
 -- The parts of a commit, as `commit.rs` writes them in JSON.
 CREATE TYPE label AS (key text, value text);
 -- With no body, the row is removed.

@@ -192,3 +192,58 @@ async fn commits_are_synced_and_isolated_whatever_the_sessions_defaults_are() {
 
     commit(&store, [append("a", 0)]).await;
 }
+
+#[tokio::test]
+async fn a_renewal_soon_gives_up_on_a_connection_that_is_silent() {
+    let relay = Relay::new().await;
+    let store = relay
+        .builder()
+        .timeout(Duration::from_secs(60))
+        .open()
+        .await
+        .unwrap();
+    relay.doom(Fate::Withheld);
+
+    store
+        .renew(&[(id("a"), 1)], Duration::from_secs(6))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn what_turns_up_after_a_failed_commit_is_not_read_until_the_standby_has_it() {
+    let (relay, schema) = (Relay::new().await, Schema::new());
+    let store = relay.builder().schema(&schema.0).open().await.unwrap();
+    let absent = "CREATE OR REPLACE FUNCTION await_standby() RETURNS void LANGUAGE plpgsql AS $$ BEGIN RAISE 'no standby'; END $$";
+    schema.run(absent).await;
+    commit(&store, [append("a", 0)]).await;
+    store.read(&id("a"), 1, 9).await.unwrap();
+
+    relay.doom(Fate::Cut);
+    store
+        .commit(store::Commit::new(vec![append("a", 1)], Vec::new()))
+        .await
+        .unwrap_err();
+    let error = store.read(&id("a"), 2, 9).await.unwrap_err();
+    assert!(error.to_string().contains("no standby"), "{error}");
+}
+
+#[tokio::test]
+async fn a_commit_that_waits_too_long_for_a_lock_is_ended_by_the_server() {
+    let schema = Schema::new();
+    commit(&schema.open().await, [append("a", 0)]).await;
+    let store = schema
+        .builder()
+        .timeout(Duration::from_secs(9))
+        .open()
+        .await
+        .unwrap();
+    let _lock = schema.run("BEGIN; LOCK keyed_rows").await;
+
+    let row = store::RowWrite::new("k", store::RowCondition::Version(0), store::RowChange::Keep);
+    let error = store
+        .commit(store::Commit::new(vec![append("a", 1)], vec![row]))
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("lock timeout"), "{error}");
+}

@@ -1,0 +1,87 @@
+//! A server's URL. No error quotes any of it, since a password that is not percent-encoded is taken for
+//! some other part.
+
+use sqlx::ConnectOptions;
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use stepgate_core::store::StoreError;
+use url::Url;
+
+/// Any other is refused. sqlx would log it and go on, so a mistyped `sslmode` would mean no check at all.
+const PARAMETERS: [&str; 13] = [
+    "application_name",
+    "dbname",
+    "host",
+    "hostaddr",
+    "options",
+    "password",
+    "port",
+    "schema",
+    "sslcert",
+    "sslkey",
+    "sslmode",
+    "sslrootcert",
+    "user",
+];
+
+pub(crate) struct Address {
+    pub(crate) options: PgConnectOptions,
+    pub(crate) schema: Option<String>,
+    pub(crate) without_password: String,
+}
+
+impl Address {
+    pub(crate) fn read(text: &str) -> Result<Self, StoreError> {
+        let refused =
+            |why: &str| StoreError::Format(format!("the database's URL cannot be used: {why}"));
+        let unreadable = || {
+            refused(
+                "write it as in postgres://user@host:5432/name, with any `/`, `?`, `#`, `&` or `@` in a \
+                 password or a parameter percent-encoded",
+            )
+        };
+        let url = parse(text).ok_or_else(unreadable)?;
+        if url
+            .query_pairs()
+            .any(|(name, _)| !PARAMETERS.contains(&&*name))
+        {
+            return Err(refused(&format!(
+                "its parameters can only be {}",
+                PARAMETERS.join(", ")
+            )));
+        }
+        let options =
+            PgConnectOptions::from_url(&without(&url, &["schema"])).map_err(|_| unreadable())?;
+        // sqlx trusts the system's roots beside `sslrootcert`, so any public certificate would pass.
+        if matches!(options.get_ssl_mode(), PgSslMode::VerifyCa) {
+            return Err(refused("in place of sslmode=verify-ca, use verify-full"));
+        }
+        let mut shown = without(&url, &["password", "sslkey"]);
+        let _ = shown.set_password(None);
+        let schema = url.query_pairs().find(|(name, _)| name == "schema");
+        Ok(Self {
+            options,
+            schema: schema.map(|(_, name)| name.into()),
+            without_password: shown.into(),
+        })
+    }
+}
+
+fn parse(text: &str) -> Option<Url> {
+    let (scheme, rest) = text.split_once("://")?;
+    let login = rest.rsplit_once('@').map_or("", |(login, _)| login);
+    let is_ambiguous = rest.contains('#') || (login.contains(['/', '?']) && login.contains(':'));
+    Url::parse(text)
+        .ok()
+        .filter(|_| ["postgres", "postgresql"].contains(&scheme) && !is_ambiguous)
+}
+
+/// The other parameters stay as they were spelled.
+fn without(url: &Url, names: &[&str]) -> Url {
+    let is_kept = |pair: &&str| {
+        url::form_urlencoded::parse(pair.as_bytes()).all(|(name, _)| !names.contains(&&*name))
+    };
+    let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+    let (query, mut url) = (Vec::from_iter(pairs.filter(is_kept)).join("&"), url.clone());
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    url
+}
