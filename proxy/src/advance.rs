@@ -8,15 +8,15 @@ use serde_json::Value;
 use stepgate_core::{Driver, Error, NewRun, Run, RunId};
 use stepgate_mcp::{Notice, Watch};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, interval_at};
+use tokio::time::{Instant, interval_at, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::answer::Answer;
 use crate::request::{self, Closer, Request};
 use crate::{News, Proxy};
 
-/// A store waits minutes for a lock, and hosts give up after one.
-const STORE_PATIENCE: Duration = Duration::from_secs(10);
+/// A store waits minutes for a lock, and a server has one to start, after which hosts give up.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The host's side of a call.
 pub(crate) struct Caller {
@@ -41,15 +41,30 @@ pub(crate) struct Sent(pub(crate) Option<Value>);
 
 impl Proxy {
     /// Whether a run that has not started can be sent now. Finding out later would use its approval up.
-    pub(crate) async fn is_in_reach(&self, run: &Run) -> bool {
+    pub(crate) async fn is_in_reach(&self, run: &Run, caller: &Caller) -> bool {
         let tool = self.0.bridged.get(run.goal());
         let Some(tool) = tool.filter(|_| run.calls().all(|call| call.attempts() == 0)) else {
             return true;
         };
-        let listed = tool.server().definitions().await;
-        listed
-            .inspect_err(|error| self.tell(News::Server(tool.server(), error)))
-            .is_ok()
+        // On a task of its own, so that giving up on a server that is starting does not end it.
+        let (proxy, server) = (self.clone(), tool.server().clone());
+        let listing = tokio::spawn(async move {
+            let listed = proxy
+                .0
+                .stopping
+                .run_until_cancelled(server.definitions())
+                .await;
+            listed.is_some_and(|listed| {
+                listed
+                    .inspect_err(|error| proxy.tell(News::Server(&server, error)))
+                    .is_ok()
+            })
+        });
+        let listed = caller
+            .gone
+            .run_until_cancelled(timeout(PATIENCE, listing))
+            .await;
+        matches!(listed, Some(Ok(Ok(true))))
     }
 
     /// Creates a run or takes one up, and drives it until it stops.
@@ -109,7 +124,7 @@ impl Proxy {
         caller: &Caller,
     ) -> T {
         let pass = |notice| drop(caller.notices.try_send(notice));
-        let mut looks = interval_at(Instant::now() + STORE_PATIENCE, STORE_PATIENCE);
+        let mut looks = interval_at(Instant::now() + PATIENCE, PATIENCE);
         let mut result = None;
         loop {
             tokio::select! {

@@ -135,8 +135,8 @@ impl Answer {
 
     pub(crate) fn held_up() -> Self {
         Self::said(
-            "UNAVAILABLE: The gate is waiting for its records. This call has not been started yet, and still may be. Do not try to \
-             get it done another way; make the same call later to learn what became of it."
+            "UNAVAILABLE: The gate is waiting for its records, and this call may yet run. Do not try to get it done another \
+             way; make the same call later to learn what became of it."
                 .to_owned(),
         )
     }

@@ -37,7 +37,7 @@ impl Proxy {
     async fn try_call(&self, request: &Request, caller: &Caller) -> Result<Reply, Error> {
         let deadline = Instant::now() + self.0.settings.hold;
         let is_mutation = self.is_mutation(&request.tool);
-        let (mut joined, mut next, mut yields) = (None, 0, 0);
+        let (mut joined, mut next, mut yields, mut is_in_reach) = (None, 0, 0, false);
         loop {
             let ((free, latest), unknown) = self.look(request, is_mutation).await?;
             next = next.max(free);
@@ -85,7 +85,12 @@ impl Proxy {
 
             let id = match &open {
                 None => request::run_id(&request.key, next)?,
-                Some(run) if self.is_in_reach(run).await => run.id().clone(),
+                Some(run) if is_in_reach => run.id().clone(),
+                // That may take a while, so all else is looked at again.
+                Some(run) if self.is_in_reach(run, caller).await => {
+                    is_in_reach = true;
+                    continue;
+                }
                 Some(_) => return Ok(Reply::Answer(Answer::out_of_reach())),
             };
             let (run, sent) = match self.advance(request, &id, open.is_none(), caller).await? {

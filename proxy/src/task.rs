@@ -38,6 +38,12 @@ impl Proxy {
             run = self.task_run(id).await?;
         }
         if Stage::of(&run, Timestamp::now()) == Stage::Ready && !self.is_held(id).await? {
+            if !self.is_in_reach(&run, caller).await {
+                return Ok((
+                    run,
+                    Progress::Working("UNAVAILABLE: its server does not answer."),
+                ));
+            }
             if self.is_mutation(&request.tool)
                 && self
                     .unknown_outcome_of(&request.tool)
@@ -49,12 +55,6 @@ impl Proxy {
                     Progress::Working(
                         "BLOCKED: a person must first settle an earlier call of this tool.",
                     ),
-                ));
-            }
-            if !self.is_in_reach(&run).await {
-                return Ok((
-                    run,
-                    Progress::Working("UNAVAILABLE: its server does not answer."),
                 ));
             }
             match self.advance(&request, id, false, caller).await? {

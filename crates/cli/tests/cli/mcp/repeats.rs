@@ -218,7 +218,7 @@ fn a_store_that_stays_locked_is_reported_while_the_calls_go_on() {
 
     assert!(
         host.expect("s_write", &unsent, "UNAVAILABLE")
-            .contains("not been started")
+            .contains("may yet run")
     );
     let answer = text(&host.result(id));
     assert!(
