@@ -1,4 +1,4 @@
-"""A DBOS workflow on SQLite, switched to WAL, which is faster than its default."""
+"""A DBOS workflow on PostgreSQL, or on SQLite switched to WAL, which is faster than its default."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,15 +13,20 @@ from workload import Peer, require_durable, write
 
 
 @contextmanager
-def start(database: Path, result_bytes: int) -> Iterator[Peer]:
-    # The mode is kept in the file, so the connections that DBOS opens have it too.
-    with closing(sqlite3.connect(database)) as connection:
-        connection.execute("PRAGMA journal_mode = WAL")
+def start(database: Path | str, result_bytes: int) -> Iterator[Peer]:
+    """`database` is a SQLite file, or the URL of a server."""
+    if isinstance(database, Path):
+        # The mode is kept in the file, so the connections that DBOS opens have it too.
+        with closing(sqlite3.connect(database)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        url = f"sqlite:///{database}"
+    else:
+        url = database.replace("postgres://", "postgresql://", 1)
 
     dbos = DBOS(
         config={
             "name": "steps",
-            "system_database_url": f"sqlite:///{database}",
+            "system_database_url": url,
             "enable_otlp": False,
             "log_level": "ERROR",
         }
@@ -48,9 +53,10 @@ def start(database: Path, result_bytes: int) -> Iterator[Peer]:
 
     DBOS.launch()
     try:
-        # `synchronous` belongs to a connection, and there is no public way to one of these.
-        with closing(dbos._sys_db.engine.raw_connection()) as pooled:
-            require_durable(cast(sqlite3.Connection, pooled.driver_connection))
+        if isinstance(database, Path):
+            # `synchronous` belongs to a connection, and there is no public way to one of these.
+            with closing(dbos._sys_db.engine.raw_connection()) as pooled:
+                require_durable(cast(sqlite3.Connection, pooled.driver_connection))
         yield Peer(version("dbos"), run, expected=lambda key: write(key, result_bytes))
     finally:
         DBOS.destroy()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from workload import Peer, UnsoundError
 
-PEERS = ("floor", "langgraph", "langgraph-delta", "dbos-wal")
+PEERS = ("floor", "langgraph", "langgraph-delta", "dbos-wal", "dbos-postgres")
 WARM_UP_STEPS = 2
 
 
@@ -23,10 +23,11 @@ def start(name: str, database: Path, result_bytes: int) -> AbstractContextManage
         import on_sqlite
 
         return on_sqlite.start(database)
-    if name == "dbos-wal":
+    if name.startswith("dbos"):
         import on_dbos
 
-        return on_dbos.start(database, result_bytes)
+        place = database if name == "dbos-wal" else os.environ["STEPGATE_BENCH_POSTGRES"]
+        return on_dbos.start(place, result_bytes)
 
     # The first of the names that LangSmith looks for, so it overrides the others.
     os.environ["LANGSMITH_TRACING_V2"] = "false"
@@ -61,7 +62,8 @@ def measure(peer: Peer, steps: int, database: Path) -> dict[str, float | None]:
         raise UnsoundError(f"{steps} steps gave {len(results)} results, {right} of them right")
     return {
         "us_per_step": round(seconds * 1e6 / steps, 1),
-        "db_bytes": stored_bytes(database) - before,
+        # A peer on a server leaves the file empty.
+        "db_bytes": stored_bytes(database) - before or None,
         "peak_rss_kib": peak_rss_kib(),
     }
 

@@ -11,7 +11,6 @@ mod fuzz;
 mod lint;
 mod live;
 mod peers;
-mod postgres;
 mod sabotage;
 mod test;
 
@@ -32,6 +31,7 @@ Usage: cargo xtask <task>
                    and the benchmark's Python with ruff and mypy.
   torture [OPTIONS]
                    Kill 1,000 processes that share a database, and fill its disk.
+                   With --postgres, torture a fleet of workers and their server.
   fuzz TARGET [OPTIONS]
                    Fuzz `json` or `journal`. The options are libFuzzer's. It needs cargo-fuzz.
   sim [OPTIONS]    Simulate the core under 100,000 seeded schedules of faults.

@@ -2,7 +2,8 @@
 //!
 //! Rust's test harness cannot skip a test at run time, and a test that returns early counts as
 //! passed. So a test that needs the corpus has `corpus` in its module path, and one that needs
-//! PostgreSQL `on_postgres`. When there is none, it is filtered out here and reported.
+//! PostgreSQL `on_postgres`, or `own_server` if it starts one. When there is none,
+//! it is filtered out here and reported.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -11,14 +12,15 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
+use stepgate_scratch_postgres::{Disk, Server};
 
 use crate::cargo::{self, cargo};
-use crate::postgres::Server;
 
 const CORPUS_VARIABLE: &str = "STEPGATE_CORPUS";
 const CORPUS_FILTER: &str = "corpus";
 const POSTGRES_VARIABLE: &str = "STEPGATE_TEST_POSTGRES";
 const POSTGRES_FILTER: &str = "on_postgres";
+const SERVER_FILTER: &str = "own_server";
 const TEST: &str = "test --workspace --all-features";
 
 /// What a skipped suite means for the outcome.
@@ -55,7 +57,7 @@ fn test_workspace(skips: Skips) -> Result<()> {
     let mut server = None;
     let has_url = env::var_os(POSTGRES_VARIABLE).is_some_and(|url| !url.is_empty());
     if !has_url && !suites_matching(POSTGRES_FILTER)?.is_empty() {
-        server = Server::start()?;
+        server = Server::start(&env::temp_dir(), Disk::Unsynced)?;
         match &server {
             Some(server) => _ = tests.env(POSTGRES_VARIABLE, server.url()),
             None => lacking.push((
@@ -63,6 +65,9 @@ fn test_workspace(skips: Skips) -> Result<()> {
                 format!("PostgreSQL is not installed, and {POSTGRES_VARIABLE} is not set"),
             )),
         }
+    }
+    if !stepgate_scratch_postgres::is_installed() {
+        lacking.push((SERVER_FILTER, "PostgreSQL is not installed".to_owned()));
     }
 
     let mut skipped = Vec::new();

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser};
+use clap::{Args, Parser, Subcommand};
 use serde::Serialize;
-use stepgate_bench::measure;
+use stepgate_bench::measure::{self, postgres};
 
-/// Measure Stepgate on a SQLite file
+/// Measure Stepgate, on a SQLite file unless it says otherwise
 #[derive(Parser)]
 #[command(version)]
 enum Measurement {
@@ -79,6 +79,14 @@ enum Measurement {
         #[command(flatten)]
         place: Place,
     },
+    /// Measure on a PostgreSQL server
+    Postgres {
+        /// The server, on which it makes and drops schemas
+        #[arg(long, env = "STEPGATE_BENCH_POSTGRES", hide_env_values = true)]
+        url: String,
+        #[command(subcommand)]
+        measurement: OnServer,
+    },
     /// Be the MCP server that `proxy` measures against
     #[command(hide = true)]
     Serve,
@@ -91,6 +99,21 @@ enum Measurement {
         #[arg(long)]
         db: PathBuf,
     },
+}
+
+#[derive(Subcommand)]
+enum OnServer {
+    /// Bare commits of one row
+    Floor { commits: NonZeroUsize },
+    /// So many concurrent runs of so many steps
+    Steps {
+        runs: NonZeroUsize,
+        steps: NonZeroUsize,
+    },
+    /// How soon an approval reaches a worker
+    Wake { approvals: NonZeroUsize },
+    /// Claims, with and without so many finished runs stored
+    Claim { finished: u32 },
 }
 
 #[derive(Args)]
@@ -136,6 +159,14 @@ async fn main() -> Result<()> {
         Measurement::Proxy { stored, cli, place } => {
             print(measure::proxy(stored, &cli, &place.dir)?)
         }
+        Measurement::Postgres { url, measurement } => match measurement {
+            OnServer::Floor { commits } => print(postgres::floor(commits.get(), &url).await?),
+            OnServer::Steps { runs, steps } => {
+                print(postgres::steps(steps.get(), runs.get(), &url).await?)
+            }
+            OnServer::Wake { approvals } => print(postgres::wake(approvals.get(), &url).await?),
+            OnServer::Claim { finished } => print(postgres::claim(finished, &url).await?),
+        },
         Measurement::Serve => measure::serve(),
         Measurement::Fill { runs, db } => measure::fill(runs.get(), &db).await,
     }

@@ -55,3 +55,28 @@ fn each_measurement_prints_its_figure() {
         assert!(measured[figure].is_number(), "{args}: {measured}");
     }
 }
+
+mod on_postgres {
+    use super::*;
+
+    #[test]
+    fn each_measurement_prints_its_figure() {
+        let url = std::env::var("STEPGATE_TEST_POSTGRES").unwrap();
+        for (args, figure) in [
+            ("floor 3", "us_per_step"),
+            ("steps 2 3", "us_per_step"),
+            ("wake 3", "ms"),
+            ("claim 3", "claim_us_when_full"),
+        ] {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_stepgate-bench"));
+            let output = command
+                .arg("postgres")
+                .args(args.split(' '))
+                .env("STEPGATE_BENCH_POSTGRES", &url)
+                .output()
+                .unwrap();
+            let measured: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+            assert!(measured[figure].is_number(), "{args}: {output:?}");
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use stepgate_core::{ApprovalView, RunId};
+use stepgate_core::{ApprovalView, Run, RunId, Timestamp, WaitingFor};
 use stepgate_process::Program;
 
 use crate::config::{Config, ConfigError};
@@ -18,10 +18,10 @@ const DESKTOP_VARIABLES: [&str; 4] = [
     "XDG_RUNTIME_DIR",
 ];
 
-#[derive(Debug)]
 pub(crate) struct Notifier {
     desktop: bool,
     command: Option<Program>,
+    warn: Box<dyn Fn(String) + Send + Sync>,
 }
 
 impl Notifier {
@@ -29,7 +29,28 @@ impl Notifier {
         Ok(Self {
             desktop: config.notifies_desktop(),
             command: config.notify_command()?,
+            warn: Box::new(terminal::warn),
         })
+    }
+
+    /// Sends its warnings to `warn`, and not to the terminal.
+    pub(crate) fn warning_by(self, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
+        let warn = Box::new(warn);
+        Self { warn, ..self }
+    }
+
+    /// Tells of the waits of `run` that began at or after `since`.
+    pub(crate) async fn tell_of_waits(&self, run: &Run, since: Timestamp) {
+        let pending: Vec<_> = run
+            .pending_approvals()
+            .map(|asked| run.view_approval(asked))
+            .collect();
+        for asked in pending.iter().filter(|asked| asked.requested_at >= since) {
+            self.tell(run.id(), Some(asked)).await;
+        }
+        if run.waiting_for() == Some(WaitingFor::Reply) && run.updated_at() >= since {
+            self.tell(run.id(), None).await;
+        }
     }
 
     /// With no approval, it is a reply that the run waits for. A failure is only a warning.
@@ -43,7 +64,8 @@ impl Notifier {
                 Some(asked) => format!("Approval is needed for {}", subject(asked)),
                 None => "The agent has a question".to_owned(),
             };
-            deliver(&desktop(format!("{text} (run {run})")), b"").await;
+            self.deliver(&desktop(format!("{text} (run {run})")), b"")
+                .await;
         }
         if let Some(command) = &self.command {
             // Told apart, since approving an unknown outcome runs its call once more.
@@ -53,8 +75,22 @@ impl Notifier {
                 None => "reply",
             };
             let news = json!({"run": run, "waiting_for": waiting_for, "approval": approval});
-            deliver(command, format!("{news}\n").as_bytes()).await;
+            self.deliver(command, format!("{news}\n").as_bytes()).await;
         }
+    }
+
+    async fn deliver(&self, program: &Program, input: &[u8]) {
+        let running = async { program.spawn()?.finish(input, 0).await };
+        let problem = match tokio::time::timeout(PATIENCE, running).await {
+            Ok(Ok(finished)) if finished.status.success() => return,
+            Ok(Ok(finished)) => finished.status.to_string(),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it did not end in time".to_owned(),
+        };
+        (self.warn)(format!(
+            "[notify]: {} failed: {problem}",
+            program.path().display()
+        ));
     }
 }
 
@@ -73,18 +109,4 @@ fn desktop(text: String) -> Program {
     DESKTOP_VARIABLES
         .into_iter()
         .fold(program.args([text]), Program::inherit_env)
-}
-
-async fn deliver(program: &Program, input: &[u8]) {
-    let running = async { program.spawn()?.finish(input, 0).await };
-    let problem = match tokio::time::timeout(PATIENCE, running).await {
-        Ok(Ok(finished)) if finished.status.success() => return,
-        Ok(Ok(finished)) => finished.status.to_string(),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "it did not end in time".to_owned(),
-    };
-    terminal::warn(format!(
-        "[notify]: {} failed: {problem}",
-        program.path().display()
-    ));
 }

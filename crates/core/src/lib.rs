@@ -48,7 +48,8 @@
 //! # }
 //! ```
 //!
-//! - To run an agent: [`Driver`], or a [`Session`] in a loop of your own.
+//! - To run an agent: [`Driver`], or a [`Session`] in a loop of your own. A [`Worker`] takes
+//!   whatever runs can go on.
 //! - Beside it, with only a store: [`Operator`] to decide, [`Reader`] to look, [`Audit`] to check the
 //!   record and [`Recheck`] to try another policy on it.
 //! - To extend it: [`Tool`], [`Policy`], [`Agent`], [`model::Model`], [`store::Store`], [`Clock`],
@@ -70,6 +71,7 @@ pub mod store;
 mod tool;
 mod transition;
 mod value;
+mod worker;
 
 /// The attribute that an implementation of this crate's async traits needs.
 pub use async_trait::async_trait;
@@ -104,3 +106,4 @@ pub use tool::{
     dynamic_tool, tool, tool_with_context,
 };
 pub use value::{ApprovalId, CallId, Clock, Digest, Money, RunId, SystemClock, Timestamp};
+pub use worker::{Worker, WorkerBuilder, WorkerNews};

@@ -9,8 +9,9 @@ use stepgate_core::store::StoreError;
 
 use crate::PostgresStore;
 use crate::address::Address;
-use crate::link::{Link, Settings};
+use crate::link::Link;
 use crate::migrate::Access;
+use crate::pool::Settings;
 
 const MAX_NAME_BYTES: usize = 63;
 
@@ -22,6 +23,7 @@ pub struct PostgresBuilder {
     schema: Option<String>,
     connections: usize,
     timeout: Duration,
+    notifies: bool,
 }
 
 impl PostgresBuilder {
@@ -31,6 +33,7 @@ impl PostgresBuilder {
             schema: None,
             connections: 10,
             timeout: Duration::from_secs(30),
+            notifies: true,
         }
     }
 
@@ -41,7 +44,8 @@ impl PostgresBuilder {
         self
     }
 
-    /// Sets how many connections it may open: 10 by default. It keeps one more for renewing leases.
+    /// Sets how many connections it may open: 10 by default. It keeps one more for renewing leases,
+    /// and one for listening once it is watched.
     pub fn max_connections(mut self, count: usize) -> Self {
         self.connections = count.max(1);
         self
@@ -50,6 +54,13 @@ impl PostgresBuilder {
     /// Sets how long it waits for a connection and an answer: 30 seconds by default.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
+        self
+    }
+
+    /// Uses neither `LISTEN` nor `NOTIFY`. Other processes then see its commits at their next poll, and
+    /// it theirs.
+    pub fn without_notifications(mut self) -> Self {
+        self.notifies = false;
         self
     }
 
@@ -87,6 +98,7 @@ impl PostgresBuilder {
             schema,
             connections,
             timeout,
+            notifies,
         } = self;
         let Address {
             options,
@@ -117,6 +129,7 @@ impl PostgresBuilder {
             access,
             connections,
             timeout,
+            notifies,
         })
     }
 }

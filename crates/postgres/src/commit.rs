@@ -17,25 +17,34 @@ pub(crate) fn statement(commit: &Commit, given_time: Option<i64>) -> Statement {
         "appends": Value::from_iter(commit.appends.iter().map(append)),
         "writes": Value::from_iter(commit.rows.iter().map(write)),
     });
-    let owned = (1..).zip(&commit.appends);
-    let (owners, records): (Vec<i32>, Vec<&Record>) = owned
-        .flat_map(|(place, append)| append.records.iter().map(move |record| (place, record)))
+    let statement =
+        Statement::new("SELECT * FROM apply($1::jsonb, $2, $3, $4, $5, $6, $7, $8, $9)")
+            .with(document.to_string())
+            .with(given_time);
+    with_records(
+        statement,
+        commit.appends.iter().map(|append| &append.records[..]),
+    )
+}
+
+/// Binds seven arrays: for each record the place of its list, from one, and then its columns.
+pub(crate) fn with_records<'a>(
+    statement: Statement,
+    lists: impl Iterator<Item = &'a [Record]>,
+) -> Statement {
+    let (owners, records): (Vec<i32>, Vec<&Record>) = (1..)
+        .zip(lists)
+        .flat_map(|(place, list)| list.iter().map(move |record| (place, record)))
         .unzip();
     let records = || records.iter();
-    Statement::new("SELECT * FROM apply($1::jsonb, $2, $3, $4, $5, $6, $7, $8, $9)")
-        .with(document.to_string())
-        .with(given_time)
+    statement
         .with(owners)
-        .with(Vec::from_iter(records().map(|record| int(record.position))))
-        .with(Vec::from_iter(records().map(|record| record.at.micros())))
-        .with(Vec::from_iter(records().map(|record| record.kind.as_str())))
-        .with(Vec::from_iter(
-            records().map(|record| i64::from(record.version)),
-        ))
-        .with(Vec::from_iter(
-            records().map(|record| &record.hash.as_bytes()[..]),
-        ))
-        .with(Vec::from_iter(records().map(|record| &record.payload[..])))
+        .with_each(records().map(|record| int(record.position)))
+        .with_each(records().map(|record| record.at.micros()))
+        .with_each(records().map(|record| record.kind.as_str()))
+        .with_each(records().map(|record| i64::from(record.version)))
+        .with_each(records().map(|record| &record.hash.as_bytes()[..]))
+        .with_each(records().map(|record| &record.payload[..]))
 }
 
 pub(crate) fn to_conflict(row: &PgRow) -> sqlx::Result<Conflict> {

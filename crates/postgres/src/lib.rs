@@ -14,11 +14,15 @@
 mod address;
 mod builder;
 mod commit;
+mod copy;
 mod link;
 mod migrate;
+mod pool;
 mod read;
 mod statement;
+mod steps;
 mod upkeep;
+mod wakeups;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -27,12 +31,14 @@ use std::time::Duration;
 
 use stepgate_core::store::{
     Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
-    StoreError, Stray,
+    StoreError, Stray, Topic, Watch,
 };
 use stepgate_core::{Clock, RunId, Timestamp, async_trait};
 
 pub use builder::PostgresBuilder;
-use link::{Link, Purpose};
+pub use copy::Copied;
+use link::Link;
+use pool::Purpose;
 
 /// Runs in one schema of a PostgreSQL database, version 14 or later. Clones share the connections.
 ///
@@ -71,11 +77,18 @@ impl PostgresStore {
 #[async_trait]
 impl Store for PostgresStore {
     async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
-        let statement = commit::statement(&commit, self.given_time());
-        let refused = self
-            .link
-            .fetch(Purpose::Commit, statement, commit::to_conflict);
-        Ok(refused.await?.pop().map_or(Ok(()), Err))
+        let commit = Arc::new(commit);
+        if !self.link.steps.advance(&commit, self.given_time()).await? {
+            let statement = commit::statement(&commit, self.given_time());
+            let refused = self
+                .link
+                .fetch(Purpose::Commit, statement, commit::to_conflict);
+            if let Some(conflict) = refused.await?.pop() {
+                return Ok(Err(conflict));
+            }
+        }
+        self.link.wakeups.announce(commit.topics());
+        Ok(Ok(()))
     }
 
     async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
@@ -153,6 +166,10 @@ impl Store for PostgresStore {
         self.link
             .fetch(Purpose::Audit, upkeep::strays(), upkeep::to_stray)
             .await
+    }
+
+    fn watch(&self, topic: Topic) -> Watch {
+        self.link.wakeups.watch(topic)
     }
 
     fn now(&self) -> Timestamp {

@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use stepgate_core::store::StoreError;
 
-use crate::link::Settings;
+use crate::pool::Settings;
 use crate::statement::{Statement, int};
 
 /// The format of a schema is the number of these that it has had. Never edit a released one.

@@ -39,6 +39,9 @@ pub(crate) fn heads(query: &RunQuery) -> Statement {
     if let Some(reason) = query.reason {
         select = select.then(" AND reason = $?", reason.as_str());
     }
+    if let Some(agent) = &query.agent {
+        select = select.then(" AND agent = $?", agent);
+    }
     for (key, value) in &query.labels {
         select = select.then(" AND number IN (SELECT run FROM labels WHERE key = $?", key);
         select = select.then(" AND value = $?)", value);

@@ -29,6 +29,14 @@ impl Statement {
         self
     }
 
+    /// Gives the next parameter an array of these.
+    pub(crate) fn with_each<'a, T>(self, items: impl IntoIterator<Item = T>) -> Self
+    where
+        Vec<T>: Encode<'a, Postgres> + Type<Postgres>,
+    {
+        self.with(Vec::from_iter(items))
+    }
+
     /// Adds text in which `$?` is a new parameter with this value.
     pub(crate) fn then<'a>(
         mut self,

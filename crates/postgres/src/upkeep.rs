@@ -29,31 +29,32 @@ pub(crate) fn renew(leases: &[(RunId, u64)], ttl: Duration, given_time: Option<i
         .with(given_time)
 }
 
-/// Each half follows an index that holds no finished run.
+/// Each half follows an index that holds no finished run. A claim excludes nobody, so it is not synced.
 pub(crate) fn claim(claim: &Claim, given_time: Option<i64>) -> Statement {
     let sql = "
         WITH overdue AS (
             SELECT number FROM runs
             WHERE deadline <= $2
-              AND agent = ANY ($1) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
+              AND agent = ANY ($1) AND id <> ALL ($6) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
             ORDER BY deadline LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
         ), runnable AS (
             SELECT number FROM runs
             WHERE (status IN ('queued', 'running') OR (status = 'paused' AND holder IS NOT NULL))
-              AND agent = ANY ($1) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
+              AND agent = ANY ($1) AND id <> ALL ($6) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
             ORDER BY number LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
         ), claimed AS (
             UPDATE runs SET hidden_until = lease_time($5) + $4
             WHERE number = ANY (ARRAY(TABLE overdue UNION TABLE runnable ORDER BY number LIMIT $3))
             RETURNING number, id
         )
-        SELECT id FROM claimed ORDER BY number";
+        SELECT id, set_config('synchronous_commit', 'off', true) FROM claimed ORDER BY number";
     Statement::new(sql)
         .with(&claim.agents)
         .with(claim.now.micros())
         .with(at_most_a_page(claim.limit))
         .with(micros(claim.hide_for))
         .with(given_time)
+        .with_each(claim.except.iter().map(RunId::as_str))
 }
 
 pub(crate) fn delete(run: &RunId) -> Statement {
@@ -74,12 +75,8 @@ pub(crate) fn strays() -> Statement {
             WHERE substring(encode(body, 'escape') FROM '"id":"([^"]*)"') COLLATE "C" <> asked.id
         LIMIT $3"#;
     Statement::new(sql)
-        .with(Vec::from_iter(
-            RunStatus::ALL.iter().map(|status| status.as_str()),
-        ))
-        .with(Vec::from_iter(
-            Reason::ALL.iter().map(|reason| reason.as_str()),
-        ))
+        .with_each(RunStatus::ALL.iter().map(|status| status.as_str()))
+        .with_each(Reason::ALL.iter().map(|reason| reason.as_str()))
         .with(int(MAX_PAGE))
 }
 

@@ -19,6 +19,7 @@ mod on_postgres {
     mod leases;
     mod limits;
     mod metering;
+    mod outages;
     mod races;
     mod recheck;
     mod relays;
@@ -27,6 +28,7 @@ mod on_postgres {
     mod secrets;
     mod sessions;
     mod unknown;
+    mod workers;
 }
 
 use stepgate_core::Clock;

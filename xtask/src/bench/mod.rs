@@ -4,6 +4,7 @@
 
 mod chart;
 mod comparison;
+mod fleet;
 mod page;
 mod plan;
 mod programs;
@@ -14,6 +15,7 @@ mod targets;
 #[cfg(test)]
 mod tests;
 mod units;
+mod verdict;
 
 use std::fs;
 use std::num::NonZeroUsize;
@@ -94,6 +96,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         Field::Alone => None,
     };
     sections.extend(comparison.as_deref().map(comparison::section));
+    sections.push(fleet::section(&samples));
     sections.push(page::setting(&setting, &samples));
     let figures = sections.join("\n");
     print!("{figures}");
@@ -112,9 +115,12 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
 fn measure(programs: &Programs, options: &Options) -> Result<Samples> {
     let mut samples = Samples::default();
-    for round in 0..options.rounds {
-        eprintln!("round {} of {}", round + 1, options.rounds);
-        for probe in plan::round(round, options.field) {
+    let rounds = || 0..options.rounds;
+    let on_sqlite = rounds().map(|index| plan::round(index, options.field));
+    let on_server = rounds().map(|index| plan::round_on_server(index, options.field));
+    for (index, round) in on_sqlite.chain(on_server).enumerate() {
+        eprintln!("round {} of {}", index + 1, 2 * options.rounds);
+        for probe in round {
             if let Some(reading) = programs.take(probe)? {
                 samples.add(probe, reading);
             }

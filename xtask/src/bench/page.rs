@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::plan::{Language, ONE_RUN_STEPS, Probe, Runtime, SMALL};
+use super::plan::{Language, ONE_RUN_STEPS, OnServer, Probe, Runtime, SMALL};
 use super::samples::Samples;
 
 const BEGIN: &str = "<!-- begin figures: `cargo xtask bench` rewrites them -->";
@@ -42,6 +42,7 @@ pub(super) fn setting(facts: &[(&str, String)], samples: &Samples) -> String {
         ("LangGraph", run(Runtime::LangGraph)),
         ("Rust's SQLite", floor(Language::Rust)),
         ("Python's SQLite", floor(Language::Python)),
+        ("PostgreSQL", Probe::Postgres(OnServer::Floor)),
     ];
     let versions: Vec<_> = (programs.into_iter())
         .filter_map(|(name, probe)| Some(format!("{name} {}", samples.version(probe)?)))

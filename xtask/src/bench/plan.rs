@@ -9,6 +9,8 @@ pub(super) const LONG_STEPS: u32 = 10_000;
 pub(super) const CONCURRENT_RUNS: u32 = 64;
 pub(super) const LIVE_RUNS: u32 = 1_000;
 pub(super) const STORED_RUNS: u32 = 100_000;
+pub(super) const FINISHED_RUNS: u32 = 1_000_000;
+pub(super) const APPROVALS: u32 = 100;
 pub(super) const RECHECKED_CALLS: u32 = 100_000;
 
 /// How many of the rounds take the probes that are slow, or that hardly vary.
@@ -102,6 +104,17 @@ pub(super) enum Probe {
     Recheck,
     Proxy,
     Command(&'static str),
+    Postgres(OnServer),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum OnServer {
+    Floor,
+    OneRun,
+    Concurrent,
+    Wake,
+    Claim,
+    Dbos,
 }
 
 impl Probe {
@@ -161,4 +174,20 @@ pub(super) fn round(index: usize, field: Field) -> Vec<Probe> {
         probes.push(Probe::Proxy);
     }
     probes
+}
+
+/// The same for PostgreSQL, whose rounds come last so that its upkeep disturbs no other probe.
+pub(super) fn round_on_server(index: usize, field: Field) -> Vec<Probe> {
+    let mut probes = vec![
+        OnServer::Wake,
+        OnServer::OneRun,
+        OnServer::Floor,
+        OnServer::Concurrent,
+    ];
+    probes.extend((field == Field::WithPeers).then_some(OnServer::Dbos));
+    if index % 2 == 1 {
+        probes.reverse();
+    }
+    probes.extend((index < HEAVY_ROUNDS).then_some(OnServer::Claim));
+    probes.into_iter().map(Probe::Postgres).collect()
 }

@@ -7,11 +7,12 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
+use stepgate_scratch_postgres::{Disk, Server};
 use tempfile::TempDir;
 
 use super::plan::{
-    Field, LONG_STEPS, Language, ONE_RUN_STEPS, Probe, RECHECKED_CALLS, RUN, Runtime, SHORT_STEPS,
-    SMALL, STORED_RUNS,
+    APPROVALS, CONCURRENT_RUNS, FINISHED_RUNS, Field, LONG_STEPS, Language, ONE_RUN_STEPS,
+    OnServer, Probe, RECHECKED_CALLS, RUN, Runtime, SHORT_STEPS, SMALL, STORED_RUNS,
 };
 use super::samples::Reading;
 use super::syncs::Syncs;
@@ -28,6 +29,8 @@ pub(super) struct Programs {
     python: PathBuf,
     script: PathBuf,
     agentplane: Option<PathBuf>,
+    /// Declared before `scratch`, which holds its files.
+    server: Option<Server>,
     /// Every program runs in here, where it finds no config.
     scratch: TempDir,
     stored_run: String,
@@ -55,6 +58,8 @@ impl Programs {
             python,
             script: peers.script(),
             agentplane,
+            server: Server::start(scratch.path(), Disk::Synced)
+                .context("give --dir a folder that the user `nobody` can reach")?,
             scratch,
             stored_run: String::new(),
         };
@@ -66,7 +71,7 @@ impl Programs {
         self.scratch.path()
     }
 
-    /// There is no reading of syncs without strace.
+    /// There is no reading of syncs without strace, and none on a server without PostgreSQL.
     pub(super) fn take(&self, probe: Probe) -> Result<Option<Reading>> {
         let bench = |args: &str| self.command(&self.bench, args);
         let with_cli = |args: &str| {
@@ -76,6 +81,7 @@ impl Programs {
         };
         let mut command = match probe {
             Probe::Syncs { model } => return self.count_syncs(model),
+            Probe::Postgres(probe) => return self.on_server(probe),
             Probe::Command(form) => return self.time(form).map(Some),
             Probe::Floor { language, steps } => match language {
                 Language::Rust => bench(&format!("floor --steps {steps}")),
@@ -98,6 +104,31 @@ impl Programs {
         };
         let line = cargo::read(command.args(["--dir", "."]))?;
         serde_json::from_str(&line).with_context(|| format!("{probe:?} printed {line:?}"))
+    }
+
+    fn on_server(&self, probe: OnServer) -> Result<Option<Reading>> {
+        let Some(server) = &self.server else {
+            return Ok(None);
+        };
+        let bench = |args: String| self.command(&self.bench, &format!("postgres {args}"));
+        let mut command = match probe {
+            OnServer::Floor => bench(format!("floor {ONE_RUN_STEPS}")),
+            OnServer::OneRun => bench(format!("steps 1 {ONE_RUN_STEPS}")),
+            OnServer::Concurrent => bench(format!("steps {CONCURRENT_RUNS} {SHORT_STEPS}")),
+            OnServer::Wake => bench(format!("wake {APPROVALS}")),
+            OnServer::Claim => bench(format!("claim {FINISHED_RUNS}")),
+            OnServer::Dbos => self.script(&format!(
+                "dbos-postgres --dir . {}",
+                shape(ONE_RUN_STEPS, SMALL)
+            )),
+        };
+        let line = cargo::read(command.env("STEPGATE_BENCH_POSTGRES", server.url()))?;
+        let mut reading: Reading =
+            serde_json::from_str(&line).with_context(|| format!("{probe:?} printed {line:?}"))?;
+        if probe == OnServer::Floor {
+            reading.version = Some(server.version()?);
+        }
+        Ok(Some(reading))
     }
 
     fn steps(&self, runtime: Runtime, shape: &str) -> Result<Command> {

@@ -1,100 +1,15 @@
-//! Each target, the figure that was measured for it, and the verdict.
+//! Each target on SQLite, the figure that was measured for it, and the verdict.
 
-use super::page;
 use super::plan::{
     COMMANDS, CONCURRENT_RUNS, LARGE, LIVE_RUNS, LONG_STEPS, ONE_RUN_STEPS, Probe, RECHECKED_CALLS,
     SHORT_STEPS, SMALL, STORED_RUNS,
 };
 use super::samples::{Reading, Samples};
 use super::units::{KIB, bytes, number, whole};
+use super::verdict::{self, Bound, Figure, Target};
 
 /// The same bounds are also held against the faster floor of a log that has stopped growing.
 const USED_LOG: &str = ", against the long floor";
-
-#[derive(Clone, Copy)]
-enum Bound {
-    AtMost(f64),
-    Under(f64),
-    AtLeast(f64),
-    /// To two decimals. Fewer syncs than promised would be no success.
-    Exactly(f64),
-}
-
-impl Bound {
-    fn admits(self, value: f64) -> bool {
-        match self {
-            Self::AtMost(limit) => value <= limit,
-            Self::Under(limit) => value < limit,
-            Self::AtLeast(limit) => value >= limit,
-            Self::Exactly(count) => (value - count).abs() < 0.005,
-        }
-    }
-
-    fn words(self) -> String {
-        match self {
-            Self::AtMost(limit) => format!("at most {limit}"),
-            Self::Under(limit) => format!("under {limit}"),
-            Self::AtLeast(limit) => format!("at least {limit}"),
-            Self::Exactly(count) => count.to_string(),
-        }
-    }
-}
-
-struct Figure {
-    value: f64,
-    /// What the value was worked out from.
-    basis: Option<String>,
-}
-
-impl Figure {
-    fn plain(value: f64) -> Self {
-        Self { value, basis: None }
-    }
-
-    fn based_on(value: f64, basis: String) -> Self {
-        let basis = Some(basis);
-        Self { value, basis }
-    }
-
-    fn ratio(micros: f64, against: f64) -> Self {
-        let basis = format!("{} µs against {} µs", number(micros), number(against));
-        Self::based_on(micros / against, basis)
-    }
-}
-
-struct Target {
-    measure: String,
-    bound: Bound,
-    unit: &'static str,
-    /// The figure, or why there is none.
-    figure: Result<Figure, &'static str>,
-}
-
-impl Target {
-    fn new(measure: String, bound: Bound, unit: &'static str, figure: Option<Figure>) -> Self {
-        Self {
-            measure,
-            bound,
-            unit,
-            figure: figure.ok_or("this system does not report it"),
-        }
-    }
-
-    fn cells(self) -> [String; 4] {
-        let with_unit = |text| format!("{text} {}", self.unit).trim_end().to_owned();
-        let (figure, verdict) = match self.figure {
-            Err(reason) => (reason.to_owned(), "not measured"),
-            Ok(Figure { value, basis }) => {
-                let basis = basis.map(|basis| format!(" ({basis})")).unwrap_or_default();
-                let met = self.bound.admits(value);
-                let verdict = if met { "met" } else { "**missed**" };
-                (with_unit(number(value)) + &basis, verdict)
-            }
-        };
-        let bound = with_unit(self.bound.words());
-        [self.measure, bound, figure, verdict.to_owned()]
-    }
-}
 
 pub(super) fn table(samples: &Samples) -> String {
     let mut targets = vec![
@@ -116,8 +31,7 @@ pub(super) fn table(samples: &Samples) -> String {
         one_run_on_a_used_log(samples),
         concurrent(samples, LONG_STEPS, USED_LOG),
     ]);
-    let rows = targets.into_iter().map(Target::cells);
-    page::table(["Measure", "Target", "Figure", "Verdict"], rows)
+    verdict::table(targets)
 }
 
 fn one_run(samples: &Samples, size: u32, limit: f64) -> Target {

@@ -30,11 +30,12 @@ fn check(readings: impl IntoIterator<Item = (Probe, Value)>, expected: &str) {
 
 /// Every probe of a round, in which only LangGraph is slower than the floor.
 fn whole_round(field: Field) -> Samples {
-    samples(plan::round(0, field).into_iter().map(|probe| {
+    samples(plan::round(0, field).into_iter().chain(plan::round_on_server(0, field)).map(|probe| {
         let slow = probe == Probe::compared(Runtime::LangGraph, 64);
         let reading = json!({
             "us_per_step": if slow { 3000 } else { 300 }, "db_bytes": 51_200, "peak_rss_kib": 2048,
             "floor_us": 300, "added_us": 600, "added_us_when_full": 600,
+            "slowest_ms": 51, "claim_us": 400, "claim_us_when_full": 400,
             "ms": 1, "runs": 1, "rss_kib_before": 1, "rss_kib_after": 1,
             "syncs_per_step": 1, "all_syncs_per_step": 1,
         });
@@ -101,6 +102,20 @@ fn a_round_takes_every_probe_that_a_target_needs() {
         let table = targets::table(&whole_round(field));
         assert!(!table.contains("not measured"), "{table}");
     }
+}
+
+#[test]
+fn on_a_server_the_slowest_wake_is_judged_and_a_missing_server_is_said() {
+    let section = fleet::section(&whole_round(Field::WithPeers));
+    assert!(
+        !section.contains("not measured") && section.contains("DBOS"),
+        "{section}"
+    );
+    assert!(
+        section.contains("51.0 ms (median 1.00 ms) | **missed**"),
+        "{section}"
+    );
+    assert!(fleet::section(&Samples::default()).contains("not installed"));
 }
 
 #[test]

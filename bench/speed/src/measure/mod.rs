@@ -2,6 +2,7 @@
 
 mod cancel;
 mod idle;
+pub mod postgres;
 mod proxy;
 mod recheck;
 mod steps;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rusqlite::Connection;
 use serde::Serialize;
+use stepgate_core::Driver;
 use tokio::task::JoinSet;
 
 use super::{memory_kib, tenths};
@@ -34,7 +35,7 @@ pub struct Cost {
     pub peak_rss_kib: Option<u64>,
 }
 
-fn per_step(span: Duration, steps: usize) -> f64 {
+pub(super) fn per_step(span: Duration, steps: usize) -> f64 {
     tenths(span.as_secs_f64() * 1e6 / steps as f64)
 }
 
@@ -53,23 +54,29 @@ pub async fn steps(
     warm_up.run(&warm_up.driver(store.clone())?).await?;
 
     let driver = workload.driver(store)?;
-    let (before, began) = (scratch.bytes()?, Instant::now());
-    let mut tasks = JoinSet::new();
-    for _ in 0..runs {
-        let driver = driver.clone();
-        tasks.spawn(async move { workload.run(&driver).await.map(drop) });
-    }
-    tasks.join_all().await.into_iter().collect::<Result<()>>()?;
+    let before = scratch.bytes()?;
+    let took = at_once(runs, workload, &driver).await?;
     Ok(Cost {
         peer: "stepgate",
         version: env!("CARGO_PKG_VERSION"),
         steps,
         runs,
         result_bytes,
-        us_per_step: per_step(began.elapsed(), steps.saturating_mul(runs)),
+        us_per_step: per_step(took, steps.saturating_mul(runs)),
         db_bytes: scratch.bytes()? - before,
         peak_rss_kib: memory_kib("VmHWM"),
     })
+}
+
+/// How long so many runs take, each on a task of its own.
+pub(super) async fn at_once(runs: usize, workload: Workload, driver: &Driver) -> Result<Duration> {
+    let (began, mut tasks) = (Instant::now(), JoinSet::new());
+    for _ in 0..runs {
+        let driver = driver.clone();
+        tasks.spawn(async move { workload.run(&driver).await.map(drop) });
+    }
+    tasks.join_all().await.into_iter().collect::<Result<()>>()?;
+    Ok(began.elapsed())
 }
 
 /// Makes `steps` bare SQLite commits of one integer, in WAL mode with full sync.

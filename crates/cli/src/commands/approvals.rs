@@ -57,6 +57,7 @@ impl Approvals {
 
     async fn follow(&self, context: &Context) -> Result<()> {
         let mut inbox = self.inbox(context.reader().await?).await?;
+        let mut watch = inbox.reader.watch();
         loop {
             for approval in inbox.arrivals().await? {
                 let pipe = match context.json {
@@ -71,7 +72,7 @@ impl Approvals {
                     return Ok(());
                 }
             }
-            tokio::time::sleep(POLL).await;
+            watch.wait(POLL).await;
         }
     }
 
@@ -79,6 +80,7 @@ impl Approvals {
         let operator = &context.operator().await?;
         let reader = operator.reader();
         let mut inbox = self.inbox(reader.clone()).await?;
+        let mut watch = reader.watch();
         let (signals, by) = (&mut Signals::catch()?, &self.actor.name());
         let mut dialogue = Dialogue {
             keyboard: &mut keyboard,
@@ -104,7 +106,7 @@ impl Approvals {
                 }
             }
             tokio::select! {
-                () = tokio::time::sleep(POLL) => {}
+                _ = watch.wait(POLL) => {}
                 () = dialogue.signals.next() => return Ok(()),
             }
         }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use clap::Args;
 use serde::Serialize;
 use stepgate_core::{Effect, Json, Outcome, Policy, ToolSpec};
 use stepgate_policy::Rule;
 
+use super::open_runs::OpenRuns;
 use super::survey::Surveyed;
 use crate::config::Purpose;
 use crate::context::Context;
@@ -27,6 +29,8 @@ struct Checked<'a> {
     mcp: &'a [Surveyed],
     /// What this machine lacks though the file is right, and what is likely a mistake in it.
     warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open: Option<OpenRuns>,
 }
 
 #[derive(Serialize)]
@@ -49,97 +53,117 @@ struct Ruled<'a> {
     tools: Vec<&'a str>,
 }
 
-pub(super) async fn run(context: &Context) -> Result<Exit> {
-    let config = context.config()?;
-    let (tools, policy) = (config.specs()?, config.policy()?);
-    let database = context.database(Some(&config))?;
-    let servers = Surveyed::all(&config, &database).await?;
-    let is_refused = |spec: &&ToolSpec| servers.iter().any(|server| server.withholds(spec.name()));
-    let tools: Vec<_> = tools
-        .specs()
-        .iter()
-        .filter(|spec| !is_refused(spec))
-        .cloned()
-        .collect();
-    if config.model().is_some() {
-        config.agent(Purpose::Inspect)?;
-    }
-    for (name, _) in config.profiles() {
-        config.build_model(Some(name), Purpose::Inspect)?;
-    }
-    let offers = tools.iter().map(|spec| Offer {
-        name: spec.name(),
-        description: spec.description(),
-        effect: spec.effect(),
-        outcome: policy.default_for(spec.effect()),
-        rules: policy
-            .rules()
-            .iter()
-            .filter(|rule| rule.covers(spec.name()))
-            .map(Rule::name)
-            .collect(),
-        schema: spec.schema(),
-    });
-    let rules = policy.rules().iter().map(|rule| Ruled {
-        name: rule.name(),
-        outcome: rule.outcome(),
-        shadow: rule.is_shadow(),
-        approvers: rule
-            .approvers(Some("the requester"))
-            .map(|approvers| approvers.to_string()),
-        tools: tools
-            .iter()
-            .map(ToolSpec::name)
-            .filter(|tool| rule.covers(tool))
-            .collect(),
-    });
-    let warnings = config
-        .unmet_needs()
-        .into_iter()
-        .chain(config.warnings_of(&policy));
-    let exposure = config.check_custody(&database).err();
-    let refusal = exposure
-        .as_ref()
-        .map(|why| format!("`proxy` will not start: {why}"));
-    let checked = Checked {
-        agent: config.agent_id().name,
-        model: config.model().map(ToString::to_string),
-        models: (config.profiles())
-            .map(|(name, table)| (name, table.to_string()))
-            .collect(),
-        db: database.to_string(),
-        tools: offers.collect(),
-        policy: policy.identity(),
-        rules: rules.collect(),
-        mcp: &servers,
-        warnings: warnings
-            .map(|warning| warning.to_string())
-            .chain(refusal)
-            .collect(),
-    };
+#[derive(Debug, Args)]
+pub(super) struct Check {
+    /// Also list the open runs and approvals that deploying it would void or strand, and exit 1 if
+    /// there are any
+    #[arg(long)]
+    against_open: bool,
+    /// An agent whose runs another config sees to; may be repeated
+    #[arg(long, value_name = "NAME", requires = "against_open")]
+    other_agent: Vec<String>,
+}
 
-    if context.json {
-        terminal::print_json(&checked)?;
-    } else {
-        let verdict = format!(
-            "{} is valid, and offers {}",
-            context.config_path().display(),
-            counted(tools.len(), "tool")
-        );
-        terminal::print(
-            [Line::new(Tone::Good, "✓ ").plain(verdict)]
-                .into_iter()
-                .chain(checked.lines()),
-        )?;
-        checked.warnings.iter().for_each(terminal::warn);
+impl Check {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let config = context.config()?;
+        let (tools, policy) = (config.specs()?, config.policy()?);
+        let database = context.database(Some(&config))?;
+        let servers = Surveyed::all(&config, &database).await?;
+        let is_refused =
+            |spec: &&ToolSpec| servers.iter().any(|server| server.withholds(spec.name()));
+        let tools: Vec<_> = tools
+            .specs()
+            .iter()
+            .filter(|spec| !is_refused(spec))
+            .cloned()
+            .collect();
+        if config.model().is_some() {
+            config.agent(Purpose::Inspect)?;
+        }
+        for (name, _) in config.profiles() {
+            config.build_model(Some(name), Purpose::Inspect)?;
+        }
+        let offers = tools.iter().map(|spec| Offer {
+            name: spec.name(),
+            description: spec.description(),
+            effect: spec.effect(),
+            outcome: policy.default_for(spec.effect()),
+            rules: policy
+                .rules()
+                .iter()
+                .filter(|rule| rule.covers(spec.name()))
+                .map(Rule::name)
+                .collect(),
+            schema: spec.schema(),
+        });
+        let rules = policy.rules().iter().map(|rule| Ruled {
+            name: rule.name(),
+            outcome: rule.outcome(),
+            shadow: rule.is_shadow(),
+            approvers: rule
+                .approvers(Some("the requester"))
+                .map(|approvers| approvers.to_string()),
+            tools: tools
+                .iter()
+                .map(ToolSpec::name)
+                .filter(|tool| rule.covers(tool))
+                .collect(),
+        });
+        let warnings = config
+            .unmet_needs()
+            .into_iter()
+            .chain(config.warnings_of(&policy));
+        let exposure = config.check_custody(&database).err();
+        let refusal = exposure
+            .as_ref()
+            .map(|why| format!("`proxy` will not start: {why}"));
+        let open = match self.against_open {
+            true => Some(OpenRuns::under(context, &config, &tools, &self.other_agent).await?),
+            false => None,
+        };
+        let checked = Checked {
+            agent: config.agent_id().name,
+            model: config.model().map(ToString::to_string),
+            models: (config.profiles())
+                .map(|(name, table)| (name, table.to_string()))
+                .collect(),
+            db: database.to_string(),
+            tools: offers.collect(),
+            policy: policy.identity(),
+            rules: rules.collect(),
+            mcp: &servers,
+            warnings: warnings
+                .map(|warning| warning.to_string())
+                .chain(refusal)
+                .collect(),
+            open,
+        };
+
+        if context.json {
+            terminal::print_json(&checked)?;
+        } else {
+            let verdict = format!(
+                "{} is valid, and offers {}",
+                context.config_path().display(),
+                counted(tools.len(), "tool")
+            );
+            terminal::print(
+                [Line::new(Tone::Good, "✓ ").plain(verdict)]
+                    .into_iter()
+                    .chain(checked.lines()),
+            )?;
+            checked.warnings.iter().for_each(terminal::warn);
+        }
+        // With no model, a proxy is all that the config is good for.
+        let is_unusable = exposure.is_some() && config.model().is_none();
+        let does_harm = checked.open.is_some_and(|open| !open.harms.is_empty());
+        Ok(if is_unusable || does_harm {
+            Exit::Failed
+        } else {
+            Exit::Done
+        })
     }
-    // With no model, a proxy is all that the config is good for.
-    let is_unusable = exposure.is_some() && config.model().is_none();
-    Ok(if is_unusable {
-        Exit::Failed
-    } else {
-        Exit::Done
-    })
 }
 
 impl Checked<'_> {
@@ -172,6 +196,7 @@ impl Checked<'_> {
             self.rules.iter().map(Ruled::row),
         ));
         lines.extend(self.mcp.iter().flat_map(Surveyed::lines));
+        lines.extend(self.open.iter().flat_map(OpenRuns::lines));
         lines
     }
 }

@@ -1,7 +1,7 @@
 //! `reply`, `steer`, `pause` and `cancel`, and choosing the runs that a command applies to.
 
 use clap::Args;
-use stepgate_core::{Error, Reader, Refusal, RunId, RunStatus, RunSummary, Timestamp};
+use stepgate_core::{Error, Reader, Reason, Refusal, RunId, RunStatus, RunSummary, Timestamp};
 
 use super::flags::{Actor, Filters, Paging, not_blank};
 use super::report::Report;
@@ -54,7 +54,11 @@ impl Control {
     pub(super) async fn pause(self, context: &Context) -> Result<Exit> {
         let (operator, by) = (context.operator().await?, self.actor.name());
         let pause = async |id: &RunId| operator.pause(id, &by).await;
-        let is_going = |status: RunStatus| !status.is_final() && status != RunStatus::Paused;
+        // A worker would try again a run that an outage has paused.
+        let is_going = |run: &RunSummary| match run.status {
+            RunStatus::Paused => run.reason == Some(Reason::ModelUnavailable),
+            status => !status.is_final(),
+        };
         self.selection
             .apply(context, &operator.reader(), "Paused", is_going, pause)
             .await
@@ -63,7 +67,7 @@ impl Control {
     pub(super) async fn cancel(self, context: &Context) -> Result<Exit> {
         let (operator, by) = (context.operator().await?, self.actor.name());
         let cancel = async |id: &RunId| operator.cancel(id, &by).await;
-        let is_open = |status: RunStatus| !status.is_final();
+        let is_open = |run: &RunSummary| !run.status.is_final();
         self.selection
             .apply(context, &operator.reader(), "Cancelled", is_open, cancel)
             .await
@@ -89,13 +93,13 @@ impl Selection {
         self.run.as_ref().filter(|_| !self.dry_run)
     }
 
-    /// Carries out `command`. Filters choose only among the statuses that it `concerns`.
+    /// Carries out `command`. Filters choose only among the runs that it `concerns`.
     pub(super) async fn apply(
         &self,
         context: &Context,
         reader: &Reader,
         done: &str,
-        concerns: impl Fn(RunStatus) -> bool,
+        concerns: impl Fn(&RunSummary) -> bool,
         command: impl AsyncFn(&RunId) -> Result<RunSummary, Error>,
     ) -> Result<Exit> {
         if let Some(name) = self.single() {
@@ -110,7 +114,7 @@ impl Selection {
                     .await?
             }
         };
-        chosen.retain(|run| concerns(run.status));
+        chosen.retain(concerns);
         if self.dry_run {
             let count = counted(chosen.len(), "run");
             print_list(context, reader, chosen).await?;

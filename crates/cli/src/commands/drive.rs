@@ -271,23 +271,9 @@ impl<'a> Drive<'a> {
             terminal::tell(report.next(self.context));
         }
         if !self.has_asked {
-            self.notify(run, &report).await;
+            self.notifier.tell_of_waits(run, self.began).await;
         }
         Ok(exit)
-    }
-
-    /// Tells of the waits that began in this process.
-    async fn notify(&self, run: &Run, report: &Report) {
-        for asked in report
-            .approvals
-            .iter()
-            .filter(|asked| asked.requested_at >= self.began)
-        {
-            self.notifier.tell(run.id(), Some(asked)).await;
-        }
-        if run.waiting_for() == Some(WaitingFor::Reply) && run.updated_at() >= self.began {
-            self.notifier.tell(run.id(), None).await;
-        }
     }
 
     /// The run's result or question, unless the screen that it would go to already shows it.

@@ -5,7 +5,7 @@ use std::io;
 use clap::Args;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use stepgate_core::store::{Page, Record};
+use stepgate_core::store::{Page, Record, Watch};
 use stepgate_core::{Digest, RunId, Timestamp};
 
 use super::flags::Paging;
@@ -28,6 +28,11 @@ impl Events {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let reader = context.reader().await?;
         let id = find_run(&reader, &self.run).await?;
+        let mut watch = if self.follow {
+            reader.watch()
+        } else {
+            Watch::default()
+        };
         let mut offset = self.paging.offset;
         let end = offset.saturating_add(self.paging.limit.unwrap_or(usize::MAX));
         while offset < end {
@@ -45,7 +50,7 @@ impl Events {
             }
             match records.last() {
                 Some(last) => offset = usize::try_from(last.position).unwrap_or(usize::MAX),
-                None if expects_more => tokio::time::sleep(POLL).await,
+                None if expects_more => _ = watch.wait(POLL).await,
                 None => break,
             }
         }

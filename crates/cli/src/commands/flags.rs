@@ -1,5 +1,7 @@
 //! Flags that several commands share.
 
+use std::net::{Ipv4Addr, SocketAddr};
+
 use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use stepgate_core::store::{Page, RunQuery};
@@ -156,4 +158,15 @@ where
     T: Copy + Send + Sync + std::str::FromStr<Err = stepgate_core::InvalidInput> + 'static,
 {
     PossibleValuesParser::new(all.iter().copied().map(spell)).try_map(|word| word.parse())
+}
+
+/// A port alone is one on loopback.
+pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text
+        .trim_start_matches("localhost")
+        .trim_start_matches(':')
+        .parse();
+    port.map(|port| (Ipv4Addr::LOCALHOST, port).into())
+        .or_else(|_| text.parse())
+        .or(Err("give a port, or an address such as 127.0.0.1:8750"))
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
@@ -16,7 +15,7 @@ use super::flags::label;
 use crate::context::Context;
 use crate::display::counted;
 use crate::exit::{Exit, Failure, Result};
-use crate::terminal::{self, Line, Tone};
+use crate::terminal::{self, Line, Meter, Tone};
 
 /// A file that is something else altogether has a fault on every line.
 const MAX_TOLD: usize = 100;
@@ -90,7 +89,7 @@ impl Import {
                 }
                 tally.errors.push(bad);
             }
-            meter.show(&tally);
+            meter.show(|| format!("Importing: {} so far", tally.counts()));
         }
         meter.clear();
 
@@ -221,41 +220,6 @@ impl Tally {
                 "left out {} with no call before it",
                 counted(self.stray_results, "result")
             ));
-        }
-    }
-}
-
-/// One line that is redrawn on a terminal, and a new line now and then in a log.
-struct Meter {
-    shown: Option<Instant>,
-    redraws: bool,
-}
-
-impl Meter {
-    fn new() -> Self {
-        Self {
-            shown: None,
-            redraws: terminal::can_redraw(),
-        }
-    }
-
-    fn show(&mut self, tally: &Tally) {
-        let pause = Duration::from_millis(if self.redraws { 100 } else { 2000 });
-        if self.shown.is_some_and(|shown| shown.elapsed() < pause) {
-            return;
-        }
-        self.clear();
-        self.shown = Some(Instant::now());
-        let line = Line::new(Tone::Faint, format!("Importing: {} so far", tally.counts()));
-        match self.redraws {
-            true => terminal::tell_part(&line.clipped(terminal::columns(io::stderr()))),
-            false => terminal::tell([line]),
-        }
-    }
-
-    fn clear(&self) {
-        if self.redraws {
-            terminal::erase_line();
         }
     }
 }

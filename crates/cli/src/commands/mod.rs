@@ -5,6 +5,7 @@ mod check;
 mod checkpoint;
 mod conformance;
 mod control;
+mod copy;
 mod decide;
 mod diagnose;
 mod drive;
@@ -12,6 +13,7 @@ mod events;
 mod flags;
 mod import;
 mod init;
+mod open_runs;
 mod pin;
 mod proxy;
 mod prune;
@@ -26,6 +28,7 @@ mod show;
 mod survey;
 mod test;
 mod verify;
+mod worker;
 
 use clap::builder::styling::{AnsiColor, Styles};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -69,8 +72,8 @@ enum Command {
     Init(init::Init),
 
     /// Validate the config and list the tools that it offers
-    #[command(after_help = examples!("stepgate check", "stepgate check --json | jq '.tools[].name'"))]
-    Check,
+    #[command(after_help = examples!("stepgate check", "stepgate check --json | jq '.tools[].name'", "stepgate -c next.toml check --against-open"))]
+    Check(check::Check),
 
     /// Start a run
     ///
@@ -93,6 +96,16 @@ enum Command {
     ))]
     Resume(resume::Resume),
 
+    /// Drive whatever runs of the config's agent can go on
+    ///
+    /// Any number may share a database. On SIGTERM it finishes what is in flight and lets go of its
+    /// runs; a second signal abandons the calls. It logs to stderr, in JSON unless that is a terminal.
+    #[command(after_help = examples!(
+        "stepgate worker",
+        "stepgate worker --until-idle",
+        "stepgate worker --concurrency 64 --listen 0.0.0.0:8760",
+    ))]
+    Worker(worker::Work),
     /// List runs, newest first
     #[command(after_help = examples!(
         "stepgate runs --status waiting",
@@ -172,6 +185,11 @@ enum Command {
     ))]
     Prune(prune::Prune),
 
+    /// Move a SQLite database, waiting runs included, into an empty PostgreSQL schema
+    ///
+    /// The file can be read afterwards, and takes no more writes, so that no run goes on in both.
+    #[command(after_help = examples!("stepgate copy --to postgres://stepgate@db.example/app?sslmode=verify-full"))]
+    Copy(copy::Move),
     /// Bring in conversations from another system, to try a policy on with `recheck`
     ///
     /// The file is JSON or JSON Lines. Each conversation has `messages` in OpenAI or Anthropic
@@ -252,9 +270,11 @@ impl Cli {
         let context = &self.context;
         match self.command {
             Command::Init(command) => command.run(context).await,
-            Command::Check => check::run(context).await,
+            Command::Check(command) => command.run(context).await,
             Command::Run(command) => command.run(context).await,
             Command::Resume(command) => command.run(context).await,
+            Command::Worker(command) => command.run(context).await,
+            Command::Copy(command) => command.run(context).await,
             Command::Runs(command) => command.run(context).await,
             Command::Show(command) => command.run(context).await,
             Command::Events(command) => command.run(context).await,

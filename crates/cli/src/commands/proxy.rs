@@ -1,6 +1,6 @@
 //! `proxy`: the gate as an MCP server.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 
 use clap::Args;
 use stepgate_core::{ApprovalView, Digest};
@@ -8,7 +8,7 @@ use stepgate_proxy::{Access, News};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
-use super::flags::Actor;
+use super::flags::{Actor, address};
 use crate::config::Config;
 use crate::context::Context;
 use crate::display::approval::subject;
@@ -127,14 +127,4 @@ fn report(news: &News<'_>, waiting: &mpsc::UnboundedSender<Option<ApprovalView>>
         News::Refused(server, tool, why) => servers::warn_of_refusal(server, tool, why),
         _ => {}
     }
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text
-        .trim_start_matches("localhost")
-        .trim_start_matches(':')
-        .parse();
-    port.map(|port| (Ipv4Addr::LOCALHOST, port).into())
-        .or_else(|_| text.parse())
-        .or(Err("give a port, or an address such as 127.0.0.1:8750"))
 }

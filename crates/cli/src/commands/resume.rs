@@ -78,7 +78,7 @@ impl Resume {
         }
         let store = database.open_existing().await?;
         servers::connected(gate.bridges.clone(), async {
-            let gate = gate.over(store)?;
+            let gate = gate.over(store).build()?;
             let id = find_run(&gate.reader(), name).await?;
             self.raise_limits(&gate.operator(), &id, Some(&config))
                 .await?;
@@ -107,7 +107,7 @@ impl Resume {
             self.raise_limits(&operator, id, config.as_ref()).await?;
             operator.unpause(id, &by).await
         };
-        let is_paused = |status| status == RunStatus::Paused;
+        let is_paused = |run: &RunSummary| run.status == RunStatus::Paused;
         self.selection
             .apply(context, &operator.reader(), "Resumed", is_paused, unpause)
             .await

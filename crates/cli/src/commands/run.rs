@@ -1,14 +1,14 @@
 //! `run`: starting a run.
 
 use clap::Args;
-use stepgate_core::{Driver, Json, NewRun, RunId};
+use stepgate_core::{Driver, Error, Json, NewRun, RunId};
 
 use super::drive::{Drive, Manner};
 use super::flags::{label, not_blank};
 use super::report::Report;
-use crate::config::Purpose;
+use crate::config::{Config, Purpose};
 use crate::context::Context;
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::servers;
 
 #[derive(Debug, Args)]
@@ -25,7 +25,10 @@ pub(super) struct Run {
     /// A value that is recorded with the run and that the model never sees
     #[arg(long, value_name = "JSON", value_parser = Json::parse)]
     context: Option<Json>,
-    /// Only queue the run
+    /// The runs that it shares a policy's history and a budget with [default: the config's]
+    #[arg(long, value_name = "NAME")]
+    scope: Option<String>,
+    /// Only queue the run, for a worker. With an --id, doing so twice queues one run
     #[arg(long)]
     detach: bool,
     #[command(flatten)]
@@ -42,16 +45,28 @@ impl Run {
         } else {
             Purpose::Drive
         })?;
-        let mut run = NewRun::new(self.goal)
-            .context(self.context.unwrap_or_default())
-            .requested_by(self.manner.actor.name());
-        if let Some(id) = self.id {
-            run = run.id(id);
+        let (limits, scope) = (
+            config.limits().for_new_run(),
+            self.scope.as_deref().or(config.scope()),
+        );
+        if limits.scope_budget().is_some() && scope.is_none() {
+            return Err(Failure::usage("the config's `scope_budget` needs a scope")
+                .with_help("give `scope` in [agent], or --scope"));
         }
-        for (key, value) in self.label {
+        let mut run = NewRun::new(&self.goal)
+            .limits(limits)
+            .context(self.context.clone().unwrap_or_default())
+            .requested_by(self.manner.actor.name());
+        if let Some(id) = &self.id {
+            run = run.id(id.clone());
+        }
+        if let Some(scope) = scope {
+            run = run.scope(scope);
+        }
+        for (key, value) in &self.label {
             run = run.label(key, value);
         }
-        run.check().map_err(stepgate_core::Error::from)?;
+        run.check().map_err(Error::from)?;
 
         let bridges = if self.detach {
             Vec::new()
@@ -59,17 +74,33 @@ impl Run {
             gate.bridges.clone()
         };
         let running = async {
-            let driver = Driver::new(gate.over(database.open().await?)?, agent);
+            let driver = Driver::new(gate.over(database.open().await?).build()?, agent);
             if self.detach {
-                let queued = driver.enqueue(run).await?;
-                return Report::of(&queued, &driver.gate().reader())
+                let reader = driver.gate().reader();
+                let (done, queued) = match driver.enqueue(run).await {
+                    Err(Error::AlreadyExists(id)) => match reader.run(&id).await? {
+                        earlier if self.asks_for(&earlier, &config) => ("Already created", earlier),
+                        _ => return Err(Error::AlreadyExists(id).into()),
+                    },
+                    queued => ("Created", queued?),
+                };
+                return Report::of(&queued, &reader)
                     .await?
-                    .acknowledge("Created", context);
+                    .acknowledge(done, context);
             }
             Drive::new(context, &config, driver, &self.manner)?
                 .start(run)
                 .await
         };
         servers::connected(bridges, running).await
+    }
+
+    /// Whether `run` is what this command would have created.
+    fn asks_for(&self, run: &stepgate_core::Run, config: &Config) -> bool {
+        run.goal() == self.goal
+            && run.agent().name == config.agent_id().name
+            && *run.context() == self.context.clone().unwrap_or_default()
+            && *run.labels() == self.label.iter().cloned().collect()
+            && run.scope() == self.scope.as_deref().or(config.scope())
     }
 }

@@ -3,9 +3,10 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
-use stepgate_core::{Limits, OnStop};
+use stepgate_core::{Limits, OnStop, Period};
 use toml::Spanned;
 
+use super::source::{ConfigError, Source};
 use super::values::{Dollars, Span};
 
 /// The limits that the file states.
@@ -17,7 +18,8 @@ pub(crate) struct LimitsTable {
     loop_threshold: Option<u64>,
     max_model_calls: Option<u64>,
     max_tokens: Option<u64>,
-    pub(super) max_cost: Option<Spanned<Dollars>>,
+    max_cost: Option<Spanned<Dollars>>,
+    scope_budget: Option<ScopeBudget>,
     max_active_time: Option<Span>,
     max_elapsed_time: Option<Span>,
     approval_ttl: Option<Span>,
@@ -29,9 +31,37 @@ pub(crate) struct LimitsTable {
     max_result_bytes: Option<NonZeroUsize>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = r#"a table such as { max_cost = 50, per = "day" }"#
+)]
+struct ScopeBudget {
+    max_cost: Spanned<Dollars>,
+    per: Period,
+}
+
 impl LimitsTable {
-    /// The limits of a new run.
+    pub(super) fn check_price(&self, has_price: bool, source: &Source) -> Result<(), ConfigError> {
+        let budget = self.scope_budget.as_ref().map(|budget| &budget.max_cost);
+        match self.max_cost.as_ref().or(budget) {
+            Some(cost) if !has_price => Err(source.error_at(
+                cost,
+                r#"`max_cost` needs a `price` in [model], even if that is "free": none is listed for this model at this server"#,
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The limits of a new run of the agent's.
     pub(crate) fn for_new_run(&self) -> Limits {
+        let budget = self.scope_budget.as_ref();
+        self.outside_a_scope()
+            .with_scope_budget(budget.map(|budget| (budget.max_cost.get_ref().0, budget.per)))
+    }
+
+    /// Those of a run that spends nothing of a scope's: a scenario's, or a call through the proxy.
+    pub(super) fn outside_a_scope(&self) -> Limits {
         let count = |stated: Option<NonZeroUsize>, usual| stated.map_or(usual, NonZeroUsize::get);
         let time = |stated: Option<Span>| stated.map(|span| span.0);
         let usual = Limits::default();
@@ -64,7 +94,14 @@ impl LimitsTable {
         }
         let stated = self.for_new_run();
         let steps = self.max_steps.map_or(0, NonZeroU64::get);
+        let budget = recorded
+            .scope_budget()
+            .map(|(cap, period)| match stated.scope_budget() {
+                Some((stated, per)) if per == period => (cap.max(stated), period),
+                _ => (cap, period),
+            });
         (recorded.clone())
+            .with_scope_budget(budget)
             .with_max_steps(recorded.max_steps().max(steps))
             .with_max_model_calls(higher(recorded.max_model_calls(), stated.max_model_calls()))
             .with_max_tokens(higher(recorded.max_tokens(), stated.max_tokens()))

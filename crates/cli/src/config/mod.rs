@@ -16,6 +16,7 @@ mod source;
 mod tools;
 mod values;
 mod wording;
+mod worker;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -26,7 +27,7 @@ use serde::Deserialize;
 use stepgate_agent::{ModelAgent, OnText};
 use stepgate_conformance::Conformance;
 use stepgate_core::model::{Model, Price, RetryPolicy};
-use stepgate_core::{AgentId, AuditKey, GateBuilder, Secrets, ToolSet};
+use stepgate_core::{AgentId, AuditKey, GateBuilder, NewRun, Secrets, ToolSet};
 use stepgate_policy::{PolicyTable, RulePolicy};
 use stepgate_process::CommandTool;
 use stepgate_testkit::MockModel;
@@ -46,6 +47,7 @@ use source::Source;
 use tools::ToolTable;
 use values::Variable;
 pub(crate) use values::{Dollars, Span, SpanOrZero};
+use worker::WorkerTable;
 
 pub(crate) const DEFAULT_DATABASE: &str = "stepgate.db";
 /// What `conformance` calls the model that needs no provider.
@@ -75,6 +77,8 @@ struct File {
     proxy: ProxyTable,
     #[serde(default)]
     notify: NotifyTable,
+    #[serde(default)]
+    worker: WorkerTable,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -82,6 +86,7 @@ struct File {
 struct AgentTable {
     name: Option<String>,
     version: Option<String>,
+    scope: Option<Spanned<String>>,
     #[serde(default)]
     instructions: String,
     #[serde(default)]
@@ -116,20 +121,18 @@ impl Config {
         {
             return Err(source.error_at(ttl, "`lease_ttl` must be at least 1s"));
         }
-        if let (Some(cost), Some(model)) = (&file.limits.max_cost, &file.model)
-            && model.price(&source)?.is_none()
-        {
-            return Err(source.error_at(
-                cost,
-                r#"`max_cost` needs a `price` in [model], even if that is "free": none is listed for this model at this server"#,
-            ));
+        if let Some(model) = &file.model {
+            file.limits
+                .check_price(model.price(&source)?.is_some(), &source)?;
         }
         if let Some((name, _)) = file.models.get_key_value(MOCK_PROFILE) {
             let cause = format!("the name `{MOCK_PROFILE}` is taken: give this profile another");
             return Err(source.error_at(name, cause));
         }
         let config = Self { source, file };
-        config.check_servers().and_then(|()| config.check_scope())?;
+        config
+            .check_servers()
+            .and_then(|()| config.check_scopes())?;
         Ok(config)
     }
 
@@ -152,6 +155,23 @@ impl Config {
 
     pub(crate) fn limits(&self) -> &LimitsTable {
         &self.file.limits
+    }
+
+    /// The scope of the agent's runs, unless one is given its own.
+    pub(crate) fn scope(&self) -> Option<&str> {
+        self.file
+            .agent
+            .scope
+            .as_ref()
+            .map(|scope| &**scope.get_ref())
+    }
+
+    fn check_scopes(&self) -> Result<(), ConfigError> {
+        for scope in self.file.agent.scope.iter().chain(&self.file.proxy.scope) {
+            let checked = NewRun::new("").scope(scope.get_ref()).check();
+            checked.map_err(|error| self.source.error_at(scope, error))?;
+        }
+        Ok(())
     }
 
     /// Its policy, checked against its tools.
@@ -297,7 +317,7 @@ impl Config {
 
     /// The settings of a gate that need no file or variable.
     fn configure(&self, gate: GateBuilder) -> GateBuilder {
-        let mut gate = gate.limits(self.limits().for_new_run());
+        let mut gate = gate.limits(self.limits().outside_a_scope());
         if let Some(ttl) = &self.file.lease_ttl {
             gate = gate.lease_ttl(ttl.get_ref().0);
         }

@@ -1,6 +1,6 @@
 //! A gate but for its store, so that a fault in the config is found before a database is made.
 
-use stepgate_core::{AuditKey, Error, Gate, GateBuilder};
+use stepgate_core::{AuditKey, Gate, GateBuilder};
 use stepgate_mcp::{Bridge, McpTool};
 use stepgate_policy::RulePolicy;
 use stepgate_process::CommandTool;
@@ -32,13 +32,13 @@ impl Config {
 
 impl GatePlan<'_> {
     /// A server's tool that is known by now to be refused is left out.
-    pub(crate) fn over(mut self, store: AnyStore) -> Result<Gate, Error> {
+    pub(crate) fn over(mut self, store: AnyStore) -> GateBuilder {
         let bridges = std::mem::take(&mut self.bridges);
         let offered = bridges
             .iter()
             .flat_map(Bridge::tools)
             .filter(|tool| McpTool::refusal(tool).is_none());
-        self.builder(store).tools(offered).build()
+        self.builder(store).tools(offered)
     }
 
     pub(crate) fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use serde::Deserialize;
-use stepgate_core::{GateBuilder, NewRun};
+use stepgate_core::GateBuilder;
 use stepgate_process::Program;
 use stepgate_proxy::{Access, ProxyBuilder, Repeats};
 use toml::Spanned;
@@ -16,7 +16,7 @@ use super::{Config, ConfigError};
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(super) struct ProxyTable {
-    scope: Option<Spanned<String>>,
+    pub(super) scope: Option<Spanned<String>>,
     hold: Option<SpanOrZero>,
     repeat_window: Option<SpanOrZero>,
     max_pending: Option<NonZeroUsize>,
@@ -34,16 +34,6 @@ pub(super) struct NotifyTable {
 }
 
 impl Config {
-    pub(super) fn check_scope(&self) -> Result<(), ConfigError> {
-        let Some(scope) = &self.file.proxy.scope else {
-            return Ok(());
-        };
-        NewRun::new("")
-            .scope(scope.get_ref())
-            .check()
-            .map_err(|error| self.source.error_at(scope, error))
-    }
-
     /// A proxy on `gate`, with every setting but its servers.
     pub(super) fn proxy(&self, gate: GateBuilder) -> ProxyBuilder {
         let table = &self.file.proxy;

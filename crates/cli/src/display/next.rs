@@ -55,6 +55,15 @@ fn resume_flag(run: &RunSummary) -> &'static str {
         Some(Reason::LimitSteps) => " --max-steps N",
         Some(Reason::LimitModelCalls) => " --max-model-calls N",
         Some(Reason::LimitTokens) => " --max-tokens N",
+        // No flag raises that: the config does, or the next day or month.
+        Some(Reason::LimitCost)
+            if run
+                .detail
+                .as_ref()
+                .is_some_and(|why| why.contains("scope's budget")) =>
+        {
+            ""
+        }
         Some(Reason::LimitCost) => " --max-cost DOLLARS",
         Some(Reason::LimitActiveTime) => " --max-active-time DURATION",
         Some(Reason::LimitElapsedTime) => " --max-elapsed-time DURATION",

@@ -3,6 +3,7 @@
 mod escape;
 mod keyboard;
 mod line;
+mod meter;
 mod signals;
 
 use std::io::{self, IsTerminal, Write};
@@ -12,6 +13,7 @@ use serde::Serialize;
 
 pub(crate) use keyboard::Keyboard;
 pub(crate) use line::{Line, Tone, prose, table};
+pub(crate) use meter::Meter;
 pub(crate) use signals::Signals;
 
 /// Whether anybody still reads stdout. A pipe that was closed, as by `head`, is not an error.

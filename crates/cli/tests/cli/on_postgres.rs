@@ -55,3 +55,37 @@ fn two_proxies_share_their_repeats() {
     other.expect("s_write", &json!({}), "DUPLICATE");
     project.run("verify").exits(0);
 }
+
+#[test]
+fn a_copied_approval_is_spent_once_on_the_server_by_a_worker_that_is_woken_for_it() {
+    let (project, (url, password)) = (Project::refunding().with("worker.poll = '1h'"), url());
+    let there = |args: &str| Process::spawn(project.command(args).env("STEPGATE_DB", &url));
+    project.start_waiting();
+    let (hash, events) = (project.hash(), project.run("events r1 --json").stdout);
+    project.run("copy --to other.db").exits(2);
+    let copied = project
+        .run(&format!("copy --to '{url}'"))
+        .exits(0)
+        .prints("1 open approval")
+        .prints("Every chain is intact");
+    let refused = project
+        .run(&format!("approve r1 --hash {hash}"))
+        .exits(1)
+        .tells("have moved to postgres://");
+    assert!(!format!("{copied:?}{refused:?}").contains(&password));
+    project.run("worker").exits(1).tells("have moved");
+    assert_eq!(there("events r1 --json").finish().stdout, events);
+
+    let worker = there("worker");
+    worker.expect("started");
+    there(&format!("approve r1 --hash {hash}"))
+        .finish()
+        .exits(0);
+    worker.expect("completed");
+    project
+        .run(&format!("copy --to '{url}'"))
+        .exits(0)
+        .prints("already been copied");
+    assert_eq!(project.payments(), [40]);
+    project.run("show r1").exits(0).prints("waiting");
+}

@@ -14,7 +14,7 @@ use crate::model::RetryPolicy;
 use crate::tool::{AppState, Toolbox};
 use crate::{
     AuditKey, Clock, CompletionCheck, EffectPolicy, Error, Interceptor, InvalidInput, Limits,
-    Observer, OnStop, Policy, Reconciler, Relay, Tool,
+    Observer, OnStop, Policy, Reconciler, Relay, ScopeHistory, Tool,
 };
 
 /// Builds a [`Gate`].
@@ -42,7 +42,7 @@ impl GateBuilder {
                 on_unavailable: OnStop::Pause,
                 lease_ttl: Duration::from_secs(30),
                 holder_name: format!("pid-{}", std::process::id()),
-                scope_window: 1000,
+                scope_window: ScopeHistory::USUAL_WINDOW,
                 interceptor: None,
                 check: None,
                 reconciler: None,

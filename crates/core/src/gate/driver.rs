@@ -10,7 +10,8 @@ use tokio::task::JoinHandle;
 use crate::journal::Entry;
 use crate::model::Delta;
 use crate::{
-    Agent, Attach, Decision, Error, Gate, Interrupt, NewRun, Next, Observer, Run, RunId, Session,
+    Agent, AgentId, Attach, Decision, Error, Gate, Interrupt, NewRun, Next, Observer, Run, RunId,
+    Session,
 };
 
 /// How many updates wait for a handle before further ones are dropped.
@@ -75,14 +76,26 @@ impl Driver {
     /// Drives a session that the caller has taken.
     pub async fn drive(&self, mut session: Session) -> Result<Run, Error> {
         loop {
-            match session.step().await? {
-                Next::Turn(turn) => match turn.consult(&*self.agent).await {
-                    Ok(decision) => turn.propose(decision).await?.execute().await?,
-                    Err(error) => turn.give_up(error).await?,
-                },
-                Next::Stopped(run) => return Ok(run),
+            if let Some(stopped) = self.take_turn(&mut session).await? {
+                return Ok(stopped);
             }
         }
+    }
+
+    /// Makes one decision and carries it out, or else gives the run as it stopped.
+    pub(crate) async fn take_turn(&self, session: &mut Session) -> Result<Option<Run>, Error> {
+        match session.step().await? {
+            Next::Turn(turn) => match turn.consult(&*self.agent).await {
+                Ok(decision) => turn.propose(decision).await?.execute().await?,
+                Err(error) => turn.give_up(error).await?,
+            },
+            Next::Stopped(run) => return Ok(Some(run)),
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn agent_id(&self) -> AgentId {
+        self.agent.id()
     }
 
     /// As [`start`](Self::start), on a task of its own. The run outlives the handle.

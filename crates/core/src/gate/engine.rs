@@ -91,7 +91,7 @@ impl Hold {
     }
 
     pub(super) fn may_go_on(&self, view: &View) -> bool {
-        view.held && !view.run.is_paused() && !self.writer.signal.is_raised()
+        view.held && !view.run.is_paused() && !self.writer.signal.is_closing()
     }
 
     pub(super) async fn judge(&self, view: &View) -> Result<Option<HeldScope>, Error> {

@@ -123,7 +123,7 @@ impl Hold {
             tool.is_some_and(|t| unknown::may_retry(call, &t.spec, view.run.updated_at()));
         if matches!(finding, Finding::Unsure) && may_retry {
             let wait = self.gate.ledger.clock.sleep(RETRY_WAIT * call.attempts());
-            if signal.unless_raised(wait).await.is_some() {
+            if signal.unless_closing(wait).await.is_some() {
                 self.execute(view, &[id], None).await?;
             }
             return Ok(());

@@ -46,7 +46,7 @@ impl Hold {
                 .sleep(wait.filter(fits).ok_or(error)?);
             self.writer
                 .signal
-                .unless_raised(wait)
+                .unless_closing(wait)
                 .await
                 .ok_or(AgentError::Stopping)?;
             retries += 1;

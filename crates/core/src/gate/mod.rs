@@ -23,7 +23,7 @@ use crate::journal::Decided;
 use crate::ledger::{Holder, Ledger, Loaded, Tried, Writer, claim_in};
 use crate::model::RetryPolicy;
 use crate::run::Work;
-use crate::store::{RowQuery, Store};
+use crate::store::{Head, RowQuery, Store};
 use crate::tool::{AppState, Toolbox};
 use crate::transition::judge::Rules;
 use crate::transition::{command, lifecycle};
@@ -122,6 +122,10 @@ impl Gate {
         self.attach_observed(run.into(), None).await
     }
 
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
     async fn begin_observed(
         &self,
         run: NewRun,
@@ -183,8 +187,17 @@ impl Gate {
         request: Attach,
         observer: Option<Arc<dyn Observer>>,
     ) -> Result<Session, Error> {
-        let ledger = &self.0.ledger;
-        let loaded = ledger.load(&ledger.head(&request.run).await?).await?;
+        let head = self.0.ledger.head(&request.run).await?;
+        self.attach_at(&head, request, observer).await
+    }
+
+    pub(crate) async fn attach_at(
+        &self,
+        head: &Head,
+        request: Attach,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Result<Session, Error> {
+        let loaded = self.0.ledger.load(head).await?;
         request.check_agent(&loaded.run)?;
         let hold = self.hold(loaded, observer)?;
         hold.look_for_evidence().await?;
@@ -210,6 +223,9 @@ impl Gate {
                 if needs_holder(draft.run()) {
                     lifecycle::take(draft, &hold.name);
                     lifecycle::reconfigure(draft, request.agent.as_ref(), self.0.tools.specs());
+                    if let Some(limit) = request.park_after {
+                        lifecycle::park(draft, limit);
+                    }
                 }
             });
             if let Tried::Done(()) = attached.await? {

@@ -163,6 +163,8 @@ pub struct Attach {
     pub(super) run: RunId,
     pub(super) unpause: bool,
     pub(super) agent: Option<AgentId>,
+    /// How many takeovers in a row pause the run.
+    pub(crate) park_after: Option<u64>,
 }
 
 impl Attach {
@@ -172,6 +174,7 @@ impl Attach {
             run: run.clone(),
             unpause: false,
             agent: None,
+            park_after: None,
         }
     }
 

@@ -18,6 +18,9 @@ pub(crate) struct ScopeHistory {
 }
 
 impl ScopeHistory {
+    /// How many calls it holds, unless a gate is told otherwise.
+    pub(crate) const USUAL_WINDOW: usize = 1000;
+
     pub(crate) fn calls(&self) -> impl DoubleEndedIterator<Item = &ScopeCall> {
         self.calls.iter()
     }

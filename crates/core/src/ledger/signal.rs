@@ -7,8 +7,9 @@ use tokio::sync::Notify;
 
 #[derive(Clone, Copy, Debug)]
 enum Urgency {
-    Yield = 1,
-    Abandon = 2,
+    Finish = 1,
+    Yield = 2,
+    Abandon = 3,
 }
 
 /// Only ever rises. It is no `watch` channel because that wakes its waiters in random order, and a
@@ -27,6 +28,16 @@ impl Signal {
         self.is_at(Urgency::Yield)
     }
 
+    /// Whether nothing more may be started.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.is_at(Urgency::Finish)
+    }
+
+    /// Resolves when nothing more may be started.
+    pub(crate) async fn closing(&self) {
+        self.reaches(Urgency::Finish).await;
+    }
+
     /// Resolves when work that is safe to drop should be dropped.
     pub(crate) async fn yielding(&self) {
         self.reaches(Urgency::Yield).await;
@@ -43,6 +54,31 @@ impl Signal {
             biased;
             done = work => Some(done),
             () = self.yielding() => None,
+        }
+    }
+
+    /// Awaits what comes before starting something, unless nothing more may be started.
+    pub(crate) async fn unless_closing<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.closing() => None,
+            done = wait => Some(done),
+        }
+    }
+
+    /// Awaits `work`, and meanwhile asks of `other` whatever is asked of this.
+    pub(crate) async fn passing_on<T>(&self, other: Interrupt, work: impl Future<Output = T>) -> T {
+        let pass_on = async {
+            for urgency in [Urgency::Finish, Urgency::Yield, Urgency::Abandon] {
+                self.reaches(urgency).await;
+                other.raise(urgency);
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = pass_on => never,
+            done = work => done,
         }
     }
 
@@ -65,11 +101,17 @@ impl Signal {
     }
 }
 
-/// Asks a session in this process to let go of its run, which stays resumable.
+/// Asks a session or a [worker](crate::Worker) in this process to let go of its runs, which stay
+/// resumable.
 #[derive(Clone, Debug)]
 pub struct Interrupt(Signal);
 
 impl Interrupt {
+    /// Starts nothing more, and waits for all that is in flight, so that nothing is paid for twice.
+    pub fn finish(&self) {
+        self.raise(Urgency::Finish);
+    }
+
     /// Starts nothing more, drops model requests and reads, and waits for a mutation in flight.
     pub fn stop(&self) {
         self.raise(Urgency::Yield);

@@ -8,6 +8,7 @@ mod reader;
 mod recheck;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::ledger::{Ledger, Loaded, Tried, Writer};
 use crate::store::Store;
@@ -19,6 +20,7 @@ pub use audit::{Audit, Mark};
 pub(crate) use import::Said;
 pub use import::{Imported, PastCall, Transcript};
 pub use prune::Spared;
+pub(crate) use reader::synopsis;
 pub use reader::{Reader, StepPage};
 pub use recheck::{Difference, Recheck, Rechecked, Ruling};
 
@@ -146,7 +148,8 @@ impl Operator {
             .await
     }
 
-    /// Pauses the run. What is in flight finishes and is recorded, and nothing more starts.
+    /// Pauses the run. What is in flight finishes and is recorded, and nothing more starts. If it
+    /// was paused for an outage, no worker tries it again any more.
     pub async fn pause(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
         check_identity(by)?;
         self.on_tail(run, |draft| command::pause(draft, by)).await
@@ -159,6 +162,17 @@ impl Operator {
             command::ensure_open(draft).map(|()| command::unpause(draft, Some(by)))
         })
         .await
+    }
+
+    /// See [`command::try_again`].
+    pub(crate) async fn try_again(&self, run: &RunId, revision: u64) -> Result<bool, Error> {
+        let was_lifted = AtomicBool::new(false);
+        let lift = |draft: &mut Draft| {
+            was_lifted.store(command::try_again(draft, revision), Ordering::Relaxed);
+            Ok(())
+        };
+        self.on_tail(run, lift).await?;
+        Ok(was_lifted.into_inner())
     }
 
     /// Ends the run and its children. A mutation in flight is listed as unknown until its result

@@ -3,7 +3,7 @@
 use crate::journal::{Entry, Event, Journal};
 use crate::ledger::{Ledger, Loaded, Trust};
 use crate::run::Synopsis;
-use crate::store::{Head, Lease, Page, Record, RunQuery, Store, StoreError};
+use crate::store::{Head, Lease, Page, Record, RunQuery, Store, StoreError, Topic, Watch};
 use crate::{
     ApprovalView, Audit, AuditKey, Damage, Error, EventMask, Run, RunId, RunSummary, Secrets,
     StepView,
@@ -55,6 +55,11 @@ impl Reader {
     pub fn masking(mut self, secrets: &Secrets) -> Self {
         self.secrets = self.secrets.union(secrets);
         self
+    }
+
+    /// Hints that some run has new events. Take it before the first look.
+    pub fn watch(&self) -> Watch {
+        self.ledger.store.watch(Topic::Events)
     }
 
     /// The runs that match `query`.
@@ -282,7 +287,7 @@ fn damage(error: Error) -> Result<Damage, Error> {
 }
 
 /// The stored synopsis, or what the index columns say when that cannot be read.
-pub(super) fn synopsis(head: &Head) -> Synopsis {
+pub(crate) fn synopsis(head: &Head) -> Synopsis {
     let own = Ledger::synopsis(head).filter(|stored| stored.summary.id == head.run);
     own.unwrap_or_else(|| {
         let mut synopsis = Run::blank(head.run.clone()).synopsis();

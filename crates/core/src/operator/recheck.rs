@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::journal::{CallJudged, Event};
 use crate::ledger::{Loaded, ScopeHistory, Trust};
+use crate::run::Phase;
 use crate::transition::judge::rule_on;
 use crate::{
     ArgumentCheck, Call, CallId, CallStatus, Error, Fault, InvalidInput, Json, Outcome, Policy,
@@ -148,9 +149,34 @@ impl Recheck {
             }
         }
 
-        let checked = calls.len() as u64;
-        let mut differences: Vec<_> = calls.into_values().flatten().collect();
-        let mut run = loaded.run;
+        Ok(self.report(reader, loaded.run, calls.into_values().collect()))
+    }
+
+    /// Judges the calls that a run has yet to start, as a gate with this policy would if it took the
+    /// run now. A difference in one that has an approval, granted or not, voids that approval.
+    pub async fn open_calls(&self, reader: &Reader, id: &RunId) -> Result<Rechecked, Error> {
+        let ledger = &reader.ledger;
+        let run = ledger.load(&ledger.head(id).await?).await?.run;
+        let mut history = None;
+        if let Some(scope) = run.scope() {
+            let history = history.insert(ScopeHistory::default());
+            history
+                .refresh(&*ledger.store, scope, ScopeHistory::USUAL_WINDOW)
+                .await?;
+        }
+        let now = ledger.clock.now();
+        let found = (run.current_calls().iter())
+            .filter(|call| matches!(call.phase, Phase::Allowed | Phase::Gated | Phase::Granted))
+            .filter_map(Call::verdict)
+            .map(|was| self.compare(&run, was, now, history.as_ref()))
+            .collect();
+        Ok(self.report(reader, run, found))
+    }
+
+    /// `found` has an item for each call that was judged again.
+    fn report(&self, reader: &Reader, mut run: Run, found: Vec<Option<Difference>>) -> Rechecked {
+        let checked = found.len() as u64;
+        let mut differences: Vec<_> = found.into_iter().flatten().collect();
         if !differences.is_empty() {
             run.hide(&reader.secrets);
             self.today
@@ -165,10 +191,10 @@ impl Recheck {
                 .call(difference.call)
                 .map_or(difference.status, Call::status);
         }
-        Ok(Rechecked {
+        Rechecked {
             checked,
             differences,
-        })
+        }
     }
 
     fn compare(

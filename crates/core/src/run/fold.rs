@@ -32,6 +32,7 @@ impl Run {
             notes: Default::default(),
             fence: 0,
             holder: None,
+            takeovers: 0,
             expires_at: None,
             forgiven: 0,
             last_error: None,
@@ -76,6 +77,9 @@ impl Run {
             self.active += at.since(self.active_until);
             self.active_until = self.active_until.max(at);
         }
+        if self.standing.takeovers > 0 && clears_suspicion(event) {
+            self.standing_mut().takeovers = 0;
+        }
         self.change(entry)?;
         self.revision = entry.position;
         self.updated_at = at;
@@ -102,6 +106,7 @@ impl Run {
                 ensure(is_next, "the fence does not rise by one")?;
                 self.standing_mut().fence = taken.fence;
                 self.standing_mut().holder = Some(taken.holder.clone());
+                self.standing_mut().takeovers += u64::from(taken.takeover);
                 self.active_until = entry.at;
             }
             Event::LeaseReleased(_) => self.standing_mut().holder = None,
@@ -266,4 +271,12 @@ fn shows_holder_at_work(event: &Event) -> bool {
         | Event::LeaseReleased(_) => true,
         _ => false,
     }
+}
+
+/// Whether the event shows that the run does not kill whoever holds it, or gives it a new chance.
+fn clears_suspicion(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::Decided(_) | Event::CallFinished(_) | Event::LeaseReleased(_) | Event::Resumed(_)
+    )
 }

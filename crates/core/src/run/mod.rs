@@ -73,6 +73,7 @@ struct Standing {
     notes: RedBlackTreeMapSync<String, RedBlackTreeMapSync<String, Json>>,
     fence: u64,
     holder: Option<Arc<str>>,
+    takeovers: u64,
     expires_at: Option<Timestamp>,
     /// Steps before this index count towards no row of failures or repeats.
     forgiven: usize,
@@ -220,6 +221,11 @@ impl Run {
     /// The latest thing that went wrong in it, shortened.
     pub fn last_error(&self) -> Option<&str> {
         self.standing.last_error.as_deref()
+    }
+
+    /// How many holders in a row have died on it without its getting any further.
+    pub fn takeovers(&self) -> u64 {
+        self.standing.takeovers
     }
 
     /// What it has used of models.

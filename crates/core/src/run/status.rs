@@ -64,6 +64,8 @@ words! {
         RepeatedToolFailures = "repeated_tool_failures",
         /// It reached `loop_threshold`.
         LoopDetected = "loop_detected",
+        /// One holder after another died before it got any further, so a worker set it aside.
+        RepeatedCrashes = "repeated_crashes",
         /// The policy ended it.
         PolicyAbort = "policy_abort",
         /// A tool ended it.

@@ -51,6 +51,9 @@ pub struct RunSummary {
     pub step_count: usize,
     /// How many approvals wait for a person, unknown outcomes included.
     pub pending_approvals: usize,
+    /// How many holders in a row have died on it without its getting any further.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub takeovers: u64,
     /// The latest thing that went wrong in it.
     pub last_error: Option<String>,
     /// When it was created.
@@ -59,6 +62,10 @@ pub struct RunSummary {
     pub updated_at: Timestamp,
     /// When an approval or the run itself next runs out of time.
     pub deadline: Option<Timestamp>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// The summary, and whatever else a window on the last step needs to write the next summary.
@@ -107,6 +114,7 @@ impl Run {
             usage: self.usage,
             step_count: self.step_count(),
             pending_approvals: self.pending_approvals().count(),
+            takeovers: self.takeovers(),
             last_error: self.last_error().map(str::to_owned),
             created_at: self.standing.created_at,
             updated_at: self.updated_at,
@@ -146,6 +154,7 @@ impl Run {
         self.hide(&stored.secrets);
         self.usage = stored.summary.usage;
         self.standing_mut().last_error = stored.summary.last_error.map(Into::into);
+        self.standing_mut().takeovers = stored.summary.takeovers;
         self.standing_mut().fence = stored.fence;
         self.standing_mut().holder = stored.holder;
         self.standing_mut().expires_at = stored.expires_at;

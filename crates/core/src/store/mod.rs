@@ -4,6 +4,7 @@
 mod commit;
 mod query;
 mod sqlite;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +18,8 @@ pub use commit::{
     RowCondition, RowWrite,
 };
 pub use query::{Claim, Cursor, Followed, Head, Lease, Page, Row, RowQuery, RunQuery, Stray};
-pub use sqlite::SqliteStore;
+pub use sqlite::{SqliteStore, Successor};
+pub use watch::{Bell, Topic, Watch};
 
 /// The most items that any one read returns.
 pub const MAX_PAGE: usize = 1000;
@@ -72,6 +74,12 @@ pub trait Store: Send + Sync + 'static {
     /// A store whose own constraints rule all of that out can leave this as it is.
     async fn strays(&self) -> Result<Vec<Stray>, StoreError> {
         Ok(Vec::new())
+    }
+
+    /// Hints of later commits. A store that has none to give can leave this as it is, and is polled.
+    fn watch(&self, topic: Topic) -> Watch {
+        let _ = topic;
+        Watch::default()
     }
 
     /// The wall clock that leases are judged by. Only differences between readings are used, so a
@@ -129,6 +137,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
         (**self).delete(run).await
+    }
+
+    fn watch(&self, topic: Topic) -> Watch {
+        (**self).watch(topic)
     }
 
     fn now(&self) -> Timestamp {

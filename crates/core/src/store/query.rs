@@ -120,6 +120,8 @@ pub struct RunQuery {
     pub statuses: Vec<RunStatus>,
     /// Only this reason.
     pub reason: Option<Reason>,
+    /// Only runs of the agent with this name.
+    pub agent: Option<String>,
     /// Only runs that have a pending approval, whether or not they have ended.
     pub asking: bool,
     /// Only runs that have all of these labels.
@@ -146,6 +148,8 @@ pub struct RunQuery {
 pub struct Claim {
     /// Only runs of agents with these names.
     pub agents: Vec<String>,
+    /// Not these runs, which stay visible to other claims.
+    pub except: Vec<RunId>,
     /// The time that deadlines are compared with.
     pub now: Timestamp,
     /// The most runs to return.
@@ -159,6 +163,7 @@ impl Claim {
     pub fn new(agents: Vec<String>, now: Timestamp, limit: usize) -> Self {
         Self {
             agents,
+            except: Vec::new(),
             now,
             limit,
             hide_for: Duration::from_secs(5),

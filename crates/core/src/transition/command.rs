@@ -179,9 +179,10 @@ pub(crate) fn steer(draft: &mut Draft, text: &str, by: &str) -> Result<(), Refus
     Ok(())
 }
 
+/// It replaces a pause for an outage, which a worker would lift.
 pub(crate) fn pause(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
     ensure_open(draft)?;
-    if !draft.run.is_paused() {
+    if !draft.run.is_paused() || draft.run.reason() == Some(Reason::ModelUnavailable) {
         draft.emit(Paused {
             reason: None,
             detail: None,
@@ -196,6 +197,18 @@ pub(crate) fn unpause(draft: &mut Draft, by: Option<&str>) {
         let by = by.map(str::to_owned);
         draft.emit(Resumed { by });
     }
+}
+
+/// Lifts a pause for an outage, unless the run has got past `revision`, and says whether it did.
+pub(crate) fn try_again(draft: &mut Draft, revision: u64) -> bool {
+    let run = &draft.run;
+    let is_due = run.is_paused()
+        && run.reason() == Some(Reason::ModelUnavailable)
+        && run.revision() <= revision;
+    if is_due {
+        unpause(draft, None);
+    }
+    is_due
 }
 
 pub(crate) fn set_limits(draft: &mut Draft, limits: &Limits, by: &str) -> Result<(), Refusal> {

@@ -26,6 +26,22 @@ pub(crate) fn take(draft: &mut Draft, holder: &Arc<str>) {
     );
 }
 
+/// Pauses a run that has been taken over `limit` times in a row, before it can kill another holder.
+pub(crate) fn park(draft: &mut Draft, limit: u64) {
+    let deaths = draft.run.takeovers();
+    if deaths >= limit && !draft.run.is_paused() {
+        let detail = format!(
+            "{deaths} holders in a row died or stalled before it got any further: \
+             find the cause, then resume it"
+        );
+        stop(
+            draft,
+            Stop::new(Reason::RepeatedCrashes, detail),
+            OnStop::Pause,
+        );
+    }
+}
+
 /// Records that the run goes on with other tools or another version of its agent.
 pub(crate) fn reconfigure(draft: &mut Draft, agent: Option<&AgentId>, tools: &ToolSet) {
     let run = &draft.run;

@@ -112,7 +112,8 @@ impl From<Millis> for Duration {
 /// [`now`](Self::now) is read once for each recorded change of state, in the order of the journal,
 /// and all events of that change carry the reading. Three readings record nothing: that of a
 /// command which is refused, that of a change which loses a race, and the one that finds a waiting
-/// run's deadline still ahead. Leases use the store's clock and never this one.
+/// run's deadline still ahead. A [`Worker`](crate::Worker) also reads it to look for work. Leases use
+/// the store's clock and never this one.
 #[async_trait]
 pub trait Clock: Send + Sync + 'static {
     /// The current time.

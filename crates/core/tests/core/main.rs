@@ -13,6 +13,7 @@ mod integrity;
 mod leases;
 mod limits;
 mod metering;
+mod outages;
 mod races;
 mod recheck;
 mod relays;
@@ -23,6 +24,7 @@ mod sessions;
 mod sqlite;
 mod support;
 mod unknown;
+mod workers;
 
 use stepgate_core::{Clock, SqliteStore};
 

@@ -208,6 +208,45 @@ BEGIN
 END
 $$;
 
+-- The commonest commits, many at a time: each only adds events to a run that stays running under the
+-- same lease, while there is no keyed row at its `absent` key. It gives each one's run number, or NULL
+-- where it wrote nothing, for `apply` to say why. It waits for no lock, so no run holds up another.
+CREATE FUNCTION advance(
+    given_time bigint, ids text[], revisions bigint[], added bigint[], holders text[], fences bigint[],
+    ttls bigint[], deadlines bigint[], absent text[], summaries bytea[],
+    owners integer[], positions bigint[], times bigint[], kinds text[], versions bigint[], hashes bytea[], payloads bytea[]
+) RETURNS bigint[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+DECLARE
+    own_stamp bigint := pg_current_xact_id()::text::bigint + (SELECT shift FROM stamps);
+    moment bigint := lease_time(given_time);
+    numbers bigint[];
+BEGIN
+    -- Subqueries and not joins, for which a plan made on small tables would read all of large ones.
+    numbers := ARRAY(
+        SELECT (SELECT number FROM runs
+                WHERE id = s.id AND revision = s.revision AND status || '' = 'running' AND reason IS NULL
+                  AND holder = s.holder AND fence = s.fence AND moment < lease_ends_at
+                  AND deadline IS NOT DISTINCT FROM s.deadline AND stamp <= own_stamp
+                  AND (SELECT true FROM keyed_rows WHERE key = s.absent) IS NULL
+                  -- An event that was put there by hand must fail this run's commit alone.
+                  AND (SELECT true FROM events WHERE run = number AND position > s.revision LIMIT 1) IS NULL
+                FOR NO KEY UPDATE SKIP LOCKED)
+        FROM unnest(ids, revisions, holders, fences, deadlines, absent) AS s (id, revision, holder, fence, deadline, absent));
+    UPDATE runs SET
+        revision = revision + added[array_position(numbers, number)],
+        lease_ends_at = moment + ttls[array_position(numbers, number)],
+        summary = summaries[array_position(numbers, number)],
+        stamp = own_stamp
+    WHERE number = ANY (numbers);
+    INSERT INTO events
+    SELECT numbers[e.owner], e.position, own_stamp, e.at, e.kind, e.version, e.hash, e.payload
+    FROM unnest(owners, positions, times, kinds, versions, hashes, payloads)
+        AS e (owner, position, at, kind, version, hash, payload)
+    WHERE numbers[e.owner] IS NOT NULL;
+    RETURN numbers;
+END
+$$;
+
 -- Removes a run that has ended and has no open approval, and says whether it did. Each statement sees
 -- what was committed before it, so the last two miss nothing of a commit that the first waited for.
 CREATE FUNCTION remove(run_id text) RETURNS boolean LANGUAGE plpgsql AS $$

@@ -7,7 +7,10 @@ mod urls;
 
 mod on_postgres {
     mod connections;
+    mod copying;
     mod opening;
     mod rivals;
     mod runs;
+    mod steps;
+    mod wakeups;
 }

@@ -32,6 +32,16 @@ fn the_promises_hold_through_a_full_disk() {
     passes("--kills 0 --fills 6", "6 full disks");
 }
 
+mod own_server {
+    #[test]
+    fn the_promises_hold_in_a_fleet_whose_workers_connections_and_server_are_struck() {
+        super::passes(
+            "--postgres --runs 200",
+            "2 SIGKILLs, 2 SIGSTOPs past the lease",
+        );
+    }
+}
+
 #[test]
 fn the_audit_catches_each_way_of_doctoring_a_trial_that_passed() {
     let folder = passes("--kills 0 --fills 6 --method rlimit", "by RLIMIT_FSIZE");

@@ -64,3 +64,6 @@ CREATE TABLE keyed_rows (
     total   INTEGER NOT NULL,
     value   BLOB NOT NULL
 );
+
+-- Where the runs have gone, if they have. A database with a row here takes no more writes.
+CREATE TABLE successor (place TEXT NOT NULL, token TEXT NOT NULL);

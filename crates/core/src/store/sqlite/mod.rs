@@ -6,6 +6,7 @@ mod log;
 mod open;
 mod read;
 mod strays;
+mod successor;
 mod worker;
 mod write;
 
@@ -18,11 +19,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{
-    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
-    StoreError,
+    Bell, Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery,
+    Store, StoreError, Topic, Watch,
 };
 use crate::{Clock, RunId, SystemClock, Timestamp};
 use open::Access;
+pub use successor::Successor;
 use worker::Worker;
 
 /// Runs in one SQLite file, which any number of processes on one machine may share.
@@ -38,6 +40,8 @@ pub struct SqliteStore {
     reader: Arc<Worker>,
     writer: Option<Arc<Worker>>,
     clock: Arc<dyn Clock>,
+    /// It hears only of commits through this store and its clones.
+    bell: Bell,
 }
 
 impl SqliteStore {
@@ -72,6 +76,18 @@ impl SqliteStore {
         self
     }
 
+    /// Makes the database refuse all later writes, from any process, so that its runs can move to
+    /// another store and go on only there. It can still be read. This is refused while a run is held.
+    pub async fn retire(&self, successor: Successor) -> Result<(), StoreError> {
+        self.write(move |db, now| successor::name(db, &successor, now))
+            .await?
+    }
+
+    /// Where its runs have moved to, if it is [retired](Self::retire).
+    pub async fn successor(&self) -> Result<Option<Successor>, StoreError> {
+        self.reader.read(successor::find).await
+    }
+
     async fn open_file(path: &Path, access: Access) -> Result<Self, StoreError> {
         let (written, read) = (path.to_owned(), path.to_owned());
         let writer = Worker::start(move || open::file(&written, access)).await?;
@@ -84,6 +100,7 @@ impl SqliteStore {
             reader,
             writer,
             clock: Arc::new(SystemClock),
+            bell: Bell::default(),
         }
     }
 
@@ -104,8 +121,10 @@ impl Store for SqliteStore {
         // The writer's thread is what all runs wait for, so the commit is freed here and not there.
         let commit = Arc::new(commit);
         let shared = commit.clone();
-        self.write(move |db, now| write::commit(db, &shared, now))
-            .await
+        let outcome = self
+            .write(move |db, now| write::commit(db, &shared, now))
+            .await?;
+        Ok(outcome.inspect(|()| self.bell.ring(commit.topics())))
     }
 
     async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
@@ -173,6 +192,10 @@ impl Store for SqliteStore {
     async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
         let run = run.clone();
         self.write(move |db, _| write::delete(db, &run)).await
+    }
+
+    fn watch(&self, topic: Topic) -> Watch {
+        self.bell.watch(topic)
     }
 
     fn now(&self) -> Timestamp {

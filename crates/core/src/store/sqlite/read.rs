@@ -50,6 +50,9 @@ pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
     if let Some(reason) = query.reason {
         filter("reason = ?", &[text(reason.as_str())]);
     }
+    if let Some(agent) = &query.agent {
+        filter("agent = ?", &[text(agent)]);
+    }
     if query.asking {
         filter("number IN (SELECT run FROM open_approvals)", &[]);
     }

@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 
 use super::log::Log;
 use super::open::is_busy;
+use super::successor::{self, Successor};
 use crate::error::contain;
 use crate::store::StoreError;
 
@@ -152,7 +153,8 @@ fn serve(mut db: Connection, queue: &mpsc::Receiver<Job>) {
 
 fn commit_group(db: &mut Connection, mut group: Vec<Box<dyn Write>>) {
     let outcome = match contain(|| transact(db, &mut group)) {
-        Ok(Ok(())) => Ok(()),
+        Ok(Ok(Ok(()))) => Ok(()),
+        Ok(Ok(Err(successor))) => Err(successor.refusal()),
         Ok(Err(error)) if is_busy(&error) => Err(StoreError::failed(
             "another process has held the database's write lock for a minute",
         )),
@@ -172,12 +174,18 @@ fn commit_group(db: &mut Connection, mut group: Vec<Box<dyn Write>>) {
 }
 
 /// An error or a panic drops the transaction, which rolls it back.
-fn transact(db: &mut Connection, group: &mut [Box<dyn Write>]) -> rusqlite::Result<()> {
+fn transact(
+    db: &mut Connection,
+    group: &mut [Box<dyn Write>],
+) -> rusqlite::Result<Result<(), Successor>> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    if let Some(successor) = successor::find(&transaction)? {
+        return Ok(Err(successor));
+    }
     for write in group {
         write.run(&transaction)?;
     }
-    transaction.commit()
+    transaction.commit().map(Ok)
 }
 
 #[cfg(test)]

@@ -204,6 +204,7 @@ pub(super) fn claim(db: &Connection, claim: &Claim, now: Timestamp) -> Result<Ve
                     OR (status = 'paused' AND holder IS NOT NULL))
                AND coalesce(lease_ends_at, 0) <= ?4 AND hidden_until <= ?4
                AND agent IN (SELECT value FROM json_each(?1))
+               AND id NOT IN (SELECT value FROM json_each(?6))
              ORDER BY +number LIMIT ?3)
          RETURNING number, id",
     )?;
@@ -213,6 +214,7 @@ pub(super) fn claim(db: &Connection, claim: &Claim, now: Timestamp) -> Result<Ve
         int(claim.limit.min(MAX_PAGE)),
         now.micros(),
         now.plus(claim.hide_for).micros(),
+        serde_json::json!(claim.except).to_string(),
     ];
     let rows = hide.query_map(bounds, |row| row.try_into())?;
     let mut claimed: Vec<(i64, String)> = rows.collect::<Result<_>>()?;

@@ -4,6 +4,7 @@
 //! live state.
 
 mod clock;
+mod crew;
 mod model;
 mod probe;
 mod stored;
@@ -18,6 +19,7 @@ pub(crate) use stepgate_core::*;
 use tokio::sync::Semaphore;
 
 pub(crate) use clock::VirtualClock;
+pub(crate) use crew::{Log, eventually, named};
 pub(crate) use model::{Asker, FakeModel};
 pub(crate) use probe::{Mishap, Probe};
 pub(crate) use stored::{Stored, damage};

@@ -161,6 +161,10 @@ impl Store for Probe {
         self.inner.delete(run).await
     }
 
+    fn watch(&self, topic: Topic) -> Watch {
+        self.inner.watch(topic)
+    }
+
     fn now(&self) -> Timestamp {
         self.inner.now()
     }

@@ -50,8 +50,11 @@ impl Relay {
         Self { url, next_answer }
     }
 
+    /// It sends no notices, whose answers could meet the fate that a test means for another.
     fn builder(&self) -> PostgresBuilder {
-        PostgresStore::builder(self.url.as_str()).schema(Schema::new().0)
+        PostgresStore::builder(self.url.as_str())
+            .schema(Schema::new().0)
+            .without_notifications()
     }
 
     fn doom(&self, fate: Fate) {

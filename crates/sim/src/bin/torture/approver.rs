@@ -5,23 +5,21 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use stepgate_core::journal::Event;
 use stepgate_core::store::Page;
-use stepgate_core::{
-    AfterRejection, Answer, ApprovalView, CallId, Error, Operator, Resolution, SqliteStore,
-};
+use stepgate_core::{AfterRejection, Answer, ApprovalView, CallId, Error, Operator, Resolution};
 
 use crate::ledger::Line;
-use crate::site::Site;
+use crate::site::{AnyStore, Site};
 use crate::supervised::tick;
 use crate::worker::named_by;
 
-pub(crate) async fn work(site: &Site, store: &SqliteStore) -> Result<()> {
+pub(crate) async fn work(site: &Site, store: &AnyStore) -> Result<()> {
     loop {
         answer_all(site, store).await?;
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
 }
 
-pub(crate) async fn answer_all(site: &Site, store: &SqliteStore) -> Result<()> {
+pub(crate) async fn answer_all(site: &Site, store: &AnyStore) -> Result<()> {
     let operator = Operator::new(store.clone());
     for asked in operator.reader().approvals(None, Page::default()).await? {
         match answer(site, &operator, &asked).await {

@@ -18,12 +18,15 @@ const FAULTS_SHOWN: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Audit {
-    faults: Vec<String>,
-    runs: usize,
+    pub(crate) faults: Vec<String>,
+    pub(crate) runs: usize,
     events: usize,
     effects: usize,
     approvals: usize,
     unknown_outcomes: usize,
+    pub(crate) takeovers: usize,
+    /// Answers of tools that were recorded after their executors had lost the run.
+    pub(crate) late_answers: usize,
     /// When each worker last had a run taken over.
     pub(crate) last_taken_from: BTreeMap<String, Timestamp>,
     /// The workers that entered a tool and never left it.
@@ -31,8 +34,8 @@ pub(crate) struct Audit {
 }
 
 pub(crate) async fn audit(site: &Site) -> Result<Audit> {
-    let mut audit = Audit::default();
     let reader = Reader::new(SqliteStore::open_existing(site.database()).await?);
+    let mut audit = audit_runs(site, &reader).await?;
     let integrity: String =
         Connection::open(site.database())?
             .query_row("PRAGMA integrity_check", [], |row| row.get(0))?;
@@ -41,6 +44,15 @@ pub(crate) async fn audit(site: &Site) -> Result<Audit> {
             .faults
             .push(format!("the database is corrupt: {integrity}"));
     }
+    Ok(audit)
+}
+
+pub(crate) async fn audit_runs(site: &Site, reader: &Reader) -> Result<Audit> {
+    let mut audit = Audit::default();
+    let strays = reader.audit().strays().await?;
+    audit
+        .faults
+        .extend(strays.into_iter().map(|stray| stray.what));
     let mut runs = BTreeSet::from_iter(site.ledger().runs()?);
     let mut query = RunQuery::default();
     for offset in (0..).step_by(MAX_PAGE) {
@@ -119,8 +131,10 @@ impl Audit {
                 Event::ApprovalRequested(asked) => {
                     self.unknown_outcomes += usize::from(asked.terms.is_interruption())
                 }
+                Event::CallFinished(finished) => self.late_answers += usize::from(finished.late),
                 Event::LeaseTaken(taken) => {
                     if taken.takeover {
+                        self.takeovers += 1;
                         let last = self.last_taken_from.entry(holder.to_owned()).or_default();
                         *last = entry.at.max(*last);
                     }

@@ -1,19 +1,17 @@
 //! Starting workers and approvers, and killing each at a random moment.
 
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rustix::process::Signal;
 use stepgate_core::Timestamp;
 
 use crate::site::Site;
-use crate::{audit, runtime, worker};
+use crate::{audit, runtime, supervised, worker};
 
 const WORKERS: usize = 3;
 /// The most tools that a worker enters, or requests that an approver takes up, before its kill.
@@ -92,13 +90,8 @@ fn start_and_kill(site: &Site, worker: Option<String>, rng: &mut fastrand::Rng) 
         .arg(site.folder())
         .args(&worker)
         .arg(format!("--seed={}", rng.u64(..)));
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let said = BufReader::new(child.stdout.take().context("a child has no stdout")?);
-    let (tick, ticks) = mpsc::channel();
-    thread::spawn(move || said.lines().try_for_each(|_| tick.send(())));
+    let (mut child, ticks) = supervised::spawn(&mut command)?;
+
     // A life is measured in work, so that kills land in the same places on a slow or busy machine.
     // With no work at all, the process dies while it opens the database.
     let work = rng.usize(..=MOST_WORK);

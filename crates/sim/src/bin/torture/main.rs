@@ -2,6 +2,7 @@
 
 mod approver;
 mod audit;
+mod fleet;
 mod full_disk;
 mod kills;
 mod ledger;
@@ -9,7 +10,7 @@ mod site;
 mod supervised;
 mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -30,6 +31,12 @@ struct Options {
     /// How many times to fill the disk
     #[arg(long, value_name = "N", default_value_t = 40)]
     fills: usize,
+    /// Torture four workers and a throwaway PostgreSQL instead
+    #[arg(long, conflicts_with_all = ["kills", "fills", "method"])]
+    postgres: bool,
+    /// How many runs the workers are given
+    #[arg(long, value_name = "N", default_value_t = 2000, requires = "postgres")]
+    runs: usize,
     /// Fixes the lifetimes and the free space. The system's scheduling still varies
     #[arg(long, global = true)]
     seed: Option<u64>,
@@ -49,6 +56,8 @@ enum Role {
     Audit { folder: PathBuf },
     #[command(hide = true)]
     Worker { folder: PathBuf, name: String },
+    #[command(hide = true)]
+    Member { folder: PathBuf, name: String },
     #[command(hide = true)]
     Approver { folder: PathBuf },
     #[command(hide = true)]
@@ -76,6 +85,7 @@ fn run(options: Options) -> Result<()> {
         Some(Role::Worker { folder, name }) => until_killed(folder, async |site, store| {
             worker::work(site, store, name).await
         }),
+        Some(Role::Member { folder, name }) => fleet::serve(&Site::at(folder), name),
         Some(Role::Approver { folder }) => until_killed(folder, approver::work),
         Some(Role::FullDisk { folder, fills }) => full_disk::inside(
             &Site::at(folder),
@@ -94,21 +104,28 @@ fn torture(options: &Options, seed: u64) -> Result<()> {
         .clone()
         .unwrap_or_else(|| temporary.path().to_owned());
     println!("seed {seed}");
-    let mut outcome = Ok(());
-    if options.kills > 0 {
-        outcome = kills::run(&Site::create(&folder.join("kills"))?, options.kills, seed);
+    let outcome = match options.postgres {
+        true => fleet::run(&Site::create(&folder.join("fleet"))?, options.runs),
+        false => on_sqlite(options, &folder, seed),
+    };
+    if let Err(error) = outcome {
+        let kept = options.keep.clone().unwrap_or_else(|| temporary.keep());
+        bail!("{error:#}; the evidence is in {}", kept.display());
     }
-    if options.fills > 0 && outcome.is_ok() {
-        outcome = full_disk::run(
+    Ok(())
+}
+
+fn on_sqlite(options: &Options, folder: &Path, seed: u64) -> Result<()> {
+    if options.kills > 0 {
+        kills::run(&Site::create(&folder.join("kills"))?, options.kills, seed)?;
+    }
+    if options.fills > 0 {
+        full_disk::run(
             &Site::create(&folder.join("full-disk"))?,
             options.method,
             options.fills,
             seed,
-        );
-    }
-    if let Err(error) = outcome {
-        let kept = options.keep.clone().unwrap_or_else(|| temporary.keep());
-        bail!("{error:#}; the evidence is in {}", kept.display());
+        )?;
     }
     Ok(())
 }

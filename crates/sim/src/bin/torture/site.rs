@@ -2,11 +2,15 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use stepgate_core::SqliteStore;
+use stepgate_core::store::Store;
 
 use crate::ledger::Ledger;
+
+pub(crate) type AnyStore = Arc<dyn Store>;
 
 #[derive(Clone)]
 pub(crate) struct Site(PathBuf);
@@ -38,8 +42,8 @@ impl Site {
         self.disk().join("runs.db")
     }
 
-    pub(crate) async fn open(&self) -> Result<SqliteStore> {
-        Ok(SqliteStore::open(self.database()).await?)
+    pub(crate) async fn open(&self) -> Result<AnyStore> {
+        Ok(Arc::new(SqliteStore::open(self.database()).await?))
     }
 
     pub(crate) fn ledger(&self) -> Ledger {

@@ -10,12 +10,12 @@ use stepgate_core::model::ModelReply;
 use stepgate_core::store::{Claim, Page, RunQuery, Store};
 use stepgate_core::{
     AgentId, Driver, Effect, Error, Gate, Invocation, Limits, NewRun, ProposedCall, Reader,
-    Recovery, Run, RunId, RunStatus, SqliteStore, Timestamp, ToolError, ToolSpec, dynamic_tool,
+    Recovery, Run, RunId, RunStatus, Timestamp, ToolError, ToolSpec, dynamic_tool,
 };
 
 use crate::approver;
 use crate::ledger::{Ledger, Line};
-use crate::site::Site;
+use crate::site::{AnyStore, Site};
 use crate::supervised::tick;
 
 pub(crate) const READ: &str = "lookup";
@@ -35,7 +35,7 @@ const BACKLOG: usize = 24;
 const IDLE: Duration = Duration::from_millis(10);
 
 /// Works until an error. Its leases are the shortest there are, so that a death costs a second.
-pub(crate) async fn work(site: &Site, store: &SqliteStore, name: &str) -> Result<()> {
+pub(crate) async fn work(site: &Site, store: &AnyStore, name: &str) -> Result<()> {
     let driver = &driver(site, store, name, Duration::from_secs(1))?;
     let lane = async |lane: usize| -> Result<()> {
         for number in 0.. {
@@ -59,7 +59,7 @@ pub(crate) async fn work(site: &Site, store: &SqliteStore, name: &str) -> Result
 }
 
 /// Brings every run to its end, once all workers are dead.
-pub(crate) async fn finish(site: &Site, store: &SqliteStore) -> Result<()> {
+pub(crate) async fn finish(site: &Site, store: &AnyStore) -> Result<()> {
     const PATIENCE: Duration = Duration::from_secs(30);
     let driver = driver(site, store, "finisher", PATIENCE)?;
     let mut unfinished = RunQuery::default();
@@ -95,7 +95,7 @@ pub(crate) async fn finish(site: &Site, store: &SqliteStore) -> Result<()> {
     }
 }
 
-async fn claim(store: &SqliteStore, limit: usize) -> Result<Vec<RunId>> {
+async fn claim(store: &AnyStore, limit: usize) -> Result<Vec<RunId>> {
     let mut claim = Claim::new(vec![AGENT.into()], Timestamp::now(), limit);
     claim.hide_for = Duration::from_millis(300);
     Ok(store.claim(&claim).await.map_err(Error::from)?)
@@ -109,12 +109,7 @@ fn tolerate(outcome: Result<Run, Error>) -> Result<()> {
     }
 }
 
-pub(crate) fn driver(
-    site: &Site,
-    store: &SqliteStore,
-    name: &str,
-    lease: Duration,
-) -> Result<Driver> {
+pub(crate) fn driver(site: &Site, store: &AnyStore, name: &str, lease: Duration) -> Result<Driver> {
     let spec = |name, effect| ToolSpec::new(name, "", effect, json!({"type": "object"}));
     let specs = [
         spec(READ, Effect::ReadOnly),

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use stepgate_core::store::{
-    Claim, Commit, Conflict, Cursor, Followed, Head, MAX_PAGE, Page, Record, Row, RowQuery,
-    RunQuery, Store, StoreError,
+    Bell, Claim, Commit, Conflict, Cursor, Followed, Head, MAX_PAGE, Page, Record, Row, RowQuery,
+    RunQuery, Store, StoreError, Topic, Watch,
 };
 use stepgate_core::{Clock, RunId, SystemClock, Timestamp, async_trait};
 
@@ -21,6 +21,7 @@ use tables::Tables;
 pub struct MemoryStore {
     tables: Arc<Mutex<Tables>>,
     clock: Arc<dyn Clock>,
+    bell: Bell,
 }
 
 impl MemoryStore {
@@ -29,6 +30,7 @@ impl MemoryStore {
         Self {
             tables: Arc::default(),
             clock: Arc::new(SystemClock),
+            bell: Bell::default(),
         }
     }
 
@@ -53,7 +55,9 @@ impl Default for MemoryStore {
 #[async_trait]
 impl Store for MemoryStore {
     async fn commit(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
-        Ok(self.tables().commit(commit, self.now()))
+        let topics = commit.topics();
+        let outcome = self.tables().commit(commit, self.now());
+        Ok(outcome.inspect(|()| self.bell.ring(topics)))
     }
 
     async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
@@ -100,6 +104,10 @@ impl Store for MemoryStore {
 
     async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
         Ok(self.tables().delete(run))
+    }
+
+    fn watch(&self, topic: Topic) -> Watch {
+        self.bell.watch(topic)
     }
 
     fn now(&self) -> Timestamp {

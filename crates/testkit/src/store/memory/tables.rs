@@ -252,6 +252,10 @@ impl StoredRun {
                 .reason
                 .is_none_or(|reason| index.reason == Some(reason))
             && query
+                .agent
+                .as_ref()
+                .is_none_or(|agent| index.agent == *agent)
+            && query
                 .labels
                 .iter()
                 .all(|(key, value)| self.labels.get(key) == Some(value))
@@ -278,6 +282,7 @@ impl StoredRun {
             && LeaseCondition::Free.is_met(lease.as_ref(), now)
             && self.hidden_until <= now
             && claim.agents.contains(&index.agent)
+            && !claim.except.contains(&self.head.run)
     }
 }
 

@@ -18,6 +18,7 @@ cases! {
     a_renewal_needs_no_help_from_the_runtime_that_opened_the_store,
     a_claim_finds_what_is_queued_lapsed_or_overdue,
     a_claimed_run_is_hidden_for_a_time_or_until_its_status_changes,
+    a_run_that_a_claim_excepts_takes_no_place_and_is_not_hidden,
 }
 
 async fn a_lease_admits_only_its_fence_and_only_while_it_lasts(store: Subject) -> Checked {
@@ -203,4 +204,14 @@ async fn a_claimed_run_is_hidden_for_a_time_or_until_its_status_changes(store: S
         claim(&store, 9, HOUR).await?,
         "b",
     )
+}
+
+async fn a_run_that_a_claim_excepts_takes_no_place_and_is_not_hidden(store: Subject) -> Checked {
+    let mut overdue = append("overdue", 0, 1, RunStatus::Waiting);
+    overdue.index.deadline = Some(at(1));
+    store.append([overdue, queued("a"), queued("b")]).await?;
+    let mut choosy = Claim::new(vec!["agent".into()], at(5), 1);
+    choosy.except = vec![run("a"), run("overdue"), run("absent")];
+    same("the claim", names(&store.claim(&choosy).await?), "b")?;
+    same("the next", claim(&store, 9, HOUR).await?, "overdue a")
 }

@@ -22,6 +22,7 @@ async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subj
     let mut failed = append("a_2", 0, 1, RunStatus::Failed);
     failed.index.reason = Some(Reason::LimitCost);
     failed.index.created_at = at(9);
+    failed.index.agent = "o'ther".into();
     failed.labels = [("team", "o'ps%"), ("tier", "1")]
         .map(|(k, v)| (k.into(), v.into()))
         .into();
@@ -69,6 +70,7 @@ async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subj
         ),
         (|q| label(q, "team", "o%"), ""),
         (|q| q.asking = true, "a_2"),
+        (|q| q.agent = Some("agent".into()), "z ab A_"),
         (
             |q| {
                 label(q, "tier", "1");

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, iter};
+use std::{env, fmt, iter};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -18,8 +18,26 @@ const CERTIFICATE: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256
     -addext basicConstraints=critical,CA:FALSE -addext subjectAltName=IP:127.0.0.1 \
     -keyout data/server.key -out data/server.crt";
 
+/// Whether a commit waits for the disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disk {
+    /// It does, as on a real server.
+    Synced,
+    /// It does not, which tests need not wait for.
+    Unsynced,
+}
+
+/// How a server is brought down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shutdown {
+    /// It ends its sessions and writes a checkpoint.
+    Clean,
+    /// It just stops, and recovers from its log when it starts.
+    Crash,
+}
+
 /// It is stopped and removed when this is dropped.
-pub(crate) struct Server {
+pub struct Server {
     programs: PathBuf,
     folder: TempDir,
     /// The user and group that it runs as, since it refuses to run as root.
@@ -29,14 +47,14 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// There is none if PostgreSQL is not installed. Nothing in it is synced to disk.
-    pub(crate) fn start() -> Result<Option<Self>> {
+    /// Starts one in a new folder inside `parent`. There is none if PostgreSQL is not installed.
+    pub fn start(parent: &Path, disk: Disk) -> Result<Option<Self>> {
         let Some(programs) = programs() else {
             return Ok(None);
         };
         let folder = tempfile::Builder::new()
             .prefix("stepgate-postgres")
-            .tempdir()?;
+            .tempdir_in(parent)?;
         let is_root = folder.path().metadata()?.uid() == 0;
         let mut random = [0; 16];
         File::open("/dev/urandom")?.read_exact(&mut random)?;
@@ -48,20 +66,44 @@ impl Server {
             folder,
         };
         server
-            .set_up()
-            .context("cannot start a PostgreSQL for the tests")?;
+            .set_up(disk)
+            .with_context(|| format!("cannot start a PostgreSQL in {}", parent.display()))?;
         Ok(Some(server))
     }
 
-    pub(crate) fn url(&self) -> String {
-        let (Self { port, password, .. }, root) = (self, self.path("data/server.crt"));
+    /// Its port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Its URL, with the password.
+    pub fn url(&self) -> String {
+        self.url_at(self.port)
+    }
+
+    /// Its URL through a relay at another port of 127.0.0.1.
+    pub fn url_at(&self, port: u16) -> String {
+        let (password, root) = (&self.password, self.path("data/server.crt"));
         format!(
             "postgres://test:{password}@127.0.0.1:{port}/postgres?sslmode=verify-full&sslrootcert={}",
             root.display()
         )
     }
 
-    fn set_up(&self) -> Result<()> {
+    /// Its version, such as `15.18`.
+    pub fn version(&self) -> Result<String> {
+        let said = read(Command::new(self.programs.join("postgres")).arg("--version"))?;
+        let version = said.split_whitespace().nth(2);
+        Ok(version.context("postgres names no version")?.to_owned())
+    }
+
+    /// Returns once it takes connections again.
+    pub fn restart(&self, shutdown: Shutdown) -> Result<()> {
+        self.stop(shutdown)?;
+        self.launch()
+    }
+
+    fn set_up(&self, disk: Disk) -> Result<()> {
         fs::write(self.path("password"), &self.password)?;
         if let Some((user, group)) = self.owner {
             for path in [self.path(""), self.path("password")] {
@@ -80,10 +122,23 @@ impl Server {
             "hostssl all all 127.0.0.1/32 scram-sha-256\n",
         )?;
         let settings = format!(
-            "listen_addresses = '127.0.0.1'\nport = {}\nunix_socket_directories = ''\nssl = on\nfsync = off\nmax_connections = 300\n",
-            self.port
+            "listen_addresses = '127.0.0.1'\nport = {}\nunix_socket_directories = ''\nssl = on\nfsync = {}\nmax_connections = 300\n",
+            self.port,
+            disk == Disk::Synced
         );
         fs::write(self.path("data/postgresql.auto.conf"), settings)?;
+        self.launch()
+    }
+
+    fn stop(&self, shutdown: Shutdown) -> Result<()> {
+        let command = match shutdown {
+            Shutdown::Clean => "stop -w -m fast -D data",
+            Shutdown::Crash => "stop -w -m immediate -D data",
+        };
+        self.run(self.programs.join("pg_ctl"), command)
+    }
+
+    fn launch(&self) -> Result<()> {
         let started = self.run(self.programs.join("pg_ctl"), "start -w -D data -l log");
         started.with_context(|| fs::read_to_string(self.path("log")).unwrap_or_default())
     }
@@ -96,16 +151,7 @@ impl Server {
         if let Some((user, group)) = self.owner {
             command.uid(user).gid(group);
         }
-        let output = command
-            .output()
-            .with_context(|| format!("cannot start {}", program.display()))?;
-        ensure!(
-            output.status.success(),
-            "{} failed: {}",
-            program.display(),
-            String::from_utf8_lossy(&output.stderr)
-        );
-        Ok(())
+        read(&mut command).map(drop)
     }
 
     fn path(&self, file: &str) -> PathBuf {
@@ -115,8 +161,34 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.run(self.programs.join("pg_ctl"), "stop -w -m immediate -D data");
+        let _ = self.stop(Shutdown::Crash);
     }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("port", &self.port)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Whether [`Server::start`] can give a server on this machine.
+pub fn is_installed() -> bool {
+    programs().is_some()
+}
+
+fn read(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// The folder of the server's programs: the one on `PATH`, or else that of the newest version.
@@ -137,7 +209,7 @@ fn programs() -> Option<PathBuf> {
 
 fn ids_of(user: &str) -> Result<(u32, u32)> {
     let id = |flag| -> Result<u32> {
-        Ok(crate::cargo::read(Command::new("id").args([flag, user]))?
+        Ok(read(Command::new("id").args([flag, user]))?
             .trim()
             .parse()?)
     };

@@ -1,0 +1,137 @@
+//! `copy`: moving a SQLite database to PostgreSQL.
+
+use std::path::Path;
+
+use clap::Args;
+use serde::Serialize;
+use stepgate_core::store::RunQuery;
+use stepgate_core::{Error, Reader, SqliteStore};
+use stepgate_postgres::Copied;
+
+use super::flags::Paging;
+use crate::context::Context;
+use crate::database::Database;
+use crate::display::counted;
+use crate::exit::{Exit, Failure, Result};
+use crate::terminal::{self, Line, Meter, Tone};
+
+#[derive(Debug, Args)]
+pub(super) struct Move {
+    /// A postgres:// URL. Give its password in PGPASSWORD or the password file
+    #[arg(long, value_name = "URL")]
+    to: String,
+}
+
+#[derive(Serialize)]
+struct Moved {
+    to: String,
+    /// Whether an earlier command had done it.
+    already: bool,
+    runs: u64,
+    events: u64,
+    approvals: u64,
+    /// The runs that do not verify where they are now.
+    faults: Vec<String>,
+}
+
+impl Move {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let (source, key) = context.database_and_key(context.config_if_any()?.as_ref())?;
+        let Some(file) = source.file() else {
+            return Err(
+                Failure::usage("`copy` reads a SQLite file, and the database is a server")
+                    .with_help("name the file with --db"),
+            );
+        };
+        let Database::Server(server, to) =
+            Database::named(Path::new(&self.to), Path::new("")).map_err(Failure::usage)?
+        else {
+            return Err(Failure::usage("--to takes a postgres:// URL"));
+        };
+        let source = SqliteStore::open_existing(file).await?;
+        let target = server.open().await?;
+
+        let mut meter = Meter::new();
+        let show = |copied: Copied| {
+            meter.show(|| format!("Copying: {} so far", counted(copied.runs, "run")))
+        };
+        let copied = target.copy_from(&source, show).await;
+        meter.clear();
+        let copied = match (copied, source.successor().await) {
+            (Err(error), Ok(Some(successor))) if successor.place == target.to_string() => {
+                return Err(Failure::error(error).with_help(
+                    "the file has lost nothing, and takes no writes meanwhile: run this again",
+                ));
+            }
+            (copied, _) => copied?,
+        };
+
+        let reader = key
+            .into_iter()
+            .fold(Reader::new(target), Reader::with_audit_key);
+        let Copied {
+            runs,
+            events,
+            approvals,
+            ..
+        } = copied.unwrap_or_default();
+        let moved = Moved {
+            to,
+            already: copied.is_none(),
+            runs,
+            events,
+            approvals,
+            faults: faults(&reader).await?,
+        };
+        match context.json {
+            true => terminal::print_json(&moved)?,
+            false => terminal::print(moved.lines())?,
+        };
+        terminal::remark(format!(
+            "{} takes no more writes. Put the URL in the config's `db`, or in STEPGATE_DB.",
+            file.display()
+        ));
+        Ok(if moved.faults.is_empty() {
+            Exit::Done
+        } else {
+            Exit::Failed
+        })
+    }
+}
+
+async fn faults(reader: &Reader) -> Result<Vec<String>> {
+    let (audit, mut faults) = (reader.audit(), Vec::new());
+    for run in Paging::default().runs(reader, RunQuery::default()).await? {
+        match audit.verify(&run.id).await {
+            Ok(_) | Err(Error::NotFound(_)) => {}
+            Err(Error::Damaged(damage)) => faults.push(damage.to_string()),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(faults)
+}
+
+impl Moved {
+    fn lines(&self) -> Vec<Line> {
+        let done = match self.already {
+            true => format!("This database had already been copied to {}", self.to),
+            false => format!(
+                "Copied {}, {} and {} to {}",
+                counted(self.runs, "run"),
+                counted(self.events, "event"),
+                counted(self.approvals, "open approval"),
+                self.to
+            ),
+        };
+        let mut lines = vec![Line::new(Tone::Strong, done)];
+        lines.extend(
+            self.faults
+                .iter()
+                .map(|fault| Line::new(Tone::Bad, "✗ ").plain(fault)),
+        );
+        if self.faults.is_empty() {
+            lines.push(Line::new(Tone::Good, "✓ ").plain("Every chain is intact there"));
+        }
+        lines
+    }
+}

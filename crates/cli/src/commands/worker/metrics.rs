@@ -1,0 +1,198 @@
+//! What a worker counts. No label holds text that a model or a user chose.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+use stepgate_core::journal::{Entry, Event};
+use stepgate_core::{Observer, Reason, Run, RunStatus, Timestamp, WorkerNews};
+
+type Counters<const LABELS: usize> = Family<[(&'static str, String); LABELS], Counter>;
+
+#[derive(Debug)]
+pub(super) struct Metrics {
+    registry: Registry,
+    taken: Counters<1>,
+    left: Counters<2>,
+    lost: Counter,
+    skipped: Counter,
+    probes: Counter,
+    calls: Counters<2>,
+    cost: Counter<f64, AtomicU64>,
+    queue_wait: Histogram,
+    in_hand: Gauge,
+    store_up: Gauge,
+    pub(super) queued: Gauge,
+    is_stopping: AtomicBool,
+}
+
+impl Metrics {
+    pub(super) fn new(concurrency: usize) -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("stepgate");
+        let to = &mut registry;
+        let slots: Gauge = add(
+            to,
+            "concurrency",
+            "How many runs it may drive at once",
+            Gauge::default(),
+        );
+        slots.set(concurrency.try_into().unwrap_or(i64::MAX));
+        let waits = Histogram::new(exponential_buckets(0.005, 4.0, 9));
+        let metrics = Self {
+            taken: add(
+                to,
+                "runs_taken",
+                "Runs taken, by the status that they had",
+                Family::default(),
+            ),
+            left: add(
+                to,
+                "runs_left",
+                "Runs let go of, by status and reason",
+                Family::default(),
+            ),
+            lost: add(
+                to,
+                "runs_lost",
+                "Runs that it could not go on with",
+                Counter::default(),
+            ),
+            skipped: add(
+                to,
+                "runs_skipped",
+                "Runs that it could not read",
+                Counter::default(),
+            ),
+            probes: add(
+                to,
+                "probes",
+                "Runs queued to see whether an outage is over",
+                Counter::default(),
+            ),
+            calls: add(
+                to,
+                "calls",
+                "Attempts at tools, by how they ended",
+                Family::default(),
+            ),
+            cost: add(
+                to,
+                "model_cost_dollars",
+                "What its requests to models have cost",
+                Counter::default(),
+            ),
+            queue_wait: add(
+                to,
+                "queue_wait_seconds",
+                "How long runs were queued before it took them",
+                waits,
+            ),
+            in_hand: add(
+                to,
+                "runs_in_hand",
+                "Runs that it is driving",
+                Gauge::default(),
+            ),
+            store_up: add(
+                to,
+                "store_up",
+                "Whether the store answers",
+                Gauge::default(),
+            ),
+            queued: add(
+                to,
+                "runs_queued",
+                "Queued runs of its agent, up to 1000",
+                Gauge::default(),
+            ),
+            is_stopping: AtomicBool::new(false),
+            registry,
+        };
+        metrics.store_up.set(1);
+        metrics
+    }
+
+    pub(super) fn count(&self, news: WorkerNews<'_>) {
+        match news {
+            WorkerNews::Took(run) => {
+                self.in_hand.inc();
+                self.taken
+                    .get_or_create(&[("status", run.status.to_string())])
+                    .inc();
+                if run.status == RunStatus::Queued {
+                    self.queue_wait
+                        .observe(Timestamp::now().since(run.updated_at).as_secs_f64());
+                }
+            }
+            WorkerNews::Left { run, .. } => {
+                self.in_hand.dec();
+                let reason = run.reason().map_or("", Reason::as_str).to_owned();
+                self.left
+                    .get_or_create(&[("status", run.status().to_string()), ("reason", reason)])
+                    .inc();
+            }
+            WorkerNews::Lost(..) => {
+                self.in_hand.dec();
+                self.lost.inc();
+            }
+            WorkerNews::Skipped(..) => _ = self.skipped.inc(),
+            WorkerNews::Probing(_) => _ = self.probes.inc(),
+            WorkerNews::StoreDown(_) => _ = self.store_up.set(0),
+            WorkerNews::StoreBack => _ = self.store_up.set(1),
+            _ => {}
+        }
+    }
+
+    pub(super) fn runs_in_hand(&self) -> i64 {
+        self.in_hand.get()
+    }
+
+    pub(super) fn mark_stopping(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+    }
+
+    /// The error says why it takes no runs.
+    pub(super) fn readiness(&self) -> Result<(), &'static str> {
+        match (
+            self.is_stopping.load(Ordering::Relaxed),
+            self.store_up.get(),
+        ) {
+            (true, _) => Err("stopping\n"),
+            (_, 0) => Err("the store does not answer\n"),
+            _ => Ok(()),
+        }
+    }
+
+    /// In the OpenMetrics format.
+    pub(super) fn text(&self) -> String {
+        let mut text = String::new();
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
+
+impl Observer for Metrics {
+    fn event(&self, run: &Run, entry: &Entry) {
+        let (call, end) = match &entry.event {
+            Event::CallFinished(finished) => (finished.call, finished.end.as_str()),
+            Event::CallInterrupted(interrupted) => (interrupted.call, "unknown"),
+            Event::AttemptSettled(settled) => {
+                self.cost.inc_by(settled.charged.cost.micros() as f64 / 1e6);
+                return;
+            }
+            _ => return,
+        };
+        if let Some(call) = run.call(call) {
+            self.calls
+                .get_or_create(&[("tool", call.tool().to_owned()), ("end", end.to_owned())])
+                .inc();
+        }
+    }
+}

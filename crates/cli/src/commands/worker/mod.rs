@@ -1,0 +1,151 @@
+//! `worker`: the library's worker as a service.
+
+mod endpoints;
+mod log;
+mod metrics;
+
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use futures_util::StreamExt;
+use serde_json::json;
+use stepgate_core::{Driver, Interrupt, Run, Timestamp, WorkerNews};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use super::flags::address;
+use crate::config::{Config, Purpose};
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Result};
+use crate::notify::Notifier;
+use crate::servers;
+use crate::terminal::Signals;
+use log::{Level, Log};
+use metrics::Metrics;
+
+/// So that one slow notification does not hold up the rest.
+const NOTICES_AT_ONCE: usize = 8;
+
+#[derive(Debug, Args)]
+pub(super) struct Work {
+    /// End once no run can go on
+    #[arg(long)]
+    until_idle: bool,
+    /// How many runs to drive at once [default: the config's, else 16]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// Serve /healthz, /readyz and /metrics at this address or port [default: 127.0.0.1:8760]
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8760", value_parser = address)]
+    listen: Option<SocketAddr>,
+}
+
+impl Work {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let config = context.config()?;
+        let name = own_agent(&config)?;
+        let database = context.database(Some(&config))?;
+        let (plan, agent) = (config.gate(&database)?, config.agent(Purpose::Drive)?);
+        let log = Log::new(context.json);
+        let notifier = Notifier::of(&config)?.warning_by(move |error| {
+            log.write(Level::Warn, "notify_failed", json!({"error": error}))
+        });
+        let listener = self.listener().await?;
+        let listen = listener.as_ref().map(TcpListener::local_addr).transpose()?;
+        let concurrency = self
+            .concurrency
+            .unwrap_or(config.worker().concurrency)
+            .get();
+        let metrics = Arc::new(Metrics::new(concurrency));
+        let started = json!({"agent": name, "db": database.to_string(), "concurrency": concurrency, "listen": listen});
+        let store = database.open().await?;
+
+        servers::connected(plan.bridges.clone(), async {
+            let mut signals = Signals::catch()?;
+            let gate = plan.over(store.clone()).observer(metrics.clone()).build()?;
+            let (waiting, waits) = mpsc::unbounded_channel();
+            let counts = metrics.clone();
+            let on_news = move |news: WorkerNews<'_>| {
+                counts.count(news);
+                log.news(news);
+                if let WorkerNews::Left { run, since, .. } = news
+                    && (run.waiting_for().is_some() || run.pending_approvals().next().is_some())
+                {
+                    let _ = waiting.send((run.clone(), since));
+                }
+            };
+            let worker = config.worker().builder(Driver::new(gate, agent));
+            let worker = worker.concurrency(concurrency).on_news(on_news).build()?;
+            let interrupt = worker.interrupt();
+            // The worker is dropped at its end, which lets the notices end too.
+            let working = async move {
+                match self.until_idle {
+                    true => worker.run_until_idle().await,
+                    false => worker.run().await,
+                }
+            };
+            log.write(Level::Info, "started", started);
+            tokio::select! {
+                (worked, ()) = async { tokio::join!(working, send_notices(&notifier, waits)) } => worked?,
+                error = endpoints::serve(listener, &metrics, &store, &name) => return Err(error.into()),
+                () = stop_on_request(&interrupt, &mut signals, config.worker().grace(), log, &metrics) => {
+                    return Err(Failure::error("stopped with runs still held"));
+                }
+            }
+            log.write(Level::Info, "stopped", json!({}));
+            Ok(Exit::Done)
+        })
+        .await
+    }
+
+    async fn listener(&self) -> Result<Option<TcpListener>> {
+        let Some(address) = self.listen else {
+            return Ok(None);
+        };
+        let bound = TcpListener::bind(address).await;
+        bound
+            .map(Some)
+            .map_err(|error| Failure::error(format!("cannot listen on {address}: {error}")))
+    }
+}
+
+/// A worker would run the calls that a proxy keeps for its host to collect.
+fn own_agent(config: &Config) -> Result<String> {
+    match config.agent_id().name {
+        name if name == stepgate_proxy::AGENT => Err(Failure::usage(format!(
+            "the agent's name {name:?} is that of a proxy's runs: give it another"
+        ))),
+        name => Ok(name),
+    }
+}
+
+async fn send_notices(notifier: &Notifier, mut waits: mpsc::UnboundedReceiver<(Run, Timestamp)>) {
+    let waits = futures_util::stream::poll_fn(|task| waits.poll_recv(task));
+    let tell = |(run, since)| async move { notifier.tell_of_waits(&run, since).await };
+    waits.for_each_concurrent(NOTICES_AT_ONCE, tell).await;
+}
+
+/// Returns only on a third request, which waits for nothing.
+async fn stop_on_request(
+    interrupt: &Interrupt,
+    signals: &mut Signals,
+    grace: Duration,
+    log: Log,
+    metrics: &Metrics,
+) {
+    let announce = |level, event| log.write(level, event, json!({"runs": metrics.runs_in_hand()}));
+    signals.next().await;
+    interrupt.finish();
+    metrics.mark_stopping();
+    announce(Level::Info, "finishing");
+    if tokio::time::timeout(grace, signals.next()).await.is_err() {
+        interrupt.stop();
+        announce(Level::Warn, "waiting_for_mutations");
+        signals.next().await;
+    }
+    interrupt.abandon();
+    announce(Level::Warn, "abandoning");
+    signals.next().await;
+}

@@ -1,0 +1,129 @@
+//! A worker's turn at one run.
+
+use std::time::Duration;
+
+use tokio::sync::SemaphorePermit;
+use tokio::time::{Instant, sleep};
+
+use super::{Crew, WorkerNews, is_passing};
+use crate::error::contain_async;
+use crate::operator::synopsis;
+use crate::{Attach, Driver, Error, Run, RunId, RunStatus, Session};
+
+/// How long a result that the store will not take is kept and offered again.
+const PATIENCE: Duration = Duration::from_secs(300);
+const RETRY: Duration = Duration::from_millis(250);
+
+/// How long the worker leaves a run alone after its turn.
+#[derive(Clone, Copy)]
+pub(super) struct Rest(pub(super) Duration);
+
+impl Rest {
+    const NONE: Self = Self(Duration::ZERO);
+    /// Keeps a run that comes straight back from making the worker spin.
+    pub(super) const BRIEF: Self = Self(Duration::from_secs(1));
+    const LONG: Self = Self(Duration::from_secs(300));
+
+    fn after(error: &Error) -> Self {
+        match error {
+            Error::Held { .. } | Error::LeaseLost(_) | Error::NotFound(_) => Self::NONE,
+            _ if is_passing(error) => Self::BRIEF,
+            _ => Self::LONG,
+        }
+    }
+}
+
+impl Crew {
+    pub(super) async fn attend(&self, id: &RunId) -> Rest {
+        let error = match contained(self.take_and_drive(id)).await {
+            Ok(rest) => return rest,
+            Err(error) => error,
+        };
+        match error {
+            Error::Held { .. } | Error::NotFound(_) => {}
+            _ if is_passing(&error) => self.note_contact(Some(&error)),
+            _ => self.tell(WorkerNews::Skipped(id, &error)),
+        }
+        Rest::after(&error)
+    }
+
+    /// An error means that the run was not taken.
+    async fn take_and_drive(&self, id: &RunId) -> Result<Rest, Error> {
+        let mut head = self.ledger.head(id).await?;
+        // A run that kills its process takes its neighbours with it. Trying those that died twice one
+        // by one keeps the next death from counting against all of them.
+        let mut trial = None;
+        if synopsis(&head).summary.takeovers > 0 {
+            trial = self
+                .signal
+                .unless_closing(self.trial.acquire())
+                .await
+                .and_then(Result::ok);
+            head = self.ledger.head(id).await?;
+        }
+        // Somebody else may have seen to it since the claim.
+        let is_due = head.index.status == RunStatus::Queued
+            || head.lease.is_some()
+            || head.index.deadline.is_some();
+        let driver = self.drivers.get(&head.index.agent);
+        let Some(driver) = driver.filter(|_| is_due && !self.signal.is_closing()) else {
+            return Ok(Rest::BRIEF);
+        };
+        let mut request = Attach::to(id).agent(driver.agent_id());
+        request.park_after = Some(self.settings.max_crashes);
+        let since = driver.gate().ledger().clock.now();
+        let session = driver.gate().attach_at(&head, request, None).await?;
+
+        self.tell(WorkerNews::Took(&synopsis(&head).summary));
+        let interrupt = session.interrupt();
+        let driving = contained(self.drive(driver, session, trial));
+        Ok(match self.signal.passing_on(interrupt, driving).await {
+            Ok(run) => {
+                self.tell(WorkerNews::Left { run: &run, since });
+                match run.status() {
+                    RunStatus::Queued => Rest::BRIEF,
+                    _ => Rest::NONE,
+                }
+            }
+            Err(error) => {
+                self.tell(WorkerNews::Lost(id, &error));
+                Rest::after(&error)
+            }
+        })
+    }
+
+    /// The session outlives a failure of the store, since it may hold the only copy of a tool's answer.
+    async fn drive(
+        &self,
+        driver: &Driver,
+        mut session: Session,
+        mut trial: Option<SemaphorePermit<'_>>,
+    ) -> Result<Run, Error> {
+        let mut failing_since = None;
+        loop {
+            match driver.take_turn(&mut session).await {
+                Ok(Some(stopped)) => return Ok(stopped),
+                Ok(None) => {
+                    failing_since = None;
+                    drop(trial.take());
+                }
+                Err(error) if is_passing(&error) => {
+                    self.note_contact(Some(&error));
+                    if failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                        return Err(error);
+                    }
+                    tokio::select! {
+                        () = self.signal.abandoning() => return Err(error),
+                        () = sleep(RETRY) => {}
+                    }
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+async fn contained<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let outcome = contain_async(work).await;
+    outcome.unwrap_or_else(|panic| Err(Error::Internal(format!("a worker's task {panic}"))))
+}

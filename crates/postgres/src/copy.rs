@@ -1,0 +1,259 @@
+//! Moving a SQLite store here, in one transaction.
+
+use sqlx::PgConnection;
+use stepgate_core::store::{
+    Head, MAX_PAGE, Page, Record, RowQuery, RunQuery, Store, StoreError, Successor,
+};
+use stepgate_core::{Digest, Reason, SqliteStore, Timestamp};
+
+use crate::PostgresStore;
+use crate::commit::with_records;
+use crate::migrate::Access;
+use crate::read::to_value;
+use crate::statement::{Statement, int};
+
+/// The keyed row that holds the token of the copy that filled the schema.
+const MARK: &str = "copied";
+/// Records are sent once they come to this.
+const BATCH_BYTES: usize = 4 << 20;
+const ROWS_AT_A_TIME: usize = 100;
+
+/// How much [`PostgresStore::copy_from`] has copied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Copied {
+    /// The runs.
+    pub runs: u64,
+    /// Their events.
+    pub events: u64,
+    /// The approvals that wait for a person.
+    pub approvals: u64,
+}
+
+impl PostgresStore {
+    /// Moves all that `source` holds into this store, which must be empty, byte for byte and all at once.
+    /// It gives `None` if that was done before.
+    ///
+    /// `source` is [retired](SqliteStore::retire) first, so that no run can go on in both. If the copy
+    /// fails after that, nothing of it is here, and it can be made again.
+    pub async fn copy_from(
+        &self,
+        source: &SqliteStore,
+        mut progress: impl FnMut(Copied) + Send,
+    ) -> Result<Option<Copied>, StoreError> {
+        if self.link.pool.settings.access == Access::Read {
+            return Err(StoreError::ReadOnly);
+        }
+        let mut copying = Copying {
+            source,
+            target: self,
+            connection: self.link.pool.own_connection().await?,
+            copied: Copied::default(),
+        };
+        copying.send(Statement::new("BEGIN")).await?;
+        copying
+            .send(Statement::new("LOCK runs, keyed_rows IN EXCLUSIVE MODE"))
+            .await?;
+        let Some(successor) = copying.begin().await? else {
+            return Ok(None);
+        };
+        copying.runs(&mut progress).await?;
+        copying.approvals().await?;
+        copying.rows().await?;
+        let mark = Statement::new("INSERT INTO keyed_rows VALUES ($1, 1, 0, $2)");
+        copying
+            .send(mark.with(MARK).with(successor.token.as_bytes()))
+            .await?;
+        copying
+            .send(Statement::new("ANALYZE runs, events, labels, keyed_rows"))
+            .await?;
+        copying.send(Statement::new("COMMIT")).await?;
+        Ok(Some(copying.copied))
+    }
+}
+
+/// Dropping it rolls its transaction back.
+struct Copying<'a> {
+    source: &'a SqliteStore,
+    target: &'a PostgresStore,
+    connection: PgConnection,
+    copied: Copied,
+}
+
+impl Copying<'_> {
+    /// Makes every check before it retires the source. There is no successor if nothing is left to do.
+    async fn begin(&mut self) -> Result<Option<Successor>, StoreError> {
+        let place = self.target.link.place();
+        let refused = |why: String| Err(StoreError::Unsafe(why));
+        let earlier = self.source.successor().await?;
+        if let Some(earlier) = &earlier {
+            let mark = self.target.rows(&RowQuery::at(MARK)).await?.pop();
+            if mark.is_some_and(|mark| mark.value == earlier.token.as_bytes()) {
+                return Ok(None);
+            }
+            if earlier.place != place {
+                return refused(format!(
+                    "these runs have already moved to {}",
+                    earlier.place
+                ));
+            }
+        }
+        let anything =
+            "SELECT 1::bigint WHERE EXISTS (SELECT FROM runs) OR EXISTS (SELECT FROM keyed_rows)";
+        if !self.numbers(Statement::new(anything)).await?.is_empty() {
+            return refused(format!(
+                "{place} is not empty: copy into a schema of its own"
+            ));
+        }
+        if let Some(stray) = self.source.strays().await?.first() {
+            return refused(format!(
+                "the database was edited, and cannot be copied: {}",
+                stray.what
+            ));
+        }
+        if earlier.is_some() {
+            return Ok(earlier);
+        }
+        let token =
+            Digest::of(format!("{place} {} {}", Timestamp::now(), std::process::id()).as_bytes());
+        let successor = Successor::new(place, token.to_string());
+        self.source.retire(successor.clone()).await?;
+        Ok(Some(successor))
+    }
+
+    async fn runs(&mut self, progress: &mut impl FnMut(Copied)) -> Result<(), StoreError> {
+        let mut query = RunQuery::default();
+        loop {
+            let heads = self.source.heads(&query).await?;
+            let Some(last) = heads.last() else {
+                return Ok(());
+            };
+            query.after = Some(last.run.clone());
+            let numbers = self.numbers(insert_heads(&heads)).await?;
+            let (mut labels, mut journals, mut bytes) = (Vec::new(), Vec::new(), 0);
+            for (head, number) in heads.iter().zip(numbers) {
+                let own = self.source.labels(&head.run).await?;
+                labels.extend(own.into_iter().map(|(key, value)| (number, key, value)));
+                let mut from = 1;
+                while let page = self.source.read(&head.run, from, MAX_PAGE).await?
+                    && let Some(last) = page.last()
+                {
+                    from = last.position + 1;
+                    bytes += page
+                        .iter()
+                        .map(|record| record.payload.len())
+                        .sum::<usize>();
+                    journals.push((number, page));
+                    if bytes >= BATCH_BYTES {
+                        self.events(&std::mem::take(&mut journals)).await?;
+                        bytes = 0;
+                        progress(self.copied);
+                    }
+                }
+                self.copied.runs += 1;
+            }
+            self.events(&journals).await?;
+            let insert = Statement::new("INSERT INTO labels SELECT * FROM unnest($1, $2, $3)")
+                .with_each(labels.iter().map(|(number, ..)| *number))
+                .with_each(labels.iter().map(|(_, key, _)| key.as_str()))
+                .with_each(labels.iter().map(|(.., value)| value.as_str()));
+            self.send(insert).await?;
+            progress(self.copied);
+        }
+    }
+
+    async fn events(&mut self, journals: &[(i64, Vec<Record>)]) -> Result<(), StoreError> {
+        let sql = "
+            INSERT INTO events
+            SELECT ($1)[owner], position, (SELECT pg_current_xact_id()::text::bigint + shift FROM stamps),
+                   at, kind, version, hash, payload
+            FROM unnest($2, $3, $4, $5, $6, $7, $8) AS e (owner, position, at, kind, version, hash, payload)";
+        let insert = Statement::new(sql).with_each(journals.iter().map(|(number, _)| *number));
+        let pages = journals.iter().map(|(_, page)| &page[..]);
+        self.copied.events += pages.clone().map(|page| page.len() as u64).sum::<u64>();
+        self.send(with_records(insert, pages)).await
+    }
+
+    async fn approvals(&mut self) -> Result<(), StoreError> {
+        let sql = "
+            INSERT INTO open_approvals (run, id, body)
+            SELECT (SELECT number FROM runs WHERE runs.id = a.run), id, body FROM unnest($1, $2, $3) AS a (run, id, body)";
+        loop {
+            let page = Page::new(self.copied.approvals as usize, ROWS_AT_A_TIME);
+            let bodies = self.source.approvals(None, page).await?;
+            if bodies.is_empty() {
+                return Ok(());
+            }
+            // Where one cannot be read, the server refuses the row.
+            let read = |body: &Vec<u8>| serde_json::from_slice(body).unwrap_or_default();
+            let asked: Vec<serde_json::Value> = bodies.iter().map(read).collect();
+            let insert = Statement::new(sql)
+                .with_each(asked.iter().map(|asked| asked["run"].as_str()))
+                .with_each(asked.iter().map(|asked| asked["id"].as_str()))
+                .with(&bodies);
+            self.send(insert).await?;
+            self.copied.approvals += bodies.len() as u64;
+        }
+    }
+
+    async fn rows(&mut self) -> Result<(), StoreError> {
+        let mut query = RowQuery::between("", char::MAX);
+        query.limit = ROWS_AT_A_TIME;
+        loop {
+            let mut rows = self.source.rows(&query).await?;
+            rows.retain(|row| row.key != query.first);
+            let Some(last) = rows.last() else {
+                return Ok(());
+            };
+            query.first.clone_from(&last.key);
+            let insert =
+                Statement::new("INSERT INTO keyed_rows SELECT * FROM unnest($1, $2, $3, $4)")
+                    .with_each(rows.iter().map(|row| row.key.as_str()))
+                    .with_each(rows.iter().map(|row| int(row.version)))
+                    .with_each(rows.iter().map(|row| row.total))
+                    .with_each(rows.iter().map(|row| &row.value[..]));
+            self.send(insert).await?;
+        }
+    }
+
+    async fn send(&mut self, statement: Statement) -> Result<(), StoreError> {
+        self.numbers(statement).await.map(drop)
+    }
+
+    async fn numbers(&mut self, statement: Statement) -> Result<Vec<i64>, StoreError> {
+        let pool = &self.target.link.pool;
+        let rows = statement.fetch(&mut self.connection).await;
+        pool.read(
+            &rows.map_err(|error| pool.settings.failure(&error))?,
+            to_value,
+        )
+    }
+}
+
+/// It gives their numbers, in order. Their leases have all lapsed, whatever this server's clock says.
+fn insert_heads(heads: &[Head]) -> Statement {
+    let sql = "
+        WITH inserted AS (
+            INSERT INTO runs (id, revision, status, reason, agent, created_at, deadline, summary,
+                              holder, fence, lease_ends_at, stamp)
+            SELECT *, CASE WHEN holder IS NOT NULL THEN 0 END,
+                   (SELECT pg_current_xact_id()::text::bigint + shift FROM stamps)
+            FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+                AS h (id, revision, status, reason, agent, created_at, deadline, summary, holder, fence)
+            RETURNING number
+        )
+        SELECT number FROM inserted ORDER BY number";
+    let indexes = || heads.iter().map(|head| &head.index);
+    let leases = || heads.iter().map(|head| head.lease.as_ref());
+    Statement::new(sql)
+        .with_each(heads.iter().map(|head| head.run.as_str()))
+        .with_each(heads.iter().map(|head| int(head.revision)))
+        .with_each(indexes().map(|index| index.status.as_str()))
+        .with_each(indexes().map(|index| index.reason.map(Reason::as_str)))
+        .with_each(indexes().map(|index| index.agent.as_str()))
+        .with_each(indexes().map(|index| index.created_at.micros()))
+        .with_each(indexes().map(|index| index.deadline.map(Timestamp::micros)))
+        .with_each(indexes().map(|index| &index.body[..]))
+        .with_each(leases().map(|lease| lease.map(|lease| lease.holder.as_str())))
+        .with_each(leases().map(|lease| lease.map(|lease| int(lease.fence))))
+}

@@ -1,0 +1,183 @@
+//! The commits of runs at work, which share a round trip and a transaction when they come together.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use stepgate_core::store::{
+    Append, Commit, LeaseChange, LeaseCondition, RowChange, RowCondition, StoreError,
+};
+use stepgate_core::{RunStatus, Timestamp};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::commit::with_records;
+use crate::pool::{Pool, Purpose, lock};
+use crate::read::to_value;
+use crate::statement::{Statement, int, micros};
+
+/// With two, one batch is put together and run while the other waits for the disk.
+const LANES: usize = 2;
+const MAX_BATCH: usize = 64;
+/// A larger commit goes alone, so that it keeps no others waiting.
+const MAX_STEP_BYTES: usize = 256 << 10;
+
+/// A commit as the schema's function `advance` takes it.
+struct Step<'a> {
+    append: &'a Append,
+    holder: &'a str,
+    fence: i64,
+    ttl: i64,
+    absent: Option<&'a str>,
+}
+
+impl<'a> Step<'a> {
+    fn of(commit: &'a Commit) -> Option<Self> {
+        let [append] = &commit.appends[..] else {
+            return None;
+        };
+        let LeaseChange::Set { holder, fence, ttl } = &append.lease else {
+            return None;
+        };
+        let absent = match &commit.rows[..] {
+            [] => None,
+            [row] if row.require == RowCondition::Version(0) && row.change == RowChange::Keep => {
+                Some(&*row.key)
+            }
+            _ => return None,
+        };
+        let bytes: usize = append
+            .records
+            .iter()
+            .map(|record| record.payload.len())
+            .sum();
+        let is_plain = append.require == LeaseCondition::Held(*fence)
+            && (append.index.status, append.index.reason) == (RunStatus::Running, None)
+            && append.approvals.is_empty()
+            && bytes + append.index.body.len() <= MAX_STEP_BYTES;
+        is_plain.then(|| Self {
+            append,
+            holder,
+            fence: int(*fence),
+            ttl: micros(*ttl),
+            absent,
+        })
+    }
+}
+
+struct Waiting {
+    commit: Arc<Commit>,
+    given_time: Option<i64>,
+    since: Instant,
+    reply: oneshot::Sender<Result<bool, StoreError>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<Waiting>,
+    busy_lanes: usize,
+}
+
+pub(crate) struct Steps {
+    pool: Arc<Pool>,
+    runtime: Handle,
+    queue: Arc<Mutex<Queue>>,
+}
+
+impl Steps {
+    pub(crate) fn new(pool: Arc<Pool>, runtime: Handle) -> Self {
+        let queue = Arc::default();
+        Self {
+            pool,
+            runtime,
+            queue,
+        }
+    }
+
+    /// Whether `commit` has landed. If not, nothing was written, and it is for `apply`.
+    pub(crate) async fn advance(
+        &self,
+        commit: &Arc<Commit>,
+        given_time: Option<i64>,
+    ) -> Result<bool, StoreError> {
+        if Step::of(commit).is_none() {
+            return Ok(false);
+        }
+        let (reply, answer) = oneshot::channel();
+        {
+            // So that `since` goes by that runtime's time, whatever a test does to the caller's.
+            let _own = self.runtime.enter();
+            let mut queue = lock(&self.queue);
+            queue.waiting.push_back(Waiting {
+                commit: commit.clone(),
+                given_time,
+                since: Instant::now(),
+                reply,
+            });
+            if queue.busy_lanes < LANES {
+                queue.busy_lanes += 1;
+                self.runtime
+                    .spawn(lane(self.pool.clone(), self.queue.clone()));
+            }
+        }
+        answer.await.map_err(StoreError::failed)?
+    }
+}
+
+async fn lane(pool: Arc<Pool>, queue: Arc<Mutex<Queue>>) {
+    while let Some(batch) = next_batch(&pool, &queue) {
+        let rows = pool.fetch(Purpose::Commit, &statement(&batch)).await;
+        let numbers = rows.and_then(|rows| pool.read(&rows, to_value::<Vec<Option<i64>>>));
+        let numbers = numbers.map(|rows| rows.concat());
+        for (place, waiting) in batch.into_iter().enumerate() {
+            let has_landed =
+                |numbers: &Vec<Option<i64>>| matches!(numbers.get(place), Some(Some(_)));
+            let _ = waiting
+                .reply
+                .send(numbers.as_ref().map(has_landed).map_err(Clone::clone));
+        }
+    }
+}
+
+/// With none, the lane is given up.
+fn next_batch(pool: &Pool, queue: &Mutex<Queue>) -> Option<Vec<Waiting>> {
+    let mut queue = lock(queue);
+    let mut batch: Vec<Waiting> = Vec::new();
+    while batch.len() < MAX_BATCH
+        && let Some(next) = queue.waiting.pop_front()
+    {
+        let is_rival = |other: &Waiting| other.commit.appends[0].run == next.commit.appends[0].run;
+        if next.since.elapsed() > pool.settings.timeout {
+            let _ = next
+                .reply
+                .send(Err(pool.settings.silence(pool.settings.timeout)));
+        } else if batch.iter().any(is_rival) {
+            let _ = next.reply.send(Ok(false));
+        } else {
+            batch.push(next);
+        }
+    }
+    queue.busy_lanes -= usize::from(batch.is_empty());
+    Some(batch).filter(|batch| !batch.is_empty())
+}
+
+fn statement(batch: &[Waiting]) -> Statement {
+    let steps: Vec<_> = batch
+        .iter()
+        .filter_map(|waiting| Step::of(&waiting.commit))
+        .collect();
+    let appends = || steps.iter().map(|step| step.append);
+    let sql = "SELECT advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
+    let statement = Statement::new(sql)
+        .with(batch.iter().filter_map(|waiting| waiting.given_time).max())
+        .with_each(appends().map(|append| append.run.as_str()))
+        .with_each(appends().map(|append| int(append.revision)))
+        .with_each(appends().map(|append| int(append.records.len())))
+        .with_each(steps.iter().map(|step| step.holder))
+        .with_each(steps.iter().map(|step| step.fence))
+        .with_each(steps.iter().map(|step| step.ttl))
+        .with_each(appends().map(|append| append.index.deadline.map(Timestamp::micros)))
+        .with_each(steps.iter().map(|step| step.absent))
+        .with_each(appends().map(|append| &append.index.body[..]));
+    with_records(statement, appends().map(|append| &append.records[..]))
+}

@@ -1,0 +1,162 @@
+//! `LISTEN` and `NOTIFY`, on a channel with the schema's name.
+//!
+//! A transaction that notifies holds a lock of the whole server's until it is synced, and so would
+//! make all runs wait on each other. So notices follow their commits, unsynced and many as one.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Once, mpsc};
+use std::time::Duration;
+
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use stepgate_core::store::{Bell, Topic, Watch};
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::pool::{Pool, Purpose, Settings, lock};
+use crate::statement::Statement;
+
+const WORK: &str = "work";
+const EVENTS: &str = "events";
+/// The least time between two notices of events.
+const PACE: Duration = Duration::from_millis(50);
+/// How long a store that is dropped waits for its last notices to leave.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+/// A listener that has heard nothing for this long checks its connection.
+const QUIET: Duration = Duration::from_secs(30);
+const RECONNECT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Wakeups {
+    pool: Arc<Pool>,
+    runtime: Handle,
+    bell: Bell,
+    listening: Once,
+    owed: Arc<Owed>,
+    /// Closes once all that was owed has been sent.
+    sent: Mutex<mpsc::Receiver<()>>,
+}
+
+#[derive(Default)]
+struct Owed {
+    work: AtomicBool,
+    events: AtomicBool,
+    is_closing: AtomicBool,
+    changed: Notify,
+}
+
+impl Wakeups {
+    pub(crate) fn new(pool: Arc<Pool>, runtime: Handle) -> Self {
+        let (owed, (sending, sent)) = (Arc::<Owed>::default(), mpsc::channel());
+        runtime.spawn(send_notices(pool.clone(), owed.clone(), sending));
+        Self {
+            pool,
+            runtime,
+            bell: Bell::default(),
+            listening: Once::new(),
+            owed,
+            sent: Mutex::new(sent),
+        }
+    }
+
+    pub(crate) fn announce(&self, topics: &[Topic]) {
+        self.bell.ring(topics);
+        for topic in topics.iter().filter(|_| self.pool.settings.notifies) {
+            let owed = match topic {
+                Topic::Work => &self.owed.work,
+                _ => &self.owed.events,
+            };
+            if !owed.swap(true, Ordering::SeqCst) {
+                self.owed.changed.notify_one();
+            }
+        }
+    }
+
+    pub(crate) fn watch(&self, topic: Topic) -> Watch {
+        let watch = self.bell.watch(topic);
+        if self.pool.settings.notifies {
+            let (pool, bell) = (self.pool.clone(), self.bell.clone());
+            self.listening
+                .call_once(|| drop(self.runtime.spawn(keep_listening(pool, bell))));
+        }
+        watch
+    }
+}
+
+/// A command such as `approve` ends right after its commit.
+impl Drop for Wakeups {
+    fn drop(&mut self) {
+        self.owed.is_closing.store(true, Ordering::SeqCst);
+        self.owed.changed.notify_one();
+        let _ = lock(&self.sent).recv_timeout(LAST_WORDS);
+    }
+}
+
+async fn send_notices(pool: Arc<Pool>, owed: Arc<Owed>, _sending: mpsc::Sender<()>) {
+    let mut next_events = Instant::now();
+    loop {
+        let is_closing = owed.is_closing.load(Ordering::SeqCst);
+        if owed.work.swap(false, Ordering::SeqCst) {
+            notify(&pool, WORK).await;
+        }
+        if (is_closing || Instant::now() >= next_events)
+            && owed.events.swap(false, Ordering::SeqCst)
+        {
+            notify(&pool, EVENTS).await;
+            next_events = Instant::now() + PACE;
+        }
+        if is_closing {
+            return;
+        }
+        match owed.events.load(Ordering::SeqCst) {
+            true => drop(timeout_at(next_events, owed.changed.notified()).await),
+            false => owed.changed.notified().await,
+        }
+    }
+}
+
+/// One that is lost costs its listeners the wait for their next poll.
+async fn notify(pool: &Pool, word: &str) {
+    let notice =
+        Statement::new("SELECT set_config('synchronous_commit', 'off', true), pg_notify($1, $2)");
+    let _ = pool
+        .fetch(
+            Purpose::Tidy,
+            &notice.with(&pool.settings.schema).with(word),
+        )
+        .await;
+}
+
+async fn keep_listening(pool: Arc<Pool>, bell: Bell) {
+    loop {
+        listen(&pool.settings, &bell).await;
+        sleep(RECONNECT).await;
+    }
+}
+
+/// Returns once its connection has failed.
+async fn listen(settings: &Settings, bell: &Bell) -> Option<()> {
+    let connections = PgPoolOptions::new()
+        .max_connections(1)
+        .acquire_timeout(settings.timeout)
+        .connect_lazy_with(settings.options.clone());
+    let mut listener = PgListener::connect_with(&connections).await.ok()?;
+    listener.eager_reconnect(false);
+    timeout(settings.timeout, listener.listen(&settings.schema))
+        .await
+        .ok()?
+        .ok()?;
+    // For whatever happened while nobody listened.
+    bell.ring(&[Topic::Work, Topic::Events]);
+    loop {
+        match timeout(QUIET, listener.try_recv()).await {
+            Ok(notice) if notice.as_ref().ok()?.as_ref()?.payload() == WORK => {
+                bell.ring(&[Topic::Work])
+            }
+            Ok(_) => bell.ring(&[Topic::Events]),
+            Err(_) => {
+                let ping = sqlx::raw_sql("SELECT").execute(&mut listener);
+                timeout(settings.timeout, ping).await.ok()?.ok()?;
+            }
+        }
+    }
+}

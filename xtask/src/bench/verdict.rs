@@ -1,0 +1,99 @@
+//! A figure held against its bound.
+
+use super::page;
+use super::units::number;
+
+#[derive(Clone, Copy)]
+pub(super) enum Bound {
+    AtMost(f64),
+    Under(f64),
+    AtLeast(f64),
+    /// To two decimals. Fewer syncs than promised would be no success.
+    Exactly(f64),
+}
+
+impl Bound {
+    fn admits(self, value: f64) -> bool {
+        match self {
+            Self::AtMost(limit) => value <= limit,
+            Self::Under(limit) => value < limit,
+            Self::AtLeast(limit) => value >= limit,
+            Self::Exactly(count) => (value - count).abs() < 0.005,
+        }
+    }
+
+    fn words(self) -> String {
+        match self {
+            Self::AtMost(limit) => format!("at most {limit}"),
+            Self::Under(limit) => format!("under {limit}"),
+            Self::AtLeast(limit) => format!("at least {limit}"),
+            Self::Exactly(count) => count.to_string(),
+        }
+    }
+}
+
+pub(super) struct Figure {
+    pub(super) value: f64,
+    /// What the value was worked out from.
+    pub(super) basis: Option<String>,
+}
+
+impl Figure {
+    pub(super) fn plain(value: f64) -> Self {
+        Self { value, basis: None }
+    }
+
+    pub(super) fn based_on(value: f64, basis: String) -> Self {
+        let basis = Some(basis);
+        Self { value, basis }
+    }
+
+    pub(super) fn ratio(micros: f64, against: f64) -> Self {
+        let basis = format!("{} µs against {} µs", number(micros), number(against));
+        Self::based_on(micros / against, basis)
+    }
+}
+
+pub(super) struct Target {
+    pub(super) measure: String,
+    pub(super) bound: Bound,
+    pub(super) unit: &'static str,
+    /// The figure, or why there is none.
+    pub(super) figure: Result<Figure, &'static str>,
+}
+
+impl Target {
+    pub(super) fn new(
+        measure: String,
+        bound: Bound,
+        unit: &'static str,
+        figure: Option<Figure>,
+    ) -> Self {
+        Self {
+            measure,
+            bound,
+            unit,
+            figure: figure.ok_or("this system does not report it"),
+        }
+    }
+
+    fn cells(self) -> [String; 4] {
+        let with_unit = |text| format!("{text} {}", self.unit).trim_end().to_owned();
+        let (figure, verdict) = match self.figure {
+            Err(reason) => (reason.to_owned(), "not measured"),
+            Ok(Figure { value, basis }) => {
+                let basis = basis.map(|basis| format!(" ({basis})")).unwrap_or_default();
+                let met = self.bound.admits(value);
+                let verdict = if met { "met" } else { "**missed**" };
+                (with_unit(number(value)) + &basis, verdict)
+            }
+        };
+        let bound = with_unit(self.bound.words());
+        [self.measure, bound, figure, verdict.to_owned()]
+    }
+}
+
+pub(super) fn table(targets: impl IntoIterator<Item = Target>) -> String {
+    let rows = targets.into_iter().map(Target::cells);
+    page::table(["Measure", "Target", "Figure", "Verdict"], rows)
+}
