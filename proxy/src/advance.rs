@@ -49,22 +49,17 @@ impl Proxy {
         // On a task of its own, so that giving up on a server that is starting does not end it.
         let (proxy, server) = (self.clone(), tool.server().clone());
         let listing = tokio::spawn(async move {
-            let listed = proxy
+            proxy
                 .0
                 .stopping
-                .run_until_cancelled(server.definitions())
-                .await;
-            listed.is_some_and(|listed| {
-                listed
-                    .inspect_err(|error| proxy.tell(News::Server(&server, error)))
-                    .is_ok()
-            })
+                .run_until_cancelled(proxy.relist(&server))
+                .await
         });
         let listed = caller
             .gone
             .run_until_cancelled(timeout(PATIENCE, listing))
             .await;
-        matches!(listed, Some(Ok(Ok(true))))
+        matches!(listed, Some(Ok(Ok(Some(true)))))
     }
 
     /// Creates a run or takes one up, and drives it until it stops.

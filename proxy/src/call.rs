@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::try_join;
-use stepgate_core::{Error, Refusal, Run, RunId, RunStatus, RunSummary, Timestamp};
+use serde_json::Value;
+use stepgate_core::{CallStatus, Error, Refusal, Run, RunId, RunStatus, RunSummary, Timestamp};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::advance::{Caller, Moved};
@@ -73,7 +74,7 @@ impl Proxy {
                     Stage::Ready if !is_mutation && !is_joined => {}
                     Stage::Rejected | Stage::Expired if !is_recent => {}
                     Stage::Ran | Stage::Void if !is_joined => {}
-                    stage => return Ok(Reply::Answer(Answer::of(&run, stage, None))),
+                    stage => return Ok(Reply::Answer(self.answer(&run, stage, None))),
                 }
             }
             if let Some(other) = unknown {
@@ -119,13 +120,26 @@ impl Proxy {
             }
             self.announce(&run);
             if stage != Stage::Pending && (stage != Stage::Ran || sent.is_some()) {
-                return Ok(Reply::Answer(Answer::of(
+                return Ok(Reply::Answer(self.answer(
                     &run,
                     stage,
                     sent.and_then(|sent| sent.0),
                 )));
             }
             joined = Some(id);
+        }
+    }
+
+    /// As [`Answer::of`], but it goes by the tools that are on offer now, which a run does not know.
+    fn answer(&self, run: &Run, stage: Stage, whole: Option<Value>) -> Answer {
+        let is_invalid = run.calls().any(|call| call.status() == CallStatus::Invalid);
+        if is_invalid && self.spec_of(run.goal()).is_none() {
+            return Answer::invalid(&self.no_such_tool(run.goal()));
+        }
+        let was_withdrawn = stage == Stage::Void && run.ended_by() == Some(PROXY);
+        match self.why_refused(run.goal()).filter(|_| was_withdrawn) {
+            Some(why) => Answer::invalid(&why),
+            None => Answer::of(run, stage, whole),
         }
     }
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use stepgate_core::{Effect, ToolSpec};
-use stepgate_mcp::McpTool;
+use stepgate_mcp::{McpTool, Server};
 
-use crate::{Proxy, status};
+use crate::{News, Proxy, status};
 
 impl Proxy {
     pub(crate) fn listing(&self) -> Vec<Value> {
@@ -62,6 +62,24 @@ impl Proxy {
         Some(format!(
             "its tool is refused until a person has reviewed it, because {refusal}."
         ))
+    }
+
+    pub(crate) fn no_such_tool(&self, tool: &str) -> String {
+        let listing = self.listing();
+        let names: Vec<_> = listing
+            .iter()
+            .filter_map(|tool| tool["name"].as_str())
+            .collect();
+        let (tool, names) = (format!("{tool:.80}"), names.join(", "));
+        format!("there is no tool named {tool:?}; the tools are: {names:.2000}")
+    }
+
+    /// Has `server` list its tools, and says whether it did.
+    pub(crate) async fn relist(&self, server: &Server) -> bool {
+        let listed = server.definitions().await;
+        listed
+            .inspect_err(|error| self.tell(News::Server(server, error)))
+            .is_ok()
     }
 
     /// Whether a host will insist on structured content in a result that is no error.

@@ -81,33 +81,34 @@ impl Proxy {
         Ok(lease.is_some_and(|lease| Timestamp::now() < lease.expires_at))
     }
 
-    /// Brings up to date the runs that no host is asking about.
+    /// Brings up to date the runs that no host is asking about. One that fails holds up no other.
     pub(crate) async fn sweep(&self) -> Result<(), Error> {
-        let now = Timestamp::now();
-        for run in self
-            .open_runs(&[RunStatus::Queued, RunStatus::Running, RunStatus::Waiting])
-            .await?
-        {
-            let is_refused = self
-                .0
-                .bridged
-                .get(&run.goal)
-                .and_then(McpTool::refusal)
-                .is_some();
-            if is_refused && self.is_outdated(&self.0.reader.run(&run.id).await?) {
-                self.withdraw(&run.id).await?;
-                continue;
-            }
-            let is_due = match run.status {
-                RunStatus::Waiting => run.deadline.is_some_and(|deadline| deadline <= now),
-                RunStatus::Running => !self.is_held(&run.id).await?,
-                _ => self.has_only_to_end(&run.id).await?,
-            };
-            if is_due && let Err(error) = self.tidy(&run.id).await {
+        let open = [RunStatus::Queued, RunStatus::Running, RunStatus::Waiting];
+        for run in self.open_runs(&open).await? {
+            if let Err(error) = self.catch_up(&run).await {
                 self.tell(News::Store(&error));
             }
         }
         Ok(())
+    }
+
+    async fn catch_up(&self, run: &RunSummary) -> Result<(), Error> {
+        let tool = self.0.bridged.get(&run.goal);
+        let is_refused = tool.and_then(McpTool::refusal).is_some();
+        if is_refused && self.is_outdated(&self.0.reader.run(&run.id).await?) {
+            return self.withdraw(&run.id).await;
+        }
+        let is_due = match run.status {
+            RunStatus::Waiting => run
+                .deadline
+                .is_some_and(|deadline| deadline <= Timestamp::now()),
+            RunStatus::Running => !self.is_held(&run.id).await?,
+            _ => self.has_only_to_end(&run.id).await?,
+        };
+        match is_due {
+            true => self.tidy(&run.id).await,
+            false => Ok(()),
+        }
     }
 
     /// Whether a call that has not started was judged under a pin which its tool no longer fits. Another

@@ -114,15 +114,6 @@ impl Proxy {
         join_all(self.0.settings.bridges.iter().map(survey)).await;
     }
 
-    async fn list_upstream(&self) {
-        let list = async |server| {
-            if let Err(error) = Server::definitions(server).await {
-                self.tell(News::Server(server, &error));
-            }
-        };
-        join_all(self.servers().map(list)).await;
-    }
-
     /// On a task of its own, so that giving up on a slow server does not end it.
     async fn refresh_listing(&self) {
         let proxy = self.clone();
@@ -130,7 +121,7 @@ impl Proxy {
             proxy
                 .0
                 .stopping
-                .run_until_cancelled(proxy.list_upstream())
+                .run_until_cancelled(join_all(proxy.servers().map(|server| proxy.relist(server))))
                 .await
         });
         let _ = tokio::time::timeout(LIST_PATIENCE, listing).await;

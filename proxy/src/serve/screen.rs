@@ -42,6 +42,10 @@ pub(super) fn arguments(fields: Map<String, Value>) -> String {
 
 /// What to pass on in place of `message`, if it is a call whose arguments must travel as text.
 pub(super) fn with_arguments_as_text(message: &[u8]) -> Option<String> {
+    rewritten(message, is_readable(message))
+}
+
+fn rewritten(message: &[u8], is_readable: bool) -> Option<String> {
     let message = str::from_utf8(message).ok()?;
     let request: Request<'_> = serde_json::from_str(message).ok()?;
     let params = request.params.filter(|_| request.method == "tools/call")?;
@@ -49,7 +53,7 @@ pub(super) fn with_arguments_as_text(message: &[u8]) -> Option<String> {
         .ok()?
         .arguments
         .get();
-    if Json::parse(written).is_ok() && is_readable(message.as_bytes()) {
+    if is_readable && Json::parse(written).is_ok() {
         return None;
     }
     let start = written.as_ptr().addr() - message.as_ptr().addr();
@@ -71,10 +75,13 @@ pub(super) fn lines(
 }
 
 fn answerable(line: Vec<u8>) -> Vec<u8> {
-    let line = with_arguments_as_text(&line).map_or(line, String::into_bytes);
-    if is_readable(&line) {
-        return line;
-    }
+    let was_readable = is_readable(&line);
+    let line = match rewritten(&line, was_readable) {
+        None if was_readable => return line,
+        None => line,
+        Some(other) if is_readable(other.as_bytes()) => return other.into(),
+        Some(other) => other.into(),
+    };
     match serde_json::from_str(&String::from_utf8_lossy(&line)) {
         Ok(Request { id, .. }) => {
             format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{UNREADABLE}\"}}\n").into()

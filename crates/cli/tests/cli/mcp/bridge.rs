@@ -166,6 +166,11 @@ fn a_tool_that_has_changed_is_refused_alone_until_its_diff_is_pinned() {
     host.hear(|message| message["method"] == "notifications/tools/list_changed");
     assert_eq!(host.tools(), ["s_read", "s_write", "gate_status"]);
     host.expect("s_pay", &args, "INVALID");
+    let offered = host.expect("s_pai", &args, "INVALID");
+    assert!(
+        offered.ends_with("are: s_read, s_write, gate_status"),
+        "{offered}"
+    );
     host.expect("s_read", &args, "did");
     project.run("check").exits(0).prints("pay: it has changed");
     project
