@@ -140,6 +140,13 @@ impl Store for PostgresStore {
         ))
     }
 
+    async fn present(&self) -> Result<Cursor, StoreError> {
+        let found = self
+            .link
+            .fetch(Purpose::Read, read::present(), read::to_value::<String>);
+        Ok(found.await?.pop().map(Cursor::new).unwrap_or_default())
+    }
+
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
         let statement = upkeep::renew(leases, ttl, self.given_time());
         self.link

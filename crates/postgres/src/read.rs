@@ -110,6 +110,12 @@ pub(crate) fn follow(cursor: &Cursor, limit: usize) -> Result<Statement, StoreEr
         .with(MAX_PAGE_BYTES))
 }
 
+pub(crate) fn present() -> Statement {
+    Statement::new(
+        "SELECT (pg_snapshot_xmin(pg_current_snapshot())::text::bigint + shift) || '.0.0' FROM stamps",
+    )
+}
+
 pub(crate) fn approvals(run: Option<&RunId>, page: Page) -> Statement {
     let mut select = Statement::new("SELECT body FROM open_approvals");
     if let Some(run) = run {

@@ -2,6 +2,7 @@
 
 mod answer;
 mod audit;
+mod follow;
 mod import;
 mod prune;
 mod reader;
@@ -164,7 +165,7 @@ impl Operator {
         .await
     }
 
-    /// See [`command::try_again`].
+    /// See `command::try_again`.
     pub(crate) async fn try_again(&self, run: &RunId, revision: u64) -> Result<bool, Error> {
         let was_lifted = AtomicBool::new(false);
         let lift = |draft: &mut Draft| {

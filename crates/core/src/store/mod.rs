@@ -59,6 +59,19 @@ pub trait Store: Send + Sync + 'static {
     /// Up to `limit` records of all runs after `cursor`. Each run's come in order and with no gaps.
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError>;
 
+    /// A cursor that every later record follows, and few earlier ones. Left as it is, this reads
+    /// them all to find one.
+    async fn present(&self) -> Result<Cursor, StoreError> {
+        let mut cursor = Cursor::default();
+        loop {
+            let next = self.follow(&cursor, MAX_PAGE).await?;
+            if next.records.is_empty() {
+                return Ok(cursor);
+            }
+            cursor = next.cursor;
+        }
+    }
+
     /// Extends to `ttl` from now each lease that has the given fence and has not expired.
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError>;
 
@@ -125,6 +138,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
         (**self).follow(cursor, limit).await
+    }
+
+    async fn present(&self) -> Result<Cursor, StoreError> {
+        (**self).present().await
     }
 
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {

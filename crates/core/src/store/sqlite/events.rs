@@ -127,6 +127,10 @@ pub(super) fn follow(db: &Connection, after: i64, limit: usize) -> Result<Follow
     Ok(Followed::new(records, cursor))
 }
 
+pub(super) fn present(db: &Connection) -> Result<Cursor> {
+    marks(db).map(|(last, _)| Cursor::new(last.to_string()))
+}
+
 /// A page that is bounded both in count and in bytes.
 struct Filling<T> {
     items: Vec<T>,

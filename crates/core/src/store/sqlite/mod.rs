@@ -177,6 +177,10 @@ impl Store for SqliteStore {
             .await
     }
 
+    async fn present(&self) -> Result<Cursor, StoreError> {
+        self.reader.read(events::present).await
+    }
+
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
         let leases = leases.to_vec();
         self.write(move |db, now| write::renew(db, &leases, ttl, now))

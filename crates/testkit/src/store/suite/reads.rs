@@ -13,6 +13,7 @@ cases! {
     records_of_interleaved_runs_stay_whole_as_they_grow_and_past_a_deletion,
     rows_are_read_in_the_order_of_their_bytes,
     a_follower_goes_on_from_its_cursor_past_a_deletion,
+    a_follower_from_the_present_gets_only_what_comes_later,
 }
 
 async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subject) -> Checked {
@@ -215,4 +216,16 @@ async fn a_follower_goes_on_from_its_cursor_past_a_deletion(store: Subject) -> C
         )?;
     }
     Ok(())
+}
+
+async fn a_follower_from_the_present_gets_only_what_comes_later(store: Subject) -> Checked {
+    store.append([queued("old")]).await?;
+    store.follow_for(&mut Cursor::default(), 1).await?;
+    let mut cursor = store.present().await?;
+    store.append([queued("new")]).await?;
+    same(
+        "what follows the present",
+        store.follow_for(&mut cursor, 1).await?,
+        [(run("new"), queued("new").records.remove(0))],
+    )
 }
