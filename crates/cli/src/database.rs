@@ -8,6 +8,8 @@ use stepgate_core::SqliteStore;
 use stepgate_core::store::{Store, StoreError};
 use stepgate_postgres::{PostgresBuilder, PostgresStore};
 
+use crate::terminal;
+
 pub(crate) type AnyStore = Arc<dyn Store>;
 
 #[derive(Debug)]
@@ -21,6 +23,11 @@ impl Database {
     /// A relative path starts at `folder`. An error never quotes a URL, which may hold a password.
     pub(crate) fn named(name: &Path, folder: &Path) -> Result<Self, StoreError> {
         let text = name.to_string_lossy();
+        if !text.contains("://") && may_hold_a_password(&text) {
+            return Err(StoreError::Unsafe(
+                "a server is named by a URL such as postgres://user@host/database".to_owned(),
+            ));
+        }
         if !text.contains("://") {
             return Ok(Self::File(folder.join(name)));
         }
@@ -54,10 +61,27 @@ impl Database {
 
     pub(crate) async fn open_read_only(self) -> Result<AnyStore, StoreError> {
         Ok(match self {
-            Self::File(path) => Arc::new(SqliteStore::open_read_only(path).await?),
+            Self::File(path) => {
+                let store = SqliteStore::open_read_only(path).await?;
+                if let Some(successor) = store.successor().await? {
+                    terminal::warn(format!(
+                        "this is how things stood when the runs moved to {}",
+                        successor.place
+                    ));
+                }
+                Arc::new(store)
+            }
             Self::Server(server, _) => Arc::new(server.open_read_only().await?),
         })
     }
+}
+
+/// Whether `text` looks like some way of naming a server.
+pub(crate) fn may_hold_a_password(text: &str) -> bool {
+    let text = text.to_lowercase();
+    ["postgres:", "postgresql:", "password=", "host="]
+        .iter()
+        .any(|sign| text.contains(sign))
 }
 
 impl fmt::Display for Database {

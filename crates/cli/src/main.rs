@@ -22,6 +22,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 use tokio::runtime::Builder;
 
 /// Most of a command's processor time goes to small values, of JSON above all.
@@ -29,7 +30,7 @@ use tokio::runtime::Builder;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::parse();
+    let cli = commands::Cli::try_parse().unwrap_or_else(|error| without_passwords(error).exit());
     // Waking another thread costs more than most of the tasks that it would be woken for.
     let mut runtime = match cli.needs_one_thread() {
         true => Builder::new_current_thread(),
@@ -40,4 +41,22 @@ fn main() -> ExitCode {
         Err(error) => Err(error.into()),
     };
     outcome.unwrap_or_else(exit::Failure::report).into()
+}
+
+/// clap quotes an argument that it did not expect, and repeats it in its tips.
+fn without_passwords(mut error: clap::Error) -> clap::Error {
+    for kind in [
+        ContextKind::InvalidArg,
+        ContextKind::InvalidValue,
+        ContextKind::InvalidSubcommand,
+    ] {
+        if error
+            .get(kind)
+            .is_some_and(|quoted| database::may_hold_a_password(&quoted.to_string()))
+        {
+            error.insert(kind, ContextValue::String("postgres://…".to_owned()));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error
 }

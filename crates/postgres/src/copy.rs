@@ -35,41 +35,51 @@ impl PostgresStore {
     /// It gives `None` if that was done before.
     ///
     /// `source` is [retired](SqliteStore::retire) first, so that no run can go on in both. If the copy
-    /// fails after that, nothing of it is here, and it can be made again.
+    /// is known to have failed, it is in use again. After one that was cut short, it takes
+    /// [`undo_copy`](Self::undo_copy).
     pub async fn copy_from(
         &self,
         source: &SqliteStore,
         mut progress: impl FnMut(Copied) + Send,
     ) -> Result<Option<Copied>, StoreError> {
-        if self.link.pool.settings.access == Access::Read {
-            return Err(StoreError::ReadOnly);
+        let mut copying = Copying::begin(source, self).await?;
+        if let Some(successor) = source.successor().await? {
+            // The runs may have arrived and gone on, in a schema that has been dropped since.
+            return match copying.has_arrived(&successor).await? {
+                true => Ok(None),
+                false => refused(format!(
+                    "this database was retired for a copy to {}, which is not there",
+                    successor.place
+                )),
+            };
         }
-        let mut copying = Copying {
-            source,
-            target: self,
-            connection: self.link.pool.own_connection().await?,
-            copied: Copied::default(),
-        };
-        copying.send(Statement::new("BEGIN")).await?;
-        copying
-            .send(Statement::new("LOCK runs, keyed_rows IN EXCLUSIVE MODE"))
-            .await?;
-        let Some(successor) = copying.begin().await? else {
-            return Ok(None);
-        };
-        copying.runs(&mut progress).await?;
-        copying.approvals().await?;
-        copying.rows().await?;
-        let mark = Statement::new("INSERT INTO keyed_rows VALUES ($1, 1, 0, $2)");
-        copying
-            .send(mark.with(MARK).with(successor.token.as_bytes()))
-            .await?;
-        copying
-            .send(Statement::new("ANALYZE runs, events, labels, keyed_rows"))
-            .await?;
+        let successor = copying.retire().await?;
+        if let Err(error) = copying.fill(&successor, &mut progress).await {
+            drop(copying);
+            source.reinstate(&successor).await?;
+            return Err(error);
+        }
         copying.send(Statement::new("COMMIT")).await?;
         Ok(Some(copying.copied))
     }
+
+    /// Puts `source` back in use, if it was retired for a copy that this store does not hold. If it
+    /// once did, whatever ran here since can run there again.
+    pub async fn undo_copy(&self, source: &SqliteStore) -> Result<(), StoreError> {
+        let copying = Copying::begin(source, self).await?;
+        match source.successor().await? {
+            Some(successor) if copying.has_arrived(&successor).await? => refused(format!(
+                "the copy is at {}, and its runs would go on in both: drop its schema first",
+                successor.place
+            )),
+            Some(successor) => source.reinstate(&successor).await,
+            None => Ok(()),
+        }
+    }
+}
+
+fn refused<T>(why: String) -> Result<T, StoreError> {
+    Err(StoreError::Unsafe(why))
 }
 
 /// Dropping it rolls its transaction back.
@@ -80,24 +90,40 @@ struct Copying<'a> {
     copied: Copied,
 }
 
-impl Copying<'_> {
-    /// Makes every check before it retires the source. There is no successor if nothing is left to do.
-    async fn begin(&mut self) -> Result<Option<Successor>, StoreError> {
-        let place = self.target.link.place();
-        let refused = |why: String| Err(StoreError::Unsafe(why));
-        let earlier = self.source.successor().await?;
-        if let Some(earlier) = &earlier {
-            let mark = self.target.rows(&RowQuery::at(MARK)).await?.pop();
-            if mark.is_some_and(|mark| mark.value == earlier.token.as_bytes()) {
-                return Ok(None);
-            }
-            if earlier.place != place {
-                return refused(format!(
-                    "these runs have already moved to {}",
-                    earlier.place
-                ));
-            }
+impl<'a> Copying<'a> {
+    /// It waits for any other copy to the same place.
+    async fn begin(source: &'a SqliteStore, target: &'a PostgresStore) -> Result<Self, StoreError> {
+        if target.link.pool.settings.access == Access::Read {
+            return Err(StoreError::ReadOnly);
         }
+        let mut copying = Self {
+            source,
+            target,
+            connection: target.link.pool.own_connection().await?,
+            copied: Copied::default(),
+        };
+        for sql in ["BEGIN", "LOCK runs, keyed_rows IN EXCLUSIVE MODE"] {
+            copying.send(Statement::new(sql)).await?;
+        }
+        Ok(copying)
+    }
+
+    /// Only the store that the runs were sent to can say that they have not.
+    async fn has_arrived(&self, successor: &Successor) -> Result<bool, StoreError> {
+        let mark = self.target.rows(&RowQuery::at(MARK)).await?.pop();
+        let has_arrived = mark.is_some_and(|mark| mark.value == successor.token.as_bytes());
+        match has_arrived || successor.place == self.target.link.place() {
+            true => Ok(has_arrived),
+            false => refused(format!(
+                "these runs have already moved to {}",
+                successor.place
+            )),
+        }
+    }
+
+    /// Makes every check first.
+    async fn retire(&mut self) -> Result<Successor, StoreError> {
+        let place = self.target.link.place();
         let anything =
             "SELECT 1::bigint WHERE EXISTS (SELECT FROM runs) OR EXISTS (SELECT FROM keyed_rows)";
         if !self.numbers(Statement::new(anything)).await?.is_empty() {
@@ -111,14 +137,26 @@ impl Copying<'_> {
                 stray.what
             ));
         }
-        if earlier.is_some() {
-            return Ok(earlier);
-        }
         let token =
             Digest::of(format!("{place} {} {}", Timestamp::now(), std::process::id()).as_bytes());
         let successor = Successor::new(place, token.to_string());
         self.source.retire(successor.clone()).await?;
-        Ok(Some(successor))
+        Ok(successor)
+    }
+
+    async fn fill(
+        &mut self,
+        successor: &Successor,
+        progress: &mut impl FnMut(Copied),
+    ) -> Result<(), StoreError> {
+        self.runs(progress).await?;
+        self.approvals().await?;
+        self.rows().await?;
+        let mark = Statement::new("INSERT INTO keyed_rows VALUES ($1, 1, 0, $2)");
+        self.send(mark.with(MARK).with(successor.token.as_bytes()))
+            .await?;
+        self.send(Statement::new("ANALYZE runs, events, labels, keyed_rows"))
+            .await
     }
 
     async fn runs(&mut self, progress: &mut impl FnMut(Copied)) -> Result<(), StoreError> {

@@ -223,7 +223,15 @@ pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Settings {
     pub(crate) fn failure(&self, error: &dyn std::fmt::Display) -> StoreError {
-        StoreError::Failed(format!("{}: {error}", self.place))
+        let said = error.to_string();
+        // sqlx ends with a line of the server's source code, which reads like one of a config.
+        let parts = said.rsplit_once(" at line ");
+        let parts = parts.filter(|(_, line)| line.parse::<u32>().is_ok());
+        StoreError::Failed(format!(
+            "{}: {}",
+            self.place,
+            parts.map_or(&*said, |(what, _)| what)
+        ))
     }
 
     pub(crate) fn silence(&self, limit: Duration) -> StoreError {

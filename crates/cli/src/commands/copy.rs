@@ -4,8 +4,8 @@ use std::path::Path;
 
 use clap::Args;
 use serde::Serialize;
-use stepgate_core::store::RunQuery;
-use stepgate_core::{Error, Reader, SqliteStore};
+use stepgate_core::store::{Page, RunQuery};
+use stepgate_core::{Error, Fault, Reader, SqliteStore};
 use stepgate_postgres::Copied;
 
 use super::flags::Paging;
@@ -20,6 +20,9 @@ pub(super) struct Move {
     /// A postgres:// URL. Give its password in PGPASSWORD or the password file
     #[arg(long, value_name = "URL")]
     to: String,
+    /// Put the file back in use, if that URL holds no copy of it. Whatever has run there can run again
+    #[arg(long)]
+    undo: bool,
 }
 
 #[derive(Serialize)]
@@ -49,7 +52,14 @@ impl Move {
             return Err(Failure::usage("--to takes a postgres:// URL"));
         };
         let source = SqliteStore::open_existing(file).await?;
+        let with_key = |reader| key.iter().cloned().fold(reader, Reader::with_audit_key);
+        check_key(&with_key(Reader::new(source.clone()))).await?;
         let target = server.open().await?;
+        if self.undo {
+            target.undo_copy(&source).await?;
+            terminal::remark(format!("{} takes writes again.", file.display()));
+            return Ok(Exit::Done);
+        }
 
         let mut meter = Meter::new();
         let show = |copied: Copied| {
@@ -60,15 +70,13 @@ impl Move {
         let copied = match (copied, source.successor().await) {
             (Err(error), Ok(Some(successor))) if successor.place == target.to_string() => {
                 return Err(Failure::error(error).with_help(
-                    "the file has lost nothing, and takes no writes meanwhile: run this again",
+                    "if the copy was cut short, and nothing has run there, add --undo and then copy again",
                 ));
             }
             (copied, _) => copied?,
         };
 
-        let reader = key
-            .into_iter()
-            .fold(Reader::new(target), Reader::with_audit_key);
+        let reader = with_key(Reader::new(target));
         let Copied {
             runs,
             events,
@@ -97,6 +105,22 @@ impl Move {
             Exit::Failed
         })
     }
+}
+
+/// The wrong audit key would show only once the file had been retired.
+async fn check_key(reader: &Reader) -> Result<()> {
+    let mut oldest = RunQuery::default();
+    oldest.page = Page::new(0, 1);
+    for run in reader.runs(&oldest).await? {
+        if let Err(Error::Damaged(damage)) = reader.run(&run.id).await
+            && (damage.position, &damage.fault) == (1, &Fault::Altered)
+        {
+            return Err(
+                Failure::error(damage).with_help("give the config with the database's audit key")
+            );
+        }
+    }
+    Ok(())
 }
 
 async fn faults(reader: &Reader) -> Result<Vec<String>> {

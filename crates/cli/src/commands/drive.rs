@@ -146,7 +146,24 @@ impl<'a> Drive<'a> {
             if closed != Closed::Settled {
                 return self.conclude(&reader.run(id).await?).await;
             }
-            taken = self.driver.spawn_attach(id).await;
+            taken = self.take_back(id).await?;
+        }
+    }
+
+    /// An answer queues the run, and a worker may be quicker. The person still gets to see the end.
+    async fn take_back(&mut self, id: &RunId) -> Result<Result<RunHandle, Error>> {
+        loop {
+            let taken = self.driver.spawn_attach(id).await;
+            let Err(Error::Held { lease, .. }) = &taken else {
+                return Ok(taken);
+            };
+            self.progress.remark(format!(
+                "{} has taken the run on. Waiting for it",
+                lease.holder
+            ));
+            if !self.outwait_lease(id).await? {
+                return Ok(taken);
+            }
         }
     }
 

@@ -4,14 +4,14 @@ use serde::Serialize;
 use stepgate_core::store::RunQuery;
 use stepgate_core::{
     CallId, Difference, Error, Outcome, Reader, Recheck, Ruling, RunId, RunStatus, RunSummary,
-    ToolSet, ToolSpec,
+    SqliteStore, ToolSet, ToolSpec,
 };
 
 use super::flags::Paging;
 use crate::config::{Config, ConfigError};
 use crate::context::Context;
 use crate::display::counted;
-use crate::exit::Result;
+use crate::exit::{Failure, Result};
 use crate::terminal::{Line, Tone, table};
 
 #[derive(Debug, Serialize)]
@@ -37,6 +37,17 @@ impl OpenRuns {
         other_agents: &[String],
     ) -> Result<Self> {
         let reader = context.reader_under(Some(config)).await?;
+        if let Some(file) = context.database(Some(config))?.file()
+            && SqliteStore::open_read_only(file)
+                .await?
+                .successor()
+                .await?
+                .is_some()
+        {
+            return Err(Failure::error(
+                "the open runs are not in this database any more",
+            ));
+        }
         let tools: Result<ToolSet, ConfigError> = tools.iter().cloned().map(Ok).collect();
         let recheck = Recheck::new(config.policy()?).with_specs(&tools?)?;
         let mut open = RunQuery::default();
@@ -54,7 +65,9 @@ impl OpenRuns {
                 if let Some(why) = obstacle(run, config, has_price, &reader).await? {
                     return Ok(vec![Harm::stranded(run, why)]);
                 }
-                let changed = recheck.open_calls(&reader, &run.id).await?.differences;
+                let mut changed = recheck.open_calls(&reader, &run.id).await?.differences;
+                // An approval that is not needed any more is still waited for, and is honoured.
+                changed.retain(|change| change.now != Ruling::Judged(Outcome::Allow));
                 Ok(changed.into_iter().map(Harm::from).collect())
             };
             match found.await {
@@ -148,7 +161,6 @@ impl From<Difference> for Harm {
                 "would be asked about anew"
             }
             Ruling::Judged(Outcome::RequireApproval) => "would need approval",
-            Ruling::Judged(Outcome::Allow) => "would run with no approval",
             Ruling::Judged(Outcome::Abort) => "would end the run",
             Ruling::Judged(_) => "would be denied",
             _ => "would be invalid",

@@ -30,6 +30,7 @@ fn it_foresees_exactly_the_approvals_that_a_config_voids() {
             "tools.repay".to_owned(),
             Some("no such tool"),
         ),
+        ("[model]", rule("allow"), None),
         (
             "[model]",
             rule("deny"),

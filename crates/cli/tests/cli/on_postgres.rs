@@ -87,5 +87,17 @@ fn a_copied_approval_is_spent_once_on_the_server_by_a_worker_that_is_woken_for_i
         .exits(0)
         .prints("already been copied");
     assert_eq!(project.payments(), [40]);
-    project.run("show r1").exits(0).prints("waiting");
+    project
+        .run("show r1")
+        .exits(0)
+        .prints("waiting")
+        .tells("when the runs moved");
+    project
+        .run("check --against-open")
+        .exits(1)
+        .tells("not in this database");
+    project
+        .run(&format!("copy --undo --to '{url}'"))
+        .exits(1)
+        .tells("in both");
 }

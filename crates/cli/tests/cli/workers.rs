@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Latch, Process, Project, Provider, eventually, refund, say};
+use crate::support::{Latch, Process, Project, Provider, Terminal, eventually, refund, say};
 
 fn logged(stderr: &str, event: &str) -> Vec<Value> {
     let lines = stderr
@@ -218,5 +218,50 @@ fn what_a_worker_cannot_work_with_is_refused_before_a_database_is_made() {
         let project = Project::scripted(&[refund(1)]).with(settings);
         project.run("worker").exits(2).tells(fault);
         assert!(!project.path("stepgate.db").exists());
+    }
+}
+
+#[test]
+fn a_run_that_had_to_be_skipped_is_no_success() {
+    let project = Project::refunding();
+    project.run("run --detach --id r1 goal").exits(0);
+    project
+        .database()
+        .execute_batch("UPDATE events SET at = 0")
+        .unwrap();
+    project
+        .run("worker --until-idle")
+        .exits(1)
+        .tells(r#""undone":1"#);
+}
+
+#[test]
+fn a_person_at_a_prompt_sees_the_end_of_a_run_that_a_worker_has_taken() {
+    let project = Project::refunding().with("worker.poll = '5ms'");
+    let latch = Latch::new(&project);
+    let worker = project.spawn("worker");
+    worker.expect("started");
+    let mut terminal = Terminal::open(&project.command("run --id r1 goal"));
+    terminal.expect("Approve refund?");
+    // Somebody else decides, which the worker notices long before the prompt does.
+    project.approve();
+    latch.wait_for_payment();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    latch.release();
+    terminal.exits(0);
+    assert_eq!(project.payments(), [40]);
+}
+
+#[test]
+fn a_server_that_is_named_amiss_is_refused_without_its_password() {
+    let project = Project::refunding();
+    for args in [
+        "--db 'host=127.0.0.1 password=hunter2' worker --until-idle",
+        "--db postgres:/me:hunter2@127.0.0.1/app runs",
+        "copy postgres://me:hunter2@127.0.0.1/app",
+        "postgres://me:hunter2@127.0.0.1/app",
+    ] {
+        let refused = project.run(args).exits(2);
+        assert!(!format!("{refused:?}").contains("hunter2"), "{args}");
     }
 }

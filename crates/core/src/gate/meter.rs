@@ -1,5 +1,7 @@
 //! The metered model: no request leaves unless its reservation fits and is durable.
 
+use std::time::Duration;
+
 use tokio::task::JoinSet;
 
 use super::Hold;
@@ -12,7 +14,10 @@ use crate::model::{
 use crate::run::Stop;
 use crate::transition::fact::Fact;
 use crate::transition::start;
-use crate::{AgentError, Error, Limits, Reason, Run};
+use crate::{AgentError, Error, Limits, Money, Reason, Run};
+
+/// How long a request waits for a budget in which nothing moves. Those in flight may have died.
+const BUDGET_PATIENCE: Duration = Duration::from_secs(300);
 
 /// What is reserved for a request, and what must still be true for it to be worth sending.
 struct Wanted {
@@ -128,6 +133,7 @@ impl Hold {
                     return Err(AgentError::Stopping);
                 }
                 Tried::Done(Err(limit)) => break limit,
+                Tried::Refused(_) if self.room_comes(&view.run, charge.cost).await? => {}
                 Tried::Refused(_) => {
                     let detail = format!(
                         "the next request may cost {}, which the scope's budget has no room for",
@@ -139,6 +145,30 @@ impl Hold {
             }
         };
         Err(AgentError::Limit { reason, detail })
+    }
+
+    /// Waits while only requests in flight keep `cost` out of the scope's budget, since they mostly
+    /// cost far less than they reserve. It says whether reserving is worth another try.
+    async fn room_comes(&self, run: &Run, cost: Money) -> Result<bool, AgentError> {
+        let (ledger, signal) = (&self.gate.ledger, &self.writer.signal);
+        let Some((_, period)) = run.limits().scope_budget() else {
+            return Ok(false);
+        };
+        let period = period.containing(ledger.clock.now());
+        let (mut last, mut unchanged_for) = (None, Duration::ZERO);
+        while let Some(balance) = ledger.balance(run, &period).await? {
+            if last.replace(balance) != Some(balance) {
+                unchanged_for = Duration::ZERO;
+            }
+            if balance.free >= cost || balance.unspent < cost || unchanged_for >= BUDGET_PATIENCE {
+                return Ok(balance.free >= cost);
+            }
+            let pause = unchanged_for.clamp(Duration::from_millis(50), Duration::from_secs(1));
+            let slept = signal.unless_closing(ledger.clock.sleep(pause)).await;
+            slept.ok_or(AgentError::Stopping)?;
+            unchanged_for += pause;
+        }
+        Ok(false)
     }
 
     /// Uses the writer from a task of its own, which ends with this future. An agent may leave a

@@ -1,5 +1,6 @@
 //! Between the state machine and a store: loading runs, sealing commits, and surviving races.
 
+mod budget;
 mod catalog;
 mod family;
 mod history;

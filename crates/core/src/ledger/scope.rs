@@ -1,17 +1,17 @@
 //! What the runs of a scope share: a history, keys and budgets, all kept as keyed rows that follow
 //! from the runs' events and commit with them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
 use super::seal::encode;
+use super::{Ledger, budget};
 use crate::journal::{Entry, Event};
 use crate::run::Phase;
 use crate::store::{RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
-use crate::{Call, CallId, CallStatus, Effect, Error, Json, Money, Output, Run, RunId, Timestamp};
+use crate::{Call, CallId, CallStatus, Effect, Error, Json, Output, Run, RunId, Timestamp};
 
 /// A call that some run of a scope has started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -224,43 +224,6 @@ pub(super) fn rows(run: &Run, entries: &[&Entry]) -> Result<Vec<RowWrite>, Error
             RowChange::Put(encode(&call)?),
         ));
     }
-    rows.extend(budget_rows(run, scope, entries));
+    rows.extend(budget::rows(run, scope, entries));
     Ok(rows)
-}
-
-/// A reservation must fit the budget. A settlement is added whatever it comes to.
-fn budget_rows(run: &Run, scope: &str, entries: &[&Entry]) -> Vec<RowWrite> {
-    let micros = |money: Money| i64::try_from(money.micros()).unwrap_or(i64::MAX);
-    let mut periods: BTreeMap<&str, (i64, bool)> = BTreeMap::new();
-    for entry in entries {
-        let (period, amount, reserves) = match &entry.event {
-            Event::AttemptReserved(attempt) => {
-                (&attempt.budget, micros(attempt.reserved.cost), true)
-            }
-            Event::AttemptSettled(attempt) => (
-                &attempt.budget,
-                micros(attempt.charged.cost) - micros(attempt.reserved.cost),
-                false,
-            ),
-            _ => continue,
-        };
-        if let Some(period) = period {
-            let (total, must_fit) = periods.entry(period).or_default();
-            *total = total.saturating_add(amount);
-            *must_fit |= reserves;
-        }
-    }
-    let cap = run.limits().scope_budget().map(|(cap, _)| micros(cap));
-    let row = |(period, (amount, must_fit)): (&str, (i64, bool))| {
-        let require = match cap {
-            Some(cap) if must_fit => RowCondition::TotalAtMost(cap.saturating_sub(amount)),
-            _ => RowCondition::Any,
-        };
-        RowWrite::new(
-            format!("scope/{scope}/budget/{period}"),
-            require,
-            RowChange::Add(amount),
-        )
-    };
-    periods.into_iter().map(row).collect()
 }

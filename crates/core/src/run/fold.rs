@@ -33,6 +33,7 @@ impl Run {
             fence: 0,
             holder: None,
             takeovers: 0,
+            wasted: Default::default(),
             expires_at: None,
             forgiven: 0,
             last_error: None,
@@ -198,8 +199,17 @@ impl Run {
         self.usage = self.usage.replacing(settled.reserved, settled.charged);
         let estimated = self.usage.estimated_calls + u64::from(settled.estimated);
         self.usage.estimated_calls = estimated.saturating_sub(was_settled_as_lost.into());
-        if let AttemptEnd::Failed { message, .. } = &settled.end {
-            self.note_error(message);
+        let mut wasted = self.standing.wasted;
+        match &settled.end {
+            AttemptEnd::Failed { message, .. } => {
+                self.note_error(message);
+                wasted.estimated_calls += u64::from(settled.estimated);
+                self.standing_mut().wasted = wasted.reserving(settled.charged);
+            }
+            AttemptEnd::Answered if wasted.model_calls > 0 => {
+                self.standing_mut().wasted = Default::default();
+            }
+            _ => {}
         }
     }
 

@@ -6,7 +6,7 @@ use humantime::format_duration;
 
 use super::Run;
 use crate::model::Charge;
-use crate::{Approval, Reason, Timestamp};
+use crate::{Approval, Money, Reason, Timestamp};
 
 /// Why a run cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,6 +91,25 @@ impl Run {
             used.cost, charge.cost
         );
         Some(Stop::new(Reason::LimitCost, detail))
+    }
+
+    /// Whether it can be sent into an outage again without coming to a limit or running up a bill:
+    /// it could lose as much again as it has lost since its last reply.
+    pub(crate) fn can_spare_a_probe(&self) -> bool {
+        const MAX_MAYBE_BILLED: u64 = 12;
+        let (limits, used, wasted) = (&self.standing.limits, self.usage, self.standing.wasted);
+        let fits = |limit: Option<u64>, used: u64, wasted: u64| {
+            limit.is_none_or(|limit| wasted == 0 || used.saturating_add(wasted) < limit)
+        };
+        let max_cost = limits.max_cost().map(Money::micros);
+        wasted.estimated_calls < MAX_MAYBE_BILLED
+            && fits(
+                limits.max_model_calls(),
+                used.model_calls,
+                wasted.model_calls,
+            )
+            && fits(limits.max_tokens(), used.tokens(), wasted.tokens())
+            && fits(max_cost, used.cost.micros(), wasted.cost.micros())
     }
 
     /// The next time at which the run changes with nobody acting on it.

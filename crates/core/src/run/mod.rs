@@ -74,6 +74,8 @@ struct Standing {
     fence: u64,
     holder: Option<Arc<str>>,
     takeovers: u64,
+    /// What the requests that have failed since the last reply were charged.
+    wasted: Usage,
     expires_at: Option<Timestamp>,
     /// Steps before this index count towards no row of failures or repeats.
     forgiven: usize,

@@ -98,7 +98,7 @@ impl WorkerBuilder {
             signal: Default::default(),
             trial: Semaphore::new(1),
             tending: Default::default(),
-            is_cut_off: Default::default(),
+            failing: Default::default(),
         })))
     }
 }

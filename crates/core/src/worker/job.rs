@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use tokio::sync::SemaphorePermit;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::{Crew, WorkerNews, is_passing};
+use super::{Crew, Way, WorkerNews, is_passing};
 use crate::error::contain_async;
 use crate::operator::synopsis;
 use crate::{Attach, Driver, Error, Run, RunId, RunStatus, Session};
@@ -13,6 +13,8 @@ use crate::{Attach, Driver, Error, Run, RunId, RunStatus, Session};
 /// How long a result that the store will not take is kept and offered again.
 const PATIENCE: Duration = Duration::from_secs(300);
 const RETRY: Duration = Duration::from_millis(250);
+/// How long a run under suspicion keeps a slot while another has its trial.
+const TRIAL_WAIT: Duration = Duration::from_millis(500);
 
 /// How long the worker leaves a run alone after its turn.
 #[derive(Clone, Copy)]
@@ -41,7 +43,7 @@ impl Crew {
         };
         match error {
             Error::Held { .. } | Error::NotFound(_) => {}
-            _ if is_passing(&error) => self.note_contact(Some(&error)),
+            _ if is_passing(&error) => self.note_contact(Way::Working, Some(&error)),
             _ => self.tell(WorkerNews::Skipped(id, &error)),
         }
         Rest::after(&error)
@@ -54,11 +56,10 @@ impl Crew {
         // by one keeps the next death from counting against all of them.
         let mut trial = None;
         if synopsis(&head).summary.takeovers > 0 {
-            trial = self
-                .signal
-                .unless_closing(self.trial.acquire())
-                .await
-                .and_then(Result::ok);
+            let Ok(Ok(turn)) = timeout(TRIAL_WAIT, self.trial.acquire()).await else {
+                return Ok(Rest::BRIEF);
+            };
+            trial = Some(turn);
             head = self.ledger.head(id).await?;
         }
         // Somebody else may have seen to it since the claim.
@@ -99,16 +100,18 @@ impl Crew {
         mut session: Session,
         mut trial: Option<SemaphorePermit<'_>>,
     ) -> Result<Run, Error> {
-        let mut failing_since = None;
+        let mut failing_since: Option<Instant> = None;
         loop {
             match driver.take_turn(&mut session).await {
                 Ok(Some(stopped)) => return Ok(stopped),
                 Ok(None) => {
-                    failing_since = None;
+                    if failing_since.take().is_some() {
+                        self.note_contact(Way::Working, None);
+                    }
                     drop(trial.take());
                 }
                 Err(error) if is_passing(&error) => {
-                    self.note_contact(Some(&error));
+                    self.note_contact(Way::Working, Some(&error));
                     if failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
                         return Err(error);
                     }

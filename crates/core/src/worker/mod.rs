@@ -10,7 +10,7 @@ mod outage;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Semaphore};
@@ -68,7 +68,15 @@ struct Crew {
     trial: Semaphore,
     /// Held while an outage is seen to, so that the worker does not end as idle in the middle of that.
     tending: Mutex<()>,
-    is_cut_off: AtomicBool,
+    /// The [`Way`]s in which the store fails, as bits.
+    failing: AtomicU8,
+}
+
+/// A store may answer a look and refuse all work, as a standby does.
+#[derive(Clone, Copy)]
+enum Way {
+    Looking = 1,
+    Working = 2,
 }
 
 struct Settings {
@@ -151,7 +159,7 @@ impl Worker {
                     if is_passing(&error)
                         && (until_idle.is_none() || last_answer.elapsed() < PATIENCE) =>
                 {
-                    crew.note_contact(Some(&error));
+                    crew.note_contact(Way::Working, Some(&error));
                 }
                 Err(error) => return Err(error),
             }
@@ -173,7 +181,7 @@ impl Worker {
         let mut claim = Claim::new(agents, crew.ledger.clock.now(), room);
         claim.except = hand.runs.keys().cloned().collect();
         let claimed = crew.ledger.store.claim(&claim).await?;
-        crew.note_contact(None);
+        crew.note_contact(Way::Working, None);
         for run in claimed.into_iter().take(room) {
             let crew = crew.clone();
             hand.runs.insert(run.clone(), None);
@@ -207,8 +215,13 @@ impl Crew {
     }
 
     /// Tells when the store begins to fail and when it answers again, and not of each try between.
-    fn note_contact(&self, failure: Option<&Error>) {
-        if self.is_cut_off.swap(failure.is_some(), Ordering::Relaxed) != failure.is_some() {
+    fn note_contact(&self, way: Way, failure: Option<&Error>) {
+        let bit = way as u8;
+        let is_news = match failure {
+            Some(_) => self.failing.fetch_or(bit, Ordering::Relaxed) == 0,
+            None => self.failing.fetch_and(!bit, Ordering::Relaxed) == bit,
+        };
+        if is_news {
             self.tell(failure.map_or(WorkerNews::StoreBack, WorkerNews::StoreDown));
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Crew, WorkerNews, is_passing};
+use super::{Crew, Way, WorkerNews, is_passing};
 use crate::ledger::encode;
 use crate::operator::synopsis;
 use crate::store::{Commit, Head, Page, RowChange, RowCondition, RowQuery, RowWrite, RunQuery};
@@ -16,6 +16,10 @@ use crate::{Digest, Error, Reason, RunId, RunStatus, Timestamp};
 
 /// Outages are looked at this many times less often than work is looked for.
 const POLLS_BETWEEN: u32 = 4;
+/// How many paused runs are looked at for one that is fit to be the probe.
+const CANDIDATES: usize = 20;
+/// After this another run is tried, whatever has become of the probe.
+const PROBE_LIFETIME: Duration = Duration::from_secs(1800);
 
 #[derive(Clone, Copy)]
 pub(super) struct Backoff {
@@ -39,6 +43,7 @@ impl Backoff {
 struct Outage {
     /// How many probes have failed.
     failures: u32,
+    /// When the next probe is.
     due: Option<Timestamp>,
     /// The last run that was probed. They take turns, so that one with a fault of its own cannot
     /// keep the rest paused.
@@ -67,8 +72,8 @@ impl Crew {
         loop {
             for agent in self.drivers.keys() {
                 match self.tend_outage(agent).await {
-                    Ok(()) => self.note_contact(None),
-                    Err(error) => self.note_contact(Some(&error)),
+                    Ok(()) => self.note_contact(Way::Looking, None),
+                    Err(error) => self.note_contact(Way::Looking, Some(&error)),
                 }
             }
             tokio::time::sleep(self.settings.poll.saturating_mul(POLLS_BETWEEN)).await;
@@ -89,22 +94,30 @@ impl Crew {
         if entry.outage.due.is_some_and(|due| now < due) {
             return Ok(());
         }
-        let Some(head) = self.next_probe(agent, entry.outage.last.take()).await? else {
+        let candidates = self.candidates(agent, entry.outage.last.take()).await?;
+        if candidates.is_empty() {
             if entry.version > 0 {
                 self.change(&entry, RowChange::Delete).await?;
             }
             return Ok(());
-        };
+        }
         if entry.outage.due.is_none() {
             entry.outage.due = Some(backoff.due(0, now));
             return self.save(&entry).await.map(drop);
         }
+        let Some(head) = self.first_fit(&candidates).await? else {
+            entry.outage.failures = entry.outage.failures.saturating_add(1);
+            entry.outage.due = Some(backoff.due(entry.outage.failures, now));
+            entry.outage.last = candidates.last().map(|head| head.run.clone());
+            return self.save(&entry).await.map(drop);
+        };
+        entry.outage.due = Some(now.plus(PROBE_LIFETIME));
         entry.outage.probe = Some(Probe {
             run: head.run.clone(),
             revision: head.revision,
-            step_count: synopsis(&head).summary.step_count,
+            step_count: synopsis(head).summary.step_count,
         });
-        if self.save(&entry).await? && self.lift(agent, &head).await? {
+        if self.save(&entry).await? && self.lift(agent, head).await? {
             self.tell(WorkerNews::Probing(&head.run));
         }
         Ok(())
@@ -121,8 +134,9 @@ impl Crew {
             if synopsis(&head).summary.step_count > probe.step_count {
                 return self.recover(agent, &entry).await;
             }
+            let is_in_time = entry.outage.due > Some(self.ledger.clock.now());
             match (head.index.status, head.index.reason) {
-                (RunStatus::Queued | RunStatus::Running, _) => return Ok(()),
+                (RunStatus::Queued | RunStatus::Running, _) if is_in_time => return Ok(()),
                 // Whoever chose it has not queued it yet, and may have died.
                 _ if head.revision == probe.revision => {
                     if self.lift(agent, &head).await? {
@@ -162,18 +176,32 @@ impl Crew {
         Ok(())
     }
 
-    async fn next_probe(&self, agent: &str, last: Option<RunId>) -> Result<Option<Head>, Error> {
+    /// The next paused runs after `last`, or else the first.
+    async fn candidates(&self, agent: &str, last: Option<RunId>) -> Result<Vec<Head>, Error> {
         let mut query = RunQuery {
             after: last,
-            page: Page::new(0, 1),
+            page: Page::new(0, CANDIDATES),
             ..paused(agent)
         };
         loop {
-            let next = self.ledger.store.heads(&query).await?.pop();
-            if next.is_some() || query.after.take().is_none() {
+            let next = self.ledger.store.heads(&query).await?;
+            if !next.is_empty() || query.after.take().is_none() {
                 return Ok(next);
             }
         }
+    }
+
+    /// One that no worker could load would stay queued, and tell nothing about the model.
+    async fn first_fit<'a>(&self, heads: &'a [Head]) -> Result<Option<&'a Head>, Error> {
+        for head in heads {
+            match self.ledger.load(head).await {
+                Ok(loaded) if loaded.run.can_spare_a_probe() => return Ok(Some(head)),
+                Ok(_) => {}
+                Err(error) if is_passing(&error) => return Err(error),
+                Err(error) => self.tell(WorkerNews::Skipped(&head.run, &error)),
+            }
+        }
+        Ok(None)
     }
 
     /// Queues a run that still stands as `head` has it, and says whether it did.

@@ -92,3 +92,53 @@ async fn probing_can_be_turned_off() {
     }
     assert_eq!(model.sent(), 3);
 }
+
+#[tokio::test]
+async fn a_run_that_cannot_be_loaded_is_not_the_probe() {
+    let (w, log) = (World::new().await, Log::default());
+    let (driver, _) = outage(&w, 0).await;
+    w.append_a_novelty(&"a".parse().unwrap()).await;
+    log.work(&driver).await;
+    w.clock.advance(HOUR);
+    log.work(&driver).await;
+    assert_eq!(log.lines("probing"), ["probing b"]);
+}
+
+fn down(failure: Failure) -> Arc<FakeModel> {
+    Arc::new(FakeModel::new(
+        (0..100).map(|_| Err(ModelError::new(failure, "down"))),
+    ))
+}
+
+#[tokio::test]
+async fn probes_take_no_run_to_its_limit_and_run_up_no_endless_bill() {
+    let limits = Limits::default;
+    for (failure, limits, sent) in [
+        (Failure::NotSent, limits().with_max_model_calls(10), 5),
+        (
+            Failure::MaybeServed,
+            limits().with_max_cost(Money::from_cents(40)),
+            3,
+        ),
+        (Failure::MaybeServed, limits(), 12),
+        (
+            Failure::NotSent,
+            limits().with_max_cost(Money::from_cents(9)),
+            20,
+        ),
+    ] {
+        let (w, log, model) = (World::new().await, Log::default(), down(failure));
+        let gate = w.gate().retry(RetryPolicy::default().with_max_retries(0));
+        let driver = Asker::driver(gate.limits(limits), &model);
+        driver.start(goal()).await.unwrap();
+        for _ in 0..20 {
+            log.work(&driver).await;
+            w.clock.advance(HOUR);
+        }
+        assert_eq!(
+            ending(&w.load().await),
+            (RunStatus::Paused, Some(Reason::ModelUnavailable))
+        );
+        assert_eq!(model.sent(), sent);
+    }
+}

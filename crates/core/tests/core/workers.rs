@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepgate_core::store::{Append, Claim, Commit, Record, Store};
+use stepgate_core::store::{Claim, Store};
 
 use crate::support::*;
 
@@ -286,22 +286,7 @@ async fn a_run_that_it_cannot_read_is_skipped_once_and_keeps_no_other_waiting() 
     let driver = w.driver([]);
     driver.enqueue(goal()).await.unwrap();
     driver.enqueue(named("next")).await.unwrap();
-    let head = w.store.head(&id()).await.unwrap().unwrap();
-    let record = Record::new(
-        2,
-        Timestamp::now(),
-        "novelty",
-        9,
-        Vec::new(),
-        Digest::of(b""),
-    );
-    let append = Append::new(id(), 1, vec![record], head.index);
-    w.store
-        .inner
-        .commit(Commit::new(vec![append], Vec::new()))
-        .await
-        .unwrap()
-        .unwrap();
+    w.append_a_novelty(&id()).await;
 
     let worker = log.worker(driver).concurrency(1).build().unwrap();
     let working = spawn(&worker);
@@ -330,4 +315,24 @@ async fn workers_share_the_runs_and_a_scopes_budget() {
     futures_util::future::join_all(drivers.iter().map(|driver| log.work(driver))).await;
     assert_eq!(log.lines("took").len(), 12);
     assert!((3..=5).contains(&model.sent()), "{}", model.sent());
+}
+
+#[tokio::test]
+async fn a_request_waits_for_those_in_flight_before_it_finds_a_budget_full() {
+    let w = World::new().await;
+    let limits = Limits::default().with_scope_budget((Money::from_cents(13), Period::Total));
+    let gate = || w.gate().clock(SystemClock).limits(limits.clone());
+    let first = Asker::driver(gate(), &FakeModel::holding(&w));
+    let in_flight = first.spawn(named("first").scope("team")).await.unwrap();
+    w.entered().await;
+    let model = Arc::new(FakeModel::new([]));
+    let second = Asker::driver(gate(), &model);
+    let release = async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        assert_eq!(model.sent(), 0);
+        w.release();
+        in_flight.wait().await.unwrap();
+    };
+    let (run, ()) = tokio::join!(second.start(named("second").scope("team")), release);
+    assert_eq!(run.unwrap().status(), RunStatus::Completed);
 }

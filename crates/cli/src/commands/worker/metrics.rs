@@ -27,10 +27,12 @@ pub(super) struct Metrics {
     store_up: Gauge,
     pub(super) queued: Gauge,
     is_stopping: AtomicBool,
+    until_idle: bool,
+    undone: AtomicU64,
 }
 
 impl Metrics {
-    pub(super) fn new(concurrency: usize) -> Self {
+    pub(super) fn new(concurrency: usize, until_idle: bool) -> Self {
         fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
             registry.register(name, help, metric.clone());
             metric
@@ -113,6 +115,8 @@ impl Metrics {
                 Gauge::default(),
             ),
             is_stopping: AtomicBool::new(false),
+            until_idle,
+            undone: AtomicU64::new(0),
             registry,
         };
         metrics.store_up.set(1);
@@ -141,8 +145,16 @@ impl Metrics {
             WorkerNews::Lost(..) => {
                 self.in_hand.dec();
                 self.lost.inc();
+                self.undone.fetch_add(
+                    self.is_stopping.load(Ordering::Relaxed).into(),
+                    Ordering::Relaxed,
+                );
             }
-            WorkerNews::Skipped(..) => _ = self.skipped.inc(),
+            WorkerNews::Skipped(..) => {
+                self.skipped.inc();
+                self.undone
+                    .fetch_add(self.until_idle.into(), Ordering::Relaxed);
+            }
             WorkerNews::Probing(_) => _ = self.probes.inc(),
             WorkerNews::StoreDown(_) => _ = self.store_up.set(0),
             WorkerNews::StoreBack => _ = self.store_up.set(1),
@@ -152,6 +164,11 @@ impl Metrics {
 
     pub(super) fn runs_in_hand(&self) -> i64 {
         self.in_hand.get()
+    }
+
+    /// The runs that it lost while stopping, and those that it skipped if it was to leave none.
+    pub(super) fn undone(&self) -> u64 {
+        self.undone.load(Ordering::Relaxed)
     }
 
     pub(super) fn mark_stopping(&self) {

@@ -58,7 +58,7 @@ impl Work {
             .concurrency
             .unwrap_or(config.worker().concurrency)
             .get();
-        let metrics = Arc::new(Metrics::new(concurrency));
+        let metrics = Arc::new(Metrics::new(concurrency, self.until_idle));
         let started = json!({"agent": name, "db": database.to_string(), "concurrency": concurrency, "listen": listen});
         let store = database.open().await?;
 
@@ -94,8 +94,9 @@ impl Work {
                     return Err(Failure::error("stopped with runs still held"));
                 }
             }
-            log.write(Level::Info, "stopped", json!({}));
-            Ok(Exit::Done)
+            let undone = metrics.undone();
+            log.write(Level::Info, "stopped", json!({"undone": undone}));
+            Ok(if undone == 0 { Exit::Done } else { Exit::Failed })
         })
         .await
     }

@@ -83,6 +83,16 @@ impl SqliteStore {
             .await?
     }
 
+    /// Undoes [`retire`](Self::retire). Whatever has run at the successor meanwhile can run here again.
+    pub async fn reinstate(&self, successor: &Successor) -> Result<(), StoreError> {
+        let (writer, token) = (
+            self.writer.as_ref().ok_or(StoreError::ReadOnly)?,
+            successor.token.clone(),
+        );
+        // Outside the writer's transactions, which a retired database refuses.
+        writer.read(move |db| successor::forget(db, &token)).await
+    }
+
     /// Where its runs have moved to, if it is [retired](Self::retire).
     pub async fn successor(&self) -> Result<Option<Successor>, StoreError> {
         self.reader.read(successor::find).await

@@ -63,3 +63,8 @@ pub(super) fn name(
     )?;
     Ok(Ok(()))
 }
+
+pub(super) fn forget(db: &Connection, token: &str) -> Result<()> {
+    db.execute("DELETE FROM successor WHERE token = ?1", [token])
+        .map(drop)
+}

@@ -55,3 +55,16 @@ pub(crate) async fn eventually(holds: impl AsyncFn() -> bool) {
     }
     panic!("it never came to hold");
 }
+
+impl World {
+    /// Adds an event that a newer version might have written.
+    pub(crate) async fn append_a_novelty(&self, run: &RunId) {
+        use stepgate_core::store::{Append, Commit, Record, Store};
+        let head = self.store.head(run).await.unwrap().unwrap();
+        let (at, hash) = (Timestamp::now(), Digest::of(b""));
+        let record = Record::new(head.revision + 1, at, "novelty", 9, Vec::new(), hash);
+        let append = Append::new(run.clone(), head.revision, vec![record], head.index);
+        let commit = Commit::new(vec![append], Vec::new());
+        self.store.inner.commit(commit).await.unwrap().unwrap();
+    }
+}

@@ -163,6 +163,7 @@ async fn a_copy_that_fails_midway_leaves_nothing_and_can_be_made_again() {
         .await;
     target.copy_from(&source, |_| ()).await.unwrap_err();
     assert_eq!(target.head(&id("r0")).await, Ok(None));
+    assert_eq!(source.successor().await, Ok(None));
     schema
         .run("ALTER TABLE keyed_rows DROP CONSTRAINT fails")
         .await;
@@ -175,4 +176,27 @@ async fn a_copy_that_fails_midway_leaves_nothing_and_can_be_made_again() {
             .runs,
         1006
     );
+}
+
+#[tokio::test]
+async fn a_copy_that_has_vanished_is_made_again_only_after_an_undo() {
+    let (source, schema) = (source().await, Schema::new());
+    let target = schema.open().await;
+    target.copy_from(&source, |_| ()).await.unwrap();
+    let refused = target.undo_copy(&source).await.unwrap_err();
+    assert!(refused.to_string().contains("in both"));
+    schema
+        .run("TRUNCATE runs, events, keyed_rows CASCADE")
+        .await;
+
+    let refused = target.copy_from(&source, |_| ()).await.unwrap_err();
+    assert!(refused.to_string().contains("which is not there"));
+    Schema::new()
+        .open()
+        .await
+        .undo_copy(&source)
+        .await
+        .unwrap_err();
+    target.undo_copy(&source).await.unwrap();
+    assert!(target.copy_from(&source, |_| ()).await.unwrap().is_some());
 }
