@@ -3,9 +3,8 @@
 use std::fmt::{self, Display};
 
 use anstyle::{AnsiColor, Style};
+use stepgate_visible::escape;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-use super::escape::escape;
 
 /// What a piece of text means to its reader, which decides how it looks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,5 @@
 //! The only way to stdout and stderr. It takes [`Line`]s and JSON, so all that is shown is escaped.
 
-mod escape;
 mod keyboard;
 mod line;
 mod meter;

@@ -1,4 +1,9 @@
-//! Makes visible every character that a terminal would obey or hide.
+//! Makes visible every character that a terminal or a browser would obey or hide, so that a person
+//! who approves some text has seen all of it.
+//!
+//! ```
+//! assert_eq!(stepgate_visible::escape("04\u{202e}"), r"04\u202e");
+//! ```
 
 use std::borrow::Cow;
 
@@ -9,7 +14,7 @@ use icu_properties::{CodePointMapData, CodePointSetData};
 const BRAILLE_BLANK: char = '\u{2800}';
 
 /// `text` on one line. The escapes are JSON's, so JSON text keeps its meaning.
-pub(super) fn escape(text: &str) -> Cow<'_, str> {
+pub fn escape(text: &str) -> Cow<'_, str> {
     if !text.contains(is_hidden) {
         return text.into();
     }
@@ -30,7 +35,8 @@ pub(super) fn escape(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-fn is_hidden(character: char) -> bool {
+/// Whether `character` is a control, changes the direction of text, or is drawn as nothing.
+pub fn is_hidden(character: char) -> bool {
     use GeneralCategory::{
         Control, Format, LineSeparator, ParagraphSeparator, PrivateUse, Unassigned,
     };
