@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::describe;
@@ -15,7 +16,7 @@ use crate::{BoxError, Error, Reason, Run, ToolSpec};
 pub use decision::{Action, Decision, Origin, ProposedCall};
 
 /// An agent's name and version, recorded with each of its runs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AgentId {
     /// A run is only ever driven by an agent of the name that it was started for.

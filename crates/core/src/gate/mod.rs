@@ -99,6 +99,11 @@ impl Gate {
         Operator { ledger, secrets }
     }
 
+    /// Its store, for a program that keeps keyed rows of its own beside the runs.
+    pub fn store(&self) -> Arc<dyn Store> {
+        self.0.ledger.store.clone()
+    }
+
     /// A reader with this gate's store and audit key.
     pub fn reader(&self) -> Reader {
         self.operator().reader()

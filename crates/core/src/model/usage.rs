@@ -1,5 +1,6 @@
 //! Tokens, prices and a run's totals.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Money;
@@ -149,7 +150,7 @@ impl Charge {
 }
 
 /// A run's totals. An attempt that is still in flight counts at its reservation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Usage {
     /// Attempts, retries included.

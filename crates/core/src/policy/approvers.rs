@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::{fmt, iter};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,7 +11,7 @@ use crate::value::check_identity;
 use crate::{InvalidInput, Vote};
 
 /// How many distinct people must approve, and who may.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Approvers {
     count: usize,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,5 +1,6 @@
 //! A policy's answer.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::value::words;
@@ -30,7 +31,7 @@ pub struct Verdict {
 }
 
 /// What a rule that is not enforced would have answered.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Shadow {
     /// Its answer.

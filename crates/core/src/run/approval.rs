@@ -1,5 +1,6 @@
 //! A durable question to a person.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{ApprovalRequested, CallEnd};
@@ -76,7 +77,7 @@ impl Approval {
 }
 
 /// One person's say on an approval.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Vote {
     /// Who.

@@ -1,5 +1,6 @@
 //! Steps, calls and approvals as plain data, for showing and for JSON, with secrets masked.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::secret::Veil;
@@ -9,11 +10,13 @@ use crate::{
 };
 
 /// A step as plain data.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StepView {
     /// Its index in the run.
     pub index: usize,
+    /// Where its decision is in the journal.
+    pub position: u64,
     /// When it was decided.
     pub at: Timestamp,
     /// Who decided.
@@ -33,7 +36,7 @@ pub struct StepView {
 }
 
 /// A call as plain data.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CallView {
     /// Its id.
@@ -69,7 +72,7 @@ pub struct CallView {
 }
 
 /// An approval as plain data, with all that a person needs to decide it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ApprovalView {
     /// Its id within the run.
@@ -159,6 +162,7 @@ impl Run {
         let approvals = step.approvals().iter();
         StepView {
             index: step.index(),
+            position: step.position,
             at: step.at(),
             origin: decision.origin(),
             action: match decision.action() {

@@ -7,6 +7,7 @@ mod veil;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -28,7 +29,7 @@ pub(crate) use veil::Veil;
 /// assert_eq!(shown.as_str(), r#"{"card":{"cvc":"[secret]","last4":"4242"}}"#);
 /// # Ok::<(), stepgate_core::JsonError>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Secrets(Arc<BTreeSet<String>>);
 
 impl Secrets {

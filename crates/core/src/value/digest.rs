@@ -73,4 +73,4 @@ impl FromStr for Digest {
     }
 }
 
-text_serde!(Digest);
+text_serde!(Digest, {"type": "string", "pattern": "^[0-9a-f]{64}$"});

@@ -85,6 +85,19 @@ impl<T: FromStr<Err = InvalidInput>> Visitor<'_> for Parsing<T> {
 /// Serialises a type as the string that its `Display` writes and its `FromStr` reads.
 macro_rules! text_serde {
     ($type:ty) => {
+        $crate::value::text_serde!($type, {"type": "string"});
+    };
+    ($type:ty, $schema:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
@@ -148,7 +161,7 @@ macro_rules! words {
             }
         }
 
-        $crate::value::text_serde!($name);
+        $crate::value::text_serde!($name, {"type": "string", "enum": [$($word),+]});
     };
 }
 pub(crate) use words;

@@ -88,7 +88,7 @@ impl FromStr for Timestamp {
     }
 }
 
-text_serde!(Timestamp);
+text_serde!(Timestamp, {"type": "string", "format": "date-time"});
 
 /// A duration as records hold it, so that a live value equals the one read back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
