@@ -50,6 +50,10 @@ impl Context {
             .unwrap_or_else(|| here.to_owned())
     }
 
+    pub(crate) fn names_a_config(&self) -> bool {
+        self.config.is_some()
+    }
+
     /// Where a new config goes.
     pub(crate) fn config_path_here(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))

@@ -117,6 +117,9 @@ pub enum Refusal {
     /// The agent has asked nothing.
     #[error("the run is not waiting for a reply")]
     NoQuestion,
+    /// The reply is to the question of this step, which is not the run's last.
+    #[error("the run is not waiting at step {0}: look at it again")]
+    OtherQuestion(usize),
 }
 
 /// The first record of a journal that cannot be trusted or understood.

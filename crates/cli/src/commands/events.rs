@@ -1,12 +1,9 @@
 //! `events`: a run's journal, as it is stored but for its secrets.
 
-use std::io;
-
 use clap::Args;
-use serde::Serialize;
-use serde_json::value::RawValue;
+use stepgate_core::RunId;
+use stepgate_core::journal::EventView;
 use stepgate_core::store::{Page, Record, Watch};
-use stepgate_core::{Digest, RunId, Timestamp};
 
 use super::flags::Paging;
 use crate::context::{Context, POLL, find_run};
@@ -41,7 +38,7 @@ impl Events {
             let records = reader.events(&id, Page::new(offset, end - offset)).await?;
             for record in &records {
                 let pipe = match context.json {
-                    true => terminal::print_json(&EventJson::new(&id, record)?)?,
+                    true => terminal::print_json(&EventView::new(&id, record))?,
                     false => terminal::print([terminal::fitted(line(record))])?,
                 };
                 if pipe == Pipe::Closed {
@@ -55,37 +52,6 @@ impl Events {
             }
         }
         Ok(Exit::Done)
-    }
-}
-
-#[derive(Serialize)]
-struct EventJson<'a> {
-    run: &'a RunId,
-    position: u64,
-    at: Timestamp,
-    kind: &'a str,
-    version: u32,
-    /// The stored text, or a string of it if that is not JSON on one line.
-    payload: Box<RawValue>,
-    hash: Digest,
-}
-
-impl<'a> EventJson<'a> {
-    fn new(run: &'a RunId, record: &'a Record) -> io::Result<Self> {
-        let text = String::from_utf8_lossy(&record.payload);
-        let payload = match serde_json::from_str(&text) {
-            Ok(json) if !text.contains(['\n', '\r', '\t']) => json,
-            _ => serde_json::value::to_raw_value(&text)?,
-        };
-        Ok(Self {
-            run,
-            position: record.position,
-            at: record.at,
-            kind: &record.kind,
-            version: record.version,
-            payload,
-            hash: record.hash,
-        })
     }
 }
 

@@ -24,9 +24,11 @@ mod report;
 mod resume;
 mod run;
 mod runs;
+mod serve;
 mod show;
 mod survey;
 mod test;
+mod token;
 mod verify;
 mod worker;
 
@@ -106,6 +108,22 @@ enum Command {
         "stepgate worker --concurrency 64 --listen 0.0.0.0:8760",
     ))]
     Worker(worker::Work),
+
+    /// Serve the console, the API under /api/v1, and webhooks
+    ///
+    /// It runs no tool and no model: start a `worker` beside it. If the config names no operator with
+    /// a token, it prints a login link.
+    #[command(after_help = examples!("stepgate serve", "stepgate serve --listen 9000", "stepgate serve --openapi > openapi.json"))]
+    Serve(serve::Serve),
+
+    /// Make an operator's token, and print the table of config that admits it
+    #[command(after_help = examples!(
+        "stepgate token finance >> stepgate.toml",
+        "stepgate token acme-support --role viewer --label tenant=acme",
+        "stepgate token --webhook",
+    ))]
+    Token(token::Mint),
+
     /// List runs, newest first
     #[command(after_help = examples!(
         "stepgate runs --status waiting",
@@ -190,6 +208,7 @@ enum Command {
     /// The file can be read afterwards, and takes no more writes, so that no run goes on in both.
     #[command(after_help = examples!("stepgate copy --to postgres://stepgate@db.example/app?sslmode=verify-full"))]
     Copy(copy::Move),
+
     /// Bring in conversations from another system, to try a policy on with `recheck`
     ///
     /// The file is JSON or JSON Lines. Each conversation has `messages` in OpenAI or Anthropic
@@ -217,7 +236,7 @@ enum Command {
     /// Serve the config's tools over MCP, under its policy, to any host
     ///
     /// It governs only the calls that go through it. Decide what waits with `approvals --watch`.
-    #[command(after_help = examples!("stepgate proxy", "stepgate proxy --http 8750"))]
+    #[command(after_help = examples!("stepgate proxy", "stepgate proxy --http 8750", "stepgate proxy --console"))]
     Proxy(proxy::Proxy),
 
     /// Let a call that came through a proxy be made once more, though it ran or was refused just now
@@ -274,6 +293,8 @@ impl Cli {
             Command::Run(command) => command.run(context).await,
             Command::Resume(command) => command.run(context).await,
             Command::Worker(command) => command.run(context).await,
+            Command::Serve(command) => command.run(context).await,
+            Command::Token(command) => command.run(context),
             Command::Copy(command) => command.run(context).await,
             Command::Runs(command) => command.run(context).await,
             Command::Show(command) => command.run(context).await,

@@ -9,8 +9,10 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 use super::flags::{Actor, address};
-use crate::config::Config;
+use super::serve::{Console, USUAL_PORT};
+use crate::config::{Config, ConsolePlan};
 use crate::context::Context;
+use crate::database::AnyStore;
 use crate::display::approval::subject;
 use crate::exit::{Exit, Failure, Result};
 use crate::notify::Notifier;
@@ -25,6 +27,9 @@ pub(super) struct Proxy {
     /// Ask for no bearer token, so that any process on this machine may call. Only on loopback
     #[arg(long, requires = "http")]
     no_token: bool,
+    /// Serve the console too, at this address or port [default: 127.0.0.1:8740]
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = USUAL_PORT, value_parser = address)]
+    console: Option<SocketAddr>,
     #[command(flatten)]
     actor: Actor,
 }
@@ -39,20 +44,23 @@ impl Proxy {
         let database = context.database(Some(&config))?;
         config.check_custody(&database)?;
         let (plan, notifier) = (config.gate(&database)?, Notifier::of(&config)?);
+        let console = self.console.map(|_| config.console()).transpose()?;
         let mut signals = Signals::catch()?;
         let http = self.listen(&config).await?;
 
         let (waiting, mut waits) = mpsc::unbounded_channel::<Option<ApprovalView>>();
         let no_more = waiting.clone();
-        let proxy = plan
-            .proxy_over(database.open().await?)
-            .requested_by(self.actor.name());
+        let store = database.open().await?;
+        let console = self.open_console(console, &store).await?;
+        let proxy = plan.proxy_over(store).requested_by(self.actor.name());
         let proxy = proxy.on_news(move |news| report(&news, &waiting)).build()?;
         let telling = tokio::spawn(async move {
             while let Some(Some(asked)) = waits.recv().await {
                 notifier.tell(&asked.run, Some(&asked)).await;
             }
         });
+        let console =
+            console.map(|console| (console.server.clone(), tokio::spawn(console.serve())));
         let serving = async {
             match http {
                 Some((listener, access)) => proxy.serve_http(listener, access).await,
@@ -65,7 +73,32 @@ impl Proxy {
         }
         let _ = no_more.send(None);
         let _ = telling.await;
+        if let Some((server, serving)) = console {
+            server.stop();
+            serving.await.map_err(Failure::error)??;
+        }
         Ok(Exit::Done)
+    }
+
+    /// A host may start several proxies from one entry. The first has the port, and serves them all.
+    async fn open_console(
+        &self,
+        plan: Option<ConsolePlan<'_>>,
+        store: &AnyStore,
+    ) -> Result<Option<Console>> {
+        let Some((address, plan)) = self.console.zip(plan) else {
+            return Ok(None);
+        };
+        match Console::listen(address).await {
+            Ok(listener) => Console::open(listener, plan, store.clone(), &self.actor)
+                .await
+                .map(Some),
+            Err(error) if self.serves_one_host() => {
+                terminal::warn(format!("going on without the console: {error}"));
+                Ok(None)
+            }
+            Err(error) => Err(Failure::error(error)),
+        }
     }
 
     async fn listen(&self, config: &Config) -> Result<Option<(TcpListener, Access)>> {

@@ -11,6 +11,7 @@ mod plan;
 mod proxy;
 mod scenario;
 mod script;
+mod server;
 mod servers;
 mod source;
 mod tools;
@@ -41,6 +42,8 @@ use mcp::ServerTable;
 pub(crate) use model::{ModelTable, Purpose, staged_settings};
 use proxy::{NotifyTable, ProxyTable};
 pub(crate) use scenario::Scenario;
+pub(crate) use server::ConsolePlan;
+use server::ConsoleTable;
 pub(crate) use servers::{governing_files, is_variable_name};
 pub(crate) use source::ConfigError;
 use source::Source;
@@ -79,6 +82,8 @@ struct File {
     notify: NotifyTable,
     #[serde(default)]
     worker: WorkerTable,
+    #[serde(default)]
+    server: ConsoleTable,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -112,6 +117,11 @@ impl Config {
         Self::parse(Source::open(path)?)
     }
 
+    /// As if there were a file at `path` with nothing in it.
+    pub(crate) fn empty(path: &Path) -> Result<Self, ConfigError> {
+        Self::parse(Source::empty(path))
+    }
+
     fn parse(source: Source) -> Result<Self, ConfigError> {
         let file: File = source.parse_toml()?;
         if let Some(ttl) = file
@@ -132,7 +142,8 @@ impl Config {
         let config = Self { source, file };
         config
             .check_servers()
-            .and_then(|()| config.check_scopes())?;
+            .and_then(|()| config.check_scopes())
+            .and_then(|()| config.check_console())?;
         Ok(config)
     }
 
@@ -344,6 +355,7 @@ impl Config {
             .into_iter()
             .chain(keys)
             .chain(programs)
+            .chain(self.console_needs())
             .collect()
     }
 }

@@ -65,6 +65,13 @@ impl Source {
         Self::read(path).map_err(|error| ConfigError::of_file(path, error))
     }
 
+    pub(super) fn empty(path: &Path) -> Self {
+        Self {
+            path: path.to_owned(),
+            text: String::new(),
+        }
+    }
+
     fn read(path: &Path) -> io::Result<Self> {
         let mut bytes = Vec::new();
         File::open(path)?

@@ -7,10 +7,12 @@
 mod chain;
 mod event;
 mod payloads;
+mod view;
 mod whole;
 
 pub use chain::AuditKey;
 pub(crate) use chain::{Chain, Tip};
 pub use event::{Entry, Event};
 pub use payloads::*;
+pub use view::EventView;
 pub use whole::Journal;

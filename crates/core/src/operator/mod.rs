@@ -128,6 +128,19 @@ impl Operator {
             .await
     }
 
+    /// As [`reply`](Self::reply), but only while the question is still that of step `step`.
+    pub async fn reply_to(
+        &self,
+        run: &RunId,
+        step: usize,
+        text: &str,
+        by: &str,
+    ) -> Result<RunSummary, Error> {
+        check_identity(by).and(check_text("reply", text))?;
+        self.on_whole(run, |draft| command::reply_to(draft, step, text, by))
+            .await
+    }
+
     /// Replaces the run's limits, to let one that paused at a limit go on.
     pub async fn set_limits(
         &self,

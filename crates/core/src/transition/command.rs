@@ -172,6 +172,19 @@ pub(crate) fn reply(draft: &mut Draft, text: &str, by: &str) -> Result<(), Refus
     Ok(())
 }
 
+pub(crate) fn reply_to(
+    draft: &mut Draft,
+    step: usize,
+    text: &str,
+    by: &str,
+) -> Result<(), Refusal> {
+    ensure_open(draft)?;
+    if draft.run.last_step().map(Step::index) != Some(step) {
+        return Err(Refusal::OtherQuestion(step));
+    }
+    reply(draft, text, by)
+}
+
 pub(crate) fn steer(draft: &mut Draft, text: &str, by: &str) -> Result<(), Refusal> {
     ensure_open(draft)?;
     let (text, by) = (text.into(), by.to_owned());

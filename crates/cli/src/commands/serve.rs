@@ -1,0 +1,125 @@
+//! `serve`: the console, the API and webhooks.
+
+use std::net::SocketAddr;
+
+use clap::Args;
+use serde_json::json;
+use stepgate_server::{Identity, Role, Server, Token};
+use tokio::net::TcpListener;
+
+use super::flags::{Actor, address};
+use crate::config::{Config, ConsolePlan};
+use crate::context::Context;
+use crate::database::AnyStore;
+use crate::exit::{Exit, Failure, Result};
+use crate::terminal::{self, Signals};
+
+pub(super) const USUAL_PORT: &str = "8740";
+
+#[derive(Debug, Args)]
+pub(super) struct Serve {
+    /// The address or port to serve at. A port alone is one on loopback
+    #[arg(long, value_name = "ADDR", default_value = USUAL_PORT, value_parser = address)]
+    listen: SocketAddr,
+    /// Print the API's OpenAPI document, and serve nothing
+    #[arg(long)]
+    openapi: bool,
+    #[command(flatten)]
+    actor: Actor,
+}
+
+impl Serve {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if self.openapi {
+            terminal::print_json(&stepgate_server::openapi())?;
+            return Ok(Exit::Done);
+        }
+        // A broken config is never passed over here, since it names who may log in.
+        let config = match context.config_path().exists() || context.names_a_config() {
+            true => context.config()?,
+            false => Config::empty(&context.config_path())?,
+        };
+        let database = context.database(Some(&config))?;
+        config.check_custody(&database)?;
+        let plan = config.console()?;
+        let mut signals = Signals::catch()?;
+        let listener = Console::listen(self.listen).await.map_err(Failure::error)?;
+        let console = Console::open(listener, plan, database.open().await?, &self.actor).await?;
+        if context.json {
+            terminal::print_json(&json!({"url": console.link, "login": console.login}))?;
+        }
+        let server = console.server.clone();
+        tokio::select! {
+            served = console.serve() => served?,
+            () = async { signals.next().await; server.stop(); signals.next().await } => {}
+        }
+        Ok(Exit::Done)
+    }
+}
+
+/// A server that is listening.
+pub(super) struct Console {
+    pub(super) server: Server,
+    listener: TcpListener,
+    link: String,
+    login: Option<String>,
+}
+
+impl Console {
+    pub(super) async fn listen(address: SocketAddr) -> Result<TcpListener, String> {
+        let bound = TcpListener::bind(address).await;
+        bound.map_err(|error| format!("cannot listen on {address}: {error}"))
+    }
+
+    /// If the config lets nobody log in, `actor` can, by a link that is printed.
+    pub(super) async fn open(
+        listener: TcpListener,
+        plan: ConsolePlan<'_>,
+        store: AnyStore,
+        actor: &Actor,
+    ) -> Result<Self> {
+        let address = listener.local_addr()?;
+        let own_url = match address.ip().is_unspecified() {
+            true => format!("http://localhost:{}", address.port()),
+            false => format!("http://{address}"),
+        };
+        let token = (!plan.has_tokens()).then(Token::generate).transpose()?;
+        let mut server = plan.over(store, own_url)?.on_trouble(terminal::warn);
+        if let Some(token) = &token {
+            server = server.operator(Identity::new(actor.name(), Role::Admin), token.digest());
+        }
+        let server = server.build().await?;
+        let (link, login) = (
+            server.link(address),
+            token.map(|token| server.login_link(address, &token)),
+        );
+        if !address.ip().is_loopback() {
+            terminal::warn("this speaks plain HTTP, tokens included: put TLS in front of it");
+        }
+        if let Some(login) = &login {
+            terminal::remark(format!(
+                "Log in as {}, until this process ends: {login}",
+                actor.name()
+            ));
+            terminal::remark(
+                "`stepgate token NAME` gives each operator a lasting token of their own.",
+            );
+        }
+        terminal::remark(format!(
+            "Serving the console at {link} (listening on {address})"
+        ));
+        Ok(Self {
+            server,
+            listener,
+            link,
+            login,
+        })
+    }
+
+    pub(super) async fn serve(self) -> Result<()> {
+        self.server
+            .serve(self.listener)
+            .await
+            .map_err(Failure::error)
+    }
+}

@@ -1,0 +1,105 @@
+//! `token`: a credential for an operator, and the lines of config that admit it.
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+use stepgate_core::{Approvers, NewRun};
+use stepgate_server::Token;
+use stepgate_server::webhook::Secret;
+
+use super::flags::label;
+use crate::context::Context;
+use crate::exit::{Exit, Result};
+use crate::terminal;
+
+#[derive(Debug, Args)]
+pub(super) struct Mint {
+    /// The name that their decisions are recorded under
+    #[arg(required_unless_present = "webhook")]
+    name: Option<String>,
+    /// What they may do
+    #[arg(long, value_enum, default_value_t = Role::Approver)]
+    role: Role,
+    /// Let them see only runs with this label; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
+    /// Print a secret for signing webhooks instead
+    #[arg(long, conflicts_with_all = ["name", "role", "label"])]
+    webhook: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Role {
+    /// Reads
+    Viewer,
+    /// Also decides and replies
+    Approver,
+    /// Also starts, steers, pauses and cancels
+    Admin,
+}
+
+impl Mint {
+    pub(super) fn run(self, context: &Context) -> Result<Exit> {
+        let Some(name) = self.name else {
+            let secret = Secret::generate()?.expose();
+            match context.json {
+                true => terminal::print_json(&json!({"secret": secret}))?,
+                false => terminal::print_verbatim(&format!("{secret}\n"))?,
+            };
+            return Ok(Exit::Done);
+        };
+        Approvers::check_name(&name)?;
+        self.label
+            .iter()
+            .fold(NewRun::new(""), |run, (key, value)| run.label(key, value))
+            .check()?;
+        let token = Token::generate()?;
+        let mut table = format!(
+            "\n[server.operators.{}]\nrole = {}\ntoken_sha256 = \"{}\"\n",
+            key(&name),
+            json!(self.role),
+            token.digest()
+        );
+        if !self.label.is_empty() {
+            let labels = std::collections::BTreeMap::from_iter(self.label);
+            let pairs: Vec<_> = labels
+                .iter()
+                .map(|(name, value)| format!("{} = {}", key(name), quoted(value)))
+                .collect();
+            table += &format!("labels = {{ {} }}\n", pairs.join(", "));
+        }
+        if context.json {
+            terminal::print_json(
+                &json!({"token": token.expose(), "token_sha256": token.digest(), "config": table}),
+            )?;
+        } else {
+            terminal::remark(format!(
+                "The token of {name}, which is shown only now: {}",
+                token.expose()
+            ));
+            terminal::remark("Add this to the config, and start `serve` again:");
+            terminal::print_verbatim(&table)?;
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn key(name: &str) -> String {
+    match name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+    {
+        true => name.to_owned(),
+        false => quoted(name),
+    }
+}
+
+/// A TOML string with nothing in it that a terminal would obey.
+fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        c if stepgate_visible::is_hidden(c) => format!("\\U{:08x}", u32::from(c)),
+        c => c.to_string(),
+    });
+    format!("\"{}\"", String::from_iter(escaped))
+}

@@ -1,0 +1,82 @@
+//! A person or program, and what they may do.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What somebody may do. Each role may do all that those before it may.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// Reads runs, approvals and events.
+    Viewer,
+    /// Also approves, edits, rejects, resolves and replies.
+    Approver,
+    /// Also starts, steers, pauses, resumes and cancels.
+    Admin,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Viewer => "viewer",
+            Self::Approver => "approver",
+            Self::Admin => "admin",
+        })
+    }
+}
+
+/// Whom a credential stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Identity {
+    /// What their decisions are recorded under, and what a policy knows them by.
+    name: String,
+    role: Role,
+    /// They see only the runs that have all of these.
+    labels: BTreeMap<String, String>,
+}
+
+impl Identity {
+    /// Somebody who sees every run. Decisions are recorded under `name`.
+    pub fn new(name: impl Into<String>, role: Role) -> Self {
+        Self {
+            name: name.into(),
+            role,
+            labels: BTreeMap::new(),
+        }
+    }
+
+    /// Leaves them only the runs that have this label too. To them, no other run exists.
+    #[must_use]
+    pub fn confined_to(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(key.into(), value.into());
+        self
+    }
+
+    /// Their name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Their role.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The labels that they are confined to.
+    pub fn labels(&self) -> &BTreeMap<String, String> {
+        &self.labels
+    }
+}
+
+pub(crate) fn has_all(
+    labels: &BTreeMap<String, String>,
+    wanted: &BTreeMap<String, String>,
+) -> bool {
+    (wanted.iter()).all(|(key, value)| labels.get(key) == Some(value))
+}

@@ -1,0 +1,66 @@
+//! How many requests and open streams each identity may have, so that none can crowd out another.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use stepgate_core::Digest;
+
+use super::Identity;
+use crate::problem::{Code, Result};
+
+const MAX_STREAMS: usize = 32;
+/// How many identities are remembered before the idle ones are forgotten.
+const CROWD: usize = 4096;
+
+#[derive(Debug)]
+pub(crate) struct Quotas {
+    per_minute: NonZeroU32,
+    requests: DefaultKeyedRateLimiter<Digest>,
+    streams: Mutex<HashMap<Digest, Arc<()>>>,
+}
+
+/// One open stream, for as long as this is kept.
+#[derive(Debug)]
+pub(crate) struct Seat {
+    _counted: Arc<()>,
+}
+
+impl Quotas {
+    pub(crate) fn new(per_minute: NonZeroU32) -> Self {
+        Self {
+            per_minute,
+            requests: RateLimiter::keyed(Quota::per_minute(per_minute)),
+            streams: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn count_request(&self, identity: &Identity) -> Result<()> {
+        if self.requests.len() > CROWD {
+            self.requests.retain_recent();
+        }
+        self.requests.check_key(&key(identity)).map_err(|_| {
+            let limit = self.per_minute;
+            Code::TooManyRequests.because(format!("the limit is {limit} requests a minute"))
+        })
+    }
+
+    pub(crate) fn seat(&self, identity: &Identity) -> Result<Seat> {
+        let mut streams = self.streams.lock().unwrap_or_else(PoisonError::into_inner);
+        streams.retain(|_, seats| Arc::strong_count(seats) > 1);
+        let seats = streams.entry(key(identity)).or_default();
+        if Arc::strong_count(seats) > MAX_STREAMS {
+            let limit = format!("the limit is {MAX_STREAMS} open streams");
+            return Err(Code::TooManyRequests.because(limit));
+        }
+        Ok(Seat {
+            _counted: seats.clone(),
+        })
+    }
+}
+
+/// Two tenants may each have somebody of one name.
+fn key(identity: &Identity) -> Digest {
+    Digest::of(format!("{:?}", (identity.name(), identity.labels())).as_bytes())
+}

@@ -1,0 +1,222 @@
+//! Listing approvals and deciding them.
+//!
+//! A body with a field that it should not have is refused, or `args` sent to `approve` would approve
+//! what its sender meant to change.
+
+use axum::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use stepgate_core::{AfterRejection, ApprovalView, Digest, Output, Resolution, RunId, RunSummary};
+
+use super::runs::Limit;
+use super::table::Nothing;
+use crate::body::{Params, Sent};
+use crate::desk::{AtApproval, AtRun, Control, Decision, Desk, Verdict};
+use crate::problem::{Code, Problem, Result};
+
+/// Passed over: the record names the credential's owner.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(super) struct Ignored(
+    #[expect(dead_code, reason = "it is accepted and never read")] serde_json::Value,
+);
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct ApprovalRange {
+    /// The `next` of the page before.
+    after: Option<RunId>,
+    /// A run's approvals are never parted, so a page may have more than this.
+    limit: Limit,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct ApprovalPage {
+    approvals: Vec<ApprovalView>,
+    /// What to give as `after`, if there are more.
+    next: Option<RunId>,
+}
+
+pub(super) async fn list_approvals(
+    desk: Desk,
+    _: Nothing,
+    Params(range): Params<ApprovalRange>,
+) -> Result<Json<ApprovalPage>> {
+    let page = desk.asking(range.after, range.limit.0).await?;
+    Ok(Json(ApprovalPage {
+        approvals: page
+            .runs
+            .into_iter()
+            .flat_map(|(_, approvals)| approvals)
+            .collect(),
+        next: page.next,
+    }))
+}
+
+pub(super) async fn show_approval(
+    desk: Desk,
+    at: AtApproval,
+    _: Params<Nothing>,
+) -> Result<Json<ApprovalView>> {
+    Ok(Json(desk.approval(&at).await?.1))
+}
+
+/// A decision's body: the fields that all have, and its own.
+macro_rules! decision {
+    ($name:ident { $($fields:tt)* }) => {
+        #[derive(Debug, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub(crate) struct $name {
+            /// The hash of the request that was shown.
+            hash: Digest,
+            /// For the record. The agent is told that of a rejection or an edit.
+            note: Option<String>,
+            #[serde(default, rename = "by")]
+            _by: Ignored,
+            $($fields)*
+        }
+    };
+}
+
+decision!(Approve {});
+
+decision!(Edit {
+    /// All of the new arguments. A secret that is left masked is kept.
+    #[schemars(with = "stepgate_core::Json")]
+    args: Box<RawValue>,
+});
+
+decision!(Reject {
+    /// Whether the agent is told and goes on. Otherwise the run fails.
+    #[serde(default, rename = "continue")]
+    goes_on: bool,
+});
+
+decision!(Resolve {
+    /// Whether the call took effect. Say no only if it cannot any more.
+    happened: bool,
+    /// What the agent is given as the call's result, if it did.
+    result: Option<stepgate_core::Json>,
+});
+
+impl From<Approve> for Decision {
+    fn from(Approve { hash, note, .. }: Approve) -> Self {
+        let verdict = Verdict::Approve;
+        Self {
+            hash,
+            note,
+            verdict,
+        }
+    }
+}
+
+impl From<Edit> for Decision {
+    fn from(
+        Edit {
+            hash, note, args, ..
+        }: Edit,
+    ) -> Self {
+        let verdict = Verdict::Edit(args.get().to_owned());
+        Self {
+            hash,
+            note,
+            verdict,
+        }
+    }
+}
+
+impl From<Reject> for Decision {
+    fn from(
+        Reject {
+            hash,
+            note,
+            goes_on,
+            ..
+        }: Reject,
+    ) -> Self {
+        let verdict = Verdict::Reject(match goes_on {
+            true => AfterRejection::Continue,
+            false => AfterRejection::EndRun,
+        });
+        Self {
+            hash,
+            note,
+            verdict,
+        }
+    }
+}
+
+impl TryFrom<Resolve> for Decision {
+    type Error = Problem;
+
+    fn try_from(body: Resolve) -> Result<Self> {
+        let verdict = Verdict::Resolve(match (body.happened, body.result) {
+            (true, Some(result)) => Resolution::HappenedWith(Output::json(result)),
+            (true, None) => Resolution::Happened,
+            (false, None) => Resolution::NotHappened,
+            (false, Some(_)) => {
+                return Err(Code::Invalid.because("a call that did not happen has no result"));
+            }
+        });
+        let (hash, note) = (body.hash, body.note);
+        Ok(Self {
+            hash,
+            note,
+            verdict,
+        })
+    }
+}
+
+pub(super) async fn approve(
+    desk: Desk,
+    at: AtApproval,
+    Sent(body): Sent<Approve>,
+) -> Result<Json<RunSummary>> {
+    desk.decide(&at, body.into()).await.map(Json)
+}
+
+pub(super) async fn edit(
+    desk: Desk,
+    at: AtApproval,
+    Sent(body): Sent<Edit>,
+) -> Result<Json<RunSummary>> {
+    desk.decide(&at, body.into()).await.map(Json)
+}
+
+pub(super) async fn reject(
+    desk: Desk,
+    at: AtApproval,
+    Sent(body): Sent<Reject>,
+) -> Result<Json<RunSummary>> {
+    desk.decide(&at, body.into()).await.map(Json)
+}
+
+pub(super) async fn resolve(
+    desk: Desk,
+    at: AtApproval,
+    Sent(body): Sent<Resolve>,
+) -> Result<Json<RunSummary>> {
+    desk.decide(&at, body.try_into()?).await.map(Json)
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reply {
+    /// The answer.
+    pub(crate) text: String,
+    /// The index of the step that asked. With it, the answer cannot land on a later question.
+    pub(crate) step: Option<usize>,
+    #[serde(default, rename = "by")]
+    _by: Ignored,
+}
+
+pub(super) async fn reply(
+    desk: Desk,
+    at: AtRun,
+    Sent(reply): Sent<Reply>,
+) -> Result<Json<RunSummary>> {
+    desk.control(&at.run, Control::Reply(reply.step, &reply.text))
+        .await
+        .map(Json)
+}

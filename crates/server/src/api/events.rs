@@ -1,0 +1,209 @@
+//! Runs' events, in pages and as streams that can be resumed.
+
+use axum::Json;
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use axum::response::sse::Event;
+use axum::routing::MethodFilter;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stepgate_core::RunId;
+use stepgate_core::journal::EventView;
+use stepgate_core::store::{Cursor, Page, Record};
+
+use super::runs::Limit;
+use super::table::{Events, Input, Nothing};
+use crate::body::Params;
+use crate::desk::{AtRun, Desk, Feed, Vigil};
+use crate::problem::{Code, Problem, Result};
+use crate::server::Shared;
+use crate::stream::{self, Next, Source};
+
+/// What `after` is for the first event of all.
+const BEGINNING: &str = "start";
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct EventRange {
+    /// Only events after this position.
+    after: u32,
+    limit: Limit,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct EventPage {
+    events: Vec<EventView>,
+    /// What to give as `after`, if there are more.
+    next: Option<u64>,
+}
+
+pub(super) async fn list_events(
+    desk: Desk,
+    at: AtRun,
+    Params(range): Params<EventRange>,
+) -> Result<Json<EventPage>> {
+    let run = desk.run(&at.run).await?;
+    let records = desk
+        .events(&run, Page::new(range.after as usize, range.limit.0))
+        .await?;
+    let mut next = records.last().map(|last| last.position);
+    if let Some(last) = next
+        && desk
+            .events(&run, Page::new(last as usize, 1))
+            .await?
+            .is_empty()
+    {
+        next = None;
+    }
+    let events = records
+        .iter()
+        .map(|record| EventView::new(&run.id, record))
+        .collect();
+    Ok(Json(EventPage { events, next }))
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Resume {
+    /// The id of the last event that was received, or `start`. `Last-Event-ID` overrides it. With
+    /// neither, one run is followed from its start, and all runs from now.
+    after: Option<String>,
+}
+
+impl FromRequest<Shared> for Resume {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, shared: &Shared) -> Result<Self> {
+        let last = request.headers().get("last-event-id");
+        let last = last.map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
+        let Params(Self { after }) = Params::from_request(request, shared).await?;
+        Ok(Self {
+            after: last.or(after),
+        })
+    }
+}
+
+impl Input for Resume {
+    const METHOD: (&str, MethodFilter) = Params::<Self>::METHOD;
+
+    fn describe(operation: &mut Value, schemas: &mut SchemaGenerator) {
+        Params::<Self>::describe(operation, schemas);
+    }
+}
+
+pub(super) async fn follow_run(desk: Desk, at: AtRun, resume: Resume) -> Result<Events> {
+    let after = match resume.after.as_deref() {
+        None | Some(BEGINNING) => 0,
+        Some(id) => id
+            .parse::<u32>()
+            .map_err(|_| Code::Invalid.because("the id of a run's event is its position"))?,
+    };
+    let source = OneRun {
+        vigil: desk.vigil()?,
+        desk,
+        run: at.run,
+        after: after.into(),
+    };
+    if matches!(source.look(1).await?, (records, true) if records.is_empty()) {
+        // The only answer after which a browser stops asking.
+        return Ok(Events(StatusCode::NO_CONTENT.into_response()));
+    }
+    Ok(Events(stream::respond(
+        Event::default().comment(""),
+        source,
+    )))
+}
+
+struct OneRun {
+    desk: Desk,
+    vigil: Vigil,
+    run: RunId,
+    after: u64,
+}
+
+impl OneRun {
+    /// The next records, and whether the run was over before they were read.
+    async fn look(&self, limit: usize) -> Result<(Vec<Record>, bool)> {
+        let run = self.desk.run(&self.run).await?;
+        let records = self
+            .desk
+            .events(&run, Page::new(self.after as usize, limit))
+            .await?;
+        Ok((records, run.status.is_final() && run.pending_approvals == 0))
+    }
+}
+
+impl Source for OneRun {
+    async fn next(&mut self) -> Next {
+        while !self.vigil.is_over() {
+            let (records, is_over) = match self.look(256).await {
+                Ok(found) => found,
+                Err(problem) => {
+                    self.vigil.report(problem);
+                    break;
+                }
+            };
+            match records.last() {
+                Some(last) => {
+                    self.after = last.position;
+                    let numbered =
+                        |record: &Record| event(&self.run, record).id(record.position.to_string());
+                    return Next::More(records.iter().map(numbered).collect());
+                }
+                None if is_over => break,
+                None => self.vigil.wait().await,
+            }
+        }
+        Next::Last(Vec::new())
+    }
+}
+
+pub(super) async fn follow_all(desk: Desk, _: Nothing, resume: Resume) -> Result<Events> {
+    let cursor = resume.after.map(|id| match id.as_str() {
+        BEGINNING => Cursor::default(),
+        _ => Cursor::new(id),
+    });
+    let source = AllRuns(desk.feed(cursor).await?);
+    Ok(Events(stream::respond(
+        source.marked(Event::default()),
+        source,
+    )))
+}
+
+/// A cursor stands after a whole batch, so a stream that is cut within one repeats some of it.
+struct AllRuns(Feed);
+
+impl AllRuns {
+    fn marked(&self, event: Event) -> Event {
+        match self.0.cursor().as_str() {
+            "" => event.id(BEGINNING),
+            cursor => event.id(cursor),
+        }
+    }
+}
+
+impl Source for AllRuns {
+    async fn next(&mut self) -> Next {
+        let records = self.0.next().await.unwrap_or_else(|problem| {
+            self.0.vigil.report(problem);
+            Vec::new()
+        });
+        let mut events: Vec<_> = records
+            .iter()
+            .map(|(run, record)| event(run, record))
+            .collect();
+        match events.pop() {
+            Some(last) => {
+                events.push(self.marked(last));
+                Next::More(events)
+            }
+            None => Next::Last(vec![self.marked(Event::default())]),
+        }
+    }
+}
+
+fn event(run: &RunId, record: &Record) -> Event {
+    Event::default().data(serde_json::to_string(&EventView::new(run, record)).unwrap_or_default())
+}

@@ -1,0 +1,212 @@
+//! Starting, listing, showing and controlling runs.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stepgate_core::store::{Lease, Page, RunQuery};
+use stepgate_core::{
+    ApprovalView, Error, Reason, RunId, RunStatus, RunSummary, StepView, Timestamp,
+};
+
+use super::decisions::Ignored;
+use super::table::{Created, Nothing};
+use crate::Identity;
+use crate::body::{Params, Sent};
+use crate::desk::{AtRun, Chain, Control, Desk, label};
+use crate::problem::{Code, Problem, Result};
+
+/// How many items a page has at most.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "usize")]
+#[schemars(inline, extend("minimum" = 1, "maximum" = Limit::MOST, "default" = Limit::default().0))]
+pub(super) struct Limit(pub(super) usize);
+
+impl Limit {
+    const MOST: usize = 500;
+}
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(50)
+    }
+}
+
+impl TryFrom<usize> for Limit {
+    type Error = String;
+
+    fn try_from(limit: usize) -> Result<Self, String> {
+        match limit {
+            1..=Self::MOST => Ok(Self(limit)),
+            _ => Err(format!("`limit` is 1 to {}", Self::MOST)),
+        }
+    }
+}
+
+pub(super) async fn me(desk: Desk, _: Nothing, _: Params<Nothing>) -> Result<Json<Identity>> {
+    Ok(Json(desk.identity().clone()))
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Filters {
+    /// Only runs with one of these statuses.
+    status: Vec<RunStatus>,
+    /// Only runs that ended or paused for this reason.
+    reason: Option<Reason>,
+    /// Only runs of the agent with this name.
+    agent: Option<String>,
+    /// Only runs with all of these labels, each as `KEY=VALUE`.
+    label: Vec<String>,
+    /// Only runs created at or after this.
+    created_from: Option<Timestamp>,
+    /// Only runs created before this.
+    created_before: Option<Timestamp>,
+    /// The `next` of the page before.
+    after: Option<RunId>,
+    limit: Limit,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct RunPage {
+    runs: Vec<RunSummary>,
+    /// What to give as `after`, if there are more.
+    next: Option<RunId>,
+}
+
+pub(super) async fn list_runs(
+    desk: Desk,
+    _: Nothing,
+    Params(filters): Params<Filters>,
+) -> Result<Json<RunPage>> {
+    let (mut query, Limit(limit)) = (RunQuery::default(), filters.limit);
+    query.statuses = filters.status;
+    query.reason = filters.reason;
+    query.agent = filters.agent;
+    query.labels = filters
+        .label
+        .iter()
+        .map(|text| label(text))
+        .collect::<Result<_>>()?;
+    query.created_from = filters.created_from;
+    query.created_before = filters.created_before;
+    query.after = filters.after;
+    query.newest_first = true;
+    query.page = Page::new(0, limit + 1);
+    let mut runs = desk.runs(query).await?;
+    let has_more = runs.len() > limit;
+    runs.truncate(limit);
+    let next = runs.last().filter(|_| has_more).map(|run| run.id.clone());
+    Ok(Json(RunPage { runs, next }))
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Start {
+    /// What the agent is to achieve.
+    goal: String,
+    /// With an id, asking twice starts one run.
+    id: Option<RunId>,
+    /// Names to find it by. It also gets those that the credential is confined to.
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+    /// A value for tools and the policy, which the model never sees.
+    context: Option<stepgate_core::Json>,
+}
+
+pub(super) async fn start_run(desk: Desk, _: Nothing, Sent(run): Sent<Start>) -> Result<Created> {
+    desk.start(&run.goal, run.id, run.labels, run.context)
+        .await
+        .map(Created)
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct RunDetail {
+    #[serde(flatten)]
+    summary: RunSummary,
+    /// Who holds it, or did until they died.
+    lease: Option<Lease>,
+    /// Its pending approvals.
+    approvals: Vec<ApprovalView>,
+}
+
+pub(super) async fn show_run(desk: Desk, at: AtRun, _: Params<Nothing>) -> Result<Json<RunDetail>> {
+    let summary = desk.run(&at.run).await?;
+    Ok(Json(RunDetail {
+        lease: desk.lease(&summary).await?,
+        approvals: desk.pending(&summary).await?,
+        summary,
+    }))
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct StepRange {
+    /// The index of the first step.
+    offset: u32,
+    limit: Limit,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub(super) struct StepPage {
+    steps: Vec<StepView>,
+    /// What to give as `offset`, if there are more.
+    next: Option<usize>,
+    /// The event that cut the page short, if one could not be read.
+    damage: Option<Problem>,
+}
+
+pub(super) async fn list_steps(
+    desk: Desk,
+    at: AtRun,
+    Params(range): Params<StepRange>,
+) -> Result<Json<StepPage>> {
+    let run = desk.run(&at.run).await?;
+    let page = desk
+        .steps(&run, Page::new(range.offset as usize, range.limit.0))
+        .await?;
+    let next = page.steps.last().map(|step| step.index + 1);
+    Ok(Json(StepPage {
+        next: next.filter(|next| *next < run.step_count && page.damage.is_none()),
+        steps: page.steps,
+        damage: page
+            .damage
+            .map(|damage| Code::Damaged.because(Error::from(damage))),
+    }))
+}
+
+pub(super) async fn verify_run(desk: Desk, at: AtRun, _: Params<Nothing>) -> Result<Json<Chain>> {
+    desk.chain(&desk.run(&at.run).await?).await.map(Json)
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Steer {
+    /// The message.
+    text: String,
+    #[serde(default, rename = "by")]
+    _by: Ignored,
+}
+
+pub(super) async fn steer(
+    desk: Desk,
+    at: AtRun,
+    Sent(message): Sent<Steer>,
+) -> Result<Json<RunSummary>> {
+    desk.control(&at.run, Control::Steer(&message.text))
+        .await
+        .map(Json)
+}
+
+pub(super) async fn pause(desk: Desk, at: AtRun, _: Sent<Nothing>) -> Result<Json<RunSummary>> {
+    desk.control(&at.run, Control::Pause).await.map(Json)
+}
+
+pub(super) async fn resume(desk: Desk, at: AtRun, _: Sent<Nothing>) -> Result<Json<RunSummary>> {
+    desk.control(&at.run, Control::Resume).await.map(Json)
+}
+
+pub(super) async fn cancel(desk: Desk, at: AtRun, _: Sent<Nothing>) -> Result<Json<RunSummary>> {
+    desk.control(&at.run, Control::Cancel).await.map(Json)
+}

@@ -1,0 +1,106 @@
+//! Reading what a request carries, within limits, with every failure as a [`Problem`].
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::request::Parts;
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+
+use crate::problem::{Code, Problem, Result};
+use crate::server::Shared;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A form spells most of JSON's punctuation in three bytes, and indents it.
+const FORM_GROWTH: usize = 4;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+pub(crate) async fn read(body: Body, limit: usize) -> Result<Bytes> {
+    let too_large =
+        || Code::TooLarge.because(format!("the body is past the limit of {limit} bytes"));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let reading = async {
+        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|_| Code::Invalid.because("the body was cut short"))?;
+            if chunk.len() > limit - bytes.len() {
+                return Err(too_large());
+            }
+            bytes.extend(chunk);
+        }
+        Ok(bytes.into())
+    };
+    let late = |_| Code::Timeout.because("the body took too long to arrive");
+    tokio::time::timeout(PATIENCE, reading)
+        .await
+        .map_err(late)?
+}
+
+/// No text at all reads as an empty object.
+pub(crate) fn json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let text = match bytes
+        .strip_prefix(BYTE_ORDER_MARK)
+        .unwrap_or(bytes)
+        .trim_ascii_start()
+    {
+        [] => b"{}",
+        text @ [b'{', ..] => text,
+        _ => return Err(Code::Invalid.because("the body must be a JSON object")),
+    };
+    serde_json::from_slice(text).map_err(|error| Code::Invalid.because(error))
+}
+
+fn form<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    serde_html_form::from_bytes(bytes).map_err(|error| Code::Invalid.because(error))
+}
+
+/// The parameters in the path.
+pub(crate) struct Place<T>(pub(crate) T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<Shared> for Place<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self> {
+        match Path::from_request_parts(parts, shared).await {
+            Ok(Path(place)) => Ok(Self(place)),
+            Err(rejection) => Err(Code::NotFound.because(rejection.body_text())),
+        }
+    }
+}
+
+/// The parameters in the query.
+pub(crate) struct Params<T>(pub(crate) T);
+
+impl<T: DeserializeOwned> FromRequest<Shared> for Params<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &Shared) -> Result<Self> {
+        form(request.uri().query().unwrap_or_default().as_bytes()).map(Self)
+    }
+}
+
+/// A body of JSON.
+pub(crate) struct Sent<T>(pub(crate) T);
+
+impl<T: DeserializeOwned> FromRequest<Shared> for Sent<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, shared: &Shared) -> Result<Self> {
+        json(&read(request.into_body(), shared.max_body).await?).map(Self)
+    }
+}
+
+/// The fields of a form.
+pub(crate) struct Filled<T>(pub(crate) T);
+
+impl<T: DeserializeOwned> FromRequest<Shared> for Filled<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, shared: &Shared) -> Result<Self> {
+        let limit = shared.max_body.saturating_mul(FORM_GROWTH);
+        form(&read(request.into_body(), limit).await?).map(Self)
+    }
+}

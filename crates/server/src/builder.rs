@@ -1,0 +1,188 @@
+//! Setting a server up.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use stepgate_core::{Approvers, Digest, Error, Gate, InvalidInput, NewRun, Secrets};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::Quotas;
+use crate::server::{Prepare, Report, Settings};
+use crate::site::Site;
+use crate::webhook::{Endpoint, Outbox, Secret};
+use crate::{Identity, Server, Trouble};
+
+/// Checking a chain reads a whole run, so few are checked at once.
+const AUDITS_AT_ONCE: usize = 2;
+
+/// Builds a [`Server`].
+#[must_use]
+pub struct ServerBuilder {
+    gate: Gate,
+    secrets: Secrets,
+    url: Option<String>,
+    operators: Vec<(Identity, Digest)>,
+    signers: Vec<(Identity, Secret)>,
+    endpoints: Vec<Endpoint>,
+    prepare: Option<Box<Prepare>>,
+    report: Arc<Report>,
+    max_body: usize,
+    per_minute: NonZeroU32,
+}
+
+impl ServerBuilder {
+    pub(crate) fn new(gate: Gate) -> Self {
+        Self {
+            gate,
+            secrets: Secrets::default(),
+            url: None,
+            operators: Vec::new(),
+            signers: Vec::new(),
+            endpoints: Vec::new(),
+            prepare: None,
+            report: Arc::new(drop),
+            max_body: 1 << 20,
+            per_minute: NonZeroU32::MIN.saturating_add(1199),
+        }
+    }
+
+    /// Says where people reach it, as in `https://ops.example/stepgate`. Links lead there, and it
+    /// answers to that name. With none, it answers only to `localhost` and to addresses.
+    pub fn url(mut self, url: impl Into<String>) -> Self {
+        self.url = Some(url.into());
+        self
+    }
+
+    /// Admits whoever has the token with this [digest](crate::Token::digest).
+    pub fn operator(mut self, identity: Identity, token: Digest) -> Self {
+        self.operators.push((identity, token));
+        self
+    }
+
+    /// Takes decisions that are signed with `secret`, at `/api/v1/webhooks/NAME`.
+    pub fn signer(mut self, identity: Identity, secret: Secret) -> Self {
+        self.signers.push((identity, secret));
+        self
+    }
+
+    /// Tells `endpoint` when a run waits, pauses or ends. This needs a [`url`](Self::url).
+    pub fn webhook(mut self, endpoint: Endpoint) -> Self {
+        self.endpoints.push(endpoint);
+        self
+    }
+
+    /// Lets admins queue runs. `prepare` has the last word on each: it must name the agent, and may
+    /// set limits, a scope and a context.
+    pub fn starts_runs(
+        mut self,
+        prepare: impl Fn(NewRun, &Identity) -> Result<NewRun, InvalidInput> + Send + Sync + 'static,
+    ) -> Self {
+        self.prepare = Some(Box::new(prepare));
+        self
+    }
+
+    /// Masks these fields, beside those that the gate's tools and the runs' records name.
+    pub fn masking(mut self, secrets: Secrets) -> Self {
+        self.secrets = secrets;
+        self
+    }
+
+    /// Refuses a body past this size. The default is 1 MiB.
+    pub fn max_body_bytes(mut self, bytes: usize) -> Self {
+        self.max_body = bytes;
+        self
+    }
+
+    /// Limits each identity, which may also spend a minute's requests at once. The default is 1,200.
+    pub fn requests_per_minute(mut self, requests: NonZeroU32) -> Self {
+        self.per_minute = requests;
+        self
+    }
+
+    /// Hears of what went wrong on the server's side, which no visitor is told in full.
+    pub fn on_trouble(mut self, report: impl Fn(Trouble) + Send + Sync + 'static) -> Self {
+        self.report = Arc::new(report);
+        self
+    }
+
+    /// Checks the settings. An endpoint that the store does not know yet is owed notices from now on.
+    pub async fn build(self) -> Result<Server, Error> {
+        let site = self
+            .url
+            .as_deref()
+            .map(Site::at)
+            .transpose()?
+            .unwrap_or_default();
+        let mut operators = HashMap::new();
+        for (identity, token) in self.operators {
+            Approvers::check_name(identity.name())?;
+            if let Some(other) = operators.insert(token, identity) {
+                return Err(invalid(format!(
+                    "{} shares a token with another",
+                    other.name()
+                )));
+            }
+        }
+        let mut signers: BTreeMap<String, (Identity, Secret)> = BTreeMap::new();
+        for (identity, secret) in self.signers {
+            let name = identity.name().to_owned();
+            Approvers::check_name(&name)?;
+            // The path is not signed, so a message from one could be passed off as the other's.
+            if signers.contains_key(&name) || signers.values().any(|(_, other)| *other == secret) {
+                return Err(invalid(format!(
+                    "{name} needs one webhook secret of their own"
+                )));
+            }
+            signers.insert(name, (identity, secret));
+        }
+        if !self.endpoints.is_empty() && !site.is_known() {
+            return Err(invalid(
+                "a webhook links to the console, so the server needs a `url`",
+            ));
+        }
+        let (store, operator) = (
+            self.gate.store(),
+            self.gate.operator().masking(&self.secrets),
+        );
+        let mut outboxes: Vec<Outbox> = Vec::new();
+        for endpoint in self.endpoints {
+            let name = endpoint.name();
+            if outboxes.iter().any(|other| other.name() == name) {
+                return Err(invalid(format!("two webhooks are called {name}")));
+            }
+            outboxes.push(Outbox::open(endpoint, store.clone()).await?);
+        }
+        Ok(Server(Arc::new(Settings {
+            gate: self.gate,
+            store,
+            reader: operator.reader(),
+            operator,
+            site,
+            operators,
+            signers,
+            outboxes,
+            prepare: self.prepare,
+            report: self.report,
+            max_body: self.max_body,
+            quotas: Quotas::new(self.per_minute),
+            sessions: Default::default(),
+            audits: Semaphore::new(AUDITS_AT_ONCE),
+            stopping: CancellationToken::new(),
+        })))
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    InvalidInput::new(message).into()
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerBuilder")
+            .field("url", &self.url)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,110 @@
+//! The forms that reply to, steer, pause and cancel a run, and what sending one does.
+
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+use stepgate_core::{RunStatus, RunSummary, WaitingFor};
+
+use super::frame::refused;
+use super::text::typed;
+use super::visit::Visit;
+use super::{path, run};
+use crate::Role;
+use crate::body::{Filled, Place};
+use crate::desk::{AtRun, Control};
+use crate::problem::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Reply,
+    Steer,
+    Pause,
+    Resume,
+    Cancel,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Form {
+    action: Action,
+    /// The run's last step when the page was made.
+    step: usize,
+    #[serde(default)]
+    text: String,
+}
+
+pub(super) async fn submit(
+    visit: Visit,
+    Place(at): Place<AtRun>,
+    Filled(form): Filled<Form>,
+) -> Result<Response> {
+    let text = typed(&form.text);
+    let control = match form.action {
+        Action::Reply => Control::Reply(Some(form.step), &text),
+        Action::Steer => Control::Steer(&text),
+        Action::Pause => Control::Pause,
+        Action::Resume => Control::Resume,
+        Action::Cancel => Control::Cancel,
+    };
+    match visit.desk.control(&at.run, control).await {
+        Ok(_) => Ok(visit.go_to(path::run(&at.run))),
+        Err(problem) => {
+            let page = run::render(&visit, &at.run, None, Some((&form, &problem))).await?;
+            Ok(refused(page, problem))
+        }
+    }
+}
+
+/// `sent` is a form that was refused, whose text is put back.
+pub(super) fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) -> Markup {
+    let may_reply = run.waiting_for == Some(WaitingFor::Reply) && visit.desk.has(Role::Approver);
+    let may_control = !run.status.is_final() && visit.desk.has(Role::Admin);
+    // Left at zero otherwise, so that a running run's forms are not replaced at each step.
+    let step = if may_reply {
+        run.step_count.saturating_sub(1)
+    } else {
+        0
+    };
+    let form = |fields: Markup| {
+        html! {
+            form.stack method="post" action=(visit.to(path::run(&run.id))) {
+                input type="hidden" name="step" value=(step);
+                (fields)
+            }
+        }
+    };
+    let lost = sent
+        .map(|form| typed(&form.text))
+        .filter(|text| !text.trim().is_empty());
+    html! {
+        section #controls.card.stack data-live[lost.is_none()] {
+            @if let Some(text) = lost { label { "What you had typed" textarea readonly rows="3" { "\n" (text) } } }
+            @if may_reply {
+                (form(html! {
+                    label { "Your reply to step " (step) textarea name="text" rows="3" required {} }
+                    button.primary name="action" value="reply" { "Reply" }
+                }))
+            }
+            @if may_control {
+                (form(html! {
+                    @if run.status == RunStatus::Paused { button.primary name="action" value="resume" { "Resume" } }
+                    @else { button name="action" value="pause" { "Pause" } }
+                }))
+                details #steer.fold {
+                    summary { "Send the agent a message" }
+                    (form(html! {
+                        label { "It is read at the next step" textarea name="text" rows="3" required {} }
+                        button.primary name="action" value="steer" { "Send" }
+                    }))
+                }
+                details #cancel.fold {
+                    summary { "Cancel" }
+                    (form(html! {
+                        p.faint { "This is final, and a call that has started is not called back." }
+                        button.danger name="action" value="cancel" { "Cancel the run" }
+                    }))
+                }
+            }
+        }
+    }
+}

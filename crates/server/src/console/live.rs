@@ -1,0 +1,45 @@
+//! Tells an open page that it may be out of date.
+
+use std::time::Duration;
+
+use axum::response::Response;
+use axum::response::sse::Event;
+
+use super::visit::Visit;
+use crate::desk::Feed;
+use crate::problem::Result;
+use crate::stream::{self, Next, Source};
+
+/// The least time between two hints, each of which makes the page load itself again.
+const REST: Duration = Duration::from_millis(500);
+
+/// It begins with a hint, for what changed between the page and this stream.
+pub(super) async fn changes(visit: Visit) -> Result<Response> {
+    let first = hint().retry(Duration::from_secs(1));
+    Ok(stream::respond(
+        first,
+        Changes(visit.desk.feed(None).await?),
+    ))
+}
+
+fn hint() -> Event {
+    Event::default().data("changed")
+}
+
+struct Changes(Feed);
+
+impl Source for Changes {
+    async fn next(&mut self) -> Next {
+        tokio::time::sleep(REST).await;
+        let waiting = async {
+            let has_changed = !self.0.next().await?.is_empty();
+            self.0.catch_up().await.map(|()| has_changed)
+        };
+        match waiting.await {
+            Ok(true) => return Next::More(vec![hint()]),
+            Ok(false) => {}
+            Err(problem) => self.0.vigil.report(problem),
+        }
+        Next::Last(Vec::new())
+    }
+}

@@ -1,0 +1,57 @@
+//! The console: pages that are made on the server, and that a small script keeps up to date.
+//!
+//! Every template escapes what it is given. What a model, a tool or a person wrote also goes through
+//! `text`, which shows the characters that a browser would hide or obey.
+
+mod approval;
+mod assets;
+mod chart;
+mod controls;
+mod decide;
+mod figures;
+mod frame;
+mod inbox;
+mod live;
+mod login;
+pub(crate) mod path;
+mod run;
+mod runs;
+mod step;
+mod text;
+mod timeline;
+mod visit;
+
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+
+use crate::problem::Code;
+use crate::server::Shared;
+use path::Base;
+
+pub(crate) fn routes(shared: &Shared) -> Router<Shared> {
+    Router::new()
+        .route(
+            "/",
+            get(async |base: Base| Redirect::to(&base.to(path::INBOX))),
+        )
+        .route(path::LOGIN, get(login::form).post(login::enter))
+        .route(path::LOGOUT, post(login::leave))
+        .route(path::INBOX, get(inbox::page))
+        .route(path::RUNS, get(runs::page).post(runs::start))
+        .route("/runs/{run}", get(run::page).post(controls::submit))
+        .route("/runs/{run}/chain", get(run::chain))
+        .route("/runs/{run}/steps/{step}", get(step::page))
+        .route(
+            "/runs/{run}/approvals/{approval}",
+            get(approval::page).post(decide::submit),
+        )
+        .route(path::LIVE, get(live::changes))
+        .merge(assets::routes())
+        .route("/healthz", get("ok\n"))
+        .fallback(async || Code::NotFound.because("there is no such page"))
+        .layer(middleware::from_fn_with_state(
+            shared.clone(),
+            frame::problems_as_pages,
+        ))
+}

@@ -1,0 +1,206 @@
+//! One run: where it stands, what it has cost, and its timeline.
+
+use axum::response::Response;
+use maud::{Markup, Render, html};
+use serde::Deserialize;
+use stepgate_core::{ApprovalView, RunId, RunSummary};
+
+use super::approval::subject;
+use super::controls::{self, Form};
+use super::figures::{count, counted, labels, money, run_badge, span, when, words};
+use super::frame::alert;
+use super::path;
+use super::step::{Extent, Shown};
+use super::text::{line, prose, start_of, value};
+use super::timeline::{self, Aside, Timeline};
+use super::visit::Visit;
+use crate::body::{Params, Place};
+use crate::desk::{AtRun, Chain};
+use crate::problem::{Problem, Result};
+
+const STEPS: usize = 25;
+const TITLE_BYTES: usize = 160;
+
+#[derive(Debug, Deserialize)]
+pub(super) struct From {
+    /// The first step to show. With none, the page keeps to the run's end.
+    from: Option<u32>,
+}
+
+pub(super) async fn page(
+    visit: Visit,
+    Place(at): Place<AtRun>,
+    Params(range): Params<From>,
+) -> Result<Response> {
+    render(&visit, &at.run, range.from.map(|from| from as usize), None).await
+}
+
+pub(super) async fn render(
+    visit: &Visit,
+    id: &RunId,
+    from: Option<usize>,
+    refused: Option<(&Form, &Problem)>,
+) -> Result<Response> {
+    let desk = &visit.desk;
+    let run = desk.run(id).await?;
+    let first = from
+        .unwrap_or(usize::MAX)
+        .min(run.step_count.saturating_sub(STEPS));
+    let (goal, pending, timeline) = tokio::try_join!(
+        timeline::goal(desk, &run),
+        desk.pending(&run),
+        Timeline::load(desk, &run, first, STEPS),
+    )?;
+    let (title, _) = start_of(goal.lines().next().unwrap_or_default(), TITLE_BYTES);
+    let is_cut = title.len() < goal.trim_end().len();
+    let main = html! {
+        (alert(refused.map(|(_, problem)| problem)))
+        header #heading.heading data-live {
+            p.eyebrow { "Run " span.id { (run.id) } " " (run_badge(&run)) }
+            h1 { (line(title)) @if is_cut { "…" } }
+            @if is_cut { details #goal { summary { "The whole goal" } (prose(&goal)) } }
+            (totals(&run))
+            @for approval in &pending { (call_to_decide(visit, approval)) }
+        }
+        div.split {
+            section #timeline.first.long data-live {
+                (outcome(&run))
+                h2 { "Timeline" }
+                (pages(visit, &run, first))
+                (entries(visit, &run, &timeline))
+            }
+            aside.early {
+                (controls::forms(visit, &run, refused.map(|(form, _)| form)))
+                section.card {
+                    div #facts data-live { (facts(visit, &run)) }
+                    // Checking reads the whole run, so the page does not wait for it.
+                    p #chain {
+                        a href=(visit.to(format_args!("{}/chain", path::run(&run.id)))) { "Check the chain" }
+                    }
+                }
+            }
+        }
+    };
+    Ok(visit.page(path::RUNS, &format!("Run {}", run.id), &main))
+}
+
+pub(super) async fn chain(visit: Visit, Place(at): Place<AtRun>) -> Result<Response> {
+    let run = visit.desk.run(&at.run).await?;
+    let main = html! {
+        header.heading {
+            p.eyebrow { a href=(visit.to(path::run(&run.id))) { "Run " span.id { (run.id) } } }
+            h1 { "Hash chain" }
+        }
+        @match visit.desk.chain(&run).await? {
+            Chain::Intact { events, hash } => p #chain.notice.good title=(hash) {
+                strong { "Chain intact" } " through " (counted(events, "event"))
+            },
+            Chain::Damaged { position, fault } => p #chain.notice.bad role="alert" {
+                strong { "Chain broken at event " (position) ": " } (line(&fault))
+            },
+        }
+    };
+    Ok(visit.page(path::RUNS, &format!("Chain of {}", run.id), &main))
+}
+
+fn totals(run: &RunSummary) -> Markup {
+    let usage = &run.usage;
+    html! {
+        dl.totals {
+            div { dt { "Steps" } dd { (count(run.step_count as u64)) } }
+            div { dt { "Model calls" } dd { (count(usage.model_calls)) } }
+            div { dt { "Tokens in" } dd { (count(usage.input_tokens)) } }
+            div { dt { "Tokens out" } dd { (count(usage.output_tokens)) } }
+            div { dt { "Cost" @if usage.estimated_calls > 0 { ", partly estimated" } } dd title=(usage.cost) { (money(usage.cost)) } }
+            div { dt { "To its last event" } dd { (span(run.updated_at.since(run.created_at))) } }
+        }
+    }
+}
+
+fn call_to_decide(visit: &Visit, approval: &ApprovalView) -> Markup {
+    let (tone, state) = match approval.is_interruption() {
+        true => ("unknown", " has an unknown outcome."),
+        false => ("wait", " waits for approval."),
+    };
+    html! {
+        a.notice.(tone) data-row href=(visit.to(path::approval(&approval.run, approval.id))) {
+            strong.tool { (line(subject(approval))) } (state) " " u { "Look at it" }
+        }
+    }
+}
+
+fn outcome(run: &RunSummary) -> Markup {
+    html! {
+        @if !run.result.is_null() {
+            h2 { "Result" }
+            div.card { @if let Some(text) = run.result.value().as_str() { (prose(text)) } @else { (value(&run.result)) } }
+        } @else if let Some(reason) = run.reason {
+            p.notice.(super::figures::tone(run.status)) {
+                strong.sentence { (words(reason)) }
+                @if let Some(detail) = &run.detail { ": " (prose(detail)) }
+            }
+        }
+    }
+}
+
+fn facts(visit: &Visit, run: &RunSummary) -> Markup {
+    let now = visit.desk.now();
+    html! {
+        dl.facts {
+            dt { "Agent" } dd { (line(&run.agent.name)) " " span.faint { (line(&run.agent.version)) } }
+            dt { "Started" } dd { (when(run.created_at, now)) @if let Some(who) = &run.requester { " by " (line(who)) } }
+            @if !run.labels.is_empty() { dt { "Labels" } dd.tags { (labels(run)) } }
+            @if let Some(scope) = &run.scope { dt { "Scope" } dd { (line(scope)) } }
+            @if let Some(parent) = &run.parent { dt { "Parent" } dd { a.id href=(visit.to(path::run(parent))) { (parent) } } }
+            @if let Some(deadline) = run.deadline { dt { "Deadline" } dd { (when(deadline, now)) } }
+            @if run.imported { dt { "Imported" } dd { "It happened elsewhere." } }
+            @if let Some(error) = &run.last_error { dt { "Last error" } dd { (prose(error)) } }
+        }
+    }
+}
+
+fn pages(visit: &Visit, run: &RunSummary, first: usize) -> Markup {
+    let at = |from: usize| visit.to(format_args!("{}?from={from}", path::run(&run.id)));
+    let next = first + STEPS;
+    html! {
+        @if run.step_count > STEPS {
+            nav.pages aria-label="Steps" {
+                @if first > 0 { a href=(at(0)) { "First" } a rel="prev" href=(at(first.saturating_sub(STEPS))) { "Earlier" } }
+                span.faint { "Steps " (count(first as u64)) " to " (count(next as u64 - 1)) }
+                @if next < run.step_count { a rel="next" href=(at(next)) { "Later" } a href=(visit.to(path::run(&run.id))) { "Latest" } }
+            }
+        }
+    }
+}
+
+fn entries(visit: &Visit, run: &RunSummary, timeline: &Timeline) -> Markup {
+    let steps = timeline.steps.iter().map(|step| {
+        let shown = Shown::new(visit, &run.id, step, Extent::Excerpt).timed(&timeline.timings);
+        (step.position, shown.render())
+    });
+    let asides = timeline
+        .asides
+        .iter()
+        .map(|one| (one.position, aside(visit, one)));
+    let mut entries: Vec<_> = steps.chain(asides).collect();
+    entries.sort_by_key(|(position, _)| *position);
+    html! {
+        @if entries.is_empty() { p.faint { "Nothing has happened yet." } }
+        ol.timeline { @for (_, entry) in entries { (entry) } }
+        @if timeline.is_partial { p.faint { "These steps have very many events, and the times of the later ones are left out." } }
+        @if let Some(damage) = &timeline.damage { p.notice.bad { "The record cannot be read past here: " (line(&damage.to_string())) } }
+    }
+}
+
+fn aside(visit: &Visit, aside: &Aside) -> Markup {
+    html! {
+        li.aside.(aside.tone) {
+            p.meta {
+                strong { (aside.title) }
+                @if let Some(by) = &aside.by { span { "by " (line(by)) } }
+                span.faint { (when(aside.at, visit.desk.now())) }
+            }
+            @if let Some(text) = &aside.text { p.said { (prose(text)) } }
+        }
+    }
+}

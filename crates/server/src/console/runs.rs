@@ -1,0 +1,188 @@
+//! The list of runs, with its filters, and starting one.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+use stepgate_core::store::{MAX_PAGE, Page, RunQuery};
+use stepgate_core::{RunId, RunStatus, RunSummary, Timestamp};
+
+use super::figures::{count, labels, money, run_badge, when, words};
+use super::frame::{alert, refused};
+use super::text::{line, typed};
+use super::visit::Visit;
+use super::{chart, path};
+use crate::body::{Filled, Params};
+use crate::desk::label;
+use crate::problem::{Code, Problem, Result};
+
+const ROWS: usize = 50;
+const AGES: [(&str, u64); 4] = [
+    ("hour", 1),
+    ("day", 24),
+    ("week", 7 * 24),
+    ("month", 30 * 24),
+];
+
+/// As the form holds them, where empty means any.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Filters {
+    status: String,
+    label: String,
+    agent: String,
+    id: String,
+    within: String,
+    after: Option<RunId>,
+}
+
+impl Filters {
+    fn query(&self, now: Timestamp) -> Result<RunQuery> {
+        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let mut query = RunQuery::default();
+        query.statuses.extend(
+            given(&self.status)
+                .map(|word| word.parse::<RunStatus>())
+                .transpose()?,
+        );
+        query
+            .labels
+            .extend(given(&self.label).map(|text| label(&text)).transpose()?);
+        query.agent = given(&self.agent);
+        query.id_prefix = given(&self.id);
+        if let Some(within) = given(&self.within) {
+            let age = AGES.iter().find(|(name, _)| *name == within);
+            let (_, hours) =
+                age.ok_or_else(|| Code::Invalid.because("`within` is hour, day, week or month"))?;
+            query.created_from = Some(now.minus(Duration::from_secs(hours * 3600)));
+        }
+        query.newest_first = true;
+        Ok(query)
+    }
+}
+
+pub(super) async fn page(visit: Visit, Params(filters): Params<Filters>) -> Result<Response> {
+    let (found, problem) = match results(&visit, &filters).await {
+        Err(problem) if problem.code == Code::Invalid => (html! {}, Some(problem)),
+        found => (found?, None),
+    };
+    Ok(render(&visit, &filters, &found, problem, ""))
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Start {
+    goal: String,
+}
+
+pub(super) async fn start(visit: Visit, Filled(form): Filled<Start>) -> Result<Response> {
+    let goal = typed(&form.goal);
+    Ok(
+        match visit.desk.start(&goal, None, BTreeMap::new(), None).await {
+            Ok(run) => visit.go_to(path::run(&run.id)),
+            Err(problem) => render(&visit, &Filters::default(), &html! {}, Some(problem), &goal),
+        },
+    )
+}
+
+fn render(
+    visit: &Visit,
+    filters: &Filters,
+    found: &Markup,
+    problem: Option<Problem>,
+    goal: &str,
+) -> Response {
+    let main = html! {
+        (alert(problem.as_ref()))
+        h1 { "Runs" }
+        form.filters method="get" action=(visit.to(path::RUNS)) role="search" {
+            label { "Status" select name="status" {
+                option value="" { "any" }
+                @for status in RunStatus::ALL { option selected[filters.status == status.as_str()] { (status) } }
+            } }
+            label { "Started" select name="within" {
+                option value="" { "at any time" }
+                @for (age, _) in AGES { option value=(age) selected[filters.within == age] { "in the last " (age) } }
+            } }
+            label { "Label" input name="label" value=(filters.label) placeholder="key=value" aria-keyshortcuts="/"; }
+            label { "Agent" input name="agent" value=(filters.agent); }
+            label { "Id begins with" input name="id" value=(filters.id); }
+            button { "Filter" }
+        }
+        @if visit.desk.may_start() {
+            details.fold.start open[!goal.is_empty()] {
+                summary { "Start a run" }
+                form.stack method="post" action=(visit.to(path::RUNS)) {
+                    label { "Its goal" textarea name="goal" rows="2" required { "\n" (goal) } }
+                    button.primary { "Queue it for a worker" }
+                }
+            }
+        }
+        (found)
+    };
+    problem
+        .into_iter()
+        .fold(visit.page(path::RUNS, "Runs", &main), refused)
+}
+
+async fn results(visit: &Visit, filters: &Filters) -> Result<Markup> {
+    let now = visit.desk.now();
+    let mut query = filters.query(now)?;
+    let newest = visit.desk.runs(query.clone()).await?;
+    let later;
+    let runs = if filters.after.is_some() {
+        query.after.clone_from(&filters.after);
+        query.page = Page::new(0, ROWS + 1);
+        later = visit.desk.runs(query).await?;
+        &later
+    } else {
+        &newest
+    };
+    let older = runs
+        .get(ROWS - 1)
+        .filter(|_| runs.len() > ROWS)
+        .map(|last| Filters {
+            after: Some(last.id.clone()),
+            ..filters.clone()
+        });
+    let older = older.and_then(|filters| serde_html_form::to_string(filters).ok());
+    Ok(html! {
+        div #runs data-live {
+            @if runs.is_empty() {
+                div.card.empty { h2 { "No runs" } p.faint { "None matches, or none has been started yet." } }
+            } @else {
+                (chart::of(&newest, newest.len() == MAX_PAGE))
+                table.runs {
+                    thead { tr { th { "Goal" } th { "Status" } th.number { "Steps" } th.number { "Tokens" } th.number { "Cost" } th.number { "Started" } } }
+                    tbody { @for run in runs.iter().take(ROWS) { (row(visit, run, now)) } }
+                }
+            }
+            @if let Some(query) = older {
+                nav.pages aria-label="Runs" { a rel="next" href=(visit.to(format_args!("{}?{query}", path::RUNS))) { "Older" } }
+            }
+        }
+    })
+}
+
+fn row(visit: &Visit, run: &RunSummary, now: Timestamp) -> Markup {
+    html! {
+        tr {
+            td {
+                a data-row href=(visit.to(path::run(&run.id))) { (line(&run.goal)) }
+                span.tags { span.id.faint { (run.id) } span.label { (line(&run.agent.name)) } (labels(run)) }
+            }
+            td {
+                (run_badge(run))
+                @if run.status.is_final() && run.pending_approvals > 0 { " " span.badge.unknown { "unknown outcome" } }
+                @if let Some(reason) = run.reason.filter(|_| matches!(run.status, RunStatus::Failed | RunStatus::Paused)) {
+                    div.faint { (words(reason)) }
+                }
+            }
+            td.number.wide { (count(run.step_count as u64)) }
+            td.number.wide { (count(run.usage.tokens())) }
+            td.number { (money(run.usage.cost)) }
+            td.number { (when(run.created_at, now)) }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What others wrote, with every character of it in sight.
+//!
+//! Each piece is a `<bdi>`, so that right-to-left writing cannot reorder what stands beside it.
+
+use maud::{Markup, html};
+use serde_json::Value;
+use stepgate_core::Json;
+use stepgate_visible::{escape, is_hidden};
+
+/// Below this many levels, a value is shown as indented JSON and not as tables.
+const MAX_NESTING: usize = 4;
+
+/// Text on one line.
+pub(super) fn line(text: &str) -> Markup {
+    html! { bdi { (marked(text, is_hidden)) } }
+}
+
+/// Text that keeps its lines.
+pub(super) fn prose(text: &str) -> Markup {
+    html! { bdi.prose { (marked(text, |c| is_hidden(c) && !matches!(c, '\n' | '\t'))) } }
+}
+
+/// The start of `text`, and how many bytes are left out.
+pub(super) fn start_of(text: &str, bytes: usize) -> (&str, usize) {
+    let (start, rest) = text.split_at(text.floor_char_boundary(bytes));
+    (start, rest.len())
+}
+
+/// A hint of a value, for a list. What was cut is marked.
+pub(super) fn glimpse(json: &Json) -> Markup {
+    const MEMBERS: usize = 4;
+    let short = |json: &Json| {
+        let (start, rest) = start_of(json.as_str(), 60);
+        html! { (line(start)) @if rest > 0 { "…" } }
+    };
+    html! {
+        span.glimpse {
+            @if let Some(members) = json.members() {
+                @for (key, value) in members.iter().take(MEMBERS) {
+                    span { span.faint { (line(start_of(key, 40).0)) } " " (short(value)) }
+                }
+                @if members.len() > MEMBERS { span.faint { "and " (members.len() - MEMBERS) " more" } }
+            } @else { (short(json)) }
+        }
+    }
+}
+
+/// All of a value.
+pub(super) fn value(json: &Json) -> Markup {
+    html! { div.value { (nested(json.value(), 0)) } }
+}
+
+fn nested(value: &Value, depth: usize) -> Markup {
+    let rows = |rows: Vec<(Markup, &Value)>| {
+        html! { dl { @for (key, value) in rows { dt { (key) } dd { (nested(value, depth + 1)) } } } }
+    };
+    match value {
+        Value::String(text) => html! { q { (prose(text)) } },
+        Value::Object(_) | Value::Array(_) if depth >= MAX_NESTING => {
+            html! { code.json { (prose(&format!("{value:#}"))) } }
+        }
+        Value::Object(members) if !members.is_empty() => rows(
+            members
+                .iter()
+                .map(|(key, value)| (line(key), value))
+                .collect(),
+        ),
+        Value::Array(items) if !items.is_empty() => rows(
+            items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (html! { span.index { (index) } }, item))
+                .collect(),
+        ),
+        // As it is hashed and handed to the tool, where `Value` would write 1e20 in its own way.
+        scalar => html! { code { (Json::from(scalar)) } },
+    }
+}
+
+/// Indented JSON for a person to edit. Its escapes are JSON's own, so it means the same.
+pub(super) fn editable(json: &Json) -> String {
+    let indented = format!("{:#}", json.value());
+    indented
+        .split('\n')
+        .map(escape)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// What was typed in a box, whose line ends a browser sends as CRLF.
+pub(super) fn typed(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
+fn marked(mut text: &str, hides: impl Fn(char) -> bool) -> Markup {
+    let pieces = std::iter::from_fn(|| {
+        let (plain, rest) = text.split_at(text.find(&hides).unwrap_or(text.len()));
+        let (hidden, rest) = rest.split_at(rest.find(|c| !hides(c)).unwrap_or(rest.len()));
+        (!std::mem::replace(&mut text, rest).is_empty()).then_some((plain, hidden))
+    });
+    html! {
+        @for (plain, hidden) in pieces {
+            (plain)
+            @if !hidden.is_empty() { mark dir="ltr" title="Hidden characters" { (escape(hidden)) } }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Changing runs, always in the name of the credential.
+
+use std::collections::BTreeMap;
+
+use stepgate_core::{AfterRejection, Answer, Digest, Json, NewRun, Resolution, RunId, RunSummary};
+
+use super::{AtApproval, Desk};
+use crate::Role;
+use crate::problem::{Code, Result};
+
+/// An answer to the request with this hash.
+#[derive(Debug)]
+pub(crate) struct Decision {
+    pub(crate) hash: Digest,
+    pub(crate) note: Option<String>,
+    pub(crate) verdict: Verdict,
+}
+
+#[derive(Debug)]
+pub(crate) enum Verdict {
+    Approve,
+    /// With other arguments, as JSON text.
+    Edit(String),
+    Reject(AfterRejection),
+    Resolve(Resolution),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Control<'a> {
+    /// With the step whose question it answers, if that is known.
+    Reply(Option<usize>, &'a str),
+    Steer(&'a str),
+    Pause,
+    Resume,
+    Cancel,
+}
+
+impl Desk {
+    pub(crate) async fn decide(&self, at: &AtApproval, decision: Decision) -> Result<RunSummary> {
+        self.require(Role::Approver)?;
+        let (run, operator) = (&self.run(&at.run).await?.id, &self.shared.operator);
+        let answer = Answer::new(self.identity.name(), decision.hash).with_approval(at.approval);
+        let answer = decision.note.into_iter().fold(answer, Answer::with_note);
+        match decision.verdict {
+            Verdict::Approve => operator.approve(run, &answer).await,
+            Verdict::Edit(args) => operator.edit(run, &answer, &args).await,
+            Verdict::Reject(then) => operator.reject(run, &answer, then).await,
+            Verdict::Resolve(resolution) => operator.resolve(run, &answer, resolution).await,
+        }?;
+        // Read again, since only a reader masks what became secret after it was recorded.
+        self.run(run).await
+    }
+
+    pub(crate) async fn control(&self, run: &RunId, control: Control<'_>) -> Result<RunSummary> {
+        self.require(match control {
+            Control::Reply(..) => Role::Approver,
+            _ => Role::Admin,
+        })?;
+        self.run(run).await?;
+        let (operator, by) = (&self.shared.operator, self.identity.name());
+        match control {
+            Control::Reply(None, text) => operator.reply(run, said(text)?, by).await,
+            Control::Reply(Some(step), text) => operator.reply_to(run, step, said(text)?, by).await,
+            Control::Steer(text) => operator.steer(run, said(text)?, by).await,
+            Control::Pause => operator.pause(run, by).await,
+            Control::Resume => operator.unpause(run, by).await,
+            Control::Cancel => operator.cancel(run, by).await,
+        }?;
+        self.run(run).await
+    }
+
+    pub(crate) fn may_start(&self) -> bool {
+        self.has(Role::Admin) && self.shared.prepare.is_some()
+    }
+
+    pub(crate) async fn start(
+        &self,
+        goal: &str,
+        id: Option<RunId>,
+        mut labels: BTreeMap<String, String>,
+        context: Option<Json>,
+    ) -> Result<RunSummary> {
+        self.require(Role::Admin)?;
+        let Some(prepare) = &self.shared.prepare else {
+            return Err(Code::Forbidden.because("this server starts no runs"));
+        };
+        // Tools and policies take the context's word for who the tenant is.
+        if self.is_confined() && context.is_some() {
+            return Err(
+                Code::Forbidden.because("a confined credential cannot give a run a context")
+            );
+        }
+        for (key, value) in self.identity.labels() {
+            if labels.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+                return Err(
+                    Code::Forbidden.because(format!("your runs are labelled {key}={value}"))
+                );
+            }
+        }
+        let run = NewRun::new(said(goal)?)
+            .context(context.unwrap_or_default())
+            .requested_by(self.identity.name());
+        let run = id.into_iter().fold(run, NewRun::id);
+        let run = labels
+            .into_iter()
+            .fold(run, |run, (key, value)| run.label(key, value));
+        let run = prepare(run, &self.identity)?;
+        Ok(self.shared.gate.enqueue(run).await?.summary())
+    }
+}
+
+fn said(text: &str) -> Result<&str> {
+    match text.trim() {
+        "" => Err(Code::Invalid.because("the text is blank")),
+        _ => Ok(text),
+    }
+}

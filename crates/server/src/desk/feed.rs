@@ -1,0 +1,134 @@
+//! Waiting for runs' events.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use stepgate_core::store::{Cursor, Record, StoreError, Watch};
+use stepgate_core::{Error, RunId};
+use tokio::time::Instant;
+
+use super::Desk;
+use crate::Trouble;
+use crate::access::Seat;
+use crate::problem::{Code, Problem, Result};
+
+/// How often it looks for what other processes wrote, on a store that gives no hint of that.
+const POLL: Duration = Duration::from_millis(250);
+/// A stream ends after this long, so that its credential is checked again.
+const LIFETIME: Duration = Duration::from_secs(300);
+const BATCH: usize = 256;
+
+/// The waiting of one stream.
+pub(crate) struct Vigil {
+    desk: Desk,
+    watch: Watch,
+    ends: Instant,
+    _seat: Seat,
+}
+
+impl Vigil {
+    pub(crate) fn is_over(&self) -> bool {
+        self.desk.shared.stopping.is_cancelled() || Instant::now() >= self.ends
+    }
+
+    /// Until it is worth looking again.
+    pub(crate) async fn wait(&mut self) {
+        let stopping = &self.desk.shared.stopping;
+        stopping.run_until_cancelled(self.watch.wait(POLL)).await;
+    }
+
+    /// For a fault that comes after the answer has begun.
+    pub(crate) fn report(&self, problem: Problem) {
+        if let Some(cause) = problem.cause {
+            self.desk.shared.report(Trouble::Store(*cause));
+        }
+    }
+}
+
+/// The events of all the runs that somebody may see.
+pub(crate) struct Feed {
+    pub(crate) vigil: Vigil,
+    cursor: Cursor,
+    is_behind: bool,
+}
+
+impl Desk {
+    pub(crate) fn vigil(&self) -> Result<Vigil> {
+        Ok(Vigil {
+            _seat: self.shared.quotas.seat(&self.identity)?,
+            desk: self.clone(),
+            watch: self.shared.reader.watch(),
+            ends: Instant::now() + LIFETIME,
+        })
+    }
+
+    /// From `cursor`, or from now.
+    pub(crate) async fn feed(&self, cursor: Option<Cursor>) -> Result<Feed> {
+        let (vigil, reader) = (self.vigil()?, &self.shared.reader);
+        let foreign = || Code::Invalid.because("the cursor is not one of this store's");
+        let cursor = match cursor {
+            Some(cursor) if cursor.as_str().contains(char::is_control) => return Err(foreign()),
+            Some(cursor) => match reader.follow(&cursor, 1).await {
+                Err(Error::Store(StoreError::Format(_))) => return Err(foreign()),
+                tried => tried.map(|_| cursor)?,
+            },
+            None => reader.present().await?,
+        };
+        Ok(Feed {
+            vigil,
+            cursor,
+            is_behind: false,
+        })
+    }
+}
+
+impl Feed {
+    /// Where it is, after all that it has given.
+    pub(crate) fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    /// Some events, or none once the stream must end.
+    pub(crate) async fn next(&mut self) -> Result<Vec<(RunId, Record)>> {
+        while !self.vigil.is_over() {
+            let desk = &self.vigil.desk;
+            let page = desk.shared.reader.follow(&self.cursor, BATCH).await?;
+            let found = page.records.len();
+            let visible = visible(desk, page.records).await?;
+            (self.cursor, self.is_behind) = (page.cursor, found == BATCH);
+            if !visible.is_empty() {
+                return Ok(visible);
+            }
+            if found == 0 {
+                self.vigil.wait().await;
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Passes over a backlog, for a reader who only wants to know that something has changed.
+    pub(crate) async fn catch_up(&mut self) -> Result<()> {
+        if self.is_behind {
+            self.cursor = self.vigil.desk.shared.reader.present().await?;
+        }
+        Ok(())
+    }
+}
+
+async fn visible(desk: &Desk, mut records: Vec<(RunId, Record)>) -> Result<Vec<(RunId, Record)>> {
+    if !desk.is_confined() {
+        return Ok(records);
+    }
+    let mut seen = HashMap::new();
+    for (run, _) in &records {
+        if !seen.contains_key(run) {
+            let is_visible = match desk.run(run).await {
+                Err(problem) if problem.code == Code::NotFound => false,
+                found => found.map(|_| true)?,
+            };
+            seen.insert(run.clone(), is_visible);
+        }
+    }
+    records.retain(|(run, _)| seen.get(run) == Some(&true));
+    Ok(records)
+}

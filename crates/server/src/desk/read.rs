@@ -1,0 +1,157 @@
+//! Looking at runs.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use stepgate_core::store::{Lease, Page, Record, RunQuery};
+use stepgate_core::{
+    ApprovalStatus, ApprovalView, Digest, Error, Refusal, RunId, RunSummary, StepPage,
+};
+
+use super::{AtApproval, Desk};
+use crate::problem::{Code, Result};
+
+/// Whether a run's record is as it was written.
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub(crate) enum Chain {
+    /// Every event follows from those before it.
+    Intact {
+        /// How many there are.
+        events: u64,
+        /// The hash of the last.
+        hash: Digest,
+    },
+    /// One does not.
+    Damaged {
+        /// The position of the first such event.
+        position: u64,
+        /// What is wrong with it.
+        fault: String,
+    },
+}
+
+/// Some of the runs that have pending approvals, oldest first.
+#[derive(Debug, Default)]
+pub(crate) struct Asking {
+    pub(crate) runs: Vec<(RunSummary, Vec<ApprovalView>)>,
+    /// What to go on after, if there are more.
+    pub(crate) next: Option<RunId>,
+}
+
+/// Reads `KEY=VALUE`.
+pub(crate) fn label(text: &str) -> Result<(String, String)> {
+    let (key, value) = (text.split_once('='))
+        .ok_or_else(|| Code::Invalid.because("write a label as KEY=VALUE"))?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+impl Desk {
+    pub(crate) async fn runs(&self, mut query: RunQuery) -> Result<Vec<RunSummary>> {
+        let words = query.labels.iter().flat_map(<[_; 2]>::from);
+        // No run has one, and not every store can be asked for one.
+        if words
+            .chain(&query.agent)
+            .chain(&query.id_prefix)
+            .any(|word| word.contains('\0'))
+        {
+            return Err(Code::Invalid.because("a filter cannot hold a NUL"));
+        }
+        if let Some(after) = &query.after {
+            self.run(after).await?;
+        }
+        for (key, value) in self.identity.labels() {
+            if query
+                .labels
+                .entry(key.clone())
+                .or_insert_with(|| value.clone())
+                != value
+            {
+                return Ok(Vec::new());
+            }
+        }
+        let mut runs = self.shared.reader.runs(&query).await?;
+        runs.retain(|run| self.sees(run));
+        Ok(runs)
+    }
+
+    /// A run's approvals are never parted, so the last run may take a page past `limit`.
+    pub(crate) async fn asking(&self, after: Option<RunId>, limit: usize) -> Result<Asking> {
+        let mut query = RunQuery::default();
+        query.asking = true;
+        query.after = after;
+        query.page = Page::new(0, limit + 1);
+        let (mut page, mut count) = (Asking::default(), 0);
+        for run in self.runs(query).await? {
+            if count >= limit {
+                page.next = page.runs.last().map(|(run, _)| run.id.clone());
+                break;
+            }
+            let approvals = self.pending(&run).await?;
+            count += approvals.len().max(1);
+            page.runs.push((run, approvals));
+        }
+        Ok(page)
+    }
+
+    // The rest take the summary that `run` or `runs` gave, as the proof that it may be seen.
+
+    /// Each is checked against its hash.
+    pub(crate) async fn pending(&self, run: &RunSummary) -> Result<Vec<ApprovalView>> {
+        Ok(self
+            .shared
+            .reader
+            .approvals(Some(&run.id), Page::default())
+            .await?)
+    }
+
+    /// An approval in any state. One that is pending is checked against its hash.
+    pub(crate) async fn approval(&self, at: &AtApproval) -> Result<(RunSummary, ApprovalView)> {
+        let run = self.run(&at.run).await?;
+        let pick = |views: Vec<ApprovalView>| views.into_iter().find(|view| view.id == at.approval);
+        if let Some(pending) = pick(self.pending(&run).await?) {
+            return Ok((run, pending));
+        }
+        let mut page = self.steps(&run, Page::new(at.approval.step(), 1)).await?;
+        let found = page.steps.pop().and_then(|step| pick(step.approvals));
+        let found = match (found, page.damage) {
+            (Some(view), _) if view.status != ApprovalStatus::Pending => Some(view),
+            // It was asked just now, or its row is gone. Only the checked journal can say.
+            (Some(_), _) => {
+                let whole = self.shared.reader.run(&run.id).await?;
+                whole
+                    .approval(at.approval)
+                    .map(|asked| whole.view_approval(asked))
+            }
+            (None, Some(damage)) => return Err(Error::from(damage).into()),
+            (None, None) => None,
+        };
+        Ok((run, found.ok_or(Refusal::NoSuchApproval)?))
+    }
+
+    pub(crate) async fn lease(&self, run: &RunSummary) -> Result<Option<Lease>> {
+        Ok(self.shared.reader.lease(&run.id).await?)
+    }
+
+    pub(crate) async fn steps(&self, run: &RunSummary, page: Page) -> Result<StepPage> {
+        Ok(self.shared.reader.steps(&run.id, page).await?)
+    }
+
+    pub(crate) async fn events(&self, run: &RunSummary, page: Page) -> Result<Vec<Record>> {
+        Ok(self.shared.reader.events(&run.id, page).await?)
+    }
+
+    pub(crate) async fn chain(&self, run: &RunSummary) -> Result<Chain> {
+        let _turn = self.shared.audits.acquire().await;
+        match self.shared.reader.audit().verify(&run.id).await {
+            Ok(mark) => Ok(Chain::Intact {
+                events: mark.events,
+                hash: mark.hash,
+            }),
+            Err(Error::Damaged(damage)) => Ok(Chain::Damaged {
+                position: damage.position,
+                fault: damage.fault.to_string(),
+            }),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The operator's side of a gate, over HTTP: a web console, an API under `/api/v1`, and webhooks.
+//!
+//! A [`Server`] runs no tool and no model. It records what people decide, and a
+//! [`Worker`](stepgate_core::Worker) on the same store goes on from there.
+//!
+//! ```no_run
+//! use stepgate_core::{Gate, SqliteStore};
+//! use stepgate_server::{Identity, Role, Server, Token};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! let gate = Gate::builder(SqliteStore::open("runs.db").await?).build()?;
+//! let token = Token::generate()?;
+//! let server = Server::builder(gate)
+//!     .operator(Identity::new("finance", Role::Approver), token.digest())
+//!     .url("http://127.0.0.1:8740")
+//!     .build()
+//!     .await?;
+//!
+//! let listener = tokio::net::TcpListener::bind("127.0.0.1:8740").await?;
+//! println!("{}", server.login_link(listener.local_addr()?, &token));
+//! server.serve(listener).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! To put it behind your own authentication, nest [`Server::router`] in your router, under a layer
+//! that adds an [`Identity`] to each request's extensions. A request with no identity gets nothing.
+
+mod access;
+mod api;
+mod body;
+mod builder;
+mod console;
+mod desk;
+mod problem;
+mod server;
+mod site;
+mod stream;
+pub mod webhook;
+
+pub use access::{Identity, Role, Token};
+pub use api::openapi;
+pub use builder::ServerBuilder;
+pub use server::{Server, Trouble};

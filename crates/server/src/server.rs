@@ -1,0 +1,155 @@
+//! The server: its routes, and its life from start to stop.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use axum::serve::ListenerExt;
+use axum::{Router, middleware};
+use futures_util::future::join_all;
+use stepgate_core::store::Store;
+use stepgate_core::{Digest, Error, Gate, InvalidInput, NewRun, Operator, Reader};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::{Quotas, Sessions, guard};
+use crate::site::Site;
+use crate::webhook::{Outbox, Secret};
+use crate::{Identity, ServerBuilder, Token, api, console};
+
+/// How long requests in flight have to finish, once it is stopping.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub(crate) type Prepare = dyn Fn(NewRun, &Identity) -> Result<NewRun, InvalidInput> + Send + Sync;
+pub(crate) type Report = dyn Fn(Trouble) + Send + Sync;
+pub(crate) type Shared = Arc<Settings>;
+
+pub(crate) struct Settings {
+    pub(crate) gate: Gate,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) operator: Operator,
+    pub(crate) reader: Reader,
+    pub(crate) site: Site,
+    pub(crate) operators: HashMap<Digest, Identity>,
+    pub(crate) signers: BTreeMap<String, (Identity, Secret)>,
+    pub(crate) outboxes: Vec<Outbox>,
+    pub(crate) prepare: Option<Box<Prepare>>,
+    pub(crate) report: Arc<Report>,
+    pub(crate) max_body: usize,
+    pub(crate) quotas: Quotas,
+    pub(crate) sessions: Sessions,
+    pub(crate) audits: Semaphore,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Settings {
+    pub(crate) fn report(&self, trouble: Trouble) {
+        (self.report)(trouble);
+    }
+
+    pub(crate) fn owner_of(&self, token: &str) -> Option<&Identity> {
+        self.operators.get(&Token::digest_of(token)?)
+    }
+}
+
+/// Something that went wrong on the server's side. The server goes on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Trouble {
+    /// The store failed.
+    #[error(transparent)]
+    Store(Error),
+    /// A notice was not accepted, and will be sent again.
+    #[error("webhook {endpoint}: attempt {attempt} at {id} failed, and will be repeated: {cause}")]
+    #[non_exhaustive]
+    Undelivered {
+        /// The endpoint's name.
+        endpoint: String,
+        /// The notice's `webhook-id`.
+        id: String,
+        /// Which attempt this was, from one.
+        attempt: usize,
+        /// What happened. It never holds the endpoint's URL.
+        cause: String,
+    },
+}
+
+/// The console, the API and the webhooks over one gate's store. Cloning is cheap.
+#[derive(Clone)]
+pub struct Server(pub(crate) Shared);
+
+impl Server {
+    /// Starts building one. The gate lends its store, clock and audit key, and needs no tools.
+    pub fn builder(gate: Gate) -> ServerBuilder {
+        ServerBuilder::new(gate)
+    }
+
+    /// Says what [`ServerBuilder::build`] would refuse in this [`url`](ServerBuilder::url).
+    pub fn check_url(url: &str) -> Result<(), InvalidInput> {
+        Site::at(url).map(drop)
+    }
+
+    /// Its routes, to nest in a router of yours at the path of its [`url`](ServerBuilder::url). An
+    /// [`Identity`] in a request's extensions is taken at its word.
+    ///
+    /// Run [`send_webhooks`](Self::send_webhooks) beside it, and call [`stop`](Self::stop) as you
+    /// shut down, or its streams keep their connections open.
+    pub fn router<S>(&self) -> Router<S> {
+        console::routes(&self.0)
+            .nest(api::ROOT, api::routes())
+            .layer(middleware::from_fn_with_state(self.0.clone(), guard::guard))
+            .with_state(self.0.clone())
+    }
+
+    /// Serves plain HTTP and sends webhooks, until it is [stopped](Self::stop).
+    pub async fn serve(&self, listener: TcpListener) -> io::Result<()> {
+        let routes = match self.0.site.base() {
+            "" => self.router(),
+            base => Router::new().nest_service(base, self.router::<()>()),
+        };
+        // An event is a small write that must not wait for the next.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let stopping = &self.0.stopping;
+        let serving = async {
+            let routes = axum::serve(listener, routes);
+            let served = tokio::select! {
+                served = routes.with_graceful_shutdown(stopping.clone().cancelled_owned()) => served,
+                () = async { stopping.cancelled().await; tokio::time::sleep(GRACE).await } => Ok(()),
+            };
+            self.stop();
+            served
+        };
+        tokio::join!(serving, self.send_webhooks()).0
+    }
+
+    /// Sends webhooks until it is [stopped](Self::stop). Servers on one store share the work.
+    pub async fn send_webhooks(&self) {
+        join_all(self.0.outboxes.iter().map(|outbox| outbox.run(&self.0))).await;
+    }
+
+    /// Ends its streams, lets [`serve`](Self::serve) finish what is in flight, and takes no more.
+    pub fn stop(&self) {
+        self.0.stopping.cancel();
+    }
+
+    /// The console's URL: the one it was given, or else that of `address`.
+    pub fn link(&self, address: SocketAddr) -> String {
+        format!("{}/", self.0.site.root_or(address))
+    }
+
+    /// A link that logs in with `token`. The token is in its fragment, which reaches no log.
+    pub fn login_link(&self, address: SocketAddr, token: &Token) -> String {
+        format!("{}login#{}", self.link(address), token.expose())
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("site", &self.0.site)
+            .finish_non_exhaustive()
+    }
+}

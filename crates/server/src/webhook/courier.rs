@@ -1,0 +1,156 @@
+//! Delivers the notices that one endpoint is owed.
+//!
+//! A notice is a row whose key says when it is due. A server takes one by moving it past the end of
+//! the attempt, so if that server dies, the notice simply falls due again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+use stepgate_core::Timestamp;
+use stepgate_core::store::{
+    Commit, Row, RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError,
+};
+use tokio::sync::Notify;
+
+use super::endpoint::TIMEOUT;
+use super::outbox::AFTER_FAILURE;
+use super::{Endpoint, Notice, sortable};
+use crate::Trouble;
+use crate::server::Settings;
+
+const AT_ONCE: usize = 16;
+const POLL: Duration = Duration::from_millis(500);
+/// How long a notice stays with the server that took it.
+const HELD_FOR: Duration = TIMEOUT.saturating_mul(2);
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Parcel {
+    id: String,
+    body: String,
+    attempts: usize,
+}
+
+pub(super) struct Courier {
+    pub(super) endpoint: Endpoint,
+    store: Arc<dyn Store>,
+    prefix: String,
+    posted: Notify,
+}
+
+impl Courier {
+    pub(super) fn new(endpoint: Endpoint, store: Arc<dyn Store>) -> Self {
+        Self {
+            prefix: format!("webhook/{}/due/", endpoint.name()),
+            endpoint,
+            store,
+            posted: Notify::new(),
+        }
+    }
+
+    /// The row that makes `notice` due now.
+    pub(super) fn post(&self, id: String, notice: &Notice) -> Result<RowWrite, StoreError> {
+        let body = serde_json::to_string(notice).map_err(StoreError::failed)?;
+        self.due(
+            &Parcel {
+                id,
+                body,
+                attempts: 0,
+            },
+            self.store.now(),
+        )
+    }
+
+    pub(super) fn wake(&self) {
+        self.posted.notify_one();
+    }
+
+    /// It finishes the attempts in hand before it stops.
+    pub(super) async fn run(&self, server: &Settings) {
+        while !server.stopping.is_cancelled() {
+            let rest = match self.round(server).await {
+                Ok(0) => POLL,
+                Ok(_) => continue,
+                Err(error) => {
+                    server.report(Trouble::Store(error.into()));
+                    AFTER_FAILURE
+                }
+            };
+            let resting = tokio::time::timeout(rest, self.posted.notified());
+            server.stopping.run_until_cancelled(resting).await;
+        }
+    }
+
+    async fn round(&self, server: &Settings) -> Result<usize, StoreError> {
+        let now = sortable(self.store.now());
+        let mut query = RowQuery::between(&self.prefix, format!("{}{now}0", self.prefix));
+        query.limit = AT_ONCE;
+        let due = self.store.rows(&query).await?;
+        let attempts = join_all(due.iter().map(|row| self.deliver(row, server))).await;
+        attempts
+            .into_iter()
+            .collect::<Result<(), _>>()
+            .map(|()| due.len())
+    }
+
+    async fn deliver(&self, row: &Row, server: &Settings) -> Result<(), StoreError> {
+        let taken = RowWrite::new(
+            &row.key,
+            RowCondition::Version(row.version),
+            RowChange::Delete,
+        );
+        let Ok(mut parcel) = serde_json::from_slice::<Parcel>(&row.value) else {
+            // Set aside, or enough of them would stand before all the rest for good.
+            let aside = RowWrite::new(
+                format!("unreadable/{}", row.key),
+                RowCondition::Any,
+                RowChange::Put(row.value.clone()),
+            );
+            self.commit([taken, aside]).await?;
+            return Err(StoreError::Format(format!(
+                "the row {} cannot be read",
+                row.key
+            )));
+        };
+        parcel.attempts = parcel.attempts.saturating_add(1);
+        let held = self.due(&parcel, self.store.now().plus(HELD_FOR))?;
+        let release = RowWrite::new(&held.key, RowCondition::Version(1), RowChange::Delete);
+        if !self.commit([taken, held]).await? {
+            return Ok(());
+        }
+        let Err(cause) = self
+            .endpoint
+            .send(&parcel.id, &parcel.body, self.store.now())
+            .await
+        else {
+            return self.commit([release]).await.map(drop);
+        };
+        let wait = self.endpoint.wait_after(parcel.attempts);
+        let again = self.due(&parcel, self.store.now().plus(wait))?;
+        if again.key != release.key {
+            self.commit([release, again]).await?;
+        }
+        server.report(Trouble::Undelivered {
+            endpoint: self.endpoint.name().to_owned(),
+            id: parcel.id,
+            attempt: parcel.attempts,
+            cause,
+        });
+        Ok(())
+    }
+
+    fn due(&self, parcel: &Parcel, time: Timestamp) -> Result<RowWrite, StoreError> {
+        let key = format!("{}{}/{}", self.prefix, sortable(time), parcel.id);
+        let value = serde_json::to_vec(parcel).map_err(StoreError::failed)?;
+        Ok(RowWrite::new(key, RowCondition::Any, RowChange::Put(value)))
+    }
+
+    async fn commit<const N: usize>(&self, rows: [RowWrite; N]) -> Result<bool, StoreError> {
+        Ok(self
+            .store
+            .commit(Commit::new(Vec::new(), rows.into()))
+            .await?
+            .is_ok())
+    }
+}

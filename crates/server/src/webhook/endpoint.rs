@@ -1,0 +1,141 @@
+//! Where notices go, and sending one there.
+
+use std::collections::BTreeMap;
+use std::error::Error as _;
+use std::time::Duration;
+use std::{fmt, iter};
+
+use reqwest::Client;
+use reqwest::header::CONTENT_TYPE;
+use stepgate_core::{InvalidInput, RunSummary, Timestamp};
+use stepgate_http::client;
+use url::Url;
+
+use super::{Secret, Topic};
+use crate::access::has_all;
+
+/// How long an endpoint has to answer.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
+const RETRY_SECONDS: [u64; 7] = [5, 30, 120, 600, 1800, 3600, 6 * 3600];
+
+/// A receiver of notices.
+#[derive(Clone)]
+pub struct Endpoint {
+    name: String,
+    url: Url,
+    secret: Secret,
+    client: Client,
+    topics: Option<Vec<Topic>>,
+    labels: BTreeMap<String, String>,
+    retries: Vec<Duration>,
+}
+
+impl Endpoint {
+    /// One that hears of everything. The store knows it by `name`, so what it is owed survives a
+    /// change of its URL or secret. The URL is `https`, or else on this machine, and no error
+    /// quotes it.
+    pub fn new(name: &str, url: &str, secret: Secret) -> Result<Self, InvalidInput> {
+        let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+        if !(1..=64).contains(&name.len()) || !name.chars().all(is_safe) {
+            return Err(InvalidInput::new(
+                "a webhook's name is 1 to 64 letters, digits, `-` or `_`",
+            ));
+        }
+        let is_private = |url: &Url| {
+            url.scheme() == "https" || (url.scheme() == "http" && client::is_loopback(url))
+        };
+        let url = Url::parse(url).ok().filter(is_private).ok_or_else(|| {
+            InvalidInput::new("a webhook's URL begins with https://, or with http:// on loopback")
+        })?;
+        let client =
+            client::builder(&url).and_then(|client| Ok(client.timeout(TIMEOUT).build()?));
+        Ok(Self {
+            name: name.to_owned(),
+            client: client
+                .map_err(|error| InvalidInput::new(format!("cannot set up TLS: {error}")))?,
+            url,
+            secret,
+            topics: None,
+            labels: BTreeMap::new(),
+            retries: RETRY_SECONDS.map(Duration::from_secs).into(),
+        })
+    }
+
+    /// Tells it only of these.
+    #[must_use]
+    pub fn only(mut self, topics: impl IntoIterator<Item = Topic>) -> Self {
+        self.topics = Some(topics.into_iter().collect());
+        self
+    }
+
+    /// Tells it only of runs that have this label too.
+    #[must_use]
+    pub fn confined_to(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(key.into(), value.into());
+        self
+    }
+
+    /// How long to wait after each failed attempt. The last wait is repeated until the notice is
+    /// accepted. The default grows from five seconds to six hours.
+    #[must_use]
+    pub fn retry_after(
+        mut self,
+        first: Duration,
+        then: impl IntoIterator<Item = Duration>,
+    ) -> Self {
+        self.retries = iter::once(first).chain(then).collect();
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn wants(&self, topic: Topic) -> bool {
+        self.topics
+            .as_ref()
+            .is_none_or(|topics| topics.contains(&topic))
+    }
+
+    pub(super) fn sees(&self, run: &RunSummary) -> bool {
+        has_all(&run.labels, &self.labels)
+    }
+
+    pub(super) fn wait_after(&self, attempts: usize) -> Duration {
+        self.retries
+            .iter()
+            .take(attempts)
+            .next_back()
+            .copied()
+            .unwrap_or_default()
+    }
+
+    pub(super) async fn send(&self, id: &str, body: &str, now: Timestamp) -> Result<(), String> {
+        let mut request = self
+            .client
+            .post(self.url.clone())
+            .header(CONTENT_TYPE, "application/json");
+        for (name, value) in self.secret.sign(id, now, body.as_bytes()) {
+            request = request.header(name, value);
+        }
+        match request.body(body.to_owned()).send().await {
+            Ok(response) if response.status().is_success() => Ok(()),
+            Ok(response) => Err(format!("it answered {}", response.status())),
+            Err(error) => {
+                let error = error.without_url();
+                let deepest = iter::successors(error.source(), |&cause| cause.source()).last();
+                Err(deepest.map_or_else(|| error.to_string(), ToString::to_string))
+            }
+        }
+    }
+}
+
+/// Without the URL, which is often a secret itself.
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,170 @@
+//! Decisions that come in signed.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use stepgate_core::store::{
+    Commit, RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError,
+};
+use stepgate_core::{ApprovalId, Digest, RunId, RunSummary};
+
+use super::{BadSignature, Secret, sortable};
+use crate::Trouble;
+use crate::api::{Approve, Edit, Reject, Reply, Resolve};
+use crate::body::{self, Place};
+use crate::desk::{AtApproval, Control, Desk};
+use crate::problem::{Code, Result};
+use crate::server::Shared;
+
+/// Well past the time for which a signature is good, on any server's clock.
+const REMEMBERED_FOR: Duration = Secret::WINDOW.saturating_mul(12);
+const BY_TIME: &str = "received/until/";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct AtSigner {
+    /// The name of the operator whose secret signed it. The decision is recorded as theirs.
+    operator: String,
+}
+
+#[derive(JsonSchema)]
+#[schemars(rename_all = "kebab-case")]
+#[expect(
+    dead_code,
+    reason = "it describes the headers that `Secret::verify` reads"
+)]
+pub(crate) struct Stamp {
+    /// Unique to the message.
+    webhook_id: String,
+    /// When it was sent, in seconds since 1970.
+    webhook_timestamp: i64,
+}
+
+/// A signed decision.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct Message {
+    #[serde(rename = "type")]
+    verb: Verb,
+    data: MessageData,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+enum Verb {
+    #[serde(rename = "approval.approve")]
+    Approve,
+    #[serde(rename = "approval.edit")]
+    Edit,
+    #[serde(rename = "approval.reject")]
+    Reject,
+    #[serde(rename = "approval.resolve")]
+    Resolve,
+    #[serde(rename = "run.reply")]
+    Reply,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct MessageData {
+    run: RunId,
+    /// Needed for all but a reply.
+    approval: Option<ApprovalId>,
+    /// The body that the route of the same name takes. A reply must name its `step`.
+    #[schemars(with = "stepgate_core::Json")]
+    answer: Box<RawValue>,
+}
+
+impl MessageData {
+    fn answer<T: DeserializeOwned>(&self) -> Result<T> {
+        body::json(self.answer.get().as_bytes())
+    }
+}
+
+/// The id is noted after the decision, so that a crash between the two cannot lose a decision. No
+/// replay can use that gap: each decision names one request, and counts once.
+pub(crate) async fn receive(
+    State(shared): State<Shared>,
+    Place(at): Place<AtSigner>,
+    request: Request,
+) -> Result<Json<RunSummary>> {
+    let (parts, body) = request.into_parts();
+    let body = body::read(body, shared.max_body).await?;
+    let refused = |why| Code::Unauthenticated.because(why);
+    let (identity, secret) = shared
+        .signers
+        .get(&at.operator)
+        .ok_or_else(|| refused(BadSignature::Mismatch))?;
+    let id = secret
+        .verify(&parts.headers, &body, shared.store.now())
+        .map_err(refused)?;
+
+    let key = format!(
+        "received/id/{}",
+        Digest::of(format!("{:?}", (&at.operator, id)).as_bytes())
+    );
+    if !shared.store.rows(&RowQuery::at(&key)).await?.is_empty() {
+        return Err(Code::Replayed.because("a message with this id was received before"));
+    }
+    let outcome = carry_out(&Desk::open(&shared, identity.clone())?, &body).await;
+    let may_be_sent_again = outcome
+        .as_ref()
+        .is_err_and(|problem| problem.code == Code::Unavailable);
+    if !may_be_sent_again && let Err(error) = remember(&*shared.store, key).await {
+        shared.report(Trouble::Store(error.into()));
+    }
+    outcome.map(Json)
+}
+
+async fn carry_out(desk: &Desk, body: &[u8]) -> Result<RunSummary> {
+    let Message { verb, data } = body::json(body)?;
+    let lacks = |field| Code::Invalid.because(format!("missing field `{field}`"));
+    let decision = match verb {
+        Verb::Approve => data.answer::<Approve>()?.into(),
+        Verb::Edit => data.answer::<Edit>()?.into(),
+        Verb::Reject => data.answer::<Reject>()?.into(),
+        Verb::Resolve => data.answer::<Resolve>()?.try_into()?,
+        Verb::Reply => {
+            let reply: Reply = data.answer()?;
+            let step = reply.step.ok_or_else(|| lacks("step"))?;
+            return desk
+                .control(&data.run, Control::Reply(Some(step), &reply.text))
+                .await;
+        }
+    };
+    let approval = data.approval.ok_or_else(|| lacks("approval"))?;
+    desk.decide(
+        &AtApproval {
+            run: data.run,
+            approval,
+        },
+        decision,
+    )
+    .await
+}
+
+/// It also forgets a few ids that are old enough, which keeps their number from growing.
+async fn remember(store: &dyn Store, key: String) -> Result<(), StoreError> {
+    let now = store.now();
+    let mut old = RowQuery::between(BY_TIME, format!("{BY_TIME}{}", sortable(now)));
+    old.limit = 8;
+    let mut changes = std::collections::BTreeMap::new();
+    for row in store.rows(&old).await? {
+        let id = row.key.rsplit('/').next().unwrap_or_default();
+        changes.insert(format!("received/id/{id}"), RowChange::Delete);
+        changes.insert(row.key, RowChange::Delete);
+    }
+    let id = key.rsplit('/').next().unwrap_or_default();
+    let until = sortable(now.plus(REMEMBERED_FOR));
+    changes.insert(format!("{BY_TIME}{until}/{id}"), RowChange::Put(Vec::new()));
+    changes.insert(key, RowChange::Put(Vec::new()));
+    let rows = changes
+        .into_iter()
+        .map(|(key, change)| RowWrite::new(key, RowCondition::Any, change));
+    store
+        .commit(Commit::new(Vec::new(), rows.collect()))
+        .await
+        .map(drop)
+}

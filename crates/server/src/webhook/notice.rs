@@ -1,0 +1,122 @@
+//! What an endpoint is told, and which events lead to it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use stepgate_core::journal::{Entry, Event};
+use stepgate_core::store::{Page, Record};
+use stepgate_core::{
+    ApprovalView, Digest, Error, RunId, RunStatus, RunSummary, Timestamp, WaitingFor,
+};
+
+use super::Endpoint;
+use crate::console::path;
+use crate::server::Settings;
+
+/// What a notice is about: its `type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Topic {
+    /// A run waits for an approval, for word of an unknown outcome, or for a reply.
+    #[serde(rename = "run.waiting")]
+    Waiting,
+    /// A run was paused, by a person or by the runtime.
+    #[serde(rename = "run.paused")]
+    Paused,
+    /// A run completed, failed or was cancelled.
+    #[serde(rename = "run.ended")]
+    Ended,
+}
+
+/// What an endpoint is sent.
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Notice {
+    #[serde(rename = "type")]
+    topic: Topic,
+    /// When it happened.
+    timestamp: Timestamp,
+    data: NoticeData,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct NoticeData {
+    /// The run as it stood a moment after.
+    run: RunSummary,
+    /// What waits for a decision.
+    approval: Option<ApprovalView>,
+    /// What waits for a reply.
+    question: Option<Question>,
+    /// The page of the console to go to.
+    url: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+struct Question {
+    /// The index of the step that asks.
+    step: usize,
+    text: String,
+}
+
+impl Notice {
+    /// What `endpoint` is owed for `record`, with its id. A wait that is over by now is not news.
+    pub(super) async fn of(
+        run: &RunId,
+        record: &Record,
+        endpoint: &Endpoint,
+        server: &Settings,
+    ) -> Result<Option<(String, Self)>, Error> {
+        let topic = match record.kind.as_str() {
+            "approval_requested" | "lease_released" | "resumed" => Topic::Waiting,
+            "paused" => Topic::Paused,
+            "run_ended" => Topic::Ended,
+            _ => return Ok(None),
+        };
+        if !endpoint.wants(topic) {
+            return Ok(None);
+        }
+        let reader = &server.reader;
+        let run = reader.summary(run).await?;
+        if run.imported || !endpoint.sees(&run) {
+            return Ok(None);
+        }
+        let (mut approval, mut question) = (None, None);
+        let mut occasion = format!("event {}", record.position);
+        let is_news = match (topic, Entry::decode(record).map(|entry| entry.event)) {
+            (Topic::Ended, _) => true,
+            (Topic::Paused, _) => run.status == RunStatus::Paused,
+            (_, Ok(Event::ApprovalRequested(asked))) => {
+                let pending = reader.approvals(Some(&run.id), Page::default()).await?;
+                approval = pending.into_iter().find(|view| view.id == asked.approval);
+                approval.is_some()
+            }
+            _ if run.waiting_for == Some(WaitingFor::Reply) => {
+                let step = run.step_count.saturating_sub(1);
+                let asking = reader.steps(&run.id, Page::new(step, 1)).await?.steps.pop();
+                question = asking.map(|asking| Question {
+                    step,
+                    text: asking.text,
+                });
+                occasion = format!("question {step}");
+                question.is_some()
+            }
+            _ => false,
+        };
+        let page = match &approval {
+            Some(approval) => path::approval(&run.id, approval.id),
+            None => path::run(&run.id),
+        };
+        let id = Digest::of(format!("{} {} {occasion}", run.id, run.created_at).as_bytes());
+        let url = format!("{}{page}", server.site.root());
+        let data = NoticeData {
+            run,
+            approval,
+            question,
+            url,
+        };
+        let notice = Self {
+            topic,
+            timestamp: record.at,
+            data,
+        };
+        Ok(is_news.then(|| (format!("msg_{id:.32}"), notice)))
+    }
+}
