@@ -124,9 +124,9 @@ pub(super) const EDITS: &[Edit] = &[
     Edit {
         promise: 5,
         what: "A scope's budget is counted and not enforced.",
-        file: "ledger/scope.rs",
-        sound: "Some(cap) if must_fit =>",
-        broken: "Some(cap) if false =>",
+        file: "ledger/budget.rs",
+        sound: "cap.filter(|_| change.must_fit)",
+        broken: "cap.filter(|_| change.must_fit && false)",
     },
     Edit {
         promise: 6,
