@@ -4,6 +4,7 @@ mod answer;
 mod audit;
 mod follow;
 mod import;
+mod lookup;
 mod prune;
 mod reader;
 mod recheck;

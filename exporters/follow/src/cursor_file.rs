@@ -1,0 +1,118 @@
+//! The file that keeps a [`Place`] between processes.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use stepgate_core::Digest;
+
+use crate::ExportError;
+use crate::place::Place;
+
+const FORMAT: u32 = 1;
+/// Far more than any cursor file, so that a wrong path is not read whole.
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Sole use of a cursor file, until the last clone is dropped or the process dies.
+#[derive(Clone, Debug)]
+pub(crate) struct CursorFile {
+    path: PathBuf,
+    /// On a file beside it, since each save replaces the file itself.
+    _lock: Arc<File>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    format: u32,
+    #[serde(flatten)]
+    place: Place,
+    /// A cursor with one wrong digit is still a cursor, and would skip events.
+    checksum: Digest,
+}
+
+impl CursorFile {
+    /// Takes the file, and gives the place in it unless there is no file yet.
+    pub(crate) async fn open(path: PathBuf) -> Result<(Self, Option<Place>), ExportError> {
+        off_executor(path, |path| {
+            // Through any link, so that two names of one file share its lock.
+            let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+            let lock = File::create(real.with_added_extension("lock")).map_err(unusable(path))?;
+            lock.try_lock().map_err(|error| match error {
+                TryLockError::WouldBlock => ExportError::CursorHeld(path.to_owned()),
+                TryLockError::Error(cause) => unusable(path)(cause),
+            })?;
+            let file = Self {
+                path: real,
+                _lock: Arc::new(lock),
+            };
+            Ok((file, read(path)?))
+        })
+        .await
+    }
+
+    /// After a crash at any moment, the file holds this place or the one before.
+    pub(crate) async fn save(&self, place: Place) -> Result<(), ExportError> {
+        // The lock must outlast the write, even if this future does not.
+        let held = self.clone();
+        off_executor(self.path.clone(), move |path| {
+            held.replace(place).map_err(unusable(path))
+        })
+        .await
+    }
+
+    fn replace(&self, place: Place) -> io::Result<()> {
+        let contents = Contents {
+            format: FORMAT,
+            checksum: checksum(&place),
+            place,
+        };
+        let mut line = serde_json::to_vec(&contents)?;
+        line.push(b'\n');
+
+        let draft = self.path.with_added_extension("new");
+        let mut file = File::create(&draft)?;
+        file.write_all(&line)?;
+        file.sync_all()?;
+        fs::rename(draft, &self.path)?;
+        if cfg!(unix) {
+            File::open(self.path.with_file_name("."))?.sync_all()?;
+        }
+        Ok(())
+    }
+}
+
+fn read(path: &Path) -> Result<Option<Place>, ExportError> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(unusable(path))?,
+    };
+    match serde_json::from_slice::<Contents>(&bytes) {
+        Ok(saved) if saved.format == FORMAT && saved.checksum == checksum(&saved.place) => {
+            Ok(Some(saved.place))
+        }
+        _ => Err(ExportError::CursorDamaged(path.to_owned())),
+    }
+}
+
+fn checksum(place: &Place) -> Digest {
+    Digest::of(place.cursor.as_str().as_bytes())
+}
+
+fn unusable(path: &Path) -> impl Fn(io::Error) -> ExportError {
+    move |cause| ExportError::CursorIo {
+        path: path.to_owned(),
+        cause,
+    }
+}
+
+async fn off_executor<T: Send + 'static>(
+    path: PathBuf,
+    work: impl FnOnce(&Path) -> Result<T, ExportError> + Send + 'static,
+) -> Result<T, ExportError> {
+    let own = path.clone();
+    let done = tokio::task::spawn_blocking(move || work(&own)).await;
+    done.map_err(|error| unusable(&path)(error.into()))?
+}

@@ -1,0 +1,50 @@
+//! Writing batches of lines.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use stepgate_core::store::Record;
+use stepgate_core::{RunId, async_trait};
+use stepgate_export::{Sink, SinkError};
+
+use crate::EventLine;
+
+/// A [`Sink`] that writes an [`EventLine`] for each event.
+///
+/// A batch is one `write_all` and one `flush`, off the async executor. A failure is permanent and
+/// holds the [`io::Error`], since writing on after half a line would spoil the next one too.
+#[derive(Debug)]
+pub struct JsonLines<W> {
+    writer: Arc<Mutex<W>>,
+}
+
+impl<W: Write + Send + 'static> JsonLines<W> {
+    /// A sink that writes to `writer`. What that has flushed counts as delivered.
+    pub fn new(writer: W) -> Self {
+        Self {
+            writer: Arc::new(Mutex::new(writer)),
+        }
+    }
+
+    async fn write(&self, batch: &[(RunId, Record)]) -> io::Result<()> {
+        let mut lines = Vec::new();
+        for (run, record) in batch {
+            serde_json::to_writer(&mut lines, &EventLine::new(run, record))?;
+            lines.push(b'\n');
+        }
+        let writer = self.writer.clone();
+        tokio::task::spawn_blocking(move || {
+            let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
+            writer.write_all(&lines)?;
+            writer.flush()
+        })
+        .await?
+    }
+}
+
+#[async_trait]
+impl<W: Write + Send + 'static> Sink for JsonLines<W> {
+    async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError> {
+        self.write(batch).await.map_err(SinkError::permanent)
+    }
+}
