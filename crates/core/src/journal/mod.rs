@@ -7,10 +7,12 @@
 mod chain;
 mod event;
 mod payloads;
+mod replay;
 mod whole;
 
 pub use chain::AuditKey;
 pub(crate) use chain::{Chain, Tip};
 pub use event::{Entry, Event};
 pub use payloads::*;
+pub use replay::Replay;
 pub use whole::Journal;

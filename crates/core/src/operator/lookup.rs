@@ -1,12 +1,20 @@
 //! What a follower needs to know that no run's records say.
 
-use crate::store::RowQuery;
-use crate::{Error, Reader, RunId, ToolSet};
+use crate::journal::Entry;
+use crate::store::{Record, RowQuery};
+use crate::{Error, Fault, Reader, RunId};
 
 impl Reader {
-    /// The specs of tools that a decoded event names only by their hash, if they are still stored.
-    pub async fn specs(&self, tools: &ToolSet) -> Result<Option<ToolSet>, Error> {
-        self.ledger.tool_set(tools.digest()).await
+    /// Like [`Entry::decode`], but with the specs of the tools that the event names by their hash.
+    pub async fn decode(&self, record: &Record) -> Result<Result<Entry, Fault>, Error> {
+        let mut decoded = Entry::decode(record);
+        if let Ok(entry) = &mut decoded
+            && let Some(tools) = entry.event.tools_mut()
+            && let Some(stored) = self.ledger.tool_set(tools.digest()).await?
+        {
+            *tools = stored;
+        }
+        Ok(decoded)
     }
 
     /// Whether a run of this id was ever pruned from the store.

@@ -64,6 +64,11 @@ impl Run {
         self.revision = position.saturating_sub(1);
     }
 
+    /// Counts the events up to `position` as applied.
+    pub(crate) fn skip_to(&mut self, position: u64) {
+        self.revision = position;
+    }
+
     /// Folds one event in. After an error the run must be dropped.
     pub(crate) fn apply(&mut self, entry: &Entry) -> Result<(), Impossible> {
         let (event, at) = (&entry.event, entry.at);
