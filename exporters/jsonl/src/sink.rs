@@ -9,7 +9,8 @@ use stepgate_export::{Sink, SinkError};
 
 use crate::EventLine;
 
-/// A [`Sink`] that writes an [`EventLine`] for each event.
+/// A [`Sink`] that writes an [`EventLine`] for each event. Hidden characters are written as JSON's
+/// escapes, so a line is safe on a terminal, and whole to a reader that splits at Unicode's breaks.
 ///
 /// A batch is one `write_all` and one `flush`, off the async executor. A failure is permanent and
 /// holds the [`io::Error`], since writing on after half a line would spoil the next one too.
@@ -27,15 +28,16 @@ impl<W: Write + Send + 'static> JsonLines<W> {
     }
 
     async fn write(&self, batch: &[(RunId, Record)]) -> io::Result<()> {
-        let mut lines = Vec::new();
+        let mut lines = String::new();
         for (run, record) in batch {
-            serde_json::to_writer(&mut lines, &EventLine::new(run, record))?;
-            lines.push(b'\n');
+            let line = serde_json::to_string(&EventLine::new(run, record))?;
+            lines.push_str(&stepgate_visible::escape(&line));
+            lines.push('\n');
         }
         let writer = self.writer.clone();
         tokio::task::spawn_blocking(move || {
             let mut writer = writer.lock().unwrap_or_else(PoisonError::into_inner);
-            writer.write_all(&lines)?;
+            writer.write_all(lines.as_bytes())?;
             writer.flush()
         })
         .await?

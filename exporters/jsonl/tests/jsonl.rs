@@ -33,8 +33,9 @@ async fn an_event_of_any_kind_is_one_line_with_its_payload_byte_for_byte() {
     let hash = "0".repeat(64);
     assert_eq!(
         written(&[event("teleported", payload.as_bytes())]).await,
-        format!(r#"{{{start},"kind":"teleported","version":7,"payload":{payload},"hash":"{hash}"}}"#)
-            + "\n"
+        format!(
+            r#"{{{start},"kind":"teleported","version":7,"payload":{payload},"hash":"{hash}"}}"#
+        ) + "\n"
     );
 }
 
@@ -47,6 +48,12 @@ async fn a_payload_that_is_not_json_on_one_line_becomes_a_string() {
         text.lines().map(payload).collect::<Value>(),
         json!(["{\n}", "{\"cut", "\"\u{fffd}\"", ""])
     );
+}
+
+#[tokio::test]
+async fn hidden_characters_are_escaped() {
+    let text = written(&[event("noted", "\"a\u{2028}\u{202e}é\"".as_bytes())]).await;
+    assert!(text.contains(r#""payload":"a\u2028\u202eé""#), "{text}");
 }
 
 #[tokio::test]

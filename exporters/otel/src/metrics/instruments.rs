@@ -1,0 +1,130 @@
+//! The instruments, and the measurements that events give.
+
+use std::time::Duration;
+
+use stepgate_core::journal::{AttemptEnd, AttemptReserved, AttemptSettled};
+use stepgate_core::{Approval, Run, WaitingFor};
+
+use crate::names::*;
+use crate::trace::attempt_error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Instrument {
+    Tokens,
+    ModelTime,
+    Cost,
+    Wait,
+}
+
+pub(super) struct Definition {
+    pub(super) name: &'static str,
+    pub(super) unit: &'static str,
+    pub(super) description: &'static str,
+    /// The upper bounds of a histogram's buckets. A counter has none.
+    pub(super) bounds: &'static [f64],
+}
+
+impl Instrument {
+    pub(super) fn definition(self) -> Definition {
+        match self {
+            Self::Tokens => Definition {
+                name: "gen_ai.client.token.usage",
+                unit: "{token}",
+                description: "The tokens that a provider reported for an attempt",
+                bounds: &[
+                    1., 4., 16., 64., 256., 1024., 4096., 16384., 65536., 262144., 1048576.,
+                    4194304., 16777216., 67108864.,
+                ],
+            },
+            Self::ModelTime => Definition {
+                name: "gen_ai.client.operation.duration",
+                unit: "s",
+                description: "How long an attempt took",
+                bounds: &[
+                    0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48,
+                    40.96, 81.92,
+                ],
+            },
+            Self::Cost => Definition {
+                name: "stepgate.model.cost",
+                unit: "{USD}",
+                description: "What attempts were charged",
+                bounds: &[],
+            },
+            Self::Wait => Definition {
+                name: "stepgate.wait.duration",
+                unit: "s",
+                description: "How long an approval or a question waited for a person",
+                bounds: &[
+                    1., 5., 15., 60., 300., 900., 3600., 14400., 86400., 259200., 604800.,
+                ],
+            },
+        }
+    }
+}
+
+/// What tells an instrument's series apart. Nothing in it is a run's own, or a model's choice.
+pub(super) type Labels = Vec<(&'static str, String)>;
+
+#[derive(Debug)]
+pub(crate) struct Measurement {
+    pub(super) instrument: Instrument,
+    pub(super) labels: Labels,
+    pub(super) value: f64,
+}
+
+impl Measurement {
+    fn new(instrument: Instrument, run: &Run, value: f64) -> Self {
+        Self {
+            instrument,
+            labels: vec![(AGENT_NAME, run.agent().name.clone())],
+            value,
+        }
+    }
+
+    fn with(mut self, key: &'static str, value: impl ToString) -> Self {
+        self.labels.push((key, value.to_string()));
+        self
+    }
+}
+
+pub(crate) fn attempt(
+    run: &Run,
+    reserved: &AttemptReserved,
+    settled: &AttemptSettled,
+    took: Duration,
+) -> Vec<Measurement> {
+    let measure = |instrument, value| {
+        Measurement::new(instrument, run, value)
+            .with(OPERATION, CHAT)
+            .with(PROVIDER, &reserved.provider)
+            .with(MODEL, &reserved.model)
+    };
+    let (charged, error) = (settled.charged, attempt_error(&settled.end));
+    let dollars = charged.cost.micros() as f64 / 1e6;
+    let mut all = vec![measure(Instrument::Cost, dollars).with(USAGE_ESTIMATED, settled.estimated)];
+    // A request that was turned away has no usage, which is not a usage of nothing.
+    let is_reported = error.is_none() || charged.input_tokens > 0 || charged.output_tokens > 0;
+    if is_reported && !settled.estimated {
+        let tokens = |count| measure(Instrument::Tokens, count as f64);
+        all.push(tokens(charged.input_tokens).with(TOKEN_TYPE, "input"));
+        all.push(tokens(charged.output_tokens).with(TOKEN_TYPE, "output"));
+    }
+    // A lost attempt is settled at the takeover, which says nothing about the model.
+    if settled.end != AttemptEnd::Lost {
+        let time = measure(Instrument::ModelTime, took.as_secs_f64());
+        all.push(time.with(ERROR_TYPE, error.unwrap_or_default()));
+    }
+    all
+}
+
+pub(crate) fn approval_wait(run: &Run, approval: &Approval, waited: Duration) -> Measurement {
+    Measurement::new(Instrument::Wait, run, waited.as_secs_f64())
+        .with(WAIT_FOR, WaitingFor::Approval)
+        .with(APPROVAL_KIND, &approval.terms().kind)
+        .with(APPROVAL_STATUS, approval.status())
+}
+
+pub(crate) fn reply_wait(run: &Run, waited: Duration) -> Measurement {
+    Measurement::new(Instrument::Wait, run, waited.as_secs_f64()).with(WAIT_FOR, WaitingFor::Reply)
+}
