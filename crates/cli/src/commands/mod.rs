@@ -10,6 +10,7 @@ mod decide;
 mod diagnose;
 mod drive;
 mod events;
+mod export;
 mod flags;
 mod import;
 mod init;
@@ -120,6 +121,16 @@ enum Command {
     /// Print a run's journal
     #[command(after_help = examples!("stepgate events 3f2a --follow", "stepgate events 3f2a --json | jq .kind"))]
     Events(events::Events),
+
+    /// Export the events of all runs, as JSON Lines or to OpenTelemetry
+    ///
+    /// It never writes to the database. With --cursor, each event is delivered once across clean
+    /// stops, and at least once after a kill.
+    #[command(subcommand, after_help = examples!(
+        "stepgate export jsonl --cursor audit.cursor >> audit.jsonl",
+        "stepgate export otel --follow --cursor otel.cursor",
+    ))]
+    Export(export::Export),
 
     /// List what waits for a person, oldest first
     #[command(after_help = examples!("stepgate approvals", "stepgate approvals --watch"))]
@@ -278,6 +289,7 @@ impl Cli {
             Command::Runs(command) => command.run(context).await,
             Command::Show(command) => command.run(context).await,
             Command::Events(command) => command.run(context).await,
+            Command::Export(command) => command.run(context).await,
             Command::Approvals(command) => command.run(context).await,
             Command::Approve(command) => command.run(context).await,
             Command::Reject(command) => command.run(context).await,
