@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use opentelemetry_proto::tonic::trace::v1::{Span, span};
 use stepgate_core::journal::{AttemptEnd, AttemptReserved, AttemptSettled, Entry, Event, Replay};
 use stepgate_core::store::Record;
-use stepgate_core::{Approval, ApprovalStatus, Call, CallStatus, RunId, Step, Timestamp};
+use stepgate_core::{Approval, ApprovalStatus, Call, CallStatus, Reason, RunId, Step, Timestamp};
 
 use super::ids::{Lineage, Part};
 use super::span::{Description, OpenSpan, Sealer};
@@ -69,28 +69,39 @@ impl Tracer {
             self.open.insert(Part::Run, OpenSpan::new(None, record.at));
         }
         self.extend_unfinished(record.at);
-        let folded = match entry {
-            Some(entry) => self.replay.apply(entry).is_ok(),
-            None => {
-                self.replay.leave_out(record.position);
-                false
-            }
-        };
         let described = entry.and_then(|entry| events::describe(&entry.event, self.decided));
-        let Some((entry, (mut owner, mut attributes))) = entry.zip(described) else {
-            // At once, since it may be the very event that would have closed a span.
-            let unknown = Description::new("stepgate.unknown_event", events::unknown(record));
-            return out.spans.push(self.alone(record, Part::Run, unknown));
+        let Some((entry, (owner, says))) = entry.zip(described) else {
+            return self.take_unknown(record, out);
         };
+        let is_out_of_place = self.replay.apply(entry).is_err();
+        let says = says.with(names::EVENT_OUT_OF_PLACE, is_out_of_place.then_some(true));
         self.open_spans(entry, out);
-        if !folded {
-            attributes = attributes.with(names::EVENT_OUT_OF_PLACE, true);
-            if !self.open.contains_key(&owner) {
-                owner = Part::Run;
-            }
-        }
-        self.attach(record, owner, attributes, out);
+        let owner = Some(owner).filter(|owner| self.has_span(*owner));
+        self.attach(record, owner.unwrap_or(Part::Run), says, out);
         self.close_spans(entry, out);
+    }
+
+    fn take_unknown(&mut self, record: &Record, out: &mut Telemetry) {
+        self.replay.leave_out(record.position);
+        let unknown = Description::new("stepgate.unknown_event", events::unknown(record));
+        out.spans.push(self.alone(record, Part::Run, unknown));
+        // In any version this is the last chance for the events that open spans hold.
+        if record.kind == "run_ended" {
+            self.close_run(None, out);
+        }
+    }
+
+    /// Whether a part's span is open or was sent. It has none if its first event was unknown.
+    fn has_span(&self, part: Part) -> bool {
+        let run = self.replay.run();
+        self.open.contains_key(&part)
+            || match part {
+                Part::Approval(id) => run.approval(id).is_some(),
+                Part::Call(id) => run.call(id).is_some(),
+                Part::Attempt(number) => self.attempts.contains_key(&number),
+                Part::Step(index) => index < run.step_count(),
+                Part::Event(_) | Part::Run => true,
+            }
     }
 
     /// Whatever was going on before an event has lasted until it.
@@ -185,18 +196,26 @@ impl Tracer {
             {
                 self.close_step(out);
             }
-            Event::RunEnded(ended) => {
-                // The holder may be dead, and then nothing will ever settle these.
-                for part in self.open_parts(|part| matches!(part, Part::Attempt(_))) {
-                    self.close(part, out);
-                }
-                self.close_step(out);
-                let provider = self.provider.as_deref();
-                let run = subjects::run(self.replay.run(), Some(ended.reason), provider);
-                self.close_as(Part::Run, run, out);
-            }
+            Event::RunEnded(ended) => self.close_run(Some(ended.reason), out),
             _ => {}
         }
+    }
+
+    /// Only a question about an unknown outcome stays open, since it can still be answered. An
+    /// attempt does not: its holder may be dead, and then nothing will ever settle it.
+    fn close_run(&mut self, reason: Option<Reason>, out: &mut Telemetry) {
+        let run = self.replay.run();
+        let description = subjects::run(run, reason, self.provider.as_deref());
+        let stays = |part| match part {
+            Part::Approval(id) => run
+                .approval(id)
+                .is_some_and(|it| it.terms().is_interruption()),
+            _ => false,
+        };
+        for part in self.open_parts(|part| part != Part::Run && !stays(part)) {
+            self.close(part, out);
+        }
+        self.close_as(Part::Run, description, out);
     }
 
     fn close_approvals(&mut self, at: Timestamp, out: &mut Telemetry) {
