@@ -12,6 +12,7 @@ mod crashes;
 mod deploying;
 mod diagnose;
 mod example;
+mod export;
 mod init;
 mod mcp;
 mod models;

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::{Host, Process, Project, Upstream};
 
 /// The test server's URL, with a schema that is new and a password to look for.
-fn url() -> (String, String) {
+pub(crate) fn url() -> (String, String) {
     let url = std::env::var("STEPGATE_TEST_POSTGRES").unwrap();
     let mut url = url::Url::parse(&url).unwrap();
     let password = url.password().unwrap_or("never-asked-for").to_owned();
