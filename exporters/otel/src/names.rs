@@ -1,7 +1,10 @@
-//! The names of operations and attributes.
+//! The names of operations, attributes and their values.
 //!
 //! The GenAI conventions are not stable, and the opentelemetry crates have deprecated their
 //! constants for them. These are the names of version 1.41.
+
+use stepgate_core::journal::AttemptEnd;
+use stepgate_core::model::{Failure, Rejection};
 
 pub(crate) const INVOKE_AGENT: &str = "invoke_agent";
 pub(crate) const CHAT: &str = "chat";
@@ -99,3 +102,35 @@ pub(crate) const TEXT: &str = "stepgate.text";
 pub(crate) const LIMITS: &str = "stepgate.limits";
 pub(crate) const TOOLS: &str = "stepgate.tools";
 pub(crate) const NOTES: &str = "stepgate.notes";
+
+/// What the conventions call a value that has no name of its own.
+pub(crate) const OTHER: &str = "_OTHER";
+
+/// The conventions name the vendor, where an adapter also names its protocol.
+pub(crate) fn provider_name(adapter: &str) -> &str {
+    match adapter {
+        "openai-responses" => "openai",
+        other => other,
+    }
+}
+
+/// The class of the error that an attempt ended in, if any.
+pub(crate) fn attempt_error(end: &AttemptEnd) -> Option<&'static str> {
+    Some(match end {
+        AttemptEnd::Answered => return None,
+        AttemptEnd::Cancelled => "cancelled",
+        AttemptEnd::Lost => "lost",
+        AttemptEnd::Failed { failure, .. } => match failure {
+            Failure::NotSent => "not_sent",
+            Failure::MaybeServed => "maybe_served",
+            Failure::RefusedForNow => "refused_for_now",
+            Failure::RefusedForGood(Rejection::Credentials) => "credentials",
+            Failure::RefusedForGood(Rejection::Quota) => "quota",
+            Failure::RefusedForGood(Rejection::NoSuchModel) => "no_such_model",
+            Failure::RefusedForGood(Rejection::ContextTooLong) => "context_too_long",
+            Failure::RefusedForGood(Rejection::Request) => "request",
+            _ => OTHER,
+        },
+        _ => OTHER,
+    })
+}

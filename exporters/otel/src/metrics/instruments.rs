@@ -6,7 +6,6 @@ use stepgate_core::journal::{AttemptEnd, AttemptReserved, AttemptSettled};
 use stepgate_core::{Approval, Run, WaitingFor};
 
 use crate::names::*;
-use crate::trace::attempt_error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Instrument {
@@ -97,7 +96,7 @@ pub(crate) fn attempt(
     let measure = |instrument, value| {
         Measurement::new(instrument, run, value)
             .with(OPERATION, CHAT)
-            .with(PROVIDER, &reserved.provider)
+            .with(PROVIDER, provider_name(&reserved.provider))
             .with(MODEL, &reserved.model)
     };
     let (charged, error) = (settled.charged, attempt_error(&settled.end));

@@ -1,6 +1,7 @@
 //! Measurements added up, as a value: it moves on only when the backend has accepted it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::metrics::v1::number_data_point::Value;
@@ -53,7 +54,7 @@ impl Totals {
             Temporality::Delta => Self::new(self.temporality, self.until),
         };
         // Backends that count in milliseconds refuse two points of one series at one time.
-        next.until = now.max(self.until.plus(std::time::Duration::from_millis(1)));
+        next.until = now.max(self.until.plus(Duration::from_millis(1)));
         for measured in measurements {
             let bounds = measured.instrument.definition().bounds;
             let of_instrument = next.series.entry(measured.instrument).or_default();

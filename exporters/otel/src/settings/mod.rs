@@ -3,6 +3,8 @@
 mod destination;
 mod variables;
 
+use std::collections::BTreeMap;
+
 pub(crate) use destination::{Destination, Protocol, Signal};
 pub use variables::SettingsError;
 use variables::{Variable, Variables};
@@ -81,7 +83,7 @@ fn temporality(variables: &Variables) -> Result<Temporality, SettingsError> {
 
 fn resource(variables: &Variables) -> Result<Vec<(String, String)>, SettingsError> {
     let service = |name: String| (SERVICE_NAME.to_owned(), name);
-    let mut resource = std::collections::BTreeMap::from([service("stepgate".to_owned())]);
+    let mut resource = BTreeMap::from([service("stepgate".to_owned())]);
     let listed = variables.read("OTEL_RESOURCE_ATTRIBUTES", Variable::pairs)?;
     resource.extend(listed.unwrap_or_default());
     resource.extend((variables.get("OTEL_SERVICE_NAME")).map(|name| service(name.value)));

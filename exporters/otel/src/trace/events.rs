@@ -5,7 +5,7 @@ use stepgate_core::store::Record;
 use stepgate_core::{Json, Limits, Reason, ToolSet};
 
 use super::ids::Part;
-use super::subjects::{self, attempt_error};
+use super::subjects;
 use crate::attributes::Attributes;
 use crate::names::*;
 

@@ -8,4 +8,3 @@ mod subjects;
 mod tracer;
 
 pub(crate) use runs::Runs;
-pub(crate) use subjects::attempt_error;

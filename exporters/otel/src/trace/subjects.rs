@@ -1,8 +1,8 @@
 //! What the span of a run, a step, an attempt, a call and an approval is called, and what it says.
 
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
-use stepgate_core::journal::{AttemptEnd, AttemptReserved, AttemptSettled, CallJudged};
-use stepgate_core::model::{Charge, Failure, Rejection};
+use stepgate_core::journal::{AttemptReserved, AttemptSettled, CallJudged};
+use stepgate_core::model::Charge;
 use stepgate_core::{
     Action, Approval, Call, CallStatus, Json, Output, Reason, Run, RunStatus, Step,
 };
@@ -10,9 +10,6 @@ use stepgate_core::{
 use super::span::Description;
 use crate::attributes::Attributes;
 use crate::names::*;
-
-/// The class that the conventions give to an error that has no other.
-const OTHER: &str = "_OTHER";
 
 pub(super) fn run(run: &Run, reason: Option<Reason>, provider: Option<&str>) -> Description {
     let (agent, usage) = (run.agent(), run.usage());
@@ -25,7 +22,7 @@ pub(super) fn run(run: &Run, reason: Option<Reason>, provider: Option<&str>) -> 
         .with(USAGE_COST_MICROS, usage.cost.micros());
     let mut attributes = spent
         .with(OPERATION, INVOKE_AGENT)
-        .with(PROVIDER, provider)
+        .with(PROVIDER, provider.map(provider_name))
         .with(AGENT_NAME, &agent.name)
         .with(AGENT_VERSION, &agent.version)
         .with(CONVERSATION, run.id().as_str())
@@ -69,7 +66,7 @@ pub(super) fn attempt(
     let charged = settled.map_or(reserved.reserved, |it| it.charged);
     let attributes = Attributes::new()
         .with(OPERATION, CHAT)
-        .with(PROVIDER, &reserved.provider)
+        .with(PROVIDER, provider_name(&reserved.provider))
         .with(MODEL, &reserved.model)
         .with(CONVERSATION, run.id().as_str())
         .with(INPUT_TOKENS, reported.map(|it| it.input_tokens))
@@ -158,27 +155,6 @@ pub(super) fn action(action: &Action) -> &'static str {
         Action::Fail => "fail",
         _ => OTHER,
     }
-}
-
-/// The class of the error that an attempt ended in, if any.
-pub(crate) fn attempt_error(end: &AttemptEnd) -> Option<&'static str> {
-    Some(match end {
-        AttemptEnd::Answered => return None,
-        AttemptEnd::Cancelled => "cancelled",
-        AttemptEnd::Lost => "lost",
-        AttemptEnd::Failed { failure, .. } => match failure {
-            Failure::NotSent => "not_sent",
-            Failure::MaybeServed => "maybe_served",
-            Failure::RefusedForNow => "refused_for_now",
-            Failure::RefusedForGood(Rejection::Credentials) => "credentials",
-            Failure::RefusedForGood(Rejection::Quota) => "quota",
-            Failure::RefusedForGood(Rejection::NoSuchModel) => "no_such_model",
-            Failure::RefusedForGood(Rejection::ContextTooLong) => "context_too_long",
-            Failure::RefusedForGood(Rejection::Request) => "request",
-            _ => OTHER,
-        },
-        _ => OTHER,
-    })
 }
 
 fn named(operation: &str, subject: &str) -> String {

@@ -44,7 +44,7 @@ invoke_agent clerk: run_started lease_taken lease_released lease_taken run_ended
         json!({
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": "clerk",
-            "gen_ai.provider.name": "acme",
+            "gen_ai.provider.name": "openai",
             "gen_ai.conversation.id": "approved",
             "gen_ai.usage.input_tokens": null,
             "stepgate.run.status": "completed",
@@ -59,7 +59,7 @@ invoke_agent clerk: run_started lease_taken lease_released lease_taken run_ended
         answered,
         json!({
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": "acme",
+            "gen_ai.provider.name": "openai",
             "gen_ai.request.model": "m1",
             "gen_ai.usage.input_tokens": 100,
             "gen_ai.usage.output_tokens": 20,

@@ -45,7 +45,7 @@ impl World {
         let store = SqliteStore::in_memory().await.unwrap();
         let price = Price::per_million(Money::from_cents(100), Money::from_cents(1000));
         let model = FakeModel {
-            info: ModelInfo::new("acme", "m1").with_price(price),
+            info: ModelInfo::new("openai-responses", "m1").with_price(price),
             clock: clock.clone(),
             latch: latch.clone(),
             mishaps: Mutex::default(),
