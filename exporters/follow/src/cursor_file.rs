@@ -38,7 +38,10 @@ impl CursorFile {
         off_executor(path, |path| {
             // Through any link, so that two names of one file share its lock.
             let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-            let lock = File::create(real.with_added_extension("lock")).map_err(unusable(path))?;
+            // Not truncated, since a file of that name may be somebody else's.
+            let beside = real.with_added_extension("lock");
+            let lock = File::options().append(true).create(true).open(beside);
+            let lock = lock.map_err(unusable(path))?;
             lock.try_lock().map_err(|error| match error {
                 TryLockError::WouldBlock => ExportError::CursorHeld(path.to_owned()),
                 TryLockError::Error(cause) => unusable(path)(cause),

@@ -200,6 +200,15 @@ async fn a_cursor_file_serves_one_follower_at_a_time() {
 }
 
 #[tokio::test]
+async fn a_file_that_has_the_locks_name_keeps_its_contents() {
+    let w = World::new("a").await;
+    let pins = w.cursor().with_added_extension("lock");
+    fs::write(&pins, "pins").unwrap();
+    w.rest().await;
+    assert_eq!(fs::read_to_string(pins).unwrap(), "pins");
+}
+
+#[tokio::test]
 async fn a_damaged_cursor_file_is_refused_and_left_as_it_is() {
     let w = World::new("a a a").await;
     w.rest().await;

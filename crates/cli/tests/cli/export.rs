@@ -182,6 +182,24 @@ fn the_cursor_waits_for_the_backend_through_refusals_and_a_kill() {
 }
 
 #[test]
+fn a_second_signal_abandons_the_batch_in_flight() {
+    let project = looked_up();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    silent.set_nonblocking(true).unwrap();
+    let url = format!("http://{}", silent.local_addr().unwrap());
+    let mut command = project.command("export otel --cursor place");
+    command.env("OTEL_EXPORTER_OTLP_ENDPOINT", url);
+    let exporter = Process::spawn(command.env("OTEL_EXPORTER_OTLP_TIMEOUT", "0"));
+    let _connection = eventually(|| silent.accept().ok());
+    exporter.signal(Signal::TERM);
+    exporter.signal(Signal::INT);
+    exporter.finish().exits(1).tells("in flight");
+
+    let rest = project.run("export jsonl --cursor place").exits(0);
+    assert_eq!(rest.stdout, events(&project));
+}
+
+#[test]
 fn arguments_are_sent_only_when_asked_for_and_secrets_never() {
     let (project, receiver) = (looked_up(), Receiver::answering(StatusCode::OK));
     receiver.export(&project, "").finish().exits(0);
