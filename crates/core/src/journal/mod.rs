@@ -7,6 +7,7 @@
 mod chain;
 mod event;
 mod payloads;
+mod replay;
 mod view;
 mod whole;
 
@@ -14,5 +15,6 @@ pub use chain::AuditKey;
 pub(crate) use chain::{Chain, Tip};
 pub use event::{Entry, Event};
 pub use payloads::*;
+pub use replay::Replay;
 pub use view::EventView;
 pub use whole::Journal;
