@@ -79,6 +79,20 @@ enum Measurement {
         #[command(flatten)]
         place: Place,
     },
+    /// The console's pages, over many short runs and a long one
+    Console {
+        /// How many short runs
+        #[arg(long, default_value = "100000")]
+        stored: usize,
+        /// The steps of the long one
+        #[arg(long, default_value = "10000")]
+        steps: usize,
+        /// The `stepgate` binary
+        #[arg(long)]
+        cli: PathBuf,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Measure on a PostgreSQL server
     Postgres {
         /// The server, on which it makes and drops schemas
@@ -159,6 +173,12 @@ async fn main() -> Result<()> {
         Measurement::Proxy { stored, cli, place } => {
             print(measure::proxy(stored, &cli, &place.dir)?)
         }
+        Measurement::Console {
+            stored,
+            steps,
+            cli,
+            place,
+        } => print(measure::console(stored, steps, &cli, &place.dir).await?),
         Measurement::Postgres { url, measurement } => match measurement {
             OnServer::Floor { commits } => print(postgres::floor(commits.get(), &url).await?),
             OnServer::Steps { runs, steps } => {

@@ -15,8 +15,6 @@
 //! # }
 //! ```
 
-mod line;
 mod sink;
 
-pub use line::EventLine;
 pub use sink::JsonLines;

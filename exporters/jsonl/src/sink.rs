@@ -3,13 +3,12 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use stepgate_core::journal::EventView;
 use stepgate_core::store::Record;
 use stepgate_core::{RunId, async_trait};
 use stepgate_export::{Sink, SinkError};
 
-use crate::EventLine;
-
-/// A [`Sink`] that writes an [`EventLine`] for each event. Hidden characters are written as JSON's
+/// A [`Sink`] that writes an [`EventView`] for each event. Hidden characters are written as JSON's
 /// escapes, so a line is safe on a terminal, and whole to a reader that splits at Unicode's breaks.
 ///
 /// A batch is one `write_all` and one `flush`, off the async executor. A failure is permanent and
@@ -30,7 +29,7 @@ impl<W: Write + Send + 'static> JsonLines<W> {
     async fn write(&self, batch: &[(RunId, Record)]) -> io::Result<()> {
         let mut lines = String::new();
         for (run, record) in batch {
-            let line = serde_json::to_string(&EventLine::new(run, record))?;
+            let line = serde_json::to_string(&EventView::new(run, record))?;
             lines.push_str(&stepgate_visible::escape(&line));
             lines.push('\n');
         }

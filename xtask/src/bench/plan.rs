@@ -103,6 +103,7 @@ pub(super) enum Probe {
     Cancel,
     Recheck,
     Proxy,
+    Console,
     Command(&'static str),
     Postgres(OnServer),
 }
@@ -171,7 +172,7 @@ pub(super) fn round(index: usize, field: Field) -> Vec<Probe> {
         probes.extend([Probe::Resume, Probe::Waiting, Probe::Recheck]);
     }
     if index == 0 {
-        probes.push(Probe::Proxy);
+        probes.extend([Probe::Proxy, Probe::Console]);
     }
     probes
 }

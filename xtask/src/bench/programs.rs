@@ -99,6 +99,9 @@ impl Programs {
             Probe::Resume => bench(&format!("resume {}", shape(LONG_STEPS, SMALL))),
             Probe::Waiting => bench("waiting"),
             Probe::Proxy => with_cli(&format!("proxy --stored {STORED_RUNS}")),
+            Probe::Console => with_cli(&format!(
+                "console --stored {STORED_RUNS} --steps {LONG_STEPS}"
+            )),
             Probe::Cancel => with_cli("cancel"),
             Probe::Recheck => with_cli(&format!("recheck --calls {RECHECKED_CALLS}")),
         };

@@ -27,6 +27,7 @@ pub(super) fn table(samples: &Samples) -> String {
     targets.extend(COMMANDS.map(|forms| command(samples, forms)));
     targets.extend([live_runs(samples), waiting_runs(samples), cancel(samples)]);
     targets.extend(proxy(samples));
+    targets.extend(console(samples));
     targets.extend([
         one_run_on_a_used_log(samples),
         concurrent(samples, LONG_STEPS, USED_LOG),
@@ -137,6 +138,28 @@ fn proxy(samples: &Samples) -> [Target; 3] {
             "MiB",
             memory,
         ),
+    ]
+}
+
+fn console(samples: &Samples) -> [Target; 4] {
+    let page = |measure: String, of| {
+        let figure = samples.median(Probe::Console, of).map(Figure::plain);
+        Target::new(measure, Bound::AtMost(50.0), "ms", figure)
+    };
+    let (stored, steps) = (whole(STORED_RUNS.into()), whole(LONG_STEPS.into()));
+    [
+        page(
+            format!("The console's inbox with {stored} runs stored"),
+            |pages| pages.inbox_ms,
+        ),
+        page("Its list of those runs".to_owned(), |pages| pages.runs_ms),
+        page(
+            format!("Its page of a run of {steps} steps, among them"),
+            |pages| pages.run_ms,
+        ),
+        page("Its page of that run's approval".to_owned(), |pages| {
+            pages.approval_ms
+        }),
     ]
 }
 

@@ -1,6 +1,7 @@
 //! One measurement each. Setting up and a short warm-up are never timed.
 
 mod cancel;
+mod console;
 mod idle;
 pub mod postgres;
 mod proxy;
@@ -10,6 +11,7 @@ mod steps;
 use std::time::Duration;
 
 pub use cancel::{Cancel, cancel};
+pub use console::{Pages, console};
 pub use idle::{Resume, Waiting, fill, resume, waiting};
 pub use proxy::{Proxied, proxy, serve};
 pub use recheck::{Recheck, recheck};

@@ -22,6 +22,7 @@ mod providers;
 mod reading;
 mod rivals;
 mod scenarios;
+mod serve;
 mod support;
 mod terminal;
 mod workers;

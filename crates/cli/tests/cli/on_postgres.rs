@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::serve::Served;
 use crate::support::{Host, Process, Project, Upstream};
 
 /// The test server's URL, with a schema that is new and a password to look for.
@@ -100,4 +101,14 @@ fn a_copied_approval_is_spent_once_on_the_server_by_a_worker_that_is_woken_for_i
         .run(&format!("copy --undo --to '{url}'"))
         .exits(1)
         .tells("in both");
+}
+
+#[test]
+fn a_run_is_started_and_approved_through_the_api() {
+    let (project, (url, _)) = (Project::refunding(), url());
+    let there = |args: &str| Process::spawn(project.command(args).env("STEPGATE_DB", &url));
+    let server = Served::by(there("serve --listen 0"));
+    let _worker = there("worker");
+    server.refund();
+    assert_eq!(project.payments(), [40]);
 }

@@ -156,7 +156,7 @@ fn standing(
                 dt { @if end > now { "Expires" } @else { "Expired" } } dd { (when(end, now)) }
             }
             dt { "Needs" } dd { (line(&approval.approvers.to_string())) }
-            dt { "Approved by" }
+            dt { @if approval.is_interruption() { "Answered by" } @else { "Approved by" } }
             dd { @for one in &approval.votes { div { (vote(one)) } } @if approval.votes.is_empty() { span.faint { "nobody" } } }
             @if let Some(rejection) = &approval.rejection { dt { "Rejected by" } dd { (vote(rejection)) } }
             @if let Some(editor) = call.and_then(|call| call.edited_by.as_ref()) { dt { "Edited by" } dd { strong { (line(editor)) } } }

@@ -24,7 +24,7 @@ impl Visit {
         let body = html! {
             a.skip href="#main" { "Skip to the content" }
             header.top {
-                a.brand href=(self.to(path::INBOX)) { (brand(&self.base)) }
+                a.brand href=(self.to(path::INBOX)) aria-label="Stepgate" { (brand(&self.base)) }
                 nav aria-label="Sections" {
                     @for (path, key, name) in SECTIONS {
                         a href=(self.to(path)) aria-keyshortcuts=(key)

@@ -147,7 +147,7 @@ fn facts(visit: &Visit, run: &RunSummary) -> Markup {
     let now = visit.desk.now();
     html! {
         dl.facts {
-            dt { "Agent" } dd { (line(&run.agent.name)) " " span.faint { (line(&run.agent.version)) } }
+            dt { "Agent" } dd { (line(&run.agent.name)) " " span.faint { "version " (line(&run.agent.version)) } }
             dt { "Started" } dd { (when(run.created_at, now)) @if let Some(who) = &run.requester { " by " (line(who)) } }
             @if !run.labels.is_empty() { dt { "Labels" } dd.tags { (labels(run)) } }
             @if let Some(scope) = &run.scope { dt { "Scope" } dd { (line(scope)) } }

@@ -1,0 +1,180 @@
+//! Sessions and forms.
+
+use crate::support::*;
+
+async fn log_in(browser: &Caller, name: &str, next: &str) -> (Caller, Answered) {
+    let answer = browser
+        .send(
+            "POST",
+            "/login",
+            format!("token={}&next={next}", token(name)),
+        )
+        .await;
+    let cookie = answer.header("set-cookie").split(';').next().unwrap();
+    (browser.with("cookie", cookie), answer)
+}
+
+async fn browser(w: &World) -> Caller {
+    Caller::of(w.builder()).await.with("origin", ORIGIN)
+}
+
+#[tokio::test]
+async fn a_session_ends_at_a_logout_or_after_twelve_hours_and_opens_no_api() {
+    let w = World::new().await;
+    let browser = browser(&w).await;
+    assert_eq!(
+        browser.page("/runs?status=failed").await.header("location"),
+        "/login?next=%2Fruns%3Fstatus%3Dfailed"
+    );
+    let ((one, entered), (other, _)) = (
+        log_in(&browser, "viewer", "").await,
+        log_in(&browser, "viewer", "").await,
+    );
+    assert!(
+        entered
+            .header("set-cookie")
+            .contains("HttpOnly; SameSite=Lax")
+    );
+    one.get("me").await.refused(401, "unauthenticated");
+
+    one.send("POST", "/logout", ()).await;
+    assert_eq!(
+        (
+            one.page("/inbox").await.status,
+            other.page("/inbox").await.status
+        ),
+        (303, 200)
+    );
+    w.clock.advance(12 * HOUR);
+    assert_eq!(other.page("/inbox").await.status, 303);
+}
+
+#[tokio::test]
+async fn a_login_leads_only_to_a_page_of_the_console() {
+    let browser = browser(&World::new().await).await;
+    for next in [
+        "//other.example",
+        "https://other.example",
+        "/%5Cother.example",
+        "/runs%0d%0aa:b",
+    ] {
+        assert_eq!(
+            log_in(&browser, "viewer", next).await.1.header("location"),
+            "/inbox"
+        );
+    }
+    let refused = browser
+        .send("POST", "/login", format!("token={}", token("unknown")))
+        .await;
+    assert_eq!(
+        (refused.status, refused.headers.get("set-cookie")),
+        (403, None)
+    );
+}
+
+#[tokio::test]
+async fn a_form_counts_only_from_a_page_of_the_console_and_within_the_role() {
+    let w = World::new().await;
+    let form = format!(
+        "action=approve&hash={}",
+        w.waiting("r").await["hash"].as_str().unwrap()
+    );
+    let (api, path) = (w.caller("approver").await, "/runs/r/approvals/ap_0_0");
+    let (approver, before) = (api.with("origin", ORIGIN), w.events("r").await);
+    let viewer = approver.named("viewer");
+    for caller in [&api, &viewer] {
+        assert_eq!(caller.send("POST", path, form.clone()).await.status, 403);
+    }
+    assert_eq!(
+        approver
+            .send("POST", "/runs/r", "action=cancel&step=0")
+            .await
+            .status,
+        403
+    );
+    assert_eq!(w.events("r").await, before);
+    assert!(
+        !viewer.page(path).await.text.contains("<form")
+            && approver.page(path).await.text.contains("<form")
+    );
+    assert_eq!(approver.send("POST", path, form).await.status, 303);
+}
+
+#[tokio::test]
+async fn each_form_does_what_its_button_says() {
+    let w = World::new().await;
+    let admin = browser(&w).await.named("admin");
+    for (run, script, form, call) in [
+        ("a", wiring(), "happened", CallStatus::Succeeded),
+        ("b", wiring(), "not_happened", CallStatus::Failed),
+        ("c", paying(), "reject_and_go_on", CallStatus::Rejected),
+    ] {
+        let hash = answer_to(&w.start(run, &script).await)["hash"].take();
+        let form = format!("action={form}&hash={}", hash.as_str().unwrap());
+        assert_eq!(
+            admin
+                .send("POST", &format!("/runs/{run}/approvals/ap_0_0"), form)
+                .await
+                .status,
+            303
+        );
+        let run = w.resume(run, &script).await;
+        assert_eq!(
+            (run.status(), run.calls().next().unwrap().status()),
+            (RunStatus::Completed, call)
+        );
+    }
+    w.start("q", &asking()).await;
+    for (action, status) in [
+        ("reply", "queued"),
+        ("pause", "paused"),
+        ("resume", "queued"),
+        ("cancel", "cancelled"),
+    ] {
+        admin
+            .send(
+                "POST",
+                "/runs/q",
+                format!("action={action}&step=0&text=one%0D%0Atwo"),
+            )
+            .await;
+        assert_eq!(admin.get("runs/q").await.ok()["status"], status);
+    }
+    assert!(
+        admin
+            .get("runs/q/events")
+            .await
+            .text
+            .contains(r#""one\ntwo""#)
+    );
+    let started = admin.send("POST", "/runs", "goal=Count+the+stock").await;
+    assert!(
+        admin
+            .page(started.header("location"))
+            .await
+            .text
+            .contains("Count the stock")
+    );
+}
+
+#[tokio::test]
+async fn every_answer_forbids_inline_script_and_framing() {
+    let api = World::new().await.caller("viewer").await;
+    for path in [
+        "/inbox",
+        "/login",
+        "/nothing",
+        "/runs/none",
+        "/api/v1/me",
+        "/api/v1/nothing",
+    ] {
+        let answer = api.page(path).await;
+        let policy = answer.header("content-security-policy");
+        assert!(
+            policy.contains("default-src 'none'")
+                && policy.contains("frame-ancestors 'none'")
+                && !policy.contains("unsafe")
+        );
+        assert_eq!(answer.header("cache-control"), "no-store");
+    }
+}

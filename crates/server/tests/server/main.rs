@@ -1,0 +1,12 @@
+//! The server, through its routes. What needs a browser is in `browser/`.
+
+#![cfg(test)]
+
+mod access;
+mod console;
+mod decisions;
+mod notices;
+mod reading;
+mod signed;
+mod streams;
+mod support;
