@@ -144,7 +144,7 @@ fn a_fault_in_the_servers_config_is_named_before_a_database_is_made() {
             .run("serve --listen 0")
             .exits(2)
             .tells(fault)
-            .tells("stepgate.toml:");
+            .tells("stepgate.toml, line");
         assert!(!refused.stderr.contains("sgt_private") && !project.path("stepgate.db").exists());
     }
 }

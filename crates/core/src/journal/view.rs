@@ -32,7 +32,7 @@ impl EventView {
     /// A record of `run`.
     pub fn new(run: &RunId, record: &Record) -> Self {
         let text = String::from_utf8_lossy(&record.payload);
-        let payload = match serde_json::from_str(&text) {
+        let payload = match serde_json::from_slice(&record.payload) {
             Ok(json) if !text.contains(['\n', '\r', '\t']) => json,
             _ => serde_json::value::to_raw_value(&text).unwrap_or_default(),
         };

@@ -205,7 +205,11 @@ async fn mounted_in_another_router_it_takes_that_routers_word_and_links_under_it
         "/ops/runs/r",
         "/ops/runs/r/approvals/ap_0_0",
     ] {
-        let page = caller.page(path).await.text;
+        let page = caller
+            .page(path)
+            .await
+            .text
+            .replace("aria-keyshortcuts=", "");
         let links: Vec<_> = page
             .split("=\"/")
             .skip(1)
