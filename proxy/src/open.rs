@@ -2,7 +2,9 @@
 
 use futures_util::future::try_join;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{ApprovalView, Error, Run, RunId, RunStatus, RunSummary, Timestamp, Tool};
+use stepgate_core::{
+    ApprovalView, Error, Need, Run, RunId, RunStatus, RunSummary, Timestamp, Tool,
+};
 use stepgate_mcp::McpTool;
 
 use crate::request::SCOPE_LABEL;
@@ -13,10 +15,14 @@ impl Proxy {
     /// The scope's runs that have one of these statuses, or with none, those that ask a person.
     pub(crate) async fn open_runs(&self, statuses: &[RunStatus]) -> Result<Vec<RunSummary>, Error> {
         let mut query = RunQuery::default();
+        (query.statuses, query.asking) = (statuses.to_vec(), statuses.is_empty());
+        self.runs_of_scope(query).await
+    }
+
+    async fn runs_of_scope(&self, mut query: RunQuery) -> Result<Vec<RunSummary>, Error> {
         query
             .labels
             .insert(SCOPE_LABEL.to_owned(), self.0.settings.scope.clone());
-        (query.statuses, query.asking) = (statuses.to_vec(), statuses.is_empty());
         let mut runs = Vec::new();
         loop {
             let page = self.0.reader.runs(&query).await?;
@@ -37,8 +43,13 @@ impl Proxy {
     /// may be an earlier one of it. One that a dead proxy left is taken over first, so that a person has
     /// something to settle.
     pub(crate) async fn unknown_outcome_of(&self, tool: &str) -> Result<Option<RunId>, Error> {
-        let (mut runs, running) =
-            try_join(self.open_runs(&[]), self.open_runs(&[RunStatus::Running])).await?;
+        let mut unknown = RunQuery::default();
+        unknown.need = Some(Need::Outcome);
+        let (mut runs, running) = try_join(
+            self.runs_of_scope(unknown),
+            self.open_runs(&[RunStatus::Running]),
+        )
+        .await?;
         let may_be_of_it = |run: &RunSummary| run.goal == tool || self.spec_of(&run.goal).is_none();
         for run in running.into_iter().filter(may_be_of_it) {
             if !self.is_held(&run.id).await? {

@@ -95,8 +95,8 @@ pub use policy::{
     Approvers, EffectPolicy, Outcome, Policy, PolicyInput, Shadow, Terms, Verdict, policy_fn,
 };
 pub use run::{
-    Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Interruption, Reason, Run,
-    RunStatus, RunSummary, Step, StepView, Vote, WaitingFor,
+    Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Interruption, Need, Reason,
+    Run, RunStatus, RunSummary, Step, StepView, Vote, WaitingFor,
 };
 pub use secret::{EventMask, Secrets};
 pub use store::SqliteStore;

@@ -68,6 +68,7 @@ fn append(append: &Append) -> Value {
         "added": append.records.len(),
         "status": index.status.as_str(),
         "reason": index.reason.map(Reason::as_str),
+        "need": index.need,
         "agent": index.agent,
         "created_at": index.created_at.micros(),
         "deadline": index.deadline.map(Timestamp::micros),

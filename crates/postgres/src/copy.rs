@@ -273,11 +273,11 @@ fn insert_heads(heads: &[Head]) -> Statement {
     let sql = "
         WITH inserted AS (
             INSERT INTO runs (id, revision, status, reason, agent, created_at, deadline, summary,
-                              holder, fence, lease_ends_at, stamp)
+                              holder, fence, need, lease_ends_at, stamp)
             SELECT *, CASE WHEN holder IS NOT NULL THEN 0 END,
                    (SELECT pg_current_xact_id()::text::bigint + shift FROM stamps)
-            FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-                AS h (id, revision, status, reason, agent, created_at, deadline, summary, holder, fence)
+            FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+                AS h (id, revision, status, reason, agent, created_at, deadline, summary, holder, fence, need)
             RETURNING number
         )
         SELECT number FROM inserted ORDER BY number";
@@ -294,4 +294,5 @@ fn insert_heads(heads: &[Head]) -> Statement {
         .with_each(indexes().map(|index| &index.body[..]))
         .with_each(leases().map(|lease| lease.map(|lease| lease.holder.as_str())))
         .with_each(leases().map(|lease| lease.map(|lease| int(lease.fence))))
+        .with_each(indexes().map(|index| index.need.map(|need| need.as_str())))
 }

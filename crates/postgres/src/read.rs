@@ -12,7 +12,7 @@ use stepgate_core::{Digest, InvalidInput, RunId, Timestamp};
 use crate::statement::{Statement, int};
 
 const HEAD: &str = "SELECT id, revision, status, reason, agent, created_at, deadline, summary,
-                           holder, fence, lease_ends_at FROM runs";
+                           holder, fence, lease_ends_at, need FROM runs";
 
 /// A page of records ends with the one that takes it past this.
 const MAX_PAGE_BYTES: i64 = 8 << 20;
@@ -31,6 +31,9 @@ pub(crate) fn heads(query: &RunQuery) -> Statement {
     let mut sql = format!("{HEAD} WHERE true");
     if !statuses.is_empty() {
         sql += &format!(" AND status IN ({})", statuses.join(", "));
+    }
+    if let Some(need) = query.need {
+        sql += &format!(" AND need = '{need}'");
     }
     if query.asking {
         sql += " AND number IN (SELECT run FROM open_approvals)";
@@ -172,6 +175,9 @@ pub(crate) fn to_head(row: &PgRow) -> sqlx::Result<Head> {
     index.reason = row
         .try_get::<Option<&str>, _>(3)?
         .and_then(|reason| reason.parse().ok());
+    index.need = row
+        .try_get::<Option<&str>, _>(11)?
+        .and_then(|need| need.parse().ok());
     index.deadline = row
         .try_get::<Option<i64>, _>(6)?
         .map(Timestamp::from_micros);

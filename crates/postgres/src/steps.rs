@@ -52,7 +52,8 @@ impl<'a> Step<'a> {
             .map(|record| record.payload.len())
             .sum();
         let is_plain = append.require == LeaseCondition::Held(*fence)
-            && (append.index.status, append.index.reason) == (RunStatus::Running, None)
+            && (append.index.status, append.index.reason, append.index.need)
+                == (RunStatus::Running, None, None)
             && append.approvals.is_empty()
             && bytes + append.index.body.len() <= MAX_STEP_BYTES;
         is_plain.then(|| Self {

@@ -85,7 +85,7 @@ test("a stale page cannot approve, and a live one offers no button for what chan
   await live.getByText("See the newer request").waitFor();
   assert.equal(await button(live, "Approve").count(), 0);
 
-  const [answer] = await Promise.all([stale.waitForResponse("**/ap_0_0"), button(stale, "Approve").click()]);
+  const [answer] = await Promise.all([stale.waitForResponse("**/ap_0_0?*"), button(stale, "Approve").click()]);
   assert.equal(answer.status(), 412);
   assert.match(await stale.getByRole("alert").innerText(), /look at the request again/);
   const [waiting] = await project.run("approvals");
@@ -139,6 +139,12 @@ test("a link survives the login, what is being typed survives news, and a restar
   await page.locator("#standing").getByText("lead").waitFor();
   await button(page, "Approve").click();
   await page.locator("#standing").getByText("Checked the return").waitFor();
+
+  const tab = await page.context().newPage();
+  await tab.goto(`${url}login#${token}`);
+  await tab.getByText("Logging in again").waitFor();
+  assert.equal(await tab.getByLabel("Your token").inputValue(), token);
+  await tab.close();
 
   assert.equal(await project.stop(child), 0);
   await project.serve(new URL(url).port);

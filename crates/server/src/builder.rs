@@ -13,7 +13,7 @@ use crate::access::Quotas;
 use crate::server::{Prepare, Report, Settings};
 use crate::site::Site;
 use crate::webhook::{Endpoint, Outbox, Secret};
-use crate::{Identity, Server, Trouble};
+use crate::{Identity, Server, StartRequest, Trouble};
 
 /// Checking a chain reads a whole run, so few are checked at once.
 const AUDITS_AT_ONCE: usize = 2;
@@ -78,7 +78,7 @@ impl ServerBuilder {
     /// set limits, a scope and a context.
     pub fn starts_runs(
         mut self,
-        prepare: impl Fn(NewRun, &Identity) -> Result<NewRun, InvalidInput> + Send + Sync + 'static,
+        prepare: impl Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + Send + Sync + 'static,
     ) -> Self {
         self.prepare = Some(Box::new(prepare));
         self

@@ -42,4 +42,5 @@ pub mod webhook;
 pub use access::{Identity, Role, Token};
 pub use api::openapi;
 pub use builder::ServerBuilder;
+pub use desk::StartRequest;
 pub use server::{Server, Trouble};

@@ -18,12 +18,13 @@ use tokio_util::sync::CancellationToken;
 use crate::access::{Quotas, Sessions, guard};
 use crate::site::Site;
 use crate::webhook::{Outbox, Secret};
-use crate::{Identity, ServerBuilder, Token, api, console};
+use crate::{Identity, ServerBuilder, StartRequest, Token, api, console};
 
 /// How long requests in flight have to finish, once it is stopping.
 const GRACE: Duration = Duration::from_secs(10);
 
-pub(crate) type Prepare = dyn Fn(NewRun, &Identity) -> Result<NewRun, InvalidInput> + Send + Sync;
+pub(crate) type Prepare =
+    dyn Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + Send + Sync;
 pub(crate) type Report = dyn Fn(Trouble) + Send + Sync;
 pub(crate) type Shared = Arc<Settings>;
 
@@ -142,7 +143,10 @@ impl Server {
 
     /// A link that logs in with `token`. The token is in its fragment, which reaches no log.
     pub fn login_link(&self, address: SocketAddr, token: &Token) -> String {
-        format!("{}login#{}", self.link(address), token.expose())
+        let token = String::from_iter(url::form_urlencoded::byte_serialize(
+            token.expose().as_bytes(),
+        ));
+        format!("{}login#{}", self.link(address), token.replace('+', "%20"))
     }
 }
 

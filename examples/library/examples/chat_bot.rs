@@ -128,7 +128,8 @@ async fn main() -> Result<(), BoxError> {
     };
     let (status, served, worked) = tokio::join!(chatting, server.serve(listener), worker.run());
     assert_eq!(status?, "completed");
-    Ok((served?, worked?).0)
+    served?;
+    Ok(worked?)
 }
 
 #[test]

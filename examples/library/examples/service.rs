@@ -114,7 +114,8 @@ async fn serve(
         interrupt.finish();
     });
     let (served, worked) = tokio::join!(serving, worker.run());
-    Ok((served?, worked?).0)
+    served?;
+    Ok(worked?)
 }
 
 struct Visitor(reqwest::Client, String, &'static str);

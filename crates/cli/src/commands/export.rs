@@ -102,7 +102,8 @@ impl Following {
             }
         };
         match outcome {
-            Err(error) if !is_closed_pipe(&error) => Err(failure(error)),
+            // A follower is a service, whose supervisor must hear that its reader has gone.
+            Err(error) if self.follow || !is_closed_pipe(&error) => Err(failure(error)),
             _ => Ok(follower.delivered()),
         }
     }

@@ -77,7 +77,9 @@ impl Mint {
                 "The token of {name}, which is shown only now: {}",
                 token.expose()
             ));
-            terminal::remark("Add this to the config, and start `serve` again:");
+            terminal::remark(
+                "Put this in the config, in place of any earlier table of theirs, and start `serve` again:",
+            );
             terminal::print_verbatim(&table)?;
         }
         Ok(Exit::Done)

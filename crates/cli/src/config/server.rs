@@ -6,7 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use serde::Deserialize;
 use stepgate_core::{Approvers, Digest, Gate, GateBuilder, InvalidInput, NewRun};
 use stepgate_server::webhook::{Endpoint, Secret, Topic};
-use stepgate_server::{Identity, Role, Server, ServerBuilder};
+use stepgate_server::{Identity, Role, Server, ServerBuilder, StartRequest};
 use toml::Spanned;
 
 use super::values::Variable;
@@ -240,7 +240,7 @@ impl ConsolePlan<'_> {
 
 fn as_the_agent_of(
     config: &Config,
-) -> impl Fn(NewRun, &Identity) -> Result<NewRun, InvalidInput> + use<> {
+) -> impl Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + use<> {
     let (agent, limits) = (config.agent_id(), config.limits().for_new_run());
     let scope = config.scope().map(str::to_owned);
     move |run, _| {

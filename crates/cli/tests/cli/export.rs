@@ -123,12 +123,21 @@ fn from_now_passes_over_what_is_stored() {
 }
 
 #[test]
-fn a_closed_pipe_is_no_error_and_moves_no_cursor() {
+fn a_closed_pipe_is_an_error_only_to_a_follower_and_moves_no_cursor() {
     let project = looked_up();
     // A pipe's other end could live on for a moment, in a child of another test.
     let (unread, _other_end) = UnixStream::pair().unwrap();
     unread.shutdown(Shutdown::Write).unwrap();
     let unread = OwnedFd::from(unread);
+    let mut follower = project.command("export jsonl --follow --cursor place");
+    assert_eq!(
+        follower
+            .stdout(unread.try_clone().unwrap())
+            .status()
+            .unwrap()
+            .code(),
+        Some(1)
+    );
     let mut command = project.command("export jsonl --cursor place");
     assert!(command.stdout(unread).status().unwrap().success());
     let exported = project.run("export jsonl --cursor place").exits(0);

@@ -7,7 +7,7 @@ use super::{Ledger, Loaded, scope};
 use crate::journal::{Entry, RunEnded, RunStarted, Tip};
 use crate::run::Synopsis;
 use crate::store::{Append, ApprovalRow, Commit, Head, Index, LeaseChange, Page};
-use crate::{ApprovalView, Error, Reason, Run, RunId};
+use crate::{ApprovalView, Error, Need, Reason, Run, RunId};
 
 impl Ledger {
     /// Seals `entries`, which lead from `before` to `after`, as the first append of a commit.
@@ -104,6 +104,7 @@ impl Ledger {
             .collect();
         let mut synopsis = synopsis.cancelled(at);
         synopsis.summary.pending_approvals = open.len() - void.len();
+        synopsis.summary.need = (open.len() > void.len()).then_some(Need::Outcome);
         let mut append = Append::new(id.clone(), head.revision, vec![record], synopsis.index()?);
         append.approvals = void;
         append.lease = LeaseChange::Clear;
@@ -123,6 +124,7 @@ impl Synopsis {
         Ok(Index {
             status: summary.status,
             reason: summary.reason,
+            need: summary.need,
             agent: summary.agent.name.clone(),
             created_at: summary.created_at,
             deadline: summary.deadline,

@@ -5,6 +5,7 @@ mod audit;
 mod follow;
 mod import;
 mod lookup;
+mod pending;
 mod prune;
 mod reader;
 mod recheck;

@@ -3,11 +3,8 @@
 use crate::journal::{Entry, Event, Journal};
 use crate::ledger::{Ledger, Loaded, Trust};
 use crate::run::Synopsis;
-use crate::store::{Head, Lease, Page, Record, RunQuery, Store, StoreError, Topic, Watch};
-use crate::{
-    ApprovalView, Audit, AuditKey, Damage, Error, EventMask, Run, RunId, RunSummary, Secrets,
-    StepView,
-};
+use crate::store::{Head, Lease, Page, Record, RunQuery, Store, Topic, Watch};
+use crate::{Audit, AuditKey, Damage, Error, EventMask, Run, RunId, RunSummary, Secrets, StepView};
 
 /// How many records the search for a step's beginning reads at a time.
 const LOOK_BACK: u64 = 32;
@@ -80,36 +77,6 @@ impl Reader {
     /// A run's lease, which may have expired.
     pub async fn lease(&self, run: &RunId) -> Result<Option<Lease>, Error> {
         Ok(self.ledger.head(run).await?.lease)
-    }
-
-    /// The pending approvals of one run or of all, oldest first, unknown outcomes included.
-    /// Each is checked against its hash, so that nobody is shown one thing and approves another.
-    /// One that fails is taken from its run's journal instead, or left out if that is damaged too.
-    pub async fn approvals(
-        &self,
-        run: Option<&RunId>,
-        page: Page,
-    ) -> Result<Vec<ApprovalView>, Error> {
-        let bodies = self.ledger.store.approvals(run, page).await?;
-        let mut views = Vec::new();
-        for body in bodies {
-            let view: ApprovalView = serde_json::from_slice(&body).map_err(|error| {
-                StoreError::Format(format!("an open approval cannot be read: {error}"))
-            })?;
-            if view.matches_its_hash() {
-                views.push(view.masked(&self.secrets));
-                continue;
-            }
-            match self.run(&view.run).await {
-                Ok(run) => {
-                    let recorded = run.pending_approvals().find(|asked| asked.id() == view.id);
-                    views.extend(recorded.map(|asked| run.view_approval(asked)));
-                }
-                Err(Error::Damaged(_) | Error::NotFound(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(views)
     }
 
     /// A page of a run's steps.
@@ -294,6 +261,7 @@ pub(crate) fn synopsis(head: &Head) -> Synopsis {
         let summary = &mut synopsis.summary;
         summary.status = head.index.status;
         summary.reason = head.index.reason;
+        summary.need = head.index.need;
         summary.agent.name.clone_from(&head.index.agent);
         summary.created_at = head.index.created_at;
         summary.updated_at = head.index.created_at;

@@ -10,6 +10,8 @@ use crate::{ApprovalId, ApprovalStatus, CallId, Digest, Json, Terms, Timestamp};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Approval {
     pub(super) request: ApprovalRequested,
+    /// The claim or the edited arguments that it was asked about. With none, those that were proposed.
+    pub(super) subject: Option<Json>,
     pub(super) requested_at: Timestamp,
     pub(super) status: ApprovalStatus,
     pub(super) votes: Vec<Vote>,

@@ -21,8 +21,16 @@ impl Step {
             None => ensure(self.claim.is_some(), "nothing claimed completion")?,
         }
         self.void_approvals(request.call);
+        let subject = match request.call {
+            Some(call) => self
+                .calls
+                .get(call.index())
+                .and_then(|call| Some(call.edit()?.args.clone())),
+            None => self.claim.clone(),
+        };
         self.approvals.push(Approval {
             request: request.clone(),
+            subject,
             requested_at: at,
             status: ApprovalStatus::Pending,
             votes: Vec::new(),

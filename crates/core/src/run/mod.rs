@@ -28,7 +28,7 @@ pub use approval::{Approval, Interruption, Vote};
 pub use call::Call;
 pub(crate) use call::Phase;
 pub(crate) use guards::Stop;
-pub use status::{ApprovalStatus, CallStatus, Reason, RunStatus, WaitingFor};
+pub use status::{ApprovalStatus, CallStatus, Need, Reason, RunStatus, WaitingFor};
 pub use step::Step;
 use steps::Steps;
 pub use summary::RunSummary;

@@ -42,6 +42,18 @@ words! {
 }
 
 words! {
+    /// The most pressing thing that a run needs of a person.
+    Need as "need" {
+        /// Word of an unknown outcome. A run that has ended may still need it.
+        Outcome = "outcome",
+        /// An approval.
+        Approval = "approval",
+        /// The answer to a question.
+        Reply = "reply",
+    }
+}
+
+words! {
     /// Why a run ended or was paused.
     Reason as "reason" {
         /// The goal was met.

@@ -11,7 +11,8 @@ use crate::journal::{AttemptReserved, Paused};
 use crate::model::Usage;
 use crate::value::shorten;
 use crate::{
-    AgentId, CallId, CallStatus, Json, Reason, RunId, RunStatus, Secrets, Timestamp, WaitingFor,
+    AgentId, CallId, CallStatus, Json, Need, Reason, RunId, RunStatus, Secrets, Timestamp,
+    WaitingFor,
 };
 
 /// A run at a glance.
@@ -52,6 +53,9 @@ pub struct RunSummary {
     pub step_count: usize,
     /// How many approvals wait for a person, unknown outcomes included.
     pub pending_approvals: usize,
+    /// The most pressing thing that it needs of a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub need: Option<Need>,
     /// How many holders in a row have died on it without its getting any further.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub takeovers: u64,
@@ -115,11 +119,24 @@ impl Run {
             usage: self.usage,
             step_count: self.step_count(),
             pending_approvals: self.pending_approvals().count(),
+            need: self.need(),
             takeovers: self.takeovers(),
             last_error: self.last_error().map(str::to_owned),
             created_at: self.standing.created_at,
             updated_at: self.updated_at,
             deadline: self.deadline(),
+        }
+    }
+
+    fn need(&self) -> Option<Need> {
+        match self
+            .pending_approvals()
+            .map(|asked| asked.terms().is_interruption())
+            .max()
+        {
+            Some(true) => Some(Need::Outcome),
+            Some(false) => Some(Need::Approval),
+            None => (self.waiting_for() == Some(WaitingFor::Reply)).then_some(Need::Reply),
         }
     }
 

@@ -91,7 +91,7 @@ pub struct ApprovalView {
     pub tool: Option<String>,
     /// The hash of that tool's spec.
     pub spec: Option<Digest>,
-    /// The call's arguments as they now stand, or the result of a completion.
+    /// The call's arguments as they stood when it was asked, or the result of a completion.
     pub args: Json,
     /// What is granted.
     pub capability: Json,
@@ -199,12 +199,7 @@ impl Run {
     /// An approval with nothing masked, so that it can be checked against its hash.
     pub(crate) fn approval_row(&self, approval: &Approval) -> ApprovalView {
         let call = approval.call().and_then(|id| self.call(id));
-        let subject = match call {
-            Some(call) => call.args(),
-            None => self
-                .step(approval.id().step())
-                .and_then(|step| step.claim.as_ref()),
-        };
+        let subject = approval.subject.as_ref().or_else(|| call?.proposed_args());
         let terms = approval.terms().clone();
         ApprovalView {
             id: approval.id(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Lease;
-use crate::{Digest, Reason, RunId, RunStatus, Timestamp};
+use crate::{Digest, Need, Reason, RunId, RunStatus, Timestamp};
 
 /// One event as it is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +108,8 @@ pub struct Index {
     pub status: RunStatus,
     /// Why it ended or was paused.
     pub reason: Option<Reason>,
+    /// What it needs of a person.
+    pub need: Option<Need>,
     /// The name of its agent, which never changes.
     pub agent: String,
     /// When it was created, which never changes.
@@ -119,11 +121,12 @@ pub struct Index {
 }
 
 impl Index {
-    /// An index row with no reason or deadline.
+    /// An index row with no reason, need or deadline.
     pub fn new(status: RunStatus, agent: String, created_at: Timestamp, body: Vec<u8>) -> Self {
         Self {
             status,
             reason: None,
+            need: None,
             agent,
             created_at,
             deadline: None,

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Index, MAX_PAGE, Record};
-use crate::{Reason, RunId, RunStatus, Timestamp};
+use crate::{Need, Reason, RunId, RunStatus, Timestamp};
 
 /// Something in a store that no commit could have put there.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,6 +121,8 @@ pub struct RunQuery {
     pub statuses: Vec<RunStatus>,
     /// Only this reason.
     pub reason: Option<Reason>,
+    /// Only this need.
+    pub need: Option<Need>,
     /// Only runs of the agent with this name.
     pub agent: Option<String>,
     /// Only runs that have a pending approval, whether or not they have ended.

@@ -20,7 +20,10 @@ const PROBLEMS_SHOWN: usize = 5;
 /// # Ok::<(), stepgate_core::InvalidInput>(())
 /// ```
 #[derive(Debug)]
-pub struct ArgumentCheck(jsonschema::Validator);
+pub struct ArgumentCheck {
+    validator: jsonschema::Validator,
+    quotes_values: bool,
+}
 
 impl ArgumentCheck {
     /// Compiles the tool's schema under the draft that it declares. A schema that refers to
@@ -28,14 +31,27 @@ impl ArgumentCheck {
     /// fetched or read.
     pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
         let compile = || jsonschema::options().offline().build(spec.schema().value());
-        let compiled = contain(compile).and_then(|built| built.map_err(|e| describe(&e)));
-        compiled.map(Self).map_err(|problem| {
-            InvalidInput::new(format!(
-                "the schema of tool `{}` is not usable: {}",
-                spec.name(),
-                shorten(&problem, 400)
-            ))
-        })
+        let compiled = contain(compile).and_then(|built| built.map_err(|e| describe(&e, true)));
+        compiled
+            .map(|validator| Self {
+                validator,
+                quotes_values: true,
+            })
+            .map_err(|problem| {
+                InvalidInput::new(format!(
+                    "the schema of tool `{}` is not usable: {}",
+                    spec.name(),
+                    shorten(&problem, 400)
+                ))
+            })
+    }
+
+    /// Says whether an error may quote the value that it is about.
+    pub(crate) fn quoting_values(self, quotes_values: bool) -> Self {
+        Self {
+            quotes_values,
+            ..self
+        }
     }
 
     /// Puts `args` in canonical form and validates that form.
@@ -84,11 +100,14 @@ impl ArgumentCheck {
     }
 
     fn problems(&self, args: &Json) -> Option<String> {
-        if self.0.is_valid(args.value()) {
+        if self.validator.is_valid(args.value()) {
             return None;
         }
-        let problems = self.0.iter_errors(args.value()).take(PROBLEMS_SHOWN);
-        let described = problems.map(|error| describe(&error));
+        let problems = self
+            .validator
+            .iter_errors(args.value())
+            .take(PROBLEMS_SHOWN);
+        let described = problems.map(|error| describe(&error, self.quotes_values));
         Some(described.collect::<Vec<_>>().join("; "))
     }
 }
@@ -107,10 +126,10 @@ fn unusable(error: JsonError) -> InvalidInput {
     InvalidInput::new(format!("the arguments are not usable JSON: {error}"))
 }
 
-fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+fn describe(error: &jsonschema::ValidationError<'_>, quotes_values: bool) -> String {
     // A long value would push the reason out of the message.
     let problem = match error.to_string() {
-        short if short.len() <= 200 => short,
+        short if quotes_values && short.len() <= 200 => short,
         _ => shorten(&error.masked().to_string(), 400),
     };
     match error.instance_path().as_str() {

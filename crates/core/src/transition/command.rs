@@ -46,7 +46,9 @@ pub(crate) fn edit(draft: &mut Draft, answer: &Answer, args: &str) -> Result<(),
         .tool_set()
         .get(call.tool())
         .ok_or_else(|| Refusal::InvalidEdit("the tool is not on offer any more".into()))?;
+    // What stands in for a mask is checked too, and is not the editor's to see.
     let args = ArgumentCheck::new(spec)
+        .map(|check| check.quoting_values(!args.contains(crate::Secrets::MASK)))
         .and_then(|check| check.check(&unmasked(args, call.args())?, run.limits()))
         .map_err(|problem| Refusal::InvalidEdit(problem.to_string()))?;
     if call.args() == Some(&args) {

@@ -242,6 +242,7 @@ async fn a_listed_approval_that_does_not_match_its_hash_is_not_shown() {
         (":40", ":4"),
         ("\"pay\"", "\"look\""),
         ("remote_mutation", "read_only"),
+        ("{", "["),
     ] {
         let stored = Stored::new().await;
         stored.w.driver([pay(40)]).start(goal()).await.unwrap();

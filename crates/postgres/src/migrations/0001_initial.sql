@@ -6,6 +6,7 @@ CREATE TABLE runs (
     revision      bigint NOT NULL,
     status        text NOT NULL,
     reason        text,
+    need          text,
     agent         text NOT NULL,
     created_at    bigint NOT NULL,
     deadline      bigint,
@@ -20,6 +21,7 @@ CREATE TABLE runs (
 ) WITH (fillfactor = 70);
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE INDEX runs_by_reason ON runs (reason, number) WHERE reason IS NOT NULL;
+CREATE INDEX runs_by_need ON runs (need, number) WHERE need IS NOT NULL;
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 CREATE INDEX runs_for_executors ON runs (number)
     WHERE status IN ('queued', 'running') OR (status = 'paused' AND holder IS NOT NULL);
@@ -94,7 +96,7 @@ CREATE TYPE label AS (key text, value text);
 CREATE TYPE approval_change AS (id text, body bytea);
 CREATE TYPE append AS (
     id text, revision bigint, added bigint,
-    status text, reason text, agent text, created_at bigint, deadline bigint, summary bytea,
+    status text, reason text, need text, agent text, created_at bigint, deadline bigint, summary bytea,
     labels label[], approvals approval_change[],
     needs_free boolean, needs_fence bigint,
     keeps_lease boolean, holder text, fence bigint, ttl bigint
@@ -162,7 +164,8 @@ BEGIN
     FOREACH a IN ARRAY asked.appends LOOP
         -- A transaction may have its id from before the one that it waited for, so a stamp never falls.
         UPDATE runs SET
-            revision = a.revision + a.added, status = a.status, reason = a.reason, deadline = a.deadline,
+            revision = a.revision + a.added, status = a.status, reason = a.reason, need = a.need,
+            deadline = a.deadline,
             holder = CASE WHEN a.keeps_lease THEN holder ELSE a.holder END,
             fence = CASE WHEN a.keeps_lease THEN fence ELSE a.fence END,
             lease_ends_at = CASE WHEN a.keeps_lease THEN lease_ends_at ELSE moment + a.ttl END,
@@ -171,9 +174,9 @@ BEGIN
             stamp = greatest(stamp, own_stamp), summary = a.summary
         WHERE id = a.id RETURNING number, stamp INTO head;
         IF NOT FOUND THEN
-            INSERT INTO runs (id, revision, status, reason, agent, created_at, deadline,
+            INSERT INTO runs (id, revision, status, reason, need, agent, created_at, deadline,
                               holder, fence, lease_ends_at, stamp, summary)
-            VALUES (a.id, a.added, a.status, a.reason, a.agent, a.created_at, a.deadline,
+            VALUES (a.id, a.added, a.status, a.reason, a.need, a.agent, a.created_at, a.deadline,
                     a.holder, a.fence, moment + a.ttl, own_stamp, a.summary)
             RETURNING number, stamp INTO head;
             INSERT INTO labels SELECT head.number, key, value FROM unnest(a.labels);
@@ -224,7 +227,8 @@ BEGIN
     -- Subqueries and not joins, for which a plan made on small tables would read all of large ones.
     numbers := ARRAY(
         SELECT (SELECT number FROM runs
-                WHERE id = s.id AND revision = s.revision AND status || '' = 'running' AND reason IS NULL
+                WHERE id = s.id AND revision = s.revision AND status || '' = 'running'
+                  AND reason IS NULL AND need IS NULL
                   AND holder = s.holder AND fence = s.fence AND moment < lease_ends_at
                   AND deadline IS NOT DISTINCT FROM s.deadline AND stamp <= own_stamp
                   AND (SELECT true FROM keyed_rows WHERE key = s.absent) IS NULL

@@ -5,6 +5,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use stepgate_core::Digest;
 
 /// What somebody may do. Each role may do all that those before it may.
 #[derive(
@@ -51,7 +52,8 @@ impl Identity {
         }
     }
 
-    /// Leaves them only the runs that have this label too. To them, no other run exists.
+    /// Leaves them only the runs that have this label too. To them, no other run exists. A key has
+    /// one value, which is the last that is given.
     #[must_use]
     pub fn confined_to(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(key.into(), value.into());
@@ -71,6 +73,11 @@ impl Identity {
     /// The labels that they are confined to.
     pub fn labels(&self) -> &BTreeMap<String, String> {
         &self.labels
+    }
+
+    /// What tells them from others. Two tenants may each have somebody of one name.
+    pub(crate) fn key(&self) -> Digest {
+        Digest::of(format!("{:?}", (&self.name, &self.labels)).as_bytes())
     }
 }
 

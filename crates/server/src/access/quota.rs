@@ -40,7 +40,7 @@ impl Quotas {
         if self.requests.len() > CROWD {
             self.requests.retain_recent();
         }
-        self.requests.check_key(&key(identity)).map_err(|_| {
+        self.requests.check_key(&identity.key()).map_err(|_| {
             let limit = self.per_minute;
             Code::TooManyRequests.because(format!("the limit is {limit} requests a minute"))
         })
@@ -49,7 +49,7 @@ impl Quotas {
     pub(crate) fn seat(&self, identity: &Identity) -> Result<Seat> {
         let mut streams = self.streams.lock().unwrap_or_else(PoisonError::into_inner);
         streams.retain(|_, seats| Arc::strong_count(seats) > 1);
-        let seats = streams.entry(key(identity)).or_default();
+        let seats = streams.entry(identity.key()).or_default();
         if Arc::strong_count(seats) > MAX_STREAMS {
             let limit = format!("the limit is {MAX_STREAMS} open streams");
             return Err(Code::TooManyRequests.because(limit));
@@ -58,9 +58,4 @@ impl Quotas {
             _counted: seats.clone(),
         })
     }
-}
-
-/// Two tenants may each have somebody of one name.
-fn key(identity: &Identity) -> Digest {
-    Digest::of(format!("{:?}", (identity.name(), identity.labels())).as_bytes())
 }

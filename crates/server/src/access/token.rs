@@ -1,8 +1,9 @@
 //! Bearer tokens, which the server knows only by their hashes.
 
+use std::str::FromStr;
 use std::{fmt, io};
 
-use stepgate_core::Digest;
+use stepgate_core::{Digest, InvalidInput};
 
 /// A secret that stands for an operator.
 #[derive(Clone)]
@@ -33,6 +34,22 @@ impl Token {
     pub(crate) fn digest_of(text: &str) -> Option<Digest> {
         let text = text.trim();
         (text.len() >= Self::MIN_LENGTH).then(|| Digest::of(text.as_bytes()))
+    }
+}
+
+impl FromStr for Token {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Self, InvalidInput> {
+        let short = || {
+            InvalidInput::new(format!(
+                "a token has at least {} characters",
+                Self::MIN_LENGTH
+            ))
+        };
+        Self::digest_of(text)
+            .map(|_| Self(text.trim().to_owned()))
+            .ok_or_else(short)
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) async fn list_approvals(
     _: Nothing,
     Params(range): Params<ApprovalRange>,
 ) -> Result<Json<ApprovalPage>> {
-    let page = desk.asking(range.after, range.limit.0).await?;
+    let page = desk.asking(None, range.after, range.limit.0).await?;
     Ok(Json(ApprovalPage {
         approvals: page
             .runs

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stepgate_core::store::{Lease, Page, RunQuery};
 use stepgate_core::{
-    ApprovalView, Error, Reason, RunId, RunStatus, RunSummary, StepView, Timestamp,
+    ApprovalView, Error, Need, Reason, RunId, RunStatus, RunSummary, StepView, Timestamp,
 };
 
 use super::decisions::Ignored;
@@ -55,6 +55,8 @@ pub(super) struct Filters {
     status: Vec<RunStatus>,
     /// Only runs that ended or paused for this reason.
     reason: Option<Reason>,
+    /// Only runs that need this of a person.
+    need: Option<Need>,
     /// Only runs of the agent with this name.
     agent: Option<String>,
     /// Only runs with all of these labels, each as `KEY=VALUE`.
@@ -83,6 +85,7 @@ pub(super) async fn list_runs(
     let (mut query, Limit(limit)) = (RunQuery::default(), filters.limit);
     query.statuses = filters.status;
     query.reason = filters.reason;
+    query.need = filters.need;
     query.agent = filters.agent;
     query.labels = filters
         .label
@@ -108,7 +111,7 @@ pub(super) struct Start {
     goal: String,
     /// With an id, asking twice starts one run.
     id: Option<RunId>,
-    /// Names to find it by. It also gets those that the credential is confined to.
+    /// Names to find it by. A confined credential's runs get its labels, and no others.
     #[serde(default)]
     labels: BTreeMap<String, String>,
     /// A value for tools and the policy, which the model never sees.

@@ -64,7 +64,7 @@ pub(super) async fn render(
             }
         }
         div.split {
-            section #request.card.first { (request(&approval)) }
+            section #request.card.first { (request(&approval)) div #edit data-live { (edit(&approval, &steps)) } }
             aside {
                 section #standing.card data-live { (standing(visit, &run, &approval, &steps)) }
                 (decide::forms(visit, &run, &approval, refused.map(|(form, _)| form)))
@@ -122,6 +122,18 @@ fn request(approval: &ApprovalView) -> Markup {
     }
 }
 
+/// The arguments that its call has been given since it was asked.
+fn edit(approval: &ApprovalView, steps: &[StepView]) -> Markup {
+    let mut calls = steps.iter().flat_map(|step| &step.calls);
+    let edited = calls.find(|call| Some(call.id) == approval.call && call.args != approval.args);
+    html! {
+        @if let Some(call) = edited {
+            p.notice.wait { "The call was edited after this was asked. Its arguments are now:" }
+            (value(&call.args))
+        }
+    }
+}
+
 fn standing(
     visit: &Visit,
     run: &RunSummary,
@@ -160,9 +172,6 @@ fn standing(
             dd { @for one in &approval.votes { div { (vote(one)) } } @if approval.votes.is_empty() { span.faint { "nobody" } } }
             @if let Some(rejection) = &approval.rejection { dt { "Rejected by" } dd { (vote(rejection)) } }
             @if let Some(editor) = call.and_then(|call| call.edited_by.as_ref()) { dt { "Edited by" } dd { strong { (line(editor)) } } }
-        }
-        @if approval.status == ApprovalStatus::Void && call.is_some_and(|call| call.edited_by.is_some()) {
-            p.notice.wait { "The call was edited. The arguments on this page are the new ones." }
         }
         @if let Some(newer) = successor {
             p { a href=(visit.to(path::approval(&run.id, newer.id))) { "See the newer request for this call" } }

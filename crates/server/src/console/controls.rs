@@ -67,7 +67,7 @@ pub(super) fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) -> Mar
     };
     let form = |fields: Markup| {
         html! {
-            form.stack method="post" action=(visit.to(path::run(&run.id))) {
+            form.stack method="post" action=(visit.form_to(path::run(&run.id))) {
                 input type="hidden" name="step" value=(step);
                 (fields)
             }

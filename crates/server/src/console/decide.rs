@@ -206,7 +206,7 @@ impl Fields<'_> {
     fn form(&self, fields: &Markup) -> Markup {
         let page = path::approval(&self.approval.run, self.approval.id);
         html! {
-            form.stack method="post" action=(self.visit.to(page)) {
+            form.stack method="post" action=(self.visit.form_to(page)) {
                 input type="hidden" name="hash" value=(self.approval.hash);
                 (fields)
             }

@@ -32,7 +32,7 @@ impl Visit {
                     }
                 }
                 span #connection role="status" data-source=(self.to(path::LIVE)) {}
-                span.who {
+                span #who.who data-live {
                     strong { (line(identity.name())) }
                     span.faint { (identity.role()) }
                     @for (key, value) in identity.labels() { span.label { (line(key)) "=" (line(value)) } }
@@ -112,6 +112,11 @@ pub(super) async fn problems_as_pages(
         .path_and_query()
         .map(ToString::to_string)
         .unwrap_or_default();
+    let lost = if request.method().is_safe() {
+        ""
+    } else {
+        "&lost=true"
+    };
     let response = next.run(request).await;
     let is_json = response
         .headers()
@@ -123,7 +128,8 @@ pub(super) async fn problems_as_pages(
     if problem.code == Code::Unauthenticated && !shared.operators.is_empty() && wanted != path::LIVE
     {
         let next: String = byte_serialize(wanted.as_bytes()).collect();
-        return Redirect::to(&base.to(format_args!("{}?next={next}", path::LOGIN))).into_response();
+        return Redirect::to(&base.to(format_args!("{}?next={next}{lost}", path::LOGIN)))
+            .into_response();
     }
     let title = response.status().canonical_reason().unwrap_or_default();
     let main = html! {

@@ -3,8 +3,8 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
-use stepgate_core::store::{MAX_PAGE, Page, RunQuery};
-use stepgate_core::{ApprovalView, RunId, RunStatus, RunSummary, WaitingFor};
+use stepgate_core::store::{Page, RunQuery};
+use stepgate_core::{ApprovalView, Need, RunId, RunStatus, RunSummary};
 
 use super::approval::subject;
 use super::figures::{labels, when, words};
@@ -17,9 +17,12 @@ use crate::problem::Result;
 const APPROVALS: usize = 50;
 const OTHERS: usize = 20;
 
+/// Where each group goes on from.
 #[derive(Debug, Deserialize)]
 pub(super) struct From {
+    unknown: Option<RunId>,
     after: Option<RunId>,
+    question: Option<RunId>,
 }
 
 /// A heading's rows, and where the rest are.
@@ -30,32 +33,17 @@ struct Group {
 }
 
 pub(super) async fn page(visit: Visit, Params(from): Params<From>) -> Result<Response> {
-    let asking = visit.desk.asking(from.after, APPROVALS).await?;
-    let (mut unknown, mut approvals) = (Vec::new(), Vec::new());
-    for (run, asked) in &asking.runs {
-        for approval in asked {
-            let rows = if approval.is_interruption() {
-                &mut unknown
-            } else {
-                &mut approvals
-            };
-            rows.push(approval_row(&visit, run, approval));
-        }
-    }
     let groups = [
-        Group {
-            title: "Unknown outcomes",
-            rows: unknown,
-            more: None,
-        },
-        Group {
-            title: "Approvals",
-            rows: approvals,
-            more: asking
-                .next
-                .map(|run| format!("{}?after={run}", path::INBOX)),
-        },
-        questions(&visit).await?,
+        asked(
+            &visit,
+            "Unknown outcomes",
+            Need::Outcome,
+            "unknown",
+            from.unknown,
+        )
+        .await?,
+        asked(&visit, "Approvals", Need::Approval, "after", from.after).await?,
+        questions(&visit, from.question).await?,
         paused(&visit).await?,
     ];
     let total: usize = groups.iter().map(|group| group.rows.len()).sum();
@@ -87,13 +75,33 @@ pub(super) async fn page(visit: Visit, Params(from): Params<From>) -> Result<Res
     Ok(visit.page(path::INBOX, &title, &main))
 }
 
-async fn questions(visit: &Visit) -> Result<Group> {
-    let waiting = newest(visit, RunStatus::Waiting, MAX_PAGE).await?;
-    let mut asking = waiting
+async fn asked(
+    visit: &Visit,
+    title: &'static str,
+    need: Need,
+    key: &str,
+    after: Option<RunId>,
+) -> Result<Group> {
+    let asking = visit.desk.asking(Some(need), after, APPROVALS).await?;
+    let rows = asking
+        .runs
         .iter()
-        .filter(|run| run.waiting_for == Some(WaitingFor::Reply));
+        .flat_map(|(run, asked)| asked.iter().map(move |one| approval_row(visit, run, one)));
+    Ok(Group {
+        title,
+        rows: rows.collect(),
+        more: asking
+            .next
+            .map(|run| format!("{}?{key}={run}", path::INBOX)),
+    })
+}
+
+async fn questions(visit: &Visit, after: Option<RunId>) -> Result<Group> {
+    let mut query = RunQuery::default();
+    (query.need, query.after, query.page) = (Some(Need::Reply), after, Page::new(0, OTHERS + 1));
+    let asking = visit.desk.runs(query).await?;
     let mut rows = Vec::new();
-    for run in asking.by_ref().take(OTHERS) {
+    for run in asking.iter().take(OTHERS) {
         let mut last = visit
             .desk
             .steps(run, Page::new(run.step_count.saturating_sub(1), 1))
@@ -101,8 +109,8 @@ async fn questions(visit: &Visit) -> Result<Group> {
         let question = last.steps.pop().map(|step| step.text).unwrap_or_default();
         rows.push(run_row(visit, run, "question", &question));
     }
-    let has_more = asking.next().is_some() || waiting.len() == MAX_PAGE;
-    let more = has_more.then(|| format!("{}?status=waiting", path::RUNS));
+    let more = (asking.len() > OTHERS)
+        .then(|| format!("{}?question={}", path::INBOX, asking[OTHERS - 1].id));
     Ok(Group {
         title: "Questions",
         rows,
@@ -111,7 +119,10 @@ async fn questions(visit: &Visit) -> Result<Group> {
 }
 
 async fn paused(visit: &Visit) -> Result<Group> {
-    let paused = newest(visit, RunStatus::Paused, OTHERS + 1).await?;
+    let mut query = RunQuery::default();
+    (query.statuses, query.newest_first) = (vec![RunStatus::Paused], true);
+    query.page = Page::new(0, OTHERS + 1);
+    let paused = visit.desk.runs(query).await?;
     let rows = paused.iter().take(OTHERS).map(|run| {
         let reason = run.reason.map_or_else(|| "by a person".to_owned(), words);
         run_row(
@@ -127,14 +138,6 @@ async fn paused(visit: &Visit) -> Result<Group> {
         rows: rows.collect(),
         more,
     })
-}
-
-async fn newest(visit: &Visit, status: RunStatus, limit: usize) -> Result<Vec<RunSummary>> {
-    let mut query = RunQuery::default();
-    query.statuses = vec![status];
-    query.newest_first = true;
-    query.page = Page::new(0, limit);
-    visit.desk.runs(query).await
 }
 
 fn approval_row(visit: &Visit, run: &RunSummary, approval: &ApprovalView) -> Markup {

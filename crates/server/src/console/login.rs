@@ -5,12 +5,13 @@ use axum::http::HeaderMap;
 use axum::http::header::SET_COOKIE;
 use axum::response::{IntoResponse, Redirect, Response};
 use cookie::{Cookie, SameSite};
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
 use stepgate_core::Error;
 
 use super::frame::{bare, refused};
 use super::path::{self, Base};
+use super::text::line;
 use super::visit::FromOwnPage;
 use crate::access::Sessions;
 use crate::body::{Filled, Params};
@@ -21,6 +22,8 @@ use crate::server::Shared;
 #[serde(default)]
 pub(super) struct Onward {
     next: String,
+    /// Whether a form was sent with no session.
+    lost: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,16 +33,29 @@ pub(super) struct Login {
     next: String,
 }
 
-pub(super) async fn form(base: Base, Params(onward): Params<Onward>) -> Response {
-    page(&base, &onward.next, false)
+pub(super) async fn form(
+    State(shared): State<Shared>,
+    base: Base,
+    headers: HeaderMap,
+    Params(onward): Params<Onward>,
+) -> Response {
+    let remark = html! {
+        @if let Some(current) = shared.sessions.find(&headers, shared.store.now()) {
+            p #current.notice.wait {
+                "You are " a href=(base.to(path::INBOX)) { "logged in" } " as " strong { (line(current.name())) }
+                ". Logging in again changes that in every tab."
+            }
+        } @else if onward.lost {
+            p.notice.bad role="alert" { "You had been logged out, so nothing was recorded. Log in, and do it again." }
+        }
+    };
+    page(&base, &onward.next, &remark)
 }
 
-fn page(base: &Base, next: &str, has_failed: bool) -> Response {
+fn page(base: &Base, next: &str, remark: &Markup) -> Response {
     let main = html! {
         h1 { "Log in" }
-        @if has_failed {
-            p.notice.bad role="alert" { "That token is not known here. A login link ends with the process that printed it." }
-        }
+        (remark)
         form #login.stack method="post" action=(base.to(path::LOGIN)) {
             input type="hidden" name="next" value=(next);
             label { "Your token" input type="password" name="token" required autofocus autocomplete="current-password"; }
@@ -58,7 +74,10 @@ pub(super) async fn enter(
 ) -> Result<Response> {
     let Some(identity) = shared.owner_of(&login.token) else {
         let problem = Code::Forbidden.because("the token is not known");
-        return Ok(refused(page(&base, &login.next, true), problem));
+        let remark = html! {
+            p.notice.bad role="alert" { "That token is not known here. A login link ends with the process that printed it." }
+        };
+        return Ok(refused(page(&base, &login.next, &remark), problem));
     };
     shared.sessions.close(&headers);
     let session = shared.sessions.open(identity, shared.store.now());

@@ -113,7 +113,7 @@ fn render(
         @if visit.desk.may_start() {
             details.fold.start open[!goal.is_empty()] {
                 summary { "Start a run" }
-                form.stack method="post" action=(visit.to(path::RUNS)) {
+                form.stack method="post" action=(visit.form_to(path::RUNS)) {
                     label { "Its goal" textarea name="goal" rows="2" required { "\n" (goal) } }
                     button.primary { "Queue it for a worker" }
                 }

@@ -55,14 +55,23 @@ fn nested(value: &Value, depth: usize) -> Markup {
         html! { dl { @for (key, value) in rows { dt { (key) } dd { (nested(value, depth + 1)) } } } }
     };
     match value {
-        Value::String(text) => html! { q { (prose(text)) } },
+        Value::String(text) => quoted(text),
         Value::Object(_) | Value::Array(_) if depth >= MAX_NESTING => {
             html! { code.json { (prose(&format!("{value:#}"))) } }
         }
         Value::Object(members) if !members.is_empty() => rows(
             members
                 .iter()
-                .map(|(key, value)| (line(key), value))
+                .map(|(key, value)| {
+                    (
+                        if is_plain(key) {
+                            line(key)
+                        } else {
+                            quoted(key)
+                        },
+                        value,
+                    )
+                })
                 .collect(),
         ),
         Value::Array(items) if !items.is_empty() => rows(
@@ -74,6 +83,23 @@ fn nested(value: &Value, depth: usize) -> Markup {
         ),
         // As it is hashed and handed to the tool, where `Value` would write 1e20 in its own way.
         scalar => html! { code { (Json::from(scalar)) } },
+    }
+}
+
+fn is_plain(key: &str) -> bool {
+    !key.is_empty() && !key.contains(char::is_whitespace)
+}
+
+/// A string in which a line's end or a tab cannot be taken for spaces.
+fn quoted(text: &str) -> Markup {
+    html! {
+        q { bdi.prose {
+            @for piece in text.split_inclusive(['\n', '\t']) {
+                (marked(piece.trim_end_matches(['\n', '\t']), is_hidden))
+                @if piece.ends_with('\n') { span.newline {} "\n" }
+                @if piece.ends_with('\t') { span.tab {} "\t" }
+            }
+        } }
     }
 }
 

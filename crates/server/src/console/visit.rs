@@ -13,6 +13,12 @@ use crate::desk::Desk;
 use crate::problem::{Code, Problem, Result};
 use crate::server::Shared;
 
+const MADE_FOR: &str = "for=";
+
+fn mark(identity: &Identity) -> String {
+    format!("{:.16}", identity.key())
+}
+
 pub(super) struct Visit {
     pub(super) desk: Desk,
     pub(super) base: Base,
@@ -23,6 +29,14 @@ pub(super) struct Visit {
 impl Visit {
     pub(super) fn to(&self, path: impl Display) -> String {
         self.base.to(path)
+    }
+
+    /// Where a form goes. It names whom its page was made for, since another tab can change the login.
+    pub(super) fn form_to(&self, path: impl Display) -> String {
+        self.to(format_args!(
+            "{path}?{MADE_FOR}{}",
+            mark(self.desk.identity())
+        ))
     }
 
     pub(super) fn go_to(&self, path: impl Display) -> Response {
@@ -42,6 +56,16 @@ impl FromRequestParts<Shared> for Visit {
             None => Desk::from_request_parts(parts, shared).await?,
         };
         FromOwnPage::from_request_parts(parts, shared).await?;
+        let made_for = parts
+            .uri
+            .query()
+            .and_then(|query| query.strip_prefix(MADE_FOR));
+        if !parts.method.is_safe() && made_for.is_some_and(|other| other != mark(desk.identity())) {
+            return Err(Code::Changed.because(format!(
+                "that page was made for somebody else, and you are now logged in as {}. Nothing was recorded",
+                desk.identity().name()
+            )));
+        }
         let Ok(base) = Base::from_request_parts(parts, shared).await;
         Ok(Self {
             desk,

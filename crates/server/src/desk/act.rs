@@ -5,8 +5,23 @@ use std::collections::BTreeMap;
 use stepgate_core::{AfterRejection, Answer, Digest, Json, NewRun, Resolution, RunId, RunSummary};
 
 use super::{AtApproval, Desk};
-use crate::Role;
+use crate::access::has_all;
 use crate::problem::{Code, Result};
+use crate::{Identity, Role};
+
+/// What an admin has asked for, as [`starts_runs`](crate::ServerBuilder::starts_runs) is shown it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StartRequest {
+    /// Who asks.
+    pub by: Identity,
+    /// What the agent is to achieve.
+    pub goal: String,
+    /// The run's labels.
+    pub labels: BTreeMap<String, String>,
+    /// The run's context, or `null`.
+    pub context: Json,
+}
 
 /// An answer to the request with this hash.
 #[derive(Debug)]
@@ -84,27 +99,26 @@ impl Desk {
         let Some(prepare) = &self.shared.prepare else {
             return Err(Code::Forbidden.because("this server starts no runs"));
         };
-        // Tools and policies take the context's word for who the tenant is.
-        if self.is_confined() && context.is_some() {
-            return Err(
-                Code::Forbidden.because("a confined credential cannot give a run a context")
-            );
+        // Tools and policies take the word of both for who the tenant is.
+        let own = self.identity.labels();
+        if self.is_confined() && (context.is_some() || !has_all(own, &labels)) {
+            return Err(Code::Forbidden.because(
+                "a confined credential cannot give a run a context, or labels but its own",
+            ));
         }
-        for (key, value) in self.identity.labels() {
-            if labels.entry(key.clone()).or_insert_with(|| value.clone()) != value {
-                return Err(
-                    Code::Forbidden.because(format!("your runs are labelled {key}={value}"))
-                );
-            }
-        }
-        let run = NewRun::new(said(goal)?)
-            .context(context.unwrap_or_default())
-            .requested_by(self.identity.name());
+        labels.extend(own.clone());
+        let asked = StartRequest {
+            by: Identity::clone(&self.identity),
+            goal: said(goal)?.to_owned(),
+            labels,
+            context: context.unwrap_or_default(),
+        };
+        let run = NewRun::new(goal)
+            .context(asked.context.clone())
+            .requested_by(asked.by.name());
         let run = id.into_iter().fold(run, NewRun::id);
-        let run = labels
-            .into_iter()
-            .fold(run, |run, (key, value)| run.label(key, value));
-        let run = prepare(run, &self.identity)?;
+        let run = (asked.labels.iter()).fold(run, |run, (key, value)| run.label(key, value));
+        let run = prepare(run, &asked)?;
         Ok(self.shared.gate.enqueue(run).await?.summary())
     }
 }

@@ -18,6 +18,7 @@ use crate::access::has_all;
 use crate::problem::{Code, Problem, Result};
 use crate::server::Shared;
 use crate::{Identity, Role};
+pub use act::StartRequest;
 pub(crate) use act::{Control, Decision, Verdict};
 pub(crate) use feed::{Feed, Vigil};
 pub(crate) use read::{Chain, label};

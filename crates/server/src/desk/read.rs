@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use stepgate_core::store::{Lease, Page, Record, RunQuery};
 use stepgate_core::{
-    ApprovalStatus, ApprovalView, Digest, Error, Refusal, RunId, RunSummary, StepPage,
+    ApprovalStatus, ApprovalView, Digest, Error, Need, Refusal, RunId, RunSummary, StepPage,
 };
 
 use super::{AtApproval, Desk};
@@ -75,9 +75,14 @@ impl Desk {
     }
 
     /// A run's approvals are never parted, so the last run may take a page past `limit`.
-    pub(crate) async fn asking(&self, after: Option<RunId>, limit: usize) -> Result<Asking> {
+    pub(crate) async fn asking(
+        &self,
+        need: Option<Need>,
+        after: Option<RunId>,
+        limit: usize,
+    ) -> Result<Asking> {
         let mut query = RunQuery::default();
-        query.asking = true;
+        (query.need, query.asking) = (need, need.is_none());
         query.after = after;
         query.page = Page::new(0, limit + 1);
         let (mut page, mut count) = (Asking::default(), 0);

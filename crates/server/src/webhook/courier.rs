@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use stepgate_core::Timestamp;
 use stepgate_core::store::{
     Commit, Row, RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError,
 };
+use stepgate_core::{RunId, Timestamp};
 use tokio::sync::Notify;
+use tokio::task::JoinSet;
 
 use super::endpoint::TIMEOUT;
 use super::outbox::AFTER_FAILURE;
@@ -28,15 +28,17 @@ const HELD_FOR: Duration = TIMEOUT.saturating_mul(2);
 #[derive(Debug, Serialize, Deserialize)]
 struct Parcel {
     id: String,
+    run: RunId,
     body: String,
     attempts: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Courier {
     pub(super) endpoint: Endpoint,
     store: Arc<dyn Store>,
     prefix: String,
-    posted: Notify,
+    posted: Arc<Notify>,
 }
 
 impl Courier {
@@ -45,7 +47,7 @@ impl Courier {
             prefix: format!("webhook/{}/due/", endpoint.name()),
             endpoint,
             store,
-            posted: Notify::new(),
+            posted: Arc::default(),
         }
     }
 
@@ -55,6 +57,7 @@ impl Courier {
         self.due(
             &Parcel {
                 id,
+                run: notice.run().clone(),
                 body,
                 attempts: 0,
             },
@@ -68,8 +71,10 @@ impl Courier {
 
     /// It finishes the attempts in hand before it stops.
     pub(super) async fn run(&self, server: &Settings) {
+        let mut sending = JoinSet::new();
         while !server.stopping.is_cancelled() {
-            let rest = match self.round(server).await {
+            while sending.try_join_next().is_some() {}
+            let rest = match self.start_due(&mut sending, server).await {
                 Ok(0) => POLL,
                 Ok(_) => continue,
                 Err(error) => {
@@ -77,24 +82,45 @@ impl Courier {
                     AFTER_FAILURE
                 }
             };
-            let resting = tokio::time::timeout(rest, self.posted.notified());
-            server.stopping.run_until_cancelled(resting).await;
+            tokio::select! {
+                _ = tokio::time::timeout(rest, self.posted.notified()) => {}
+                Some(_) = sending.join_next() => {}
+                () = server.stopping.cancelled() => {}
+            }
         }
+        while sending.join_next().await.is_some() {}
     }
 
-    async fn round(&self, server: &Settings) -> Result<usize, StoreError> {
+    /// Starts as many attempts as there is room for, and says how many notices it looked at.
+    async fn start_due(
+        &self,
+        sending: &mut JoinSet<()>,
+        server: &Settings,
+    ) -> Result<usize, StoreError> {
         let now = sortable(self.store.now());
         let mut query = RowQuery::between(&self.prefix, format!("{}{now}0", self.prefix));
-        query.limit = AT_ONCE;
-        let due = self.store.rows(&query).await?;
-        let attempts = join_all(due.iter().map(|row| self.deliver(row, server))).await;
-        attempts
-            .into_iter()
-            .collect::<Result<(), _>>()
-            .map(|()| due.len())
+        query.limit = AT_ONCE - sending.len();
+        let due = if query.limit > 0 {
+            self.store.rows(&query).await?
+        } else {
+            Vec::new()
+        };
+        for row in &due {
+            let Some((parcel, release)) = self.take(row).await? else {
+                continue;
+            };
+            let (courier, report) = (self.clone(), server.report.clone());
+            sending.spawn(async move {
+                if let Err(trouble) = courier.deliver(parcel, release).await {
+                    report(trouble);
+                }
+            });
+        }
+        Ok(due.len())
     }
 
-    async fn deliver(&self, row: &Row, server: &Settings) -> Result<(), StoreError> {
+    /// The notice and the write that removes it, unless another server has it or its run was pruned.
+    async fn take(&self, row: &Row) -> Result<Option<(Parcel, RowWrite)>, StoreError> {
         let taken = RowWrite::new(
             &row.key,
             RowCondition::Version(row.version),
@@ -113,31 +139,40 @@ impl Courier {
                 row.key
             )));
         };
+        if self.store.head(&parcel.run).await?.is_none() {
+            return self.commit([taken]).await.map(|_| None);
+        }
         parcel.attempts = parcel.attempts.saturating_add(1);
         let held = self.due(&parcel, self.store.now().plus(HELD_FOR))?;
         let release = RowWrite::new(&held.key, RowCondition::Version(1), RowChange::Delete);
-        if !self.commit([taken, held]).await? {
-            return Ok(());
-        }
+        Ok(self
+            .commit([taken, held])
+            .await?
+            .then_some((parcel, release)))
+    }
+
+    async fn deliver(&self, parcel: Parcel, release: RowWrite) -> Result<(), Trouble> {
+        let failed = |error: StoreError| Trouble::Store(error.into());
         let Err(cause) = self
             .endpoint
             .send(&parcel.id, &parcel.body, self.store.now())
             .await
         else {
-            return self.commit([release]).await.map(drop);
+            return self.commit([release]).await.map(drop).map_err(failed);
         };
         let wait = self.endpoint.wait_after(parcel.attempts);
-        let again = self.due(&parcel, self.store.now().plus(wait))?;
+        let again = self
+            .due(&parcel, self.store.now().plus(wait))
+            .map_err(failed)?;
         if again.key != release.key {
-            self.commit([release, again]).await?;
+            self.commit([release, again]).await.map_err(failed)?;
         }
-        server.report(Trouble::Undelivered {
+        Err(Trouble::Undelivered {
             endpoint: self.endpoint.name().to_owned(),
             id: parcel.id,
             attempt: parcel.attempts,
             cause,
-        });
-        Ok(())
+        })
     }
 
     fn due(&self, parcel: &Parcel, time: Timestamp) -> Result<RowWrite, StoreError> {

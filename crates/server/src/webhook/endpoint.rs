@@ -5,8 +5,8 @@ use std::error::Error as _;
 use std::time::Duration;
 use std::{fmt, iter};
 
-use reqwest::Client;
 use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, StatusCode};
 use stepgate_core::{InvalidInput, RunSummary, Timestamp};
 use stepgate_http::client;
 use url::Url;
@@ -111,6 +111,7 @@ impl Endpoint {
             .unwrap_or_default()
     }
 
+    /// It succeeds if the notice is accepted, or refused for good.
     pub(super) async fn send(&self, id: &str, body: &str, now: Timestamp) -> Result<(), String> {
         let mut request = self
             .client
@@ -120,7 +121,11 @@ impl Endpoint {
             request = request.header(name, value);
         }
         match request.body(body.to_owned()).send().await {
-            Ok(response) if response.status().is_success() => Ok(()),
+            Ok(response)
+                if response.status().is_success() || response.status() == StatusCode::GONE =>
+            {
+                Ok(())
+            }
             Ok(response) => Err(format!("it answered {}", response.status())),
             Err(error) => {
                 let error = error.without_url();

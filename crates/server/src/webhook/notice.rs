@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use stepgate_core::journal::{Entry, Event};
 use stepgate_core::store::{Page, Record};
 use stepgate_core::{
-    ApprovalView, Digest, Error, RunId, RunStatus, RunSummary, Timestamp, WaitingFor,
+    ApprovalView, Digest, Error, Reader, Reason, RunId, RunStatus, RunSummary, Timestamp,
+    WaitingFor,
 };
 
 use super::Endpoint;
@@ -57,6 +58,10 @@ struct Question {
 }
 
 impl Notice {
+    pub(super) fn run(&self) -> &RunId {
+        &self.data.run.id
+    }
+
     /// What `endpoint` is owed for `record`, with its id. A wait that is over by now is not news.
     pub(super) async fn of(
         run: &RunId,
@@ -82,7 +87,9 @@ impl Notice {
         let mut occasion = format!("event {}", record.position);
         let is_news = match (topic, Entry::decode(record).map(|entry| entry.event)) {
             (Topic::Ended, _) => true,
-            (Topic::Paused, _) => run.status == RunStatus::Paused,
+            (Topic::Paused, _) => {
+                run.status == RunStatus::Paused && !follows_a_probe(&run, record, reader).await?
+            }
             (_, Ok(Event::ApprovalRequested(asked))) => {
                 let pending = reader.approvals(Some(&run.id), Page::default()).await?;
                 approval = pending.into_iter().find(|view| view.id == asked.approval);
@@ -119,4 +126,23 @@ impl Notice {
         };
         Ok(is_news.then(|| (format!("msg_{id:.32}"), notice)))
     }
+}
+
+/// Whether a run that a worker has tried again is only back in its outage.
+async fn follows_a_probe(run: &RunSummary, pause: &Record, reader: &Reader) -> Result<bool, Error> {
+    /// More than the events of one request and its retries.
+    const LOOK_BACK: usize = 64;
+    if run.reason != Some(Reason::ModelUnavailable) {
+        return Ok(false);
+    }
+    let before = (pause.position as usize).saturating_sub(1);
+    let page = Page::new(before.saturating_sub(LOOK_BACK), before.min(LOOK_BACK));
+    let records = reader.events(&run.id, page).await?;
+    let mut events = records
+        .iter()
+        .rev()
+        .flat_map(Entry::decode)
+        .map(|entry| entry.event);
+    let last = events.find(|event| matches!(event, Event::Decided(_) | Event::Resumed(_)));
+    Ok(matches!(last, Some(Event::Resumed(resumed)) if resumed.by.is_none()))
 }

@@ -100,6 +100,10 @@ impl Outbox {
                 place.reached = record.at;
                 match Notice::of(run, record, &self.courier.endpoint, server).await {
                     Err(Error::NotFound(_)) => {}
+                    // It would fail again, and hold up the news of every other run.
+                    Err(error @ (Error::Damaged(_) | Error::Store(StoreError::Format(_)))) => {
+                        server.report(Trouble::Store(error))
+                    }
                     notice => notices.extend(notice?),
                 }
             }

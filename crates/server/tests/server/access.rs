@@ -103,8 +103,12 @@ async fn a_confined_operators_lists_and_new_runs_keep_to_their_labels() {
         (&started["labels"], &started["requester"]),
         (&json!({"tenant": "acme"}), &json!("acme"))
     );
-    for key in ["labels", "context"] {
-        acme.post("runs", &with(&goal, key, json!({"tenant": "globex"})))
+    for (key, name) in [
+        ("labels", "tenant"),
+        ("labels", "owner"),
+        ("context", "tenant"),
+    ] {
+        acme.post("runs", &with(&goal, key, json!({name: "globex"})))
             .await
             .refused(403, "forbidden");
     }

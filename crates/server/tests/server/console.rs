@@ -178,3 +178,93 @@ async fn every_answer_forbids_inline_script_and_framing() {
         assert_eq!(answer.header("cache-control"), "no-store");
     }
 }
+
+#[tokio::test]
+async fn a_form_counts_for_nobody_but_whom_its_page_was_made_for_and_says_so() {
+    let w = World::new().await;
+    let form = format!(
+        "action=approve&hash={}",
+        w.waiting("r").await["hash"].as_str().unwrap()
+    );
+    let (browser, before) = (browser(&w).await, w.events("r").await);
+    let ((own, _), (other, _)) = (
+        log_in(&browser, "approver", "").await,
+        log_in(&browser, "admin", "").await,
+    );
+    let page = own.page("/runs/r/approvals/ap_0_0").await.text;
+    let action = page
+        .rsplit("action=\"")
+        .next()
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+
+    let refused = other.send("POST", action, form.clone()).await;
+    assert!(refused.status == 412 && refused.text.contains("logged in as admin"));
+    let login = browser.send("POST", action, form.clone()).await;
+    assert!(
+        browser
+            .page(login.header("location"))
+            .await
+            .text
+            .contains("nothing was recorded")
+    );
+    assert_eq!(w.events("r").await, before);
+    assert_eq!(own.send("POST", action, form).await.status, 303);
+}
+
+#[tokio::test]
+async fn no_number_of_approvals_hides_an_unknown_outcome_or_a_question() {
+    let w = World::new().await;
+    for run in 0..51 {
+        w.waiting(&format!("r{run}")).await;
+    }
+    w.start("wired", &wiring()).await;
+    w.gate
+        .operator()
+        .cancel(&id("wired"), "admin")
+        .await
+        .unwrap();
+    w.start("asked", &asking()).await;
+    let viewer = w.caller("viewer").await;
+    let page = viewer.page("/inbox").await.text;
+    for (link, is_shown) in [
+        ("runs/wired/", true),
+        ("runs/asked", true),
+        ("runs/r50/", false),
+        ("inbox?after=r49", true),
+    ] {
+        assert_eq!(page.contains(link), is_shown, "{link}");
+    }
+    assert!(
+        viewer
+            .page("/inbox?after=r49")
+            .await
+            .text
+            .contains("runs/r50/")
+    );
+    assert_eq!(
+        column(&viewer.get("runs?need=outcome").await.ok()["runs"], "id"),
+        json!(["wired"])
+    );
+}
+
+#[tokio::test]
+async fn white_space_cannot_make_two_requests_look_alike() {
+    let w = World::new().await;
+    w.start("r", &[Decision::call("pay", json!({"a ": "ok #\nrm\tx"}))])
+        .await;
+    let page = w
+        .caller("viewer")
+        .await
+        .page("/runs/r/approvals/ap_0_0")
+        .await
+        .text;
+    for shown in [
+        "<q><bdi class=\"prose\">a </bdi></q>",
+        "ok #<span class=\"newline\"></span>\nrm<span class=\"tab\">",
+    ] {
+        assert!(page.contains(shown), "{shown}");
+    }
+}

@@ -191,3 +191,39 @@ async fn a_run_is_started_once_and_then_steered_paused_resumed_and_cancelled() {
         .refused(409, "ended");
     assert!(api.get("runs/r/events").await.text.contains("Be brief."));
 }
+
+#[tokio::test]
+async fn a_refused_edit_does_not_quote_the_secret_that_was_left_masked() {
+    let w = World::new().await;
+    let edit = with(
+        &w.waiting("r").await,
+        "args",
+        json!({"amount": 1, "cvc": "[secret]", "more": 1}),
+    );
+    let refused = w
+        .caller("approver")
+        .await
+        .decide("r", "edit", &edit)
+        .await
+        .refused(422, "invalid_edit")
+        .to_string();
+    assert!(
+        refused.contains("more than 2") && !refused.contains(CVC),
+        "{refused}"
+    );
+}
+
+#[tokio::test]
+async fn an_approval_goes_on_showing_what_it_was_asked_about_after_an_edit() {
+    let w = World::new().await;
+    let (answer, api) = (w.waiting("r").await, w.caller("approver").await);
+    api.decide("r", "edit", &with(&answer, "args", json!({"amount": 9000})))
+        .await
+        .ok();
+    w.resume("r", &paying()).await;
+    let asked = api.get("runs/r/steps").await.ok()["steps"][0]["approvals"].take();
+    assert_eq!(column(&column(&asked, "args"), "amount"), json!([40, 9000]));
+    let page = api.page("/runs/r/approvals/ap_0_0").await.text;
+    let (then, now) = page.split_once("edited after this was asked").unwrap();
+    assert!(then.contains(">40<") && !then.contains(">9000<") && now.contains(">9000<"));
+}

@@ -16,6 +16,7 @@ use crate::support::*;
 /// It passes on each notice that is properly signed, with its id.
 struct Receiver {
     endpoint: Endpoint,
+    /// What it answers. With zero, it never does.
     status: Arc<AtomicU16>,
     notices: mpsc::UnboundedReceiver<(String, Value)>,
 }
@@ -32,9 +33,12 @@ impl Receiver {
             let id = secret
                 .verify(&headers, body.as_bytes(), clock.now())
                 .unwrap();
-            let status = StatusCode::from_u16(answer.load(Ordering::SeqCst)).unwrap();
+            let status = StatusCode::from_u16(answer.load(Ordering::SeqCst));
             sender.send((id.to_owned(), body.parse().unwrap())).unwrap();
-            status
+            match status {
+                Ok(status) => status,
+                Err(_) => std::future::pending().await,
+            }
         };
         tokio::spawn(axum::serve(listener, Router::new().fallback(receive)).into_future());
         Self {
@@ -204,4 +208,69 @@ fn an_endpoint_off_this_machine_needs_tls_and_its_url_is_never_quoted() {
         let error = Endpoint::new("chat", url, Secret::generate().unwrap()).unwrap_err();
         assert!(!error.to_string().contains("private-path"));
     }
+}
+
+#[tokio::test]
+async fn a_delivery_that_hangs_holds_up_no_other() {
+    let w = World::new().await;
+    let mut chat = Receiver::start(&w).await;
+    chat.status.store(0, Ordering::SeqCst);
+    let (report, mut troubles) = mpsc::unbounded_channel();
+    let _sender = Sender::start(
+        w.builder()
+            .on_trouble(move |trouble| drop(report.send(trouble))),
+        &chat.endpoint,
+    )
+    .await;
+    for run in ["a", "b"] {
+        w.waiting(run).await;
+        chat.expect("run.waiting", run).await;
+    }
+    assert!(troubles.try_recv().is_err(), "the first had to time out");
+}
+
+#[tokio::test]
+async fn a_notice_is_given_up_when_the_endpoint_is_gone_or_its_run_is() {
+    let w = World::new().await;
+    let mut chat = Receiver::start(&w).await;
+    for (run, status) in [("pruned", 500), ("unwanted", 410)] {
+        chat.status.store(status, Ordering::SeqCst);
+        let sender = Sender::start(w.builder(), &chat.endpoint).await;
+        w.start(run, &paying()[1..]).await;
+        chat.expect("run.ended", run).await;
+        sender.stop().await;
+        w.gate.store().delete(&id("pruned")).await.unwrap();
+        w.clock.advance(HOUR);
+    }
+    let owed = store::RowQuery::between("webhook/chat/due/", "webhook/chat/due0");
+    assert!(w.gate.store().rows(&owed).await.unwrap().is_empty() && chat.notices.is_empty());
+}
+
+#[tokio::test]
+async fn an_outage_is_told_of_once_however_often_the_run_is_tried() {
+    let w = World::new().await;
+    let mut chat = Receiver::start(&w).await;
+    Sender::start(w.builder(), &chat.endpoint)
+        .await
+        .stop()
+        .await;
+    w.gate
+        .enqueue(NewRun::new("goal").id(id("r")))
+        .await
+        .unwrap();
+    for _ in 0..3 {
+        let mut session = w.gate.attach(Attach::to(&id("r")).unpause()).await.unwrap();
+        let Next::Turn(turn) = session.step().await.unwrap() else {
+            panic!("no turn")
+        };
+        turn.give_up(model::ModelError::new(model::Failure::NotSent, "down").into())
+            .await
+            .unwrap();
+        session.close().await.unwrap();
+    }
+    let sender = Sender::start(w.builder(), &chat.endpoint).await;
+    chat.expect("run.paused", "r").await;
+    w.waiting("next").await;
+    chat.expect("run.waiting", "next").await;
+    sender.stop().await;
 }

@@ -35,7 +35,7 @@ impl World {
     /// `pay` needs approval, and `wire` never answers.
     pub(crate) fn over(store: SqliteStore) -> Self {
         let (clock, paid) = (VirtualClock::new(), Arc::<Mutex<Vec<Value>>>::default());
-        let schema = json!({"type": "object", "properties": {"amount": {"type": "integer"}}});
+        let schema = json!({"type": "object", "properties": {"amount": {"type": "integer"}}, "maxProperties": 2});
         let spec =
             |name, effect| ToolSpec::new(name, "", effect, schema.clone()).with_secret("cvc");
         let ledger = paid.clone();

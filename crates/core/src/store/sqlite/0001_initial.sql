@@ -6,6 +6,7 @@ CREATE TABLE runs (
     revision      INTEGER NOT NULL,
     status        TEXT NOT NULL,
     reason        TEXT,
+    need          TEXT,
     agent         TEXT NOT NULL,
     created_at    INTEGER NOT NULL,
     deadline      INTEGER,
@@ -17,6 +18,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_reason ON runs (reason) WHERE reason IS NOT NULL;
+CREATE INDEX runs_by_need ON runs (need) WHERE need IS NOT NULL;
 CREATE INDEX runs_by_deadline ON runs (deadline) WHERE deadline IS NOT NULL;
 
 -- `number` orders the events of all runs, and is what a cursor holds.

@@ -11,7 +11,7 @@ use crate::store::{Head, Index, Lease, MAX_PAGE, Page, Row, RowQuery, RunQuery};
 use crate::{InvalidInput, RunId, RunStatus, Timestamp};
 
 const HEAD: &str = "SELECT id, revision, status, reason, agent, created_at, deadline, summary,
-                           holder, fence, lease_ends_at FROM";
+                           holder, fence, lease_ends_at, need FROM";
 
 pub(super) fn head(db: &Connection, run: &RunId) -> Result<Option<Head>> {
     let mut select = db.prepare_cached(&format!("{HEAD} runs WHERE id = ?1"))?;
@@ -24,6 +24,7 @@ pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
     // does, and then through its index, which is in order and can be left once the page is full.
     let is_open = |status: &RunStatus| !status.is_final();
     let is_narrow = query.asking
+        || query.need.is_some()
         || query.id_prefix.is_some()
         || (!query.statuses.is_empty() && query.statuses.iter().all(is_open));
     let mut labels = query.labels.iter();
@@ -49,6 +50,9 @@ pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
     }
     if let Some(reason) = query.reason {
         filter("reason = ?", &[text(reason.as_str())]);
+    }
+    if let Some(need) = query.need {
+        filter("need = ?", &[text(need.as_str())]);
     }
     if let Some(agent) = &query.agent {
         filter("agent = ?", &[text(agent)]);
@@ -136,11 +140,12 @@ fn direction(descending: bool) -> &'static str {
 
 fn to_head(row: &rusqlite::Row<'_>) -> Result<Head> {
     let word = |column| row.get::<_, String>(column);
-    let reason: Option<String> = row.get(3)?;
+    let (reason, need): (Option<String>, Option<String>) = (row.get(3)?, row.get(11)?);
     let index = Index {
         status: parse(&word(2)?)?,
         // A newer version may know more reasons, and its runs must still be listed.
         reason: reason.and_then(|reason| reason.parse().ok()),
+        need: need.and_then(|need| need.parse().ok()),
         agent: word(4)?,
         created_at: Timestamp::from_micros(row.get(5)?),
         deadline: row.get::<_, Option<i64>>(6)?.map(Timestamp::from_micros),

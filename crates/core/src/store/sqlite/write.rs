@@ -9,7 +9,7 @@ use super::{events, int};
 use crate::store::{
     Append, ApprovalRow, Claim, Commit, Conflict, Lease, LeaseChange, MAX_PAGE, RowChange, RowWrite,
 };
-use crate::{Reason, RunId, Timestamp};
+use crate::{Need, Reason, RunId, Timestamp};
 
 /// A run's row as a commit finds it.
 struct Found {
@@ -17,6 +17,7 @@ struct Found {
     revision: u64,
     status: String,
     reason: Option<String>,
+    need: Option<String>,
     deadline: Option<i64>,
     lease: Option<Lease>,
 }
@@ -66,7 +67,7 @@ pub(super) fn commit(
 
 fn find(db: &Connection, run: &RunId) -> Result<Option<Found>> {
     db.prepare_cached(
-        "SELECT number, revision, status, deadline, holder, fence, lease_ends_at, reason
+        "SELECT number, revision, status, deadline, holder, fence, lease_ends_at, reason, need
          FROM runs WHERE id = ?1",
     )?
     .query_row([run.as_str()], |row| {
@@ -75,6 +76,7 @@ fn find(db: &Connection, run: &RunId) -> Result<Option<Found>> {
             revision: count(row, 1)?,
             status: row.get(2)?,
             reason: row.get(7)?,
+            need: row.get(8)?,
             deadline: row.get(3)?,
             lease: lease(row, 4)?,
         })
@@ -104,6 +106,7 @@ fn create(db: &Connection, append: &Append) -> Result<Found> {
         revision: 0,
         status: index.status.to_string(),
         reason: None,
+        need: None,
         deadline: None,
         lease: None,
     })
@@ -141,6 +144,11 @@ fn update_head(db: &Connection, append: &Append, found: &Found, now: Timestamp) 
     if found.reason.as_deref() != reason {
         db.prepare_cached("UPDATE runs SET reason = ?2 WHERE number = ?1")?
             .execute(params![found.number, reason])?;
+    }
+    let need = index.need.map(Need::as_str);
+    if found.need.as_deref() != need {
+        db.prepare_cached("UPDATE runs SET need = ?2 WHERE number = ?1")?
+            .execute(params![found.number, need])?;
     }
     Ok(())
 }

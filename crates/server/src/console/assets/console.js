@@ -164,21 +164,22 @@ function onKey(event) {
 }
 
 /**
- * A login link has its token in the fragment, which is taken out of the history.
+ * A login link has its token in the fragment, which is taken out of the history. It does not
+ * replace a session unasked.
  * @param {HTMLFormElement} form
  * @returns {void}
  */
 function logInFromLink(form) {
   const token = form.elements.namedItem("token");
-  if (location.hash.startsWith("#sgt_") && token instanceof HTMLInputElement) {
-    token.value = location.hash.slice(1);
+  if (location.hash.length > 32 && token instanceof HTMLInputElement) {
+    token.value = decodeURIComponent(location.hash.slice(1));
     history.replaceState(null, "", location.pathname + location.search);
-    form.submit();
+    if (!document.getElementById("current")) form.submit();
   }
 }
 
 const source = document.getElementById("connection")?.dataset.source;
-if (source && served.size > 0) stayLive(source);
+if (source && document.querySelector("main [data-live]")) stayLive(source);
 const chain = document.querySelector("#chain > a");
 if (chain instanceof HTMLAnchorElement) void checkChain(chain);
 const login = document.getElementById("login");

@@ -251,6 +251,7 @@ impl StoredRun {
             && query
                 .reason
                 .is_none_or(|reason| index.reason == Some(reason))
+            && query.need.is_none_or(|need| index.need == Some(need))
             && query
                 .agent
                 .as_ref()

@@ -49,6 +49,7 @@ async fn what_is_committed_reads_back_byte_for_byte(store: Subject) -> Checked {
 
     let mut second = append("a", 3, 1, RunStatus::Failed);
     second.index.reason = Some(Reason::LimitCost);
+    second.index.need = Some(stepgate_core::Need::Outcome);
     store.append([second.clone()]).await?;
     same(
         "the next head",

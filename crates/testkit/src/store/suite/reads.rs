@@ -2,7 +2,7 @@
 
 use stepgate_core::store::RowCondition::Any;
 use stepgate_core::store::{ApprovalRow, Cursor, MAX_PAGE, Page, RowQuery, RunQuery};
-use stepgate_core::{Reason, RunStatus};
+use stepgate_core::{Need, Reason, RunStatus};
 
 use super::subject::{Subject, append, at, put, queued, run, same};
 use super::{Checked, cases};
@@ -22,6 +22,7 @@ async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subj
     }
     let mut failed = append("a_2", 0, 1, RunStatus::Failed);
     failed.index.reason = Some(Reason::LimitCost);
+    failed.index.need = Some(Need::Outcome);
     failed.index.created_at = at(9);
     failed.index.agent = "o'ther".into();
     failed.labels = [("team", "o'ps%"), ("tier", "1")]
@@ -32,6 +33,7 @@ async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subj
         .push(ApprovalRow::Put("ap_0_0".into(), Vec::new()));
     let mut labelled = queued("ab");
     labelled.labels.insert("tier".into(), "1".into());
+    labelled.index.need = Some(Need::Reply);
     store.append([queued("z"), failed, labelled]).await?;
     store.append([queued("A_")]).await?;
     store
@@ -70,6 +72,8 @@ async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subj
             "a_2",
         ),
         (|q| label(q, "team", "o%"), ""),
+        (|q| q.need = Some(Need::Outcome), "a_2"),
+        (|q| q.need = Some(Need::Reply), ""),
         (|q| q.asking = true, "a_2"),
         (|q| q.agent = Some("agent".into()), "z ab A_"),
         (
