@@ -34,7 +34,7 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 1,
         what: "Arguments skip their schema.",
         file: "tool/schema.rs",
-        sound: "if self.0.is_valid(args.value()) {",
+        sound: "if self.validator.is_valid(args.value()) {",
         broken: "if true {",
     },
     Edit {
