@@ -20,7 +20,7 @@ pub(crate) const POLL: Duration = Duration::from_millis(200);
 const DEFAULT_CONFIG: &str = "stepgate.toml";
 const DB_VARIABLE: &str = "STEPGATE_DB";
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Context {
     /// The config [default: stepgate.toml, else ~/.config/stepgate/stepgate.toml]

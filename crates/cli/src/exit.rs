@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use stepgate_core::store::StoreError;
 use stepgate_core::{Error, InvalidInput, RunStatus};
+use stepgate_debug::{DebugError, ErrorCode};
 
 use crate::config::ConfigError;
 use crate::terminal::{self, Line, Tone};
@@ -125,5 +126,22 @@ impl From<StoreError> for Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::error(error)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<DebugError> for Failure {
+    fn from(error: DebugError) -> Self {
+        match error.code() {
+            ErrorCode::InvalidBreakpoint => Self::usage(error),
+            _ => Self::error(error),
+        }
     }
 }

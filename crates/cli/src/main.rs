@@ -11,6 +11,7 @@ mod commands;
 mod config;
 mod context;
 mod database;
+mod debugging;
 mod dialogue;
 mod display;
 mod exit;

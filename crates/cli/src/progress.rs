@@ -159,6 +159,10 @@ impl Progress {
                 self.remark(format!("{} says: {}", message.by, message.text))
             }
             _ => {
+                // It may change a call's result and leave its status.
+                if let Event::CallInjected(injected) = event {
+                    self.shown.remove(&injected.call);
+                }
                 if let Some(call) = event.call().and_then(|id| run.call(id)) {
                     self.call(run, call);
                 }

@@ -12,15 +12,20 @@ pub(crate) async fn connected<T>(
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
     let done = async {
-        join_all(bridges.iter().map(warn_of_refusals))
-            .await
-            .into_iter()
-            .collect::<Result<()>>()?;
+        survey(&bridges).await?;
         work.await
     };
     let done = done.await;
     join_all(bridges.iter().map(|bridge| bridge.server().close())).await;
     done
+}
+
+/// Has every server list its tools.
+pub(crate) async fn survey(bridges: &[Bridge]) -> Result<()> {
+    join_all(bridges.iter().map(warn_of_refusals))
+        .await
+        .into_iter()
+        .collect()
 }
 
 async fn warn_of_refusals(bridge: &Bridge) -> Result<()> {

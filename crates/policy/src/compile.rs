@@ -13,7 +13,7 @@ use crate::rule::Quorum;
 use crate::table::{Globs, Mode, RuleTable};
 use crate::{PolicyError, PolicyTable, Rule, RulePolicy};
 
-const DEFAULT_MAX_WORK: u64 = 1_000_000;
+pub(crate) const DEFAULT_MAX_WORK: u64 = 1_000_000;
 const MAX_RULES: usize = 1000;
 const MAX_NAME_CHARS: usize = 128;
 

@@ -29,11 +29,13 @@ mod compile;
 mod condition;
 mod error;
 mod policy;
+mod predicate;
 mod rule;
 mod table;
 pub mod transcript;
 
 pub use error::PolicyError;
 pub use policy::RulePolicy;
+pub use predicate::Predicate;
 pub use rule::Rule;
 pub use table::PolicyTable;

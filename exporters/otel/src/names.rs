@@ -36,6 +36,7 @@ pub(crate) const RUN_RESULT: &str = "stepgate.run.result";
 pub(crate) const RUN_STEPS: &str = "stepgate.run.steps";
 pub(crate) const RUN_SCOPE: &str = "stepgate.run.scope";
 pub(crate) const RUN_REQUESTER: &str = "stepgate.run.requester";
+pub(crate) const PARKED_SINCE: &str = "stepgate.parked.since";
 pub(crate) const RUN_IMPORTED: &str = "stepgate.run.imported";
 pub(crate) const RUN_PARENT: &str = "stepgate.run.parent";
 

@@ -8,12 +8,14 @@ use stepgate_core::{
     Attach, Digest, Driver, Error, NewRun, Refusal, Run, RunHandle, RunId, RunStatus, Timestamp,
     WaitingFor,
 };
+use stepgate_debug::{Debugger, Pause};
 use tokio::time::sleep;
 
 use super::flags::Actor;
 use super::report::{Report, pending};
 use crate::config::Config;
 use crate::context::{Context, POLL};
+use crate::debugging::DebugPrompt;
 use crate::dialogue::{Closed, Dialogue};
 use crate::display::speech::quoted;
 use crate::display::{self, approval};
@@ -36,10 +38,17 @@ pub(super) struct Manner {
     pub(super) actor: Actor,
 }
 
+impl Manner {
+    pub(super) fn may_ask(&self) -> bool {
+        !self.no_input && Keyboard::attached().is_some()
+    }
+}
+
 /// One process's turn at driving one run.
 pub(super) struct Drive<'a> {
     context: &'a Context,
     driver: Driver,
+    debugger: Option<Debugger>,
     by: String,
     is_quiet: bool,
     keyboard: Option<Keyboard>,
@@ -57,6 +66,7 @@ impl<'a> Drive<'a> {
         context: &'a Context,
         config: &Config,
         driver: Driver,
+        debugger: Option<Debugger>,
         manner: &Manner,
     ) -> Result<Self> {
         let mut progress = Progress::new(manner.quiet);
@@ -66,6 +76,7 @@ impl<'a> Drive<'a> {
         Ok(Self {
             context,
             driver,
+            debugger,
             by: manner.actor.name(),
             is_quiet: manner.quiet,
             keyboard: Keyboard::attached().filter(|_| !manner.no_input),
@@ -183,6 +194,12 @@ impl<'a> Drive<'a> {
                     false => self.pause(&handle).await,
                     true => handle.interrupt().abandon(),
                 },
+                Some(pause) = async { Some(self.debugger.as_ref()?.paused().await) }, if !is_stopping => {
+                    if !self.debug(&pause).await {
+                        is_stopping = true;
+                        self.pause(&handle).await;
+                    }
+                }
                 _ = frames.tick() => self.progress.tick(),
             }
         }
@@ -193,6 +210,24 @@ impl<'a> Drive<'a> {
             true => self.driver.gate().reader().run(run.id()).await,
             false => Ok(run),
         }
+    }
+
+    /// Puts a breakpoint to the person, and says whether the run is to go on.
+    async fn debug(&mut self, pause: &Pause) -> bool {
+        self.progress.clear();
+        let (Some(debugger), Some(keyboard)) = (&self.debugger, &mut self.keyboard) else {
+            return false;
+        };
+        let (signals, reader) = (&mut self.signals, self.driver.gate().reader());
+        DebugPrompt {
+            debugger,
+            keyboard,
+            signals,
+            reader,
+            pause,
+        }
+        .ask()
+        .await
     }
 
     /// The pause keeps a worker from picking up what a person has just stopped.
@@ -265,6 +300,9 @@ impl<'a> Drive<'a> {
 
     /// Prints the result or the question, where the run stands, and what to do next.
     async fn conclude(self, run: &Run) -> Result<Exit> {
+        if let Some(debugger) = self.debugger.as_ref().filter(|_| run.status().is_final()) {
+            debugger.detach().await?;
+        }
         let report = Report::of(run, &self.driver.gate().reader()).await?;
         match self.context.json {
             true => terminal::print_json(&report)?,

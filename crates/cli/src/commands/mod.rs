@@ -1,11 +1,13 @@
 //! The command line: what each command is called, and where it leads.
 
 mod approvals;
+mod breaks;
 mod check;
 mod checkpoint;
 mod conformance;
 mod control;
 mod copy;
+mod debug;
 mod decide;
 mod diagnose;
 mod drive;
@@ -264,6 +266,13 @@ enum Command {
     ))]
     Test(test::Test),
 
+    /// Serve the debugger and the test kit as MCP tools, on stdin and stdout
+    ///
+    /// Its runs are in scratch stores, against mocks or a stored run's record. For a person, `run --break`
+    /// does the same at a prompt.
+    #[command(after_help = examples!("stepgate debug", "stepgate debug --live"))]
+    Debug(debug::Debugging),
+
     /// Grade a model's adapter against what it declares
     ///
     /// Without --live nothing leaves this machine: the adapter meets fake providers that misbehave,
@@ -326,6 +335,7 @@ impl Cli {
             Command::Mcp(pin::Mcp::Pin(command)) => command.run(context).await,
             Command::Proxy(command) => command.run(context).await,
             Command::Repeat(command) => command.run(context).await,
+            Command::Debug(command) => command.run(context).await,
             Command::Test(command) => command.run(context).await,
             Command::Conformance(command) => command.run(context).await,
             Command::Completions { shell } => completions(shell),

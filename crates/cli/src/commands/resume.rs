@@ -3,8 +3,9 @@
 use std::num::NonZeroU64;
 
 use clap::Args;
-use stepgate_core::{Driver, Error, Limits, Operator, RunId, RunStatus, RunSummary};
+use stepgate_core::{Driver, Error, Limits, Operator, Reader, RunId, RunStatus, RunSummary};
 
+use super::breaks::Breaks;
 use super::control::Selection;
 use super::drive::{Drive, Manner};
 use crate::config::{Config, Dollars, Purpose, Span};
@@ -26,6 +27,8 @@ pub(super) struct Resume {
     selection: Selection,
     #[command(flatten)]
     limits: LimitFlags,
+    #[command(flatten)]
+    breaks: Breaks,
 }
 
 #[derive(Debug, Args)]
@@ -53,6 +56,7 @@ struct LimitFlags {
 
 impl Resume {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        self.breaks.check(&self.manner)?;
         if let Some(run) = self.proxys_run(context).await {
             let exit = self.queue(context).await?;
             terminal::remark(match run.pending_approvals {
@@ -78,11 +82,20 @@ impl Resume {
         }
         let store = database.open_existing().await?;
         servers::connected(gate.bridges.clone(), async {
-            let gate = gate.over(store).build()?;
-            let id = find_run(&gate.reader(), name).await?;
+            let id = find_run(&Reader::new(store.clone()), name).await?;
+            let (gate, debugger) = self
+                .breaks
+                .gate(gate.over(store), &id, &self.manner)
+                .await?;
             self.raise_limits(&gate.operator(), &id, Some(&config))
                 .await?;
-            let drive = Drive::new(context, &config, Driver::new(gate, agent), &self.manner)?;
+            let drive = Drive::new(
+                context,
+                &config,
+                Driver::new(gate, agent),
+                debugger,
+                &self.manner,
+            )?;
             drive.resume(&id, self.wait).await
         })
         .await

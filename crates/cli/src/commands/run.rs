@@ -3,6 +3,7 @@
 use clap::Args;
 use stepgate_core::{Driver, Error, Json, NewRun, RunId};
 
+use super::breaks::Breaks;
 use super::drive::{Drive, Manner};
 use super::flags::{label, not_blank};
 use super::report::Report;
@@ -33,10 +34,13 @@ pub(super) struct Run {
     detach: bool,
     #[command(flatten)]
     manner: Manner,
+    #[command(flatten)]
+    breaks: Breaks,
 }
 
 impl Run {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        self.breaks.check(&self.manner)?;
         let config = context.config()?;
         let database = context.database(Some(&config))?;
         let gate = config.gate(&database)?;
@@ -57,9 +61,8 @@ impl Run {
             .limits(limits)
             .context(self.context.clone().unwrap_or_default())
             .requested_by(self.manner.actor.name());
-        if let Some(id) = &self.id {
-            run = run.id(id.clone());
-        }
+        let id = self.id.clone().map_or_else(RunId::random, Ok)?;
+        run = run.id(id.clone());
         if let Some(scope) = scope {
             run = run.scope(scope);
         }
@@ -74,7 +77,20 @@ impl Run {
             gate.bridges.clone()
         };
         let running = async {
-            let driver = Driver::new(gate.over(database.open().await?).build()?, agent);
+            let store = database.open().await?;
+            // Or its breakpoints would be left on the other run.
+            if self.breaks.are_given() && store.head(&id).await?.is_some() {
+                return Err(Error::AlreadyExists(id).into());
+            }
+            let (gate, debugger) = match self.breaks.are_given() {
+                true => {
+                    self.breaks
+                        .gate(gate.over(store), &id, &self.manner)
+                        .await?
+                }
+                false => (gate.over(store).build()?, None),
+            };
+            let driver = Driver::new(gate, agent);
             if self.detach {
                 let reader = driver.gate().reader();
                 let (done, queued) = match driver.enqueue(run).await {
@@ -88,7 +104,7 @@ impl Run {
                     .await?
                     .acknowledge(done, context);
             }
-            Drive::new(context, &config, driver, &self.manner)?
+            Drive::new(context, &config, driver, debugger, &self.manner)?
                 .start(run)
                 .await
         };

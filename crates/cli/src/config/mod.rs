@@ -16,6 +16,7 @@ mod servers;
 mod source;
 mod tools;
 mod values;
+mod variation;
 mod wording;
 mod worker;
 

@@ -31,19 +31,23 @@ impl Config {
 }
 
 impl GatePlan<'_> {
+    pub(crate) fn over(self, store: AnyStore) -> GateBuilder {
+        self.onto(Gate::builder(store))
+    }
+
     /// A server's tool that is known by now to be refused is left out.
-    pub(crate) fn over(mut self, store: AnyStore) -> GateBuilder {
+    pub(crate) fn onto(mut self, gate: GateBuilder) -> GateBuilder {
         let bridges = std::mem::take(&mut self.bridges);
         let offered = bridges
             .iter()
             .flat_map(Bridge::tools)
             .filter(|tool| McpTool::refusal(tool).is_none());
-        self.builder(store).tools(offered)
+        self.builder(gate).tools(offered)
     }
 
     pub(crate) fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {
         let (config, bridges) = (self.config, std::mem::take(&mut self.bridges));
-        let mut proxy = config.proxy(self.builder(store));
+        let mut proxy = config.proxy(self.builder(Gate::builder(store)));
         for (bridge, table) in bridges.into_iter().zip(config.file.mcp.values()) {
             if table.resources {
                 proxy = proxy.resources_of(bridge.server().clone());
@@ -56,10 +60,10 @@ impl GatePlan<'_> {
         proxy
     }
 
-    fn builder(self, store: AnyStore) -> GateBuilder {
+    fn builder(self, gate: GateBuilder) -> GateBuilder {
         let gate = self
             .config
-            .configure(Gate::builder(store))
+            .configure(gate)
             .policy(self.policy)
             .tools(self.tools);
         self.audit_key

@@ -2,6 +2,7 @@
 
 pub(crate) mod approval;
 pub(crate) mod next;
+pub(crate) mod pause;
 pub(crate) mod run;
 pub(crate) mod speech;
 pub(crate) mod step;

@@ -62,6 +62,9 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
     if let Some(editor) = &call.edited_by {
         heading = heading.faint(format!(" (edited by {editor})"));
     }
+    if call.injected {
+        heading = heading.faint(" (injected)");
+    }
     let result = match call.result.value() {
         Value::Null => "",
         Value::String(text) => text,

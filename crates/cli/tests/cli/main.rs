@@ -9,6 +9,7 @@ mod config;
 mod conformance;
 mod control;
 mod crashes;
+mod debug;
 mod deploying;
 mod diagnose;
 mod example;

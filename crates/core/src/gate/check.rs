@@ -83,7 +83,7 @@ impl Hold {
         let conclusion = self.writer.stage(view, |draft| {
             let verdict = review.map(|Review { verdict, notes }| {
                 if !notes.is_empty() {
-                    draft.emit(Noted { notes });
+                    draft.emit(Noted { notes, by: None });
                 }
                 verdict
             });

@@ -1,24 +1,29 @@
 //! The interceptor: a debugger's way into a run. All that it changes is recorded as injected.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
 use super::Hold;
-use crate::error::contain_async;
+use crate::error::{contain, contain_async};
 use crate::journal::{CallEdited, CallInjected, ModelChange};
 use crate::ledger::View;
 use crate::model::{Model, ModelError, ModelReply, ModelRequest};
 use crate::run::Phase;
 use crate::transition::Draft;
 use crate::transition::fact::Fact;
-use crate::{AgentError, Call, CallId, CallStatus, Error, Json, Output, Run};
+use crate::{AgentError, Call, CallId, CallStatus, Error, Json, Output, Run, Timestamp};
+
+/// An interceptor that is quicker than this has not parked the run.
+const PARKED_AFTER: Duration = Duration::from_secs(1);
 
 /// Stands before and after each call and each request to a model.
 ///
 /// It fires once for each, after policy and approval and outside retries and timeouts, and may take
 /// as long as it likes: the lease is kept meanwhile. It cannot get a call past the policy. One that
-/// changes nothing leaves the same record as none.
+/// changes nothing leaves the same record as none, except that under a limit on active time a stay of
+/// a second or more is recorded, so as not to count.
 #[async_trait]
 pub trait Interceptor: Send + Sync + 'static {
     /// A call is about to be started. A panic here fails the call.
@@ -32,6 +37,13 @@ pub trait Interceptor: Send + Sync + 'static {
     async fn after_call(&self, run: &Run, call: &Call) -> Option<Injection> {
         let _ = (run, call);
         None
+    }
+
+    /// Whether [`after_call`](Self::after_call) is to be shown a call that had its result before this
+    /// session took the run, as when a crash cut that short. Only the last step's calls are offered.
+    fn is_owed(&self, run: &Run, call: &Call) -> bool {
+        let _ = (run, call);
+        false
     }
 
     /// A request is about to be sent.
@@ -108,7 +120,10 @@ impl Hold {
             return Ok(true);
         }
         let id = call.id();
-        let asked = contain_async(async { interceptor.before_call(&view.run, call).await });
+        let asked = contain_async(async {
+            self.parked(&view.run, interceptor.before_call(&view.run, call))
+                .await
+        });
         let Some(action) = self.writer.signal.unless_raised(asked).await else {
             return Ok(true);
         };
@@ -141,18 +156,46 @@ impl Hold {
         };
         for &id in calls {
             let run = self.writer.sync().await?;
+            if self.writer.signal.is_raised() {
+                break;
+            }
             let Some(call) = run
                 .call(id)
                 .filter(|call| matches!(call.phase, Phase::Done(_)))
             else {
                 continue;
             };
-            let asked = contain_async(async { interceptor.after_call(&run, call).await });
+            let asked = contain_async(async {
+                self.parked(&run, interceptor.after_call(&run, call)).await
+            });
             if let Some(Ok(Some(result))) = self.writer.signal.unless_raised(asked).await {
                 self.insist(|draft| inject(draft, id, &result)).await?;
             }
         }
         Ok(())
+    }
+
+    /// What the interceptor was not shown to the end under an earlier holder.
+    pub(super) async fn intercept_owed(&self) -> Result<(), Error> {
+        let Some(interceptor) = &self.gate.options.interceptor else {
+            return Ok(());
+        };
+        let view = self.writer.view().await?;
+        let ran = view
+            .run
+            .current_calls()
+            .iter()
+            .filter(|call| call.attempts() > 0 && self.may_go_on(&view));
+        let owed = ran.filter(|call| contain(|| interceptor.is_owed(&view.run, call)) == Ok(true));
+        self.intercept_after(&Vec::from_iter(owed.map(Call::id)))
+            .await
+    }
+
+    /// Awaits the interceptor, and keeps the time that it takes from counting as active.
+    async fn parked<T>(&self, run: &Run, asked: impl Future<Output = T>) -> T {
+        let is_timed = run.limits().max_active_time().is_some();
+        let _stay = is_timed.then(|| Stay(self, self.gate.ledger.clock.now()));
+        asked.await
     }
 
     /// A request to a model, from the interceptor through the meter and back.
@@ -168,7 +211,10 @@ impl Hold {
         let note = |change| self.writer.record(Fact::Intercepted(change));
         let sync = || self.aside(async |hold| hold.writer.sync().await);
         let run = sync().await?;
-        match interceptor.before_model(&run, &request).await {
+        match self
+            .parked(&run, interceptor.before_model(&run, &request))
+            .await
+        {
             BeforeModel::Continue => {}
             BeforeModel::Edit(edited) => {
                 note(ModelChange::RequestEdited);
@@ -185,11 +231,26 @@ impl Hold {
             Err(other) => return Err(other),
         };
         let run = sync().await?;
-        if let Some(replacement) = interceptor.after_model(&run, &outcome).await {
+        if let Some(replacement) = self
+            .parked(&run, interceptor.after_model(&run, &outcome))
+            .await
+        {
             note(ModelChange::ReplyReplaced);
             outcome = replacement;
         }
         Ok(outcome?)
+    }
+}
+
+/// It ends when it is dropped, since an interrupt drops the interceptor's future.
+struct Stay<'a>(&'a Hold, Timestamp);
+
+impl Drop for Stay<'_> {
+    fn drop(&mut self) {
+        let Self(hold, since) = *self;
+        if hold.gate.ledger.clock.now().since(since) >= PARKED_AFTER {
+            hold.writer.record(Fact::Parked(since));
+        }
     }
 }
 

@@ -55,6 +55,7 @@ use crate::{
 pub struct Session {
     hold: Hold,
     intercepted: HashSet<CallId>,
+    has_begun: bool,
     upkeep: Option<Upkeep>,
 }
 
@@ -93,6 +94,7 @@ impl Session {
         Ok(Self {
             hold,
             intercepted: HashSet::new(),
+            has_begun: false,
             upkeep,
         })
     }
@@ -150,6 +152,9 @@ impl Session {
     }
 
     async fn advance(&mut self) -> Result<Reached, Error> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            Box::pin(self.hold.intercept_owed()).await?;
+        }
         let reached = self.hold.advance(&mut self.intercepted).await;
         if matches!(reached, Ok(Reached::Stop(_)) | Err(Error::LeaseLost(_))) {
             self.upkeep = None;

@@ -68,6 +68,7 @@ events! {
     AttemptReserved = "attempt_reserved",
     AttemptSettled = "attempt_settled",
     ModelIntercepted = "model_intercepted",
+    Parked = "parked",
     Decided = "decided",
     DecisionRefused = "decision_refused",
     CallInvalid = "call_invalid",

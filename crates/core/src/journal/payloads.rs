@@ -139,6 +139,14 @@ pub struct ModelIntercepted {
     pub change: ModelChange,
 }
 
+/// An interceptor kept the run standing, up to this event. That is no active time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Parked {
+    /// When it began to.
+    pub since: Timestamp,
+}
+
 /// A step began with a decision, not yet checked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -442,6 +450,9 @@ pub struct Steered {
 pub struct Noted {
     /// The notes, in order.
     pub notes: Vec<Note>,
+    /// The operator, if one wrote them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 /// The run starts nothing more until it is resumed.

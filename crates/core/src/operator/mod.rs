@@ -3,6 +3,7 @@
 mod answer;
 mod audit;
 mod follow;
+mod fork;
 mod import;
 mod lookup;
 mod pending;
@@ -17,7 +18,7 @@ use crate::ledger::{Ledger, Loaded, Tried, Writer};
 use crate::store::Store;
 use crate::transition::{Draft, command};
 use crate::value::{check_identity, check_text};
-use crate::{AuditKey, Clock, Error, Fault, Limits, Refusal, RunId, RunSummary, Secrets};
+use crate::{AuditKey, Clock, Error, Fault, Limits, Note, Refusal, RunId, RunSummary, Secrets};
 pub use answer::{AfterRejection, Answer, Resolution};
 pub use audit::{Audit, Mark};
 pub(crate) use import::Said;
@@ -161,6 +162,16 @@ impl Operator {
     pub async fn steer(&self, run: &RunId, text: &str, by: &str) -> Result<RunSummary, Error> {
         check_identity(by).and(check_text("message", text))?;
         self.on_tail(run, |draft| command::steer(draft, text, by))
+            .await
+    }
+
+    /// Writes one of the run's notes, in the operator's name.
+    pub async fn note(&self, run: &RunId, note: &Note, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by)?;
+        for text in [&note.namespace, &note.key, note.value.as_str()] {
+            check_text("note", text)?;
+        }
+        self.on_tail(run, |draft| command::note(draft, note, by))
             .await
     }
 

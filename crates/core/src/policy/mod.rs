@@ -87,6 +87,19 @@ pub struct PolicyInput<'a> {
 }
 
 impl<'a> PolicyInput<'a> {
+    /// For trying a rule on one of `run`'s calls outside a gate, with no scope's history. There is none
+    /// for a call with no usable arguments or no known tool.
+    pub fn of(run: &'a Run, call: &'a Call) -> Option<Self> {
+        Some(Self {
+            run,
+            call: call.id(),
+            tool: run.spec_of(call)?,
+            args: call.args()?,
+            now: run.updated_at(),
+            scope: None,
+        })
+    }
+
     /// The run: its goal, labels, context, usage and notes.
     pub fn run(&self) -> &'a Run {
         self.run

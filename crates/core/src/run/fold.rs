@@ -124,6 +124,10 @@ impl Run {
             }
             Event::AttemptSettled(settled) => self.settle(settled),
             Event::ModelIntercepted(_) => {}
+            Event::Parked(parked) => {
+                self.active += parked.since.since(self.active_until);
+                self.active_until = self.active_until.max(entry.at);
+            }
             Event::Decided(decided) => self.decide(decided, entry)?,
             Event::Steered(message) => self.standing_mut().messages.push_back_mut(message.clone()),
             Event::Noted(noted) => noted.notes.iter().for_each(|note| self.write_note(note)),

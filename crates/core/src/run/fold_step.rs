@@ -42,6 +42,9 @@ impl Run {
             Event::CallFinished(failed) if failed.end != CallEnd::Succeeded => {
                 self.note_error(&failed.output.to_text())
             }
+            Event::CallInjected(failed) if failed.status == CallStatus::Failed => {
+                self.note_error(&failed.output.to_text())
+            }
             Event::CallInvalid(invalid) => self.note_error(&invalid.problem),
             Event::CallInterrupted(interrupted) => self.note_error(&interrupted.cause),
             Event::DecisionRefused(refused) if refused.at_fault => {
@@ -250,8 +253,14 @@ impl Step {
         ensure(matches!(call.phase, Phase::Done(_)), "the call is open")?;
         call.injected = Some(injected.status);
         call.output = Some(injected.output.clone());
-        if call.intent.is_some_and(|intent| intent.terminal) {
+        if call.verdict().is_some_and(|verdict| verdict.terminal) {
             let succeeded = injected.status == CallStatus::Succeeded;
+            if succeeded {
+                self.close_calls(
+                    CallStatus::Skipped,
+                    &"an earlier call ended the step".into(),
+                );
+            }
             self.claim = succeeded.then(|| injected.output.to_json());
         }
         self.aborted_by.take_if(|call| *call == injected.call);

@@ -301,6 +301,11 @@ impl Run {
         notes.map(|(key, value)| (key.as_str(), value))
     }
 
+    /// The namespaces that notes have been written in.
+    pub fn note_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.standing.notes.keys().map(String::as_str)
+    }
+
     /// The key that every attempt at `call` carries. The run's creation time is part of it, so
     /// that a run id used again, in another store or after pruning, gives other keys.
     pub fn idempotency_key(&self, call: &Call) -> String {

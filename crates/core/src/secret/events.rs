@@ -83,6 +83,7 @@ impl EventMask {
             | Event::LeaseReleased(_)
             | Event::AttemptReserved(_)
             | Event::ModelIntercepted(_)
+            | Event::Parked(_)
             | Event::CallStarted(_)
             | Event::ChildStarted(_)
             | Event::ApprovalVoted(_)

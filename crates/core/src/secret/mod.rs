@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Digest, InvalidInput, Json};
+use crate::model::ModelReply;
+use crate::{Digest, InvalidInput, Json, ProposedCall};
 pub use events::EventMask;
 pub(crate) use veil::Veil;
 
@@ -61,6 +62,15 @@ impl Secrets {
             return json.clone();
         }
         self.rewrite(json.value(), &Value::clone).into()
+    }
+
+    /// A model's reply as its step would show it.
+    pub fn mask_reply(&self, reply: &ModelReply) -> ModelReply {
+        let args = Vec::from_iter(reply.calls.iter().flat_map(|call| Json::parse(&call.args)));
+        let veil = Veil::new(self, &args);
+        let calls = (reply.calls.iter())
+            .map(|call| ProposedCall::raw(&call.tool, veil.args_text(&call.args)));
+        ModelReply::new(veil.text(&reply.text), calls).with_truncated(reply.truncated)
     }
 
     pub(crate) fn digest(&self) -> Digest {

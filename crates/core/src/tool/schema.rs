@@ -46,14 +46,6 @@ impl ArgumentCheck {
             })
     }
 
-    /// Says whether an error may quote the value that it is about.
-    pub(crate) fn quoting_values(self, quotes_values: bool) -> Self {
-        Self {
-            quotes_values,
-            ..self
-        }
-    }
-
     /// Puts `args` in canonical form and validates that form.
     pub fn check(&self, args: &str, limits: &Limits) -> Result<Json, InvalidInput> {
         check_size(args, limits)?;
@@ -109,6 +101,21 @@ impl ArgumentCheck {
             .take(PROBLEMS_SHOWN);
         let described = problems.map(|error| describe(&error, self.quotes_values));
         Some(described.collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl crate::Run {
+    /// Checks other arguments for one of its calls against the tool's schema. Where they still have a
+    /// [mask](crate::Secrets::MASK), the call's secret is kept.
+    pub fn check_edit(&self, call: &Call, args: &str) -> Result<Json, InvalidInput> {
+        let spec = self.tool_set().get(call.tool());
+        let spec = spec.ok_or_else(|| InvalidInput::new("the tool is not on offer any more"))?;
+        let check = ArgumentCheck {
+            // What stands in for a mask is checked too, and is not the editor's to see.
+            quotes_values: !args.contains(crate::Secrets::MASK),
+            ..ArgumentCheck::new(spec)?
+        };
+        check.check(&crate::secret::unmasked(args, call.args())?, self.limits())
     }
 }
 

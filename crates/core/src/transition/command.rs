@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use super::{Draft, lifecycle, unknown};
 use crate::journal::{
-    ApprovalRejected, ApprovalVoted, CallEdited, CallSettled, Paused, Reconfigured, Replied,
+    ApprovalRejected, ApprovalVoted, CallEdited, CallSettled, Noted, Paused, Reconfigured, Replied,
     Resumed, Steered,
 };
 use crate::run::Work;
-use crate::secret::unmasked;
 use crate::{
-    AfterRejection, Answer, Approval, ApprovalStatus, ArgumentCheck, Limits, Output, Reason,
-    Refusal, Resolution, Run, Step, WaitingFor,
+    AfterRejection, Answer, Approval, ApprovalStatus, Limits, Note, Output, Reason, Refusal,
+    Resolution, Run, Step, WaitingFor,
 };
 
 pub(crate) fn approve(draft: &mut Draft, answer: &Answer) -> Result<(), Refusal> {
@@ -42,14 +41,8 @@ pub(crate) fn edit(draft: &mut Draft, answer: &Answer, args: &str) -> Result<(),
         .ok_or(Refusal::WrongAnswer(
             "only a call that has not run can be edited",
         ))?;
-    let spec = run
-        .tool_set()
-        .get(call.tool())
-        .ok_or_else(|| Refusal::InvalidEdit("the tool is not on offer any more".into()))?;
-    // What stands in for a mask is checked too, and is not the editor's to see.
-    let args = ArgumentCheck::new(spec)
-        .map(|check| check.quoting_values(!args.contains(crate::Secrets::MASK)))
-        .and_then(|check| check.check(&unmasked(args, call.args())?, run.limits()))
+    let args = run
+        .check_edit(call, args)
         .map_err(|problem| Refusal::InvalidEdit(problem.to_string()))?;
     if call.args() == Some(&args) {
         return approve(draft, answer);
@@ -191,6 +184,13 @@ pub(crate) fn steer(draft: &mut Draft, text: &str, by: &str) -> Result<(), Refus
     ensure_open(draft)?;
     let (text, by) = (text.into(), by.to_owned());
     draft.emit(Steered { text, by });
+    Ok(())
+}
+
+pub(crate) fn note(draft: &mut Draft, note: &Note, by: &str) -> Result<(), Refusal> {
+    ensure_open(draft)?;
+    let (notes, by) = (vec![note.clone()], Some(by.to_owned()));
+    draft.emit(Noted { notes, by });
     Ok(())
 }
 

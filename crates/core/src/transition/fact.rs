@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{Draft, lifecycle, unknown};
 use crate::journal::{
     AttemptEnd, AttemptSettled, CallEnd, CallFinished, CallInterrupted, ChildEnded, ChildStarted,
-    Decided, ModelChange, ModelIntercepted, Noted, Parent, RunStarted,
+    Decided, ModelChange, ModelIntercepted, Noted, Parent, Parked, RunStarted,
 };
 use crate::run::Phase;
 use crate::tool::{Answered, Trouble};
 use crate::value::{check_text, shorten_middle};
 use crate::{
     Call, CallId, CallStatus, ChildRun, Digest, Note, Output, Reason, Reply, RunId, RunStatus,
-    RunSummary, ToolError,
+    RunSummary, Timestamp, ToolError,
 };
 
 /// How many ancestors a run may have.
@@ -31,6 +31,7 @@ pub(crate) enum Fact {
     /// The holder with this fence has stopped waiting for its requests to a model.
     Abandoned(u64),
     Intercepted(ModelChange),
+    Parked(Timestamp),
     Noted(Vec<Note>),
 }
 
@@ -48,9 +49,10 @@ pub(crate) fn record(draft: &mut Draft, fact: Fact, held: bool) {
         }
         Fact::Decided(decided) if held => draft.emit(decided),
         Fact::Intercepted(change) if held => draft.emit(ModelIntercepted { change }),
+        Fact::Parked(since) if held => draft.emit(Parked { since }),
         Fact::Noted(notes) if held => write_notes(draft, notes),
         // These would advance the run, which only its holder may do.
-        Fact::Decided(_) | Fact::Intercepted(_) | Fact::Noted(_) => {}
+        Fact::Decided(_) | Fact::Intercepted(_) | Fact::Parked(_) | Fact::Noted(_) => {}
     }
 }
 
@@ -106,7 +108,7 @@ fn returned(
 
 fn write_notes(draft: &mut Draft, notes: Vec<Note>) {
     if !notes.is_empty() {
-        draft.emit(Noted { notes });
+        draft.emit(Noted { notes, by: None });
     }
 }
 

@@ -5,6 +5,7 @@ mod approval;
 pub(crate) mod command;
 pub(crate) mod completion;
 pub(crate) mod fact;
+pub(crate) mod fork;
 pub(crate) mod import;
 pub(crate) mod judge;
 pub(crate) mod lifecycle;

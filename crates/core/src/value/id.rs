@@ -18,7 +18,8 @@ impl RunId {
         Ok(Self(id.as_ref().into()))
     }
 
-    pub(crate) fn random() -> Result<Self, Error> {
+    /// An id that no run has.
+    pub fn random() -> Result<Self, Error> {
         Ok(Self(random_token()?.into()))
     }
 

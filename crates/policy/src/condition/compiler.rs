@@ -51,6 +51,12 @@ impl<'a> Compiler<'a> {
         Ok(this)
     }
 
+    /// Admits a name whose value is [given](super::Judging::given) later.
+    pub(crate) fn knowing(mut self, name: &'a str) -> Self {
+        self.names.push(name);
+        self
+    }
+
     /// The condition of a rule that covers these tools.
     pub(crate) fn condition(
         &mut self,

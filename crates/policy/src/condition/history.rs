@@ -51,7 +51,7 @@ pub(super) fn list(request: &PolicyInput<'_>) -> Value {
 }
 
 /// A result as rules see it: its data, if it has that beside some text or a picture.
-fn result(output: &Output) -> Json {
+pub(crate) fn result(output: &Output) -> Json {
     let mut data = output
         .parts()
         .iter()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cel::Context;
 use cel::common::types::CelBool;
-use stepgate_core::PolicyInput;
+use stepgate_core::{Json, PolicyInput};
 
 use super::functions::{self, PATTERNS};
 use super::meter::{METER, Meter};
@@ -37,6 +37,13 @@ impl<'a> Judging<'a> {
             bound: BTreeSet::new(),
             meter,
         }
+    }
+
+    pub(crate) fn given(mut self, name: &'a str, json: &Json) -> Self {
+        self.bound.insert(name);
+        self.context
+            .add_variable_as_val(name, value::json(json.value()));
+        self
     }
 
     /// An error says why the condition has no answer.

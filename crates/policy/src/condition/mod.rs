@@ -27,6 +27,7 @@ use regex::Regex;
 use serde_json::json;
 
 pub(crate) use compiler::Compiler;
+pub(crate) use history::result as result_of;
 pub(crate) use judging::Judging;
 
 /// The names that every condition has.

@@ -55,10 +55,13 @@ fn of_run(event: &Event) -> Option<Attributes> {
             .with(LEASE_FENCE, it.fence)
             .with(LEASE_TAKEOVER, it.takeover),
         Event::LeaseReleased(_) => blank,
+        Event::Parked(it) => blank.with(PARKED_SINCE, it.since.to_string()),
         Event::Steered(it) => blank.with(BY, &it.by).with_content(TEXT, &*it.text),
         Event::Noted(it) => {
             let notes = Json::encode(&it.notes).ok();
-            blank.with_content(NOTES, notes.as_ref().map(Json::as_str))
+            blank
+                .with(BY, &it.by)
+                .with_content(NOTES, notes.as_ref().map(Json::as_str))
         }
         Event::Paused(it) => blank
             .with(REASON, it.reason.map(Reason::as_str))

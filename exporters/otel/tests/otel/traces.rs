@@ -224,7 +224,7 @@ invoke_agent clerk !approval_expired: run_started lease_taken lease_released lea
 #[tokio::test]
 async fn a_call_has_the_result_that_an_interceptor_left_it_with() {
     let outline = "
-invoke_agent clerk: run_started lease_taken run_ended
+invoke_agent clerk: run_started lease_taken parked run_ended
   step: model_intercepted decided
     execute_tool look !failed: call_judged call_started call_finished call_injected
   step: model_intercepted decided";

@@ -20,7 +20,11 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn of(project: &Project) -> Self {
-        let mut host = Self::silent(project, json!({}));
+        Self::of_command(project, "proxy")
+    }
+
+    pub(crate) fn of_command(project: &Project, command: &str) -> Self {
+        let mut host = Self::silent(project, command, json!({}));
         let own = json!({"name": "host", "version": "1"});
         let agreed = host.request(
             "initialize",
@@ -38,12 +42,12 @@ impl Host {
             "io.modelcontextprotocol/clientInfo": {"name": "host", "version": "1"},
             "io.modelcontextprotocol/clientCapabilities": {"extensions": {"io.modelcontextprotocol/tasks": {}}},
         });
-        Self::silent(project, meta)
+        Self::silent(project, "proxy", meta)
     }
 
-    fn silent(project: &Project, meta: Value) -> Self {
+    fn silent(project: &Project, command: &str, meta: Value) -> Self {
         let mut child = project
-            .command("proxy")
+            .command(command)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -14,7 +14,8 @@ pub(crate) struct Debugger(pub(crate) Arc<Process>);
 
 impl Debugger {
     async fn whim(&self) -> u64 {
-        self.0.world.dawdle(20).await;
+        let is_slow = self.0.world.roll(8) == 0;
+        self.0.world.dawdle(if is_slow { 3000 } else { 20 }).await;
         self.0.crossing(Crossing::Outside).await;
         self.0.world.roll(20)
     }

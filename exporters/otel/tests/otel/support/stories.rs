@@ -116,7 +116,7 @@ pub(crate) async fn refused(w: &World) {
 
 /// An interceptor answers for the model and for the tool.
 pub(crate) async fn intercepted(w: &World) {
-    struct Answers;
+    struct Answers(stepgate_testkit::VirtualClock);
 
     #[async_trait]
     impl Interceptor for Answers {
@@ -125,10 +125,18 @@ pub(crate) async fn intercepted(w: &World) {
         }
 
         async fn after_call(&self, _: &Run, _: &Call) -> Option<Injection> {
+            self.0.advance(std::time::Duration::from_secs(2));
             Some(Injection::Fail(Output::text(PRIVATE)))
         }
     }
 
-    let driver = w.driver_on(w.gate().interceptor(Answers), &[call("look")]);
-    driver.start(goal("intercepted")).await.unwrap();
+    let driver = w.driver_on(
+        w.gate().interceptor(Answers(w.clock.clone())),
+        &[call("look")],
+    );
+    let limits = Limits::default().with_max_active_time(HOUR);
+    driver
+        .start(goal("intercepted").limits(limits))
+        .await
+        .unwrap();
 }

@@ -1,0 +1,58 @@
+//! `--break` and `--step`: driving a run under a debugger.
+
+use clap::Args;
+use stepgate_core::{Gate, GateBuilder, RunId};
+use stepgate_debug::{Breakpoint, Debugger};
+
+use super::drive::Manner;
+use crate::debugging::durable;
+use crate::exit::{Failure, Result};
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Debugging")]
+pub(super) struct Breaks {
+    /// Stop before a call, at a prompt: [after:|error:]TOOL[#N][ if CONDITION], where TOOL is a glob or
+    /// @model; may be repeated
+    #[arg(long = "break", value_name = "TOOL", conflicts_with_all = ["detach", "no_input"])]
+    breakpoints: Vec<Breakpoint>,
+    /// Stop before and after each call and each request to the model
+    #[arg(long, conflicts_with_all = ["detach", "no_input"])]
+    step: bool,
+}
+
+impl Breaks {
+    pub(super) fn are_given(&self) -> bool {
+        self.step || !self.breakpoints.is_empty()
+    }
+
+    pub(super) fn check(&self, manner: &Manner) -> Result<()> {
+        match self.are_given() && !manner.may_ask() {
+            true => Err(Failure::usage("--break and --step need a terminal")
+                .with_help("a program can use `stepgate debug`")),
+            false => Ok(()),
+        }
+    }
+
+    /// Builds the gate with a debugger, unless nobody could answer one. It stops `run` at these, and at those
+    /// that an earlier command left on it.
+    pub(super) async fn gate(
+        &self,
+        gate: GateBuilder,
+        run: &RunId,
+        manner: &Manner,
+    ) -> Result<(Gate, Option<Debugger>)> {
+        if !manner.may_ask() {
+            return Ok((gate.build()?, None));
+        }
+        let debugger = Debugger::new().with_name(manner.actor.name());
+        let gate = gate.interceptor(debugger.interceptor()).build()?;
+        debugger.attach(&gate, run).await?;
+        debugger
+            .set(self.breakpoints.iter().cloned().map(durable))
+            .await?;
+        if self.step {
+            debugger.step();
+        }
+        Ok((gate, Some(debugger)))
+    }
+}

@@ -1,0 +1,55 @@
+//! The config's gate and agent, as a debugging session wants them.
+
+use stepgate_agent::ModelAgent;
+use stepgate_core::{BoxError, GateBuilder};
+use stepgate_debug::Setup;
+use stepgate_policy::RulePolicy;
+use stepgate_testkit::MockTool;
+
+use super::{Config, ConfigError, Purpose};
+
+impl Config {
+    /// Tools that have the config's specs and can do nothing.
+    pub(crate) fn mock_tools(&self) -> Result<Vec<MockTool>, ConfigError> {
+        Ok(self
+            .specs()?
+            .specs()
+            .iter()
+            .cloned()
+            .map(MockTool::from)
+            .collect())
+    }
+
+    /// It needs no tool's program, and no server.
+    pub(crate) fn mock_gate(
+        &self,
+        gate: GateBuilder,
+        setup: &Setup,
+    ) -> Result<GateBuilder, BoxError> {
+        let policy = match &setup.policy {
+            Some(text) => RulePolicy::parse(text, self.specs()?.specs())
+                .map_err(|error| format!("the policy, {error}"))?,
+            None => self.policy()?,
+        };
+        Ok(self
+            .configure(gate)
+            .policy(policy)
+            .tools(self.mock_tools()?))
+    }
+
+    pub(crate) fn varied_agent(&self, setup: &Setup) -> Result<ModelAgent, ConfigError> {
+        let agent = if setup.is_stored {
+            self.agent(Purpose::Drive)?
+        } else if setup.reaches_model {
+            // A scratch run adds nothing to the config's recording.
+            let table = self.model_table(setup.model.as_deref())?;
+            self.instruct(table.agent_on(table.build(&self.source, Purpose::Drive)?))
+        } else {
+            self.mock_agent()
+        };
+        Ok(setup
+            .instructions
+            .iter()
+            .fold(agent, ModelAgent::with_instructions))
+    }
+}

@@ -1,0 +1,46 @@
+//! Copying the first steps of a run into another store.
+
+use super::Operator;
+use crate::journal::Journal;
+use crate::ledger::Loaded;
+use crate::transition::{Draft, fork};
+use crate::{Error, InvalidInput, Run, RunId};
+
+impl Operator {
+    /// Stores a new, queued run that has `source`'s steps before `step`, with their times, and is about
+    /// to decide that one. It has an id and idempotency keys of its own, no scope, and no open approval.
+    ///
+    /// Whoever drives it makes its calls again. So the store must be a scratch one, and is refused if it
+    /// has the source or its parent.
+    pub async fn fork(&self, source: &Journal, step: usize) -> Result<Run, Error> {
+        let (ledger, original) = (&self.ledger, source.run());
+        for run in [original.id()]
+            .into_iter()
+            .chain(original.parent().map(|parent| &parent.run))
+        {
+            if ledger.store.head(run).await?.is_some() {
+                return Err(InvalidInput::new("a run cannot be forked into its own store").into());
+            }
+        }
+        let blank = Loaded::blank(RunId::random()?);
+        let mut draft = Draft::new(blank.run.clone(), original.created_at());
+        if !fork::record(&mut draft, source.entries(), step) {
+            let count = original.step_count();
+            let problem =
+                format!("the run never came to step {step}: it has {count} steps, from 0");
+            return Err(source
+                .damage()
+                .cloned()
+                .map_or(InvalidInput::new(problem).into(), Error::from));
+        }
+        let forked = draft.finish()?;
+        let entries: Vec<_> = forked.entries.iter().collect();
+        let commit = ledger
+            .seal(&blank, &entries, &forked.run, Vec::new())
+            .await?;
+        match ledger.store.commit(commit).await? {
+            Ok(()) => Ok(forked.run),
+            Err(_) => Err(Error::AlreadyExists(blank.run.id().clone())),
+        }
+    }
+}

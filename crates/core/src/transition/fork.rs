@@ -1,0 +1,52 @@
+//! The events of a run that begins as the copy of another.
+
+use std::sync::Arc;
+
+use super::{Draft, command, lifecycle};
+use crate::Limits;
+use crate::journal::{Entry, Event, RunStarted};
+use crate::run::Work;
+
+/// Copies `entries` up to where `step` is to be decided, and says whether they reach there.
+pub(crate) fn record(draft: &mut Draft, entries: &[Entry], step: usize) -> bool {
+    let is_there =
+        |draft: &Draft| draft.run.step_count() == step && draft.run.work() == Work::Decide;
+    for entry in entries {
+        let event = match &entry.event {
+            Event::RunStarted(started) => alone(started).into(),
+            Event::Reconfigured(change) => {
+                let mut change = change.clone();
+                change.limits = change.limits.as_deref().map(unshared);
+                change.into()
+            }
+            Event::Decided(_) if is_there(draft) => break,
+            Event::RunEnded(_) => break,
+            Event::Steered(_) | Event::Noted(_) => entry.event.clone(),
+            // The requests for that step, and whatever came of them, are the fork's to make anew.
+            _ if is_there(draft) => continue,
+            event => event.clone(),
+        };
+        draft.now = entry.at;
+        draft.emit(event);
+    }
+    command::unpause(draft, None);
+    if draft.run.holder().is_some() {
+        lifecycle::release(draft);
+    }
+    draft.run.revision() > 0 && is_there(draft)
+}
+
+/// A fork shares nothing with other runs, and can go on even if its source happened elsewhere.
+fn alone(started: &RunStarted) -> RunStarted {
+    RunStarted {
+        limits: unshared(&started.limits),
+        scope: None,
+        claims: Default::default(),
+        imported: None,
+        ..started.clone()
+    }
+}
+
+fn unshared(limits: &Limits) -> Arc<Limits> {
+    Arc::new(limits.clone().with_scope_budget(None))
+}

@@ -1,0 +1,330 @@
+//! The controlling side: setting breakpoints, waiting for a pause, and acting on it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use stepgate_core::store::{Commit, RowChange, RowCondition, RowQuery, RowWrite, Store};
+use stepgate_core::{Gate, Interceptor, Note, Operator, Run, RunId, ToolSpec};
+use tokio::sync::{oneshot, watch};
+
+use crate::action::Change;
+use crate::error::Result;
+use crate::intercept::Hook;
+use crate::stops::Stops;
+use crate::{Action, Breakpoint, ErrorCode, Pause, Placed, Released, ReleasedBy};
+
+/// How many past pauses are remembered.
+const MAX_HISTORY: usize = 1000;
+
+/// Breakpoints on the runs of one gate, which should serve no others.
+///
+/// A pause cannot wedge a run: it goes on after the [timeout](Self::with_timeout), at a
+/// [detach](Self::detach), and when the debugger is dropped.
+pub struct Debugger {
+    shared: Arc<Shared>,
+    name: String,
+}
+
+/// What a debugger and its interceptor have in common.
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    pub(crate) current: watch::Sender<Option<Arc<Pause>>>,
+    binding: OnceLock<Binding>,
+    /// The row as the store has it. Holding this keeps writes in order.
+    saved: tokio::sync::Mutex<Option<Vec<u8>>>,
+}
+
+/// Not the gate itself, which holds the interceptor.
+struct Binding {
+    tools: Vec<ToolSpec>,
+    operator: Operator,
+    store: Arc<dyn Store>,
+    key: String,
+}
+
+pub(crate) struct State {
+    pub(crate) stops: Stops,
+    pub(crate) timeout: Duration,
+    pub(crate) is_stepping: bool,
+    /// The debugger was dropped, so nobody could release a pause.
+    pub(crate) is_abandoned: bool,
+    pub(crate) last_pause: u64,
+    pub(crate) parked: Option<Parked>,
+    history: VecDeque<Released>,
+}
+
+pub(crate) struct Parked {
+    pub(crate) pause: Arc<Pause>,
+    pub(crate) run: Run,
+    pub(crate) release: oneshot::Sender<Change>,
+}
+
+impl Shared {
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends the pause, if there is one. A breakpoint is used up only by a pause that the run went on from.
+    pub(crate) fn release(&self, state: &mut State, by: ReleasedBy, change: Change) {
+        let Some(Parked { pause, release, .. }) = state.parked.take() else {
+            return;
+        };
+        if by != ReleasedBy::Interrupt {
+            state.stops.release(&pause.breakpoints);
+        }
+        if state.history.len() == MAX_HISTORY {
+            state.history.pop_front();
+        }
+        state.history.push_back(Released {
+            pause: pause.id,
+            at: pause.at,
+            step: pause.step,
+            call: pause.call_id(),
+            by,
+        });
+        self.current.send_replace(None);
+        let _ = release.send(change);
+    }
+
+    /// Brings the stored breakpoints up to date.
+    pub(crate) async fn save(&self) -> Result<()> {
+        let mut saved = self.saved.lock().await;
+        let row = self.state().stops.encode();
+        if let Some(Binding { store, key, .. }) = self.binding.get().filter(|_| row != *saved) {
+            let change = row.clone().map_or(RowChange::Delete, RowChange::Put);
+            let write = RowWrite::new(key, RowCondition::Any, change);
+            let _ = store.commit(Commit::new(Vec::new(), vec![write])).await?;
+            *saved = row;
+        }
+        Ok(())
+    }
+}
+
+impl Debugger {
+    /// How long a pause lasts at most, unless that is changed.
+    pub const TIMEOUT: Duration = Duration::from_secs(300);
+
+    /// One with no breakpoints.
+    pub fn new() -> Self {
+        let state = State {
+            stops: Stops::default(),
+            timeout: Self::TIMEOUT,
+            is_stepping: false,
+            is_abandoned: false,
+            last_pause: 0,
+            parked: None,
+            history: VecDeque::new(),
+        };
+        let shared = Shared {
+            state: Mutex::new(state),
+            current: watch::Sender::new(None),
+            binding: OnceLock::new(),
+            saved: Default::default(),
+        };
+        Self {
+            shared: Arc::new(shared),
+            name: "debugger".to_owned(),
+        }
+    }
+
+    /// Lets a run go on after it has been paused for this long.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        self.shared.state().timeout = timeout;
+        self
+    }
+
+    /// Records its notes and messages under this name.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// For [`GateBuilder::interceptor`](stepgate_core::GateBuilder::interceptor).
+    pub fn interceptor(&self) -> impl Interceptor + use<> {
+        Hook::new(self.shared.clone())
+    }
+
+    /// Tells it, once, which gate has its interceptor and which run it is for, and takes up that run's
+    /// durable breakpoints. The run need not exist yet.
+    pub async fn attach(&self, gate: &Gate, run: &RunId) -> Result<()> {
+        let (store, key, tools) = (gate.store(), format!("debug/{run}"), gate.tools().to_vec());
+        let row = store
+            .rows(&RowQuery::at(&key))
+            .await?
+            .pop()
+            .map(|row| row.value);
+        let stops = match &row {
+            // Otherwise they are those of a run that had the id before.
+            Some(row) if store.head(run).await?.is_some() => Stops::decode(row, &tools)?,
+            _ => Stops::default(),
+        };
+        let binding = Binding {
+            tools,
+            operator: gate.operator(),
+            store,
+            key,
+        };
+        (self.shared.binding.set(binding))
+            .map_err(|_| ErrorCode::SetupFailed.because("the debugger is attached already"))?;
+        *self.shared.saved.lock().await = row;
+        self.shared.state().stops = stops;
+        Ok(())
+    }
+
+    /// Sets breakpoints, all or none, and gives their ids.
+    pub async fn set(&self, breakpoints: impl IntoIterator<Item = Breakpoint>) -> Result<Vec<u64>> {
+        let (tools, breakpoints) = (&self.binding()?.tools, Vec::from_iter(breakpoints));
+        let ids = self.shared.state().stops.add_all(breakpoints, tools)?;
+        self.shared.save().await.map(|()| ids)
+    }
+
+    /// Removes a breakpoint.
+    pub async fn remove(&self, id: u64) -> Result<()> {
+        self.shared.state().stops.remove(id)?;
+        self.shared.save().await
+    }
+
+    /// The breakpoints that are set.
+    pub fn breakpoints(&self) -> Vec<Placed> {
+        self.shared.state().stops.placed()
+    }
+
+    /// Stops the run at the next point that it comes to.
+    pub fn step(&self) {
+        self.shared.state().is_stepping = true;
+    }
+
+    /// Where the run is paused, if it is.
+    pub fn pause(&self) -> Option<Arc<Pause>> {
+        self.shared.current.borrow().clone()
+    }
+
+    /// Waits until the run is paused. It is safe to use in `select!`.
+    pub async fn paused(&self) -> Arc<Pause> {
+        let mut changes = self.shared.current.subscribe();
+        loop {
+            if let Some(pause) = changes.borrow_and_update().clone() {
+                return pause;
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Waits until the pause with this id is over, whatever ends it.
+    pub async fn released(&self, pause: u64) {
+        let mut changes = self.shared.current.subscribe();
+        let _ = changes
+            .wait_for(|now| now.as_ref().is_none_or(|now| now.id != pause))
+            .await;
+    }
+
+    /// The last 1,000 pauses that are over, oldest first.
+    pub fn history(&self) -> Vec<Released> {
+        self.shared.state().history.iter().cloned().collect()
+    }
+
+    /// Acts on the pause with this id. After an error, a note or a message, the pause stands.
+    pub async fn act(&self, pause: u64, action: Action) -> Result<()> {
+        let run = parked(&self.shared.state(), pause)?.pause.run.clone();
+        if self.annotate(&run, &action).await? {
+            return Ok(());
+        }
+        {
+            let mut state = self.shared.state();
+            let Parked { pause, run, .. } = parked(&state, pause)?;
+            let change = action.change(pause.at, run, pause.call_id())?;
+            let by = match change {
+                Change::None if action == Action::Detach => ReleasedBy::Detach,
+                Change::None => ReleasedBy::Continue,
+                _ => ReleasedBy::Change,
+            };
+            // Whoever is stepping goes on stepping after a change.
+            state.is_stepping =
+                action == Action::Step || (state.is_stepping && by == ReleasedBy::Change);
+            if by == ReleasedBy::Detach {
+                state.stops.clear();
+            }
+            self.shared.release(&mut state, by, change);
+        }
+        Ok(())
+    }
+
+    /// Removes every breakpoint, durable ones too, and lets the run go on.
+    pub async fn detach(&self) -> Result<()> {
+        {
+            let mut state = self.shared.state();
+            state.is_stepping = false;
+            state.stops.clear();
+            self.shared
+                .release(&mut state, ReleasedBy::Detach, Change::None);
+        }
+        self.shared.save().await
+    }
+
+    /// Carries `action` out if it is a note or a message, and says whether it was.
+    pub(crate) async fn annotate(&self, run: &RunId, action: &Action) -> Result<bool> {
+        let (operator, by) = (&self.binding()?.operator, &self.name);
+        match action {
+            Action::Message(text) => operator.steer(run, text, by).await?,
+            Action::Note {
+                namespace,
+                key,
+                value,
+            } => {
+                operator
+                    .note(run, &Note::new(namespace, key, value.clone()), by)
+                    .await?
+            }
+            _ => return Ok(false),
+        };
+        Ok(true)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn binding(&self) -> Result<&Binding> {
+        (self.shared.binding.get())
+            .ok_or_else(|| ErrorCode::SetupFailed.because("attach the debugger to its gate first"))
+    }
+}
+
+fn parked(state: &State, id: u64) -> Result<&Parked> {
+    match &state.parked {
+        Some(parked) if parked.pause.id == id => Ok(parked),
+        Some(other) => Err(ErrorCode::StalePause.because(format!(
+            "the run is at pause {}: look at that first",
+            other.pause.id
+        ))),
+        None => Err(ErrorCode::NotPaused.because("the run is not at a breakpoint")),
+    }
+}
+
+impl Default for Debugger {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Durable breakpoints stay in the store.
+impl Drop for Debugger {
+    fn drop(&mut self) {
+        let mut state = self.shared.state();
+        state.is_abandoned = true;
+        self.shared
+            .release(&mut state, ReleasedBy::Detach, Change::None);
+    }
+}
+
+impl fmt::Debug for Debugger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Debugger")
+            .field("breakpoints", &self.breakpoints())
+            .finish_non_exhaustive()
+    }
+}

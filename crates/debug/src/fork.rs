@@ -1,0 +1,163 @@
+//! Going on from a step of a stored run, with the world answered from its record.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use stepgate_core::journal::Journal;
+use stepgate_core::model::{Attempt, Failure, Model, ModelError, ModelReply, Rejection};
+use stepgate_core::{
+    Agent, BoxError, Call, CallId, CallStatus, Clock, Finding, Gate, IntoReply, Invocation, Json,
+    Relay, Reply, Run, Timestamp, Tool, ToolError, UnknownCall, async_trait,
+};
+use stepgate_testkit::ScriptedAgent;
+
+use crate::ErrorCode;
+use crate::error::Result;
+
+/// A stored run up to one of its steps, to be taken on from there in a scratch store.
+///
+/// Build a gate with its [`clock`](Self::clock) and [`relay`](Self::relay), [`create`](Self::create) the
+/// run in it, and drive that with the [`agent`](Self::agent) of the record or with another. It inherits no
+/// approval.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    source: Journal,
+    step: usize,
+    reaches_model: bool,
+}
+
+impl Fork {
+    /// The fork whose first decision is that of `step`.
+    pub fn at(source: Journal, step: usize) -> Self {
+        Self {
+            source,
+            step,
+            reaches_model: false,
+        }
+    }
+
+    /// Lets its relay pass requests on to a real model, to try another prompt or model.
+    #[must_use]
+    pub fn reaching_the_model(mut self) -> Self {
+        self.reaches_model = true;
+        self
+    }
+
+    /// A clock that runs on from when the step was first decided, so that rules and deadlines see the time
+    /// that they saw then.
+    pub fn clock(&self) -> impl Clock + use<> {
+        let run = self.source.run();
+        let then = run
+            .step(self.step)
+            .map_or(run.updated_at(), |step| step.at());
+        Behind(Timestamp::now().since(then))
+    }
+
+    /// Answers a call as the record answered one of the same tool and arguments, and fails any other. It
+    /// reaches no tool, and no model unless it [is told to](Self::reaching_the_model).
+    pub fn relay(&self) -> impl Relay + use<> {
+        let mut answers: HashMap<_, Vec<_>> = HashMap::new();
+        for call in self.source.run().calls() {
+            if let Some((args, answer)) = call.args().zip(recorded(call)) {
+                let known = answers.entry(key(call.tool(), args)).or_default();
+                // Of the calls before the fork only the latest is of use, and only if none follows.
+                known.retain(|(id, _): &(CallId, _)| id.step() >= self.step);
+                known.push((call.id(), answer));
+            }
+        }
+        answers.values_mut().for_each(|known| known.reverse());
+        Recorded {
+            answers: Mutex::new(answers),
+            reaches_model: self.reaches_model,
+        }
+    }
+
+    /// An agent that makes the decisions of the record.
+    pub fn agent(&self) -> impl Agent + use<> {
+        let run = self.source.run();
+        ScriptedAgent::new(run.steps().map(|step| step.decision().clone()))
+            .with_id(run.agent().clone())
+    }
+
+    /// Stores it, queued, in `gate`'s store, which must not be its source's.
+    pub async fn create(&self, gate: &Gate) -> Result<Run> {
+        gate.operator()
+            .fork(&self.source, self.step)
+            .await
+            .map_err(|error| match error {
+                stepgate_core::Error::Invalid(_) if self.step >= self.source.run().step_count() => {
+                    ErrorCode::NoSuchStep.because(error)
+                }
+                error => error.into(),
+            })
+    }
+}
+
+struct Behind(Duration);
+
+impl Clock for Behind {
+    fn now(&self) -> Timestamp {
+        Timestamp::now().minus(self.0)
+    }
+}
+
+type Answer = Result<Reply, ToolError>;
+/// Those of one tool and arguments, with the next one last.
+type Answers = Vec<(CallId, Answer)>;
+
+fn key(tool: &str, args: &Json) -> String {
+    format!("{tool} {args}")
+}
+
+fn recorded(call: &Call) -> Option<Answer> {
+    match call.status() {
+        CallStatus::Succeeded => Some(Ok(call.output()?.clone().into_reply())),
+        CallStatus::Failed => Some(Err(ToolError::failed_with(call.output()?.clone()))),
+        CallStatus::Unknown => Some(Err(ToolError::unknown(call.reason()?))),
+        _ => None,
+    }
+}
+
+struct Recorded {
+    answers: Mutex<HashMap<String, Answers>>,
+    reaches_model: bool,
+}
+
+#[async_trait]
+impl Relay for Recorded {
+    /// Identical calls get the recorded answers in turn, and then the last one again.
+    async fn call(&self, tool: &dyn Tool, call: Invocation) -> Answer {
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let next = answers
+            .get_mut(&key(tool.spec().name(), call.args()))
+            .and_then(|known| match known.len() {
+                1 => known.first().cloned(),
+                _ => known.pop(),
+            });
+        let missing = || {
+            Err(ToolError::failed(
+                "The record has no result for this call, and nothing was run.",
+            ))
+        };
+        next.map_or_else(missing, |(_, answer)| answer)
+    }
+
+    async fn reconcile(&self, _: &dyn Tool, _: &UnknownCall<'_>) -> Result<Finding, BoxError> {
+        Ok(Finding::Unsure)
+    }
+
+    async fn send(
+        &self,
+        model: &dyn Model,
+        attempt: Attempt<'_>,
+    ) -> Result<ModelReply, ModelError> {
+        if self.reaches_model {
+            return model.send(attempt).await;
+        }
+        Err(ModelError::new(
+            Failure::RefusedForGood(Rejection::Request),
+            "this fork was not told to reach a model",
+        ))
+    }
+}

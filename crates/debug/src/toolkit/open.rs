@@ -1,0 +1,209 @@
+//! Opening a session, on no more of the world than was asked for and is allowed.
+
+use std::sync::Arc;
+
+use stepgate_core::journal::Journal;
+use stepgate_core::{BoxError, Driver, Gate, GateBuilder, NewRun, RunId};
+use stepgate_testkit::{MemoryStore, Pattern};
+
+use super::params::{MockAnswer, Start};
+use super::sessions::Open;
+use super::stage::Stage;
+use super::{Setup, Toolkit};
+use crate::error::Result;
+use crate::{Breakpoint, DebugError, Debugger, ErrorCode, Fork, Session};
+
+/// What `model` is for the agent's own.
+const OWN_MODEL: &str = "default";
+
+impl Toolkit {
+    pub(super) async fn open(
+        &self,
+        start: Start,
+        breakpoints: Vec<Breakpoint>,
+        is_stepping: bool,
+    ) -> Result<(String, Arc<Open>)> {
+        let setup = self.setup(&start)?;
+        let fork = match &start.fork {
+            Some(from) => Some(Fork::at(
+                self.journal(from.session.as_deref(), from.run.as_ref())
+                    .await?,
+                from.step,
+            )),
+            None => None,
+        };
+        let (seat, debugger) = (self.sessions.seat()?, Debugger::new());
+        if is_stepping {
+            debugger.step();
+        }
+        let gate = |gate: GateBuilder| gate.interceptor(debugger.interceptor());
+        let (driver, run, real) = match &start.attach {
+            Some(run) => {
+                let gate = gate(Gate::builder(self.stored().await?.store()));
+                let driver = self
+                    .subject
+                    .driver(gate, &setup)
+                    .await
+                    .map_err(setup_failed)?;
+                (driver, run.clone(), vec![Pattern::new("*")])
+            }
+            None => {
+                let (driver, run) = self
+                    .in_scratch(
+                        gate(Gate::builder(MemoryStore::new())),
+                        &start,
+                        fork,
+                        &setup,
+                    )
+                    .await?;
+                let real = start
+                    .mocks
+                    .iter()
+                    .filter(|mock| mock.answer == MockAnswer::Real);
+                (
+                    driver,
+                    run,
+                    real.map(|mock| Pattern::new(&mock.tool)).collect(),
+                )
+            }
+        };
+        let session = Session::start(driver, debugger, &run, breakpoints).await?;
+        Ok(self.sessions.add(
+            Open {
+                session,
+                is_stored: setup.is_stored,
+                real,
+            },
+            seat,
+        ))
+    }
+
+    fn setup(&self, start: &Start) -> Result<Setup> {
+        let invalid = |why| Err(ErrorCode::InvalidArguments.because(why));
+        let not_allowed = |why| Err(ErrorCode::NotAllowed.because(why));
+        let (is_fork, is_stored) = (start.fork.is_some(), start.attach.is_some());
+        let setup = Setup {
+            instructions: start.instructions.clone(),
+            model: start.model.clone().filter(|name| name != OWN_MODEL),
+            policy: start.policy.clone(),
+            reaches_model: start.replies.is_empty() && (!is_fork || start.model.is_some()),
+            reaches_tools: is_stored
+                || start
+                    .mocks
+                    .iter()
+                    .any(|mock| mock.answer == MockAnswer::Real),
+            is_stored,
+        };
+        let is_varied = !(start.mocks.is_empty() && start.replies.is_empty())
+            || setup.instructions.is_some()
+            || setup.model.is_some();
+        if [start.goal.is_some(), is_fork, is_stored]
+            .iter()
+            .filter(|is| **is)
+            .count()
+            != 1
+        {
+            invalid("give one of `goal`, `fork` and `attach`")
+        } else if start.goal.is_none() && (start.context.is_some() || !start.labels.is_empty()) {
+            invalid("`context` and `labels` go with `goal`")
+        } else if start.model.is_some() && !start.replies.is_empty() {
+            invalid("give `model` or `replies`, and not both")
+        } else if setup.instructions.is_some() && !setup.reaches_model && start.replies.is_empty() {
+            invalid(
+                "no model would read the instructions: give `model` too, as `default` for the agent's own",
+            )
+        } else if setup.reaches_tools && !self.is_live {
+            not_allowed(
+                "this debugger is not live, so it runs no real tool and changes no stored run: use mocks, or a fork",
+            )
+        } else if setup.reaches_tools && setup.policy.is_some() {
+            not_allowed("real tools run only under the real policy")
+        } else if is_stored && is_varied {
+            not_allowed("a stored run goes on as it is configured: to vary it, fork it")
+        } else {
+            Ok(setup)
+        }
+    }
+
+    async fn in_scratch(
+        &self,
+        gate: GateBuilder,
+        start: &Start,
+        fork: Option<Fork>,
+        setup: &Setup,
+    ) -> Result<(Driver, RunId)> {
+        let mut gate = gate.relay(Stage::new(start, fork.as_ref(), setup.reaches_model));
+        // A real tool is judged at the real time.
+        if let Some(fork) = fork.as_ref().filter(|_| !setup.reaches_tools) {
+            gate = gate.clock(fork.clock());
+        }
+        let driver = self
+            .subject
+            .driver(gate, setup)
+            .await
+            .map_err(setup_failed)?;
+        let names = Vec::from_iter(driver.gate().tools().iter().map(|tool| tool.name()));
+        for pattern in start.mocks.iter().map(|mock| Pattern::new(&mock.tool)) {
+            if !names.iter().any(|name| pattern.matches(name)) {
+                return Err(ErrorCode::InvalidArguments.because(format!(
+                    "no tool matches {pattern}; there are: {}",
+                    names.join(", ")
+                )));
+            }
+        }
+        let Some(fork) = fork else {
+            let run = NewRun::new(start.goal.clone().unwrap_or_default())
+                .context(start.context.clone().unwrap_or_default());
+            let run = start
+                .labels
+                .iter()
+                .fold(run, |run, (key, value)| run.label(key, value));
+            let id = driver.enqueue(run).await?.id().clone();
+            return Ok((driver, id));
+        };
+        let id = fork.create(driver.gate()).await?.id().clone();
+        Ok(match setup.reaches_model || !start.replies.is_empty() {
+            true => (driver, id),
+            false => (Driver::new(driver.gate().clone(), fork.agent()), id),
+        })
+    }
+
+    /// That of a session's run, or of a stored one.
+    pub(super) async fn journal(
+        &self,
+        session: Option<&str>,
+        run: Option<&RunId>,
+    ) -> Result<Journal> {
+        Ok(match (session, run) {
+            (Some(id), None) => self.sessions.get(id)?.journal().await?,
+            (None, Some(run)) => self.stored().await?.reader().journal(run).await?,
+            _ => {
+                return Err(
+                    ErrorCode::InvalidArguments.because("give `session` or `run`, and not both")
+                );
+            }
+        })
+    }
+
+    async fn stored(&self) -> Result<Gate> {
+        self.subject
+            .stored()
+            .await
+            .map_err(|error| ErrorCode::NoSuchRun.because(error))
+    }
+}
+
+impl Open {
+    pub(super) async fn journal(&self) -> Result<Journal> {
+        Ok(self
+            .session
+            .gate()
+            .reader()
+            .journal(self.session.id())
+            .await?)
+    }
+}
+
+fn setup_failed(error: BoxError) -> DebugError {
+    ErrorCode::SetupFailed.because(error)
+}

@@ -1,0 +1,138 @@
+//! The sessions that are open, and the clearing of those that nobody uses.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use stepgate_testkit::Pattern;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
+
+use crate::error::Result;
+use crate::{ErrorCode, Session, Standing};
+
+const MAX_SESSIONS: usize = 16;
+/// Longer than any wait, so a session that is being waited on is never idle.
+const IDLE: Duration = Duration::from_secs(30 * 60);
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
+
+/// A session, and how much of the world it can touch.
+#[derive(Debug)]
+pub(super) struct Open {
+    pub(super) session: Session,
+    /// Its run is a real one.
+    pub(super) is_stored: bool,
+    /// The tools that its calls may really reach.
+    pub(super) real: Vec<Pattern>,
+}
+
+/// A stored run is never cancelled for want of attention.
+impl Drop for Open {
+    fn drop(&mut self) {
+        if self.is_stored {
+            self.session.ask_to_leave();
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Entry {
+    open: Arc<Open>,
+    used: Instant,
+    _seat: OwnedSemaphorePermit,
+}
+
+#[derive(Debug, Default)]
+struct Table {
+    entries: BTreeMap<String, Entry>,
+    last_id: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Sessions {
+    table: Arc<Mutex<Table>>,
+    seats: Arc<Semaphore>,
+}
+
+impl Sessions {
+    pub(super) fn new() -> Self {
+        Self {
+            table: Arc::default(),
+            seats: Arc::new(Semaphore::new(MAX_SESSIONS)),
+        }
+    }
+
+    /// Room for one more, if need be at the cost of the ended session that was used longest ago.
+    pub(super) fn seat(&self) -> Result<OwnedSemaphorePermit> {
+        let mut table = lock(&self.table);
+        let has_ended = |entry: &Entry| match entry.open.session.standing() {
+            Standing::Resting(run) => run.status().is_final(),
+            standing => matches!(standing, Standing::Broken(_)),
+        };
+        let ended = table.entries.iter().filter(|(_, entry)| has_ended(entry));
+        let oldest = ended
+            .min_by_key(|(_, entry)| entry.used)
+            .map(|(id, _)| id.clone());
+        if let Some(id) = oldest.filter(|_| self.seats.available_permits() == 0) {
+            table.entries.remove(&id);
+        }
+        self.seats.clone().try_acquire_owned().map_err(|_| {
+            let ids = Vec::from_iter(table.entries.keys().map(String::as_str)).join(", ");
+            ErrorCode::TooManySessions.because(format!(
+                "{MAX_SESSIONS} sessions are open: stop one of {ids}"
+            ))
+        })
+    }
+
+    pub(super) fn add(&self, open: Open, seat: OwnedSemaphorePermit) -> (String, Arc<Open>) {
+        let mut table = lock(&self.table);
+        if table.last_id == 0 {
+            tokio::spawn(sweep(Arc::downgrade(&self.table)));
+        }
+        table.last_id += 1;
+        let (id, open) = (format!("s{}", table.last_id), Arc::new(open));
+        table.entries.insert(
+            id.clone(),
+            Entry {
+                open: open.clone(),
+                used: Instant::now(),
+                _seat: seat,
+            },
+        );
+        (id, open)
+    }
+
+    pub(super) fn get(&self, id: &str) -> Result<Arc<Open>> {
+        let mut table = lock(&self.table);
+        let missing = || {
+            ErrorCode::NoSuchSession
+                .because("there is no such session: it was stopped, or cleared as idle")
+        };
+        let entry = table.entries.get_mut(id).ok_or_else(missing)?;
+        entry.used = Instant::now();
+        Ok(entry.open.clone())
+    }
+
+    pub(super) fn remove(&self, id: &str) {
+        lock(&self.table).entries.remove(id);
+    }
+
+    pub(super) fn drain(&self) -> Vec<Arc<Open>> {
+        let entries = std::mem::take(&mut lock(&self.table).entries);
+        entries.into_values().map(|entry| entry.open).collect()
+    }
+}
+
+fn lock(table: &Mutex<Table>) -> MutexGuard<'_, Table> {
+    table.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn sweep(table: Weak<Mutex<Table>>) {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        let Some(table) = table.upgrade() else { return };
+        lock(&table)
+            .entries
+            .retain(|_, entry| entry.used.elapsed() < IDLE);
+    }
+}

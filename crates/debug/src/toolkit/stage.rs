@@ -1,0 +1,102 @@
+//! Deciding, for each call and request of a scratch run, who answers it.
+
+use stepgate_core::model::{Attempt, Model, ModelError, ModelReply};
+use stepgate_core::{
+    BoxError, CallId, Finding, Invocation, Output, Relay, Reply, Tool, ToolError, UnknownCall,
+    async_trait,
+};
+use stepgate_testkit::{Answers, Mocks, ModelAnswer, Pattern, ToolAnswer};
+
+use super::params::{Mock, MockAnswer, Start};
+use crate::Fork;
+
+/// The mocks where one matches, and otherwise the record if there is one.
+pub(super) struct Stage {
+    mocks: Box<dyn Relay>,
+    mocked: Vec<(Pattern, Option<usize>)>,
+    record: Option<Box<dyn Relay>>,
+}
+
+impl Stage {
+    pub(super) fn new(start: &Start, fork: Option<&Fork>, reaches_model: bool) -> Self {
+        let replies = start
+            .replies
+            .iter()
+            .map(|reply| ModelAnswer::reply(reply.into()));
+        let replies = if reaches_model {
+            ModelAnswer::real().into()
+        } else {
+            Answers::sequence(replies)
+        };
+        let add = |mocks: Mocks, mock: &Mock| {
+            mocks.tool(
+                Pattern::new(&mock.tool).at_step(mock.step),
+                answer(&mock.answer),
+            )
+        };
+        Self {
+            mocks: Box::new(
+                start
+                    .mocks
+                    .iter()
+                    .fold(Mocks::new().model("*", replies), add)
+                    .relay(),
+            ),
+            mocked: start
+                .mocks
+                .iter()
+                .map(|mock| (Pattern::new(&mock.tool), mock.step))
+                .collect(),
+            record: fork.map(|fork| Box::new(fork.relay()) as _),
+        }
+    }
+
+    fn answerer(&self, tool: &dyn Tool, call: CallId) -> &dyn Relay {
+        let is_mocked = self.mocked.iter().any(|(pattern, step)| {
+            pattern.matches(tool.spec().name()) && step.is_none_or(|step| step == call.step())
+        });
+        self.record
+            .as_deref()
+            .filter(|_| !is_mocked)
+            .unwrap_or(&*self.mocks)
+    }
+}
+
+fn answer(stated: &MockAnswer) -> ToolAnswer {
+    match stated {
+        MockAnswer::Result(result) => ToolAnswer::value(
+            result
+                .as_str()
+                .map_or_else(|| Output::json(result.clone()), Output::text),
+        ),
+        MockAnswer::Failed(why) => ToolAnswer::failed(why),
+        MockAnswer::Unknown(why) => ToolAnswer::unknown(why),
+        MockAnswer::Echo => ToolAnswer::echo(),
+        MockAnswer::Real => ToolAnswer::real(),
+    }
+}
+
+#[async_trait]
+impl Relay for Stage {
+    async fn call(&self, tool: &dyn Tool, call: Invocation) -> Result<Reply, ToolError> {
+        self.answerer(tool, call.id()).call(tool, call).await
+    }
+
+    async fn reconcile(
+        &self,
+        tool: &dyn Tool,
+        unknown: &UnknownCall<'_>,
+    ) -> Result<Finding, BoxError> {
+        self.answerer(tool, unknown.call().id())
+            .reconcile(tool, unknown)
+            .await
+    }
+
+    async fn send(
+        &self,
+        model: &dyn Model,
+        attempt: Attempt<'_>,
+    ) -> Result<ModelReply, ModelError> {
+        self.mocks.send(model, attempt).await
+    }
+}
