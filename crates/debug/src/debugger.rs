@@ -136,7 +136,7 @@ impl Debugger {
         self
     }
 
-    /// Records its notes and messages under this name.
+    /// Records its edits, notes and messages under this name.
     #[must_use]
     pub fn with_name(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
@@ -145,7 +145,7 @@ impl Debugger {
 
     /// For [`GateBuilder::interceptor`](stepgate_core::GateBuilder::interceptor).
     pub fn interceptor(&self) -> impl Interceptor + use<> {
-        Hook::new(self.shared.clone())
+        Hook::new(self.shared.clone(), self.name.clone())
     }
 
     /// Tells it, once, which gate has its interceptor and which run it is for, and takes up that run's

@@ -7,19 +7,19 @@ use std::time::Duration;
 use stepgate_core::journal::Journal;
 use stepgate_core::model::{Attempt, Failure, Model, ModelError, ModelReply, Rejection};
 use stepgate_core::{
-    Agent, BoxError, Call, CallId, CallStatus, Clock, Finding, Gate, IntoReply, Invocation, Json,
-    Relay, Reply, Run, Timestamp, Tool, ToolError, UnknownCall, async_trait,
+    Agent, AgentError, AgentId, AgentInput, BoxError, Call, CallId, CallStatus, Clock, Decision,
+    Driver, Error, Finding, IntoReply, Invocation, Json, ProposedCall, Relay, Reply, Run,
+    Timestamp, Tool, ToolError, UnknownCall, async_trait,
 };
-use stepgate_testkit::ScriptedAgent;
 
 use crate::ErrorCode;
 use crate::error::Result;
 
 /// A stored run up to one of its steps, to be taken on from there in a scratch store.
 ///
-/// Build a gate with its [`clock`](Self::clock) and [`relay`](Self::relay), [`create`](Self::create) the
-/// run in it, and drive that with the [`agent`](Self::agent) of the record or with another. It inherits no
-/// approval.
+/// Build a gate with its [`clock`](Self::clock) and [`relay`](Self::relay), and a driver of that with the
+/// [`agent`](Self::agent) of the record or with another. Then [`create`](Self::create) the run. It inherits
+/// no approval.
 #[derive(Clone, Debug)]
 pub struct Fork {
     source: Journal,
@@ -73,24 +73,48 @@ impl Fork {
         }
     }
 
-    /// An agent that makes the decisions of the record.
+    /// An agent that makes the decisions of the record, with any edit of their arguments.
     pub fn agent(&self) -> impl Agent + use<> {
-        let run = self.source.run();
-        ScriptedAgent::new(run.steps().map(|step| step.decision().clone()))
-            .with_id(run.agent().clone())
+        Replaying(self.source.run().clone())
     }
 
-    /// Stores it, queued, in `gate`'s store, which must not be its source's.
-    pub async fn create(&self, gate: &Gate) -> Result<Run> {
-        gate.operator()
+    /// [Queues](Driver::fork) it for `driver`, whose store must not be its source's.
+    pub async fn create(&self, driver: &Driver) -> Result<Run> {
+        let is_past_the_end = self.step >= self.source.run().step_count();
+        driver
             .fork(&self.source, self.step)
             .await
             .map_err(|error| match error {
-                stepgate_core::Error::Invalid(_) if self.step >= self.source.run().step_count() => {
-                    ErrorCode::NoSuchStep.because(error)
-                }
+                Error::Invalid(_) if is_past_the_end => ErrorCode::NoSuchStep.because(error),
                 error => error.into(),
             })
+    }
+}
+
+struct Replaying(Run);
+
+#[async_trait]
+impl Agent for Replaying {
+    async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError> {
+        let over = || {
+            AgentError::other("the record ends here: to go on, give the fork a model or replies")
+        };
+        let step = self.0.step(input.step()).ok_or_else(over)?;
+        if step.calls().iter().all(|call| call.edit().is_none()) {
+            return Ok(step.decision().clone());
+        }
+        let as_made = |call: &Call| {
+            ProposedCall::raw(
+                call.tool(),
+                call.edit()
+                    .map_or(&*call.proposed().args, |edit| edit.args.as_str()),
+            )
+        };
+        Ok(Decision::calls(step.calls().iter().map(as_made)).with_text(step.decision().text()))
+    }
+
+    fn id(&self) -> AgentId {
+        self.0.agent().clone()
     }
 }
 

@@ -15,6 +15,7 @@ use crate::{Pause, Point, ReleasedBy};
 
 pub(crate) struct Hook {
     shared: Arc<Shared>,
+    name: String,
     /// An agent may have several requests under way, and there is one pause at a time.
     turn: Mutex<()>,
 }
@@ -30,9 +31,10 @@ impl Drop for Unpark<'_> {
 }
 
 impl Hook {
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, name: String) -> Self {
         Self {
             shared,
+            name,
             turn: Mutex::new(()),
         }
     }
@@ -89,6 +91,10 @@ impl Hook {
 
 #[async_trait]
 impl Interceptor for Hook {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
     async fn before_call(&self, run: &Run, call: &Call) -> BeforeCall {
         let arrival = Arrival {
             at: Point::BeforeCall,

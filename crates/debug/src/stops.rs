@@ -1,5 +1,7 @@
 //! The breakpoints that are set: which of them stop a run, and what of them is stored.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use stepgate_core::{Call, CallId, Run, RunId, ToolSpec};
 use stepgate_policy::Predicate;
@@ -31,27 +33,35 @@ pub(crate) struct Arrival<'a> {
     pub(crate) has_failed: bool,
 }
 
-impl Arrival<'_> {
-    /// The same for a point that is come to again, after a restart or a new approval.
-    fn occasion(&self) -> String {
-        let run = self.run;
-        match self.call {
-            Some(call) => format!("{} {}", run.id(), call.id()),
-            None => format!(
-                "{} {} {}",
-                run.id(),
-                run.step_count(),
-                run.usage().model_calls
-            ),
+/// The arrivals of one step that have been counted. A restart or a new approval brings them again.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Counted {
+    step: Option<(RunId, usize)>,
+    /// The hit that each was, by its call's index or by how many requests came before it.
+    hits: BTreeMap<u64, u32>,
+}
+
+impl Counted {
+    /// Which hit `arrival` is. One that is new adds to `total`.
+    fn hit(&mut self, Arrival { run, call, .. }: Arrival<'_>, total: &mut u32) -> u32 {
+        let (step, place) = match call {
+            Some(call) => (call.id().step(), call.id().index() as u64),
+            None => (run.step_count(), run.usage().model_calls),
+        };
+        if self.step.replace((run.id().clone(), step)) != self.step {
+            self.hits.clear();
         }
+        *self.hits.entry(place).or_insert_with(|| {
+            *total += 1;
+            *total
+        })
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Stop {
     placed: Placed,
-    /// The occasion that was last counted.
-    counted: Option<String>,
+    counted: Counted,
     #[serde(skip)]
     condition: Option<Predicate>,
 }
@@ -104,13 +114,8 @@ impl Stop {
                 .map_err(|why| why.to_string())?,
             _ => is_here,
         };
-        if holds && self.counted.replace(arrival.occasion()) != self.counted {
-            self.placed.hits += 1;
-        }
-        Ok(holds
-            && breakpoint
-                .nth
-                .is_none_or(|nth| nth.get() == self.placed.hits))
+        let hit = holds.then(|| self.counted.hit(arrival, &mut self.placed.hits));
+        Ok(hit.is_some_and(|hit| breakpoint.nth.is_none_or(|nth| nth.get() == hit)))
     }
 }
 
@@ -202,7 +207,7 @@ impl Stops {
         };
         let mut stop = Stop {
             placed,
-            counted: None,
+            counted: Counted::default(),
             condition: None,
         };
         stop.compile(tools)?;

@@ -10,6 +10,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
+use stepgate_core::store::StoreError;
 use stepgate_core::{BoxError, Driver, Gate, GateBuilder, ToolSpec, async_trait};
 use stepgate_debug::{ErrorCode, Setup, Subject, Toolkit};
 
@@ -80,19 +81,24 @@ impl Subject for Project {
         Ok(Driver::new(gate.build()?, agent))
     }
 
-    async fn stored(&self) -> Result<Gate, BoxError> {
+    async fn stored(&self) -> Result<Option<Gate>, BoxError> {
         let config = self.context.config()?;
         let database = self.context.database(Some(&config))?;
-        let store = match self.is_live {
-            true => database.open_existing().await?,
-            false => database.open_read_only().await?,
+        let opened = match self.is_live {
+            true => database.open_existing().await,
+            false => database.open_read_only().await,
         };
-        let gate = Gate::builder(store).tools(config.mock_tools()?);
-        Ok(config
-            .audit_key()?
-            .into_iter()
-            .fold(gate, GateBuilder::audit_key)
-            .build()?)
+        if let Err(StoreError::Missing(_)) = opened {
+            return Ok(None);
+        }
+        let gate = Gate::builder(opened?).tools(config.mock_tools()?);
+        Ok(Some(
+            config
+                .audit_key()?
+                .into_iter()
+                .fold(gate, GateBuilder::audit_key)
+                .build()?,
+        ))
     }
 }
 

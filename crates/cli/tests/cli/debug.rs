@@ -191,6 +191,12 @@ fn a_stored_run_is_forked_under_another_policy_or_prompt_and_is_left_as_it_was()
             (&json!(true), &json!(code))
         );
     }
+    project.edit("stepgate.toml", "[tools.lookup]", "[tool.lookup]");
+    assert_eq!(
+        ask(&mut host, "test_trace", &json!({"run": "r1"}))["error"]["code"],
+        "setup_failed"
+    );
+    project.edit("stepgate.toml", "[tool.lookup]", "[tools.lookup]");
     host.finish();
     assert_eq!(
         (project.payments(), project.run("events r1 --json").stdout),

@@ -26,6 +26,11 @@ const PARKED_AFTER: Duration = Duration::from_secs(1);
 /// a second or more is recorded, so as not to count.
 #[async_trait]
 pub trait Interceptor: Send + Sync + 'static {
+    /// What its edits are recorded under.
+    fn name(&self) -> &str {
+        "interceptor"
+    }
+
     /// A call is about to be started. A panic here fails the call.
     async fn before_call(&self, run: &Run, call: &Call) -> BeforeCall {
         let _ = (run, call);
@@ -139,7 +144,7 @@ impl Hold {
                 let edit = CallEdited {
                     call: id,
                     args,
-                    by: "interceptor".to_owned(),
+                    by: interceptor.name().to_owned(),
                     approval: None,
                     note: None,
                 };

@@ -5,6 +5,7 @@ mod check;
 mod driver;
 mod engine;
 mod execute;
+mod fork;
 mod intercept;
 mod keeper;
 mod meter;

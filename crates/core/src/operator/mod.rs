@@ -3,7 +3,6 @@
 mod answer;
 mod audit;
 mod follow;
-mod fork;
 mod import;
 mod lookup;
 mod pending;

@@ -3,22 +3,37 @@
 use std::sync::Arc;
 
 use super::{Draft, command, lifecycle};
-use crate::Limits;
-use crate::journal::{Entry, Event, RunStarted};
+use crate::journal::{Entry, Event, Reconfigured, RunStarted};
 use crate::run::Work;
+use crate::{AgentId, Limits};
 
 /// Copies `entries` up to where `step` is to be decided, and says whether they reach there.
-pub(crate) fn record(draft: &mut Draft, entries: &[Entry], step: usize) -> bool {
+pub(crate) fn record(
+    draft: &mut Draft,
+    entries: &[Entry],
+    step: usize,
+    agent: &AgentId,
+    limits: &Limits,
+) -> bool {
     let is_there =
         |draft: &Draft| draft.run.step_count() == step && draft.run.work() == Work::Decide;
     for entry in entries {
         let event = match &entry.event {
-            Event::RunStarted(started) => alone(started).into(),
-            Event::Reconfigured(change) => {
-                let mut change = change.clone();
-                change.limits = change.limits.as_deref().map(unshared);
-                change.into()
-            }
+            // It shares nothing with other runs, and can go on even if its source happened elsewhere.
+            Event::RunStarted(started) => Event::from(RunStarted {
+                agent: agent.clone(),
+                limits: Arc::new(limits.clone().with_scope_budget(None)),
+                scope: None,
+                claims: Default::default(),
+                imported: None,
+                ..started.clone()
+            }),
+            Event::Reconfigured(change) if change.tools.is_none() => continue,
+            Event::Reconfigured(change) => Event::from(Reconfigured {
+                agent: None,
+                limits: None,
+                ..change.clone()
+            }),
             Event::Decided(_) if is_there(draft) => break,
             Event::RunEnded(_) => break,
             Event::Steered(_) | Event::Noted(_) => entry.event.clone(),
@@ -34,19 +49,4 @@ pub(crate) fn record(draft: &mut Draft, entries: &[Entry], step: usize) -> bool 
         lifecycle::release(draft);
     }
     draft.run.revision() > 0 && is_there(draft)
-}
-
-/// A fork shares nothing with other runs, and can go on even if its source happened elsewhere.
-fn alone(started: &RunStarted) -> RunStarted {
-    RunStarted {
-        limits: unshared(&started.limits),
-        scope: None,
-        claims: Default::default(),
-        imported: None,
-        ..started.clone()
-    }
-}
-
-fn unshared(limits: &Limits) -> Arc<Limits> {
-    Arc::new(limits.clone().with_scope_budget(None))
 }

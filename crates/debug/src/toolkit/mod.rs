@@ -118,16 +118,24 @@ fn spec<P: JsonSchema>(name: &str, description: &str, effect: Effect) -> ToolSpe
     ToolSpec::new(name, description, effect, schema.to_value())
 }
 
-/// The schema has the last word, and decoding the clearer words for what is wrong.
+/// The schema says where a fault is. For a word that is not known, decoding lists those that are.
 fn checked<P: JsonSchema + DeserializeOwned>(args: &Value) -> Result<P> {
     let (text, spec) = (
         args.to_string(),
         spec::<P>("arguments", "", Effect::ReadOnly),
     );
-    let decoded =
-        serde_json::from_str(&text).map_err(|error| ErrorCode::InvalidArguments.because(error))?;
-    ArgumentCheck::new(&spec)?.check(&text, &Limits::default())?;
-    Ok(decoded)
+    let decoded = P::deserialize(args).map_err(|error| error.to_string());
+    match (
+        ArgumentCheck::new(&spec)?.check(&text, &Limits::default()),
+        decoded,
+    ) {
+        (Ok(_), Ok(decoded)) => Ok(decoded),
+        (Ok(_), Err(why)) => Err(ErrorCode::InvalidArguments.because(why)),
+        (Err(_), Err(why)) if why.starts_with("unknown variant") => {
+            Err(ErrorCode::InvalidArguments.because(why))
+        }
+        (Err(why), _) => Err(why.into()),
+    }
 }
 
 impl fmt::Debug for Toolkit {

@@ -37,45 +37,33 @@ impl Toolkit {
             debugger.step();
         }
         let gate = |gate: GateBuilder| gate.interceptor(debugger.interceptor());
-        let (driver, run, real) = match &start.attach {
+        let (driver, run) = match &start.attach {
             Some(run) => {
                 let gate = gate(Gate::builder(self.stored().await?.store()));
-                let driver = self
-                    .subject
-                    .driver(gate, &setup)
-                    .await
-                    .map_err(setup_failed)?;
-                (driver, run.clone(), vec![Pattern::new("*")])
-            }
-            None => {
-                let (driver, run) = self
-                    .in_scratch(
-                        gate(Gate::builder(MemoryStore::new())),
-                        &start,
-                        fork,
-                        &setup,
-                    )
-                    .await?;
-                let real = start
-                    .mocks
-                    .iter()
-                    .filter(|mock| mock.answer == MockAnswer::Real);
                 (
-                    driver,
-                    run,
-                    real.map(|mock| Pattern::new(&mock.tool)).collect(),
+                    self.subject
+                        .driver(gate, &setup)
+                        .await
+                        .map_err(setup_failed)?,
+                    run.clone(),
                 )
             }
+            None => {
+                self.in_scratch(
+                    gate(Gate::builder(MemoryStore::new())),
+                    &start,
+                    fork,
+                    &setup,
+                )
+                .await?
+            }
         };
-        let session = Session::start(driver, debugger, &run, breakpoints).await?;
-        Ok(self.sessions.add(
-            Open {
-                session,
-                is_stored: setup.is_stored,
-                real,
-            },
-            seat,
-        ))
+        let open = Open {
+            session: Session::start(driver, debugger, &run, breakpoints).await?,
+            is_stored: setup.is_stored,
+            mocks: start.mocks,
+        };
+        Ok(self.sessions.add(open, seat))
     }
 
     fn setup(&self, start: &Start) -> Result<Setup> {
@@ -161,11 +149,12 @@ impl Toolkit {
             let id = driver.enqueue(run).await?.id().clone();
             return Ok((driver, id));
         };
-        let id = fork.create(driver.gate()).await?.id().clone();
-        Ok(match setup.reaches_model || !start.replies.is_empty() {
-            true => (driver, id),
-            false => (Driver::new(driver.gate().clone(), fork.agent()), id),
-        })
+        let driver = match setup.reaches_model || !start.replies.is_empty() {
+            true => driver,
+            false => Driver::new(driver.gate().clone(), fork.agent()),
+        };
+        let id = fork.create(&driver).await?.id().clone();
+        Ok((driver, id))
     }
 
     /// That of a session's run, or of a stored one.
@@ -186,10 +175,8 @@ impl Toolkit {
     }
 
     async fn stored(&self) -> Result<Gate> {
-        self.subject
-            .stored()
-            .await
-            .map_err(|error| ErrorCode::NoSuchRun.because(error))
+        let stored = self.subject.stored().await.map_err(setup_failed)?;
+        stored.ok_or_else(|| ErrorCode::NoSuchRun.because("no run is stored yet"))
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) struct ForkFrom {
     pub(super) step: usize,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Mock {
     /// A tool's name, or a glob.
@@ -57,7 +57,7 @@ pub(super) struct Mock {
     pub(super) answer: MockAnswer,
 }
 
-#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum MockAnswer {
     /// Succeed with this.
@@ -77,7 +77,8 @@ pub(super) enum MockAnswer {
 pub(super) struct TestRun {
     #[serde(flatten)]
     pub(super) start: Start,
-    /// What a person does each time that the run waits, in order.
+    /// What a person does each time that the run waits, in order. One that is refused ends them, and is
+    /// reported as `refused`.
     pub(super) actions: Vec<Action>,
     /// How long to wait for it: 60 by default.
     #[schemars(range(max = 300))]

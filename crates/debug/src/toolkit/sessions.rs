@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use stepgate_testkit::Pattern;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
+use super::params::Mock;
 use crate::error::Result;
 use crate::{ErrorCode, Session, Standing};
 
@@ -22,8 +22,7 @@ pub(super) struct Open {
     pub(super) session: Session,
     /// Its run is a real one.
     pub(super) is_stored: bool,
-    /// The tools that its calls may really reach.
-    pub(super) real: Vec<Pattern>,
+    pub(super) mocks: Vec<Mock>,
 }
 
 /// A stored run is never cancelled for want of attention.

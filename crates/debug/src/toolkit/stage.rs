@@ -13,7 +13,7 @@ use crate::Fork;
 /// The mocks where one matches, and otherwise the record if there is one.
 pub(super) struct Stage {
     mocks: Box<dyn Relay>,
-    mocked: Vec<(Pattern, Option<usize>)>,
+    mocked: Vec<Mock>,
     record: Option<Box<dyn Relay>>,
 }
 
@@ -42,23 +42,26 @@ impl Stage {
                     .fold(Mocks::new().model("*", replies), add)
                     .relay(),
             ),
-            mocked: start
-                .mocks
-                .iter()
-                .map(|mock| (Pattern::new(&mock.tool), mock.step))
-                .collect(),
+            mocked: start.mocks.clone(),
             record: fork.map(|fork| Box::new(fork.relay()) as _),
         }
     }
 
     fn answerer(&self, tool: &dyn Tool, call: CallId) -> &dyn Relay {
-        let is_mocked = self.mocked.iter().any(|(pattern, step)| {
-            pattern.matches(tool.spec().name()) && step.is_none_or(|step| step == call.step())
-        });
+        let is_mocked = self
+            .mocked
+            .iter()
+            .any(|mock| mock.matches(tool.spec().name(), call));
         self.record
             .as_deref()
             .filter(|_| !is_mocked)
             .unwrap_or(&*self.mocks)
+    }
+}
+
+impl Mock {
+    pub(super) fn matches(&self, tool: &str, call: CallId) -> bool {
+        Pattern::new(&self.tool).matches(tool) && self.step.is_none_or(|step| step == call.step())
     }
 }
 

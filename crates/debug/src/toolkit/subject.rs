@@ -28,9 +28,10 @@ pub trait Subject: Send + Sync + 'static {
     /// A part of `setup` that it cannot honour must be an error.
     async fn driver(&self, gate: GateBuilder, setup: &Setup) -> Result<Driver, BoxError>;
 
-    /// A gate over the store of its real runs, with their audit key and secrets. It needs no real tools.
-    async fn stored(&self) -> Result<Gate, BoxError> {
-        Err("there are no stored runs".into())
+    /// A gate over the store of its real runs, if there is one, with their audit key and secrets. It needs
+    /// no real tools.
+    async fn stored(&self) -> Result<Option<Gate>, BoxError> {
+        Ok(None)
     }
 }
 

@@ -32,8 +32,8 @@ impl Toolkit {
         let played: Result<()> = timeout(patience(asked.timeout_seconds), playing)
             .await
             .unwrap_or(Ok(()));
-        played.inspect_err(|_| self.sessions.remove(&id))?;
         let mut status = open.status(&id).await?;
+        status["refused"] = json!(played.err());
         status["unused_actions"] = actions.len().into();
         status["diagnosis"] = json!(Diagnosis::of(&open.journal().await?.masked()));
         Ok(status)
@@ -154,14 +154,20 @@ impl Open {
             let mut calls = run
                 .pending_approvals()
                 .filter_map(|asked| run.call(asked.call()?));
-            calls.any(|call| self.real.iter().any(|pattern| pattern.matches(call.tool())))
+            calls.any(|call| {
+                let answering = self
+                    .mocks
+                    .iter()
+                    .find(|mock| mock.matches(call.tool(), call.id()));
+                answering.is_some_and(|mock| mock.answer == MockAnswer::Real)
+            })
         };
         match self.session.standing() {
             Standing::Resting(run)
                 if (self.is_stored && is_a_persons) || (is_grant && waits_on_a_real_tool(&run)) =>
             {
                 Err(ErrorCode::NotAllowed
-                    .because("only a person may decide that, and not through these tools"))
+                    .because("only a person may answer for a real run or tool, or lift a pause, and not through these tools"))
             }
             Standing::Resting(run) => self.session.answer_to(&run, action).await,
             _ => Err(ErrorCode::NotPaused.because("the run is not stopped: wait for it first")),

@@ -45,15 +45,13 @@ async fn each_condition_picks_its_own_calls() {
 
 #[tokio::test(start_paused = true)]
 async fn one_that_is_set_once_goes_after_its_pause_and_stepping_visits_every_point() {
-    let (w, mut once) = (World::new(), Breakpoint::default());
+    let mut once = Breakpoint::default();
     once.once = true;
-    let session = w
-        .debug_on(
-            w.gate(),
-            &[with_n("look", 1), with_n("look", 2)],
-            vec![once],
-        )
-        .await;
+    let (script, [one, other]) = (
+        [with_n("look", 1), with_n("look", 2)],
+        [World::new(), World::new()],
+    );
+    let session = one.debug_on(one.gate(), &script, vec![once.clone()]).await;
     let expected = [
         (BeforeCall, 0),
         (AfterCall, 0),
@@ -66,15 +64,7 @@ async fn one_that_is_set_once_goes_after_its_pause_and_stepping_visits_every_poi
     ];
     assert_eq!(stops(&session, &Action::Step).await, expected);
 
-    let (w, mut once) = (World::new(), Breakpoint::default());
-    once.once = true;
-    let session = w
-        .debug_on(
-            w.gate(),
-            &[with_n("look", 1), with_n("look", 2)],
-            vec![once],
-        )
-        .await;
+    let session = other.debug_on(other.gate(), &script, vec![once]).await;
     assert_eq!(stops(&session, &Action::Continue).await, [(BeforeCall, 0)]);
 }
 
@@ -157,7 +147,7 @@ async fn crash_at_a_pause(w: &World, script: &[ModelReply], breakpoint: &str) {
     let driver = driver(w.gate().interceptor(debugger.interceptor()), script);
     debugger.attach(driver.gate(), &id()).await.unwrap();
     debugger
-        .set([durable, "look".parse().unwrap()])
+        .set([durable, "after:look".parse().unwrap()])
         .await
         .unwrap();
     tokio::select! {
@@ -198,4 +188,14 @@ async fn a_durable_breakpoint_stops_the_run_again_after_a_crash_and_repeats_no_e
                 .is_empty()
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn reads_that_are_offered_again_after_a_crash_are_not_counted_again() {
+    let reads = [1, 2, 3].map(|n| ProposedCall::new("look", json!({"n": n})));
+    let (w, script) = (World::new(), [ModelReply::new("", reads)]);
+    crash_at_a_pause(&w, &script, "look#2").await;
+    let session = w.debug(&script, &[]).await;
+    assert_eq!(paused(&session).await.call.as_ref().unwrap().id.index(), 1);
+    assert_eq!(stops(&session, &Action::Continue).await.len(), 1);
 }

@@ -21,8 +21,8 @@ impl Subject for Shop {
         ))
     }
 
-    async fn stored(&self) -> Result<Gate, BoxError> {
-        Ok(self.0.gate().build()?)
+    async fn stored(&self) -> Result<Option<Gate>, BoxError> {
+        Ok(Some(self.0.gate().build()?))
     }
 }
 
@@ -265,14 +265,13 @@ async fn nothing_real_is_touched_unless_it_is_live_and_even_then_only_a_person_a
                 .await,
             "not_allowed"
         );
-        assert_eq!(
-            kit.code(
+        let tried = kit
+            .ok(
                 "test_run",
-                with(start, "actions", json!([{"approve": "lead"}]))
+                with(start, "actions", json!([{"approve": "lead"}])),
             )
-            .await,
-            "not_allowed"
-        );
+            .await;
+        assert_eq!(tried["refused"]["code"], "not_allowed");
     }
     assert_eq!(
         (w.run().await.status(), w.ran().len()),
@@ -280,6 +279,20 @@ async fn nothing_real_is_touched_unless_it_is_live_and_even_then_only_a_person_a
     );
     kit.ok("test_run", json!({"goal": "goal", "mocks": [{"tool": "look", "answer": "real"}, {"tool": "*", "answer": "echo"}]})).await;
     assert_eq!(w.ran(), [r#"look {"n":1}"#]);
+
+    let mocks = json!([{"tool": "pay", "answer": "echo"}, {"tool": "*", "answer": "real"}]);
+    let start = with(
+        with(paying("echo"), "mocks", mocks),
+        "actions",
+        json!([{"approve": "lead"}]),
+    );
+    assert_eq!(
+        (
+            kit.ok("test_run", start).await["run"]["result"].take(),
+            w.ran().len()
+        ),
+        (json!("Paid."), 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]
