@@ -58,3 +58,4 @@ jobs:
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo build --locked --bin stepgate
       - run: proxy/interop/run target/debug/stepgate
+      - run: crates/server/browser/run target/debug/stepgate
