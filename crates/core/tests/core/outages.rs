@@ -61,7 +61,10 @@ async fn a_persons_pause_during_an_outage_is_not_lifted() {
         log.work(&driver).await;
         w.clock.advance(HOUR);
     }
-    assert_eq!(log.lines("left"), ["left a completed", "left c completed"]);
+    // Once the probe has decided a step, the two run side by side.
+    let mut left = log.lines("left");
+    left.sort();
+    assert_eq!(left, ["left a completed", "left c completed"]);
     assert_eq!(
         ending(&w.reader().run(&held_back).await.unwrap()),
         (RunStatus::Paused, None)
