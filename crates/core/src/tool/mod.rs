@@ -3,6 +3,7 @@
 mod function;
 mod invocation;
 pub(crate) mod output;
+mod pattern;
 mod reconcile;
 mod reply;
 mod schema;

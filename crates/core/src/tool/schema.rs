@@ -28,9 +28,17 @@ pub struct ArgumentCheck {
 impl ArgumentCheck {
     /// Compiles the tool's schema under the draft that it declares. A schema that refers to
     /// anything outside itself, other than a draft's own meta-schema, is refused: nothing is ever
-    /// fetched or read.
+    /// fetched or read. A pattern that only JavaScript's loose syntax allows, such as `[\w-.]`, means
+    /// what it does there.
     pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
-        let compile = || jsonschema::options().offline().build(spec.schema().value());
+        let build = |schema: &_| jsonschema::options().offline().build(schema);
+        let compile = || {
+            build(spec.schema().value()).or_else(|_| {
+                let mut schema = spec.schema().value().clone();
+                super::pattern::tighten(&mut schema);
+                build(&schema)
+            })
+        };
         let compiled = contain(compile).and_then(|built| built.map_err(|e| describe(&e, true)));
         compiled
             .map(|validator| Self {

@@ -14,6 +14,7 @@ mod leases;
 mod limits;
 mod metering;
 mod outages;
+mod patterns;
 mod races;
 mod recheck;
 mod relays;
