@@ -31,6 +31,15 @@ pub(crate) async fn prepare(
     settings: &Settings,
 ) -> Result<(), StoreError> {
     let failure = |error: sqlx::Error| settings.failure(&error);
+    // Under any other, a label or a key that it cannot spell would fail its run's every commit.
+    let encoding = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut *connection);
+    let encoding: String = encoding.await.map_err(failure)?;
+    if encoding != "UTF8" {
+        return Err(StoreError::Format(format!(
+            "{} is encoded in {encoding}: use a database that was created with ENCODING 'UTF8'",
+            settings.place
+        )));
+    }
     let found = look(connection, settings).await.map_err(failure)?;
     if first_needed(found, settings)?.is_none() {
         return Ok(());

@@ -2,8 +2,9 @@
 
 use futures_util::future::join_all;
 use stepgate_core::store::{Commit, Cursor, Store, StoreError};
+use stepgate_postgres::PostgresStore;
 
-use crate::support::{Schema, append, commit, follow, id};
+use crate::support::{Schema, append, commit, execute, follow, id, url};
 
 #[tokio::test]
 async fn many_open_a_new_schema_at_once() {
@@ -57,6 +58,21 @@ async fn a_newer_format_and_somebody_elses_tables_are_refused() {
         let error = schema.builder().open().await.unwrap_err();
         assert!(error.to_string().ends_with(advice), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_database_that_cannot_hold_all_text_is_refused() {
+    let name = Schema::new().0;
+    let create = format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'");
+    let mut connection = Schema::new().run(&create).await;
+    let joint = if url().contains('?') { '&' } else { '?' };
+
+    let store = PostgresStore::builder(&format!("{}{joint}dbname={name}", url()));
+    let opened = store.open().await.map(drop);
+    execute(&mut connection, &format!("DROP DATABASE {name} (FORCE)")).await;
+    let error = opened.unwrap_err();
+    assert!(matches!(error, StoreError::Format(_)), "{error}");
+    assert!(error.to_string().contains("encoded in LATIN1"), "{error}");
 }
 
 #[tokio::test]
