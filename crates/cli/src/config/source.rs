@@ -137,8 +137,12 @@ impl Source {
     pub(super) fn parse_toml<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
         let document = toml::Deserializer::parse(&self.text)
             .map_err(|error| self.syntax_error(error.span(), error.message()))?;
-        T::deserialize(document)
-            .map_err(|error| self.error_in(error.span(), wording::plainly(error.message())))
+        T::deserialize(document).map_err(|error| {
+            let before = error.span().and_then(|span| self.text.get(..span.start));
+            let hint = before.and_then(|before| wording::split_name(error.message(), before));
+            let cause = wording::plainly(error.message()) + hint.unwrap_or_default();
+            self.error_in(error.span(), cause)
+        })
     }
 
     fn syntax_error(&self, span: Option<Range<usize>>, cause: &str) -> ConfigError {

@@ -71,6 +71,14 @@ fn unknown_key(message: &str) -> Option<String> {
     })
 }
 
+/// A hint for an unknown key that may be the rest of a name, as in `[tools.files.read]`.
+pub(super) fn split_name(message: &str, text_before: &str) -> Option<&'static str> {
+    let header = text_before.rsplit('\n').next()?.trim_start();
+    let is_deep = header.starts_with('[') && header.matches('.').count() > 1;
+    (is_deep && message.starts_with("unknown field"))
+        .then_some(" (a name with a dot in it needs quotes)")
+}
+
 /// Names a character that pasting brings in, and that makes a wrong line look right.
 pub(super) fn lookalike(line: &str) -> Option<String> {
     line.chars().find_map(|character| {

@@ -44,6 +44,10 @@ fn an_unknown_key_gets_its_line_and_the_nearest_known_one() {
         5,
         "did you mean `output`?",
     );
+    for header in ["[server.operators.ana.diaz]", " [tools.files.read] # text"] {
+        check(header, 1, "a name with a dot in it needs quotes");
+    }
+    assert!(!check("[limits.other]", 1, "the keys here are").contains("quotes"));
 }
 
 #[test]
