@@ -266,6 +266,37 @@ async fn runs_that_died_twice_together_are_tried_one_at_a_time() {
 }
 
 #[tokio::test]
+async fn a_run_that_waits_for_its_trial_keeps_no_slot_from_the_others() {
+    let (w, log) = (World::new().await, Log::default());
+    let deadly = Driver::new(w.gate().build().unwrap(), Deadly(w.outside.clone()));
+    for name in ["a", "b"] {
+        let run = deadly.enqueue(named(name)).await.unwrap();
+        for _ in 0..2 {
+            w.crash(deadly.resume(run.id())).await;
+        }
+    }
+    let other = Driver::new(w.gate().build().unwrap(), Other);
+    other.enqueue(named("sound")).await.unwrap();
+
+    let worker = log.worker(deadly).driver(other).concurrency(2);
+    let worker = worker.build().unwrap();
+    let working = spawn(&worker);
+    log.comes_to_say("left sound completed").await;
+    worker.interrupt().abandon();
+    working.await.unwrap().unwrap();
+    assert_eq!(log.lines("took").len(), 2);
+}
+
+#[tokio::test]
+async fn a_store_that_can_be_read_but_gives_out_no_work_is_down_until_it_does() {
+    let (w, log) = (World::new().await, Log::default());
+    let worker = log.worker(w.driver([])).build().unwrap();
+    w.store.fail_claims(40);
+    worker.run_until_idle().await.unwrap();
+    assert_eq!(log.lines(""), ["down", "back"]);
+}
+
+#[tokio::test]
 async fn a_tools_answer_outlives_a_store_that_fails_for_a_while() {
     let (w, log) = (World::new().await, Log::default());
     let driver = w.driver([call("write", json!({}))]);

@@ -92,6 +92,24 @@ fn a_refusal_or_an_expiry_stands_without_anybody_being_asked_again() {
 }
 
 #[test]
+fn a_call_that_no_host_asks_about_expires_though_an_older_one_is_damaged() {
+    let (_upstream, project) = proxied(NO_HOLD);
+    append(&project, "[limits]\napproval_ttl = '2s'");
+    let mut host = Host::of(&project);
+    for amount in [1, 2] {
+        host.expect("s_pay", &json!({"amount": amount}), "PENDING_APPROVAL");
+    }
+    host.finish();
+    let database = project.database();
+    let damage = "UPDATE events SET hash = zeroblob(32) WHERE run = 1";
+    assert!(database.execute(damage, []).unwrap() > 0);
+
+    let _host = Host::of(&project);
+    let expired = "SELECT id FROM runs WHERE number = 2 AND reason = 'approval_expired'";
+    eventually(|| database.query_row(expired, [], |_| Ok(())).ok());
+}
+
+#[test]
 fn past_max_pending_a_call_that_would_ask_is_blocked_and_no_other() {
     let (_upstream, project) = proxied("hold = '0s'\nmax_pending = 2");
     let mut host = Host::of(&project);

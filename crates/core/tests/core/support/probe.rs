@@ -30,6 +30,7 @@ struct State {
     /// Each strikes the first commit that holds an event of its kind.
     mishaps: Vec<(&'static str, Mishap)>,
     reads_fail: bool,
+    claims_to_fail: usize,
     commits: Vec<String>,
     fresh: HashMap<(RunId, u64), Run>,
     live: Vec<Run>,
@@ -48,6 +49,10 @@ impl Probe {
 
     pub(crate) fn fail_reads(&self, fail: bool) {
         self.state.lock().unwrap().reads_fail = fail;
+    }
+
+    pub(crate) fn fail_claims(&self, count: usize) {
+        self.state.lock().unwrap().claims_to_fail = count;
     }
 
     /// The kinds of event in each commit that landed.
@@ -154,6 +159,10 @@ impl Store for Probe {
     }
 
     async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+        if let left @ 1.. = &mut self.state.lock().unwrap().claims_to_fail {
+            *left -= 1;
+            return Err(StoreError::failed("this is a standby"));
+        }
         self.inner.claim(claim).await
     }
 
