@@ -15,6 +15,8 @@ use crate::Scratch;
 /// More than fill the window of history that the proxy keeps in memory.
 const WARM_UP_CALLS: usize = 1100;
 const TIMED_CALLS: usize = 1000;
+/// A disk's speed drifts, so the floor and the two stores take turns.
+const ROUNDS: usize = 5;
 /// How many calls are in flight while the store is filled.
 const BATCH: usize = 16;
 
@@ -23,7 +25,7 @@ const BATCH: usize = 16;
 pub struct Proxied {
     /// How many calls were stored before the second timing.
     pub stored: usize,
-    /// One bare commit, timed between the two.
+    /// One bare commit.
     pub floor_us: f64,
     /// What the proxy adds on a new store.
     pub added_us: f64,
@@ -59,16 +61,39 @@ pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
             "the server could not be pinned"
         );
     }
-    let mut filling = Host::of(stepgate(&full, &["proxy"]), TIMED_CALLS + WARM_UP_CALLS)?;
+    let mut filling = Host::of(
+        stepgate(&full, &["proxy"]),
+        WARM_UP_CALLS + ROUNDS * TIMED_CALLS,
+    )?;
     (0..stored.div_ceil(BATCH)).try_for_each(|_| filling.call(BATCH))?;
     filling.finish()?;
 
     let mut direct = Command::new(&own);
     direct.arg("serve");
-    let (direct, _) = time(direct)?;
-    let (when_new, _) = time(stepgate(&new, &["proxy"]))?;
-    let floor_us = floor(TIMED_CALLS, dir)?.us_per_step;
-    let (when_full, peak_rss_kib) = time(stepgate(&full, &["proxy"]))?;
+    let mut hosts = Vec::new();
+    for server in [
+        direct,
+        stepgate(&new, &["proxy"]),
+        stepgate(&full, &["proxy"]),
+    ] {
+        let mut host = Host::of(server, 0)?;
+        host.time(WARM_UP_CALLS)?;
+        hosts.push(host);
+    }
+    let mut times: [Vec<f64>; 4] = Default::default();
+    for _ in 0..ROUNDS {
+        times[0].push(floor(TIMED_CALLS, dir)?.us_per_step);
+        for (host, times) in hosts.iter_mut().zip(&mut times[1..]) {
+            times.push(host.time(TIMED_CALLS)?);
+        }
+    }
+    let peak_rss_kib = memory_kib_of(&hosts[2].server.id().to_string(), "VmHWM");
+    hosts.into_iter().try_for_each(Host::finish)?;
+
+    let [floor_us, direct, when_new, when_full] = times.map(|mut times| {
+        times.sort_by(f64::total_cmp);
+        times[ROUNDS / 2]
+    });
     Ok(Proxied {
         stored,
         floor_us,
@@ -76,17 +101,6 @@ pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
         added_us_when_full: tenths(when_full - direct),
         peak_rss_kib,
     })
-}
-
-/// Microseconds for each call, one after another, and the peak memory of `server`.
-fn time(server: Command) -> Result<(f64, Option<u64>)> {
-    let mut host = Host::of(server, 0)?;
-    (0..WARM_UP_CALLS).try_for_each(|_| host.call(1))?;
-    let began = Instant::now();
-    (0..TIMED_CALLS).try_for_each(|_| host.call(1))?;
-    let each = began.elapsed().as_secs_f64() * 1e6 / TIMED_CALLS as f64;
-    let peak = memory_kib_of(&host.server.id().to_string(), "VmHWM");
-    host.finish().map(|()| (each, peak))
 }
 
 struct Host {
@@ -142,6 +156,13 @@ impl Host {
             );
         }
         Ok(())
+    }
+
+    /// Microseconds for each of `calls`, made one after another.
+    fn time(&mut self, calls: usize) -> Result<f64> {
+        let began = Instant::now();
+        (0..calls).try_for_each(|_| self.call(1))?;
+        Ok(began.elapsed().as_secs_f64() * 1e6 / calls as f64)
     }
 
     fn finish(mut self) -> Result<()> {
