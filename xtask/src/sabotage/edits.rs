@@ -125,8 +125,8 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 5,
         what: "A scope's budget is counted and not enforced.",
         file: "ledger/budget.rs",
-        sound: "cap.filter(|_| change.must_fit)",
-        broken: "cap.filter(|_| change.must_fit && false)",
+        sound: "match change.cap {",
+        broken: "match change.cap.filter(|_| false) {",
     },
     Edit {
         promise: 6,

@@ -33,7 +33,6 @@ impl Ledger {
                 .find(|row| row.key == key)
                 .map_or(0, |row| row.total)
         };
-        // A request that was given up for lost and then answered has been taken off twice.
         let [counted, in_flight] = keys.map(|key| total(key).max(0).unsigned_abs());
         let left = |used: u64| Money::from_micros(cap.micros().saturating_sub(used));
         Ok(Some(Balance {
@@ -43,51 +42,82 @@ impl Ledger {
     }
 }
 
-/// What some events add to a period's rows.
+/// What a commit adds to a period's rows.
 #[derive(Default)]
 struct Change {
     counted: i64,
     in_flight: i64,
-    must_fit: bool,
+    /// The cap that a reservation in it must fit.
+    cap: Option<i64>,
 }
 
-/// A reservation must fit the budget. A settlement is added whatever it comes to.
-pub(super) fn rows(run: &Run, scope: &str, entries: &[&Entry]) -> Vec<RowWrite> {
-    let mut periods: BTreeMap<&str, Change> = BTreeMap::new();
-    for entry in entries {
-        let (period, charged, in_flight) = match &entry.event {
-            Event::AttemptReserved(attempt) => (&attempt.budget, 0, micros(attempt.reserved.cost)),
-            Event::AttemptSettled(attempt) => (
-                &attempt.budget,
-                micros(attempt.charged.cost),
-                -micros(attempt.reserved.cost),
-            ),
-            _ => continue,
-        };
-        if let Some(period) = period {
-            let change = periods.entry(period).or_default();
-            change.counted = change.counted.saturating_add(charged + in_flight);
-            change.in_flight = change.in_flight.saturating_add(in_flight);
-            change.must_fit |= matches!(entry.event, Event::AttemptReserved(_));
+/// What a commit adds to the budgets, by scope and period. Several of its runs may share one.
+#[derive(Default)]
+pub(super) struct Changes(BTreeMap<(String, String), Change>);
+
+impl Changes {
+    /// Adds `entries`, which lead from `before` to `after`. A reservation must fit the budget.
+    /// A settlement is added whatever it comes to.
+    pub(super) fn add(&mut self, before: &Run, entries: &[&Entry], after: &Run) {
+        let Some(scope) = after.scope() else { return };
+        for entry in entries {
+            let (period, cost, must_fit) = match &entry.event {
+                Event::AttemptReserved(attempt) => {
+                    (&attempt.budget, micros(attempt.reserved.cost), true)
+                }
+                Event::AttemptSettled(attempt) => {
+                    let cost = micros(attempt.charged.cost) - micros(attempt.reserved.cost);
+                    (&attempt.budget, cost, false)
+                }
+                _ => continue,
+            };
+            let Some(period) = period else { continue };
+            let change = self.of(scope, period);
+            change.counted = change.counted.saturating_add(cost);
+            if must_fit {
+                change.cap = after.limits().scope_budget().map(|(cap, _)| micros(cap));
+            }
+        }
+        for (period, cost) in in_flight(before) {
+            let change = self.of(scope, period);
+            change.in_flight = change.in_flight.saturating_sub(cost);
+        }
+        for (period, cost) in in_flight(after) {
+            let change = self.of(scope, period);
+            change.in_flight = change.in_flight.saturating_add(cost);
         }
     }
-    let cap = run.limits().scope_budget().map(|(cap, _)| micros(cap));
-    let writes = |(period, change): (&str, Change)| {
-        let require = match cap.filter(|_| change.must_fit) {
-            Some(cap) => RowCondition::TotalAtMost(cap.saturating_sub(change.counted)),
-            None => RowCondition::Any,
-        };
-        let [counted, in_flight] = keys(scope, period);
-        [
-            RowWrite::new(counted, require, RowChange::Add(change.counted)),
-            RowWrite::new(
-                in_flight,
-                RowCondition::Any,
-                RowChange::Add(change.in_flight),
-            ),
-        ]
-    };
-    periods.into_iter().flat_map(writes).collect()
+
+    fn of(&mut self, scope: &str, period: &str) -> &mut Change {
+        self.0.entry((scope.into(), period.into())).or_default()
+    }
+
+    pub(super) fn into_rows(self) -> impl Iterator<Item = RowWrite> {
+        let matters = |it: &Change| it.counted != 0 || it.in_flight != 0 || it.cap.is_some();
+        let changes = self.0.into_iter().filter(move |(_, it)| matters(it));
+        changes.flat_map(|((scope, period), change)| {
+            let require = match change.cap {
+                Some(cap) => RowCondition::TotalAtMost(cap.saturating_sub(change.counted)),
+                None => RowCondition::Any,
+            };
+            let [counted, in_flight] = keys(&scope, &period);
+            [
+                RowWrite::new(counted, require, RowChange::Add(change.counted)),
+                RowWrite::new(
+                    in_flight,
+                    RowCondition::Any,
+                    RowChange::Add(change.in_flight),
+                ),
+            ]
+        })
+    }
+}
+
+/// The reservations worth waiting for, with their periods. Nobody takes over a run that has ended,
+/// so its reservations may never be settled.
+fn in_flight(run: &Run) -> impl Iterator<Item = (&str, i64)> {
+    let open = run.open_attempts().iter().filter(|_| !run.has_ended());
+    open.filter_map(|(_, it)| Some((it.budget.as_deref()?, micros(it.reserved.cost))))
 }
 
 /// They sort next to each other, so that one read has both.

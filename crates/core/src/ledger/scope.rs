@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use super::Ledger;
 use super::seal::encode;
-use super::{Ledger, budget};
 use crate::journal::{Entry, Event};
 use crate::run::Phase;
 use crate::store::{RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
@@ -224,6 +224,5 @@ pub(super) fn rows(run: &Run, entries: &[&Entry]) -> Result<Vec<RowWrite>, Error
             RowChange::Put(encode(&call)?),
         ));
     }
-    rows.extend(budget::rows(run, scope, entries));
     Ok(rows)
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::family::Family;
-use super::{Ledger, Loaded, scope};
+use super::{Ledger, Loaded, budget, scope};
 use crate::journal::{Entry, RunEnded, RunStarted, Tip};
 use crate::run::Synopsis;
 use crate::store::{Append, ApprovalRow, Commit, Head, Index, LeaseChange, Page};
@@ -31,11 +31,19 @@ impl Ledger {
             ended.summary.result = after.result().cloned().unwrap_or_default();
             family.end(self, &ended, false).await?;
         }
-        self.add_family(&mut commit, family)?;
+        let mut budgets = budget::Changes::default();
+        budgets.add(&before.run, entries, after);
+        self.add_family(&mut commit, family, budgets)?;
         Ok(commit)
     }
 
-    fn add_family(&self, commit: &mut Commit, family: Family) -> Result<(), Error> {
+    /// Completes `commit` with the changes to its first run's relatives, and to their budgets.
+    fn add_family(
+        &self,
+        commit: &mut Commit,
+        family: Family,
+        mut budgets: budget::Changes,
+    ) -> Result<(), Error> {
         for (before, draft) in family.into_drafts() {
             let after = draft.finish()?;
             let entries: Vec<_> = after.entries.iter().collect();
@@ -45,8 +53,10 @@ impl Ledger {
                     .push(self.append(&before, &entries, &after.run)?);
                 commit.rows.extend(scope::rows(&after.run, &entries)?);
                 self.catalog.add_rows(commit, &entries)?;
+                budgets.add(&before.run, &entries, &after.run);
             }
         }
+        commit.rows.extend(budgets.into_rows());
         Ok(())
     }
 
@@ -112,7 +122,7 @@ impl Ledger {
         let mut family = Family::new(at, Vec::new());
         // Nobody can say what a run did whose journal cannot be read.
         family.end(self, &synopsis, true).await?;
-        self.add_family(&mut commit, family)?;
+        self.add_family(&mut commit, family, budget::Changes::default())?;
         Ok(commit)
     }
 }

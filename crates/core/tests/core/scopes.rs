@@ -152,6 +152,59 @@ async fn a_budget_is_reserved_across_runs_and_starts_again_each_period() {
     assert_eq!(model.sent(), 2);
 }
 
+fn budgeted(w: &World) -> GateBuilder {
+    let budget = (Money::from_cents(20), Period::Total);
+    w.gate().limits(Limits::default().with_scope_budget(budget))
+}
+
+/// In cents: what counts against the budget, and the part of it that other requests would wait for.
+async fn budget(w: &World) -> Vec<i64> {
+    let query = store::RowQuery::between("scope/shop/budget/", "scope/shop/budget/z");
+    let rows = store::Store::rows(&w.store.inner, &query).await.unwrap();
+    rows.iter().map(|row| row.total / 10_000).collect()
+}
+
+#[tokio::test]
+async fn nothing_waits_for_the_requests_of_runs_that_ended_without_a_holder() {
+    let w = World::new().await;
+    let spawn = dynamic_tool(
+        ToolSpec::new("delegate", "", Effect::ReadOnly, json!({})),
+        async |_| {
+            let child = ChildRun::new("Help").agent(AgentId::default());
+            Ok(Reply::child(child))
+        },
+    );
+    let step = batch([("delegate", json!({})), ("delegate", json!({}))]);
+    let parent = drive(budgeted(&w).tool(spawn), [step]);
+    let parent = parent.start(goal().scope("shop")).await.unwrap();
+    for child in parent.calls().filter_map(Call::child) {
+        let driver = Asker::driver(budgeted(&w), &FakeModel::holding(&w));
+        w.crash(driver.resume(child)).await;
+    }
+    assert_eq!(budget(&w).await, [16, 16]);
+
+    w.operator().cancel(&id(), "lead").await.unwrap();
+    assert_eq!(budget(&w).await, [16, 0]);
+}
+
+#[tokio::test]
+async fn a_request_that_is_given_up_for_lost_and_then_settled_leaves_the_budget_once() {
+    let w = World::new().await;
+    let stalled = Asker::driver(budgeted(&w), &FakeModel::holding(&w));
+    let stalled = stalled.spawn(goal().scope("shop")).await.unwrap();
+    w.entered().await;
+    w.lease_clock.advance(HOUR);
+    let next = Asker::driver(budgeted(&w), &Arc::new(FakeModel::new([])));
+    next.resume(&id()).await.unwrap();
+    w.release();
+    let _ = stalled.wait().await;
+
+    let journal = w.reader().journal(&id()).await.unwrap();
+    let kinds = journal.entries().iter().map(|entry| entry.event.kind());
+    assert_eq!(kinds.filter(|kind| *kind == "attempt_settled").count(), 3);
+    assert_eq!(budget(&w).await[1], 0);
+}
+
 #[tokio::test]
 async fn a_run_id_that_is_used_again_does_not_shed_its_scopes_history() {
     let w = World::new().await;

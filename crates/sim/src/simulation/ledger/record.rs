@@ -141,6 +141,12 @@ impl Ledger {
                 )
             });
         }
+        let in_flight = RowQuery::at(&format!("scope/{SCOPE}/budget/total+in-flight"));
+        if let Some(row) = store.rows(&in_flight).await?.pop() {
+            self.require(Finishes, row.total == 0, || {
+                format!("the scope still waits for {} in flight", row.total)
+            });
+        }
         self.audit_commands();
         Ok(())
     }
