@@ -267,18 +267,6 @@ async fn a_request_with_no_known_worst_case_is_refused_under_a_limit() {
     }
 }
 
-async fn attempt_ends(w: &World) -> Vec<AttemptEnd> {
-    let ends = w
-        .entries()
-        .await
-        .into_iter()
-        .filter_map(|entry| match entry.event {
-            Event::AttemptSettled(settled) => Some(settled.end),
-            _ => None,
-        });
-    ends.collect()
-}
-
 #[tokio::test]
 async fn a_cancel_drops_a_request_in_flight_which_is_still_recorded_and_charged() {
     let w = World::new().await;
@@ -294,7 +282,7 @@ async fn a_cancel_drops_a_request_in_flight_which_is_still_recorded_and_charged(
         (run.status(), run.usage().cost, run.usage().estimated_calls),
         (RunStatus::Cancelled, cents(8), 1)
     );
-    assert_eq!(attempt_ends(&w).await, [AttemptEnd::Cancelled]);
+    assert_eq!(w.attempt_ends().await, [AttemptEnd::Cancelled]);
 }
 
 #[tokio::test]
@@ -338,7 +326,7 @@ async fn a_request_lost_in_a_crash_is_charged_its_reservation() {
         (cents(8 + 5), 1)
     );
     assert_eq!(
-        attempt_ends(&w).await,
+        w.attempt_ends().await,
         [AttemptEnd::Lost, AttemptEnd::Answered]
     );
 }

@@ -199,9 +199,7 @@ async fn a_request_that_is_given_up_for_lost_and_then_settled_leaves_the_budget_
     w.release();
     let _ = stalled.wait().await;
 
-    let journal = w.reader().journal(&id()).await.unwrap();
-    let kinds = journal.entries().iter().map(|entry| entry.event.kind());
-    assert_eq!(kinds.filter(|kind| *kind == "attempt_settled").count(), 3);
+    assert_eq!(w.attempt_ends().await.len(), 3);
     assert_eq!(budget(&w).await[1], 0);
 }
 

@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use serde_json::{Value, json};
+use stepgate_core::journal::AttemptEnd;
 pub(crate) use stepgate_core::journal::{Entry, Event};
 pub(crate) use stepgate_core::store::Page;
 pub(crate) use stepgate_core::*;
@@ -161,6 +162,16 @@ impl World {
             ended = work => panic!("it ended before it could crash: {ended:?}"),
             () = self.entered() => self.lease_clock.advance(HOUR),
         }
+    }
+
+    /// How each request to a model ended.
+    pub(crate) async fn attempt_ends(&self) -> Vec<AttemptEnd> {
+        let entries = self.entries().await.into_iter();
+        let ends = entries.filter_map(|entry| match entry.event {
+            Event::AttemptSettled(settled) => Some(settled.end),
+            _ => None,
+        });
+        ends.collect()
     }
 
     pub(crate) async fn pending(&self) -> Vec<ApprovalView> {
