@@ -114,6 +114,9 @@ pub enum Refusal {
     /// The answer is not one that this kind of approval takes.
     #[error("{0}")]
     WrongAnswer(&'static str),
+    /// The run was started under limits that [refuse steering](crate::Limits::refuses_steering).
+    #[error("the run is automatic and takes no steering: it can be paused or cancelled")]
+    NoSteering,
     /// The agent has asked nothing.
     #[error("the run is not waiting for a reply")]
     NoQuestion,

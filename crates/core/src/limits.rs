@@ -75,6 +75,8 @@ pub struct Limits {
     grant_ttl: Option<Millis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     scope_budget: Option<(Money, Period)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    refuses_steering: bool,
 }
 
 impl Default for Limits {
@@ -96,6 +98,7 @@ impl Default for Limits {
             approval_ttl: None,
             grant_ttl: None,
             scope_budget: None,
+            refuses_steering: false,
         }
     }
 }
@@ -152,6 +155,9 @@ impl Limits {
         max_result_bytes, with_max_result_bytes: usize;
         /// What a run does when it reaches a limit. It fails by default.
         on_limit, with_on_limit: OnStop;
+        /// Whether a run that is started so refuses every operator's message for its agent. It does not
+        /// by default. A pause and a cancel are always taken.
+        refuses_steering, with_refuses_steering: bool;
     }
 
     accessors! {
@@ -224,6 +230,7 @@ impl Limits {
                 (own, outer) => outer.or(own),
             },
             on_limit: self.on_limit,
+            refuses_steering: self.refuses_steering || outer.refuses_steering,
         }
     }
 }

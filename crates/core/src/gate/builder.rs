@@ -44,7 +44,7 @@ impl GateBuilder {
                 holder_name: format!("pid-{}", std::process::id()),
                 scope_window: ScopeHistory::USUAL_WINDOW,
                 interceptor: None,
-                check: None,
+                checks: Vec::new(),
                 reconciler: None,
                 relay: Box::new(Direct),
             },
@@ -143,9 +143,10 @@ impl GateBuilder {
         self
     }
 
-    /// Sets the check that a claim of completion must pass.
+    /// Adds a check that a claim of completion must pass. Several are asked in order, and only one
+    /// of them may ask for an approval.
     pub fn completion_check(mut self, check: impl CompletionCheck) -> Self {
-        self.options.check = Some(Box::new(check));
+        self.options.checks.push(Box::new(check));
         self
     }
 

@@ -50,10 +50,13 @@ impl Driver {
     /// shares a commit with that decision's first intent.
     pub async fn start_with(&self, run: impl Into<NewRun>, first: Decision) -> Result<Run, Error> {
         let run = self.own(run);
-        let staged = self.gate.begin_staged(run.clone(), first.clone()).await?;
-        let ended = self.drive(staged).await?;
-        if ended.revision() > 0 {
-            return Ok(ended);
+        // A check may have notes to write before any decision.
+        if self.gate.0.options.checks.is_empty() {
+            let staged = self.gate.begin_staged(run.clone(), first.clone()).await?;
+            let ended = self.drive(staged).await?;
+            if ended.revision() > 0 {
+                return Ok(ended);
+            }
         }
         let mut session = self.gate.begin(run).await?;
         if let Next::Turn(turn) = session.step().await? {

@@ -56,6 +56,9 @@ impl Hold {
             match view.run.work() {
                 Work::Wait(_) => writer.stage(&view, let_go).await?,
                 _ if !self.may_go_on(&view) => writer.stage(&view, let_go).await?,
+                // Boxed, since it is needed once in a run.
+                Work::Decide
+                    if view.run.step_count() == 0 && !Box::pin(self.prepare(&view)).await? => {}
                 Work::Decide => {
                     if let Some(limit) = view.run.limit_on_steps() {
                         writer

@@ -76,7 +76,7 @@ struct Options {
     holder_name: String,
     scope_window: usize,
     interceptor: Option<Box<dyn Interceptor>>,
-    check: Option<Box<dyn CompletionCheck>>,
+    checks: Vec<Box<dyn CompletionCheck>>,
     reconciler: Option<Box<dyn Reconciler>>,
     relay: Box<dyn Relay>,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Charge, Failure};
+use crate::model::{Charge, Failure, Usage};
 use crate::value::words;
 use crate::{
     AgentId, ApprovalId, CallId, CallStatus, Decision, Digest, Effect, Json, Limits, Note, Outcome,
@@ -54,6 +54,9 @@ pub struct Parent {
     pub call: CallId,
     /// How many ancestors the child has.
     pub depth: u32,
+    /// The part that the child plays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
     /// The only tools that the child may ever use.
     pub tools: BTreeSet<String>,
 }
@@ -347,6 +350,9 @@ pub struct ChildStarted {
     pub call: CallId,
     /// The child.
     pub child: RunId,
+    /// What is set aside for it of this run's limits on models, until it ends.
+    #[serde(default, skip_serializing_if = "Usage::is_zero")]
+    pub allotted: Usage,
 }
 
 /// A child run ended, which gives its call a result.
@@ -360,6 +366,9 @@ pub struct ChildEnded {
     /// Whether it or a descendant left an outcome unknown, which makes the call's unknown too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsettled: bool,
+    /// What it and its descendants used of models.
+    #[serde(default, skip_serializing_if = "Usage::is_zero")]
+    pub usage: Usage,
     /// The child's result, or why it has none.
     #[serde(with = "crate::tool::output::stored")]
     pub output: Output,

@@ -3,7 +3,7 @@
 use super::{Ledger, Loaded};
 use crate::journal::RunStarted;
 use crate::run::Synopsis;
-use crate::transition::{Draft, fact, lifecycle};
+use crate::transition::{Draft, child, lifecycle};
 use crate::{Error, Reason, RunId, Timestamp};
 
 /// Changes to a run's relatives, each beside the state that it starts from.
@@ -49,7 +49,7 @@ impl Family {
         if let (Some(parent), Some(call)) = (&ended.summary.parent, ended.parent_call)
             && let Some(parent) = self.draft(ledger, parent).await?
         {
-            fact::child_ended(parent, call, &ended.summary, unsettled);
+            child::ended(parent, call, &ended.summary, unsettled);
         }
         Ok(())
     }

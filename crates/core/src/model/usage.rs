@@ -172,6 +172,23 @@ impl Usage {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
+    /// Whether nothing was used.
+    pub fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Both together.
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            model_calls: self.model_calls.saturating_add(other.model_calls),
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cost: Money::from_micros(self.cost.micros().saturating_add(other.cost.micros())),
+            estimated_calls: self.estimated_calls.saturating_add(other.estimated_calls),
+        }
+    }
+
     /// The totals once one more attempt has reserved `charge`.
     pub(crate) fn reserving(mut self, charge: Charge) -> Self {
         self.model_calls = self.model_calls.saturating_add(1);

@@ -90,6 +90,24 @@ impl Verdict {
         Self::new(Outcome::Abort).with_reason(reason)
     }
 
+    /// This verdict, as one that also needs a person who is shown `presentation`. A refusal stays as
+    /// it is, and so do the approvers that it names and whatever it already shows, which moves to the
+    /// field `policy`.
+    pub fn and_approval_showing(
+        mut self,
+        presentation: &impl Serialize,
+    ) -> Result<Self, JsonError> {
+        if self.outcome <= Outcome::RequireApproval {
+            let (added, shown) = (Json::encode(presentation)?, &self.terms.presentation);
+            self.outcome = Outcome::RequireApproval;
+            self.terms.presentation = match shown.is_null() {
+                true => added,
+                false => serde_json::json!({"policy": shown.value(), "also": added.value()}).into(),
+            };
+        }
+        Ok(self)
+    }
+
     /// Names the rule that decided.
     #[must_use]
     pub fn with_rule(mut self, rule: impl Into<String>) -> Self {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::journal::{CallEdited, CallEnd, CallFinished, CallJudged};
+use crate::journal::{CallEdited, CallEnd, CallFinished, CallJudged, ChildStarted};
 use crate::{ApprovalId, CallId, CallStatus, Effect, Json, Output, ProposedCall, RunId, Timestamp};
 
 /// Where a call is in the state machine. [`CallStatus`] is the coarser, public word for it.
@@ -60,7 +60,7 @@ pub struct Call {
     pub(crate) ruled_out: bool,
     pub(super) injected: Option<CallStatus>,
     pub(super) late: Option<Arc<CallFinished>>,
-    pub(super) child: Option<RunId>,
+    pub(super) child: Option<Arc<ChildStarted>>,
 }
 
 /// The proposed arguments in canonical form, worked out on first use so that a load need not
@@ -195,7 +195,7 @@ impl Call {
 
     /// The child run that it started.
     pub fn child(&self) -> Option<&RunId> {
-        self.child.as_ref()
+        self.child.as_deref().map(|started| &started.child)
     }
 
     /// The text of its arguments, after any edit.

@@ -34,6 +34,7 @@ impl Run {
             holder: None,
             takeovers: 0,
             wasted: Default::default(),
+            children_usage: Default::default(),
             expires_at: None,
             forgiven: 0,
             last_error: None,
@@ -133,8 +134,9 @@ impl Run {
             Event::Noted(noted) => noted.notes.iter().for_each(|note| self.write_note(note)),
             Event::Paused(pause) => self.standing_mut().pause = Some(Arc::new(pause.clone())),
             Event::Resumed(_) => {
-                use Reason::{LoopDetected, RepeatedToolFailures};
-                if matches!(self.reason(), Some(LoopDetected | RepeatedToolFailures)) {
+                use Reason::{LoopDetected, NeedsPerson, RepeatedToolFailures};
+                let stuck = [LoopDetected, NeedsPerson, RepeatedToolFailures];
+                if self.reason().is_some_and(|reason| stuck.contains(&reason)) {
                     self.standing_mut().forgiven = self.step_count();
                 }
                 self.standing_mut().pause = None;

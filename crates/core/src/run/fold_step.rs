@@ -45,6 +45,9 @@ impl Run {
             Event::CallInjected(failed) if failed.status == CallStatus::Failed => {
                 self.note_error(&failed.output.to_text())
             }
+            Event::ChildEnded(child) => {
+                self.standing_mut().children_usage = self.children_usage().plus(child.usage)
+            }
             Event::CallInvalid(invalid) => self.note_error(&invalid.problem),
             Event::CallInterrupted(interrupted) => self.note_error(&interrupted.cause),
             Event::DecisionRefused(refused) if refused.at_fault => {
@@ -104,7 +107,7 @@ impl Step {
             Event::ChildStarted(started) => {
                 let call = self.call_in(started.call, Phase::Executing)?;
                 call.phase = Phase::Delegated;
-                call.child = Some(started.child.clone());
+                call.child = Some(Arc::new(started.clone()));
             }
             Event::ChildEnded(child) => {
                 let call = self.call_in(child.call, Phase::Delegated)?;

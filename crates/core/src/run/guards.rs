@@ -70,7 +70,7 @@ impl Run {
 
     /// The limit that a request reserving `charge` would pass.
     pub(crate) fn limit_on_request(&self, charge: Charge) -> Option<Stop> {
-        let (limits, used) = (&self.standing.limits, self.usage);
+        let (limits, used) = (&self.standing.limits, self.committed_usage());
         let after = used.reserving(charge);
         if let Some(limit) = limits.max_model_calls().filter(|&n| after.model_calls > n) {
             let detail =
@@ -97,7 +97,11 @@ impl Run {
     /// it could lose as much again as it has lost since its last reply.
     pub(crate) fn can_spare_a_probe(&self) -> bool {
         const MAX_MAYBE_BILLED: u64 = 12;
-        let (limits, used, wasted) = (&self.standing.limits, self.usage, self.standing.wasted);
+        let (limits, used, wasted) = (
+            &self.standing.limits,
+            self.committed_usage(),
+            self.standing.wasted,
+        );
         let fits = |limit: Option<u64>, used: u64, wasted: u64| {
             limit.is_none_or(|limit| wasted == 0 || used.saturating_add(wasted) < limit)
         };

@@ -1,5 +1,6 @@
 //! A run's state: a pure fold over its events, the same for a live loop and a fresh load.
 
+mod allotment;
 mod approval;
 mod call;
 mod fold;
@@ -76,6 +77,8 @@ struct Standing {
     takeovers: u64,
     /// What the requests that have failed since the last reply were charged.
     wasted: Usage,
+    /// What the children that have ended used.
+    children_usage: Usage,
     expires_at: Option<Timestamp>,
     /// Steps before this index count towards no row of failures or repeats.
     forgiven: usize,
@@ -161,6 +164,11 @@ impl Run {
         self.standing.start.parent.as_ref()
     }
 
+    /// The part that it plays, if it is a child that was given one.
+    pub fn role(&self) -> Option<&str> {
+        self.parent()?.role.as_deref()
+    }
+
     /// When it was created.
     pub fn created_at(&self) -> Timestamp {
         self.standing.created_at
@@ -233,6 +241,12 @@ impl Run {
     /// What it has used of models.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// What its children that have ended used of models, with their own descendants. It counts
+    /// against this run's limits.
+    pub fn children_usage(&self) -> Usage {
+        self.standing.children_usage
     }
 
     /// How long executors have worked on it. Waits and pauses do not count.

@@ -78,6 +78,8 @@ words! {
         LoopDetected = "loop_detected",
         /// One holder after another died before it got any further, so a worker set it aside.
         RepeatedCrashes = "repeated_crashes",
+        /// A tool or a completion check paused it, for a person to look at.
+        NeedsPerson = "needs_person",
         /// The policy ended it.
         PolicyAbort = "policy_abort",
         /// A tool ended it.

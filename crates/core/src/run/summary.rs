@@ -41,6 +41,9 @@ pub struct RunSummary {
     pub scope: Option<String>,
     /// Its parent, if it is a child.
     pub parent: Option<RunId>,
+    /// The part that it plays, if it is a child that was given one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
     /// The person who asked for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requester: Option<String>,
@@ -49,6 +52,9 @@ pub struct RunSummary {
     pub imported: bool,
     /// What it has used of models.
     pub usage: Usage,
+    /// What its children that have ended used of models.
+    #[serde(default, skip_serializing_if = "Usage::is_zero")]
+    pub children_usage: Usage,
     /// How many decisions have been made.
     pub step_count: usize,
     /// How many approvals wait for a person, unknown outcomes included.
@@ -114,9 +120,11 @@ impl Run {
             labels: self.labels().clone(),
             scope: self.scope().map(str::to_owned),
             parent: self.parent().map(|parent| parent.run.clone()),
+            role: self.role().map(str::to_owned),
             requester: self.requester().map(str::to_owned),
             imported: self.is_imported(),
             usage: self.usage,
+            children_usage: self.children_usage(),
             step_count: self.step_count(),
             pending_approvals: self.pending_approvals().count(),
             need: self.need(),
@@ -171,6 +179,7 @@ impl Run {
         self.standing_mut().agent = Arc::new(stored.summary.agent);
         self.hide(&stored.secrets);
         self.usage = stored.summary.usage;
+        self.standing_mut().children_usage = stored.summary.children_usage;
         self.standing_mut().last_error = stored.summary.last_error.map(Into::into);
         self.standing_mut().takeovers = stored.summary.takeovers;
         self.standing_mut().fence = stored.fence;

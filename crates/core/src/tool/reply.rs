@@ -39,14 +39,17 @@ impl Note {
 /// A run that a tool starts in place of answering. It inherits its parent's labels, scope,
 /// context, tools and limits, and can only narrow the last two.
 ///
-/// Each run counts its own usage against its limits. To bound a whole tree, give its root a scope
-/// and a [budget](Limits::scope_budget).
+/// What it uses of models counts against its parent's limits too. It is allotted part of the
+/// requests, tokens and money that the parent has left: its [share](Self::share), or else an even
+/// part among the calls that are running beside it.
 #[derive(Clone, Debug)]
 pub struct ChildRun {
     pub(crate) goal: String,
     pub(crate) agent: Option<AgentId>,
     pub(crate) tools: Option<BTreeSet<String>>,
     pub(crate) limits: Option<Limits>,
+    pub(crate) role: Option<String>,
+    pub(crate) share: Option<u8>,
 }
 
 impl ChildRun {
@@ -57,6 +60,8 @@ impl ChildRun {
             agent: None,
             tools: None,
             limits: None,
+            role: None,
+            share: None,
         }
     }
 
@@ -64,6 +69,22 @@ impl ChildRun {
     #[must_use]
     pub fn agent(mut self, agent: AgentId) -> Self {
         self.agent = Some(agent);
+        self
+    }
+
+    /// Names the part that it plays, for an agent that plays several. It is recorded in its
+    /// [`Parent`](crate::journal::Parent).
+    #[must_use]
+    pub fn role(mut self, role: impl Into<String>) -> Self {
+        self.role = Some(role.into());
+        self
+    }
+
+    /// Allots it this percentage of each of its parent's limits on models, or what is left of one
+    /// if that is less.
+    #[must_use]
+    pub fn share(mut self, percent: u8) -> Self {
+        self.share = Some(percent.min(100));
         self
     }
 
@@ -87,6 +108,7 @@ impl ChildRun {
 pub struct Reply {
     pub(crate) answered: Answered,
     pub(crate) notes: Vec<Note>,
+    pub(crate) pause: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -101,6 +123,7 @@ impl Reply {
         Self {
             answered: Answered::ByChild(Box::new(child)),
             notes: Vec::new(),
+            pause: None,
         }
     }
 
@@ -118,6 +141,13 @@ impl Reply {
         self.notes.push(note);
         self
     }
+
+    /// Pauses the run with the result, as [`NeedsPerson`](crate::Reason::NeedsPerson).
+    #[must_use]
+    pub fn pausing(mut self, why: impl Into<String>) -> Self {
+        self.pause = Some(why.into());
+        self
+    }
 }
 
 impl From<Output> for Reply {
@@ -125,6 +155,7 @@ impl From<Output> for Reply {
         Self {
             answered: Answered::With(output),
             notes: Vec::new(),
+            pause: None,
         }
     }
 }

@@ -182,6 +182,10 @@ pub(crate) fn reply_to(
 
 pub(crate) fn steer(draft: &mut Draft, text: &str, by: &str) -> Result<(), Refusal> {
     ensure_open(draft)?;
+    // As it was started, since this command reads no later change of limits.
+    if draft.run.start().limits.refuses_steering() {
+        return Err(Refusal::NoSteering);
+    }
     let (text, by) = (text.into(), by.to_owned());
     draft.emit(Steered { text, by });
     Ok(())

@@ -1,9 +1,9 @@
 //! What comes of a claim that the goal is met.
 
-use super::{Draft, approval, lifecycle};
+use super::{Draft, approval, fact, lifecycle};
 use crate::journal::DecisionRefused;
 use crate::run::Stop;
-use crate::{OnStop, Outcome, Reason, Run, Verdict};
+use crate::{Note, OnStop, Outcome, Reason, Review, Run, Verdict};
 
 /// Whether an operator has said something since the agent last decided.
 pub(crate) fn has_unheard_message(run: &Run) -> bool {
@@ -11,8 +11,16 @@ pub(crate) fn has_unheard_message(run: &Run) -> bool {
     run.last_step().is_some_and(|step| step.heard() < said)
 }
 
-/// Applies the completion check's verdict, or its failure to give one.
-pub(crate) fn conclude(draft: &mut Draft, verdict: Result<Verdict, String>) {
+/// Writes what a check wants on record before the first decision, or pauses for its failure to say.
+pub(crate) fn prepare(draft: &mut Draft, notes: Result<Vec<Note>, String>) {
+    match notes {
+        Ok(notes) => fact::write_notes(draft, notes),
+        Err(problem) => pause(draft, &problem),
+    }
+}
+
+/// Applies the completion checks' verdict, or their failure to give one.
+pub(crate) fn conclude(draft: &mut Draft, review: Result<Review, String>) {
     let Some(result) = draft.run.last_step().and_then(|step| step.claim.clone()) else {
         return;
     };
@@ -22,13 +30,15 @@ pub(crate) fn conclude(draft: &mut Draft, verdict: Result<Verdict, String>) {
             at_fault: false,
         });
     }
-    let Verdict {
-        outcome, mut terms, ..
-    } = match verdict {
-        Ok(verdict) if !verdict.terms.is_interruption() => verdict,
+    let review = match review {
+        Ok(review) if !review.verdict.terms.is_interruption() => review,
         Ok(_) => return pause(draft, "asked for a kind of approval that is reserved"),
         Err(problem) => return pause(draft, &problem),
     };
+    fact::write_notes(draft, review.notes);
+    let Verdict {
+        outcome, mut terms, ..
+    } = review.verdict;
     match outcome {
         Outcome::Allow => lifecycle::end(draft, Reason::GoalCompleted, None, None),
         Outcome::RequireApproval => {
@@ -46,8 +56,9 @@ pub(crate) fn conclude(draft: &mut Draft, verdict: Result<Verdict, String>) {
             let why = terms.reason.as_deref().unwrap_or("no reason was given");
             draft.emit(DecisionRefused {
                 feedback: format!("This is not accepted as done: {why}").into(),
-                at_fault: true,
+                at_fault: review.at_fault,
             });
+            lifecycle::pause_for_person(draft, review.pause);
         }
         Outcome::Abort => lifecycle::end(draft, Reason::PolicyAbort, terms.reason, None),
     }

@@ -85,6 +85,13 @@ pub(crate) fn stop(draft: &mut Draft, Stop { reason, detail }: Stop, action: OnS
     }
 }
 
+/// Pauses the run, if a tool or a check has said `why` a person must look at it.
+pub(super) fn pause_for_person(draft: &mut Draft, why: Option<String>) {
+    if let Some(why) = why.filter(|_| !draft.run.has_ended() && !draft.run.is_paused()) {
+        stop(draft, Stop::new(Reason::NeedsPerson, why), OnStop::Pause);
+    }
+}
+
 /// Ends the run as its own last step asks: the agent gave up, or a tool aborted.
 pub(crate) fn end_as_asked(draft: &mut Draft, reason: Reason) {
     let run = &draft.run;

@@ -2,6 +2,7 @@
 //! draws a random number.
 
 mod approval;
+pub(crate) mod child;
 pub(crate) mod command;
 pub(crate) mod completion;
 pub(crate) mod fact;

@@ -1,5 +1,7 @@
 //! Child runs: created, woken and cancelled in the same commit as their parents.
 
+use stepgate_core::model::{ModelReply, Tokens};
+
 use crate::support::*;
 
 fn gate(w: &World) -> GateBuilder {
@@ -176,4 +178,64 @@ async fn a_child_cannot_loosen_its_parents_guards_or_have_a_budget_without_a_sco
         w.operator().set_limits(&id(), &budgeted, "lead").await,
         Err(Error::Invalid(_))
     ));
+}
+
+/// Starts a child for each of `shares` in one step, under a limit of 20 cents.
+async fn share_out(w: &World, shares: &[Option<u8>]) -> Run {
+    let spawn = dynamic_tool(
+        ToolSpec::new("delegate", "", Effect::ReadOnly, json!({})),
+        async |call| {
+            let share = call.args().value()["share"].as_u64();
+            let child = ChildRun::new("Help").role("helper");
+            let child = (share.into_iter()).fold(child, |child, share| child.share(share as u8));
+            Ok(Reply::child(child))
+        },
+    );
+    let calls = shares
+        .iter()
+        .map(|share| ProposedCall::new("delegate", json!({"share": share})));
+    let limits = Limits::default().with_max_cost(Money::from_cents(20));
+    let driver = drive(
+        w.bare().tool(spawn).limits(limits),
+        [Decision::calls(calls)],
+    );
+    driver.start(goal()).await.unwrap()
+}
+
+#[tokio::test]
+async fn children_are_never_allotted_more_than_their_parent_has_left() {
+    for (shares, cents, said) in [
+        (&[None, None][..], &[10, 10][..], "executing executing"),
+        (&[Some(25), Some(25)], &[5, 5], "executing executing"),
+        (&[Some(60); 3], &[12, 8], "executing executing failed"),
+    ] {
+        let w = World::new().await;
+        let run = share_out(&w, shares).await;
+        let mut allotted = Vec::new();
+        for child in children(&run) {
+            let child = w.reader().run(&child).await.unwrap();
+            assert_eq!(child.summary().role.as_deref(), Some("helper"));
+            allotted.push(child.limits().max_cost().unwrap().micros() / 10_000);
+        }
+        assert_eq!((&allotted[..], &*statuses(&run)), (cents, said));
+    }
+}
+
+#[tokio::test]
+async fn what_children_spend_counts_against_their_parents_limit() {
+    let w = World::new().await;
+    let run = share_out(&w, &[Some(50), Some(50)]).await;
+    // A request reserves eight cents, and this model then costs seven.
+    let reply = ModelReply::new("done", []).with_tokens(Tokens::new(10, 700));
+    let model = std::sync::Arc::new(FakeModel::new([Ok(reply.clone()), Ok(reply)]));
+    for child in children(&run) {
+        let driver = Asker::driver(w.bare(), &model);
+        driver.resume(&child).await.unwrap();
+    }
+    let run = Asker::driver(w.bare(), &model).resume(&id()).await.unwrap();
+
+    assert_eq!((run.reason(), model.sent()), (Some(Reason::LimitCost), 2));
+    assert_eq!(run.children_usage().cost, Money::from_cents(14));
+    assert_eq!(w.reader().summary(&id()).await.unwrap(), run.summary());
+    assert_eq!(w.load().await, run);
 }

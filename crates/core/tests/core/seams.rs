@@ -325,3 +325,98 @@ async fn an_observer_that_panics_changes_nothing() {
 
     assert_eq!(run.unwrap().status(), RunStatus::Completed);
 }
+
+/// Notes how the run began, and sends every claim back for a person to look at.
+struct Doubter(&'static str);
+
+#[async_trait]
+impl CompletionCheck for Doubter {
+    async fn check(&self, _: &AgentInput<'_>, _: &Json) -> Result<Review, BoxError> {
+        let review = Review::from(Verdict::deny("I doubt it"));
+        Ok(review.uncounted().pausing("the claim is doubtful"))
+    }
+
+    fn applies_to(&self, run: &Run) -> bool {
+        run.goal() == self.0
+    }
+
+    async fn prepare(&self, run: &Run) -> Result<Vec<Note>, BoxError> {
+        Ok(vec![Note::new("doubt", "at", json!(run.revision()))])
+    }
+}
+
+#[tokio::test]
+async fn a_check_notes_once_how_a_run_began_and_can_overrule_an_earlier_one() {
+    let w = World::new().await;
+    let gate = w.gate().completion_check(Inspector);
+    let driver = drive(gate.completion_check(Doubter("Doubt")), []);
+    let doubted = NewRun::new("Doubt").id(id());
+    let run = driver.start_with(doubted, Decision::complete("risky"));
+    let run = run.await.unwrap();
+
+    assert_eq!(
+        w.kinds().await,
+        "run_started lease_taken noted decided noted decision_refused paused lease_released"
+    );
+    assert_eq!(run.note("doubt", "at").unwrap().value(), 2);
+    assert_eq!(
+        (run.reason(), run.detail(), run.last_error()),
+        (
+            Some(Reason::NeedsPerson),
+            Some("the claim is doubtful"),
+            None
+        )
+    );
+    let other = driver.start("Trust").await.unwrap();
+    assert_eq!(
+        (other.status(), other.note("doubt", "at")),
+        (RunStatus::Completed, None)
+    );
+}
+
+#[tokio::test]
+async fn two_checks_cannot_both_ask_a_person() {
+    let w = World::new().await;
+    let gate = w.gate().completion_check(Inspector);
+    let driver = drive(
+        gate.completion_check(Inspector),
+        [Decision::complete("risky")],
+    );
+    let run = driver.start(goal()).await.unwrap();
+    assert_eq!(run.reason(), Some(Reason::InternalError));
+}
+
+#[tokio::test]
+async fn a_tool_can_pause_its_run_before_the_next_call_starts() {
+    let w = World::new().await;
+    let halt = dynamic_tool(
+        ToolSpec::new("halt", "", Effect::LocalMutation, json!({})),
+        async |_| Ok(Reply::from(Output::text("halted")).pausing("look at this")),
+    );
+    let step = batch([("halt", json!({})), ("write", json!({}))]);
+    let driver = drive(w.gate().tool(halt), [step]);
+
+    let run = driver.start(goal()).await.unwrap();
+    assert_eq!(
+        (run.reason(), &*statuses(&run)),
+        (Some(Reason::NeedsPerson), "succeeded proposed")
+    );
+    let run = driver.resume(&id()).await.unwrap();
+    assert_eq!(statuses(&run), "succeeded succeeded");
+}
+
+#[tokio::test]
+async fn a_run_that_refuses_steering_can_still_be_paused_and_cancelled() {
+    let w = World::new().await;
+    let limits = Limits::default().with_refuses_steering(true);
+    let driver = drive(w.gate().limits(limits), [pay(1)]);
+    driver.start(goal()).await.unwrap();
+
+    assert!(matches!(
+        w.operator().steer(&id(), "Hurry.", "lead").await,
+        Err(Error::Refused(Refusal::NoSteering))
+    ));
+    w.operator().pause(&id(), "lead").await.unwrap();
+    w.operator().cancel(&id(), "lead").await.unwrap();
+    assert_eq!(w.load().await.status(), RunStatus::Cancelled);
+}
