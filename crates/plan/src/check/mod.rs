@@ -1,0 +1,169 @@
+//! Checks: what decides whether work is done.
+
+mod evidence;
+mod judge;
+mod round;
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::json;
+use stepgate_core::Json;
+use stepgate_process::{Finished, Program};
+
+use crate::record::Mandatory;
+use crate::text::clipped;
+
+pub use evidence::Evidence;
+pub use judge::Judge;
+pub(crate) use judge::{ask_for, read_answer};
+pub(crate) use round::{Occasion, Round, tampering};
+
+/// How much of a command's output is read, and how much of that is kept as evidence.
+const READ_BYTES: usize = 8 << 20;
+const KEPT_BYTES: usize = 3000;
+
+/// One of the operator's checks. All are mandatory: each must pass for a run to complete.
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub(crate) name: String,
+    pub(crate) means: Means,
+    pub(crate) each_slice: bool,
+    pub(crate) timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Means {
+    /// The words are what the check is. Its environment may hold credentials, and is never recorded.
+    Command(Vec<String>, Program),
+    Judge(Judge),
+}
+
+impl Check {
+    /// How long a command may take unless it says otherwise.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+    /// A command that passes by exiting with 0. It runs in the workspace, with no shell and a
+    /// [minimal environment](Program), and must be safe to run any number of times.
+    pub fn command(
+        name: impl Into<String>,
+        words: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let words: Vec<String> = words.into_iter().map(Into::into).collect();
+        let program = Program::new(words.first().map_or("", |program| program));
+        let program = program.args(words.iter().skip(1));
+        Self::new(name.into(), Means::Command(words, program))
+    }
+
+    /// A model's opinion. It is asked only of a claim of completion that every command has passed,
+    /// so it can refuse what they accept and never accept what they refuse.
+    pub fn judge(name: impl Into<String>, judge: Judge) -> Self {
+        Self::new(name.into(), Means::Judge(judge))
+    }
+
+    /// Has every slice's gate run the command too.
+    #[must_use]
+    pub fn for_each_slice(mut self) -> Self {
+        self.each_slice = true;
+        self
+    }
+
+    /// Past this, the command is killed and has failed.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Sets a variable for the command.
+    #[must_use]
+    pub fn env(self, name: &str, value: &str) -> Self {
+        self.with_program(|program| program.env(name, value))
+    }
+
+    /// Passes one of this process's variables on to the command.
+    #[must_use]
+    pub fn inherit_env(self, name: &str) -> Self {
+        self.with_program(|program| program.inherit_env(name))
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn new(name: String, means: Means) -> Self {
+        Self {
+            name,
+            means,
+            each_slice: false,
+            timeout: Self::DEFAULT_TIMEOUT,
+        }
+    }
+
+    fn with_program(mut self, change: impl FnOnce(Program) -> Program) -> Self {
+        if let Means::Command(words, program) = self.means {
+            self.means = Means::Command(words, change(program));
+        }
+        self
+    }
+
+    pub(crate) fn as_judge(&self) -> Option<&Judge> {
+        match &self.means {
+            Means::Judge(judge) => Some(judge),
+            Means::Command(..) => None,
+        }
+    }
+
+    pub(crate) fn terms(&self) -> Mandatory {
+        let definition = match &self.means {
+            Means::Command(words, _) => json!(words),
+            Means::Judge(judge) => json!({"question": judge.question, "files": judge.files}),
+        };
+        Mandatory {
+            digest: Json::from(definition).digest(),
+            is_judge: self.as_judge().is_some(),
+            each_slice: self.each_slice,
+        }
+    }
+
+    /// Whether the command passes in `folder`, and what it said. Whatever goes wrong is a failure.
+    async fn run(&self, folder: &Path) -> (bool, String) {
+        let Means::Command(_, program) = &self.means else {
+            return (false, "A judge cannot be run as a command.".to_owned());
+        };
+        let running = async {
+            let mut child = program.clone().current_dir(folder).spawn()?;
+            // This fails only for a program that has ended already.
+            let _ = child.tether();
+            child.finish(b"", READ_BYTES).await
+        };
+        let name = program.path().display();
+        match tokio::time::timeout(self.timeout, running).await {
+            Ok(Ok(finished)) => (finished.status.success(), describe(&finished)),
+            Ok(Err(error)) => (false, format!("`{name}` could not be run: {error}")),
+            Err(_) => {
+                let limit = humantime::format_duration(self.timeout);
+                (false, format!("`{name}` was killed after {limit}."))
+            }
+        }
+    }
+}
+
+fn describe(finished: &Finished) -> String {
+    let ending = match (finished.status.code(), finished.status.signal()) {
+        (Some(0), _) => String::new(),
+        (Some(code), _) => format!("It exited with code {code}."),
+        (None, signal) => format!("It was killed by signal {}.", signal.unwrap_or_default()),
+    };
+    let streams = [&finished.stdout, &finished.stderr].map(|stream| {
+        clipped(
+            String::from_utf8_lossy(stream.bytes()).trim(),
+            KEPT_BYTES / 2,
+        )
+    });
+    let parts = streams.into_iter().chain([ending]);
+    let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
+    parts.join("\n")
+}

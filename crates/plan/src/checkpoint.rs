@@ -1,0 +1,169 @@
+//! The modes, and the approvals that a person in the loop is asked for.
+//!
+//! A checkpoint is an ordinary approval of the call that would pass it. While one is pending, that
+//! call and all after it are held, so the plan cannot move.
+
+use serde_json::{Map, Value, json};
+use stepgate_core::{
+    ApprovalStatus, BoxError, CallStatus, Effect, Outcome, Policy, PolicyInput, Recovery, Verdict,
+};
+
+use crate::plan::Rewrite;
+use crate::prompts::{PLAN_SET, PLAN_TASK};
+use crate::record::{self, Record, Setback};
+use crate::text::words;
+use crate::tools::Move;
+use crate::{TaskState, Verifier};
+
+words! {
+    /// How people take part in a run with a plan. In every mode they can pause and cancel it, and its
+    /// policy may ask them about a call.
+    Mode {
+        /// Nobody is asked about the plan, and nobody can steer the agent.
+        Automatic = "automatic",
+        /// A person approves at each [`Checkpoint`].
+        HumanInLoop = "human_in_loop",
+        /// The run goes on by itself, and takes steering.
+        HumanOnLoop = "human_on_loop",
+    }
+}
+
+words! {
+    /// Where a person in the loop is asked. All but the last are also the kinds of their approvals.
+    Checkpoint {
+        /// Before the agent changes anything after a check has failed.
+        FailedCheck = "failed_check",
+        /// Before a plan is set or rewritten.
+        Plan = "plan",
+        /// Before the first task of a slice is taken up.
+        Slice = "slice",
+        /// Before the run completes, once its checks have passed.
+        End = "end",
+    }
+}
+
+impl Checkpoint {
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::FailedCheck => "A check has failed, and this is the agent's next move.",
+            Self::Plan => "The agent proposes this plan.",
+            Self::Slice => "The agent is about to begin a slice.",
+            Self::End => "The checks have passed, and the run is about to complete.",
+        }
+    }
+}
+
+pub(crate) struct Checkpoints<P> {
+    verifier: Verifier,
+    policy: P,
+}
+
+impl<P: Policy> Policy for Checkpoints<P> {
+    fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
+        let verdict = self.policy.judge(request)?;
+        if verdict.outcome() > Outcome::RequireApproval || !self.has_a_say(request)? {
+            return Ok(verdict);
+        }
+        let record = self.verifier.record_of(request.run())?;
+        let asks_at = |checkpoint: &Checkpoint| {
+            (record.terms.as_ref()).is_some_and(|terms| terms.checkpoints.contains(checkpoint))
+        };
+        // Or the agent could do all the work first, and ask about the plan afterwards.
+        let is_work = request.tool().recovery() != Recovery::NotesOnly;
+        let is_planned = record.tasks.values().any(|it| it.state == TaskState::Doing);
+        if is_work && !is_planned && [Checkpoint::Plan, Checkpoint::Slice].iter().any(asks_at) {
+            let why = format!(
+                "No task is {}: take one up with {PLAN_TASK}.",
+                TaskState::Doing
+            );
+            return Ok(Verdict::deny(why).with_rule(record::NAMESPACE));
+        }
+        let mut due = self.passed_by(request, &record);
+        due.retain(|(checkpoint, _)| asks_at(checkpoint));
+        let Some(&(first, _)) = due.first() else {
+            return Ok(verdict);
+        };
+        let reasons = due.iter().map(|(checkpoint, _)| checkpoint.reason());
+        let reason = Vec::from_iter(reasons.chain(verdict.reason())).join(" ");
+        let shown = due.into_iter().map(|(at, shown)| (at.to_string(), shown));
+        let verdict = verdict.and_approval_showing(&Map::from_iter(shown))?;
+        Ok(verdict.with_kind(first.as_str()).with_reason(reason))
+    }
+
+    fn identity(&self) -> &str {
+        self.policy.identity()
+    }
+}
+
+impl<P> Checkpoints<P> {
+    pub(crate) fn new(verifier: Verifier, policy: P) -> Self {
+        Self { verifier, policy }
+    }
+
+    /// A call is judged again when its turn comes. Until then, an earlier one may yet change the plan.
+    fn has_a_say(&self, request: &PolicyInput<'_>) -> Result<bool, BoxError> {
+        let (run, tool) = (request.run(), request.tool());
+        let changes = tool.effect().is_mutation() || self.verifier.counts_as_work(tool.name());
+        if !changes || run.parent().is_some() {
+            return Ok(false);
+        }
+        let began_asking = record::terms(run)?.is_some_and(|it| !it.checkpoints.is_empty());
+        let earlier = (run.step(request.call().step()).into_iter())
+            .flat_map(|step| step.calls().iter().take(request.call().index()));
+        let is_next = !earlier.into_iter().any(|call| {
+            use CallStatus::{AwaitingApproval, Executing, Proposed, Unknown};
+            call.effect().is_some_and(Effect::is_mutation)
+                && matches!(
+                    call.status(),
+                    Proposed | AwaitingApproval | Executing | Unknown
+                )
+        });
+        Ok(is_next && (began_asking || !self.verifier.checkpoints().is_empty()))
+    }
+
+    /// The checkpoints that the call would pass, each with what a person is shown. A call that its
+    /// tool is going to refuse passes neither of the plan's.
+    fn passed_by(&self, request: &PolicyInput<'_>, record: &Record) -> Vec<(Checkpoint, Value)> {
+        let setback = record
+            .setback
+            .as_ref()
+            .filter(|it| !is_answered(it, request));
+        let mut due = Vec::from_iter(setback.map(|it| (Checkpoint::FailedCheck, json!(it.report))));
+        let mut after = record.clone();
+        match request.tool().name() {
+            PLAN_SET => {
+                let max = self.verifier.max_replans();
+                if let Ok(outline) = request.args().decode()
+                    && after.rewrite(outline, request.call(), max) == Ok(Rewrite::Made)
+                {
+                    let checks = after.command_checks();
+                    let shown = json!({"replaces": record.all_slices(), "final_checks": checks});
+                    due.push((Checkpoint::Plan, shown));
+                }
+            }
+            PLAN_TASK => {
+                if let Ok(Move { task, state, note }) = request.args().decode()
+                    && let Ok(Some(slice)) = after.move_task(&task, state, note)
+                {
+                    due.push((Checkpoint::Slice, json!(record.slice(&slice))));
+                }
+            }
+            _ => {}
+        }
+        due
+    }
+}
+
+/// Whether a person has let another call go ahead since `setback`. The call in hand does not count,
+/// so that it is asked the same when it is tried again after a crash, and its grant still holds.
+fn is_answered(setback: &Setback, request: &PolicyInput<'_>) -> bool {
+    let since = request.run().steps().rev();
+    (since.take_while(|step| step.index() >= setback.step))
+        .flat_map(|step| step.approvals())
+        .filter(|asked| asked.terms().kind == Checkpoint::FailedCheck.as_str())
+        .filter(|asked| asked.status() == ApprovalStatus::Spent)
+        .filter_map(|asked| asked.call())
+        .any(|call| {
+            call != request.call() && (call.step(), call.index()) >= (setback.step, setback.calls)
+        })
+}
