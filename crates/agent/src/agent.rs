@@ -1,18 +1,16 @@
 //! From a run to a request, and from a reply to a decision.
 
 use std::fmt;
+use std::sync::Arc;
 
 use stepgate_core::model::{Model, ModelReply, ModelRequest};
-use stepgate_core::{Agent, AgentError, AgentId, AgentInput, Decision, Run, async_trait};
+use stepgate_core::{Agent, AgentError, AgentId, AgentInput, Decision, FnTool, Run, async_trait};
 
-use crate::render;
+use crate::context::{self, Framing};
+use crate::{ContextBudget, prompts, render};
 
 /// The cap on a reply when the run's limits need one and none was set.
 const DEFAULT_OUTPUT_TOKENS: u64 = 4096;
-
-const TRUNCATED: &str = "Your reply was cut off, by the output limit or by a filter, so nothing in it \
-                         was run. Reply again, more briefly or with fewer calls.";
-const EMPTY: &str = "Your reply was empty. Call a tool or answer in text.";
 
 /// What a reply with no call means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +31,7 @@ pub struct ModelAgent {
     on_text: OnText,
     max_output_tokens: Option<u64>,
     temperature: Option<f64>,
+    framing: Option<Arc<Framing>>,
 }
 
 impl ModelAgent {
@@ -45,6 +44,7 @@ impl ModelAgent {
             on_text: OnText::default(),
             max_output_tokens: None,
             temperature: None,
+            framing: None,
         }
     }
 
@@ -59,7 +59,40 @@ impl ModelAgent {
     #[must_use]
     pub fn with_instructions(mut self, instructions: impl Into<String>) -> Self {
         self.instructions = instructions.into();
+        let budget = self.context_budget();
+        self.with_context_budget(budget)
+    }
+
+    /// Adds a paragraph to the system prompt, unless it is empty.
+    #[must_use]
+    pub fn with_more_instructions(self, more: &str) -> Self {
+        let paragraphs = [self.instructions.as_str(), more].into_iter();
+        let all = Vec::from_iter(paragraphs.filter(|text| !text.is_empty())).join("\n\n");
+        self.with_instructions(all)
+    }
+
+    /// Keeps its requests within `budget`. Its gate then needs its [`tools`](Self::tools).
+    #[must_use]
+    pub fn with_context_budget(mut self, budget: impl Into<Option<ContextBudget>>) -> Self {
+        let framing = |budget| Arc::new(Framing::new(budget, &self.instructions));
+        self.framing = budget.into().map(framing);
         self
+    }
+
+    /// Its context budget.
+    pub fn context_budget(&self) -> Option<ContextBudget> {
+        self.framing.as_ref().map(|framing| framing.budget())
+    }
+
+    /// The tools with which it reads and pins what its context budget leaves out. There are none
+    /// without a budget.
+    pub fn tools(&self) -> Vec<FnTool> {
+        let tools = |framing: Arc<Framing>| context::tools(move |_| Some(framing.clone()));
+        self.framing.clone().map(tools).unwrap_or_default()
+    }
+
+    pub(crate) fn framing(&self) -> Option<Arc<Framing>> {
+        self.framing.clone()
     }
 
     /// Says what a reply with no call means.
@@ -90,7 +123,11 @@ impl ModelAgent {
         let cap = self
             .max_output_tokens
             .or(needs_cap.then_some(DEFAULT_OUTPUT_TOKENS));
-        ModelRequest::new(render(run))
+        let messages = match &self.framing {
+            Some(framing) => framing.render(run),
+            None => render(run),
+        };
+        ModelRequest::new(messages)
             .with_instructions(&self.instructions)
             .with_tools(run.tools())
             .with_max_output_tokens(cap)
@@ -109,9 +146,9 @@ impl ModelAgent {
         };
         let decision = decision.with_opaque(reply.opaque);
         if reply.truncated {
-            decision.with_truncation(TRUNCATED)
+            decision.with_truncation(prompts::TRUNCATED)
         } else if is_empty {
-            decision.with_flaw(EMPTY)
+            decision.with_flaw(prompts::EMPTY)
         } else {
             decision
         }
@@ -121,6 +158,9 @@ impl ModelAgent {
 #[async_trait]
 impl Agent for ModelAgent {
     async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError> {
+        if let Some(framing) = self.framing.as_ref().filter(|_| input.step() == 0) {
+            framing.check_room(input.run()).map_err(AgentError::Other)?;
+        }
         let request = self.request(input.run());
         Ok(self.decision(input.generate(&*self.model, request).await?))
     }

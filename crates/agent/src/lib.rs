@@ -16,15 +16,23 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! A [`ContextBudget`] keeps a long run inside its model's window. A [`Team`] lets an agent hand work
+//! to sub-agents, each described by a [`Profile`].
 
 mod agent;
+mod context;
 mod difference;
+mod prompts;
 mod recording;
 mod render;
 mod scripted;
+mod team;
 
 pub use agent::{ModelAgent, OnText};
+pub use context::{ContextBudget, Zone};
 pub use difference::Difference;
 pub use recording::{Recorder, RecordingError, Replay};
 pub use render::render;
 pub use scripted::ScriptedModel;
+pub use team::{Profile, ProfileError, Roster, Team};

@@ -11,42 +11,73 @@ use stepgate_core::{Action, Call, CallStatus, Output, Part, Run, Step};
 /// message, and whatever state the run is in, each call in it is followed by exactly one result, in
 /// order. The run's labels, context and notes are left out.
 pub fn render(run: &Run) -> Vec<Message> {
+    let steps = run.steps().map(|step| {
+        let rendered = RenderedStep::of(run, step);
+        let results = rendered.calls.iter().map(render_result);
+        let messages = [rendered.said]
+            .into_iter()
+            .chain(results.map(Message::Result))
+            .chain(rendered.answers);
+        (step.heard(), messages)
+    });
+    conversation(run, None, steps)
+}
+
+/// The goal, a `notice`, and `steps` with the operators' messages between them. Each step comes with
+/// how many of those it had heard.
+pub(crate) fn conversation<M: IntoIterator<Item = Message>>(
+    run: &Run,
+    notice: Option<String>,
+    steps: impl Iterator<Item = (usize, M)>,
+) -> Vec<Message> {
     let mut messages = vec![Message::User(run.goal().to_owned())];
-    let mut from_operator = run
-        .messages()
-        .map(|message| Message::User(format!("Message from the operator: {}", message.text)));
+    messages.extend(notice.map(Message::User));
+    let mut from_operator = operator_messages(run);
     let mut heard = 0;
-    for step in run.steps() {
-        messages.extend(
-            from_operator
-                .by_ref()
-                .take(step.heard().saturating_sub(heard)),
-        );
-        heard = step.heard();
-        render_step(run, step, &mut messages);
+    for (heard_by_then, step) in steps {
+        let new = heard_by_then.saturating_sub(heard);
+        messages.extend(from_operator.by_ref().take(new));
+        heard = heard_by_then;
+        messages.extend(step);
     }
     messages.extend(from_operator);
     messages
 }
 
-fn render_step(run: &Run, step: &Step, messages: &mut Vec<Message>) {
-    let decision = step.decision();
-    // The calls of a decision that was refused whole may be cut off or countless.
-    let is_invalid = |call: &Call| call.status() == CallStatus::Invalid;
-    let refused = step.feedback().is_some() && step.calls().iter().all(is_invalid);
-    let calls = if refused { &[] } else { step.calls() };
-    let text = match decision.action() {
-        _ if !decision.text().trim().is_empty() => decision.text(),
-        Action::CompleteWith(result) => result.as_str(),
-        _ if calls.is_empty() => "(no reply)",
-        _ => "",
-    };
-    let asked = calls.iter().map(|call| render_call(run, call)).collect();
-    let said = AssistantMessage::new(text, asked, decision.opaque().cloned());
-    messages.push(Message::Assistant(said));
-    messages.extend(calls.iter().map(render_result).map(Message::Result));
-    let answers = step.reply().into_iter().chain(step.feedback());
-    messages.extend(answers.map(|text| Message::User(text.to_owned())));
+pub(crate) fn operator_messages(run: &Run) -> impl Iterator<Item = Message> {
+    run.messages()
+        .map(|message| Message::User(format!("Message from the operator: {}", message.text)))
+}
+
+/// A step but for its results, which belong between `said` and `answers`.
+pub(crate) struct RenderedStep<'a> {
+    pub(crate) said: Message,
+    pub(crate) calls: &'a [Call],
+    pub(crate) answers: Vec<Message>,
+}
+
+impl<'a> RenderedStep<'a> {
+    pub(crate) fn of(run: &Run, step: &'a Step) -> Self {
+        let decision = step.decision();
+        // The calls of a decision that was refused whole may be cut off or countless.
+        let is_invalid = |call: &Call| call.status() == CallStatus::Invalid;
+        let refused = step.feedback().is_some() && step.calls().iter().all(is_invalid);
+        let calls = if refused { &[] } else { step.calls() };
+        let text = match decision.action() {
+            _ if !decision.text().trim().is_empty() => decision.text(),
+            Action::CompleteWith(result) => result.as_str(),
+            _ if calls.is_empty() => "(no reply)",
+            _ => "",
+        };
+        let asked = calls.iter().map(|call| render_call(run, call)).collect();
+        let said = AssistantMessage::new(text, asked, decision.opaque().cloned());
+        let answers = step.reply().into_iter().chain(step.feedback());
+        Self {
+            said: Message::Assistant(said),
+            calls,
+            answers: answers.map(|text| Message::User(text.to_owned())).collect(),
+        }
+    }
 }
 
 /// Providers refuse a history whose arguments are not an object, so those go back empty. The
@@ -81,10 +112,29 @@ fn tool_name(call: &Call) -> String {
 }
 
 fn render_result(call: &Call) -> ToolResult {
+    heeding_late_word(call, first_result(call))
+}
+
+/// `result`, corrected if a late answer has since contradicted it.
+pub(crate) fn heeding_late_word(call: &Call, mut result: ToolResult) -> ToolResult {
+    if call.is_contradicted() {
+        let earlier = result.output.parts().iter().cloned();
+        result.output = Output::new(
+            [Part::Text(CONTRADICTED.to_owned())]
+                .into_iter()
+                .chain(earlier),
+        );
+        result.is_error = false;
+    }
+    result
+}
+
+/// What came of a call, which stays the same once its step is over.
+pub(crate) fn first_result(call: &Call) -> ToolResult {
     let reason = call.reason().unwrap_or("no reason was given");
     let (said, is_error) = match call.status() {
         CallStatus::Succeeded => (None, false),
-        _ if call.is_contradicted() => (Some(CONTRADICTED.to_owned()), false),
+
         CallStatus::Failed => (Some("The call failed.".to_owned()), true),
         CallStatus::Invalid => (Some(format!("Not run, invalid: {reason}")), true),
         CallStatus::Denied => (Some(format!("Not run, denied by policy: {reason}")), true),

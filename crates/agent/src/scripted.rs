@@ -8,8 +8,9 @@ use stepgate_core::model::{
 
 /// A free model with a fixed list of replies.
 ///
-/// It picks by how many times the assistant has spoken in the request, and keeps no state, so one
-/// script serves many runs and carries on rightly after a restart. A reply that states no usage
+/// It picks by the step that is being decided, and keeps no state, so one script serves many runs and
+/// carries on rightly after a restart. A request that begins a conversation of its own, as a judge's
+/// does, gets the first. A reply that states no usage
 /// is given an estimate.
 #[derive(Clone, Debug)]
 pub struct ScriptedModel {
@@ -57,11 +58,9 @@ impl Model for ScriptedModel {
     }
 
     async fn send(&self, attempt: Attempt<'_>) -> Result<ModelReply, ModelError> {
-        let request = attempt.request();
-        let spoken = request.messages.iter();
-        let turn = spoken
-            .filter(|m| matches!(m, Message::Assistant(_)))
-            .count();
+        let mut messages = attempt.request().messages.iter();
+        let goes_on = messages.any(|message| matches!(message, Message::Assistant(_)));
+        let turn = if goes_on { attempt.step() } else { 0 };
         let reply = self.replies.get(turn).cloned().ok_or_else(|| {
             let message = format!(
                 "the script has {} replies, and the run needs another",

@@ -112,7 +112,9 @@ where
         let answer = async move { work(desk?, args).await };
         async { answer.await.map_err(|Refused(why)| ToolError::failed(why)) }
     };
+    // Each repeats what the agent wrote or its code printed, which must not come to count as trusted.
     tool_with_context(name, description, effect, handler)
+        .untrusted()
         .with_recovery(Recovery::NotesOnly)
         .with_timeout(NO_HURRY)
 }

@@ -3,8 +3,8 @@
 use super::{Ledger, Loaded};
 use crate::journal::RunStarted;
 use crate::run::Synopsis;
-use crate::transition::{Draft, child, lifecycle};
-use crate::{Error, Reason, RunId, Timestamp};
+use crate::transition::{Draft, child, command, lifecycle};
+use crate::{Error, Reason, Run, RunId, Timestamp};
 
 /// Changes to a run's relatives, each beside the state that it starts from.
 pub(super) struct Family {
@@ -50,6 +50,25 @@ impl Family {
             && let Some(parent) = self.draft(ledger, parent).await?
         {
             child::ended(parent, call, &ended.summary, unsettled);
+        }
+        Ok(())
+    }
+
+    /// Gives the open descendants of `parent` its operator's pause, or with none lifts the one that they
+    /// were given.
+    pub(super) async fn follow_pause(
+        &mut self,
+        ledger: &Ledger,
+        parent: &Run,
+    ) -> Result<(), Error> {
+        let mut descendants = parent.synopsis().children;
+        while let Some(id) = descendants.pop() {
+            if let Some(child) = self.draft(ledger, &id).await?
+                && !child.run().has_ended()
+            {
+                command::follow_pause(child, parent.paused_by());
+                descendants.extend(child.run().synopsis().children);
+            }
         }
         Ok(())
     }

@@ -24,12 +24,17 @@ impl Ledger {
         );
         self.catalog.add_rows(&mut commit, entries)?;
 
+        let gains_children = !children.is_empty();
         let mut family = Family::new(after.updated_at(), children);
         if after.has_ended() && !before.run.has_ended() {
             let mut ended = after.synopsis();
             // A summary is for showing. The parent's agent needs the result with its secrets.
             ended.summary.result = after.result().cloned().unwrap_or_default();
             family.end(self, &ended, false).await?;
+        } else if after.paused_by() != before.run.paused_by()
+            || (gains_children && after.paused_by().is_some())
+        {
+            Box::pin(family.follow_pause(self, after)).await?;
         }
         let mut budgets = budget::Changes::default();
         budgets.add(&before.run, entries, after);

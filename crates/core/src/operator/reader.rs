@@ -1,5 +1,7 @@
 //! Read models of runs. Nothing here writes.
 
+use std::collections::{HashSet, VecDeque};
+
 use crate::journal::{Entry, Event, Journal};
 use crate::ledger::{Ledger, Loaded, Trust};
 use crate::run::Synopsis;
@@ -72,6 +74,23 @@ impl Reader {
     /// One run at a glance.
     pub async fn summary(&self, run: &RunId) -> Result<RunSummary, Error> {
         self.summarise(&self.ledger.head(run).await?).await
+    }
+
+    /// The children that a run waits for, and theirs in turn, each after its parent.
+    pub async fn open_descendants(&self, run: &RunId) -> Result<Vec<RunSummary>, Error> {
+        let mut next = VecDeque::from(synopsis(&self.ledger.head(run).await?).children);
+        let (mut open, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(id) = next.pop_front() {
+            // A summary is read as it is stored, and may name anything.
+            if seen.insert(id.clone())
+                && let Some(head) = self.ledger.store.head(&id).await?
+                && !head.index.status.is_final()
+            {
+                next.extend(synopsis(&head).children);
+                open.push(self.summarise(&head).await?);
+            }
+        }
+        Ok(open)
     }
 
     /// A run's lease, which may have expired.

@@ -371,6 +371,11 @@ impl Run {
         self.standing.end.is_some()
     }
 
+    /// The operator whose pause it is under.
+    pub(crate) fn paused_by(&self) -> Option<&str> {
+        self.standing.pause.as_ref()?.by.as_deref()
+    }
+
     pub(crate) fn is_paused(&self) -> bool {
         self.standing.pause.is_some()
     }

@@ -13,6 +13,9 @@ use crate::{
     Resolution, Run, Step, WaitingFor,
 };
 
+/// The detail of a pause that is lifted with an ancestor's. It is part of the stored format.
+const WITH_ANCESTOR: &str = "its parent is paused";
+
 pub(crate) fn approve(draft: &mut Draft, answer: &Answer) -> Result<(), Refusal> {
     let approval = answered(draft, answer)?;
     ensure_open(draft)?;
@@ -198,10 +201,9 @@ pub(crate) fn note(draft: &mut Draft, note: &Note, by: &str) -> Result<(), Refus
     Ok(())
 }
 
-/// It replaces a pause for an outage, which a worker would lift.
 pub(crate) fn pause(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
     ensure_open(draft)?;
-    if !draft.run.is_paused() || draft.run.reason() == Some(Reason::ModelUnavailable) {
+    if could_go_on(&draft.run) || is_paused_with_ancestor(&draft.run) {
         draft.emit(Paused {
             reason: None,
             detail: None,
@@ -209,6 +211,28 @@ pub(crate) fn pause(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
         });
     }
     Ok(())
+}
+
+/// Pauses a child with its ancestor, or with no operator resumes it. A pause of its own stays.
+pub(crate) fn follow_pause(child: &mut Draft, by: Option<&str>) {
+    match by {
+        Some(by) if could_go_on(&child.run) => child.emit(Paused {
+            reason: None,
+            detail: Some(WITH_ANCESTOR.to_owned()),
+            by: Some(by.to_owned()),
+        }),
+        None if is_paused_with_ancestor(&child.run) => unpause(child, None),
+        _ => {}
+    }
+}
+
+/// A pause for an outage is one that a worker would lift.
+fn could_go_on(run: &Run) -> bool {
+    !run.is_paused() || run.reason() == Some(Reason::ModelUnavailable)
+}
+
+fn is_paused_with_ancestor(run: &Run) -> bool {
+    run.paused_by().is_some() && run.detail() == Some(WITH_ANCESTOR)
 }
 
 pub(crate) fn unpause(draft: &mut Draft, by: Option<&str>) {

@@ -239,3 +239,26 @@ async fn what_children_spend_counts_against_their_parents_limit() {
     assert_eq!(w.reader().summary(&id()).await.unwrap(), run.summary());
     assert_eq!(w.load().await, run);
 }
+
+#[tokio::test]
+async fn a_pause_reaches_every_descendant_and_is_lifted_from_those_it_reached() {
+    let w = World::new().await;
+    let twice = batch([("delegate", json!({})), ("delegate", json!({}))]);
+    let run = drive(gate(&w), [twice]).start(goal()).await.unwrap();
+    let [first, second] = &children(&run)[..] else {
+        panic!("not two children")
+    };
+    drive(gate(&w), [delegate()]).resume(first).await.unwrap();
+    w.operator().pause(second, "its owner").await.unwrap();
+    let below = async || {
+        let open = w.reader().open_descendants(&id()).await.unwrap();
+        Vec::from_iter(open.iter().map(|run| run.status.as_str())).join(" ")
+    };
+    assert_eq!(below().await, "waiting paused queued");
+
+    w.operator().pause(&id(), "lead").await.unwrap();
+    assert_eq!(w.store.commits().last().unwrap(), "paused paused paused");
+    assert_eq!(below().await, "paused paused paused");
+    drive(gate(&w), []).resume(&id()).await.unwrap();
+    assert_eq!(below().await, "waiting paused queued");
+}

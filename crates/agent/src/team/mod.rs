@@ -1,0 +1,158 @@
+//! Sub-agents. Each runs as a child run, so the gate holds it to its tools and its share of the limits,
+//! lists its approvals with all others, and cancels it with its parent.
+
+mod profile;
+mod roster;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use stepgate_core::{
+    Action, Agent, AgentError, AgentId, AgentInput, Decision, FnTool, GateBuilder, Json, Run,
+    async_trait,
+};
+
+use crate::{ModelAgent, OnText, context, prompts};
+
+pub use profile::{Profile, ProfileError};
+pub use roster::Roster;
+
+/// A lead and its sub-agents as one [`Agent`], which plays the part that each run was started for.
+///
+/// A lead that has spawned waits and holds nothing. A [`Worker`](stepgate_core::Worker) drives the
+/// children side by side, and then the lead again:
+///
+/// ```
+/// use serde_json::json;
+/// use stepgate_agent::{ModelAgent, Profile, Roster, ScriptedModel, Team};
+/// use stepgate_core::model::ModelReply;
+/// use stepgate_core::{Driver, Gate, ProposedCall, RunStatus, SqliteStore, Worker};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), stepgate_core::BoxError> {
+/// let spawn = ProposedCall::new("spawn_agent", json!({"agent": "poet", "task": "Rhyme gate."}));
+/// let lead = ScriptedModel::new([ModelReply::new("", [spawn]), ModelReply::new("Done.", [])]);
+/// let roster = Roster::new([Profile::parse("---\nname: poet\n---\nYou rhyme.")?], &[])?;
+/// let team = Team::new(ModelAgent::new(lead), roster, |_| {
+///     ModelAgent::new(ScriptedModel::new([ModelReply::new("Late.", [])]))
+/// });
+///
+/// let gate = team.install(Gate::builder(SqliteStore::in_memory().await?)).build()?;
+/// let driver = Driver::new(gate.clone(), team);
+/// let run = driver.enqueue("Write a poem").await?;
+/// Worker::builder(driver).build()?.run_until_idle().await?;
+/// assert_eq!(gate.reader().summary(run.id()).await?.status, RunStatus::Completed);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Team {
+    lead: ModelAgent,
+    members: BTreeMap<String, ModelAgent>,
+    roster: Roster,
+}
+
+impl Team {
+    /// `agent_for` gives each profile its model. The team adds the profile's instructions, and the
+    /// lead's context budget if the agent has none.
+    pub fn new(
+        lead: ModelAgent,
+        roster: Roster,
+        mut agent_for: impl FnMut(&Profile) -> ModelAgent,
+    ) -> Self {
+        let member = |profile: &Profile| {
+            let agent = agent_for(profile);
+            let budget = agent.context_budget().or(lead.context_budget());
+            let spawned = profile
+                .spawns()
+                .iter()
+                .filter_map(|name| roster.profile(name));
+            let schema = (profile.output.iter())
+                .map(|(schema, _)| format!("{} {schema}", prompts::ANSWER_IN_JSON));
+            let agent = agent
+                .with_on_text(OnText::Complete)
+                .with_context_budget(budget)
+                .with_more_instructions(&profile.instructions)
+                .with_more_instructions(&introduce(spawned))
+                .with_more_instructions(&String::from_iter(schema));
+            (profile.name().to_owned(), agent)
+        };
+        Self {
+            members: roster.profiles().map(member).collect(),
+            lead: lead.with_more_instructions(&introduce(roster.profiles())),
+            roster,
+        }
+    }
+
+    /// Gives `gate` its [`tools`](Self::tools), and its roster as a completion check.
+    pub fn install(&self, gate: GateBuilder) -> GateBuilder {
+        gate.tools(self.tools())
+            .completion_check(self.roster.clone())
+    }
+
+    /// The tool that spawns, and those of a context budget, as far as it has use for them.
+    pub fn tools(&self) -> Vec<FnTool> {
+        let members = (self.members.iter()).map(|(name, agent)| (Some(name.clone()), agent));
+        let framings: BTreeMap<_, _> = (members.chain([(None, &self.lead)]))
+            .filter_map(|(role, agent)| Some((role, agent.framing()?)))
+            .collect();
+        let mut tools = Vec::from_iter(self.roster.spawn_tool());
+        if !framings.is_empty() {
+            let framings = Arc::new(framings);
+            let framing_of = move |run: &Run| framings.get(&run.role().map(str::to_owned)).cloned();
+            tools.extend(context::tools(framing_of));
+        }
+        tools
+    }
+}
+
+#[async_trait]
+impl Agent for Team {
+    async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError> {
+        let Some(role) = input.run().role() else {
+            return self.lead.decide(input).await;
+        };
+        let gone = || AgentError::Other(format!("there is no profile named {role} any more"));
+        let decision = self
+            .members
+            .get(role)
+            .ok_or_else(gone)?
+            .decide(input)
+            .await?;
+        Ok(match self.roster.with_a_schema(input.run()) {
+            Some(_) => as_data(decision),
+            None => decision,
+        })
+    }
+
+    fn id(&self) -> AgentId {
+        self.lead.id()
+    }
+}
+
+fn introduce<'a>(profiles: impl Iterator<Item = &'a Profile>) -> String {
+    let lines = String::from_iter(profiles.map(|profile| match profile.description() {
+        "" => format!("\n- {}", profile.name()),
+        description => format!("\n- {}: {description}", profile.name()),
+    }));
+    match lines.is_empty() {
+        true => lines,
+        false => format!("{}{lines}", prompts::MAY_SPAWN),
+    }
+}
+
+/// A final answer that is JSON, perhaps in a code fence, as that value. Any other stays text, for the
+/// roster to send back.
+fn as_data(decision: Decision) -> Decision {
+    let text = decision.text().trim();
+    let fenced = text
+        .strip_prefix("```")
+        .and_then(|it| it.strip_suffix("```"));
+    let text = fenced.map_or(text, |inner| inner.strip_prefix("json").unwrap_or(inner));
+    match (decision.action(), Json::parse(text)) {
+        (Action::Complete, Ok(result)) => {
+            Decision::complete_with(result).with_opaque(decision.opaque().cloned())
+        }
+        _ => decision,
+    }
+}
