@@ -44,7 +44,10 @@ mod tests {
         let agent = || ModelAgent::new(ScriptedModel::new([]));
         let lead = agent().with_context_budget(ContextBudget::new(32_000).unwrap());
         let profile = Profile::parse("---\nname: helper\n---\nHelp.").unwrap();
-        let team = Team::new(lead, Roster::new([profile], &[]).unwrap(), |_| agent());
+        let team = Team::new(lead, Roster::new([profile], &[]).unwrap(), |_| {
+            Ok::<_, ()>(agent())
+        })
+        .unwrap();
         let mut text = [
             TRUNCATED,
             EMPTY,

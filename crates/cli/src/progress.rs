@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use stepgate_core::journal::{AttemptEnd, Event};
 use stepgate_core::model::Delta;
-use stepgate_core::{Action, Call, CallId, CallStatus, Effect, Run, Update};
+use stepgate_core::{Action, Call, CallId, CallStatus, Effect, Run, RunId, RunStatus, Update};
 
 use crate::display::speech::{Speech, quoted};
-use crate::display::{counted, roughly, step};
+use crate::display::{counted, roughly, run, step};
 use crate::terminal::{self, Line, Tone};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -29,7 +29,9 @@ pub(crate) struct Progress {
     /// The run as it last stood, and since when.
     latest: Option<(Run, Instant)>,
     frame: usize,
-    shown: HashMap<CallId, CallStatus>,
+    shown: HashMap<(RunId, CallId), CallStatus>,
+    /// The children that are at work, as they last stood.
+    children: HashMap<RunId, Run>,
     /// Whether any of the reply to the current request has been shown.
     has_streamed: bool,
     streamed_step: Option<usize>,
@@ -47,6 +49,7 @@ impl Progress {
             latest: None,
             frame: 0,
             shown: HashMap::new(),
+            children: HashMap::new(),
             has_streamed: false,
             streamed_step: None,
             failures: 0,
@@ -64,6 +67,35 @@ impl Progress {
             Update::Missed(count) => self.remark(format!("{} not shown", counted(count, "update"))),
             _ => {}
         }
+    }
+
+    /// Several children work at once, so only their calls and setbacks are shown, each under its name.
+    pub(crate) fn update_of_child(&mut self, update: Update) {
+        let Update::Event { entry, run } = update else {
+            return;
+        };
+        if let Event::DecisionRefused(refused) = &entry.event {
+            self.show_of(&run, |_| step::setback(&refused.feedback));
+        } else if let Event::RunEnded(_) = &entry.event {
+            self.show_of(&run, |_| run::ending(&run.summary()));
+        } else if let Some(call) = entry.event.call().and_then(|id| run.call(id)) {
+            self.call(&run, call);
+        }
+        match run.status() {
+            RunStatus::Running => self.children.insert(run.id().clone(), *run),
+            _ => self.children.remove(run.id()),
+        };
+    }
+
+    /// `lines` is given the columns that are left beside a child's name.
+    fn show_of(&mut self, run: &Run, lines: impl FnOnce(usize) -> Vec<Line>) {
+        let name = run
+            .role()
+            .map(|role| format!("  {role} │ "))
+            .unwrap_or_default();
+        let name = Line::new(Tone::Faint, name);
+        let lines = lines(columns().saturating_sub(name.width()));
+        self.show(lines.into_iter().map(|line| name.clone().join(line)));
     }
 
     /// Moves the spinner on, where the terminal allows one.
@@ -99,8 +131,8 @@ impl Progress {
 
     /// The tool of the mutation that is in flight.
     pub(crate) fn mutation(&self) -> Option<&str> {
-        let (run, _) = self.latest.as_ref()?;
-        executing(run)
+        let runs = self.latest.iter().map(|(run, _)| run);
+        (runs.chain(self.children.values()).flat_map(executing))
             .find(|call| call.effect().is_some_and(Effect::is_mutation))
             .map(Call::tool)
     }
@@ -137,10 +169,10 @@ impl Progress {
                 if let AttemptEnd::Failed { message, .. } = &attempt.end {
                     self.failures += 1;
                     self.is_backing_off = true;
-                    self.show([step::setback(&format!(
+                    self.show(step::setback(&format!(
                         "Attempt {} failed: {message}",
                         self.failures
-                    ))]);
+                    )));
                 } else {
                     self.failures = 0;
                 }
@@ -154,14 +186,15 @@ impl Progress {
                 let step = run.step(decided.step).map(|step| run.view_step(step));
                 self.show(step.iter().flat_map(|step| quoted(&step.text, columns())));
             }
-            Event::DecisionRefused(refused) => self.show([step::setback(&refused.feedback)]),
+            Event::DecisionRefused(refused) => self.show(step::setback(&refused.feedback)),
+
             Event::Steered(message) => {
                 self.remark(format!("{} says: {}", message.by, message.text))
             }
             _ => {
                 // It may change a call's result and leave its status.
                 if let Event::CallInjected(injected) = event {
-                    self.shown.remove(&injected.call);
+                    self.shown.remove(&(run.id().clone(), injected.call));
                 }
                 if let Some(call) = event.call().and_then(|id| run.call(id)) {
                     self.call(run, call);
@@ -174,8 +207,11 @@ impl Progress {
     fn call(&mut self, run: &Run, call: &Call) {
         use CallStatus::{AwaitingApproval, Executing, Proposed};
         let is_under_way = matches!(call.status(), Proposed | AwaitingApproval | Executing);
-        if self.shown.insert(call.id(), call.status()) != Some(call.status()) && !is_under_way {
-            self.show(step::call(&run.view_call(call), columns()));
+        let before = self
+            .shown
+            .insert((run.id().clone(), call.id()), call.status());
+        if before != Some(call.status()) && !is_under_way {
+            self.show_of(run, |columns| step::call(&run.view_call(call), columns));
         }
     }
 

@@ -5,7 +5,8 @@
 
 use serde_json::{Map, Value, json};
 use stepgate_core::{
-    ApprovalStatus, BoxError, CallStatus, Effect, Outcome, Policy, PolicyInput, Recovery, Verdict,
+    ApprovalStatus, BoxError, CallStatus, Effect, Limits, Outcome, Policy, PolicyInput, Recovery,
+    Verdict,
 };
 
 use crate::plan::Rewrite;
@@ -25,6 +26,13 @@ words! {
         HumanInLoop = "human_in_loop",
         /// The run goes on by itself, and takes steering.
         HumanOnLoop = "human_on_loop",
+    }
+}
+
+impl Mode {
+    /// `limits` for a run in this mode. It is they that keep an automatic one from being steered.
+    pub fn limits(self, limits: Limits) -> Limits {
+        limits.with_refuses_steering(self == Self::Automatic)
     }
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stepgate_core::{FnTool, GateBuilder, InvalidInput, Limits, Policy, Run};
+use stepgate_core::{FnTool, GateBuilder, InvalidInput, Policy, Run};
 
 use crate::check::Means;
 use crate::checkpoint::Checkpoints;
@@ -48,11 +48,11 @@ impl Planning {
 }
 
 /// Builds a [`Verifier`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct VerifierBuilder(Rules);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Rules {
     workspace: Workspace,
     checks: Vec<Check>,
@@ -155,14 +155,6 @@ impl Verifier {
     /// `policy`, with the approvals that the mode asks for. What `policy` refuses stays refused.
     pub fn around<P: Policy>(&self, policy: P) -> impl Policy + use<P> {
         Checkpoints::new(self.clone(), policy)
-    }
-
-    /// `limits`, as the mode has them: an automatic run takes no steering.
-    pub fn limits(&self, limits: Limits) -> Limits {
-        match self.mode() {
-            Some(Mode::Automatic) => limits.with_refuses_steering(true),
-            _ => limits,
-        }
     }
 
     /// What to add to the agent's instructions. It only saves steps: nothing rests on its being heeded.

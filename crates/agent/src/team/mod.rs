@@ -34,8 +34,9 @@ pub use roster::Roster;
 /// let lead = ScriptedModel::new([ModelReply::new("", [spawn]), ModelReply::new("Done.", [])]);
 /// let roster = Roster::new([Profile::parse("---\nname: poet\n---\nYou rhyme.")?], &[])?;
 /// let team = Team::new(ModelAgent::new(lead), roster, |_| {
-///     ModelAgent::new(ScriptedModel::new([ModelReply::new("Late.", [])]))
-/// });
+///     let model = ScriptedModel::new([ModelReply::new("Late.", [])]);
+///     Ok::<_, stepgate_core::BoxError>(ModelAgent::new(model))
+/// })?;
 ///
 /// let gate = team.install(Gate::builder(SqliteStore::in_memory().await?)).build()?;
 /// let driver = Driver::new(gate.clone(), team);
@@ -53,15 +54,15 @@ pub struct Team {
 }
 
 impl Team {
-    /// `agent_for` gives each profile its model. The team adds the profile's instructions, and the
-    /// lead's context budget if the agent has none.
-    pub fn new(
+    /// `agent_for` gives each profile its model, in the roster's order. The team adds the profile's
+    /// instructions, and the lead's context budget if the agent has none.
+    pub fn new<E>(
         lead: ModelAgent,
         roster: Roster,
-        mut agent_for: impl FnMut(&Profile) -> ModelAgent,
-    ) -> Self {
+        mut agent_for: impl FnMut(&Profile) -> Result<ModelAgent, E>,
+    ) -> Result<Self, E> {
         let member = |profile: &Profile| {
-            let agent = agent_for(profile);
+            let agent = agent_for(profile)?;
             let budget = agent.context_budget().or(lead.context_budget());
             let spawned = profile
                 .spawns()
@@ -75,13 +76,13 @@ impl Team {
                 .with_more_instructions(&profile.instructions)
                 .with_more_instructions(&introduce(spawned))
                 .with_more_instructions(&String::from_iter(schema));
-            (profile.name().to_owned(), agent)
+            Ok((profile.name().to_owned(), agent))
         };
-        Self {
-            members: roster.profiles().map(member).collect(),
+        Ok(Self {
+            members: roster.profiles().map(member).collect::<Result<_, E>>()?,
             lead: lead.with_more_instructions(&introduce(roster.profiles())),
             roster,
-        }
+        })
     }
 
     /// Gives `gate` its [`tools`](Self::tools), and its roster as a completion check.

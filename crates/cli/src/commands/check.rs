@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use serde::Serialize;
+use stepgate_agent::{Profile, Roster};
 use stepgate_core::{Effect, Json, Outcome, Policy, ToolSpec};
+use stepgate_plan::Mode;
 use stepgate_policy::Rule;
 
 use super::open_runs::OpenRuns;
@@ -26,6 +28,10 @@ struct Checked<'a> {
     /// The identity that its verdicts are recorded under.
     policy: &'a str,
     rules: Vec<Ruled<'a>>,
+    checks: Vec<&'a str>,
+    /// That of its plan.
+    mode: Option<Mode>,
+    subagents: Vec<Subagent<'a>>,
     mcp: &'a [Surveyed],
     /// What this machine lacks though the file is right, and what is likely a mistake in it.
     warnings: Vec<String>,
@@ -53,6 +59,14 @@ struct Ruled<'a> {
     tools: Vec<&'a str>,
 }
 
+#[derive(Serialize)]
+struct Subagent<'a> {
+    name: &'a str,
+    model: Option<&'a str>,
+    tools: Vec<&'a str>,
+    spawns: &'a [String],
+}
+
 #[derive(Debug, Args)]
 pub(super) struct Check {
     /// Also list the open runs and approvals that deploying it would void or strand, and exit 1 if
@@ -78,9 +92,12 @@ impl Check {
             .filter(|spec| !is_refused(spec))
             .cloned()
             .collect();
-        if config.model().is_some() {
-            config.agent(Purpose::Inspect)?;
-        }
+        let verifier = match config.model() {
+            Some(_) => config.crew(Purpose::Inspect, &database)?.verifier,
+            None => config.idle_crew()?.verifier,
+        };
+        let subagents = config.subagents()?;
+        config.reviewer(None, Purpose::Inspect)?;
         for (name, _) in config.profiles() {
             config.build_model(Some(name), Purpose::Inspect)?;
         }
@@ -113,6 +130,8 @@ impl Check {
         let warnings = config
             .unmet_needs()
             .into_iter()
+            .chain(config.lacks_of(&verifier).await)
+            .chain(subagents.warnings())
             .chain(config.warnings_of(&policy));
         let exposure = config.check_custody(&database).err();
         let refusal = exposure
@@ -132,6 +151,11 @@ impl Check {
             tools: offers.collect(),
             policy: policy.identity(),
             rules: rules.collect(),
+            checks: verifier.checks().iter().map(|check| check.name()).collect(),
+            mode: verifier.mode(),
+            subagents: (subagents.roster.profiles())
+                .map(|profile| Subagent::of(profile, &subagents.roster))
+                .collect(),
             mcp: &servers,
             warnings: warnings
                 .map(|warning| warning.to_string())
@@ -174,13 +198,16 @@ impl Checked<'_> {
             .unwrap_or("none, so nothing can be run");
         let profiles =
             (self.models.iter()).map(|(name, model)| (format!("models.{name}"), &**model));
+        let checks = self.checks.join(", ");
         let settings = [
             ("agent".to_owned(), &*self.agent),
             ("model".to_owned(), model),
         ]
         .into_iter()
         .chain(profiles)
-        .chain([("database".to_owned(), &*self.db)]);
+        .chain([("database".to_owned(), &*self.db)])
+        .chain(self.mode.map(|mode| ("plan".to_owned(), mode.as_str())))
+        .chain((!checks.is_empty()).then(|| ("checks".to_owned(), &*checks)));
         let mut lines = table(settings.map(|(label, value)| {
             vec![
                 Line::new(Tone::Faint, label).indented(2),
@@ -194,6 +221,10 @@ impl Checked<'_> {
         lines.extend(listing(
             ["RULE", "OUTCOME", "TOOLS"],
             self.rules.iter().map(Ruled::row),
+        ));
+        lines.extend(listing(
+            ["SUB-AGENT", "MODEL", "SPAWNS", "TOOLS"],
+            self.subagents.iter().map(Subagent::row),
         ));
         lines.extend(self.mcp.iter().flat_map(Surveyed::lines));
         lines.extend(self.open.iter().flat_map(OpenRuns::lines));
@@ -243,6 +274,26 @@ impl Ruled<'_> {
             outcome(self.outcome)
                 .plain(approvers.unwrap_or_default())
                 .faint(mode),
+            Line::new(Tone::Plain, self.tools.join(", ")),
+        ]
+    }
+}
+
+impl<'a> Subagent<'a> {
+    fn of(profile: &'a Profile, roster: &'a Roster) -> Self {
+        Self {
+            name: profile.name(),
+            model: profile.model().map(|(name, _)| name),
+            tools: roster.tools_of(profile.name()).collect(),
+            spawns: profile.spawns(),
+        }
+    }
+
+    fn row(&self) -> [Line; 4] {
+        [
+            Line::new(Tone::Strong, self.name),
+            Line::new(Tone::Plain, self.model.unwrap_or("the agent's")),
+            Line::new(Tone::Plain, self.spawns.join(", ")),
             Line::new(Tone::Plain, self.tools.join(", ")),
         ]
     }

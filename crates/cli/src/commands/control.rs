@@ -3,6 +3,7 @@
 use clap::Args;
 use stepgate_core::{Error, Reader, Reason, Refusal, RunId, RunStatus, RunSummary, Timestamp};
 
+use super::decide::refuse_tools;
 use super::flags::{Actor, Filters, Paging, not_blank};
 use super::report::Report;
 use super::runs::print_list;
@@ -33,6 +34,7 @@ impl Message {
     }
 
     pub(super) async fn steer(self, context: &Context) -> Result<Exit> {
+        refuse_tools()?;
         let operator = context.operator().await?;
         let id = find_run(&operator.reader(), &self.run).await?;
         let run = operator.steer(&id, &self.text, &self.actor.name()).await?;
@@ -52,6 +54,7 @@ pub(super) struct Control {
 
 impl Control {
     pub(super) async fn pause(self, context: &Context) -> Result<Exit> {
+        refuse_tools()?;
         let (operator, by) = (context.operator().await?, self.actor.name());
         let pause = async |id: &RunId| operator.pause(id, &by).await;
         // A worker would try again a run that an outage has paused.
@@ -65,6 +68,7 @@ impl Control {
     }
 
     pub(super) async fn cancel(self, context: &Context) -> Result<Exit> {
+        refuse_tools()?;
         let (operator, by) = (context.operator().await?, self.actor.name());
         let cancel = async |id: &RunId| operator.cancel(id, &by).await;
         let is_open = |run: &RunSummary| !run.status.is_final();

@@ -70,15 +70,16 @@ struct Project {
 impl Subject for Project {
     async fn driver(&self, gate: GateBuilder, setup: &Setup) -> Result<Driver, BoxError> {
         let config = self.context.config()?;
-        let agent = config.varied_agent(setup)?;
+        let database = self.context.database(Some(&config))?;
+        let crew = config.varied_crew(setup, &database)?;
         let gate = if setup.reaches_tools {
-            let plan = config.gate(&self.context.database(Some(&config))?)?;
+            let plan = config.gate(&database)?;
             servers::survey(&plan.bridges).await?;
-            plan.onto(gate)
+            plan.onto(gate, &crew)
         } else {
             config.mock_gate(gate, setup)?
         };
-        Ok(Driver::new(gate.build()?, agent))
+        Ok(Driver::new(gate.build()?, crew.team))
     }
 
     async fn stored(&self) -> Result<Option<Gate>, BoxError> {

@@ -210,13 +210,18 @@ impl Resolve {
     }
 }
 
-/// Stops a tool that runs commands for the agent from deciding by way of this program. It is no
-/// sandbox: a tool that can write the database can do anything.
+/// Stops a tool or a check that runs commands for the agent from using a person's controls by way of
+/// this program. It is no sandbox: a tool that can write the database can do anything.
 pub(super) fn refuse_tools() -> Result<()> {
-    match std::env::var_os("STEPGATE_IDEMPOTENCY_KEY") {
-        Some(_) => Err(Failure::error(
-            "a tool cannot decide an approval, and STEPGATE_IDEMPOTENCY_KEY says that this is one",
-        )),
+    let mut marks = [
+        "STEPGATE_IDEMPOTENCY_KEY",
+        stepgate_plan::Check::NAME_VARIABLE,
+    ]
+    .into_iter();
+    match marks.find(|name| std::env::var_os(name).is_some()) {
+        Some(mark) => Err(Failure::error(format!(
+            "a tool cannot decide an approval or control a run, and {mark} says that this is one"
+        ))),
         None => Ok(()),
     }
 }

@@ -18,6 +18,7 @@ mod import;
 mod init;
 mod open_runs;
 mod pin;
+mod plan;
 mod proxy;
 mod prune;
 mod recheck;
@@ -25,6 +26,7 @@ mod repeat;
 mod replace;
 mod report;
 mod resume;
+mod review;
 mod run;
 mod runs;
 mod serve;
@@ -138,6 +140,19 @@ enum Command {
     #[command(after_help = examples!("stepgate show 3f2a", "stepgate show 3f2a --json | jq .usage"))]
     Show(show::Show),
 
+    /// Show a run's plan, and what its checks last found
+    #[command(after_help = examples!("stepgate plan 3f2a", "stepgate plan 3f2a --format markdown > PLAN.md"))]
+    Plan(plan::ShowPlan),
+    /// Audit a run: check its journal in code, then ask a reviewer about each dimension
+    ///
+    /// It writes nothing, and exits 1 if the run fails. The reviewers' requests may be billed; with no
+    /// model they are skipped.
+    #[command(after_help = examples!(
+        "stepgate review 3f2a",
+        "stepgate review 3f2a --model strong --json",
+        "stepgate review 3f2a --bundle > bundle.json",
+    ))]
+    Review(review::Review),
     /// Print a run's journal
     #[command(after_help = examples!("stepgate events 3f2a --follow", "stepgate events 3f2a --json | jq .kind"))]
     Events(events::Events),
@@ -258,10 +273,11 @@ enum Command {
 
     /// Run scenario files, each in a temporary folder with a database of its own
     ///
-    /// No model is called, and a tool runs only where a scenario says so.
+    /// No model is called but a reviewer, and a tool runs only where a scenario says so. Checks do run.
     #[command(after_help = examples!(
         "stepgate test",
         "stepgate test --only approved --crash",
+        "stepgate test --review --no-model",
         "stepgate test scenarios/approved.toml --crash-at \"after tool refund call_2_0\"",
     ))]
     Test(test::Test),
@@ -318,6 +334,8 @@ impl Cli {
             Command::Copy(command) => command.run(context).await,
             Command::Runs(command) => command.run(context).await,
             Command::Show(command) => command.run(context).await,
+            Command::Plan(command) => command.run(context).await,
+            Command::Review(command) => command.run(context).await,
             Command::Events(command) => command.run(context).await,
             Command::Export(command) => command.run(context).await,
             Command::Approvals(command) => command.run(context).await,

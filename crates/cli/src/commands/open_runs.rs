@@ -49,7 +49,8 @@ impl OpenRuns {
             ));
         }
         let tools: Result<ToolSet, ConfigError> = tools.iter().cloned().map(Ok).collect();
-        let recheck = Recheck::new(config.policy()?).with_specs(&tools?)?;
+        let recheck = Recheck::new(config.idle_crew()?.verifier.around(config.policy()?))
+            .with_specs(&tools?)?;
         let mut open = RunQuery::default();
         open.statuses = RunStatus::ALL
             .iter()

@@ -55,7 +55,7 @@ impl Recheck {
             .iter()
             .filter(|rule| rule.is_shadow())
             .count();
-        let mut recheck = stepgate_core::Recheck::new(policy);
+        let mut recheck = stepgate_core::Recheck::new(config.as_recorded(policy)?);
         if self.specs == Specs::Current {
             recheck = recheck.with_specs(&config.specs()?)?;
         }

@@ -14,8 +14,11 @@ use crate::terminal::{self, Line, Tone};
 pub(super) struct Report {
     #[serde(flatten)]
     pub(super) summary: RunSummary,
-    /// Only the pending ones. Each step lists all of its own.
+    /// Only the pending ones, and in a whole report its descendants' too. Each step lists all of its own.
     pub(super) approvals: Vec<ApprovalView>,
+    /// The descendants that have not ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) children: Vec<RunSummary>,
     pub(super) lease: Option<Lease>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) steps: Option<Vec<StepView>>,
@@ -24,12 +27,25 @@ pub(super) struct Report {
 impl Report {
     /// A whole run.
     pub(super) async fn of(run: &Run, reader: &Reader) -> Result<Self> {
-        Ok(Self {
+        let report = Self {
             summary: run.summary(),
             approvals: pending(run),
+            children: Vec::new(),
             lease: reader.lease(run.id()).await?,
             steps: Some(run.steps().map(|step| run.view_step(step)).collect()),
-        })
+        };
+        report.with_children(reader).await
+    }
+
+    /// Adds what its descendants wait for, since that is what it waits for.
+    pub(super) async fn with_children(mut self, reader: &Reader) -> Result<Self> {
+        if !self.summary.status.is_final() {
+            self.children = reader.open_descendants(&self.summary.id).await?;
+        }
+        for child in self.children.iter().filter(|it| it.pending_approvals > 0) {
+            (self.approvals).extend(reader.approvals(Some(&child.id), Page::default()).await?);
+        }
+        Ok(self)
     }
 
     /// A run without its steps, from index rows alone.
@@ -44,6 +60,7 @@ impl Report {
         };
         Ok(Self {
             approvals,
+            children: Vec::new(),
             lease,
             steps: None,
             summary,
@@ -56,7 +73,11 @@ impl Report {
     }
 
     pub(super) fn next(&self, context: &Context) -> Vec<Line> {
-        next::lines(&context.advice().for_run(&self.summary, &self.approvals))
+        let advice = context.advice();
+        let mut commands =
+            Vec::from_iter(self.children.iter().filter_map(|it| advice.for_child(it)));
+        commands.extend(advice.for_run(&self.summary, &self.approvals));
+        next::lines(&commands)
     }
 
     /// Says that a command was carried out, and where that leaves the run.

@@ -7,6 +7,7 @@ use stepgate_core::{Driver, Error, Limits, Operator, Reader, RunId, RunStatus, R
 
 use super::breaks::Breaks;
 use super::control::Selection;
+use super::decide::refuse_tools;
 use super::drive::{Drive, Manner};
 use crate::config::{Config, Dollars, Purpose, Span};
 use crate::context::{Context, find_run};
@@ -56,6 +57,7 @@ struct LimitFlags {
 
 impl Resume {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        refuse_tools()?;
         self.breaks.check(&self.manner)?;
         if let Some(run) = self.proxys_run(context).await {
             let exit = self.queue(context).await?;
@@ -74,7 +76,10 @@ impl Resume {
             .ok_or_else(|| Failure::usage("filters and --dry-run need --detach"))?;
         let config = context.config()?;
         let database = context.database(Some(&config))?;
-        let (gate, agent) = (config.gate(&database)?, config.agent(Purpose::Drive)?);
+        let (gate, crew) = (
+            config.gate(&database)?,
+            config.crew(Purpose::Drive, &database)?,
+        );
         if self.limits.max_cost.is_some() && config.price()?.is_none() {
             return Err(Failure::usage(
                 "--max-cost needs a `price` in the config's [model]",
@@ -85,14 +90,14 @@ impl Resume {
             let id = find_run(&Reader::new(store.clone()), name).await?;
             let (gate, debugger) = self
                 .breaks
-                .gate(gate.over(store), &id, &self.manner)
+                .gate(gate.over(store, &crew), &id, &self.manner)
                 .await?;
             self.raise_limits(&gate.operator(), &id, Some(&config))
                 .await?;
             let drive = Drive::new(
                 context,
                 &config,
-                Driver::new(gate, agent),
+                Driver::new(gate, crew.team),
                 debugger,
                 &self.manner,
             )?;
@@ -133,8 +138,9 @@ impl Resume {
         config: Option<&Config>,
     ) -> Result<(), Error> {
         let run = operator.reader().run(id).await?;
-        // Another agent's config has no say in this run.
-        let own_config = config.filter(|config| config.agent_id().name == run.agent().name);
+        // Another agent's config has no say in this run, and a child has only a share of what it states.
+        let own_config = config
+            .filter(|config| config.agent_id().name == run.agent().name && run.parent().is_none());
         let raised = own_config.map_or_else(
             || run.limits().clone(),
             |config| config.limits().raise(run.limits()),

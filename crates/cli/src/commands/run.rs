@@ -7,7 +7,7 @@ use super::breaks::Breaks;
 use super::drive::{Drive, Manner};
 use super::flags::{label, not_blank};
 use super::report::Report;
-use crate::config::{Config, Purpose};
+use crate::config::{Config, Purpose, own_scope};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
 use crate::servers;
@@ -44,13 +44,14 @@ impl Run {
         let config = context.config()?;
         let database = context.database(Some(&config))?;
         let gate = config.gate(&database)?;
-        let agent = config.agent(if self.detach {
+        let purpose = if self.detach {
             Purpose::Inspect
         } else {
             Purpose::Drive
-        })?;
+        };
+        let crew = config.crew(purpose, &database)?;
         let (limits, scope) = (
-            config.limits().for_new_run(),
+            config.run_limits(),
             self.scope.as_deref().or(config.scope()),
         );
         if limits.scope_budget().is_some() && scope.is_none() {
@@ -65,6 +66,8 @@ impl Run {
         run = run.id(id.clone());
         if let Some(scope) = scope {
             run = run.scope(scope);
+        } else if config.scopes_each_run() {
+            run = run.scope(own_scope()?);
         }
         for (key, value) in &self.label {
             run = run.label(key, value);
@@ -85,12 +88,12 @@ impl Run {
             let (gate, debugger) = match self.breaks.are_given() {
                 true => {
                     self.breaks
-                        .gate(gate.over(store), &id, &self.manner)
+                        .gate(gate.over(store, &crew), &id, &self.manner)
                         .await?
                 }
-                false => (gate.over(store).build()?, None),
+                false => (gate.over(store, &crew).build()?, None),
             };
-            let driver = Driver::new(gate, agent);
+            let driver = Driver::new(gate, crew.team);
             if self.detach {
                 let reader = driver.gate().reader();
                 let (done, queued) = match driver.enqueue(run).await {
@@ -117,6 +120,9 @@ impl Run {
             && run.agent().name == config.agent_id().name
             && *run.context() == self.context.clone().unwrap_or_default()
             && *run.labels() == self.label.iter().cloned().collect()
-            && run.scope() == self.scope.as_deref().or(config.scope())
+            && match self.scope.as_deref().or(config.scope()) {
+                None if config.scopes_each_run() => true,
+                scope => run.scope() == scope,
+            }
     }
 }

@@ -30,7 +30,8 @@ impl Show {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let reader = context.reader().await?;
         let id = find_run(&reader, &self.run).await?;
-        let mut report = Report::brief(reader.summary(&id).await?, &reader).await?;
+        let report = Report::brief(reader.summary(&id).await?, &reader).await?;
+        let mut report = report.with_children(&reader).await?;
         if self.diagnose {
             return diagnose::show(
                 report,
@@ -69,6 +70,7 @@ fn sections(report: &Report, context: &Context) -> Vec<Vec<Line>> {
             .flatten()
             .map(|view| step::step(view, columns)),
     );
+    sections.push(report.children.iter().map(run::child).collect());
     sections.extend(
         report
             .approvals

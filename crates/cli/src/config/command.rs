@@ -5,7 +5,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 use stepgate_process::Program;
+use toml::Spanned;
 
+use super::source::{ConfigError, Source};
 use super::values::Variable;
 
 #[derive(Debug, Deserialize)]
@@ -31,6 +33,24 @@ impl TryFrom<toml::Value> for CommandLine {
 }
 
 impl CommandLine {
+    /// Says so if the program could not be started in `folder`.
+    pub(super) fn missing(
+        command: &Spanned<Self>,
+        folder: &Path,
+        env: &BTreeMap<Variable, String>,
+        source: &Source,
+    ) -> Option<ConfigError> {
+        let program = &command.get_ref().program;
+        let path = (env.iter())
+            .find_map(|(Variable(name), value)| (name == "PATH").then(|| value.into()))
+            .or_else(|| std::env::var_os("PATH"));
+        which::which_in(program, path, folder).err()?;
+        Some(source.error_at(
+            command,
+            format!("`{program}` is not found, or is not executable"),
+        ))
+    }
+
     pub(super) fn to_program(
         &self,
         folder: &Path,

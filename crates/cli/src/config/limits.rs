@@ -29,6 +29,7 @@ pub(crate) struct LimitsTable {
     max_argument_bytes: Option<NonZeroUsize>,
     max_argument_depth: Option<NonZeroUsize>,
     max_result_bytes: Option<NonZeroUsize>,
+    pub(super) max_replans: Option<u32>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -42,19 +43,24 @@ struct ScopeBudget {
 }
 
 impl LimitsTable {
-    pub(super) fn check_price(&self, has_price: bool, source: &Source) -> Result<(), ConfigError> {
+    pub(super) fn check_price(
+        &self,
+        has_price: bool,
+        table: &str,
+        source: &Source,
+    ) -> Result<(), ConfigError> {
         let budget = self.scope_budget.as_ref().map(|budget| &budget.max_cost);
         match self.max_cost.as_ref().or(budget) {
             Some(cost) if !has_price => Err(source.error_at(
                 cost,
-                r#"`max_cost` needs a `price` in [model], even if that is "free": none is listed for this model at this server"#,
+                format!(r#"`max_cost` needs a `price` in {table}, even if that is "free": none is listed for this model at this server"#),
             )),
             _ => Ok(()),
         }
     }
 
-    /// The limits of a new run of the agent's.
-    pub(crate) fn for_new_run(&self) -> Limits {
+    /// All of them.
+    pub(super) fn for_new_run(&self) -> Limits {
         let budget = self.scope_budget.as_ref();
         self.outside_a_scope()
             .with_scope_budget(budget.map(|budget| (budget.max_cost.get_ref().0, budget.per)))

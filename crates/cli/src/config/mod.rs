@@ -1,19 +1,24 @@
 //! `stepgate.toml`. Loading checks its shape; each part is checked in full when it is built, so a
 //! command pays only for the files and variables that it needs.
 
+mod checks;
 mod command;
+mod crew;
 mod custody;
+mod gate;
 mod group;
 mod limits;
 mod mcp;
 mod model;
-mod plan;
+
 mod proxy;
+mod review;
 mod scenario;
 mod script;
 mod server;
 mod servers;
 mod source;
+mod team;
 mod tools;
 mod values;
 mod variation;
@@ -26,28 +31,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use stepgate_agent::{ModelAgent, OnText};
+
 use stepgate_conformance::Conformance;
 use stepgate_core::model::{Model, Price, RetryPolicy};
-use stepgate_core::{AgentId, AuditKey, GateBuilder, NewRun, Secrets, ToolSet};
+use stepgate_core::{
+    AgentId, AuditKey, GateBuilder, Limits, NewRun, RunId, Secrets, ToolSet, ToolSpec,
+};
 use stepgate_policy::{PolicyTable, RulePolicy};
 use stepgate_process::CommandTool;
-use stepgate_testkit::MockModel;
+
 use toml::Spanned;
 
 use crate::database::Database;
 
+use checks::{CheckTable, PlanTable, WorkspaceTable};
+pub(crate) use crew::Crew;
 pub(crate) use custody::reached_by;
 use limits::LimitsTable;
 use mcp::ServerTable;
 pub(crate) use model::{ModelTable, Purpose, staged_settings};
 use proxy::{NotifyTable, ProxyTable};
+use review::ReviewTable;
 pub(crate) use scenario::Scenario;
 pub(crate) use server::ConsolePlan;
 use server::ConsoleTable;
 pub(crate) use servers::{governing_files, is_variable_name};
 pub(crate) use source::ConfigError;
 use source::Source;
+use team::ContextTable;
 use tools::ToolTable;
 use values::Variable;
 pub(crate) use values::{Dollars, Span, SpanOrZero};
@@ -85,6 +96,14 @@ struct File {
     worker: WorkerTable,
     #[serde(default)]
     server: ConsoleTable,
+    #[serde(default)]
+    check: Vec<CheckTable>,
+    #[serde(default)]
+    workspace: WorkspaceTable,
+    plan: Option<PlanTable>,
+    context: Option<ContextTable>,
+    #[serde(default)]
+    review: ReviewTable,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -97,6 +116,7 @@ struct AgentTable {
     instructions: String,
     #[serde(default)]
     on_text: TextAction,
+    subagents: Option<Spanned<PathBuf>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -134,7 +154,7 @@ impl Config {
         }
         if let Some(model) = &file.model {
             file.limits
-                .check_price(model.price(&source)?.is_some(), &source)?;
+                .check_price(model.price(&source)?.is_some(), "[model]", &source)?;
         }
         if let Some((name, _)) = file.models.get_key_value(MOCK_PROFILE) {
             let cause = format!("the name `{MOCK_PROFILE}` is taken: give this profile another");
@@ -202,8 +222,24 @@ impl Config {
             .collect()
     }
 
-    /// What its tools are, which needs no command and no server.
+    /// What its agent's tools are, those that are built in too. It needs no command and no server.
     pub(crate) fn specs(&self) -> Result<ToolSet, ConfigError> {
+        let (own, built_in) = (self.own_specs()?, self.idle_crew()?.specs());
+        let is_built_in = |own: &&ToolSpec| built_in.iter().any(|it| it.name() == own.name());
+        if let Some(name) = own.iter().find(is_built_in).map(ToolSpec::name) {
+            let place = self
+                .file
+                .tools
+                .get_key_value(name)
+                .map(|(key, _)| key.span());
+            let cause = format!("`{name}` is the name of a built-in tool: give this one another");
+            return Err(self.source.error_in(place, cause));
+        }
+        Ok(own.into_iter().chain(built_in).collect())
+    }
+
+    /// The tools that the file declares.
+    fn own_specs(&self) -> Result<Vec<ToolSpec>, ConfigError> {
         let commands = self
             .file
             .tools
@@ -299,37 +335,27 @@ impl Config {
         )
     }
 
-    pub(crate) fn agent(&self, purpose: Purpose) -> Result<ModelAgent, ConfigError> {
-        let model = self.model_table(None)?;
-        Ok(self.instruct(model.agent(&self.source, purpose)?))
+    /// The limits of a new run of the agent's.
+    pub(crate) fn run_limits(&self) -> Limits {
+        self.under_its_mode(self.limits().for_new_run())
     }
 
-    /// Its agent, on a model that costs what its own does and answers only as a mock.
-    fn mock_agent(&self) -> ModelAgent {
-        let model = MockModel::new("scripted");
-        // A scenario can be tried before the model's own settings are right.
-        let price = self.price().ok().flatten().unwrap_or(Price::FREE);
-        self.instruct(match self.model() {
-            Some(table) => table.agent_on(model.with_price(price)),
-            None => ModelAgent::new(model),
-        })
+    fn under_its_mode(&self, limits: Limits) -> Limits {
+        (self.file.plan.iter()).fold(limits, |limits, plan| plan.mode().limits(limits))
     }
 
-    fn instruct(&self, agent: ModelAgent) -> ModelAgent {
-        let table = &self.file.agent;
-        let on_text = match table.on_text {
-            TextAction::Complete => OnText::Complete,
-            TextAction::Ask => OnText::Ask,
-        };
-        agent
-            .with_id(self.agent_id())
-            .with_instructions(&table.instructions)
-            .with_on_text(on_text)
+    /// Whether a run with no scope is to have one of its own. A rule sees a sub-agent's calls only
+    /// through a scope, and without one an agent could get past a cap by spawning.
+    pub(crate) fn scopes_each_run(&self) -> bool {
+        let has_rules = self.policy().is_ok_and(|policy| !policy.rules().is_empty());
+        self.file.agent.subagents.is_some()
+            && has_rules
+            && self.run_limits().scope_budget().is_none()
     }
 
     /// The settings of a gate that need no file or variable.
     fn configure(&self, gate: GateBuilder) -> GateBuilder {
-        let mut gate = gate.limits(self.limits().outside_a_scope());
+        let mut gate = gate.limits(self.under_its_mode(self.limits().outside_a_scope()));
         if let Some(ttl) = &self.file.lease_ttl {
             gate = gate.lease_ttl(ttl.get_ref().0);
         }
@@ -359,4 +385,9 @@ impl Config {
             .chain(self.console_needs())
             .collect()
     }
+}
+
+/// A scope that only one run and its descendants are in.
+pub(crate) fn own_scope() -> Result<String, stepgate_core::Error> {
+    Ok(format!("run:{}", RunId::random()?))
 }

@@ -241,9 +241,13 @@ impl ConsolePlan<'_> {
 fn as_the_agent_of(
     config: &Config,
 ) -> impl Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + use<> {
-    let (agent, limits) = (config.agent_id(), config.limits().for_new_run());
-    let scope = config.scope().map(str::to_owned);
+    let (agent, limits) = (config.agent_id(), config.run_limits());
+    let (scope, scopes_each) = (config.scope().map(str::to_owned), config.scopes_each_run());
     move |run, _| {
+        let own = scopes_each.then(super::own_scope).transpose();
+        let scope = scope
+            .clone()
+            .or(own.map_err(|error| InvalidInput::new(error.to_string()))?);
         Ok(scope.iter().fold(
             run.agent(agent.clone()).limits(limits.clone()),
             NewRun::scope,

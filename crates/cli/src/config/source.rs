@@ -36,6 +36,22 @@ impl ConfigError {
             cause: cause.to_string(),
         }
     }
+
+    /// Gives it a line in `source`, if it has none of its own.
+    pub(super) fn or_at(self, source: &Source, span: Range<usize>) -> Self {
+        self.or_on_line(source.path(), line_at(&source.text, span.start))
+    }
+
+    pub(super) fn or_on_line(self, path: &Path, line: usize) -> Self {
+        match self.line {
+            Some(_) => self,
+            None => Self {
+                path: path.to_owned(),
+                line: Some(line),
+                ..self
+            },
+        }
+    }
 }
 
 impl Display for ConfigError {

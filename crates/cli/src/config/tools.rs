@@ -60,19 +60,10 @@ impl ToolTable {
         name: &Spanned<String>,
         source: &Source,
     ) -> Option<ConfigError> {
-        let command = match self.command(name, source) {
-            Ok(command) => command,
-            Err(missing) => return Some(missing),
-        };
-        let program = &command.get_ref().program;
-        let path = (self.env.iter())
-            .find_map(|(Variable(name), value)| (name == "PATH").then(|| value.into()))
-            .or_else(|| std::env::var_os("PATH"));
-        which::which_in(program, path, source.folder().ok()?).err()?;
-        Some(source.error_at(
-            command,
-            format!("`{program}` is not found, or is not executable"),
-        ))
+        match self.command(name, source) {
+            Ok(command) => CommandLine::missing(command, &source.folder().ok()?, &self.env, source),
+            Err(missing) => Some(missing),
+        }
     }
 
     fn command(

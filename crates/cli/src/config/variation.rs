@@ -6,7 +6,9 @@ use stepgate_debug::Setup;
 use stepgate_policy::RulePolicy;
 use stepgate_testkit::MockTool;
 
-use super::{Config, ConfigError, Purpose};
+use super::crew::Cast;
+use super::{Config, ConfigError, Crew, Purpose};
+use crate::database::Database;
 
 impl Config {
     /// Tools that have the config's specs and can do nothing.
@@ -37,9 +39,20 @@ impl Config {
             .tools(self.mock_tools()?))
     }
 
-    pub(crate) fn varied_agent(&self, setup: &Setup) -> Result<ModelAgent, ConfigError> {
+    pub(crate) fn varied_crew(
+        &self,
+        setup: &Setup,
+        database: &Database,
+    ) -> Result<Crew, ConfigError> {
+        let cast = match setup.is_stored || setup.reaches_model {
+            true => Cast::Real(Purpose::Drive),
+            false => Cast::Mock,
+        };
         let agent = if setup.is_stored {
-            self.agent(Purpose::Drive)?
+            self.instruct(
+                self.model_table(None)?
+                    .agent(&self.source, Purpose::Drive)?,
+            )
         } else if setup.reaches_model {
             // A scratch run adds nothing to the config's recording.
             let table = self.model_table(setup.model.as_deref())?;
@@ -47,9 +60,7 @@ impl Config {
         } else {
             self.mock_agent()
         };
-        Ok(setup
-            .instructions
-            .iter()
-            .fold(agent, ModelAgent::with_instructions))
+        let lead = (setup.instructions.iter()).fold(agent, ModelAgent::with_instructions);
+        self.crew_around(lead, cast, &self.source.folder()?, Some(database))
     }
 }

@@ -3,6 +3,8 @@
 pub(crate) mod approval;
 pub(crate) mod next;
 pub(crate) mod pause;
+pub(crate) mod plan;
+pub(crate) mod review;
 pub(crate) mod run;
 pub(crate) mod speech;
 pub(crate) mod step;

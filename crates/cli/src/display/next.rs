@@ -28,13 +28,33 @@ impl Advice {
         if run.waiting_for == Some(WaitingFor::Reply) {
             next.push(self.command(&format!("reply {id} TEXT")));
         }
+        if run.reason == Some(Reason::NeedsPerson) {
+            next.push(self.command(&format!("plan {id}")));
+        }
         // Unless it is paused, a proxy's run goes on when its host asks again.
         let is_up_to_a_host =
             run.agent.name == stepgate_proxy::AGENT && run.status != RunStatus::Paused;
-        if !run.status.is_final() && !is_up_to_a_host {
-            next.push(self.command(&format!("resume {id}{}", resume_flag(run))));
+        match &run.parent {
+            // Resuming a parent drives its children too, and then goes on.
+            Some(parent) if run.status != RunStatus::Paused => {
+                next.push(self.command(&format!("resume {parent}")));
+            }
+            _ if !run.status.is_final() && !is_up_to_a_host => next.push(self.resume(run)),
+            _ => {}
         }
         next
+    }
+
+    /// What a child needs that resuming its parent does not do.
+    pub(crate) fn for_child(&self, child: &RunSummary) -> Option<String> {
+        let has_own_pause = child
+            .reason
+            .is_some_and(|why| why != Reason::ModelUnavailable);
+        has_own_pause.then(|| self.resume(child))
+    }
+
+    fn resume(&self, run: &RunSummary) -> String {
+        self.command(&format!("resume {}{}", run.id, resume_flag(run)))
     }
 
     pub(crate) fn for_approval(&self, approval: &ApprovalView) -> [String; 2] {

@@ -1,5 +1,6 @@
 //! A run at a glance.
 
+use stepgate_core::model::Usage;
 use stepgate_core::store::Lease;
 use stepgate_core::{Money, Reason, RunStatus, RunSummary, Timestamp};
 
@@ -16,7 +17,8 @@ pub(crate) fn headline(run: &RunSummary) -> Line {
 
 /// Where a run was left, and why.
 pub(crate) fn ending(run: &RunSummary) -> Vec<Line> {
-    let totals = format!(" · {} · {}", counted(run.step_count, "step"), usage(run));
+    let used = usage(run.usage.plus(run.children_usage));
+    let totals = format!(" · {} · {used}", counted(run.step_count, "step"));
     let detail = run
         .detail
         .iter()
@@ -41,6 +43,7 @@ pub(crate) fn overview(run: &RunSummary, lease: Option<&Lease>, now: Timestamp) 
     fields.each("asked by", &run.requester);
     fields.each("scope", &run.scope);
     fields.each("parent", &run.parent);
+    fields.each("role", &run.role);
     fields.one(
         "started",
         format!(
@@ -49,7 +52,10 @@ pub(crate) fn overview(run: &RunSummary, lease: Option<&Lease>, now: Timestamp) 
             roughly(now.since(run.created_at))
         ),
     );
-    fields.one("usage", usage(run));
+    fields.one("usage", usage(run.usage));
+    if !run.children_usage.is_zero() {
+        fields.one("by children", usage(run.children_usage));
+    }
     fields.each("deadline", run.deadline.map(|at| format!("{at:.19}Z")));
     fields.each(
         "lease",
@@ -68,6 +74,15 @@ pub(crate) fn overview(run: &RunSummary, lease: Option<&Lease>, now: Timestamp) 
         fields.lines("result", value(&run.result));
     }
     fields.under(headline(run))
+}
+
+/// A child that its parent waits for.
+pub(crate) fn child(run: &RunSummary) -> Line {
+    let about = [run.role.as_deref(), run.detail.as_deref()]
+        .into_iter()
+        .flatten();
+    let about = String::from_iter(about.map(|text| format!(" · {text}")));
+    headline(run).faint(about).indented(2)
 }
 
 /// One run to a row.
@@ -102,8 +117,7 @@ fn status(run: &RunSummary) -> Line {
     }
 }
 
-fn usage(run: &RunSummary) -> String {
-    let usage = run.usage;
+pub(super) fn usage(usage: Usage) -> String {
     let mut parts = vec![
         counted(usage.model_calls, "model call"),
         counted(usage.tokens(), "token"),

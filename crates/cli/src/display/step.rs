@@ -36,7 +36,7 @@ pub(crate) fn step(step: &StepView, columns: usize) -> Vec<Line> {
             .iter()
             .map(|reply| Line::new(Tone::Command, "› ").plain(reply)),
     );
-    lines.extend(step.feedback.as_deref().map(setback));
+    lines.extend(step.feedback.iter().flat_map(|it| setback(it)));
     lines
 }
 
@@ -120,6 +120,8 @@ fn excerpt(text: &str, tone: Tone, columns: usize) -> Vec<Line> {
 }
 
 /// Something that went wrong without ending the run.
-pub(crate) fn setback(what: &str) -> Line {
-    Line::new(Tone::Attention, "! ").plain(what)
+pub(crate) fn setback(what: &str) -> Vec<Line> {
+    let marks = ["! "].into_iter().chain(std::iter::repeat("  "));
+    let line = |(mark, line)| Line::new(Tone::Attention, mark).join(line);
+    marks.zip(crate::terminal::prose(what)).map(line).collect()
 }

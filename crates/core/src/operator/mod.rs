@@ -174,7 +174,7 @@ impl Operator {
             .await
     }
 
-    /// Pauses the run. What is in flight finishes and is recorded, and nothing more starts. If it
+    /// Pauses the run and its descendants. What is in flight finishes and is recorded, and nothing more starts. If it
     /// was paused for an outage, no worker tries it again any more.
     pub async fn pause(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
         check_identity(by)?;

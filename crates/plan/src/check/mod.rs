@@ -44,6 +44,9 @@ impl Check {
     /// How long a command may take unless it says otherwise.
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
+    /// The environment variable in which a command finds the name of its check.
+    pub const NAME_VARIABLE: &str = "STEPGATE_CHECK";
+
     /// A command that passes by exiting with 0. It runs in the workspace, with no shell and a
     /// [minimal environment](Program), and must be safe to run any number of times.
     pub fn command(
@@ -134,7 +137,8 @@ impl Check {
             return (false, "A judge cannot be run as a command.".to_owned());
         };
         let running = async {
-            let mut child = program.clone().current_dir(folder).spawn()?;
+            let program = program.clone().env(Self::NAME_VARIABLE, &self.name);
+            let mut child = program.current_dir(folder).spawn()?;
             // This fails only for a program that has ended already.
             let _ = child.tether();
             child.finish(b"", READ_BYTES).await

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use stepgate_core::{
-    AfterRejection, Answer, Approval, BoxError, Json, Operator, Resolution, Run, RunStatus,
+    AfterRejection, Answer, Approval, BoxError, Error, Json, Operator, Resolution, Run, RunStatus,
     WaitingFor,
 };
 
@@ -21,6 +21,7 @@ pub struct Act {
     by: String,
     note: Option<String>,
     about: Option<Pattern>,
+    is_refused: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -123,12 +124,20 @@ impl Act {
         self
     }
 
+    /// Expects the run to refuse it, so that the trial fails if it is taken.
+    #[must_use]
+    pub fn refused(mut self) -> Self {
+        self.is_refused = true;
+        self
+    }
+
     fn new(verb: Verb) -> Self {
         Self {
             verb,
             by: TESTER.to_owned(),
             note: None,
             about: None,
+            is_refused: false,
         }
     }
 
@@ -157,7 +166,7 @@ impl Act {
             let answer = Answer::new(by, asked.hash()).with_approval(asked.id());
             Ok::<_, BoxError>(self.note.iter().fold(answer, Answer::with_note))
         };
-        match &self.verb {
+        let outcome = match &self.verb {
             Verb::Approve | Verb::RunOnceMore => operator.approve(run, &answer()?).await,
             Verb::Edit(args) => operator.edit(run, &answer()?, args.as_str()).await,
             Verb::Reject(then) => operator.reject(run, &answer()?, *then).await,
@@ -171,8 +180,12 @@ impl Act {
                 clock.advance(*span);
                 return Ok(());
             }
-        }?;
-        Ok(())
+        };
+        match (outcome, self.is_refused) {
+            (Ok(_), false) | (Err(Error::Refused(_)), true) => Ok(()),
+            (Ok(_), true) => Err("the run took it, and was expected to refuse it".into()),
+            (Err(error), _) => Err(error.into()),
+        }
     }
 }
 

@@ -167,13 +167,8 @@ impl<'h, W: World> Trial<'h, W> {
         let Some(so_far) = self.look().await? else {
             return Ok(Next::Start);
         };
-        for run in so_far
-            .journals()
-            .map(|journal| journal.run())
-            .filter(|run| can_go_on(run))
-        {
-            self.responder
-                .start_over(run.id(), run.step_count(), self.rested_at);
+        for journal in so_far.journals().filter(|it| can_go_on(it.run())) {
+            self.responder.start_over(journal, self.rested_at);
         }
         Ok(nudge(so_far.run()))
     }
@@ -230,8 +225,12 @@ impl<'h, W: World> Trial<'h, W> {
         if stage.plan.blow == Blow::Pause && !std::mem::take(&mut stage.struck).is_empty() {
             let resume = Act::resume();
             let need = people::subject(&resume, so_far);
-            self.responder
-                .start_over(need.run.id(), need.run.step_count(), self.rested_at);
+            for journal in so_far
+                .journals()
+                .filter(|it| it.run().id() == need.run.id())
+            {
+                self.responder.start_over(journal, self.rested_at);
+            }
             drop(stage);
             self.note_blow(life);
             return Some((resume, need));

@@ -66,6 +66,16 @@ impl Mocks {
         self
     }
 
+    /// Lets calls of the matching tools reach them, as is right for those that are part of the agent.
+    /// Unlike another rule, it is no finding if none comes.
+    #[must_use]
+    pub fn passing_on(mut self, name: impl Into<Pattern>) -> Self {
+        let mut rule = Rule::new(name, ToolAnswer::real());
+        rule.is_optional = true;
+        self.responder.rules.tools.push(rule);
+        self
+    }
+
     /// Answers requests to the models whose names match.
     ///
     /// Each attempt takes the next answer, a retry too. When a harness crashes a step, the answers
@@ -176,7 +186,7 @@ fn never_used<A>(kind: &str, rules: &[Rule<A>], used: &[usize]) -> Vec<String> {
     let unused = rules
         .iter()
         .enumerate()
-        .filter(|(index, _)| !used.contains(index));
+        .filter(|(index, rule)| !rule.is_optional && !used.contains(index));
     unused
         .map(|(_, rule)| format!("the {kind} rule {} was never used", rule.pattern))
         .collect()

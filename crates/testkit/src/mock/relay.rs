@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use stepgate_core::journal::{Entry, Event, Journal};
 use stepgate_core::model::{Attempt, Model, ModelError, ModelReply};
 use stepgate_core::{
     BoxError, CallId, Clock, Finding, Invocation, Relay, Reply, RunId, Tool, ToolError,
@@ -33,11 +34,22 @@ impl Responder {
         self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes the model answers that `step` has had since entry `from` of the log due again.
-    pub(crate) fn start_over(&self, run: &RunId, step: usize, from: usize) {
+    /// Makes the model answers that the run's next step has had since entry `from` of the log due
+    /// again. A completion check asks under that step too, and keeps those that its verdict is from.
+    pub(crate) fn start_over(&self, journal: &Journal, from: usize) {
+        let (run, step) = (journal.run().id(), journal.run().step_count());
+        let is_verdict = |entry: &&Entry| {
+            matches!(
+                entry.event,
+                Event::DecisionRefused(_) | Event::ApprovalRequested(_)
+            )
+        };
+        let verdict = journal.entries().iter().rfind(is_verdict);
+        let kept = verdict.map_or(0, |entry| entry.position);
         for logged in self.log().iter_mut().skip(from) {
             if let Logged::Request(sent) = logged {
-                sent.is_lost |= sent.run == *run && sent.step == step;
+                sent.is_lost |=
+                    sent.run == *run && sent.step == step && sent.origin.durable >= kept;
             }
         }
     }

@@ -92,6 +92,8 @@ impl<A, const N: usize> From<[A; N]> for Answers<A> {
 pub(crate) struct Rule<A> {
     pub(crate) pattern: Pattern,
     answers: Answers<A>,
+    /// Whether it is no finding if it answers nothing.
+    pub(super) is_optional: bool,
 }
 
 impl<A> Rule<A> {
@@ -99,6 +101,7 @@ impl<A> Rule<A> {
         Self {
             pattern: pattern.into(),
             answers: answers.into(),
+            is_optional: false,
         }
     }
 

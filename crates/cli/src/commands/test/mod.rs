@@ -11,7 +11,9 @@ use clap::Args;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
+use stepgate_plan::Reviewer;
 
+use super::review::Panel;
 use crate::config::Scenario;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
@@ -34,6 +36,11 @@ pub(super) struct Test {
     /// Also crash each run at one point that --crash has named
     #[arg(long, value_name = "POINT", conflicts_with = "crash")]
     crash_at: Option<String>,
+    /// Also review each scenario's run, which fails the scenario if it fails
+    #[arg(long, conflicts_with = "list")]
+    review: bool,
+    #[command(flatten, next_help_heading = "Review")]
+    panel: Panel,
 }
 
 #[derive(Debug, Serialize)]
@@ -45,6 +52,9 @@ struct Heading {
 
 impl Test {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if self.panel.is_chosen() && !self.review {
+            return Err(Failure::usage("--model and --no-model need --review"));
+        }
         let mut scenarios = Vec::new();
         for (name, file) in self.files(context)? {
             let scenario = Scenario::load(&file, || context.config())?;
@@ -53,11 +63,13 @@ impl Test {
                 file: file.display().to_string(),
                 description: scenario.description.clone(),
             };
-            scenarios.push((heading, scenario));
+            let reviewer = || self.panel.reviewer(Some(&scenario.config));
+            let reviewer = self.review.then(reviewer).transpose()?;
+            scenarios.push((heading, scenario, reviewer));
         }
         if self.list {
             return list(
-                scenarios.iter().map(|(heading, _)| heading).collect(),
+                scenarios.iter().map(|(heading, ..)| heading).collect(),
                 context,
             );
         }
@@ -153,10 +165,16 @@ fn list(headings: Vec<&Heading>, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-async fn play(scenarios: Vec<(Heading, Scenario)>, mode: Mode, context: &Context) -> Result<Exit> {
+async fn play(
+    scenarios: Vec<(Heading, Scenario, Option<Reviewer>)>,
+    mode: Mode,
+    context: &Context,
+) -> Result<Exit> {
     // A trial spends much of its time waiting for a sync or a tool.
     let at_once = 2 * std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let start = |(heading, scenario)| tokio::spawn(Verdict::of(heading, scenario, mode.clone()));
+    let start = |(heading, scenario, reviewer)| {
+        tokio::spawn(Verdict::of(heading, scenario, mode.clone(), reviewer))
+    };
     let mut playing = stream::iter(scenarios).map(start).buffered(at_once);
     let mut verdicts = Vec::new();
     while let Some(verdict) = playing.next().await {

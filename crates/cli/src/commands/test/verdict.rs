@@ -1,12 +1,13 @@
 //! What came of one scenario, for a person and for a script.
 
 use serde::Serialize;
+use stepgate_plan::{Report, Reviewer};
 use stepgate_testkit::{CrashReport, Survival, TestFailure};
 
 use super::Heading;
 use crate::config::Scenario;
-use crate::display::counted;
 use crate::display::next::Advice;
+use crate::display::{counted, review};
 use crate::terminal::{Line, Tone, prose};
 
 #[derive(Clone, Debug)]
@@ -26,6 +27,8 @@ pub(super) struct Verdict {
     crashes: Option<Crashes>,
     /// The failure in full, with a trace.
     report: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review: Option<Report>,
 }
 
 #[derive(Debug, Serialize)]
@@ -44,7 +47,36 @@ struct Fault {
 }
 
 impl Verdict {
-    pub(super) async fn of(heading: Heading, scenario: Scenario, mode: Mode) -> Self {
+    pub(super) async fn of(
+        heading: Heading,
+        scenario: Scenario,
+        mode: Mode,
+        reviewer: Option<Reviewer>,
+    ) -> Self {
+        let mut verdict = Self::played(heading, &scenario, mode).await;
+        if let Some(reviewer) = reviewer.filter(|_| verdict.passed) {
+            // The harness has verified the chain of a run that it returns.
+            let reviewing = async {
+                let run = scenario
+                    .harness
+                    .try_run()
+                    .await
+                    .map_err(|it| it.to_string())?;
+                let journal = run.journals().next().ok_or("the run has no journal")?;
+                reviewer
+                    .review(journal, Ok(()))
+                    .await
+                    .map_err(|it| it.to_string())
+            };
+            match reviewing.await {
+                Ok(review) => (verdict.passed, verdict.review) = (review.passed, Some(review)),
+                Err(problem) => (verdict.passed, verdict.report) = (false, Some(problem)),
+            }
+        }
+        verdict
+    }
+
+    async fn played(heading: Heading, scenario: &Scenario, mode: Mode) -> Self {
         let report = match mode {
             Mode::Plain => {
                 return Self::uncrashed(heading, scenario.harness.try_run().await.err().as_ref());
@@ -60,6 +92,7 @@ impl Verdict {
                 problems: Vec::new(),
                 crashes: Some(Crashes::of(&report)),
                 report: (!report.is_passed()).then(|| report.to_string()),
+                review: None,
             },
         }
     }
@@ -71,18 +104,23 @@ impl Verdict {
             problems: failure.map(problems).unwrap_or_default(),
             crashes: None,
             report: failure.map(ToString::to_string),
+            review: None,
         }
     }
 
     pub(super) fn lines(&self, advice: &Advice) -> Vec<Line> {
         let Heading { name, file, .. } = &self.heading;
         let Some(report) = &self.report else {
-            let line = Line::new(Tone::Good, "✓ ").plain(name);
-            return vec![
-                self.crashes
-                    .iter()
-                    .fold(line, |line, crashes| line.faint(crashes.summary())),
-            ];
+            let line = review::mark(self.passed).plain(name);
+            let line = (self.crashes.iter()).fold(line, |line, it| line.faint(it.summary()));
+            return match &self.review {
+                None => vec![line],
+                Some(review) if review.passed => vec![line.faint(review::brief(review))],
+                Some(review) => {
+                    let findings = review::lines(review).into_iter().map(|it| it.indented(4));
+                    [line].into_iter().chain(findings).collect()
+                }
+            };
         };
         let mut lines = vec![
             Line::new(Tone::Bad, "✗ ")

@@ -47,7 +47,10 @@ impl Work {
         let config = context.config()?;
         let name = own_agent(&config)?;
         let database = context.database(Some(&config))?;
-        let (plan, agent) = (config.gate(&database)?, config.agent(Purpose::Drive)?);
+        let (plan, crew) = (
+            config.gate(&database)?,
+            config.crew(Purpose::Drive, &database)?,
+        );
         let log = Log::new(context.json);
         let notifier = Notifier::of(&config)?.warning_by(move |error| {
             log.write(Level::Warn, "notify_failed", json!({"error": error}))
@@ -64,7 +67,7 @@ impl Work {
 
         servers::connected(plan.bridges.clone(), async {
             let mut signals = Signals::catch()?;
-            let gate = plan.over(store.clone()).observer(metrics.clone()).build()?;
+            let gate = plan.over(store.clone(), &crew).observer(metrics.clone()).build()?;
             let (waiting, waits) = mpsc::unbounded_channel();
             let counts = metrics.clone();
             let on_news = move |news: WorkerNews<'_>| {
@@ -76,7 +79,7 @@ impl Work {
                     let _ = waiting.send((run.clone(), since));
                 }
             };
-            let worker = config.worker().builder(Driver::new(gate, agent));
+            let worker = config.worker().builder(Driver::new(gate, crew.team));
             let worker = worker.concurrency(concurrency).on_news(on_news).build()?;
             let interrupt = worker.interrupt();
             // The worker is dropped at its end, which lets the notices end too.

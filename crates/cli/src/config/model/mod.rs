@@ -129,6 +129,11 @@ impl ModelTable {
         )
     }
 
+    /// The file that its requests are recorded in.
+    pub(super) fn recording_to(&self, source: &Source) -> Option<PathBuf> {
+        (self.record.as_ref()).map(|file| source.beside(file.get_ref()))
+    }
+
     pub(super) fn agent_on(&self, model: impl Model) -> ModelAgent {
         ModelAgent::new(model)
             .with_max_output_tokens(self.output_cap())
@@ -137,7 +142,7 @@ impl ModelTable {
 
     /// The cap that a limit would otherwise impose knows nothing of a budget for thinking, which
     /// must fit under it.
-    fn output_cap(&self) -> Option<u64> {
+    pub(super) fn output_cap(&self) -> Option<u64> {
         let with_room = |budget: NonZeroU64| budget.saturating_add(Anthropic::DEFAULT_MAX_TOKENS);
         let cap = value(&self.max_output_tokens).or(value(&self.thinking_budget).map(with_room));
         cap.map(NonZeroU64::get)

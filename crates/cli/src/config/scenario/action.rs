@@ -20,6 +20,8 @@ pub(super) struct ActionTable {
     by: Option<String>,
     note: Option<Spanned<String>>,
     #[serde(default)]
+    refused: bool,
+    #[serde(default)]
     expect: ExpectTable,
 }
 
@@ -65,6 +67,7 @@ impl ActionTable {
             .into_iter()
             .map(Spanned::into_inner)
             .fold(act, Act::with_note);
+        let act = if self.refused { act.refused() } else { act };
         Ok((act, self.expect.checks(setting)?))
     }
 }

@@ -6,15 +6,17 @@ use std::{fs, io};
 
 use serde::Deserialize;
 use stepgate_core::{CallStatus, Reason, RunStatus, WaitingFor};
+use stepgate_plan::{Stage, TaskState};
 use stepgate_testkit::{Expectation, Pattern, TestRun};
 use toml::Spanned;
 
+use super::work::{Standing, Work};
 use super::{Setting, copy};
 use crate::config::ConfigError;
 use crate::config::values::{JsonTable, JsonValue};
 use crate::display::counted;
 
-type ByTool<T> = BTreeMap<Spanned<String>, T>;
+type ByName<T> = BTreeMap<Spanned<String>, T>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -23,12 +25,21 @@ pub(super) struct ExpectTable {
     waiting_for: Option<Spanned<WaitingFor>>,
     reason: Option<Spanned<Reason>>,
     result: Option<Spanned<JsonValue>>,
-    calls: ByTool<usize>,
-    called_with: ByTool<JsonTable>,
-    call_status: ByTool<CallStatus>,
+    calls: ByName<usize>,
+    called_with: ByName<JsonTable>,
+    call_status: ByName<CallStatus>,
     no_null_arguments: Option<Spanned<bool>>,
     clean_diagnosis: Option<Spanned<bool>>,
     files: BTreeMap<Spanned<PathBuf>, FileTable>,
+    tasks: ByName<TaskState>,
+    slices: ByName<Stage>,
+    checks: ByName<Standing>,
+    replans: Option<Spanned<u32>>,
+    restored: Option<Spanned<Vec<String>>>,
+    sent_back: Option<Spanned<usize>>,
+    approval: Option<Spanned<String>>,
+    told: ByName<usize>,
+    max_request_tokens: Option<Spanned<u64>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -50,6 +61,7 @@ pub(super) struct Check {
 enum Subject {
     Run(Expectation),
     File(PathBuf, FileTable),
+    Work(Work),
 }
 
 impl ExpectTable {
@@ -77,6 +89,24 @@ impl ExpectTable {
             add(
                 source.line_of(&expected),
                 Subject::Run(expected.into_inner()),
+            );
+        }
+        let work = [
+            mapped(self.replans, Work::Replans),
+            mapped(self.restored, Work::Restored),
+            mapped(self.sent_back, Work::SentBack),
+            mapped(self.approval, Work::Approval),
+            mapped(self.max_request_tokens, Work::MaxRequestTokens),
+        ];
+        let work = (work.into_iter().flatten())
+            .chain(each(self.tasks, Work::Task))
+            .chain(each(self.slices, Work::Slice))
+            .chain(each(self.checks, Work::Check))
+            .chain(each(self.told, Work::Told));
+        for expected in work {
+            add(
+                source.line_of(&expected),
+                Subject::Work(expected.into_inner()),
             );
         }
         for (tool, count) in self.calls {
@@ -122,10 +152,15 @@ impl ExpectTable {
     }
 }
 
-fn mapped<T>(
-    stated: Option<Spanned<T>>,
-    expect: impl Fn(T) -> Expectation,
-) -> Option<Spanned<Expectation>> {
+fn each<T>(
+    stated: ByName<T>,
+    expect: fn(String, T) -> Work,
+) -> impl Iterator<Item = Spanned<Work>> {
+    (stated.into_iter())
+        .map(move |(name, value)| Spanned::new(name.span(), expect(name.into_inner(), value)))
+}
+
+fn mapped<T, E>(stated: Option<Spanned<T>>, expect: impl Fn(T) -> E) -> Option<Spanned<E>> {
     stated.map(|stated| Spanned::new(stated.span(), expect(stated.into_inner())))
 }
 
@@ -134,6 +169,7 @@ impl Check {
     pub(super) fn mismatch(&self, run: &TestRun, folder: &Path) -> Option<String> {
         let text = match &self.subject {
             Subject::Run(expected) => run.check(expected).err()?.problems().first()?.to_string(),
+            Subject::Work(expected) => expected.mismatch(run)?,
             Subject::File(path, file) => format!(
                 "expected {} {}",
                 path.display(),

@@ -9,6 +9,7 @@ use stepgate_testkit::{Answers, Mocks, ModelAnswer, ToolAnswer};
 use toml::Spanned;
 
 use super::Setting;
+use crate::config::crew::MOCK_LEAD;
 use crate::config::script::Call;
 use crate::config::source::{ConfigError, Source};
 use crate::config::values::{JsonTable, JsonValue, Span};
@@ -23,6 +24,8 @@ pub(super) struct ReplyTable {
     #[serde(default)]
     truncated: bool,
     error: Option<ModelFault>,
+    /// The sub-agent or the judge that it is for.
+    agent: Option<Spanned<String>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -39,6 +42,25 @@ enum ModelFault {
 }
 
 impl ReplyTable {
+    /// The name of the mock model that gives it. `parts` are those beside the lead's.
+    pub(super) fn model<'a>(
+        &self,
+        parts: &'a [String],
+        source: &Source,
+    ) -> Result<&'a str, ConfigError> {
+        let Some(agent) = &self.agent else {
+            return Ok(MOCK_LEAD);
+        };
+        let part = parts.iter().find(|part| *part == agent.get_ref());
+        part.map(String::as_str).ok_or_else(|| {
+            let known = parts.join(", ");
+            source.error_at(
+                agent,
+                format!("no sub-agent or judge has this name; the config has: {known}"),
+            )
+        })
+    }
+
     pub(super) fn answer(
         stated: Spanned<Self>,
         source: &Source,
@@ -49,6 +71,7 @@ impl ReplyTable {
             calls,
             truncated,
             error,
+            ..
         } = stated.into_inner();
         match error {
             None => {
@@ -100,6 +123,11 @@ enum Answer {
 }
 
 impl MockTable {
+    /// Whether it is for this tool by name, and not by a glob.
+    pub(super) fn names(&self, tool: &str) -> bool {
+        self.tool.get_ref() == tool
+    }
+
     pub(super) fn is_real(&self) -> bool {
         let mut answers = self.answer.iter().chain(self.answers.iter().flatten());
         answers.any(|answer| matches!(answer, Answer::Real))

@@ -4,6 +4,7 @@ mod action;
 mod copy;
 mod expect;
 mod mock;
+mod work;
 mod world;
 
 use std::collections::BTreeMap;
@@ -12,10 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use stepgate_core::{Driver, NewRun, ToolError, dynamic_tool};
+use stepgate_core::{Driver, NewRun, ToolError, ToolSpec, dynamic_tool};
 use stepgate_testkit::{Answers, Harness, Mocks, ModelAnswer, Pattern};
 use toml::Spanned;
 
+use super::crew::MOCK_LEAD;
 use super::source::Source;
 use super::values::JsonValue;
 use super::{Config, ConfigError};
@@ -50,6 +52,7 @@ struct File {
 #[derive(Debug)]
 pub(crate) struct Scenario {
     pub(crate) description: String,
+    pub(crate) config: Arc<Config>,
     pub(crate) harness: Harness<Folder>,
 }
 
@@ -79,10 +82,11 @@ impl Scenario {
             .iter()
             .map(|spec| spec.name().to_owned())
             .collect();
+        let built_in = config.idle_crew()?.specs();
         let setting = Setting {
             source: &source,
             tools,
-            has_real_tool: file.mock.iter().any(MockTable::is_real),
+            has_real_tool: !built_in.is_empty() || file.mock.iter().any(MockTable::is_real),
         };
 
         let run = file
@@ -97,14 +101,23 @@ impl Scenario {
             .fold(run, |run, (key, value)| run.label(key, value));
         run.check().map_err(|error| source.error(error))?;
 
-        let mut mocks = Mocks::new().model(
-            "*",
-            Answers::sequence(replies(file.reply, &config, &source)?),
-        );
+        let run = match config.scopes_each_run() {
+            true => run.scope("test"),
+            false => run,
+        };
+        let mut mocks = Mocks::new();
+        for (model, answers) in replies(file.reply, &config, &source)? {
+            mocks = mocks.model(&*model, Answers::sequence(answers));
+        }
+        // A glob is written with the config's own tools in mind, and must not take the plan's.
+        let (named, others): (Vec<_>, Vec<_>) = (built_in.iter().map(ToolSpec::name))
+            .partition(|name| file.mock.iter().any(|mock| mock.names(name)));
+        mocks = others.into_iter().fold(mocks, Mocks::passing_on);
         MockTable::ensure_reachable(&file.mock, &setting)?;
         for mock in file.mock {
             mocks = mock.add_to(mocks, &setting)?;
         }
+        mocks = named.into_iter().fold(mocks, Mocks::passing_on);
         let script = Arc::new(Script::new(file.expect, file.action, &setting)?);
         let files = Files::read(&file.copy, &config.source.folder()?, &source)?;
 
@@ -115,6 +128,7 @@ impl Scenario {
             let config = config.clone();
             move || Folder::new(&files, &config, script.clone())
         };
+        let own_config = config.clone();
         let harness = Harness::in_world(run, world, move |gate, folder: &Folder| {
             let no_server = |_| async {
                 Err::<(), _>(ToolError::failed(
@@ -126,32 +140,42 @@ impl Scenario {
                     .iter()
                     .map(|spec| dynamic_tool(spec.clone(), no_server)),
             );
-            let gate = config
-                .configure(gate)
-                .policy(policy.clone())
-                .tools(folder.tools())
-                .build()?;
-            Ok(Driver::new(gate, config.mock_agent()))
+            let crew = config.mock_crew(folder.path())?;
+            let gate = config.configure(gate).tools(folder.tools());
+            Ok(Driver::new(
+                crew.install(gate, policy.clone()).build()?,
+                crew.team,
+            ))
         });
         Ok(Self {
             description: file.description,
+            config: own_config,
             // The loop is the driver's, and each tool has a timeout of its own.
             harness: harness.mocks(mocks).patience(Duration::MAX),
         })
     }
 }
 
-/// The scenario's own replies, or else those of the config's script.
+/// The scenario's own replies, or else those of the config's script, by the model that gives them.
 fn replies(
     stated: Vec<Spanned<ReplyTable>>,
     config: &Config,
     source: &Source,
-) -> Result<Vec<ModelAnswer>, ConfigError> {
-    if !stated.is_empty() {
-        return stated
-            .into_iter()
-            .map(|reply| ReplyTable::answer(reply, source))
-            .collect();
+) -> Result<BTreeMap<String, Vec<ModelAnswer>>, ConfigError> {
+    let subagents = config.subagents()?.roster;
+    let parts = subagents
+        .profiles()
+        .map(|it| it.name())
+        .chain(config.judges());
+    let parts: Vec<_> = parts.map(str::to_owned).collect();
+    let mut replies = BTreeMap::<_, Vec<_>>::new();
+    for reply in stated {
+        let model = reply.get_ref().model(&parts, source)?.to_owned();
+        let answer = ReplyTable::answer(reply, source)?;
+        replies.entry(model).or_default().push(answer);
+    }
+    if replies.contains_key(MOCK_LEAD) {
+        return Ok(replies);
     }
     let script = config
         .model()
@@ -163,7 +187,9 @@ fn replies(
              add a [[reply]] with `text` or `calls`",
         ));
     };
-    Ok(script.into_iter().map(ModelAnswer::reply).collect())
+    let script = script.into_iter().map(ModelAnswer::reply);
+    replies.insert(MOCK_LEAD.to_owned(), script.collect());
+    Ok(replies)
 }
 
 impl Setting<'_> {

@@ -2,7 +2,7 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stepgate_core::BoxError;
@@ -78,6 +78,10 @@ impl Folder {
             work,
             _temporary: temporary,
         })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.work
     }
 
     pub(super) fn tools(&self) -> impl Iterator<Item = Arc<CommandTool>> {

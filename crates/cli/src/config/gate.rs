@@ -1,12 +1,14 @@
 //! A gate but for its store, so that a fault in the config is found before a database is made.
 
+use std::sync::Arc;
+
 use stepgate_core::{AuditKey, Gate, GateBuilder};
 use stepgate_mcp::{Bridge, McpTool};
 use stepgate_policy::RulePolicy;
 use stepgate_process::CommandTool;
 use stepgate_proxy::ProxyBuilder;
 
-use super::{Config, ConfigError};
+use super::{Config, ConfigError, Crew};
 use crate::database::{AnyStore, Database};
 
 #[derive(Debug)]
@@ -14,7 +16,7 @@ pub(crate) struct GatePlan<'a> {
     config: &'a Config,
     tools: Vec<CommandTool>,
     pub(crate) bridges: Vec<Bridge>,
-    policy: RulePolicy,
+    policy: Arc<RulePolicy>,
     audit_key: Option<AuditKey>,
 }
 
@@ -24,25 +26,26 @@ impl Config {
             config: self,
             tools: self.tools()?,
             bridges: self.bridges(database)?,
-            policy: self.policy()?,
+            policy: Arc::new(self.policy()?),
             audit_key: self.audit_key()?,
         })
     }
 }
 
 impl GatePlan<'_> {
-    pub(crate) fn over(self, store: AnyStore) -> GateBuilder {
-        self.onto(Gate::builder(store))
+    pub(crate) fn over(self, store: AnyStore, crew: &Crew) -> GateBuilder {
+        self.onto(Gate::builder(store), crew)
     }
 
     /// A server's tool that is known by now to be refused is left out.
-    pub(crate) fn onto(mut self, gate: GateBuilder) -> GateBuilder {
+    pub(crate) fn onto(mut self, gate: GateBuilder, crew: &Crew) -> GateBuilder {
         let bridges = std::mem::take(&mut self.bridges);
         let offered = bridges
             .iter()
             .flat_map(Bridge::tools)
             .filter(|tool| McpTool::refusal(tool).is_none());
-        self.builder(gate).tools(offered)
+        let policy = self.policy.clone();
+        crew.install(self.builder(gate).tools(offered), policy)
     }
 
     pub(crate) fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {

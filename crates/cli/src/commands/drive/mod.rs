@@ -1,30 +1,29 @@
 //! What `run` and `resume` share: watching a run, asking in place, and stopping on request.
 
+mod children;
+mod watch;
+
 use std::io::{self, IsTerminal};
-use std::time::Duration;
 
 use clap::Args;
 use stepgate_core::{
-    Attach, Digest, Driver, Error, NewRun, Refusal, Run, RunHandle, RunId, RunStatus, Timestamp,
-    WaitingFor,
+    Attach, Digest, Driver, Error, NewRun, Run, RunHandle, RunId, RunStatus, Timestamp, WaitingFor,
 };
-use stepgate_debug::{Debugger, Pause};
+use stepgate_debug::Debugger;
 use tokio::time::sleep;
 
 use super::flags::Actor;
 use super::report::{Report, pending};
 use crate::config::Config;
 use crate::context::{Context, POLL};
-use crate::debugging::DebugPrompt;
+
 use crate::dialogue::{Closed, Dialogue};
 use crate::display::speech::quoted;
 use crate::display::{self, approval};
 use crate::exit::{Exit, Result};
 use crate::notify::Notifier;
 use crate::progress::Progress;
-use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose};
-
-const FRAME: Duration = Duration::from_millis(100);
+use crate::terminal::{self, Keyboard, Line, Signals, prose};
 
 #[derive(Debug, Args)]
 pub(super) struct Manner {
@@ -57,6 +56,7 @@ pub(super) struct Drive<'a> {
     notifier: Notifier,
     began: Timestamp,
     has_asked: bool,
+    is_stopping: bool,
     /// The approvals that the person has put off.
     deferred: Vec<Digest>,
 }
@@ -85,6 +85,7 @@ impl<'a> Drive<'a> {
             notifier: Notifier::of(config)?,
             began: Timestamp::now(),
             has_asked: false,
+            is_stopping: false,
             deferred: Vec::new(),
         })
     }
@@ -144,14 +145,22 @@ impl<'a> Drive<'a> {
                 Ok(handle) => self.watch(handle).await,
                 Err(error) => Err(error),
             };
-            let run = match stopped {
+            let mut run = match stopped {
                 Err(error @ (Error::Held { .. } | Error::LeaseLost(_))) if self.context.json => {
                     terminal::print_json(&Report::of(&reader.run(id).await?, &reader).await?)?;
                     return Err(error.into());
                 }
                 stopped => stopped?,
             };
-            let Some(closed) = self.ask(&run).await? else {
+            if run.waiting_for() == Some(WaitingFor::Child) {
+                self.drive_children(id).await?;
+                run = reader.run(id).await?;
+                if matches!(run.status(), RunStatus::Queued | RunStatus::Running) {
+                    taken = self.take_back(id).await?;
+                    continue;
+                }
+            }
+            let Some(closed) = self.ask_for_all(&run).await? else {
                 return self.conclude(&run).await;
             };
             if closed != Closed::Settled {
@@ -178,84 +187,17 @@ impl<'a> Drive<'a> {
         }
     }
 
-    /// Shows the run until the driver lets go of it.
-    async fn watch(&mut self, mut handle: RunHandle) -> Result<Run, Error> {
-        let mut frames = tokio::time::interval_at(tokio::time::Instant::now() + FRAME, FRAME);
-        let mut is_stopping = false;
-        loop {
-            tokio::select! {
-                // Updates come first, so that a request to stop is answered on the latest state.
-                biased;
-                update = handle.next() => match update {
-                    Some(update) => self.progress.update(update),
-                    None => break,
-                },
-                () = self.signals.next() => match std::mem::replace(&mut is_stopping, true) {
-                    false => self.pause(&handle).await,
-                    true => handle.interrupt().abandon(),
-                },
-                Some(pause) = async { Some(self.debugger.as_ref()?.paused().await) }, if !is_stopping => {
-                    if !self.debug(&pause).await {
-                        is_stopping = true;
-                        self.pause(&handle).await;
-                    }
+    /// Asks about the run, or about its descendants until one is answered.
+    async fn ask_for_all(&mut self, run: &Run) -> Result<Option<Closed>> {
+        let (reader, mut closed) = (self.driver.gate().reader(), self.ask(run).await?);
+        if run.waiting_for() == Some(WaitingFor::Child) && self.keyboard.is_some() {
+            for child in reader.open_descendants(run.id()).await? {
+                if closed.is_none_or(|closed| closed == Closed::Deferred) {
+                    closed = self.ask(&reader.run(&child.id).await?).await?.or(closed);
                 }
-                _ = frames.tick() => self.progress.tick(),
             }
         }
-        self.progress.clear();
-        let run = handle.wait().await?;
-        match is_stopping {
-            // The driver may have let go before the pause was written.
-            true => self.driver.gate().reader().run(run.id()).await,
-            false => Ok(run),
-        }
-    }
-
-    /// Puts a breakpoint to the person, and says whether the run is to go on.
-    async fn debug(&mut self, pause: &Pause) -> bool {
-        self.progress.clear();
-        let (Some(debugger), Some(keyboard)) = (&self.debugger, &mut self.keyboard) else {
-            return false;
-        };
-        let (signals, reader) = (&mut self.signals, self.driver.gate().reader());
-        DebugPrompt {
-            debugger,
-            keyboard,
-            signals,
-            reader,
-            pause,
-        }
-        .ask()
-        .await
-    }
-
-    /// The pause keeps a worker from picking up what a person has just stopped.
-    async fn pause(&mut self, handle: &RunHandle) {
-        handle.interrupt().stop();
-        let paused = self
-            .driver
-            .gate()
-            .operator()
-            .pause(handle.id(), &self.by)
-            .await;
-        self.progress.clear();
-        match paused {
-            Ok(_) | Err(Error::Refused(Refusal::Ended(_))) => {}
-            // Returning the error would cut short a mutation in flight.
-            Err(error) => terminal::warn(format!(
-                "the run is stopping, but is not marked as paused: {error}"
-            )),
-        }
-        if let Some(tool) = self.progress.mutation() {
-            let notice = Line::new(
-                Tone::Attention,
-                format!("Pausing once {tool} has finished. "),
-            );
-            terminal::tell([
-                notice.plain("Press Ctrl-C again to abandon it, leaving its outcome unknown.")
-            ]);
-        }
+        Ok(closed)
     }
 
     /// Puts what the run waits for to the person at the terminal, if there is one.
@@ -321,12 +263,17 @@ impl<'a> Drive<'a> {
             terminal::tell(
                 [Line::default()]
                     .into_iter()
-                    .chain(display::run::ending(&report.summary)),
+                    .chain(display::run::ending(&report.summary))
+                    .chain(report.children.iter().map(display::run::child)),
             );
             terminal::tell(report.next(self.context));
         }
         if !self.has_asked {
             self.notifier.tell_of_waits(run, self.began).await;
+            for child in report.children.iter().filter(|child| child.need.is_some()) {
+                let child = self.driver.gate().reader().run(&child.id).await?;
+                self.notifier.tell_of_waits(&child, self.began).await;
+            }
         }
         Ok(exit)
     }
