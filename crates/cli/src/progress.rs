@@ -109,6 +109,7 @@ impl Progress {
         let tools: Vec<_> = executing(run).map(Call::tool).collect();
         let activity = match tools.is_empty() {
             true if self.is_backing_off => format!("waiting to make attempt {}", self.failures + 1),
+            true if awaits_checks(run) => "checking the result".to_owned(),
             true => "waiting for the model".to_owned(),
             false => format!("running {}", tools.join(", ")),
         };
@@ -230,6 +231,16 @@ impl Progress {
 fn executing(run: &Run) -> impl Iterator<Item = &Call> {
     let calls = run.last_step().into_iter().flat_map(|step| step.calls());
     calls.filter(|call| call.status() == CallStatus::Executing)
+}
+
+fn awaits_checks(run: &Run) -> bool {
+    run.last_step().is_some_and(|step| {
+        let claims = matches!(
+            step.decision().action(),
+            Action::Complete | Action::CompleteWith(_)
+        );
+        claims && step.feedback().is_none()
+    })
 }
 
 fn columns() -> usize {

@@ -3,7 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod broken_steps;
+mod context;
+mod profiles;
 mod random_runs;
 mod recordings;
 mod replies;
 mod support;
+mod team;

@@ -96,10 +96,13 @@ pub(crate) fn transcript(messages: &[Message]) -> Vec<String> {
 
 /// What a strict provider demands: each call is followed at once by its one result, in order.
 pub(crate) fn assert_acceptable(run: &Run) {
-    let messages = render(run);
+    assert_paired(run, &render(run));
+}
+
+pub(crate) fn assert_paired(run: &Run, messages: &[Message]) {
     let mut awaited = Vec::new();
     let mut seen = BTreeSet::new();
-    for message in &messages {
+    for message in messages {
         match message {
             Message::Result(result) => {
                 assert_eq!(awaited.pop(), Some(result.call), "{messages:#?}");

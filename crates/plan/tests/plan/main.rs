@@ -1,0 +1,12 @@
+//! Checks, plans and reviews, through a real gate.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod checklists;
+mod checkpoints;
+mod claims;
+mod judges;
+mod moves;
+mod reviews;
+mod support;
+mod workspaces;
