@@ -1,5 +1,6 @@
 //! Running a child to its end, in bounded memory.
 
+use std::future::pending;
 use std::io;
 use std::pin::pin;
 use std::process::ExitStatus;
@@ -7,9 +8,10 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::ChildStdin;
-use tokio::time::timeout;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 
-use crate::Child;
+use crate::{Bounds, Child, Cutoff};
 
 const STDERR_TAIL_BYTES: usize = 4096;
 
@@ -27,6 +29,8 @@ pub struct Finished {
     pub stdout: Excerpt,
     /// The last 4 KiB of its standard error.
     pub stderr: Excerpt,
+    /// Why it was cut short, if [`Child::finish_within`] did that. The status may still be success.
+    pub cutoff: Option<Cutoff>,
 }
 
 /// The part of a stream that was kept. A cut may fall inside a character.
@@ -71,31 +75,107 @@ impl Child {
     ///
     /// Output past the cap is read and dropped, so the cap never changes what the program does.
     /// Dropping the future kills the group.
-    pub async fn finish(mut self, input: &[u8], max_stdout_bytes: usize) -> io::Result<Finished> {
+    pub async fn finish(self, input: &[u8], max_stdout_bytes: usize) -> io::Result<Finished> {
+        (self.converse(input, max_stdout_bytes, || {}, pending(), Duration::ZERO)).await
+    }
+
+    /// As [`finish`](Self::finish), but the program is cut short once it passes one of `bounds` or
+    /// `stop` resolves. Its group then gets `SIGTERM`, and after the grace period `SIGKILL`.
+    ///
+    /// ```
+    /// # use std::{future::pending, time::Duration};
+    /// # use stepgate_process::{Bounds, Cutoff, Program};
+    /// # #[tokio::main]
+    /// # async fn main() -> std::io::Result<()> {
+    /// let bounds = Bounds::new(Duration::from_secs(60), 4);
+    /// let finished = Program::new("yes").spawn()?.finish_within(b"", bounds, pending()).await?;
+    /// assert_eq!(finished.cutoff, Some(Cutoff::Flood));
+    /// assert_eq!(finished.stdout.bytes(), b"y\ny\n");
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn finish_within(
+        self,
+        input: &[u8],
+        bounds: Bounds,
+        stop: impl Future<Output = ()>,
+    ) -> io::Result<Finished> {
+        let flood = Notify::new();
+        let cut = async {
+            tokio::select! {
+                () = stop => Cutoff::Requested,
+                () = flood.notified() => Cutoff::Flood,
+                () = sleep(bounds.time) => Cutoff::Timeout,
+            }
+        };
+        let (cap, on_excess) = (bounds.max_stdout_bytes, || flood.notify_one());
+        let mut finished = (self.converse(input, cap, on_excess, cut, bounds.grace)).await?;
+        // A flood counts even if the program ended before it could be stopped.
+        if finished.stdout.dropped > 0 {
+            finished.cutoff.get_or_insert(Cutoff::Flood);
+        }
+        Ok(finished)
+    }
+
+    async fn converse(
+        mut self,
+        input: &[u8],
+        max_stdout_bytes: usize,
+        on_excess: impl Fn(),
+        cut: impl Future<Output = Cutoff>,
+        grace: Duration,
+    ) -> io::Result<Finished> {
         let (mut stdout, mut stderr) = (Excerpt::default(), Excerpt::default());
         let pipes = (self.stdin.take(), self.stdout.take(), self.stderr.take());
-        {
-            let mut exchange = pin!(async {
-                tokio::try_join!(
-                    feed(pipes.0, input),
-                    drain(pipes.1, |chunk| stdout.keep_first(max_stdout_bytes, chunk)),
-                    drain(pipes.2, |chunk| stderr.keep_last(STDERR_TAIL_BYTES, chunk)),
-                )
-                .map(drop)
-            });
+        let keep_stdout = |chunk: &[u8]| {
+            stdout.keep_first(max_stdout_bytes, chunk);
+            if stdout.dropped > 0 {
+                on_excess();
+            }
+        };
+        let exchange = async {
+            tokio::try_join!(
+                feed(pipes.0, input),
+                drain(pipes.1, keep_stdout),
+                drain(pipes.2, |chunk| stderr.keep_last(STDERR_TAIL_BYTES, chunk)),
+            )
+            .map(drop)
+        };
+        let cutoff = {
+            let mut ending = pin!(self.end_after(exchange));
             tokio::select! {
-                exchanged = &mut exchange => exchanged?,
-                exited = self.exited() => {
-                    exited?;
-                    timeout(LINGER, exchange).await.unwrap_or(Ok(()))?;
+                biased;
+                ended = &mut ending => ended.map(|()| None)?,
+                cutoff = cut => {
+                    self.terminate();
+                    timeout(grace, ending).await.unwrap_or(Ok(()))?;
+                    // Before the pipes close, or a writer might die of that instead.
+                    self.kill();
+                    Some(cutoff)
                 }
             }
-        }
+        };
         Ok(Finished {
             status: self.wait().await?,
             stdout,
             stderr,
+            cutoff,
         })
+    }
+
+    /// Waits until the leader has ended, and `exchange` has too or has had its moment.
+    async fn end_after(&self, exchange: impl Future<Output = io::Result<()>>) -> io::Result<()> {
+        let mut exchange = pin!(exchange);
+        tokio::select! {
+            exchanged = &mut exchange => {
+                exchanged?;
+                self.exited().await
+            }
+            exited = self.exited() => {
+                exited?;
+                timeout(LINGER, exchange).await.unwrap_or(Ok(()))
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
@@ -13,7 +14,8 @@ use tokio::signal::unix::{SignalKind, signal};
 /// this is dropped. A process that is meant to stay must leave the group, as `setsid` does. Being
 /// in its own group, the program does not get the terminal's Ctrl-C.
 ///
-/// Either give it all its input with [`finish`](Self::finish), or take the pipes and converse.
+/// Either give it all its input with [`finish`](Self::finish) or
+/// [`finish_within`](Self::finish_within), or take the pipes and converse.
 #[derive(Debug)]
 pub struct Child {
     /// The program's standard input. Dropping it closes it.
@@ -47,11 +49,22 @@ impl Child {
     /// Has the group killed even if this process is killed outright. That costs a second, idle
     /// process in the group, which waits for a pipe that only this process holds open.
     pub fn tether(&mut self) -> io::Result<()> {
+        self.watch("")
+    }
+
+    /// As [`tether`](Self::tether), but the group first gets `SIGTERM` and then `grace`, rounded up
+    /// to seconds. That is for a program that has children in other groups to stop.
+    pub fn tether_with_grace(&mut self, grace: Duration) -> io::Result<()> {
+        let seconds = grace.as_millis().div_ceil(1000);
+        self.watch(&format!("kill -s TERM 0; sleep {seconds};"))
+    }
+
+    fn watch(&mut self, warning: &str) -> io::Result<()> {
         let group = self.id().ok_or_else(|| io::Error::other("it has ended"))?;
+        // It must outlast a TERM to the group, which the program may ignore.
+        let script = format!("trap '' TERM; read -r _; {warning} kill -s KILL 0");
         let mut watcher = Command::new("/bin/sh");
-        watcher
-            .args(["-c", "read -r _; kill -s KILL 0"])
-            .env_clear();
+        watcher.args(["-c", &script]).env_clear();
         watcher
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -69,9 +82,18 @@ impl Child {
 
     /// Sends `SIGKILL` to the whole group.
     pub fn kill(&self) {
+        self.signal(Signal::KILL);
+    }
+
+    /// Sends `SIGTERM` to the whole group.
+    pub(crate) fn terminate(&self) {
+        self.signal(Signal::TERM);
+    }
+
+    fn signal(&self, signal: Signal) {
         if let Some(group) = self.id() {
             // This fails only when nothing is left that we may signal.
-            let _ = kill_process_group(group, Signal::KILL);
+            let _ = kill_process_group(group, signal);
         }
     }
 

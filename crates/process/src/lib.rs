@@ -28,11 +28,13 @@
 #[cfg(not(unix))]
 compile_error!("stepgate-process needs Unix process groups; on Windows, use WSL");
 
+mod bounds;
 mod capture;
 mod child;
 mod program;
 mod tool;
 
+pub use bounds::{Bounds, Cutoff};
 pub use capture::{Excerpt, Finished};
 pub use child::Child;
 pub use program::Program;

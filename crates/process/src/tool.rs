@@ -115,6 +115,7 @@ fn describe(finished: &Finished) -> String {
         status,
         stdout,
         stderr,
+        ..
     } = finished;
     let mut message = match (status.code(), status.signal()) {
         (Some(code), _) => format!("exited with code {code}"),

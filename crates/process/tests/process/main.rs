@@ -1,6 +1,7 @@
 //! Real processes, on their own and as tools under a gate.
 #![cfg(test)]
 
+mod bounds;
 mod child;
 mod tool;
 
