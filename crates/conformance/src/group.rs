@@ -25,9 +25,9 @@ pub enum Group {
     Errors,
     /// Timeouts and cancels.
     ProcessControl,
-    /// Carrying out a task in a workspace. It has no checks yet, so it confirms nothing.
+    /// Carrying out a task in a workspace.
     TaskExecution,
-    /// Going on with an earlier task. It has no checks yet, so it confirms nothing.
+    /// Going on with an earlier task.
     Resume,
 }
 

@@ -1,4 +1,4 @@
-//! Grades a model adapter against what it [declares](stepgate_core::model::Declaration).
+//! Grades an adapter against what it [declares](stepgate_core::model::Declaration).
 //!
 //! A check needs one of three things. Some only read the declaration. Some need a provider that
 //! misbehaves on cue, which a [`Stage`] supplies. The rest reach the real provider, and run only
@@ -24,10 +24,16 @@
 //!
 //! For a protocol that [`Fakes`] does not speak, implement [`Stage`]. To run the live checks with no
 //! real provider, point the adapter at a fake one that answers with [`ideal_reply`].
+//!
+//! The adapter of a coding-agent CLI is a tool and not a model. It implements [`CliAdapter`], and
+//! [`Conformance::of_cli`] grades it on fake programs, in throwaway Git repositories.
 
+mod check;
 mod checks;
+mod cli;
 mod fakes;
 mod fault;
+mod grading;
 mod group;
 mod prompts;
 mod report;
@@ -37,6 +43,7 @@ mod trial;
 mod verdict;
 mod workspace;
 
+pub use cli::{CliAdapter, CliSetting, Dialect, FakeCli};
 pub use fakes::Fakes;
 pub use group::Group;
 pub use prompts::ideal_reply;

@@ -46,9 +46,9 @@ impl Outcome {
 pub enum Means {
     /// Only what the adapter says of itself.
     Declaration,
-    /// A provider that does as it is told, from a [`Stage`](crate::Stage).
+    /// A provider that does as it is told, from a [`Stage`](crate::Stage), or a fake CLI.
     Stage,
-    /// The adapter's own provider.
+    /// The adapter's own provider or program.
     Live,
 }
 
@@ -115,7 +115,7 @@ impl GroupReport {
         let outcome = match failed.or(skipped) {
             Some(worst) => worst.clone(),
             None if checks.is_empty() => {
-                Outcome::Skipped("this version has no checks for it".to_owned())
+                Outcome::Skipped("it has no checks for this kind of adapter".to_owned())
             }
             None => Outcome::Passed,
         };
@@ -154,12 +154,12 @@ pub struct Report {
 }
 
 impl Report {
-    /// The adapter's protocol or vendor.
+    /// The adapter's protocol, vendor or CLI.
     pub fn provider(&self) -> &str {
         &self.provider
     }
 
-    /// The model's name there.
+    /// The model's name there, or that of a CLI's tool.
     pub fn model(&self) -> &str {
         &self.model
     }

@@ -42,7 +42,7 @@ const PREREQUISITES: [(Capability, Capability); 4] = [
     (Capability::Resume, Capability::TaskExecution),
 ];
 
-fn identity(info: &ModelInfo, _: &Declaration) -> Checked {
+pub(crate) fn identity(info: &ModelInfo, _: &Declaration) -> Checked {
     for (what, name) in [("provider", &info.provider), ("model", &info.name)] {
         let is_name = !name.trim().is_empty() && !name.contains(char::is_control);
         require!(is_name, "{name:?} is no name for a {what}");
@@ -58,7 +58,7 @@ fn category(_: &ModelInfo, declared: &Declaration) -> Checked {
     Ok(())
 }
 
-fn capabilities(_: &ModelInfo, declared: &Declaration) -> Checked {
+pub(crate) fn capabilities(_: &ModelInfo, declared: &Declaration) -> Checked {
     for (capability, needed) in PREREQUISITES {
         let is_met = !declared.has(capability) || declared.has(needed);
         require!(is_met, "it declares {capability} without {needed}");
