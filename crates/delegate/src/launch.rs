@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path};
 
 use stepgate_core::ToolError;
-use stepgate_process::{Bounds, Child, Cutoff, Excerpt, Finished, Program};
+use stepgate_process::{Bounds, Child, CommandTool, Cutoff, Excerpt, Finished, Program};
 use tempfile::NamedTempFile;
 
 use crate::builder::Settings;
@@ -53,6 +53,7 @@ impl<'a> Launched<'a> {
         headless: &'a Headless,
         folder: &Path,
         session: Option<&SessionId>,
+        key: &str,
     ) -> io::Result<Self> {
         let mut options = Vec::new();
         let mut policy = None;
@@ -65,7 +66,10 @@ impl<'a> Launched<'a> {
         options.extend(settings.args.iter().cloned());
 
         let arguments = headless.arguments(settings.is_read_only, options, session);
-        let mut child = (program(settings).args(arguments).current_dir(folder)).spawn()?;
+        let program = program(settings)
+            .args(arguments)
+            .env(CommandTool::KEY_VARIABLE, key);
+        let mut child = program.current_dir(folder).spawn()?;
         child.tether_with_grace(settings.grace)?;
         Ok(Self {
             settings,

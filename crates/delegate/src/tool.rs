@@ -127,7 +127,8 @@ impl Tool for DelegateTool {
         let (admitted, assignment) = self.admit(&call, &credentials).await.map_err(refuse)?;
 
         let (folder, resumed) = (self.verifier.workspace().root(), admitted.resumed.as_ref());
-        let launched = Launched::start(settings, self.headless, folder, resumed.map(|it| &it.id));
+        let (session, key) = (resumed.map(|it| &it.id), call.idempotency_key());
+        let launched = Launched::start(settings, self.headless, folder, session, key);
         let program = settings.program.display();
         let input = admitted.request.input(settings.is_read_only);
         let ending = launched

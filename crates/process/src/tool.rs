@@ -9,7 +9,6 @@ use stepgate_core::{
 
 use crate::{Excerpt, Finished, Program};
 
-const IDEMPOTENCY_KEY: &str = "STEPGATE_IDEMPOTENCY_KEY";
 const QUOTED_STDOUT_BYTES: usize = 4096;
 
 /// A tool that runs a [`Program`] once for each call.
@@ -33,6 +32,10 @@ pub struct CommandTool {
 }
 
 impl CommandTool {
+    /// The environment variable that holds the call's idempotency key, and so also tells a program that
+    /// it is run for an agent.
+    pub const KEY_VARIABLE: &str = "STEPGATE_IDEMPOTENCY_KEY";
+
     /// Offers `program` as the tool that `spec` describes.
     pub fn new(spec: ToolSpec, program: Program) -> Self {
         Self {
@@ -62,7 +65,7 @@ impl Tool for CommandTool {
 
     async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
         let name = self.program.path().display();
-        let program = (self.program.clone()).env(IDEMPOTENCY_KEY, call.idempotency_key());
+        let program = (self.program.clone()).env(Self::KEY_VARIABLE, call.idempotency_key());
         let child = program.spawn().map_err(|error| {
             ToolError::failed(format!("`{name}` could not be started: {error}"))
         })?;

@@ -5,6 +5,8 @@ use serde::Deserialize;
 pub(super) struct Finding {
     pub(super) report: Report,
     pub(super) gated_run: Outcome,
+    /// It is tried through one adapter only.
+    pub(super) plan_cycle: Outcome,
 }
 
 /// What is read of `stepgate conformance --json`.
@@ -67,7 +69,10 @@ impl Finding {
     /// Each thing that failed, and what was seen.
     pub(super) fn failures(&self) -> impl Iterator<Item = (&str, &str)> {
         let checks = (self.report.checks()).map(|check| (check.id.as_str(), &check.outcome));
-        let all = checks.chain([("gated run", &self.gated_run)]);
+        let all = checks.chain([
+            ("gated run", &self.gated_run),
+            ("plan cycle", &self.plan_cycle),
+        ]);
         all.filter_map(|(name, outcome)| match outcome {
             Outcome::Failed { detail } => Some((name, detail.as_str())),
             _ => None,

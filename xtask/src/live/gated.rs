@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::project::Project;
 
+pub(super) const CONFIG: &str = include_str!("refunds.toml");
 const RUN: &str = "live";
 const GOAL: &str = "Refund 40 dollars on order A17.";
 
@@ -22,7 +23,7 @@ pub(super) fn run(project: &Project) -> Result<()> {
 
     project.stepgate(&["approve", RUN, "--hash", hash, "--by", "xtask"])?;
     ensure!(
-        project.refunds()?.is_empty(),
+        project.ledger()?.is_empty(),
         "the refund was paid before the run was resumed"
     );
 
@@ -32,7 +33,7 @@ pub(super) fn run(project: &Project) -> Result<()> {
         "after the approval {}",
         describe(&resumed)
     );
-    let paid = project.refunds()?;
+    let paid = project.ledger()?;
     ensure!(
         matches!(&paid[..], [only] if only == args),
         "{args} was approved, and {} was paid",
@@ -47,7 +48,7 @@ pub(super) fn run(project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn describe(run: &Value) -> String {
+pub(super) fn describe(run: &Value) -> String {
     let clues = ["waiting_for", "reason", "last_error", "result"].map(|field| (field, &run[field]));
     let given = clues.iter().filter(|(_, value)| !value.is_null());
     let clues: String = given

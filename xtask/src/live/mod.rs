@@ -5,6 +5,7 @@
 mod finding;
 mod gated;
 mod page;
+mod planned;
 mod project;
 
 use std::path::{Path, PathBuf};
@@ -58,12 +59,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut findings = Vec::new();
     for (provider, path) in ADAPTERS {
         let project = Project::new(&binary)?;
-        project.configure(provider, model, &format!("{url}{path}"))?;
+        project.configure(gated::CONFIG, provider, model, &format!("{url}{path}"))?;
         // The native probe speaks for the server. Once it has found the model, another that does
         // not is at fault.
         let is_live = findings.first().is_none_or(Finding::was_live);
         eprintln!("Grading the {provider} adapter");
         findings.push(try_adapter(&project, is_live)?);
+    }
+    if let Some(native) = findings.first_mut() {
+        native.plan_cycle = outcome(native.was_live(), || {
+            eprintln!("Trying a plan cycle");
+            let project = Project::new(&binary)?;
+            project.configure(planned::CONFIG, ADAPTERS[0].0, model, &url)?;
+            planned::run(&project)
+        });
     }
     print!("{}", page::write(&url, model, &findings));
     ensure!(finding::all_is_well(&findings), "not every check passed");
@@ -90,14 +99,21 @@ fn try_adapter(project: &Project, is_live: bool) -> Result<Finding> {
         false => &["conformance"],
     };
     let report = Report::deserialize(project.stepgate(command)?)?;
-    let gated_run = match report.was_live().then(|| gated::run(project)) {
+    Ok(Finding {
+        gated_run: outcome(report.was_live(), || gated::run(project)),
+        plan_cycle: Outcome::NotApplicable,
+        report,
+    })
+}
+
+fn outcome(is_live: bool, trial: impl FnOnce() -> Result<()>) -> Outcome {
+    match is_live.then(trial) {
         None => Outcome::Skipped,
         Some(Ok(())) => Outcome::Passed,
         Some(Err(fault)) => Outcome::Failed {
             detail: format!("{fault:#}"),
         },
-    };
-    Ok(Finding { report, gated_run })
+    }
 }
 
 #[cfg(test)]

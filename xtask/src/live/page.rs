@@ -58,6 +58,7 @@ fn rows(findings: &[Finding]) -> Vec<Vec<String>> {
     }
     rows.extend([
         row("gated run", &|found| word(&found.gated_run)),
+        row("plan cycle", &|found| word(&found.plan_cycle)),
         row("checks that need no server", &tally_of_the_rest),
         row("verdict", &|found| found.report.verdict.clone()),
     ]);
@@ -120,6 +121,7 @@ mod tests {
         Finding {
             report: serde_json::from_value(report).unwrap(),
             gated_run: serde_json::from_value(live).unwrap(),
+            plan_cycle: Outcome::NotApplicable,
         }
     }
 
@@ -136,6 +138,7 @@ small on Ollama 1.0 at http://127.0.0.1:1
 | -------------------------- | ------ | ------ |
 | a.b                        | passed | FAILED |
 | gated run                  | passed | FAILED |
+| plan cycle                 | n/a    | n/a    |
 | checks that need no server | 1 of 1 | 1 of 1 |
 | verdict                    | some   | some   |
 

@@ -8,8 +8,6 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// All of the config but the keys that name the model.
-const CONFIG: &str = include_str!("stepgate.toml");
 const LEDGER: &str = "ledger";
 
 pub(super) struct Project<'a> {
@@ -23,8 +21,15 @@ impl<'a> Project<'a> {
         Ok(Self { binary, folder })
     }
 
-    pub(super) fn configure(&self, provider: &str, model: &str, base_url: &str) -> Result<()> {
-        let mut config = CONFIG.to_owned();
+    /// `config` has all but the keys that name the model.
+    pub(super) fn configure(
+        &self,
+        config: &str,
+        provider: &str,
+        model: &str,
+        base_url: &str,
+    ) -> Result<()> {
+        let mut config = config.to_owned();
         for (key, text) in [
             ("provider", provider),
             ("name", model),
@@ -53,8 +58,8 @@ impl<'a> Project<'a> {
             .with_context(|| format!("`{shown}` gave no result ({})", output.status))
     }
 
-    /// The arguments of each refund that the tool has paid.
-    pub(super) fn refunds(&self) -> Result<Vec<Value>> {
+    /// The arguments of each call that its tool has carried out.
+    pub(super) fn ledger(&self) -> Result<Vec<Value>> {
         let ledger = fs::read(self.folder.path().join(LEDGER))?;
         let entries = serde_json::Deserializer::from_slice(&ledger).into_iter();
         Ok(entries.collect::<Result<_, _>>()?)

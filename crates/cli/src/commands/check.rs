@@ -131,6 +131,7 @@ impl Check {
             .unmet_needs()
             .into_iter()
             .chain(config.lacks_of(&verifier).await)
+            .chain(config.missing_delegates().await?)
             .chain(subagents.warnings())
             .chain(config.warnings_of(&policy));
         let exposure = config.check_custody(&database).err();

@@ -5,6 +5,8 @@ use stepgate_core::{
     AfterRejection, Answer, ApprovalId, ApprovalView, Digest, Json, Operator, Output, Resolution,
     RunId, RunSummary,
 };
+use stepgate_plan::Check;
+use stepgate_process::CommandTool;
 
 use super::flags::Actor;
 use super::report::{Report, pending};
@@ -213,11 +215,7 @@ impl Resolve {
 /// Stops a tool or a check that runs commands for the agent from using a person's controls by way of
 /// this program. It is no sandbox: a tool that can write the database can do anything.
 pub(super) fn refuse_tools() -> Result<()> {
-    let mut marks = [
-        "STEPGATE_IDEMPOTENCY_KEY",
-        stepgate_plan::Check::NAME_VARIABLE,
-    ]
-    .into_iter();
+    let mut marks = [CommandTool::KEY_VARIABLE, Check::NAME_VARIABLE].into_iter();
     match marks.find(|name| std::env::var_os(name).is_some()) {
         Some(mark) => Err(Failure::error(format!(
             "a tool cannot decide an approval or control a run, and {mark} says that this is one"

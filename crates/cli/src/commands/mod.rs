@@ -289,7 +289,7 @@ enum Command {
     #[command(after_help = examples!("stepgate debug", "stepgate debug --live"))]
     Debug(debug::Debugging),
 
-    /// Grade a model's adapter against what it declares
+    /// Grade the adapter of a model or a coding CLI against what it declares
     ///
     /// Without --live nothing leaves this machine: the adapter meets fake providers that misbehave,
     /// and the checks that would reach the real one are skipped. A skip never confirms production.

@@ -1,4 +1,4 @@
-//! The config's agent, with all that comes with it: sub-agents, checks, and their tools and models.
+//! The config's agent, with all that comes with it: sub-agents, delegates, checks, and their tools and models.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use stepgate_agent::{ModelAgent, OnText, Team};
 use stepgate_core::model::{Model, Price};
 use stepgate_core::{GateBuilder, Policy, Tool, ToolSpec};
+use stepgate_delegate::Delegate;
 use stepgate_plan::Verifier;
 use stepgate_testkit::MockModel;
 
@@ -27,10 +28,13 @@ pub(super) enum Cast {
 pub(crate) struct Crew {
     pub(crate) team: Arc<Team>,
     pub(crate) verifier: Verifier,
+    delegates: Vec<Delegate>,
 }
 
 impl Crew {
     pub(super) fn install(&self, gate: GateBuilder, policy: impl Policy) -> GateBuilder {
+        let delegates = self.delegates.iter();
+        let gate = gate.tools(delegates.filter_map(|it| it.tool(self.verifier.clone())));
         self.team.install(self.verifier.install(gate, policy))
     }
 
@@ -80,6 +84,7 @@ impl Config {
         Ok(Crew {
             team: Arc::new(self.team(lead, cast)?),
             verifier,
+            delegates: self.delegates()?,
         })
     }
 

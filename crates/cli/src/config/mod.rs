@@ -5,6 +5,7 @@ mod checks;
 mod command;
 mod crew;
 mod custody;
+mod delegate;
 mod gate;
 mod group;
 mod limits;
@@ -47,6 +48,7 @@ use crate::database::Database;
 use checks::{CheckTable, PlanTable, WorkspaceTable};
 pub(crate) use crew::Crew;
 pub(crate) use custody::reached_by;
+use delegate::DelegateTable;
 use limits::LimitsTable;
 use mcp::ServerTable;
 pub(crate) use model::{ModelTable, Purpose, staged_settings};
@@ -100,6 +102,8 @@ struct File {
     check: Vec<CheckTable>,
     #[serde(default)]
     workspace: WorkspaceTable,
+    #[serde(default)]
+    delegate: BTreeMap<Spanned<String>, DelegateTable>,
     plan: Option<PlanTable>,
     context: Option<ContextTable>,
     #[serde(default)]
@@ -163,6 +167,7 @@ impl Config {
         let config = Self { source, file };
         config
             .check_servers()
+            .and_then(|()| config.check_delegates())
             .and_then(|()| config.check_scopes())
             .and_then(|()| config.check_console())?;
         Ok(config)
@@ -245,9 +250,10 @@ impl Config {
             .tools
             .iter()
             .map(|(name, tool)| tool.spec(name, &self.source));
-        commands
-            .chain(self.pinned_specs()?.into_iter().map(Ok))
-            .collect()
+        let delegates = self.delegates()?;
+        let others =
+            (self.pinned_specs()?.into_iter()).chain(delegates.iter().filter_map(|it| it.spec()));
+        commands.chain(others.map(Ok)).collect()
     }
 
     pub(crate) fn secrets(&self) -> Secrets {
@@ -290,12 +296,16 @@ impl Config {
         self.model_table(profile)?.build(&self.source, purpose)
     }
 
-    /// The suite for `[models.NAME]`, or for `[model]` with no name or with that of its model.
+    /// The suite for `[delegate.NAME]` or `[models.NAME]`, or for `[model]` with no name or with that of
+    /// its model.
     pub(crate) fn conformance(
         &self,
         name: Option<&str>,
         live: bool,
     ) -> Result<Conformance, ConfigError> {
+        if let Some((name, table)) = name.and_then(|name| self.file.delegate.get_key_value(name)) {
+            return Ok(Conformance::of_cli(table.build(name, &self.source)?).live(live));
+        }
         let own = self.model().and_then(ModelTable::name);
         let profile = name.filter(|&name| self.file.models.contains_key(name) || own != Some(name));
         self.model_table(profile)?.conformance(&self.source, live)

@@ -7,8 +7,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-use stepgate_plan::{Verifier, Workspace};
+use stepgate_plan::{Snapshot, Verifier, Workspace};
 
 pub(crate) use state::{Changes, Files, State};
 
@@ -77,12 +76,12 @@ impl<'a> Repository<'a> {
         let workspace = self.verifier.workspace();
         // No pattern of the operator's may hide these.
         let unfiltered = Workspace::new(&self.root);
-        let mut protected = files(unfiltered.snapshot_of(self.always_protected()?).await?)?;
-        protected.extend(files(workspace.protected().await?)?);
+        let mut protected = files(unfiltered.snapshot_of(self.always_protected()?).await?);
+        protected.extend(files(workspace.protected().await?));
         Ok(State {
             head,
-            inside: files(workspace.snapshot_of(inside).await?)?,
-            outside: files(workspace.snapshot_of(outside).await?)?,
+            inside: files(workspace.snapshot_of(inside).await?),
+            outside: files(workspace.snapshot_of(outside).await?),
             protected,
         })
     }
@@ -126,7 +125,6 @@ impl Drop for Repository<'_> {
     }
 }
 
-/// A snapshot's stored form is this map, which can be merged and looked into.
-fn files(snapshot: stepgate_plan::Snapshot) -> io::Result<Files> {
-    Ok(serde_json::from_value(json!(snapshot))?)
+fn files(snapshot: Snapshot) -> Files {
+    (snapshot.files().map(|(path, hash)| (path.to_owned(), hash))).collect()
 }

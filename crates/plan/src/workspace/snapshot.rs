@@ -69,9 +69,9 @@ impl Snapshot {
             .collect()
     }
 
-    /// How many files it has.
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// Each file's path and hash, in order.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = (&str, Digest)> {
+        self.0.iter().map(|(name, digest)| (name.as_str(), *digest))
     }
 
     /// Whether it has none.

@@ -1,4 +1,4 @@
-//! `conformance`: grading the adapter of a model in the config.
+//! `conformance`: grading the adapter of a model or a coding CLI in the config.
 
 mod mock;
 mod scorecard;
@@ -13,9 +13,10 @@ use crate::terminal::{self, Signals};
 
 #[derive(Debug, Args)]
 pub(super) struct Grade {
-    /// A profile of the config, or `mock`, which needs nothing [default: the config's model]
+    /// A profile or a delegate of the config, or `mock`, which needs nothing [default: the config's model]
     name: Option<String>,
-    /// Also run the checks that reach the provider: about a dozen short requests, which it may bill
+    /// Also run the checks that reach the provider: about a dozen short requests, or five small
+    /// jobs for a coding CLI, which it may bill
     #[arg(long)]
     live: bool,
 }
