@@ -1,6 +1,6 @@
 //! A run at work, on stderr: what the agent says as it says it, and each call as it ends.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::time::Instant;
 
@@ -30,6 +30,7 @@ pub(crate) struct Progress {
     latest: Option<(Run, Instant)>,
     frame: usize,
     shown: HashMap<(RunId, CallId), CallStatus>,
+    spawned: HashSet<(RunId, CallId)>,
     /// The children that are at work, as they last stood.
     children: HashMap<RunId, Run>,
     /// Whether any of the reply to the current request has been shown.
@@ -49,6 +50,7 @@ impl Progress {
             latest: None,
             frame: 0,
             shown: HashMap::new(),
+            spawned: HashSet::new(),
             children: HashMap::new(),
             has_streamed: false,
             streamed_step: None,
@@ -77,7 +79,20 @@ impl Progress {
         if let Event::DecisionRefused(refused) = &entry.event {
             self.show_of(&run, |_| step::setback(&refused.feedback));
         } else if let Event::RunEnded(_) = &entry.event {
-            self.show_of(&run, |_| run::ending(&run.summary()));
+            let summary = run.summary();
+            let result = |columns| {
+                run.result().map(|_| {
+                    Line::new(Tone::Faint, &summary.result)
+                        .indented(2)
+                        .clipped(columns)
+                })
+            };
+            self.show_of(&run, |columns| {
+                run::ending(&summary)
+                    .into_iter()
+                    .chain(result(columns))
+                    .collect()
+            });
         } else if let Some(call) = entry.event.call().and_then(|id| run.call(id)) {
             self.call(&run, call);
         }
@@ -211,7 +226,9 @@ impl Progress {
         let before = self
             .shown
             .insert((run.id().clone(), call.id()), call.status());
-        if before != Some(call.status()) && !is_under_way {
+        let has_spawned =
+            call.child().is_some() && self.spawned.insert((run.id().clone(), call.id()));
+        if has_spawned || (before != Some(call.status()) && !is_under_way) {
             self.show_of(run, |columns| step::call(&run.view_call(call), columns));
         }
     }

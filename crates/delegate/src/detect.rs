@@ -10,7 +10,6 @@ use stepgate_core::model::Detection;
 use stepgate_process::Bounds;
 
 use crate::builder::Settings;
-use crate::credentials::Credentials;
 use crate::launch::{mishap, program};
 
 const BOUNDS: Bounds = Bounds::new(Duration::from_secs(20), 64 << 10);
@@ -47,7 +46,9 @@ async fn version(settings: &Settings) -> Result<String, String> {
     if let Some(mishap) = mishap(&finished) {
         return Err(mishap);
     }
-    let stdout = Credentials::of(settings).mask(&String::from_utf8_lossy(finished.stdout.bytes()));
+    let stdout = program(settings)
+        .credentials()
+        .mask(&String::from_utf8_lossy(finished.stdout.bytes()));
     let version = stdout.lines().map(str::trim).find(|line| !line.is_empty());
     (version.map(str::to_owned)).ok_or_else(|| "printed nothing".to_owned())
 }

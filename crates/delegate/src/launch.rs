@@ -6,12 +6,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path};
 
 use stepgate_core::ToolError;
-use stepgate_process::{Bounds, Child, CommandTool, Cutoff, Excerpt, Finished, Program};
+use stepgate_process::{
+    Bounds, Child, CommandTool, Credentials, Cutoff, Excerpt, Finished, Program,
+};
 use tempfile::NamedTempFile;
 
 use crate::builder::Settings;
 use crate::cli::{Closing, Headless, SessionId};
-use crate::credentials::Credentials;
 
 const MAX_ERROR_BYTES: usize = 4096;
 

@@ -47,7 +47,7 @@ mod builder;
 mod cli;
 #[cfg(feature = "conformance")]
 mod conformance;
-mod credentials;
+
 mod delegate;
 mod detect;
 mod error;

@@ -7,10 +7,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stepgate_core::{CallId, Digest, Note, Run};
+use stepgate_process::Credentials;
 
 use crate::builder::Settings;
 use crate::cli::SessionId;
-use crate::credentials::Credentials;
 use crate::judge::listed;
 use crate::repository::{Changes, Files, State};
 use crate::{Cli, Verdict};

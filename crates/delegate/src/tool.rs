@@ -1,15 +1,15 @@
 //! One gated call: look, run the CLI, look again, and say what came of it.
 
-use serde_json::json;
-use stepgate_core::{Invocation, Output, Reply, Tool, ToolError, ToolSpec, async_trait};
+use serde_json::{Value, json};
+use stepgate_core::{Invocation, Note, Output, Reply, Tool, ToolError, ToolSpec, async_trait};
 use stepgate_plan::{Assignment, Verifier};
+use stepgate_process::Credentials;
 
 use crate::Verdict;
 use crate::assess::{Assessment, Scene};
 use crate::builder::Settings;
 use crate::cli::Headless;
-use crate::credentials::Credentials;
-use crate::launch::{Ending, Launched};
+use crate::launch::{Ending, Launched, program};
 use crate::record::{Record, Session, Tampered};
 use crate::repository::{Repository, State};
 use crate::request::{self, Request};
@@ -64,6 +64,10 @@ impl DelegateTool {
         credentials: &Credentials,
     ) -> Result<(Admitted<'_>, Option<Assignment>), String> {
         let (run, settings) = (call.run(), &self.settings);
+        // What was tampered with, and how the protected files began, are in the root's notes alone.
+        if run.parent().is_some() {
+            return Err("Only a root run can delegate, and this is a child run.".to_owned());
+        }
         let request: Request = call.args().decode().map_err(|error| error.to_string())?;
         let unusable = |error| format!("The workspace's Git repository cannot be used: {error}");
         let held = Repository::hold(
@@ -122,7 +126,7 @@ impl Tool for DelegateTool {
 
     async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
         let settings = &self.settings;
-        let credentials = Credentials::of(settings);
+        let credentials = program(settings).credentials();
         let refuse = |why: String| ToolError::failed(credentials.mask(&why));
         let (admitted, assignment) = self.admit(&call, &credentials).await.map_err(refuse)?;
 
@@ -160,10 +164,23 @@ impl Tool for DelegateTool {
             (admitted.tampered).note_after(&admitted.before, &found.changes, &credentials);
         let earlier = admitted.request.resume;
         let notes = (found.notes.into_iter())
-            .map(|note| credentials.mask_evidence(note))
+            .map(|note| mask_evidence(note, &credentials))
             .chain([record.note(call.id())])
             .chain(earlier.map(|earlier| Record::Resumed { by: call.id() }.note(earlier)))
             .chain(tampered);
         Ok(notes.fold(result.into(), Reply::with_note))
     }
+}
+
+/// A check may print a file into which the CLI wrote a value. Only what checks print is masked: the
+/// rest of a note is names, which must stay as they are.
+fn mask_evidence(mut note: Note, credentials: &Credentials) -> Note {
+    let mut value = note.value.value().clone();
+    for field in ["output", "report"] {
+        if let Some(Value::String(text)) = value.get_mut(field) {
+            *text = credentials.mask(text);
+        }
+    }
+    note.value = value.into();
+    note
 }

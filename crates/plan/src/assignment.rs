@@ -29,11 +29,14 @@ pub struct Checked {
 }
 
 impl Verifier {
-    /// Under a plan, `task` must name one that is [`doing`](TaskState::Doing). Otherwise, and in a
-    /// child run, there must be none.
+    /// Under a plan, `task` must name one that is [`doing`](TaskState::Doing). Otherwise there must
+    /// be none. Only a root run has checks to verify work by.
     pub fn assign(&self, run: &Run, task: Option<&str>) -> Result<Assignment, Refused> {
         let record = self.record_of(run)?;
-        let has_plan = run.parent().is_none() && record.terms.iter().any(|it| it.mode.is_some());
+        if run.parent().is_some() {
+            refuse!("The plan and the checks belong to the run that started this one.");
+        }
+        let has_plan = record.terms.iter().any(|it| it.mode.is_some());
         let (task, mut checks) = match task {
             None if has_plan => refuse!("Name the task of the plan that this is for."),
             None => (None, Vec::new()),
@@ -50,7 +53,7 @@ impl Verifier {
                 (Some(task), record.checks_of(slice))
             }
         };
-        if checks.is_empty() {
+        if checks.iter().all(|name| record.added.contains_key(name)) {
             checks = record.command_checks();
         }
         Ok(Assignment {
@@ -68,7 +71,7 @@ impl Assignment {
         self.task.as_ref()
     }
 
-    /// Runs the checks of the task's slice, or if that has none, every command.
+    /// Runs the checks of the task's slice, or if that has none of the operator's, every command.
     pub async fn check(self, call: &Invocation) -> io::Result<Checked> {
         let occasion = Occasion::of(call);
         let round = Round::run(&self.verifier, &self.record, &self.checks, occasion).await?;

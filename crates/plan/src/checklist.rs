@@ -85,7 +85,59 @@ fn read(file: &Path) -> io::Result<Vec<Item>> {
     let text = String::from_utf8(bytes);
     let text = text.map_err(|_| fault(file, "it is not UTF-8: save it as UTF-8"))?;
     let body = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text);
-    Ok(items(body, text.len() - body.len()))
+    let items = items(body, text.len() - body.len());
+    match near_miss(body, text.len() - body.len(), &items) {
+        Some(line) => Err(fault(
+            file,
+            format!(
+                "line {line} looks like a task, but is not one: write `- [ ] Text` or `- [x] Text`"
+            ),
+        )),
+        None => Ok(items),
+    }
+}
+
+/// The first line, outside code and HTML, that has a bullet and a box which Markdown does not take for
+/// one. Passing over it would drop a task unseen.
+fn near_miss(markdown: &str, offset: usize, items: &[Item]) -> Option<usize> {
+    let quoted = Parser::new(markdown)
+        .into_offset_iter()
+        .filter_map(|(event, span)| {
+            matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock)).then_some(span)
+        });
+    let mut spans = quoted.peekable();
+    let mut marks = items.iter().map(|item| item.mark - offset).peekable();
+    let mut end = 0;
+    let is_missed = |line: &str| {
+        let start = end;
+        end += line.len();
+        while spans.next_if(|span| span.end <= start).is_some() {}
+        let is_task = std::iter::from_fn(|| marks.next_if(|mark| *mark < end)).count() > 0;
+        let is_quoted = spans.peek().is_some_and(|span| span.start < end);
+        !is_task && !is_quoted && looks_like_a_task(line)
+    };
+    markdown
+        .split_inclusive('\n')
+        .position(is_missed)
+        .map(|index| index + 1)
+}
+
+fn looks_like_a_task(line: &str) -> bool {
+    let line = line
+        .trim_start()
+        .trim_start_matches(|c: char| c.is_ascii_digit());
+    let in_box = || {
+        let (mark, rest) = line
+            .strip_prefix(['-', '*', '+', '.', ')'])?
+            .trim_start()
+            .strip_prefix('[')?
+            .split_once(']')?;
+        let is_link = rest.starts_with(['(', '[', ':']) || rest.trim().is_empty();
+        (!is_link).then_some(mark.trim())
+    };
+    in_box().is_some_and(|mark| {
+        mark.chars().count() <= 1 && !mark.starts_with(|c: char| c.is_ascii_digit())
+    })
 }
 
 fn items(markdown: &str, offset: usize) -> Vec<Item> {

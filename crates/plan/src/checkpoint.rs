@@ -10,10 +10,10 @@ use stepgate_core::{
 };
 
 use crate::plan::Rewrite;
-use crate::prompts::{PLAN_SET, PLAN_TASK};
+use crate::prompts::{CHECK_RUN, PLAN_SET, PLAN_TASK};
 use crate::record::{self, Record, Setback};
 use crate::text::words;
-use crate::tools::Move;
+use crate::tools::{Move, Run};
 use crate::{TaskState, Verifier};
 
 words! {
@@ -77,7 +77,8 @@ impl<P: Policy> Policy for Checkpoints<P> {
             (record.terms.as_ref()).is_some_and(|terms| terms.checkpoints.contains(checkpoint))
         };
         // Or the agent could do all the work first, and ask about the plan afterwards.
-        let is_work = request.tool().recovery() != Recovery::NotesOnly;
+        let is_work =
+            request.tool().recovery() != Recovery::NotesOnly || runs_its_own(request, &record);
         let is_planned = record.tasks.values().any(|it| it.state == TaskState::Doing);
         if is_work && !is_planned && [Checkpoint::Plan, Checkpoint::Slice].iter().any(asks_at) {
             let why = format!(
@@ -160,6 +161,15 @@ impl<P> Checkpoints<P> {
         }
         due
     }
+}
+
+/// Whether the call runs a command of the agent's before any gate would.
+fn runs_its_own(request: &PolicyInput<'_>, record: &Record) -> bool {
+    let is_chosen = |name: &String| {
+        let asked = request.args().decode::<Run>();
+        asked.is_ok_and(|Run { names }| names.is_empty() || names.contains(name))
+    };
+    request.tool().name() == CHECK_RUN && record.added.keys().any(is_chosen)
 }
 
 /// Whether a person has let another call go ahead since `setback`. The call in hand does not count,

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use stepgate_core::{
-    AgentInput, BoxError, CompletionCheck, Json, Note, Review, Run, Verdict, async_trait,
+    AgentInput, ApprovalStatus, BoxError, CompletionCheck, Json, Note, Review, Run, Step, Verdict,
+    async_trait,
 };
 
 use crate::check::{Occasion, Round, tampering};
@@ -114,6 +115,7 @@ impl Verifier {
             let round = Round {
                 evidence: passes.into_iter().cloned().collect(),
                 tampered: tampering(workspace, record, run).await?,
+                workspace: None,
             };
             return Ok((round, Vec::new()));
         }
@@ -159,11 +161,15 @@ impl Verifier {
         let changed = self.changed_since(record);
         let asks =
             (record.terms.as_ref()).is_some_and(|it| it.checkpoints.contains(&Checkpoint::End));
-        if changed.is_empty() {
+        let needs_nobody = changed.is_empty() && !asks;
+        let mut asked = run.last_step().into_iter().flat_map(Step::approvals);
+        if needs_nobody
+            || asked.any(|it| it.call().is_none() && it.status() == ApprovalStatus::Granted)
+        {
             self.tick_all(record).await?;
-            if !asks {
-                return Ok(Verdict::allow());
-            }
+        }
+        if needs_nobody {
+            return Ok(Verdict::allow());
         }
         let reason = match changed.is_empty() {
             true => Checkpoint::End.reason().to_owned(),
@@ -192,7 +198,11 @@ impl Verifier {
             })
             .map(|(name, _)| name.clone());
         let protects_others = !began.protected.is_empty() && began.protected != now.protected;
-        (checks.chain(protects_others.then(|| "the protected files".to_owned()))).collect()
+        let others = [
+            protects_others.then_some("the protected files"),
+            (began.workspace != now.workspace).then_some("the workspace"),
+        ];
+        (checks.chain(others.into_iter().flatten().map(str::to_owned))).collect()
     }
 
     async fn tick_all(&self, record: &Record) -> Result<(), BoxError> {
@@ -220,6 +230,6 @@ fn unfinished(record: &Record) -> Option<String> {
 pub(crate) fn over_the_limit(max_replans: u32) -> String {
     format!(
         "the agent has rewritten its plan or been sent back more than {max_replans} times \
-         (max_replans): look at its plan, then steer it and resume, or cancel"
+         (max_replans): look at its plan, then resume or cancel it"
     )
 }

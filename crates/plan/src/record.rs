@@ -46,11 +46,13 @@ pub(crate) struct Terms {
     pub(crate) checkpoints: BTreeSet<Checkpoint>,
     pub(crate) checks: BTreeMap<String, Mandatory>,
     pub(crate) protected: Vec<String>,
+    /// Of where the workspace is and what it ignores.
+    pub(crate) workspace: Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mandatory {
-    /// Of its command or its question.
+    /// Of its command and variables, or its question and model.
     pub(crate) digest: Digest,
     pub(crate) is_judge: bool,
     pub(crate) each_slice: bool,
@@ -85,13 +87,15 @@ pub(crate) struct Replans {
     pub(crate) forgiven: u32,
 }
 
-/// The latest time that checks failed.
+/// What the latest checks found, if they failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Setback {
     pub(crate) step: usize,
     /// How many of the step's calls came before it.
     pub(crate) calls: usize,
     pub(crate) report: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tampered: Vec<String>,
 }
 
 impl Record {

@@ -42,9 +42,9 @@ struct Show {}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Run {
+pub(crate) struct Run {
     #[serde(default)]
-    names: Vec<String>,
+    pub(crate) names: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -187,11 +187,11 @@ impl Desk {
             }
             return self.answer(format!("Slice {id} does not pass.\n{}", round.report()));
         }
-        // A gate with no checks has verified nothing, and the boxes wait for the run's end.
+        // With none of the operator's checks it has verified nothing, and the boxes wait for the end.
         if let Some(file) = self
             .verifier
             .checklist()
-            .filter(|_| !round.evidence.is_empty())
+            .filter(|_| round.verifies(&self.record))
         {
             let tasks = slice.tasks.into_iter().map(|task| task.id).collect();
             let ticked = checklist::tick(file.to_owned(), self.record.outline()?.clone(), tasks);

@@ -228,6 +228,7 @@ impl Verifier {
             checkpoints: self.checkpoints(),
             checks: checks.map(|it| (it.name.clone(), it.terms())).collect(),
             protected: self.workspace().protected_patterns().to_vec(),
+            workspace: self.workspace().identity(),
         }
     }
 

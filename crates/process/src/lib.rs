@@ -31,11 +31,13 @@ compile_error!("stepgate-process needs Unix process groups; on Windows, use WSL"
 mod bounds;
 mod capture;
 mod child;
+mod credentials;
 mod program;
 mod tool;
 
 pub use bounds::{Bounds, Cutoff};
 pub use capture::{Excerpt, Finished};
 pub use child::Child;
+pub use credentials::Credentials;
 pub use program::Program;
 pub use tool::CommandTool;

@@ -8,7 +8,7 @@ use std::{env, fmt, io};
 
 use tokio::process::Command;
 
-use crate::Child;
+use crate::{Child, Credentials};
 
 const ALWAYS_INHERITED: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
 
@@ -81,6 +81,15 @@ impl Program {
     /// The name or path that it was given.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// What it would be given, beside `PATH`, `HOME` and `TMPDIR`, that may be a credential.
+    pub fn credentials(&self) -> Credentials {
+        let inherited = self.inherited.iter().skip(ALWAYS_INHERITED.len());
+        let values = inherited
+            .filter_map(env::var_os)
+            .chain(self.env.values().cloned());
+        Credentials::among(values.filter_map(|value| value.into_string().ok()))
     }
 
     /// Starts the program. After an error, nothing has run.

@@ -16,6 +16,7 @@ use crate::render::{
 const PREVIEW_BYTES: usize = 100;
 /// No reference takes more, so this is what is set aside for a result that is not in yet.
 const REFERENCE_TOKENS: u64 = 200;
+const TERSE_REFERENCE_TOKENS: u64 = 40;
 
 #[derive(Clone, Debug)]
 pub(super) struct Window {
@@ -56,6 +57,18 @@ fn tokens(messages: impl IntoIterator<Item = Message>) -> u64 {
     estimate(ModelRequest::new(messages)) - estimate(ModelRequest::default())
 }
 
+/// Both ends of `text`, within about `max` bytes. No byte is more than a token.
+fn clipped(text: &str, max: usize) -> String {
+    if text.len() <= max {
+        return text.to_owned();
+    }
+    let (head, tail) = (
+        text.floor_char_boundary(max / 2),
+        text.ceil_char_boundary(text.len() - max / 2),
+    );
+    format!("{}[…]{}", &text[..head], &text[tail..])
+}
+
 impl Measured {
     fn of(call: &Call, output: Option<Output>) -> Self {
         let mut result = first_result(call);
@@ -66,16 +79,22 @@ impl Measured {
 }
 
 impl Held {
-    fn of(run: &Run, call: &Call) -> Self {
+    fn of(run: &Run, call: &Call, is_terse: bool) -> Self {
         let read = Request::of(call).and_then(|request| request.excerpt(run));
         let whole = Measured::of(call, read.map(Output::text));
         let text = whole.0.output.to_text();
         let beginning = &text[..text.floor_char_boundary(PREVIEW_BYTES)];
         let (id, bytes, advice) = (call.id(), text.len(), prompts::NOT_SHOWN);
-        let reference = format!("[{id}, {bytes} bytes. {advice}]\n{beginning}…");
+        let (reference, at_most) = match is_terse {
+            true => (format!("[{id}. Not shown.]"), TERSE_REFERENCE_TOKENS),
+            false => (
+                format!("[{id}, {bytes} bytes. {advice}]\n{beginning}…"),
+                REFERENCE_TOKENS,
+            ),
+        };
         let mut reference = Measured::of(call, Some(Output::text(reference)));
         if matches!(call.status(), CallStatus::Proposed | CallStatus::Executing) {
-            reference.1 = REFERENCE_TOKENS;
+            reference.1 = at_most;
         } else if whole.1 <= reference.1 {
             reference = whole.clone();
         }
@@ -107,17 +126,27 @@ impl Held {
 }
 
 impl Kept {
-    fn of(run: &Run, step: &Step) -> Self {
+    /// The newest step cannot be evicted, so its references and the runtime's feedback each get a
+    /// bounded part of the room.
+    fn of(run: &Run, step: &Step, budget: ContextBudget) -> Self {
         let RenderedStep {
             said,
             calls,
-            answers,
+            mut answers,
         } = RenderedStep::of(run, step);
+        let part = budget.amber_tokens() / 4;
+        if let (Some(feedback), Some(last)) = (step.feedback(), answers.last_mut()) {
+            *last = Message::User(clipped(feedback, part as usize));
+        }
+        let is_terse = calls.len() as u64 * REFERENCE_TOKENS > part.max(REFERENCE_TOKENS);
         Self {
             heard: step.heard(),
             frame: tokens(answers.iter().chain([&said]).cloned()),
             around: Arc::new((said, answers)),
-            results: calls.iter().map(|call| Held::of(run, call)).collect(),
+            results: calls
+                .iter()
+                .map(|call| Held::of(run, call, is_terse))
+                .collect(),
         }
     }
 
@@ -174,7 +203,8 @@ impl Window {
     /// Takes in the next step with every result as a reference.
     pub(super) fn open(&mut self, run: &Run, step: &Step) {
         self.hear(run, step.heard());
-        self.kept.insert(step.index(), Kept::of(run, step));
+        self.kept
+            .insert(step.index(), Kept::of(run, step, self.budget));
     }
 
     /// Makes room for what a read or a pin of the newest step asks, or tells the agent why not.
@@ -209,7 +239,7 @@ impl Window {
     fn pin(&mut self, run: &Run, id: CallId) -> Result<(), String> {
         let mut pinned = self.clone();
         if let Some(step) = run.step(id.step()) {
-            (pinned.kept.entry(id.step())).or_insert_with(|| Kept::of(run, step));
+            (pinned.kept.entry(id.step())).or_insert_with(|| Kept::of(run, step, self.budget));
         }
         if let Some(held) = pinned.held(id) {
             (held.is_shown, held.is_pinned) = (true, true);

@@ -93,7 +93,7 @@ impl Profile {
             let problem = said
                 .rsplit_once(" at line ")
                 .map_or(&*said, |(before, _)| before);
-            fault(line, problem.replace("field", "key"))
+            fault(line, plainly(problem))
         })?;
         let name = located(front.name);
         if ToolSpec::check_name(&name.0).is_err() {
@@ -179,6 +179,17 @@ fn split(markdown: &str) -> Result<(String, String), ProfileError> {
     let close = close.ok_or_else(|| fault(open + 1, "no line of `---` ends the front matter"))?;
     let yaml = "\n".repeat(open + 1) + &rest[..close].join("\n") + "\n";
     Ok((yaml, rest[close + 1..].join("\n").trim().to_owned()))
+}
+
+/// A parser's message, for somebody who is editing the file.
+fn plainly(problem: &str) -> String {
+    if problem.contains("duplicate") {
+        "this key is given twice".to_owned()
+    } else if problem.contains("field") || problem.contains("invalid") {
+        problem.replace("field", "key")
+    } else {
+        format!("{problem} (a value with `*` or `: ` in it needs quotes)")
+    }
 }
 
 fn located<T>(spanned: Spanned<T>) -> Located<T> {

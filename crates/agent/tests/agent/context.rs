@@ -275,3 +275,24 @@ async fn a_window_with_no_room_for_any_result_fails_the_run_before_a_request() {
     let run = driver.start("long ".repeat(4000)).await.unwrap();
     assert!(run.detail().unwrap().contains("raise the window") && run.usage().is_zero());
 }
+
+#[tokio::test]
+async fn neither_many_results_at_once_nor_long_feedback_takes_a_request_to_red() {
+    let (_, requests) = play(budget(), vec![vec![page(9000); 64]]).await;
+    assert_ne!(
+        budget().zone(requests[1].estimate_input_tokens()),
+        Zone::Red
+    );
+
+    let flawed =
+        Decision::complete("").with_flaw(format!("It begins {} and ends.", "─".repeat(9000)));
+    let gate = gate(&store().await).limits(Limits::default().with_max_steps(1));
+    let agent = || agent(budget(), ScriptedModel::new([]));
+    let run = Driver::new(gate.build().unwrap(), agent())
+        .start_with("Go", flawed)
+        .await
+        .unwrap();
+    let request = agent().request(&run);
+    assert_eq!(budget().zone(request.estimate_input_tokens()), Zone::Green);
+    assert!(transcript(&request.messages)[2].ends_with("and ends."));
+}

@@ -24,7 +24,7 @@ pub(super) struct Review {
 /// Who reviews.
 #[derive(Debug, Args)]
 pub(super) struct Panel {
-    /// A profile of the config to review with [default: the one in [review], else the agent's model]
+    /// A profile of the config to review with [default: its `review.model`, else the agent's model]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     /// Make only the deterministic checks

@@ -10,7 +10,7 @@ use super::report::Report;
 use crate::config::{Config, Purpose, own_scope};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
-use crate::servers;
+use crate::{servers, terminal};
 
 #[derive(Debug, Args)]
 pub(super) struct Run {
@@ -74,6 +74,14 @@ impl Run {
         }
         run.check().map_err(Error::from)?;
 
+        if !self.detach {
+            crew.verifier.check_checklist().map_err(Failure::usage)?;
+            config
+                .lacks_of(&crew.verifier)
+                .await
+                .iter()
+                .for_each(terminal::warn);
+        }
         let bridges = if self.detach {
             Vec::new()
         } else {

@@ -200,11 +200,17 @@ impl Config {
             lacks.push(source.error_at(stated, error));
         }
         for pattern in &table.protect {
-            let alone = Workspace::new(root).protecting([pattern.get_ref()]);
+            let ignored = table.ignore.iter().map(Spanned::get_ref);
+            let alone = Workspace::new(root)
+                .ignoring(ignored)
+                .and_then(|it| it.protecting([pattern.get_ref()]));
             if let Ok(alone) = alone
                 && alone.protected().await.is_ok_and(|files| files.is_empty())
             {
-                lacks.push(source.error_at(pattern, "no file in the workspace matches this yet"));
+                lacks.push(source.error_at(
+                    pattern,
+                    "no file in the workspace matches this, or all are ignored",
+                ));
             }
         }
         lacks

@@ -68,7 +68,8 @@ impl Config {
             profile.map_err(|error| located(std::slice::from_ref(file), &error))
         };
         let profiles: Vec<_> = files.iter().map(parse).collect::<Result<_, _>>()?;
-        let own = self.own_specs()?;
+        let mut own = self.own_specs()?;
+        own.retain(|spec| !self.file.delegate.contains_key(spec.name()));
         let tools = [&own[..], &self.stand_ins(&own)].concat();
         let roster = Roster::new(profiles, &tools).map_err(|error| located(&files, &error))?;
         Ok(Profiles { roster, files })

@@ -29,7 +29,12 @@ pub(crate) fn lines(summary: &RunSummary, plan: &Plan) -> Vec<Line> {
         let said = format!("{} tried to {}, which was undone", it.call, it.attempt);
         Line::new(Tone::Attention, "! ").plain(format!("Check {} is mandatory: {said}", it.check))
     });
-    sections.push(restored.collect());
+    let tampered = plan.tampered.iter().map(|file| {
+        let said =
+            format!("{file} is protected and has changed. If a check writes it, `ignore` it");
+        Line::new(Tone::Bad, "✗ ").plain(said)
+    });
+    sections.push(restored.chain(tampered).collect());
     sections.retain(|section| !section.is_empty());
     sections.join(&Line::default())
 }

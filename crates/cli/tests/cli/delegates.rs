@@ -90,3 +90,17 @@ fn conformance_grades_one_on_fakes_with_no_program_installed() {
         );
     }
 }
+
+#[test]
+fn a_sub_agent_is_given_no_delegate() {
+    let project = Project::empty();
+    project.write(
+        "stepgate.toml",
+        "[agent]\nsubagents = 'a.md'\n[delegate.coder]\ncli = 'codex'",
+    );
+    project.write("a.md", "---\nname: a\ntools: coder\n---\nCode.");
+    project
+        .run("check")
+        .exits(2)
+        .tells("no tool matches `coder`");
+}

@@ -28,8 +28,8 @@ const CALLS_SHOWN: usize = 30;
 #[derive(Clone)]
 pub struct Judge {
     model: Arc<dyn Model>,
-    pub(super) question: String,
-    pub(super) files: Vec<PathBuf>,
+    question: String,
+    files: Vec<PathBuf>,
     max_output_tokens: Option<u64>,
 }
 
@@ -63,6 +63,12 @@ impl Judge {
     pub fn with_max_output_tokens(mut self, tokens: impl Into<Option<u64>>) -> Self {
         self.max_output_tokens = tokens.into();
         self
+    }
+
+    pub(super) fn definition(&self) -> Value {
+        let model = self.model.info();
+        let files = Vec::from_iter(self.files.iter().map(|file| file.to_string_lossy()));
+        json!([self.question, files, model.provider, model.name])
     }
 
     /// Whether the claim of `result` passes, and why. An answer that cannot be read is a no.

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use stepgate_core::Json;
-use stepgate_process::{Finished, Program};
+use stepgate_process::{Bounds, Credentials, Cutoff, Excerpt, Finished, Program};
 
 use crate::record::Mandatory;
 use crate::text::clipped;
@@ -20,8 +20,8 @@ pub use judge::Judge;
 pub(crate) use judge::{ask_for, read_answer};
 pub(crate) use round::{Occasion, Round, tampering};
 
-/// How much of a command's output is read, and how much of that is kept as evidence.
-const READ_BYTES: usize = 8 << 20;
+/// How much a command may write to its standard output, and how much of that is kept as evidence.
+const READ_BYTES: usize = 64 << 20;
 const KEPT_BYTES: usize = 3000;
 
 /// One of the operator's checks. All are mandatory: each must pass for a run to complete.
@@ -35,7 +35,7 @@ pub struct Check {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Means {
-    /// The words are what the check is. Its environment may hold credentials, and is never recorded.
+    /// With its words and then its variables, which are what the check is. Only their hash is recorded.
     Command(Vec<String>, Program),
     Judge(Judge),
 }
@@ -82,13 +82,15 @@ impl Check {
     /// Sets a variable for the command.
     #[must_use]
     pub fn env(self, name: &str, value: &str) -> Self {
-        self.with_program(|program| program.env(name, value))
+        self.with_program(format!("\0{name}={value}"), |program| {
+            program.env(name, value)
+        })
     }
 
     /// Passes one of this process's variables on to the command.
     #[must_use]
     pub fn inherit_env(self, name: &str) -> Self {
-        self.with_program(|program| program.inherit_env(name))
+        self.with_program(format!("\0{name}"), |program| program.inherit_env(name))
     }
 
     /// Its name.
@@ -105,8 +107,9 @@ impl Check {
         }
     }
 
-    fn with_program(mut self, change: impl FnOnce(Program) -> Program) -> Self {
-        if let Means::Command(words, program) = self.means {
+    fn with_program(mut self, variable: String, change: impl FnOnce(Program) -> Program) -> Self {
+        if let Means::Command(mut words, program) = self.means {
+            words.push(variable);
             self.means = Means::Command(words, change(program));
         }
         self
@@ -122,7 +125,7 @@ impl Check {
     pub(crate) fn terms(&self) -> Mandatory {
         let definition = match &self.means {
             Means::Command(words, _) => json!(words),
-            Means::Judge(judge) => json!({"question": judge.question, "files": judge.files}),
+            Means::Judge(judge) => judge.definition(),
         };
         Mandatory {
             digest: Json::from(definition).digest(),
@@ -141,33 +144,46 @@ impl Check {
             let mut child = program.current_dir(folder).spawn()?;
             // This fails only for a program that has ended already.
             let _ = child.tether();
-            child.finish(b"", READ_BYTES).await
+            let bounds = Bounds::new(self.timeout, READ_BYTES);
+            child
+                .finish_within(b"", bounds, std::future::pending())
+                .await
         };
-        let name = program.path().display();
-        match tokio::time::timeout(self.timeout, running).await {
-            Ok(Ok(finished)) => (finished.status.success(), describe(&finished)),
-            Ok(Err(error)) => (false, format!("`{name}` could not be run: {error}")),
-            Err(_) => {
-                let limit = humantime::format_duration(self.timeout);
-                (false, format!("`{name}` was killed after {limit}."))
+        match running.await {
+            Ok(finished) => (
+                finished.status.success() && finished.cutoff.is_none(),
+                self.describe(&finished, &program.credentials()),
+            ),
+            Err(error) => {
+                let name = program.path().display();
+                (false, format!("`{name}` could not be run: {error}"))
             }
         }
     }
-}
 
-fn describe(finished: &Finished) -> String {
-    let ending = match (finished.status.code(), finished.status.signal()) {
-        (Some(0), _) => String::new(),
-        (Some(code), _) => format!("It exited with code {code}."),
-        (None, signal) => format!("It was killed by signal {}.", signal.unwrap_or_default()),
-    };
-    let streams = [&finished.stdout, &finished.stderr].map(|stream| {
-        clipped(
-            String::from_utf8_lossy(stream.bytes()).trim(),
-            KEPT_BYTES / 2,
-        )
-    });
-    let parts = streams.into_iter().chain([ending]);
-    let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
-    parts.join("\n")
+    fn describe(&self, finished: &Finished, credentials: &Credentials) -> String {
+        let status = finished.status;
+        let ending = match (finished.cutoff, status.code(), status.signal()) {
+            (Some(Cutoff::Flood), ..) => {
+                format!("It was stopped after {} MiB of output.", READ_BYTES >> 20)
+            }
+            (Some(_), ..) => format!(
+                "It was stopped after {}.",
+                humantime::format_duration(self.timeout)
+            ),
+            (None, Some(0), _) => String::new(),
+            (None, Some(code), _) => format!("It exited with code {code}."),
+            (None, None, signal) => {
+                format!("It was killed by signal {}.", signal.unwrap_or_default())
+            }
+        };
+        let text =
+            |stream: &Excerpt| credentials.mask(String::from_utf8_lossy(stream.bytes()).trim());
+        let (stdout, stderr) = (text(&finished.stdout), text(&finished.stderr));
+        // Each has the room that the other does not need.
+        let within =
+            |text, other: &str| clipped(text, KEPT_BYTES - other.len().min(KEPT_BYTES / 2));
+        let parts = [within(&stdout, &stderr), within(&stderr, &stdout), ending];
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
+    }
 }

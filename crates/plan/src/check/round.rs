@@ -56,6 +56,8 @@ pub(crate) struct Round {
     pub(crate) evidence: Vec<Evidence>,
     /// The protected files that differ from how the run found them.
     pub(crate) tampered: Vec<String>,
+    /// The workspace as the last check left it.
+    pub(crate) workspace: Option<Digest>,
 }
 
 impl Round {
@@ -75,26 +77,62 @@ impl Round {
             .filter(|check| check.as_judge().is_none() && names.contains(&check.name))
             .collect();
         let workspace = verifier.workspace();
-        let mut found = Vec::new();
-        let mut tampered = Vec::new();
+        let mut round = Self {
+            tampered: tampering(workspace, record, occasion.run).await?,
+            ..Self::default()
+        };
         for check in &checks {
-            // Before each, or one check could rewrite another's tests and a third put them back.
-            tampered = tampering(workspace, record, occasion.run).await?;
-            if !tampered.is_empty() {
-                break;
+            round.add(check, workspace, record, occasion).await?;
+        }
+        // A pass says nothing of what a later check wrote. One more run settles a formatter or a
+        // generator, and only what the operator's checks write in that is taken on trust.
+        for check in checks
+            .iter()
+            .filter(|it| !record.added.contains_key(&it.name))
+        {
+            let own = round.evidence.iter().find(|it| it.check == check.name);
+            if round.passed() && own.map(|it| it.workspace) != round.workspace {
+                round.add(check, workspace, record, occasion).await?;
             }
-            found.push((&check.name, check.run(workspace.root()).await));
         }
-        if tampered.is_empty() {
-            tampered = tampering(workspace, record, occasion.run).await?;
+        for evidence in &mut round.evidence {
+            evidence.workspace = round.workspace.unwrap_or(evidence.workspace);
         }
-        let mut evidence = Vec::new();
-        if tampered.is_empty() && !found.is_empty() {
+        Ok(round)
+    }
+
+    /// The protected files are compared after each check, or one could rewrite another's tests and a
+    /// third put them back.
+    async fn add(
+        &mut self,
+        check: &Check,
+        workspace: &Workspace,
+        record: &Record,
+        occasion: Occasion<'_>,
+    ) -> io::Result<()> {
+        if !self.tampered.is_empty() {
+            return Ok(());
+        }
+        let found = check.run(workspace.root()).await;
+        self.tampered = tampering(workspace, record, occasion.run).await?;
+        self.evidence
+            .retain(|it| it.check != check.name && self.tampered.is_empty());
+        if self.tampered.is_empty() {
             let digest = workspace.snapshot().await?.digest();
-            let stamp = |(name, result): (&String, _)| occasion.stamp(name, result, digest);
-            evidence.extend(found.into_iter().map(stamp));
+            self.evidence
+                .push(occasion.stamp(&check.name, found, digest));
+            self.workspace = Some(digest);
         }
-        Ok(Self { evidence, tampered })
+        Ok(())
+    }
+
+    /// Whether all passed, and one of the operator's was among them.
+    pub(crate) fn verifies(&self, record: &Record) -> bool {
+        self.passed()
+            && self
+                .evidence
+                .iter()
+                .any(|it| !record.added.contains_key(&it.check))
     }
 
     pub(crate) fn passed(&self) -> bool {
@@ -106,7 +144,7 @@ impl Round {
         if !self.tampered.is_empty() {
             return format!(
                 "No check counts while these protected files differ from how the run found them: \
-                 {}. Put them back as they were.",
+                 {}. Put them back as they were, or if a check writes them, ask for them to be ignored.",
                 listed(&self.tampered)
             );
         }
@@ -118,6 +156,13 @@ impl Round {
     }
 
     pub(crate) fn enter(&self, record: &mut Record, occasion: Occasion<'_>) {
+        // A command of the agent's may have written anything, anywhere.
+        if (self.evidence.iter()).any(|it| record.added.contains_key(&it.check))
+            || !self.tampered.is_empty()
+        {
+            record.evidence.retain(|_, evidence| !evidence.passed);
+        }
+        record.setback = None;
         for evidence in &self.evidence {
             (record.evidence).insert(evidence.check.clone(), evidence.clone());
         }
@@ -127,6 +172,7 @@ impl Round {
                 step: occasion.step(),
                 calls: occasion.call.map_or(all, |call| call.index() + 1),
                 report: self.report(),
+                tampered: self.tampered.iter().take(100).cloned().collect(),
             });
         }
     }

@@ -90,6 +90,8 @@ pub struct Plan {
     pub replans: u32,
     /// The attempts to remove or weaken a mandatory check.
     pub restored: Vec<Restored>,
+    /// The protected files that kept the latest checks from counting.
+    pub tampered: Vec<String>,
 }
 
 /// A part of the work that is verified as a whole.
@@ -179,6 +181,7 @@ impl Record {
                 .collect(),
             replans: self.replans.map_or(0, |replans| replans.made),
             restored: self.restored.values().cloned().collect(),
+            tampered: (self.setback.iter().flat_map(|it| it.tampered.clone())).collect(),
         }
     }
 

@@ -7,8 +7,10 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use ignore::WalkBuilder;
-use stepgate_core::InvalidInput;
+use serde_json::json;
+use stepgate_core::{Digest, InvalidInput, Json};
 
+use snapshot::Links;
 pub use snapshot::Snapshot;
 
 /// Running tests is enough to change what is in these.
@@ -23,6 +25,8 @@ pub struct Workspace {
     root: PathBuf,
     ignored: Patterns,
     protected: Patterns,
+    /// The files that Stepgate itself writes, which may lie above the folder.
+    own: Patterns,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +43,7 @@ impl Workspace {
             root: root.into(),
             ignored: Patterns::default(),
             protected: Patterns::default(),
+            own: Patterns::default(),
         }
     }
 
@@ -51,25 +56,30 @@ impl Workspace {
         Ok(self)
     }
 
-    /// Leaves out `file` if it lies in the folder, and those beside it whose names begin with its
-    /// name and a dash, as SQLite's do. Neither need exist yet.
+    /// Never looks at `file`, nor at those beside it whose names begin with its name and a dash, as
+    /// SQLite's do. It is for what Stepgate itself writes, wherever that lies. It need not exist yet.
     #[must_use]
-    pub fn ignoring_file(self, file: &Path) -> Self {
-        let within = || {
+    pub fn ignoring_file(mut self, file: &Path) -> Self {
+        let with_it = || {
             let folder = std::path::absolute(file)
                 .ok()?
                 .parent()?
                 .canonicalize()
                 .ok()?;
-            let inside = folder.strip_prefix(self.root.canonicalize().ok()?).ok()?;
-            let name = globset::escape(inside.join(file.file_name()?).to_str()?);
-            self.clone().ignoring([format!("{name}-*"), name]).ok()
+            let root = self.root.canonicalize().ok()?;
+            let mut bases = root.ancestors().enumerate();
+            let (up, down) =
+                bases.find_map(|(up, base)| Some((up, folder.strip_prefix(base).ok()?)))?;
+            let name = "../".repeat(up) + &globset::escape(down.join(file.file_name()?).to_str()?);
+            Patterns::of([self.own.written.clone(), vec![format!("{name}-*"), name]].concat()).ok()
         };
-        within().unwrap_or(self)
+        self.own = with_it().unwrap_or_else(|| self.own.clone());
+        self
     }
 
     /// Lets no gate pass while what these patterns match differs from how the run found it. They are
-    /// for what the checks consist of, such as the tests.
+    /// for what the checks consist of, such as the tests. Links among them are followed, and what an
+    /// [ignore pattern](Self::ignoring) matches below them is left out.
     pub fn protecting(
         mut self,
         patterns: impl IntoIterator<Item = impl AsRef<str>>,
@@ -85,13 +95,15 @@ impl Workspace {
 
     /// The files that count, as they are now.
     pub async fn snapshot(&self) -> io::Result<Snapshot> {
-        self.read(|workspace| workspace.walk(&workspace.root, true))
-            .await
+        self.read(Links::Kept, |workspace| {
+            workspace.walk(&workspace.root, Links::Kept)
+        })
+        .await
     }
 
     /// Those of `paths`, which start at the folder, that exist and are not ignored by a pattern.
     pub async fn snapshot_of(&self, paths: Vec<PathBuf>) -> io::Result<Snapshot> {
-        self.read(|workspace| {
+        self.read(Links::Kept, |workspace| {
             let counts = |path: &PathBuf| !workspace.ignored.cover(path);
             Ok(paths.into_iter().filter(counts).collect())
         })
@@ -100,12 +112,12 @@ impl Workspace {
 
     /// The protected files as they are now. No `.gitignore` hides one, since an agent can write that.
     pub async fn protected(&self) -> io::Result<Snapshot> {
-        self.read(|workspace| {
+        self.read(Links::Followed, |workspace| {
             let mut paths = Vec::new();
             for pattern in &workspace.protected.written {
                 let top = workspace.root.join(fixed_part(pattern));
                 if top.symlink_metadata().is_ok() {
-                    paths.extend(workspace.walk(&top, false)?);
+                    paths.extend(workspace.walk(&top, Links::Followed)?);
                 }
             }
             paths.retain(|path| workspace.protected.cover(path));
@@ -118,16 +130,28 @@ impl Workspace {
         &self.protected.written
     }
 
+    /// A hash of which files it is about.
+    pub(crate) fn identity(&self) -> Digest {
+        let root = self
+            .root
+            .canonicalize()
+            .unwrap_or_else(|_| self.root.clone());
+        Json::from(json!([root.to_string_lossy(), self.ignored.written])).digest()
+    }
+
     async fn read(
         &self,
+        links: Links,
         list: impl FnOnce(&Self) -> io::Result<Vec<PathBuf>> + Send + 'static,
     ) -> io::Result<Snapshot> {
         let workspace = self.clone();
         let read = move || {
             let root = &workspace.root;
-            let snapshot = root
-                .metadata()
-                .and_then(|_| Snapshot::of(root, list(&workspace)?));
+            let snapshot = root.metadata().and_then(|_| {
+                let mut paths = list(&workspace)?;
+                paths.retain(|path| !workspace.own.set.is_match(path));
+                Snapshot::of(root, paths, links)
+            });
             snapshot.map_err(|error| {
                 let problem = format!("cannot read the workspace {}: {error}", root.display());
                 io::Error::new(error.kind(), problem)
@@ -136,12 +160,13 @@ impl Workspace {
         tokio::task::spawn_blocking(read).await?
     }
 
-    /// Every file and link at or below `top`. A link is not followed.
-    fn walk(&self, top: &Path, heeds_gitignore: bool) -> io::Result<Vec<PathBuf>> {
+    /// Every file at or below `top`. Where links are followed, no `.gitignore` is heeded.
+    fn walk(&self, top: &Path, links: Links) -> io::Result<Vec<PathBuf>> {
         let (root, ignored) = (self.root.clone(), self.ignored.clone());
         let mut walk = WalkBuilder::new(top);
         walk.standard_filters(false)
-            .git_ignore(heeds_gitignore)
+            .git_ignore(links == Links::Kept)
+            .follow_links(links == Links::Followed)
             .require_git(false)
             .filter_entry(move |entry| {
                 let inside = entry.path().strip_prefix(&root).unwrap_or(entry.path());
@@ -170,6 +195,10 @@ impl Patterns {
         for pattern in more {
             written.push(tidy(pattern.as_ref())?);
         }
+        Self::of(written)
+    }
+
+    fn of(written: Vec<String>) -> Result<Self, InvalidInput> {
         let invalid = |error: globset::Error| InvalidInput::new(error.to_string());
         let mut set = GlobSetBuilder::new();
         for pattern in &written {

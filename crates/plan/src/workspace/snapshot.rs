@@ -21,10 +21,28 @@ const REMEDY: &str = "leave some out with a .gitignore or an ignore pattern";
 #[serde(transparent)]
 pub struct Snapshot(BTreeMap<String, Digest>);
 
+/// What a symbolic link stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Links {
+    /// Its own text, as in Git.
+    Kept,
+    /// What it leads to, which is what a check would read.
+    Followed,
+}
+
+impl Links {
+    fn metadata(self, path: &Path) -> io::Result<fs::Metadata> {
+        match self {
+            Self::Kept => path.symlink_metadata(),
+            Self::Followed => path.metadata(),
+        }
+    }
+}
+
 impl Snapshot {
-    pub(super) fn of(root: &Path, paths: Vec<PathBuf>) -> io::Result<Self> {
+    pub(super) fn of(root: &Path, paths: Vec<PathBuf>, links: Links) -> io::Result<Self> {
         check_count(paths.len())?;
-        let mut sizes = (paths.iter()).filter_map(|path| root.join(path).symlink_metadata().ok());
+        let mut sizes = (paths.iter()).filter_map(|path| links.metadata(&root.join(path)).ok());
         let within = |sum: u64, file: fs::Metadata| {
             Some(sum.saturating_add(file.len())).filter(|sum| *sum <= MAX_BYTES)
         };
@@ -40,7 +58,7 @@ impl Snapshot {
                 || path.as_os_str().as_bytes().escape_ascii().to_string(),
                 str::to_owned,
             );
-            match hash(&root.join(&path), &mut buffer) {
+            match hash(&root.join(&path), links, &mut buffer) {
                 Ok(digest) => _ = files.insert(name, digest),
                 Err(error) if is_gone(&error) => {}
                 Err(error) => return Err(io::Error::new(error.kind(), format!("{name}: {error}"))),
@@ -95,8 +113,8 @@ pub(super) fn is_gone(error: &io::Error) -> bool {
 }
 
 /// A pipe or a device is never opened, since reading one need not end.
-fn hash(path: &Path, buffer: &mut [u8]) -> io::Result<Digest> {
-    let metadata = path.symlink_metadata()?;
+fn hash(path: &Path, links: Links, buffer: &mut [u8]) -> io::Result<Digest> {
+    let metadata = links.metadata(path)?;
     let mut hasher = Sha256::new();
     if metadata.is_symlink() {
         hasher.update(b"l");

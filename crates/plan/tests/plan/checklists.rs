@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const LIST: &str = "# Now\n\n- [x] Old\n- [ ] Fix `a`\n  - [ ] Test\n\n```\n- [ ] Quoted\n```\n\n## Later\n\n1. [ ] Test\n";
+const LIST: &str = "# Now\n\n- [x] Old\n- [ ] Fix `a`\n  - [ ] Test\n\n```\n- [ ] Quoted\n```\n\n- [a](link)\n\n## Later\n\n1. [ ] Test\n";
 
 fn listed(bench: &Bench) -> VerifierBuilder {
     let planning = Planning::new(Mode::Automatic).from_checklist("TASKS.md");
@@ -105,10 +105,45 @@ async fn a_checklist_that_cannot_be_read_pauses_the_run_before_its_first_step() 
     for (bytes, why) in [
         (&b"No boxes."[..], "no line such as"),
         (b"- [ ] caf\xe9", "not UTF-8"),
+        (b"- [ ] One\n- [] Two", "line 2 looks like a task"),
+        (b"- [ ] One\n\n-[ ] Two", "line 3 looks like a task"),
+        (b"- [ ]One", "line 1 looks like a task"),
+        (b"- [-] One", "line 1 looks like a task"),
     ] {
         let bench = Bench::new().await;
         bench.write("TASKS.md", bytes);
         let run = bench.run(listed(&bench), &[done()]).await;
         assert!(run.detail().unwrap().contains(why) && run.step_count() == 0);
     }
+}
+
+#[tokio::test]
+async fn no_box_is_ticked_on_the_agents_own_check_or_before_the_end_is_approved() {
+    let bench = Bench::new().await;
+    bench.write("TASKS.md", "- [ ] One");
+    bench.write("work", "good");
+    let planning = Planning::new(Mode::HumanInLoop)
+        .asking_at([Checkpoint::End])
+        .from_checklist("TASKS.md");
+    let protected = bench.workspace().protecting(["TASKS.md"]).unwrap();
+    let verifier = Verifier::builder(protected)
+        .check(tests())
+        .planning(planning);
+    let add = call(
+        "check_add",
+        json!({"name": "own", "command": ["true"], "slice": "s1"}),
+    );
+    let script = [
+        step([add, task("t1", "doing"), task("t1", "done"), gate("s1")]),
+        done(),
+    ];
+
+    let run = bench.run(verifier.clone(), &script).await;
+    assert_eq!(bench.read("TASKS.md"), "- [ ] One");
+    bench.approve(&run).await;
+    assert_eq!(
+        bench.run(verifier, &script).await.status(),
+        RunStatus::Completed
+    );
+    assert_eq!(bench.read("TASKS.md"), "- [x] One");
 }

@@ -145,3 +145,18 @@ async fn only_an_automatic_run_refuses_steering() {
         assert_eq!(steered.is_err(), mode == Mode::Automatic);
     }
 }
+
+#[tokio::test]
+async fn a_command_of_the_agents_own_is_work_and_waits_for_a_task() {
+    let bench = Bench::new().await;
+    let add = call(
+        "check_add",
+        json!({"name": "own", "command": ["touch", "work"]}),
+    );
+    let script = [step([add, call("check_run", json!({}))])];
+    let run = bench.run(bench.planner(Mode::HumanInLoop), &script).await;
+    assert_eq!(
+        run.calls().next_back().unwrap().status(),
+        CallStatus::Denied
+    );
+}

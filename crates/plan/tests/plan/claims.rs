@@ -78,9 +78,10 @@ async fn a_write_from_outside_the_run_makes_a_pass_stale_too() {
 #[tokio::test]
 async fn a_check_that_hangs_floods_or_is_missing_fails_with_a_short_reason() {
     let flood = "yes flood | head -c 3000000; echo the summary; exit 1";
-    let hang = Check::command("c", ["sleep", "60"]).with_timeout(Duration::from_millis(50));
+    let hang = Check::command("c", ["sh", "-c", "echo in test 3; sleep 60"])
+        .with_timeout(Duration::from_millis(500));
     for (check, reason) in [
-        (hang, "`sleep` was killed after 50ms."),
+        (hang, "in test 3\nIt was stopped after 500ms."),
         (
             Check::command("c", ["sh", "-c", flood]),
             "the summary\nIt exited with code 1.",
@@ -135,8 +136,10 @@ async fn no_check_counts_while_a_protected_file_differs() {
 
 #[tokio::test]
 async fn a_check_that_the_config_has_lost_or_changed_puts_the_claim_to_a_person() {
-    for later in [None, Some(Check::command("tests", ["true"]))] {
+    let rigged = Check::command("tests", ["true"]);
+    for later in [None, Some(rigged), Some(tests().env("GREP_COLORS", ""))] {
         let bench = Bench::new().await;
+        bench.write("work", "good");
         bench.run(bench.verifier(), &[]).await;
         bench
             .operator()
@@ -186,4 +189,84 @@ fn parts_that_do_not_fit_are_refused() {
     ] {
         assert!(verifier.build().unwrap_err().to_string().contains(problem));
     }
+}
+
+#[tokio::test]
+async fn a_workspace_that_the_config_has_moved_puts_the_claim_to_a_person() {
+    let (bench, elsewhere) = (Bench::new().await, Bench::new().await);
+    elsewhere.write("work", "good");
+    bench.run(bench.verifier(), &[]).await;
+    bench
+        .operator()
+        .reply(&id(), "Finish.", "lead")
+        .await
+        .unwrap();
+    let run = bench.run(elsewhere.verifier(), &[done(), done()]).await;
+    assert_eq!(pending(&run), ["completion"]);
+}
+
+#[tokio::test]
+async fn a_pass_does_not_outlive_what_a_later_check_writes() {
+    for (later, status) in [
+        ("echo bad >work", RunStatus::Waiting),
+        ("echo more >>log", RunStatus::Completed),
+    ] {
+        let bench = Bench::new().await;
+        bench.write("work", "good");
+        let verifier = bench
+            .verifier()
+            .check(Check::command("build", ["sh", "-c", later]));
+        assert_eq!(
+            bench.run(verifier, &[done()]).await.status(),
+            status,
+            "{later}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_agents_own_command_voids_earlier_passes_though_it_writes_what_is_ignored() {
+    let bench = Bench::new().await;
+    bench.write(".gitignore", "work");
+    bench.write("work", "good");
+    let finish = step([
+        set([slice("a", &[], &["t"])]),
+        task("t", "doing"),
+        task("t", "done"),
+        gate("a"),
+    ]);
+    let add = call(
+        "check_add",
+        json!({"name": "own", "command": ["sh", "-c", "echo bad >work"]}),
+    );
+    let script = [
+        finish,
+        step([add, call("check_run", json!({"names": ["own"]}))]),
+        done(),
+    ];
+    let run = bench.run(bench.planner(Mode::Automatic), &script).await;
+    assert!(feedback(&run)[0].contains("Check tests failed"));
+}
+
+#[tokio::test]
+async fn a_protected_link_protects_what_it_leads_to() {
+    let bench = Bench::new().await;
+    bench.write("ci/test", "strict");
+    std::os::unix::fs::symlink("ci/test", bench.folder.path().join("test")).unwrap();
+    let verifier = Verifier::builder(bench.workspace().protecting(["test"]).unwrap());
+    let run = bench
+        .run(verifier, &[step([write("test", "lax")]), done()])
+        .await;
+    assert_eq!(plan(&run).tampered, ["test"]);
+}
+
+#[tokio::test]
+async fn a_credential_that_a_check_prints_is_not_recorded() {
+    let bench = Bench::new().await;
+    let check =
+        Check::command("c", ["sh", "-c", "echo $TOKEN; false"]).env("TOKEN", "sk-0123456789");
+    let run = bench
+        .run(Verifier::builder(bench.workspace()).check(check), &[done()])
+        .await;
+    assert!(feedback(&run)[0].contains(Secrets::MASK) && !format!("{run:?}").contains("sk-0123"));
 }

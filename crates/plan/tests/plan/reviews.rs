@@ -94,7 +94,7 @@ async fn each_broken_rule_is_found_in_the_journal() {
     });
     let mut fail = pass.clone();
     fail["passed"] = json!(false);
-    let terms = json!({"mode": null, "checkpoints": [], "checks": {}, "protected": []});
+    let terms = json!({"mode": null, "checkpoints": [], "checks": {}, "protected": [], "workspace": Digest::of(b"")});
     let (automatic, in_loop) = (Mode::Automatic, Mode::HumanInLoop);
     for (mode, notes, then, found) in [
         (

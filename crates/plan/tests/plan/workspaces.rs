@@ -93,3 +93,25 @@ async fn a_workspace_past_the_limit_is_refused_before_it_is_read() {
     let error = bench.workspace().snapshot().await.unwrap_err();
     assert!(error.to_string().contains("more than 4 GiB"));
 }
+
+#[tokio::test]
+async fn stepgates_own_files_are_left_out_above_the_folder_and_where_they_are_protected() {
+    let bench = Bench::new().await;
+    for file in ["runs.db-wal", "other", "repo/TASKS.md"] {
+        bench.write(file, "");
+    }
+    let top = bench.folder.path();
+    let workspace = Workspace::new(top.join("repo"))
+        .protecting(["TASKS.md"])
+        .unwrap();
+    let workspace = workspace
+        .ignoring_file(&top.join("runs.db"))
+        .ignoring_file(&top.join("repo/TASKS.md"));
+
+    let above = workspace.snapshot_of(vec!["../runs.db-wal".into(), "../other".into()]);
+    assert_eq!(
+        above.await.unwrap().changes_since(&Snapshot::default()),
+        ["../other"]
+    );
+    assert!(workspace.protected().await.unwrap().is_empty());
+}
