@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+const TAIL_LINES: usize = 80;
+
 /// The Cargo that started this program, with `args` split at spaces.
 pub(crate) fn cargo(args: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
@@ -18,6 +20,18 @@ pub(crate) fn cargo(args: &str) -> Command {
             command.env_remove(name);
         }
     }
+    command
+}
+
+/// Cargo in a folder away from the workspace, building into the workspace's `target`.
+pub(crate) fn cargo_in(folder: &Path, target: &Path, args: &str) -> Command {
+    let mut command = cargo(args);
+    command.current_dir(folder).env("CARGO_TARGET_DIR", target);
+    // Nothing that is built there is edited or debugged.
+    command.envs([
+        ("CARGO_INCREMENTAL", "0"),
+        ("CARGO_PROFILE_DEV_DEBUG", "false"),
+    ]);
     command
 }
 
@@ -47,6 +61,27 @@ pub(crate) fn read(command: &mut Command) -> Result<String> {
         output.status
     );
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Runs the command for its standard output and shows nothing. An error has the end of both streams.
+pub(crate) fn quietly(command: &mut Command) -> Result<String> {
+    let shown = show(command);
+    let output = (command.output()).with_context(|| format!("cannot start `{shown}`"))?;
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(
+        output.status.success(),
+        "`{shown}` failed ({})\n{}{}",
+        output.status,
+        tail(&stdout),
+        tail(&stderr)
+    );
+    Ok(stdout.into_owned())
+}
+
+fn tail(text: &str) -> &str {
+    let start = text.rmatch_indices('\n').nth(TAIL_LINES);
+    start.map_or(text, |(at, _)| &text[at + 1..])
 }
 
 fn show(command: &Command) -> String {

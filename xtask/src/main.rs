@@ -10,9 +10,14 @@ mod cargo;
 mod fuzz;
 mod lint;
 mod live;
+mod outside;
+mod packages;
 mod peers;
+mod provisions;
+mod release;
 mod sabotage;
 mod test;
+mod workspace;
 
 use std::env;
 use std::process::ExitCode;
@@ -41,7 +46,15 @@ Usage: cargo xtask <task>
                    the figures in docs/performance.md. With --no-peers, only print.
   live [--model NAME]
                    Grade every adapter against the Ollama at OLLAMA_HOST or on this machine,
-                   and take one gated run through each. Without one, the checks are skipped.
+                   take one gated run through each, and try a plan cycle. Without one, the
+                   checks are skipped.
+  release-check [MEMBER] [--skip CHECK,...]
+                   Package each publishable member, and check it outside the workspace
+                   against the siblings that it pins. `--skip examples` leaves those out.
+  outside [--latest] [USE...]
+                   Use Stepgate with no checkout, from its packages and from a Git URL.
+                   The uses are `core`, `agent` and `install`. With --latest, other crates
+                   are at their newest versions and not the lock file's.
 
 Tests that read outside data find it in the folder that STEPGATE_CORPUS names.
 Those that need PostgreSQL get a throwaway one, unless STEPGATE_TEST_POSTGRES has a URL.";
@@ -67,6 +80,14 @@ fn main() -> ExitCode {
         },
         ["live", ref options @ ..] => match live::Options::parse(options) {
             Ok(options) => live::run(&options),
+            Err(error) => return misused(&error),
+        },
+        ["release-check", ref options @ ..] => match release::Options::parse(options) {
+            Ok(options) => release::run(&options),
+            Err(error) => return misused(&error),
+        },
+        ["outside", ref options @ ..] => match outside::Options::parse(options) {
+            Ok(options) => outside::run(&options),
             Err(error) => return misused(&error),
         },
         _ => {

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use crate::cargo::{self, cargo};
+use crate::workspace::Workspace;
 use finding::{Finding, Outcome, Report};
 use project::Project;
 
@@ -82,8 +83,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 /// With the whole workspace's features, so that it shares its dependencies with the tests.
 fn build() -> Result<PathBuf> {
     cargo::run(&mut cargo("build --workspace --bin stepgate"))?;
-    let target = PathBuf::deserialize(&cargo::metadata()?["target_directory"])?;
-    Ok(target.join("debug/stepgate"))
+    Ok(Workspace::find()?.target.join("debug/stepgate"))
 }
 
 fn find_ollama(binary: &Path) -> Result<Survey> {

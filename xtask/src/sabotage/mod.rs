@@ -4,30 +4,24 @@ mod edits;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 
 use crate::cargo::{self, cargo};
+use crate::workspace::Workspace;
 use edits::{EDITS, Edit};
 
 /// How many schedules may pass before an edit counts as missed.
 const SCHEDULES: &str = "3000";
 
-#[derive(Deserialize)]
-struct Workspace {
-    workspace_root: PathBuf,
-    target_directory: PathBuf,
-}
-
 pub(crate) fn run() -> Result<()> {
-    let workspace: Workspace = serde_json::from_value(cargo::metadata()?)?;
+    let workspace = Workspace::find()?;
     // With a target folder of its own, so that no later build can pick up a broken core.
-    let scratch = workspace.target_directory.join("sabotage");
+    let scratch = workspace.target.join("sabotage");
     let copy = scratch.join("workspace");
-    copy_sources(&workspace.workspace_root, &copy)?;
+    workspace.copy_to(&copy)?;
 
     let sound = build(&scratch, &copy)?.args(["--count", "100"]).output()?;
     ensure!(
@@ -54,27 +48,6 @@ pub(crate) fn run() -> Result<()> {
         "the simulation missed {missed} of {} edits",
         EDITS.len()
     );
-    Ok(())
-}
-
-fn copy_sources(root: &Path, copy: &Path) -> Result<()> {
-    if copy.exists() {
-        fs::remove_dir_all(copy)?;
-    }
-    let mut list = Command::new("git");
-    list.args([
-        "ls-files",
-        "-z",
-        "--cached",
-        "--others",
-        "--exclude-standard",
-    ]);
-    let files = cargo::read(list.current_dir(root))?;
-    for file in files.split('\0').filter(|file| root.join(file).is_file()) {
-        let target = copy.join(file);
-        fs::create_dir_all(target.parent().unwrap_or(copy))?;
-        fs::write(target, fs::read(root.join(file))?)?;
-    }
     Ok(())
 }
 

@@ -1,6 +1,8 @@
 //! Runs the tasks on a throwaway package.
 #![cfg(test)]
 
+mod release;
+
 use std::fs;
 use std::process::Command;
 

@@ -1,0 +1,102 @@
+//! `cargo xtask release-check`.
+//!
+//! In the workspace every member is built against the siblings in the tree, which hides one that
+//! needs more than the version it pins. Here each is built as its users would get it.
+
+mod candidate;
+mod checks;
+mod options;
+mod report;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, cargo};
+use crate::packages::Shelf;
+use crate::provisions::Provisions;
+use crate::workspace::{Member, Workspace};
+use candidate::Candidate;
+use checks::{CHECKS, Finding, Needs, Setting};
+pub(crate) use options::Options;
+use report::{Outcome, Report, Row};
+
+const EXAMPLES: &str = "examples";
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let workspace = Workspace::find()?;
+    let members = chosen(&workspace, options)?;
+    let setting = Setting {
+        shelf: &Shelf::new(&workspace)?,
+        provisions: &Provisions::away_from_checkout(!options.skips(checks::TESTS))?,
+        licences: &workspace.settings().licences,
+    };
+    let rows = members.iter().map(|member| row(member, &setting, options));
+    let report = Report {
+        rows: rows.collect(),
+        examples: match options.skips(EXAMPLES) {
+            true => Outcome::Skipped,
+            false => Outcome::of(examples(&workspace)),
+        },
+    };
+    print!("{report}");
+    let faults = report.faults();
+    ensure!(
+        faults.is_empty(),
+        "these checks failed: {}",
+        faults.join(", ")
+    );
+    Ok(())
+}
+
+fn chosen<'a>(workspace: &'a Workspace, options: &Options) -> Result<Vec<&'a Member>> {
+    let all: Vec<_> = workspace.publishable().collect();
+    let Some(name) = &options.member else {
+        ensure!(!all.is_empty(), "no member is publishable");
+        return Ok(all);
+    };
+    let member = all
+        .iter()
+        .find(|member| member.name == *name)
+        .with_context(|| {
+            let names: Vec<_> = all.iter().map(|member| member.name.as_str()).collect();
+            format!(
+                "`{name}` is no publishable member. Those are {}",
+                names.join(", ")
+            )
+        })?;
+    Ok(vec![member])
+}
+
+fn row(member: &Member, setting: &Setting<'_>, options: &Options) -> Row {
+    let title = format!("{} {}", member.name, member.version);
+    eprintln!("{title}: package");
+    let candidate = match Candidate::prepare(member, setting.shelf) {
+        Ok(candidate) => candidate,
+        Err(error) => return Row::unpackaged(title, &error),
+    };
+    let mut row = Row::packaged(title, &candidate);
+    for check in CHECKS {
+        let outcome = if options.skips(check.name) {
+            Outcome::Skipped
+        } else if check.needs == Needs::Build && row.has_failed(checks::BUILD) {
+            Outcome::NotReached
+        } else {
+            eprintln!("{}: {}", row.title, check.name);
+            Outcome::of((check.run)(&candidate, setting))
+        };
+        row.outcomes.push((check.name, outcome));
+    }
+    row
+}
+
+/// They are not published, so they are tried in the tree.
+fn examples(workspace: &Workspace) -> Result<Finding> {
+    let examples = workspace.settings().examples;
+    for args in &examples {
+        eprintln!("{EXAMPLES}: cargo {}", args.join(" "));
+        cargo::quietly(cargo("--locked").args(args).current_dir(&workspace.root))?;
+    }
+    Ok(match examples.len() {
+        0 => Finding::DoesNotApply,
+        _ => Finding::Sound,
+    })
+}
