@@ -3,13 +3,39 @@
 //! Each call is a run of its own in the proxy's scope, so one that waits or fails holds up no other.
 //! A host that sends a call again joins that run, and a mutation is not carried out twice.
 //!
-//! ```no_run
-//! use stepgate_core::{Gate, SqliteStore};
+//! ```
+//! use serde_json::json;
+//! use stepgate_core::{Effect, Gate, SqliteStore, ToolError, tool};
 //! use stepgate_proxy::Proxy;
+//! use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, duplex, split};
 //!
-//! # async fn serve(bridge: stepgate_mcp::Bridge) -> Result<(), stepgate_core::BoxError> {
-//! let gate = Gate::builder(SqliteStore::open("runs.db").await?);
-//! Proxy::builder(gate).bridge(bridge).build()?.serve_stdio().await?;
+//! async fn wipe(_: serde_json::Map<String, serde_json::Value>) -> Result<String, ToolError> {
+//!     panic!("the default policy denies what is destructive")
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! let gate = Gate::builder(SqliteStore::in_memory().await?)
+//!     .tool(tool("wipe", "Wipe the disk", Effect::Destructive, wipe));
+//! let proxy = Proxy::builder(gate).build()?; // `.bridge(…)` adds an MCP server's tools
+//!
+//! // A program that a host starts would call `serve_stdio`.
+//! let (mut host, served) = duplex(4096);
+//! let (input, output) = split(served);
+//! tokio::spawn(async move { proxy.serve_streams(input, output).await });
+//!
+//! let own = json!({"name": "host", "version": "1"});
+//! let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": own});
+//! for message in [
+//!     json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
+//!     json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+//!     json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "wipe"}}),
+//! ] {
+//!     host.write_all(format!("{message}\n").as_bytes()).await?;
+//! }
+//! let mut answers = BufReader::new(host).lines();
+//! answers.next_line().await?;
+//! assert!(answers.next_line().await?.ok_or("no answer")?.contains("DENIED"));
 //! # Ok(())
 //! # }
 //! ```

@@ -6,24 +6,21 @@
 //! never confirms production.
 //!
 //! ```
-//! use stepgate_conformance::{Conformance, Fakes, Protocol, Setting, Verdict};
-//! use stepgate_core::BoxError;
-//! use stepgate_core::model::Model;
+//! use stepgate_agent::ScriptedModel;
+//! use stepgate_conformance::{Conformance, Verdict};
 //!
-//! /// `connect` builds the same adapter as `model`, for the base URL of a fake provider.
-//! async fn grade<M: Model>(
-//!     model: M,
-//!     connect: fn(&str, &Setting) -> Result<M, BoxError>,
-//! ) -> Result<(), BoxError> {
-//!     let suite = Conformance::new(model).stage(Fakes::new(Protocol::OpenAiChat, connect));
-//!     let report = suite.live(true).run().await?;
-//!     assert_eq!(report.verdict(), Verdict::Production, "{report}");
-//!     Ok(())
-//! }
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! // With `.stage(…)` and `.live(true)`, more than its declaration would be checked.
+//! let report = Conformance::new(ScriptedModel::new([])).run().await?;
+//! assert_eq!(report.verdict(), Verdict::Experimental, "{report}");
+//! # Ok(())
+//! # }
 //! ```
 //!
-//! For a protocol that [`Fakes`] does not speak, implement [`Stage`]. To run the live checks with no
-//! real provider, point the adapter at a fake one that answers with [`ideal_reply`].
+//! [`Fakes`] is the stage for the built-in protocols. For another, implement [`Stage`]. To run the
+//! live checks with no real provider, point the adapter at a fake one that answers with
+//! [`ideal_reply`].
 //!
 //! The adapter of a coding-agent CLI is a tool and not a model. It implements [`CliAdapter`], and
 //! [`Conformance::of_cli`] grades it on fake programs, in throwaway Git repositories.

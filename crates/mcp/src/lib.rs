@@ -3,22 +3,33 @@
 //! The operator, and not the server, says what each tool is: only one that has an [`Entry`] and is
 //! pinned in a [`Lock`] is offered, and only for as long as the server describes it as it was pinned.
 //!
-//! ```no_run
+//! ```
 //! use stepgate_core::{Effect, Gate, SqliteStore};
 //! use stepgate_mcp::{Bridge, Endpoint, Entry, Lock, Server};
 //! use stepgate_process::Program;
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), stepgate_core::BoxError> {
-//! let program = Program::new("mcp-server-filesystem").args(["sandbox"]);
-//! let server = Server::new("fs", Endpoint::command(program))?;
+//! # let script = r#"while read -r request; do
+//! #     case $request in
+//! #     *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"fs","version":"1"}}' ;;
+//! #     *'"tools/list"'*) result='{"tools":[{"name":"write","inputSchema":{"type":"object"}},{"name":"erase","inputSchema":{"type":"object"}}]}' ;;
+//! #     *) continue ;;
+//! #     esac
+//! #     id=${request#*'"id":'}
+//! #     printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "${id%%,*}" "$result"
+//! # done"#;
+//! // A server with the tools `write` and `erase`.
+//! let server = Server::new("fs", Endpoint::command(Program::new("sh").args(["-c", script])))?;
 //!
 //! // Once, after reading them. Keep `lock.to_string()` in a file.
 //! let mut lock = Lock::default();
 //! lock.pin("fs", server.definitions().await?);
 //!
-//! let bridge = Bridge::new(server, [("write_file", Entry::new(Effect::LocalMutation))], &lock);
-//! let gate = Gate::builder(SqliteStore::open("runs.db").await?).tools(bridge.tools()).build()?;
+//! let bridge = Bridge::new(server, [("write", Entry::new(Effect::LocalMutation))], &lock);
+//! let gate = Gate::builder(SqliteStore::in_memory().await?).tools(bridge.tools()).build()?;
+//! let offered: Vec<_> = gate.tools().iter().map(|tool| tool.name()).collect();
+//! assert_eq!(offered, ["fs_write"]);
 //! # Ok(())
 //! # }
 //! ```

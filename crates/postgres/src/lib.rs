@@ -1,15 +1,28 @@
 //! Runs in PostgreSQL, which processes on any number of machines may share.
 //!
 //! ```no_run
-//! use stepgate_core::Gate;
-//! use stepgate_postgres::PostgresStore;
-//!
-//! # async fn open() -> Result<(), stepgate_core::BoxError> {
-//! let store = PostgresStore::open("postgres://stepgate@db.example/app?sslmode=verify-full").await?;
-//! let gate = Gate::builder(store).build()?;
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! let url = "postgres://stepgate@db.example/app?sslmode=verify-full";
+#![doc = include_str!("example.txt")]
 //! # Ok(())
 //! # }
 //! ```
+
+/// The example above, on the tests' server.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), stepgate_core::BoxError> {
+/// let mut url: url::Url = std::env::var("STEPGATE_TEST_POSTGRES")?.parse()?;
+/// url.query_pairs_mut().append_pair("schema", &format!("test_{:016x}", fastrand::u64(..)));
+/// let url = url.as_str();
+#[doc = include_str!("example.txt")]
+/// # Ok(())
+/// # }
+/// ```
+#[cfg(doctest)]
+mod on_postgres {}
 
 mod address;
 mod builder;

@@ -3,23 +3,28 @@
 //! A [`Server`] runs no tool and no model. It records what people decide, and a
 //! [`Worker`](stepgate_core::Worker) on the same store goes on from there.
 //!
-//! ```no_run
+//! ```
 //! use stepgate_core::{Gate, SqliteStore};
 //! use stepgate_server::{Identity, Role, Server, Token};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), stepgate_core::BoxError> {
-//! let gate = Gate::builder(SqliteStore::open("runs.db").await?).build()?;
+//! let gate = Gate::builder(SqliteStore::in_memory().await?).build()?;
 //! let token = Token::generate()?;
 //! let server = Server::builder(gate)
 //!     .operator(Identity::new("finance", Role::Approver), token.digest())
-//!     .url("http://127.0.0.1:8740")
 //!     .build()
 //!     .await?;
 //!
-//! let listener = tokio::net::TcpListener::bind("127.0.0.1:8740").await?;
-//! println!("{}", server.login_link(listener.local_addr()?, &token));
-//! server.serve(listener).await?;
+//! let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//! let address = listener.local_addr()?;
+//! println!("{}", server.login_link(address, &token));
+//! tokio::spawn(async move { server.serve(listener).await });
+//!
+//! # let client = stepgate_http::client::builder(&format!("http://{address}").parse()?)?.build()?;
+//! let runs = || client.get(format!("http://{address}/api/v1/runs"));
+//! assert_eq!(runs().send().await?.status(), 401);
+//! assert_eq!(runs().bearer_auth(token.expose()).send().await?.status(), 200);
 //! # Ok(())
 //! # }
 //! ```

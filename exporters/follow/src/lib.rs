@@ -5,26 +5,33 @@
 //! when the sink has accepted a batch.
 //!
 //! ```
+//! use std::future::pending;
+//!
 //! use stepgate_core::store::Record;
-//! use stepgate_core::{Reader, RunId, SqliteStore, async_trait};
+//! use stepgate_core::{Gate, RunId, SqliteStore, async_trait};
 //! use stepgate_export::{Follower, Sink, SinkError};
 //!
-//! struct Print;
+//! struct Kinds(Vec<String>);
 //!
 //! #[async_trait]
-//! impl Sink for Print {
+//! impl Sink for Kinds {
 //!     async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError> {
-//!         for (run, record) in batch {
-//!             println!("{run} {}", record.kind);
-//!         }
+//!         self.0.extend(batch.iter().map(|(_, record)| record.kind.to_string()));
 //!         Ok(())
 //!     }
 //! }
 //!
-//! # async fn example(shutdown: impl Future<Output = ()>) -> Result<(), stepgate_core::BoxError> {
-//! let reader = Reader::new(SqliteStore::open_read_only("runs.db").await?);
-//! let mut follower = Follower::builder(reader).cursor_file("print.cursor").open().await?;
-//! follower.follow(&mut Print, shutdown).await?;
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! # let folder = tempfile::tempdir()?;
+//! # let cursor = folder.path().join("kinds.cursor");
+//! let gate = Gate::builder(SqliteStore::in_memory().await?).build()?;
+//! gate.enqueue("Refund order A17").await?;
+//!
+//! let mut kinds = Kinds(Vec::new());
+//! let mut follower = Follower::builder(gate.reader()).cursor_file(cursor).open().await?;
+//! follower.catch_up(&mut kinds, pending()).await?; // `follow` would wait for more
+//! assert_eq!(kinds.0, ["run_started"]);
 //! # Ok(())
 //! # }
 //! ```

@@ -15,15 +15,26 @@
 //! ```
 //! use std::future::pending;
 //!
-//! use stepgate_core::{Reader, SqliteStore};
+//! use stepgate_core::{Decision, Driver, Gate, SqliteStore};
 //! use stepgate_export::Follower;
 //! use stepgate_otel::{OtelSink, Settings};
+//! use stepgate_testkit::ScriptedAgent;
+//! use stepgate_testkit::fake::{FakeServer, HttpAnswer};
 //!
-//! # async fn example() -> Result<(), stepgate_core::BoxError> {
-//! let reader = Reader::new(SqliteStore::open_read_only("runs.db").await?);
-//! let mut sink = OtelSink::new(reader.clone(), Settings::from_env()?)?;
-//! let mut follower = Follower::builder(reader).cursor_file("otel.cursor").open().await?;
-//! follower.follow(&mut sink, pending()).await?;
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! let gate = Gate::builder(SqliteStore::in_memory().await?).build()?;
+//! let agent = ScriptedAgent::new([Decision::complete("Hello.")]);
+//! Driver::new(gate.clone(), agent).start("Greet me").await?;
+//!
+//! // For a real collector, this is `Settings::from_env()`.
+//! let collector = FakeServer::deciding(|_| HttpAnswer::status(200))?;
+//! let endpoint = |name: &str| (name == "OTEL_EXPORTER_OTLP_ENDPOINT").then(|| collector.url());
+//! let mut sink = OtelSink::new(gate.reader(), Settings::from_variables(endpoint)?)?;
+//!
+//! let mut follower = Follower::builder(gate.reader()).open().await?;
+//! follower.catch_up(&mut sink, pending()).await?;
+//! assert_eq!(collector.requests()[0].path(), "/v1/traces");
 //! # Ok(())
 //! # }
 //! ```

@@ -11,19 +11,28 @@
 //! - A key goes over plain HTTP only to loopback, and shows in no `Debug` output and no error,
 //!   even one in which the server repeats it.
 //!
-//! ```no_run
+//! ```
+//! use serde_json::json;
 //! use stepgate_http::{ApiKey, Transport};
 //!
-//! # #[tokio::main]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let transport = Transport::builder("https://api.example.com/v1")
-//!     .key(ApiKey::new(std::env::var("EXAMPLE_API_KEY")?))
-//!     .build()?;
-//! let request = serde_json::json!({"prompt": "Hello", "stream": true});
-//! let mut events = transport.post("generate", &request).await?.events();
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), stepgate_core::BoxError> {
+//! # use tokio::io::{AsyncReadExt, AsyncWriteExt};
+//! # let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//! # let base_url = format!("http://{}/v1", listener.local_addr()?);
+//! # tokio::spawn(async move {
+//! #     let (mut stream, _) = listener.accept().await?;
+//! #     while stream.read_u8().await? != b'}' {}
+//! #     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\ndata: Hel\n\ndata: lo\n\n").await
+//! # });
+//! let transport = Transport::builder(base_url).key(ApiKey::new("your-key")).build()?;
+//!
+//! let mut events = transport.post("generate", &json!({"prompt": "Greet me"})).await?.events();
+//! let mut text = String::new();
 //! while let Some(event) = events.next().await? {
-//!     println!("{}", event.data);
+//!     text += &event.data;
 //! }
+//! assert_eq!(text, "Hello");
 //! # Ok(())
 //! # }
 //! ```
