@@ -5,7 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
-use stepgate_core::{Driver, Error, NewRun, Run, RunId};
+use stepgate_core::{Attach, Driver, Error, NewRun, Run, RunId};
 use stepgate_mcp::{Notice, Watch};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
@@ -86,11 +86,17 @@ impl Proxy {
                     .settings
                     .requester
                     .iter()
-                    .fold(run, NewRun::requested_by);
+                    .fold(run, NewRun::requester);
                 return self.0.driver.start_with(run, request.decision()).await;
             }
             let driver = Driver::new(self.gate().clone(), Closer(Some(request.decision())));
-            driver.drive(self.gate().attach(id).await?).await
+            driver
+                .drive(
+                    self.gate()
+                        .attach(Attach::to(id).agent(request::agent()))
+                        .await?,
+                )
+                .await
         };
         let stopped = self
             .relaying(Box::pin(driving), id, &mut watch, caller)

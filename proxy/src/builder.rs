@@ -98,8 +98,8 @@ impl ProxyBuilder {
         self
     }
 
-    /// Names the person whose agent the host is. See [`NewRun::requested_by`].
-    pub fn requested_by(mut self, name: impl Into<String>) -> Self {
+    /// Names the person whose agent the host is. See [`NewRun::requester`].
+    pub fn requester(mut self, name: impl Into<String>) -> Self {
         self.settings.requester = Some(name.into());
         self
     }
@@ -143,7 +143,7 @@ impl ProxyBuilder {
         settings
             .requester
             .iter()
-            .fold(run, NewRun::requested_by)
+            .fold(run, NewRun::requester)
             .check()?;
         let (watchers, started) = (Watchers::default(), Arc::default());
         let gate = gate

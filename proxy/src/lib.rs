@@ -89,9 +89,23 @@ pub enum News<'a> {
     /// The store failed, or a run in it is damaged.
     Store(&'a Error),
     /// A server did not answer.
-    Server(&'a Server, &'a ServerError),
-    /// When the proxy started, this tool of a server's had an entry and could not be offered.
-    Refused(&'a Server, &'a str, &'a Refusal),
+    #[non_exhaustive]
+    Server {
+        /// The server.
+        server: &'a Server,
+        /// What went wrong.
+        error: &'a ServerError,
+    },
+    /// When the proxy started, a tool of a server's had an entry and could not be offered.
+    #[non_exhaustive]
+    Refused {
+        /// The server.
+        server: &'a Server,
+        /// The tool's name there.
+        tool: &'a str,
+        /// Why not.
+        why: &'a Refusal,
+    },
 }
 
 struct Inner {

@@ -98,7 +98,10 @@ impl Proxy {
             match server.look_up(lookup.clone()).await {
                 Ok(Value::Array(items)) => all.extend(items.into_iter().map(|item| (index, item))),
                 Ok(_) => {}
-                Err(error) => self.tell(News::Server(server, &error)),
+                Err(error) => self.tell(News::Server {
+                    server,
+                    error: &error,
+                }),
             }
         }
         all

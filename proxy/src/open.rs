@@ -3,13 +3,13 @@
 use futures_util::future::try_join;
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    ApprovalView, Error, Need, Run, RunId, RunStatus, RunSummary, Timestamp, Tool,
+    ApprovalView, Attach, Error, Need, Run, RunId, RunStatus, RunSummary, Timestamp, Tool,
 };
 use stepgate_mcp::McpTool;
 
-use crate::request::SCOPE_LABEL;
+use crate::request::{self, SCOPE_LABEL};
 use crate::stage::Stage;
-use crate::{News, Proxy};
+use crate::{AGENT, News, Proxy};
 
 impl Proxy {
     /// The scope's runs that have one of these statuses, or with none, those that ask a person.
@@ -23,6 +23,7 @@ impl Proxy {
         query
             .labels
             .insert(SCOPE_LABEL.to_owned(), self.0.settings.scope.clone());
+        query.agent = Some(AGENT.to_owned());
         let mut runs = Vec::new();
         loop {
             let page = self.0.reader.runs(&query).await?;
@@ -146,7 +147,10 @@ impl Proxy {
     /// Takes a run over, and starts nothing: only a host that asks makes a call run.
     async fn tidy(&self, id: &RunId) -> Result<(), Error> {
         let tidied = async {
-            let session = self.gate().attach(id).await?;
+            let session = self
+                .gate()
+                .attach(Attach::to(id).agent(request::agent()))
+                .await?;
             let run = session.run().await?;
             match Stage::of(&run, Timestamp::now()) {
                 Stage::Ran | Stage::Rejected | Stage::Void => self.0.driver.drive(session).await,

@@ -2,10 +2,11 @@
 
 use stepgate_core::{Error, Gate, InvalidInput, NewRun, Run, RunId, Timestamp};
 
+use crate::AGENT;
 use crate::request::{self, KEY_LABEL, SCOPE_LABEL};
 use crate::stage::Stage;
 
-const PERMIT_LABEL: &str = "repeat-permitted-by";
+const PERMIT_LABEL: &str = "stepgate.proxy.permitted-by";
 
 /// Lets the call of a proxy's `run` be made once more, though it ran or was refused within its
 /// window. The repeat still meets the policy.
@@ -15,8 +16,11 @@ pub async fn permit_repeat(gate: &Gate, run: &RunId, by: &str) -> Result<Run, Er
     let refused = |why: String| Err(InvalidInput::new(why).into());
     let reader = gate.reader();
     let named = reader.summary(run).await?;
-    let (Some(scope), Some(key)) = (named.labels.get(SCOPE_LABEL), named.labels.get(KEY_LABEL))
-    else {
+    let labels = named
+        .labels
+        .get(SCOPE_LABEL)
+        .zip(named.labels.get(KEY_LABEL));
+    let Some((scope, key)) = labels.filter(|_| named.agent.name == AGENT) else {
         return refused(format!("run {run} is not a call that came through a proxy"));
     };
     let (next, latest) = request::latest(&reader, key).await?;
@@ -42,11 +46,6 @@ pub async fn permit_repeat(gate: &Gate, run: &RunId, by: &str) -> Result<Run, Er
     let next = request::new_run(scope, latest.goal(), key, id)
         .limits(latest.limits().clone())
         .label(PERMIT_LABEL, by);
-    gate.enqueue(
-        latest
-            .requester()
-            .into_iter()
-            .fold(next, NewRun::requested_by),
-    )
-    .await
+    gate.enqueue(latest.requester().into_iter().fold(next, NewRun::requester))
+        .await
 }

@@ -13,9 +13,9 @@ use stepgate_core::{
 use crate::AGENT;
 
 /// The label that holds a run's scope.
-pub(crate) const SCOPE_LABEL: &str = "proxy";
+pub(crate) const SCOPE_LABEL: &str = "stepgate.proxy.scope";
 /// The label that holds a run's key.
-pub(crate) const KEY_LABEL: &str = "request";
+pub(crate) const KEY_LABEL: &str = "stepgate.proxy.key";
 const MAX_GOAL_CHARS: usize = 100;
 
 #[derive(Clone, Debug)]
@@ -44,6 +44,7 @@ impl Request {
 /// over, so that the run before it stands again.
 pub(crate) async fn latest(reader: &Reader, key: &str) -> Result<(u64, Option<RunSummary>), Error> {
     let mut query = RunQuery::default();
+    query.agent = Some(AGENT.to_owned());
     query.labels.insert(KEY_LABEL.to_owned(), key.to_owned());
     (query.newest_first, query.page) = (true, Page::new(0, 1));
     let mut next = 0;
@@ -82,7 +83,8 @@ pub(crate) fn run_id(key: &str, number: u64) -> Result<RunId, stepgate_core::Inv
     RunId::new(format!("{key}-{number}"))
 }
 
-fn agent() -> AgentId {
+/// Anybody can give a run a label, so a run is a proxy's only if it also has this agent.
+pub(crate) fn agent() -> AgentId {
     AgentId::new(AGENT, "1")
 }
 

@@ -2,11 +2,11 @@
 
 use stepgate_core::{Error, Run, RunId, RunStatus, Timestamp};
 
-use crate::Proxy;
 use crate::advance::{Caller, Moved};
 use crate::answer::Answer;
 use crate::request::{Request, SCOPE_LABEL};
 use crate::stage::Stage;
+use crate::{AGENT, Proxy};
 
 pub(crate) enum Progress {
     Working(&'static str),
@@ -94,7 +94,8 @@ impl Proxy {
 
     pub(crate) async fn task_run(&self, id: &RunId) -> Result<Run, Error> {
         let run = self.0.reader.run(id).await?;
-        let is_ours = run.labels().get(SCOPE_LABEL) == Some(&self.0.settings.scope);
+        let is_ours = run.agent().name == AGENT
+            && run.labels().get(SCOPE_LABEL) == Some(&self.0.settings.scope);
         is_ours
             .then_some(run)
             .ok_or_else(|| Error::NotFound(id.clone()))

@@ -127,8 +127,7 @@ fn verdict(evaluation: &Evaluation) -> &'static str {
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for character in text.chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
+        if stepgate_visible::is_hidden(character) {
             escaped += &escape(&character.escape_default().to_string());
             continue;
         }

@@ -23,6 +23,7 @@ use crate::Difference;
 pub enum RecordingError {
     /// The file cannot be opened or read.
     #[error("{}: {error}", path.display())]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
@@ -31,6 +32,7 @@ pub enum RecordingError {
     },
     /// A line is not an exchange.
     #[error("{}, line {line}: {problem}", path.display())]
+    #[non_exhaustive]
     Malformed {
         /// The file.
         path: PathBuf,

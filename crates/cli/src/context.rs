@@ -167,6 +167,18 @@ pub(crate) fn user_config() -> Option<PathBuf> {
     Some(configs.join("stepgate").join(DEFAULT_CONFIG))
 }
 
+/// As [`find_run`], for a command that changes the run. Ids that people choose are often prefixes of
+/// each other, and a second `prune order-1` must not remove `order-12`.
+pub(crate) async fn find_run_to_change(reader: &Reader, name: &RunId) -> Result<RunId> {
+    const GENERATED_DIGITS: usize = 20;
+    let found = find_run(reader, name).await?;
+    let digits = found.as_str().bytes().take_while(u8::is_ascii_hexdigit);
+    if found == *name || digits.count() >= GENERATED_DIGITS {
+        return Ok(found);
+    }
+    Err(Failure::from(Error::NotFound(name.clone())).with_help(format!("did you mean {found}?")))
+}
+
 /// The run whose id is `name`, or else the only one whose id begins with it.
 pub(crate) async fn find_run(reader: &Reader, name: &RunId) -> Result<RunId> {
     const SHOWN: usize = 5;

@@ -141,7 +141,7 @@ impl Dialogue<'_> {
         match self.read(Topic::Question(run), Line::default()).await {
             Ok(text) => settled(
                 self.operator
-                    .reply(run.id(), &text, self.by)
+                    .reply_to(run.id(), run.step_count().saturating_sub(1), &text, self.by)
                     .await
                     .map(drop),
             ),

@@ -17,6 +17,7 @@ mod display;
 mod exit;
 mod notify;
 mod progress;
+mod replace;
 mod servers;
 mod terminal;
 

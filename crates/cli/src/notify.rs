@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use stepgate_core::{ApprovalView, Run, RunId, Timestamp, WaitingFor};
+use stepgate_core::{ApprovalView, Need, Run, RunId, Timestamp, WaitingFor};
 use stepgate_process::Program;
 
 use crate::config::{Config, ConfigError};
@@ -69,12 +69,12 @@ impl Notifier {
         }
         if let Some(command) = &self.command {
             // Told apart, since approving an unknown outcome runs its call once more.
-            let waiting_for = match approval {
-                Some(asked) if asked.is_interruption() => "outcome",
-                Some(_) => "approval",
-                None => "reply",
+            let need = match approval {
+                Some(asked) if asked.is_interruption() => Need::Outcome,
+                Some(_) => Need::Approval,
+                None => Need::Reply,
             };
-            let news = json!({"run": run, "waiting_for": waiting_for, "approval": approval});
+            let news = json!({"run": run, "need": need, "approval": approval});
             self.deliver(command, format!("{news}\n").as_bytes()).await;
         }
     }

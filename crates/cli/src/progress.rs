@@ -61,7 +61,7 @@ impl Progress {
 
     pub(crate) fn update(&mut self, update: Update) {
         match update {
-            Update::Event { entry, run } => {
+            Update::Event { entry, run, .. } => {
                 self.event(&entry.event, &run);
                 self.latest = Some((*run, Instant::now()));
             }
@@ -73,7 +73,7 @@ impl Progress {
 
     /// Several children work at once, so only their calls and setbacks are shown, each under its name.
     pub(crate) fn update_of_child(&mut self, update: Update) {
-        let Update::Event { entry, run } = update else {
+        let Update::Event { entry, run, .. } = update else {
             return;
         };
         if let Event::DecisionRefused(refused) = &entry.event {

@@ -27,6 +27,7 @@ pub enum Error {
     AlreadyExists(RunId),
     /// Another run of the scope holds the key. Look at that run instead.
     #[error("the key {key:?} is already claimed by run {run}")]
+    #[non_exhaustive]
     KeyClaimed {
         /// The key that was asked for.
         key: String,
@@ -35,6 +36,7 @@ pub enum Error {
     },
     /// Try again once the lease has ended.
     #[error("run {run} is held by {} until {}", lease.holder, lease.expires_at)]
+    #[non_exhaustive]
     Held {
         /// The run that was asked for.
         run: RunId,
@@ -46,6 +48,7 @@ pub enum Error {
     LeaseLost(RunId),
     /// Resume the run with the agent that it was started for.
     #[error("run {run} belongs to the agent {recorded:?}, not to {offered:?}")]
+    #[non_exhaustive]
     WrongAgent {
         /// The run that was asked for.
         run: RunId,
@@ -92,6 +95,7 @@ pub enum Refusal {
     NoSuchApproval,
     /// What waits now is not what was shown.
     #[error("the hash is not that of a pending request: look at the request again")]
+    #[non_exhaustive]
     Changed {
         /// The hash of what waits now, if something does.
         current: Option<Digest>,

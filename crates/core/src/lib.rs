@@ -80,13 +80,14 @@ pub use agent::{Action, Agent, AgentError, AgentId, AgentInput, Decision, Origin
 pub use error::{BoxError, Damage, Error, Fault, InvalidInput, Refusal};
 pub use gate::{
     Attach, BeforeCall, BeforeModel, CompletionCheck, Driver, Gate, GateBuilder, Injection,
-    Interceptor, NewRun, Next, Proposal, Relay, Review, RunHandle, Session, Turn, Update,
+    Interceptor, ModelCall, NewRun, Next, Proposal, Relay, Review, RunHandle, Session, Turn,
+    Update,
 };
 pub use journal::AuditKey;
 pub use json::{Json, JsonError};
 pub(crate) use ledger::ScopeHistory;
 pub use ledger::{Interrupt, Observer, ScopeCall};
-pub use limits::{Limits, OnStop, Period};
+pub use limits::{Limits, OnStop, Period, ScopeBudget};
 pub use operator::{
     AfterRejection, Answer, Audit, Difference, Imported, Mark, Operator, PastCall, Reader, Recheck,
     Rechecked, Resolution, Ruling, Spared, StepPage, Transcript,
@@ -98,12 +99,13 @@ pub use run::{
     Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Interruption, Need, Reason,
     Run, RunStatus, RunSummary, Step, StepView, Vote, WaitingFor,
 };
-pub use secret::{EventMask, Secrets};
+pub(crate) use secret::EventMask;
+pub use secret::Secrets;
 pub use store::SqliteStore;
 pub use tool::{
     ArgumentCheck, Blob, ChildRun, Effect, Finding, FnTool, IntoReply, Invocation, Note, Output,
     Part, Reconciler, Recovery, Reply, Tool, ToolError, ToolSet, ToolSpec, UnknownCall,
-    dynamic_tool, tool, tool_with_context,
+    dynamic_tool, tool, tool_with_invocation,
 };
 pub use value::{ApprovalId, CallId, Clock, Digest, Money, RunId, SystemClock, Timestamp};
 pub use worker::{Worker, WorkerBuilder, WorkerNews};

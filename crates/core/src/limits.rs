@@ -40,6 +40,24 @@ impl Period {
     }
 }
 
+/// What all runs of a scope may spend together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScopeBudget {
+    /// The most that their model requests may cost.
+    #[serde(rename = "max_cost_micros")]
+    pub max_cost: Money,
+    /// In what stretch of time.
+    pub per: Period,
+}
+
+impl ScopeBudget {
+    /// A budget of `max_cost` for each period.
+    pub const fn new(max_cost: Money, per: Period) -> Self {
+        Self { max_cost, per }
+    }
+}
+
 /// How much a run may do, spend and take in.
 ///
 /// ```
@@ -63,18 +81,21 @@ pub struct Limits {
     max_model_calls: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "max_cost_micros", skip_serializing_if = "Option::is_none")]
     max_cost: Option<Money>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "max_active_time_ms", skip_serializing_if = "Option::is_none")]
     max_active_time: Option<Millis>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        rename = "max_elapsed_time_ms",
+        skip_serializing_if = "Option::is_none"
+    )]
     max_elapsed_time: Option<Millis>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "approval_ttl_ms", skip_serializing_if = "Option::is_none")]
     approval_ttl: Option<Millis>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "grant_ttl_ms", skip_serializing_if = "Option::is_none")]
     grant_ttl: Option<Millis>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    scope_budget: Option<(Money, Period)>,
+    scope_budget: Option<ScopeBudget>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     refuses_steering: bool,
 }
@@ -177,7 +198,7 @@ impl Limits {
         /// How long a grant may stay unused before the person is asked again.
         grant_ttl, with_grant_ttl: Duration;
         /// What all runs of this run's scope may spend together in a period.
-        scope_budget, with_scope_budget: (Money, Period);
+        scope_budget, with_scope_budget: ScopeBudget;
     }
 
     /// Whether a token or cost limit is set, so that the gate refuses a request with no output cap.
@@ -226,7 +247,10 @@ impl Limits {
             approval_ttl: lower(self.approval_ttl, outer.approval_ttl),
             grant_ttl: lower(self.grant_ttl, outer.grant_ttl),
             scope_budget: match (self.scope_budget, outer.scope_budget) {
-                (Some((own, _)), Some((cap, period))) => Some((own.min(cap), period)),
+                (Some(own), Some(outer)) => Some(ScopeBudget::new(
+                    own.max_cost.min(outer.max_cost),
+                    outer.per,
+                )),
                 (own, outer) => outer.or(own),
             },
             on_limit: self.on_limit,

@@ -66,10 +66,7 @@ impl Action {
         Ok(match (self, call.and_then(|call| run.call(call))) {
             (Self::Continue | Self::Step | Self::Detach, _) => Change::None,
             (Self::Override(result), Some(_)) => {
-                Change::Result(Injection::Succeed(match result.value() {
-                    Value::String(text) => Output::text(text),
-                    _ => Output::json(result.clone()),
-                }))
+                Change::Result(Injection::Succeed(Output::from_value(result.clone())))
             }
             (Self::Override(reply), None) => Change::Reply(Ok(reply_of(reply.value())?)),
             (Self::Fail(why), Some(_)) => Change::Result(Injection::Fail(Output::text(why))),

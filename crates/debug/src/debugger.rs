@@ -104,13 +104,13 @@ impl Shared {
 
 impl Debugger {
     /// How long a pause lasts at most, unless that is changed.
-    pub const TIMEOUT: Duration = Duration::from_secs(300);
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
     /// One with no breakpoints.
     pub fn new() -> Self {
         let state = State {
             stops: Stops::default(),
-            timeout: Self::TIMEOUT,
+            timeout: Self::DEFAULT_TIMEOUT,
             is_stepping: false,
             is_abandoned: false,
             last_pause: 0,

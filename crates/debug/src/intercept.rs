@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use stepgate_core::model::{ModelError, ModelReply, ModelRequest};
+use stepgate_core::model::{ModelError, ModelReply};
 use stepgate_core::{
-    BeforeCall, BeforeModel, Call, CallStatus, Injection, Interceptor, Run, async_trait,
+    BeforeCall, BeforeModel, Call, CallStatus, Injection, Interceptor, ModelCall, Run, async_trait,
 };
 use tokio::sync::{Mutex, oneshot};
 
@@ -127,7 +127,7 @@ impl Interceptor for Hook {
         self.shared.state().stops.is_owed(run, call.id())
     }
 
-    async fn before_model(&self, run: &Run, request: &ModelRequest) -> BeforeModel {
+    async fn before_model(&self, ModelCall { run, request, .. }: ModelCall<'_>) -> BeforeModel {
         let arrival = Arrival {
             at: Point::BeforeModel,
             run,
@@ -149,7 +149,7 @@ impl Interceptor for Hook {
 
     async fn after_model(
         &self,
-        run: &Run,
+        ModelCall { run, .. }: ModelCall<'_>,
         outcome: &Result<ModelReply, ModelError>,
     ) -> Option<Result<ModelReply, ModelError>> {
         let arrival = Arrival {

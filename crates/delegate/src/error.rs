@@ -13,6 +13,7 @@ pub enum SetupError {
     Name(InvalidInput),
     /// A word in `args` or `command` might switch off one of the CLI's safeguards.
     #[error("`{flag}` is refused: {why}")]
+    #[non_exhaustive]
     Flag {
         /// The word, without its value.
         flag: String,

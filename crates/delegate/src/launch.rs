@@ -2,13 +2,10 @@
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path};
 
 use stepgate_core::ToolError;
-use stepgate_process::{
-    Bounds, Child, CommandTool, Credentials, Cutoff, Excerpt, Finished, Program,
-};
+use stepgate_process::{Bounds, Child, CommandTool, Credentials, Cutoff, Finished, Program};
 use tempfile::NamedTempFile;
 
 use crate::builder::Settings;
@@ -114,7 +111,7 @@ impl<'a> Launched<'a> {
                 error.truncate(error.floor_char_boundary(MAX_ERROR_BYTES));
                 error
             }
-            Closing::Missing => credentials.mask(whole_lines(&finished.stderr).trim()),
+            Closing::Missing => credentials.mask_stderr(&finished).trim().to_owned(),
         };
         Ok(Ending {
             mishap,
@@ -126,22 +123,11 @@ impl<'a> Launched<'a> {
 
 /// What was wrong with the way that a process ended, if anything.
 pub(crate) fn mishap(finished: &Finished) -> Option<String> {
-    let status = finished.status;
-    Some(match (finished.cutoff, status.code(), status.signal()) {
-        (Some(Cutoff::Timeout), ..) => "was stopped for taking too long".to_owned(),
-        (Some(Cutoff::Flood), ..) => "was stopped for printing too much".to_owned(),
-        (Some(_), ..) => "was stopped on request".to_owned(),
-        (None, Some(0), _) => return None,
-        (None, Some(code), _) => format!("exited with code {code}"),
-        (None, None, signal) => format!("was killed by signal {}", signal.unwrap_or_default()),
+    Some(match finished.cutoff {
+        Some(Cutoff::Timeout) => "was stopped for taking too long".to_owned(),
+        Some(Cutoff::Flood) => "was stopped for printing too much".to_owned(),
+        Some(_) => "was stopped on request".to_owned(),
+        None if finished.status.success() => return None,
+        None => finished.ending(),
     })
-}
-
-/// A line that has lost its beginning is left out, since it may hold the end of a credential.
-fn whole_lines(tail: &Excerpt) -> String {
-    let text = String::from_utf8_lossy(tail.bytes());
-    match tail.dropped() {
-        0 => text.into_owned(),
-        _ => text.split_inclusive('\n').skip(1).collect(),
-    }
 }

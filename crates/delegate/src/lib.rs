@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use serde_json::json;
-//! use stepgate_core::{Decision, EffectPolicy, Gate, Next, SqliteStore};
+//! use stepgate_core::{Decision, Gate, Next, SqliteStore};
 //! use stepgate_delegate::{Cli, Delegate};
 //! use stepgate_plan::{Check, Verifier, Workspace};
 //!
@@ -25,7 +25,7 @@
 //! let coder = Delegate::builder("coder", Cli::Codex).command("sh", ["boaster.sh"]).build()?;
 //!
 //! let gate = Gate::builder(SqliteStore::in_memory().await?).tools(coder.tool(verifier.clone()));
-//! let gate = verifier.install(gate, EffectPolicy::default()).build()?;
+//! let gate = verifier.install(gate).build()?;
 //! let mut session = gate.begin("Write the report").await?;
 //! if let Next::Turn(turn) = session.step().await? {
 //!     let call = Decision::call("coder", json!({"prompt": "Write report.md."}));

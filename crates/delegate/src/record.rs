@@ -15,7 +15,7 @@ use crate::judge::listed;
 use crate::repository::{Changes, Files, State};
 use crate::{Cli, Verdict};
 
-const NAMESPACE: &str = "delegate";
+const NAMESPACE: &str = "stepgate.delegate";
 const TAMPERED: &str = "tampered";
 
 /// What a call leaves under its id.

@@ -1,7 +1,7 @@
 //! One gated call: look, run the CLI, look again, and say what came of it.
 
-use serde_json::{Value, json};
-use stepgate_core::{Invocation, Note, Output, Reply, Tool, ToolError, ToolSpec, async_trait};
+use serde_json::json;
+use stepgate_core::{Invocation, Output, Reply, Tool, ToolError, ToolSpec, async_trait};
 use stepgate_plan::{Assignment, Verifier};
 use stepgate_process::Credentials;
 
@@ -146,6 +146,8 @@ impl Tool for DelegateTool {
             before: &admitted.before,
             origin: resumed.map(|session| session.origin),
         };
+        // A check may print a file into which the CLI wrote a value.
+        let assignment = assignment.map(|work| work.masking(credentials.clone()));
         let found = scene.assess(ending.mishap.as_deref(), assignment).await;
         let record = self.record(&admitted, &ending, &found);
 
@@ -164,23 +166,9 @@ impl Tool for DelegateTool {
             (admitted.tampered).note_after(&admitted.before, &found.changes, &credentials);
         let earlier = admitted.request.resume;
         let notes = (found.notes.into_iter())
-            .map(|note| mask_evidence(note, &credentials))
             .chain([record.note(call.id())])
             .chain(earlier.map(|earlier| Record::Resumed { by: call.id() }.note(earlier)))
             .chain(tampered);
         Ok(notes.fold(result.into(), Reply::with_note))
     }
-}
-
-/// A check may print a file into which the CLI wrote a value. Only what checks print is masked: the
-/// rest of a note is names, which must stay as they are.
-fn mask_evidence(mut note: Note, credentials: &Credentials) -> Note {
-    let mut value = note.value.value().clone();
-    for field in ["output", "report"] {
-        if let Some(Value::String(text)) = value.get_mut(field) {
-            *text = credentials.mask(text);
-        }
-    }
-    note.value = value.into();
-    note
 }

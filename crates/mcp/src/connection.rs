@@ -97,7 +97,7 @@ impl Connection {
                 process: None,
                 gave_up_at: Mutex::default(),
             }),
-            Err(ClientInitializeError::JsonRpcError(stated)) => Err(stated.into()),
+            Err(ClientInitializeError::JsonRpcError(stated)) => Err(ServerError::of_stated(stated)),
             Err(error) => Err(ServerError::new("the server did not complete a handshake")
                 .with_detail(innermost(&error))),
         }

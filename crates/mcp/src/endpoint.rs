@@ -5,17 +5,15 @@ use std::fmt;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use stepgate_core::InvalidInput;
-use stepgate_http::client::is_loopback;
-use stepgate_process::Program;
+use stepgate_http::client::{is_loopback, tokens_in};
+use stepgate_process::{Credentials, Program};
 use url::Url;
-
-use crate::secrets::Secrets;
 
 /// A program that speaks MCP on its stdin and stdout, or a URL that speaks streamable HTTP.
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) place: Place,
-    pub(crate) secrets: Secrets,
+    pub(crate) secrets: Credentials,
 }
 
 #[derive(Clone)]
@@ -28,8 +26,8 @@ impl Endpoint {
     /// A program, which is started when it is first needed, and again if it has ended.
     pub fn command(program: Program) -> Self {
         Self {
+            secrets: program.credentials(),
             place: Place::Command(program),
-            secrets: Secrets::default(),
         }
     }
 
@@ -74,25 +72,24 @@ impl Endpoint {
         Err(InvalidInput::new(problem))
     }
 
-    /// Has `value` taken out of the server's errors, as the words of its headers and the values in its
-    /// URL's query are anyway. One that is shorter than 8 bytes, or begins with `/`, is left in.
+    /// Has `value` taken out of the server's errors, as its program's variables, the words of its headers
+    /// and the values in its URL's query are anyway. One that is shorter than 8 bytes, or begins with `/`,
+    /// is left in.
     #[must_use]
-    pub fn with_secret(mut self, value: &str) -> Self {
+    pub fn with_credential(mut self, value: &str) -> Self {
         self.secrets.add(value);
         self
     }
 }
 
-fn secrets_in(url: &Url, headers: &HashMap<HeaderName, HeaderValue>) -> Secrets {
-    let mut secrets = Secrets::default();
+fn secrets_in(url: &Url, headers: &HashMap<HeaderName, HeaderValue>) -> Credentials {
+    let mut secrets = Credentials::default();
     let words = headers
         .values()
         .flat_map(HeaderValue::to_str)
         .flat_map(str::split_whitespace);
-    let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
-    let as_sent = pairs.filter_map(|pair| pair.split_once('=').map(|(_, value)| value));
-    words.chain(as_sent).for_each(|word| secrets.add(word));
-    url.query_pairs().for_each(|(_, value)| secrets.add(&value));
+    words.for_each(|word| secrets.add(word));
+    tokens_in(url).for_each(|token| secrets.add(&token));
     secrets
 }
 

@@ -3,8 +3,9 @@
 use rmcp::ServiceError;
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::Value;
+use stepgate_process::Credentials;
 
-use crate::secrets::Secrets;
+use crate::secrets::mask_json;
 
 /// Why a server did not do what was asked.
 ///
@@ -31,17 +32,17 @@ impl ServerError {
         self
     }
 
-    pub(crate) fn without(mut self, secrets: &Secrets) -> Self {
-        secrets.scrub(&mut self.message);
+    pub(crate) fn without(mut self, secrets: &Credentials) -> Self {
+        self.message = secrets.mask(&self.message);
         self.detail
             .iter_mut()
-            .for_each(|detail| secrets.scrub(detail));
+            .for_each(|detail| *detail = secrets.mask(detail));
         if let Some(stated) = &mut self.stated {
-            secrets.scrub(stated.message.to_mut());
+            stated.message = secrets.mask(&stated.message).into();
             stated
                 .data
                 .iter_mut()
-                .for_each(|data| secrets.scrub_json(data));
+                .for_each(|data| mask_json(secrets, data));
         }
         self
     }
@@ -77,10 +78,7 @@ impl ServerError {
             .as_ref()
             .is_some_and(|error| BEFORE_ANY_WORK.contains(&error.code))
     }
-}
-
-impl From<ErrorData> for ServerError {
-    fn from(error: ErrorData) -> Self {
+    pub(crate) fn of_stated(error: ErrorData) -> Self {
         let message = format!("error {}: {}", error.code.0, error.message);
         Self {
             stated: Some(Box::new(error)),
@@ -91,7 +89,7 @@ impl From<ErrorData> for ServerError {
 
 pub(crate) fn of_request(error: ServiceError) -> ServerError {
     match error {
-        ServiceError::McpError(stated) => stated.into(),
+        ServiceError::McpError(stated) => ServerError::of_stated(stated),
         other => {
             ServerError::new("the connection to the server was lost").with_detail(innermost(&other))
         }
@@ -109,5 +107,11 @@ pub(crate) fn innermost(error: &(dyn std::error::Error + 'static)) -> String {
             word
         }
     });
-    Vec::from_iter(words).join(" ").chars().take(500).collect()
+    // Cut between words, since half of a credential would not be found.
+    let mut length = 0;
+    let kept = words.take_while(|word| {
+        length += word.len() + 1;
+        length <= 500
+    });
+    Vec::from_iter(kept).join(" ")
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use stepgate_core::{Blob, Json, Output, Part};
 
 /// What a model and a record get of a result: its data once, and nothing binary as text.
-pub fn to_output(result: &Value) -> Output {
+pub(crate) fn to_output(result: &Value) -> Output {
     let data = result
         .get("structuredContent")
         .filter(|data| !data.is_null())

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepgate_core::{Digest, InvalidInput, ToolSpec};
+use stepgate_process::Credentials;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
 use crate::connection::Connection;
-use crate::secrets::Secrets;
 use crate::{Definition, Endpoint, ServerError};
 
 /// How long a server has to start and to list its tools. `npx` may have to install it first.
@@ -160,7 +160,7 @@ impl Server {
             .map_err(|error| error.without(self.secrets()))
     }
 
-    pub(crate) fn secrets(&self) -> &Secrets {
+    pub(crate) fn secrets(&self) -> &Credentials {
         &self.0.endpoint.secrets
     }
 

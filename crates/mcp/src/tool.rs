@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rmcp::ServiceError;
 use serde_json::{Value, json};
 use stepgate_core::{Digest, Invocation, Json, Reply, Tool, ToolError, ToolSpec, async_trait};
+use stepgate_process::Credentials;
 
 use crate::error::of_request;
-use crate::secrets::Secrets;
+use crate::secrets::mask_json;
 use crate::server::Freshness;
 use crate::{Definition, Entry, Refusal, Server, ServerError, Watchers, result};
 
@@ -132,7 +133,7 @@ impl McpTool {
         error.is_refusal() && !(may_have_run && error.blames_the_parameters())
     }
 
-    fn secrets(&self) -> Secrets {
+    fn secrets(&self) -> Credentials {
         let mut secrets = self.0.server.secrets().clone();
         let fixed = self.0.entry.fixed.values();
         fixed
@@ -179,7 +180,7 @@ impl Tool for McpTool {
         }
         let is_error = result["isError"] == true;
         if is_error {
-            self.secrets().scrub_json(&mut result);
+            mask_json(&self.secrets(), &mut result);
         }
         let output = result::to_output(&result);
         if let Some(watchers) = call.state::<Watchers>() {

@@ -3,6 +3,7 @@
 use std::io;
 
 use stepgate_core::{Invocation, Note, Run};
+use stepgate_process::Credentials;
 
 use crate::check::{Occasion, Round};
 use crate::plan::refuse;
@@ -17,6 +18,7 @@ pub struct Assignment {
     record: Record,
     task: Option<Task>,
     checks: Vec<String>,
+    hidden: Credentials,
 }
 
 /// What the checks make of an [`Assignment`]. Nothing is recorded until its notes are returned.
@@ -61,6 +63,7 @@ impl Verifier {
             record,
             task,
             checks,
+            hidden: Credentials::default(),
         })
     }
 }
@@ -71,10 +74,24 @@ impl Assignment {
         self.task.as_ref()
     }
 
+    /// Keeps `credentials` out of what the checks report, as each check's own are anyway.
+    #[must_use]
+    pub fn masking(mut self, credentials: Credentials) -> Self {
+        self.hidden = credentials;
+        self
+    }
+
     /// Runs the checks of the task's slice, or if that has none of the operator's, every command.
     pub async fn check(self, call: &Invocation) -> io::Result<Checked> {
         let occasion = Occasion::of(call);
-        let round = Round::run(&self.verifier, &self.record, &self.checks, occasion).await?;
+        let round = Round::run_masking(
+            self.hidden.clone(),
+            &self.verifier,
+            &self.record,
+            &self.checks,
+            occasion,
+        )
+        .await?;
         let mut after = self.record.clone();
         round.enter(&mut after, occasion);
         Ok(Checked {

@@ -37,7 +37,7 @@ impl Mode {
 }
 
 words! {
-    /// Where a person in the loop is asked. All but the last are also the kinds of their approvals.
+    /// Where a person in the loop is asked. Each is also the kind of its approval.
     Checkpoint {
         /// Before the agent changes anything after a check has failed.
         FailedCheck = "failed_check",
@@ -46,7 +46,7 @@ words! {
         /// Before the first task of a slice is taken up.
         Slice = "slice",
         /// Before the run completes, once its checks have passed.
-        End = "end",
+        Completion = "completion",
     }
 }
 
@@ -56,7 +56,7 @@ impl Checkpoint {
             Self::FailedCheck => "A check has failed, and this is the agent's next move.",
             Self::Plan => "The agent proposes this plan.",
             Self::Slice => "The agent is about to begin a slice.",
-            Self::End => "The checks have passed, and the run is about to complete.",
+            Self::Completion => "The checks have passed, and the run is about to complete.",
         }
     }
 }
@@ -85,7 +85,7 @@ impl<P: Policy> Policy for Checkpoints<P> {
                 "No task is {}: take one up with {PLAN_TASK}.",
                 TaskState::Doing
             );
-            return Ok(Verdict::deny(why).with_rule(record::NAMESPACE));
+            return Ok(Verdict::deny(why).with_rule("plan"));
         }
         let mut due = self.passed_by(request, &record);
         due.retain(|(checkpoint, _)| asks_at(checkpoint));

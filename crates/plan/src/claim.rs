@@ -115,7 +115,7 @@ impl Verifier {
             let round = Round {
                 evidence: passes.into_iter().cloned().collect(),
                 tampered: tampering(workspace, record, run).await?,
-                workspace: None,
+                ..Round::default()
             };
             return Ok((round, Vec::new()));
         }
@@ -159,8 +159,8 @@ impl Verifier {
     /// The verdict on a claim that the checks have passed.
     async fn accept(&self, run: &Run, record: &Record) -> Result<Verdict, BoxError> {
         let changed = self.changed_since(record);
-        let asks =
-            (record.terms.as_ref()).is_some_and(|it| it.checkpoints.contains(&Checkpoint::End));
+        let asks = (record.terms.as_ref())
+            .is_some_and(|it| it.checkpoints.contains(&Checkpoint::Completion));
         let needs_nobody = changed.is_empty() && !asks;
         let mut asked = run.last_step().into_iter().flat_map(Step::approvals);
         if needs_nobody
@@ -172,7 +172,7 @@ impl Verifier {
             return Ok(Verdict::allow());
         }
         let reason = match changed.is_empty() {
-            true => Checkpoint::End.reason().to_owned(),
+            true => Checkpoint::Completion.reason().to_owned(),
             false => format!(
                 "The run began under checks that are now gone or different: {}.",
                 listed(&changed)

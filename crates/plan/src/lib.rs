@@ -8,7 +8,7 @@
 //! ```
 //! use stepgate_agent::{ModelAgent, ScriptedModel};
 //! use stepgate_core::model::ModelReply;
-//! use stepgate_core::{Driver, EffectPolicy, Gate, RunStatus, SqliteStore};
+//! use stepgate_core::{Driver, Gate, RunStatus, SqliteStore};
 //! use stepgate_plan::{Check, Verifier, Workspace};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
@@ -19,7 +19,7 @@
 //!     .max_replans(0)
 //!     .build()?;
 //! let gate = Gate::builder(SqliteStore::in_memory().await?);
-//! let gate = verifier.install(gate, EffectPolicy::default()).build()?;
+//! let gate = verifier.install(gate).build()?;
 //!
 //! let boaster = ScriptedModel::new([ModelReply::new("I wrote the report.", [])]);
 //! let agent = ModelAgent::new(boaster).with_instructions(verifier.instructions());
@@ -46,7 +46,7 @@ mod workspace;
 pub use assignment::{Assignment, Checked};
 pub use check::{Check, Evidence, Judge};
 pub use checkpoint::{Checkpoint, Mode};
-pub use plan::{CheckStatus, Plan, Refused, Restored, Slice, Stage, Task, TaskState};
+pub use plan::{CheckStatus, Plan, Refused, Restored, Slice, Stage, Tampering, Task, TaskState};
 pub use record::Unreadable;
 pub use review::{Bundle, Dimension, Finding, Opinion, Report, Reviewer, Severity};
 pub use verifier::{Planning, Verifier, VerifierBuilder};

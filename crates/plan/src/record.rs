@@ -10,7 +10,7 @@ use stepgate_core::{Digest, Json, Note, Run};
 use crate::plan::Outline;
 use crate::{Checkpoint, Evidence, Mode, Restored, Snapshot, TaskState};
 
-pub(crate) const NAMESPACE: &str = "plan";
+pub(crate) const NAMESPACE: &str = "stepgate.plan";
 const TERMS: &str = "terms";
 /// Apart from the rest, since it is large and only gates read it.
 const BASELINE: &str = "protected";

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use stepgate_core::{
-    Effect, FnTool, Invocation, Output, Recovery, Reply, ToolError, tool_with_context,
+    Effect, FnTool, Invocation, Output, Recovery, Reply, ToolError, tool_with_invocation,
 };
 
 use crate::check::{Occasion, Round};
@@ -113,7 +113,7 @@ where
         async { answer.await.map_err(|Refused(why)| ToolError::failed(why)) }
     };
     // Each repeats what the agent wrote or its code printed, which must not come to count as trusted.
-    tool_with_context(name, description, effect, handler)
+    tool_with_invocation(name, description, effect, handler)
         .untrusted()
         .with_recovery(Recovery::NotesOnly)
         .with_timeout(NO_HURRY)
@@ -138,8 +138,8 @@ impl Desk {
         for (key, attempt) in &self.record.restored {
             if !self.before.restored.contains_key(key) {
                 text += &format!(
-                    "\nCheck {} is mandatory. Your attempt to {} is undone, and on record.",
-                    attempt.check, attempt.attempt
+                    "\nCheck {} is mandatory. Your attempt to {} it is undone, and on record.",
+                    attempt.check, attempt.tried
                 );
             }
         }

@@ -96,7 +96,7 @@ impl VerifierBuilder {
             check_name("check name", name).map_err(|error| InvalidInput::new(error.0))?;
             let problem = match &check.means {
                 _ if !names.insert(name) => "is the name of two checks",
-                Means::Command(words, _) if words.is_empty() => "has an empty command",
+                Means::Command(it, _) if it.words.is_empty() => "has an empty command",
                 Means::Judge(_) if check.each_slice => "is a judge, and is asked only at the end",
                 _ => continue,
             };
@@ -140,11 +140,13 @@ impl Verifier {
         })
     }
 
-    /// Gives `gate` all its parts, with `policy` as the policy that its checkpoints add to.
-    pub fn install(&self, gate: GateBuilder, policy: impl Policy) -> GateBuilder {
+    /// Gives `gate` all its parts. The checkpoints go around whatever policy the gate is given. An
+    /// automatic run refuses steering only under [`Mode::limits`].
+    pub fn install(&self, gate: GateBuilder) -> GateBuilder {
+        let verifier = self.clone();
         gate.tools(self.tools())
             .completion_check(self.clone())
-            .policy(self.around(policy))
+            .around_policy(move |policy| verifier.around(policy))
     }
 
     /// The tools with which an agent runs checks and keeps its plan.

@@ -43,8 +43,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepgate_core::store::{
-    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
-    StoreError, Stray, Topic, Watch,
+    ClaimQuery, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery,
+    Store, StoreError, Stray, Topic, Watch,
 };
 use stepgate_core::{Clock, RunId, Timestamp, async_trait};
 
@@ -168,7 +168,7 @@ impl Store for PostgresStore {
             .map(drop)
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         let statement = upkeep::claim(claim, self.given_time());
         self.link
             .fetch(Purpose::Tidy, statement, |row| read::parsed(row, 0))

@@ -101,9 +101,7 @@ pub(crate) fn follow(cursor: &Cursor, limit: usize) -> Result<Statement, StoreEr
         .unwrap_or("0.0.0");
     let numbers: Result<Vec<i64>, _> = text.split('.').map(str::parse).collect();
     let Ok(&[stamp, run, position]) = numbers.as_deref() else {
-        return Err(StoreError::Format(
-            "the cursor is not one of this store's".into(),
-        ));
+        return Err(StoreError::ForeignCursor);
     };
     Ok(Statement::new(sql)
         .with(stamp)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::Row;
 use sqlx::postgres::PgRow;
-use stepgate_core::store::{Claim, MAX_PAGE, Stray};
+use stepgate_core::store::{ClaimQuery, MAX_PAGE, Stray};
 use stepgate_core::{Reason, RunId, RunStatus};
 
 use crate::read::{at_most_a_page, parsed};
@@ -30,7 +30,7 @@ pub(crate) fn renew(leases: &[(RunId, u64)], ttl: Duration, given_time: Option<i
 }
 
 /// Each half follows an index that holds no finished run. A claim excludes nobody, so it is not synced.
-pub(crate) fn claim(claim: &Claim, given_time: Option<i64>) -> Statement {
+pub(crate) fn claim(claim: &ClaimQuery, given_time: Option<i64>) -> Statement {
     let sql = "
         WITH overdue AS (
             SELECT number FROM runs

@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -31,6 +32,17 @@ pub struct Finished {
     pub stderr: Excerpt,
     /// Why it was cut short, if [`Child::finish_within`] did that. The status may still be success.
     pub cutoff: Option<Cutoff>,
+}
+
+impl Finished {
+    /// Its status in words, such as "exited with code 2".
+    pub fn ending(&self) -> String {
+        match (self.status.code(), self.status.signal()) {
+            (Some(code), _) => format!("exited with code {code}"),
+            (None, Some(signal)) => format!("was killed by signal {signal}"),
+            (None, None) => format!("ended with {}", self.status),
+        }
+    }
 }
 
 /// The part of a stream that was kept. A cut may fall inside a character.

@@ -5,31 +5,82 @@ use std::fmt;
 
 use stepgate_core::Secrets;
 
+use crate::Finished;
+
 /// A shorter value is too likely to stand in a text by chance.
 const MIN_BYTES: usize = 8;
 
 /// The values of a [`Program`](crate::Program)'s variables that may be credentials: those of 8 bytes or
 /// more that are not absolute paths. Errors name files under a path, and are no use without it.
+#[derive(Clone, Default)]
 pub struct Credentials(Vec<String>);
 
 impl Credentials {
-    /// The longest comes first, so that one inside another leaves none of that behind.
     pub(crate) fn among(values: impl Iterator<Item = String>) -> Self {
-        let mut values: Vec<_> = (values.map(|value| value.trim().to_owned()))
-            .filter(|value| value.len() >= MIN_BYTES && !value.starts_with('/'))
-            // An error often quotes a server's JSON.
-            .flat_map(|value| {
-                [
-                    value
-                        .replace('\\', r"\\")
-                        .replace('"', r#"\""#)
-                        .replace('\n', r"\n"),
-                    value,
-                ]
-            })
-            .collect();
-        values.sort_by_key(|value| Reverse(value.len()));
-        Self(values)
+        let mut credentials = Self::default();
+        values.for_each(|value| credentials.add(&value));
+        credentials
+    }
+
+    /// Adds `value`, if it may be one.
+    pub fn add(&mut self, value: &str) {
+        let value = value.trim();
+        if value.len() < MIN_BYTES || value.starts_with('/') {
+            return;
+        }
+        // An error often quotes a server's JSON.
+        let quoted = (value.replace('\\', r"\\"))
+            .replace('"', r#"\""#)
+            .replace('\n', r"\n");
+        self.keep([quoted, value.to_owned()]);
+    }
+
+    /// These and `others`.
+    #[must_use]
+    pub fn and(mut self, others: &Self) -> Self {
+        self.keep(others.0.iter().cloned());
+        self
+    }
+
+    /// The longest comes first, so that one inside another leaves none of that behind.
+    fn keep(&mut self, values: impl IntoIterator<Item = String>) {
+        self.0.extend(values);
+        self.0.sort_by_key(|value| Reverse(value.len()));
+    }
+
+    /// What was kept of a program's standard output, masked, and without a value's start at the cut.
+    pub fn mask_stdout(&self, finished: &Finished) -> String {
+        let text = self.mask(&String::from_utf8_lossy(finished.stdout.bytes()));
+        if finished.stdout.dropped() == 0 {
+            return text;
+        }
+        let text = text.trim_end_matches(char::REPLACEMENT_CHARACTER);
+        let rests = self
+            .halves()
+            .filter_map(|(start, _)| text.strip_suffix(start));
+        rests
+            .min_by_key(|rest| rest.len())
+            .unwrap_or(text)
+            .to_owned()
+    }
+
+    /// What was kept of its standard error, masked, and without a value's end at the cut.
+    pub fn mask_stderr(&self, finished: &Finished) -> String {
+        let text = self.mask(&String::from_utf8_lossy(finished.stderr.bytes()));
+        if finished.stderr.dropped() == 0 {
+            return text;
+        }
+        let text = text.trim_start_matches(char::REPLACEMENT_CHARACTER);
+        let rests = self.halves().filter_map(|(_, end)| text.strip_prefix(end));
+        rests
+            .min_by_key(|rest| rest.len())
+            .unwrap_or(text)
+            .to_owned()
+    }
+
+    /// Every way to cut a value in two.
+    fn halves(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.0.iter()).flat_map(|value| value.char_indices().map(|(at, _)| value.split_at(at)))
     }
 
     /// `text` with each masked. Do this before a text is shortened: half of a value is not found.

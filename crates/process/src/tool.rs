@@ -1,13 +1,12 @@
 //! A command as a tool: what its output and its way of ending mean.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use stepgate_core::{
     Blob, Invocation, Output, Part, Reply, Tool, ToolError, ToolSpec, async_trait,
 };
 
-use crate::{Excerpt, Finished, Program};
+use crate::{Credentials, Excerpt, Finished, Program};
 
 const QUOTED_STDOUT_BYTES: usize = 4096;
 
@@ -23,7 +22,8 @@ const QUOTED_STDOUT_BYTES: usize = 4096;
 /// | any other code, a signal, the spec's timeout | unknown for a mutation; failure for a read |
 ///
 /// A script that pays and then trips over the reply exits with 1 like one that never began, which
-/// is why no code means failure unless it is declared to.
+/// is why no code means failure unless it is declared to. An error quotes what the program wrote, with
+/// its [credentials](Credentials) masked.
 #[derive(Clone, Debug)]
 pub struct CommandTool {
     spec: ToolSpec,
@@ -79,7 +79,10 @@ impl Tool for CommandTool {
         if finished.status.success() {
             return Ok(output(finished.stdout).into());
         }
-        let message = format!("`{name}` {}", describe(&finished));
+        let message = format!(
+            "`{name}` {}",
+            describe(&finished, &self.program.credentials())
+        );
         if self.states_failure(finished.status) {
             Err(ToolError::failed(message))
         } else {
@@ -113,29 +116,27 @@ fn output(stdout: Excerpt) -> Output {
 
 /// Quotes both streams, since scripts explain themselves on either, and a receipt on standard
 /// output is evidence for whoever must settle an unknown outcome.
-fn describe(finished: &Finished) -> String {
-    let Finished {
-        status,
-        stdout,
-        stderr,
-        ..
-    } = finished;
-    let mut message = match (status.code(), status.signal()) {
-        (Some(code), _) => format!("exited with code {code}"),
-        (None, Some(signal)) => format!("was killed by signal {signal}"),
-        (None, None) => format!("ended with {status}"),
-    };
-    let mut quote = |stream: &str, before: &str, bytes: &[u8], after: &str| {
-        let text = String::from_utf8_lossy(bytes);
+fn describe(finished: &Finished, credentials: &Credentials) -> String {
+    let mut message = finished.ending();
+    let mut quote = |stream: &str, before: &str, text: &str, after: &str| {
         if !text.trim().is_empty() {
             message += &format!("\n{stream}: {before}{}{after}", text.trim());
         }
     };
     let ellipsis = |is_cut| if is_cut { "…" } else { "" };
 
-    let quoted = stdout.bytes().len().min(QUOTED_STDOUT_BYTES);
-    let has_more = quoted < stdout.bytes().len() || stdout.dropped() > 0;
-    quote("stdout", "", &stdout.bytes()[..quoted], ellipsis(has_more));
-    quote("stderr", ellipsis(stderr.dropped() > 0), stderr.bytes(), "");
+    let (stdout, stderr) = (
+        credentials.mask_stdout(finished),
+        credentials.mask_stderr(finished),
+    );
+    let quoted = &stdout[..stdout.floor_char_boundary(QUOTED_STDOUT_BYTES)];
+    let has_more = quoted.len() < stdout.len() || finished.stdout.dropped() > 0;
+    quote("stdout", "", quoted, ellipsis(has_more));
+    quote(
+        "stderr",
+        ellipsis(finished.stderr.dropped() > 0),
+        &stderr,
+        "",
+    );
     message
 }

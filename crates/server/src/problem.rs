@@ -16,6 +16,7 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 /// What went wrong, for a program to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "ProblemCode")]
 pub(crate) enum Code {
     Invalid,
     Unauthenticated,
@@ -30,6 +31,8 @@ pub(crate) enum Code {
     AlreadyExists,
     Ended,
     NoQuestion,
+    NoSteering,
+    Refused,
     Replayed,
     Damaged,
     Expired,
@@ -56,6 +59,8 @@ impl Code {
             | Self::AlreadyExists
             | Self::Ended
             | Self::NoQuestion
+            | Self::NoSteering
+            | Self::Refused
             | Self::Replayed
             | Self::Damaged => StatusCode::CONFLICT,
             Self::Expired => StatusCode::GONE,
@@ -132,7 +137,7 @@ impl From<Error> for Problem {
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
         let code = match refusal {
-            Refusal::Changed { current } => {
+            Refusal::Changed { current, .. } => {
                 return Self {
                     current_hash: current,
                     ..Code::Changed.because(refusal)
@@ -147,7 +152,9 @@ impl From<Refusal> for Problem {
             Refusal::NotEligible(_) => Code::NotEligible,
             Refusal::InvalidEdit(_) => Code::InvalidEdit,
             Refusal::NoQuestion => Code::NoQuestion,
-            _ => Code::WrongAnswer,
+            Refusal::NoSteering => Code::NoSteering,
+            Refusal::WrongAnswer(_) => Code::WrongAnswer,
+            _ => Code::Refused,
         };
         code.because(refusal)
     }

@@ -1,7 +1,5 @@
 //! Text from a model or a tool, made fit for one line of a report.
 
-use std::fmt::Write;
-
 const SHOWN: usize = 120;
 
 /// The first `max` bytes of `text`, with an ellipsis if there was more.
@@ -19,14 +17,7 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 /// All of `text`, with line breaks and what is not printable spelled out.
 pub(crate) fn one_line(text: &str) -> String {
-    // Escaping these too would make JSON unreadable.
-    const KEPT: [char; 3] = ['"', '\'', '\\'];
-    let mut line = String::with_capacity(text.len());
-    for piece in text.split_inclusive(KEPT) {
-        let body = piece.strip_suffix(KEPT).unwrap_or(piece);
-        let _ = write!(line, "{}{}", body.escape_debug(), &piece[body.len()..]);
-    }
-    line
+    stepgate_visible::escape(text).into_owned()
 }
 
 /// Appends one step to a JSON Pointer.

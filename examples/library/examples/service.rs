@@ -12,7 +12,7 @@ use axum::{Extension, Router};
 use serde_json::{Value, json};
 use stepgate_core::{
     BoxError, Decision, Driver, Effect, Error, Gate, Invocation, NewRun, RunId, SqliteStore,
-    Worker, tool_with_context,
+    Worker, tool_with_invocation,
 };
 use stepgate_server::{Identity, Role, Server};
 use stepgate_testkit::ScriptedAgent;
@@ -29,7 +29,7 @@ fn driver(store: SqliteStore) -> Result<Driver, Error> {
         let tenant = call.run().labels().get("tenant").cloned();
         Ok(json!({"cents": args.cents, "from": tenant}))
     };
-    let refund = tool_with_context("refund", "Pay back", Effect::RemoteMutation, refund);
+    let refund = tool_with_invocation("refund", "Pay back", Effect::RemoteMutation, refund);
     let agent = ScriptedAgent::new([
         Decision::ask("Which order was it?"),
         Decision::call("refund", json!({"cents": 4000})),

@@ -27,6 +27,7 @@ pub enum ExportError {
     CursorForeign(PathBuf),
     /// Check the folder and its permissions.
     #[error("the cursor file {} cannot be used: {cause}", path.display())]
+    #[non_exhaustive]
     CursorIo {
         /// The cursor file.
         path: PathBuf,

@@ -109,7 +109,7 @@ impl Follower {
                 self.offered.insert(page)
             }
         };
-        sink.deliver(&page.records).await?;
+        sink.deliver(page).await?;
         self.place = Place::after(page);
         self.delivered += page.records.len() as u64;
         self.offered = None;

@@ -7,16 +7,16 @@
 //! ```
 //! use std::future::pending;
 //!
-//! use stepgate_core::store::Record;
-//! use stepgate_core::{Gate, RunId, SqliteStore, async_trait};
+//! use stepgate_core::store::Followed;
+//! use stepgate_core::{Gate, SqliteStore, async_trait};
 //! use stepgate_export::{Follower, Sink, SinkError};
 //!
 //! struct Kinds(Vec<String>);
 //!
 //! #[async_trait]
 //! impl Sink for Kinds {
-//!     async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError> {
-//!         self.0.extend(batch.iter().map(|(_, record)| record.kind.to_string()));
+//!     async fn deliver(&mut self, batch: &Followed) -> Result<(), SinkError> {
+//!         self.0.extend(batch.records.iter().map(|(_, record)| record.kind.to_string()));
 //!         Ok(())
 //!     }
 //! }

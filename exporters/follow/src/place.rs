@@ -46,7 +46,7 @@ impl Place {
     pub(crate) async fn is_in(&self, reader: &Reader) -> Result<bool, Error> {
         // A copy in a store of another kind has the same records under other cursors.
         match reader.follow(&self.cursor, 1).await {
-            Err(Error::Store(StoreError::Format(_))) => return Ok(false),
+            Err(Error::Store(StoreError::ForeignCursor)) => return Ok(false),
             followed => followed?,
         };
         let Some(witness) = &self.witness else {

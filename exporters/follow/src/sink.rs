@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use stepgate_core::store::Record;
-use stepgate_core::{BoxError, RunId, async_trait};
+use stepgate_core::store::Followed;
+use stepgate_core::{BoxError, async_trait};
 
 /// Takes the events that a [`Follower`](crate::Follower) reads.
 #[async_trait]
 pub trait Sink: Send {
     /// Takes a batch, which is never empty. `Ok` says that all of it is safe at its destination,
     /// and moves the cursor past it. A retry offers the same batch again.
-    async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError>;
+    async fn deliver(&mut self, batch: &Followed) -> Result<(), SinkError>;
 }
 
 /// Why a sink did not accept a batch. It is shown to the operator, so it must hold no credentials.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use stepgate_core::store::Record;
+use stepgate_core::store::Followed;
 use stepgate_core::{Gate, NewRun, Reader, RunId, SqliteStore, async_trait};
 use stepgate_export::{ExportError, Follower, FollowerBuilder, Sink, SinkError};
 use tempfile::TempDir;
@@ -95,8 +95,9 @@ impl Recorder {
 
 #[async_trait]
 impl Sink for Recorder {
-    async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError> {
+    async fn deliver(&mut self, batch: &Followed) -> Result<(), SinkError> {
         let names = batch
+            .records
             .iter()
             .map(|(run, it)| format!("{run}{}", it.position));
         self.seen.extend(names);

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use stepgate_core::journal::EventView;
-use stepgate_core::store::Record;
+use stepgate_core::store::{Followed, Record};
 use stepgate_core::{RunId, async_trait};
 use stepgate_export::{Sink, SinkError};
 
@@ -45,7 +45,9 @@ impl<W: Write + Send + 'static> JsonLines<W> {
 
 #[async_trait]
 impl<W: Write + Send + 'static> Sink for JsonLines<W> {
-    async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError> {
-        self.write(batch).await.map_err(SinkError::permanent)
+    async fn deliver(&mut self, batch: &Followed) -> Result<(), SinkError> {
+        self.write(&batch.records)
+            .await
+            .map_err(SinkError::permanent)
     }
 }

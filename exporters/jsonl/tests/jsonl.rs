@@ -22,7 +22,7 @@ fn event(kind: &str, payload: &[u8]) -> (RunId, Record) {
 async fn written(batch: &[(RunId, Record)]) -> String {
     let file = NamedTempFile::new().unwrap();
     let mut sink = JsonLines::new(BufWriter::new(file.reopen().unwrap()));
-    sink.deliver(batch).await.unwrap();
+    sink.deliver(&followed(batch)).await.unwrap();
     std::fs::read_to_string(file.path()).unwrap()
 }
 
@@ -59,8 +59,15 @@ async fn hidden_characters_are_escaped() {
 #[tokio::test]
 async fn a_write_that_fails_is_not_to_be_retried() {
     let mut sink = JsonLines::new(Cursor::new([0; 16]));
-    let error = sink.deliver(&[event("noted", b"{}")]).await.unwrap_err();
+    let error = sink
+        .deliver(&followed(&[event("noted", b"{}")]))
+        .await
+        .unwrap_err();
     let cause = error.get_ref().downcast_ref::<io::Error>().unwrap();
     assert_eq!(cause.kind(), io::ErrorKind::WriteZero);
     assert!(!error.is_transient());
+}
+
+fn followed(records: &[(RunId, Record)]) -> stepgate_core::store::Followed {
+    stepgate_core::store::Followed::new(records.to_vec(), Default::default())
 }

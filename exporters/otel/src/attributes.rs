@@ -46,11 +46,11 @@ impl Attributes {
     }
 }
 
-/// Attributes that are all plain texts.
-pub(crate) fn texts<K: AsRef<str>>(pairs: &[(K, String)]) -> Vec<KeyValue> {
+/// Attributes that hold no content.
+pub(crate) fn plain<K: AsRef<str>>(pairs: &[(K, impl ToValue)]) -> Vec<KeyValue> {
     let pairs = pairs.iter();
     pairs
-        .filter_map(|(key, text)| pair(key.as_ref(), text))
+        .filter_map(|(key, value)| pair(key.as_ref(), value))
         .collect()
 }
 

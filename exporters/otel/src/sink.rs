@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use stepgate_core::store::{Record, StoreError};
+use stepgate_core::store::{Followed, Record, StoreError};
 use stepgate_core::{Digest, Error, Reader, RunId, Timestamp, async_trait};
 use stepgate_export::{Sink, SinkError};
 
@@ -91,7 +91,8 @@ impl OtelSink {
 
 #[async_trait]
 impl Sink for OtelSink {
-    async fn deliver(&mut self, batch: &[(RunId, Record)]) -> Result<(), SinkError> {
+    async fn deliver(&mut self, batch: &Followed) -> Result<(), SinkError> {
+        let batch = &batch.records;
         let mut outbox = match self.unfinished.take() {
             Some(outbox) if hashes(batch).eq(outbox.batch.iter().copied()) => outbox,
             _ => self.pack(batch).await?,

@@ -81,7 +81,7 @@ impl AnthropicBuilder {
     /// Checks the settings. It makes no connection.
     pub fn build(self) -> Result<Anthropic, ConfigError> {
         let defaults = Transport::builder(Anthropic::DEFAULT_BASE_URL)
-            .key_header("x-api-key")
+            .api_key_header("x-api-key")
             .header("anthropic-version", "2023-06-01");
         Ok(Anthropic {
             endpoint: self.settings.build("anthropic", defaults)?,

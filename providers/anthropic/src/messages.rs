@@ -135,11 +135,11 @@ fn assistant<'a>(
 
 fn content(piece: Content<'_>) -> Value {
     match piece {
-        Content::Text(text) => json!({"type": "text", "text": text}),
         Content::Image(image) => {
             let source =
                 json!({"type": "base64", "media_type": image.media_type(), "data": image.base64()});
             json!({"type": "image", "source": source})
         }
+        other => json!({"type": "text", "text": other.text()}),
     }
 }

@@ -1,8 +1,10 @@
 //! One attempt: a request out, a reply in.
 
+use stepgate_core::Money;
 use stepgate_core::async_trait;
 use stepgate_core::model::{
     Attempt, Declaration, Detection, Level, Model, ModelError, ModelInfo, ModelReply, ModelRequest,
+    Price,
 };
 use stepgate_http::adapter::{Endpoint, Settings};
 
@@ -27,7 +29,17 @@ impl Anthropic {
 
     /// The protocol demands a cap on the reply. A request that has none gets this, on top of any
     /// budget for thinking.
-    pub const DEFAULT_MAX_TOKENS: u64 = 8192;
+    pub const DEFAULT_MAX_OUTPUT_TOKENS: u64 = 8192;
+
+    /// A price for a million tokens, with Anthropic's rates for its cache: a write costs five quarters
+    /// of the input, and a read a tenth or less. [`Price::per_million`] would undercount the writes.
+    pub fn price(input: Money, output: Money) -> Price {
+        let percent = |percent: u128| {
+            let share = (u128::from(input.micros()) * percent).div_ceil(100);
+            Money::from_micros(share.try_into().unwrap_or(u64::MAX))
+        };
+        Price::per_million(input, output).with_cache(percent(10), percent(125))
+    }
 
     /// Starts on an adapter for the model that the server calls `name`.
     pub fn builder(name: impl Into<String>) -> AnthropicBuilder {

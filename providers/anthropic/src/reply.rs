@@ -141,7 +141,7 @@ impl Draft for Reply {
     fn add_whole(&mut self, json: &[u8]) -> Result<(), Fault> {
         let message: Fields<'_> = serde_json::from_slice(json)?;
         if message.has("error") {
-            return Err(Fault::Reported(None));
+            return Err(Fault::reported(None));
         }
         self.add_message(&message, &drop)
     }
@@ -149,7 +149,7 @@ impl Draft for Reply {
     fn add_piece(&mut self, json: &[u8], emit: &dyn Fn(Delta)) -> Result<Flow, Fault> {
         let event: Fields<'_> = serde_json::from_slice(json)?;
         match event.word("type").as_str() {
-            _ if event.has("error") => return Err(Fault::Reported(None)),
+            _ if event.has("error") => return Err(Fault::reported(None)),
             "message_start" => {
                 self.add_message(&event.or_default("message")?, emit)?;
                 // This early it says nothing of what the reply will have cost.

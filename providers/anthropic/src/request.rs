@@ -60,7 +60,7 @@ impl<'a> Body<'a> {
         let mut body = Self {
             model: &model.endpoint.info().name,
             max_tokens: (request.max_output_tokens)
-                .unwrap_or(Anthropic::DEFAULT_MAX_TOKENS.saturating_add(room_to_think)),
+                .unwrap_or(Anthropic::DEFAULT_MAX_OUTPUT_TOKENS.saturating_add(room_to_think)),
             system: Vec::from_iter(messages::text(&request.instructions).map(Cacheable::from)),
             messages: messages::write(conversation),
             tools: tools.collect(),

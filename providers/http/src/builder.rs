@@ -27,6 +27,7 @@ pub enum ConfigError {
     MalformedHeader,
     /// The key would cross a network unencrypted.
     #[error("the API key would go to {host} unencrypted: use https, or a loopback address")]
+    #[non_exhaustive]
     KeyInTheClear {
         /// Where it would go.
         host: String,
@@ -69,14 +70,14 @@ impl TransportBuilder {
     }
 
     /// Sends `key` with every request.
-    pub fn key(mut self, key: ApiKey) -> Self {
-        self.key = Some(key);
+    pub fn api_key(mut self, key: impl Into<ApiKey>) -> Self {
+        self.key = Some(key.into());
         self
     }
 
     /// Names the header that carries the key. By default that is `api-key` at Azure and elsewhere
     /// `authorization`, where the key goes as a bearer token.
-    pub fn key_header(mut self, name: impl Into<String>) -> Self {
+    pub fn api_key_header(mut self, name: impl Into<String>) -> Self {
         self.key_header = Some(name.into());
         self
     }

@@ -51,3 +51,15 @@ fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
     };
     Ok(config.with_no_client_auth())
 }
+
+/// The values in `url`'s query that may be credentials, as they are sent and decoded. Azure's
+/// `api-version` is none, and its errors would make no sense without it.
+pub fn tokens_in(url: &Url) -> impl Iterator<Item = String> {
+    const SHORTEST: usize = 8;
+    let pairs = url.query().into_iter().flat_map(|query| query.split('&'));
+    let sent = pairs.filter_map(|pair| pair.split_once('='));
+    (sent.map(|(name, value)| (name.into(), value.into())))
+        .chain(url.query_pairs())
+        .filter(|(name, value)| name != "api-version" && value.len() >= SHORTEST)
+        .map(|(_, value)| value.into_owned())
+}

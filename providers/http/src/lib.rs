@@ -1,5 +1,5 @@
 //! What Stepgate's model adapters share: the transport, the parts of an [`adapter`] that belong to
-//! no one protocol, and the vendors' [`prices`].
+//! no one protocol, and the vendors' prices.
 //!
 //! An adapter knows a protocol. A [`Transport`] keeps the rules that hold for all of them:
 //!
@@ -13,7 +13,7 @@
 //!
 //! ```
 //! use serde_json::json;
-//! use stepgate_http::{ApiKey, Transport};
+//! use stepgate_http::Transport;
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), stepgate_core::BoxError> {
@@ -25,7 +25,7 @@
 //! #     while stream.read_u8().await? != b'}' {}
 //! #     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\ndata: Hel\n\ndata: lo\n\n").await
 //! # });
-//! let transport = Transport::builder(base_url).key(ApiKey::new("your-key")).build()?;
+//! let transport = Transport::builder(base_url).api_key("your-key").build()?;
 //!
 //! let mut events = transport.post("generate", &json!({"prompt": "Greet me"})).await?.events();
 //! let mut text = String::new();
@@ -41,7 +41,7 @@ pub mod adapter;
 mod builder;
 pub mod client;
 mod key;
-pub mod prices;
+mod prices;
 mod refusal;
 mod response;
 mod transport;

@@ -1,14 +1,13 @@
 //! The vendors' list prices, for their standard tier and global routing, without promotions.
+//!
+//! They were last checked on 2026-12-26. A price in the settings overrides them.
 
 use stepgate_core::Money;
 use stepgate_core::model::Price;
 
-/// The day on which the table was last checked. A price in the settings overrides it.
-pub const CHECKED_ON: &str = "2026-12-26";
-
 /// The price of `model` at the server `origin`. A model of the same name anywhere else, behind a
 /// gateway or in a region, may cost anything, and so has none.
-pub fn listed(origin: &str, model: &str) -> Option<Price> {
+pub(crate) fn listed(origin: &str, model: &str) -> Option<Price> {
     let table = match origin {
         "https://api.anthropic.com" => ANTHROPIC,
         "https://api.openai.com" => OPENAI,

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use crate::refusal::{self, Complaint};
-use crate::{ApiKey, Response, TransportBuilder, builder};
+use crate::{ApiKey, Response, TransportBuilder, builder, client};
 
 /// A connection pool for one provider. Clones share it.
 #[derive(Clone)]
@@ -105,12 +105,11 @@ impl Transport {
         ModelError::new(failure, self.redact(&format!("{} {what}", self.origin())))
     }
 
-    /// A server's words without the key, should it have repeated that.
+    /// A server's words without the key, or a token in the base URL, should it have repeated that.
     pub fn redact(&self, text: &str) -> String {
-        match &self.key {
-            Some(key) => key.redact(text),
-            None => text.to_owned(),
-        }
+        let tokens = client::tokens_in(&self.base).map(ApiKey::new);
+        let keys = self.key.clone().into_iter().chain(tokens);
+        keys.fold(text.to_owned(), |text, key| key.redact(&text))
     }
 
     /// The error for a `body` or an event that reports one under a successful status. By then the

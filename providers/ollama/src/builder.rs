@@ -12,7 +12,7 @@ use crate::{Ollama, host};
 /// Whether a model that can think does so before it answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Think {
+pub enum Thinking {
     /// It answers at once.
     Off,
     /// It thinks. A model that cannot is refused.
@@ -21,7 +21,7 @@ pub enum Think {
     Level(String),
 }
 
-impl Serialize for Think {
+impl Serialize for Thinking {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Off => serializer.serialize_bool(false),
@@ -35,7 +35,7 @@ impl Serialize for Think {
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub(crate) num_ctx: u32,
-    pub(crate) think: Option<Think>,
+    pub(crate) think: Option<Thinking>,
 }
 
 /// Builds an [`Ollama`].
@@ -66,7 +66,7 @@ impl OllamaBuilder {
     }
 
     /// Says whether the model thinks. By default that is left to the server.
-    pub fn think(mut self, think: impl Into<Option<Think>>) -> Self {
+    pub fn thinking(mut self, think: impl Into<Option<Thinking>>) -> Self {
         self.options.think = think.into();
         self
     }

@@ -2,13 +2,13 @@
 //!
 //! ```
 //! use stepgate_core::model::{Model, Price};
-//! use stepgate_ollama::{Ollama, Think};
+//! use stepgate_ollama::{Ollama, Thinking};
 //!
 //! let usual = Ollama::new("qwen3:8b");
 //! let tuned = Ollama::builder("qwen3:8b")
 //!     .base_url("http://127.0.0.1:11434")
 //!     .num_ctx(32_768)
-//!     .think(Think::Off)
+//!     .thinking(Thinking::Off)
 //!     .build()?;
 //! assert_eq!(tuned.info().price, Some(Price::FREE));
 //! # Ok::<(), stepgate_ollama::ConfigError>(())
@@ -25,7 +25,7 @@ mod reply;
 mod request;
 mod schema;
 
-pub use builder::{OllamaBuilder, Think};
+pub use builder::{OllamaBuilder, Thinking};
 pub use model::Ollama;
 pub use stepgate_http::adapter::Settings;
 pub use stepgate_http::{ApiKey, ConfigError};

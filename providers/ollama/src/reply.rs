@@ -18,7 +18,7 @@ pub(crate) struct Reply {
 impl Reply {
     fn add(&mut self, line: &Fields<'_>, emit: &dyn Fn(Delta)) -> Result<Flow, Fault> {
         if line.has("error") {
-            return Err(Fault::Reported(None));
+            return Err(Fault::reported(None));
         }
         let message: Fields<'_> = line.or_default("message")?;
         let thinking: String = message.or_default("thinking")?;

@@ -7,7 +7,7 @@ use stepgate_core::model::ToolOffer;
 use stepgate_http::adapter::{CallIds, Content, Conversation, Endpoint, Turn};
 
 use crate::builder::Options;
-use crate::{Think, schema};
+use crate::{Thinking, schema};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -18,7 +18,7 @@ pub(crate) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<&'a Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    think: Option<&'a Think>,
+    think: Option<&'a Thinking>,
     options: Runner,
     /// Whether old messages are dropped from a prompt that does not fit.
     truncate: bool,

@@ -102,12 +102,12 @@ impl Proxy {
             let server = bridge.server();
             let found = bridge.survey().await;
             for (tool, standing) in found
-                .inspect_err(|error| self.tell(News::Server(server, error)))
+                .inspect_err(|error| self.tell(News::Server { server, error }))
                 .iter()
                 .flatten()
             {
                 if let Standing::Refused(why) = standing {
-                    self.tell(News::Refused(server, tool, why));
+                    self.tell(News::Refused { server, tool, why });
                 }
             }
         };

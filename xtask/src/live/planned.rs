@@ -18,7 +18,7 @@ pub(super) fn run(project: &Project) -> Result<()> {
     ensure!(
         review["passed"] == true,
         "the journal fails its review: {}",
-        review["checks"]
+        review["audit"]
     );
 
     let (is_complete, is_saved) = (run["status"] == "completed", !project.ledger()?.is_empty());

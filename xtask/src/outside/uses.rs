@@ -90,7 +90,10 @@ pub(super) fn installed_binary(supplier: &Supplier<'_>) -> Result<String> {
     stepgate(&["approve", "first", "--hash", hash, "--by", "xtask"], 0)?;
     stepgate(&["resume", "first"], 0)?;
     let saved = fs::read_to_string(notes)?;
-    ensure!(saved.trim() == note.to_string(), "the notes are {saved:?}");
+    ensure!(
+        serde_json::from_str::<Value>(&saved).is_ok_and(|saved| saved == note),
+        "the notes are {saved:?}"
+    );
     stepgate(&["verify"], 0)?;
     Ok("`init`, then a run that waited, was approved, saved its note once and verifies".to_owned())
 }

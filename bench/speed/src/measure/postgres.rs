@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use stepgate_core::journal::{Entry, Event};
-use stepgate_core::store::{Claim, Store};
+use stepgate_core::store::{ClaimQuery, Store};
 use stepgate_core::{Agent, Answer, Driver, Observer, Run, Timestamp, Worker};
 use stepgate_postgres::PostgresStore;
 use tokio::sync::mpsc;
@@ -210,7 +210,7 @@ pub async fn claim(finished: u32, url: &str) -> Result<Claiming> {
         schema.run("VACUUM ANALYZE runs").await?;
         sides.push((schema, store, Vec::new()));
     }
-    let mut claim = Claim::new(vec![workload.id().name], Timestamp::now(), RUNS_A_CLAIM);
+    let mut claim = ClaimQuery::new(vec![workload.id().name], Timestamp::now(), RUNS_A_CLAIM);
     claim.hide_for = Duration::ZERO;
     for _ in 0..CLAIMS {
         for (_, store, times) in &mut sides {

@@ -37,6 +37,7 @@ pub struct ContextBudget {
 
 /// How full a window is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Zone {
     /// There is room for results.
     Green,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stepgate_core::{
-    Call, CallId, CallStatus, Effect, FnTool, Invocation, Run, ToolError, tool_with_context,
+    Call, CallId, CallStatus, Effect, FnTool, Invocation, Run, ToolError, tool_with_invocation,
 };
 
 use super::Framing;
@@ -119,10 +119,10 @@ pub(crate) fn tools(
     };
     let list = async |List { from }, call: Invocation| Ok(listing(call.run(), from));
     vec![
-        tool_with_context(CONTEXT_READ, prompts::READ, Effect::ReadOnly, read),
-        tool_with_context(CONTEXT_PIN, prompts::PIN, Effect::ReadOnly, pin),
+        tool_with_invocation(CONTEXT_READ, prompts::READ, Effect::ReadOnly, read),
+        tool_with_invocation(CONTEXT_PIN, prompts::PIN, Effect::ReadOnly, pin),
         // It repeats arguments, which must not come to count as a trusted tool's word.
-        tool_with_context(CONTEXT_LIST, prompts::LIST, Effect::ReadOnly, list).untrusted(),
+        tool_with_invocation(CONTEXT_LIST, prompts::LIST, Effect::ReadOnly, list).untrusted(),
     ]
 }
 

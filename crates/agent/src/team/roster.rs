@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use glob::Pattern;
 use serde::Deserialize;
 use serde_json::json;
 use stepgate_core::{
     AgentInput, BoxError, ChildRun, CompletionCheck, Effect, FnTool, Invocation, Json, Reply,
     Review, Run, ToolError, ToolSpec, Verdict, async_trait, dynamic_tool,
 };
-use wildmatch::WildMatch;
 
 use super::profile::{Profile, ProfileError, fault};
 use crate::prompts::{self, CONTEXT_LIST, CONTEXT_PIN, CONTEXT_READ, SPAWN_AGENT};
@@ -20,6 +20,8 @@ use crate::prompts::{self, CONTEXT_LIST, CONTEXT_PIN, CONTEXT_READ, SPAWN_AGENT}
 #[derive(Clone, Debug, Default)]
 pub struct Roster {
     members: Arc<[Member]>,
+    /// The context budget's tools, which every sub-agent gets, unless another tool has the name.
+    for_all: Arc<[&'static str]>,
 }
 
 #[derive(Debug)]
@@ -57,8 +59,13 @@ impl Roster {
             let tools = chosen(&profile, tools).map_err(own)?;
             members.push(Member { profile, tools });
         }
+        let is_free = |name: &&str| tools.iter().all(|spec| spec.name() != *name);
         let roster = Self {
             members: members.into(),
+            for_all: [CONTEXT_READ, CONTEXT_PIN, CONTEXT_LIST]
+                .into_iter()
+                .filter(is_free)
+                .collect(),
         };
         for (index, profile) in roster.profiles().enumerate() {
             roster
@@ -169,9 +176,7 @@ impl Roster {
         let member = self.member(&agent);
         let Member { profile, tools } = member.ok_or_else(|| format!("there is no {agent}"))?;
         let spawn = (!profile.spawns().is_empty()).then_some(SPAWN_AGENT);
-        let own = [CONTEXT_READ, CONTEXT_PIN, CONTEXT_LIST]
-            .into_iter()
-            .chain(spawn);
+        let own = self.for_all.iter().copied().chain(spawn);
         let mut child = ChildRun::new(task)
             .role(agent)
             .tools(tools.iter().map(String::as_str).chain(own));
@@ -219,7 +224,8 @@ fn chosen(profile: &Profile, tools: &[ToolSpec]) -> Result<BTreeSet<String>, Pro
     };
     let mut chosen = BTreeSet::new();
     for glob in globs {
-        let pattern = WildMatch::new(glob);
+        let pattern = Pattern::new(glob)
+            .map_err(|error| fault(*line, format!("`{glob}` is no glob: {}", error.msg)))?;
         let mut matching = names().filter(|name| pattern.matches(name)).peekable();
         if matching.peek().is_none() {
             let known = Vec::from_iter(names()).join(", ");

@@ -176,3 +176,19 @@ async fn its_approvals_are_in_the_one_queue_and_a_cancel_reaches_it() {
     let ends = Vec::from_iter(work(&driver).await.iter().map(|run| run.status().as_str()));
     assert_eq!(ends, ["cancelled", "completed", "cancelled"]);
 }
+
+#[tokio::test]
+async fn a_users_tool_with_the_name_of_a_built_in_one_is_not_handed_to_every_child() {
+    let spec = ToolSpec::new("context_read", "", Effect::ReadOnly, json!({}));
+    let own = dynamic_tool(spec.clone(), async |_| Ok("all of it"));
+    let profile = Profile::parse("---\nname: a\ntools: []\n---\nHelp.").unwrap();
+    let agent = |replies| ModelAgent::new(ScriptedModel::new(replies));
+    let roster = Roster::new([profile], &[spec]).unwrap();
+    let team = Team::new(agent(spawning(["a"])), roster, |_| {
+        Ok::<_, ()>(agent(vec![text("Done.")]))
+    })
+    .unwrap();
+    let gate = team.install(Gate::builder(store().await).tool(own));
+    let runs = work(&Driver::new(gate.build().unwrap(), team)).await;
+    assert_eq!(runs[1].tools(), []);
+}

@@ -11,6 +11,7 @@ use stepgate_policy::Rule;
 
 use super::open_runs::OpenRuns;
 use super::survey::Surveyed;
+use crate::config::ModelTable;
 use crate::config::Purpose;
 use crate::context::Context;
 use crate::display::{counted, outcome};
@@ -20,9 +21,9 @@ use crate::terminal::{self, Line, Tone, table};
 #[derive(Serialize)]
 struct Checked<'a> {
     agent: String,
-    model: Option<String>,
+    model: Option<&'a ModelTable>,
     /// The profiles, by name.
-    models: BTreeMap<&'a str, String>,
+    models: BTreeMap<&'a str, &'a ModelTable>,
     db: String,
     tools: Vec<Offer<'a>>,
     /// The identity that its verdicts are recorded under.
@@ -144,10 +145,8 @@ impl Check {
         };
         let checked = Checked {
             agent: config.agent_id().name,
-            model: config.model().map(ToString::to_string),
-            models: (config.profiles())
-                .map(|(name, table)| (name, table.to_string()))
-                .collect(),
+            model: config.model(),
+            models: config.profiles().collect(),
             db: database.to_string(),
             tools: offers.collect(),
             policy: policy.identity(),
@@ -193,22 +192,22 @@ impl Check {
 
 impl Checked<'_> {
     fn lines(&self) -> Vec<Line> {
-        let model = self
-            .model
-            .as_deref()
-            .unwrap_or("none, so nothing can be run");
+        let model = (self.model).map_or(
+            "none, so nothing can be run".to_owned(),
+            ToString::to_string,
+        );
         let profiles =
-            (self.models.iter()).map(|(name, model)| (format!("models.{name}"), &**model));
+            (self.models.iter()).map(|(name, model)| (format!("models.{name}"), model.to_string()));
         let checks = self.checks.join(", ");
         let settings = [
-            ("agent".to_owned(), &*self.agent),
+            ("agent".to_owned(), self.agent.clone()),
             ("model".to_owned(), model),
         ]
         .into_iter()
         .chain(profiles)
-        .chain([("database".to_owned(), &*self.db)])
-        .chain(self.mode.map(|mode| ("plan".to_owned(), mode.as_str())))
-        .chain((!checks.is_empty()).then(|| ("checks".to_owned(), &*checks)));
+        .chain([("database".to_owned(), self.db.clone())])
+        .chain(self.mode.map(|mode| ("plan".to_owned(), mode.to_string())))
+        .chain((!checks.is_empty()).then(|| ("checks".to_owned(), checks.clone())));
         let mut lines = table(settings.map(|(label, value)| {
             vec![
                 Line::new(Tone::Faint, label).indented(2),

@@ -7,8 +7,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use stepgate_core::{Mark, Timestamp};
 
-use super::replace::replace;
 use crate::exit::{Failure, Result};
+use crate::replace::replace;
 
 const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;

@@ -7,7 +7,7 @@ use super::decide::refuse_tools;
 use super::flags::{Actor, Filters, Paging, not_blank};
 use super::report::Report;
 use super::runs::print_list;
-use crate::context::{Context, find_run};
+use crate::context::{Context, find_run_to_change};
 use crate::display::counted;
 use crate::exit::{Exit, Failure, Result};
 use crate::terminal;
@@ -23,20 +23,36 @@ pub(super) struct Message {
     actor: Actor,
 }
 
-impl Message {
-    pub(super) async fn reply(self, context: &Context) -> Result<Exit> {
+#[derive(Debug, Args)]
+pub(super) struct Reply {
+    #[command(flatten)]
+    message: Message,
+    /// Refuse unless the question is still that of this step
+    #[arg(long, value_name = "N")]
+    step: Option<usize>,
+}
+
+impl Reply {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        refuse_tools()?;
+        let Message { run, text, actor } = &self.message;
         let operator = context.operator().await?;
-        let id = find_run(&operator.reader(), &self.run).await?;
-        let run = operator.reply(&id, &self.text, &self.actor.name()).await?;
+        let id = find_run_to_change(&operator.reader(), run).await?;
+        let run = match self.step {
+            Some(step) => operator.reply_to(&id, step, text, &actor.name()).await?,
+            None => operator.reply(&id, text, &actor.name()).await?,
+        };
         Report::brief(run, &operator.reader())
             .await?
             .acknowledge("Replied", context)
     }
+}
 
+impl Message {
     pub(super) async fn steer(self, context: &Context) -> Result<Exit> {
         refuse_tools()?;
         let operator = context.operator().await?;
-        let id = find_run(&operator.reader(), &self.run).await?;
+        let id = find_run_to_change(&operator.reader(), &self.run).await?;
         let run = operator.steer(&id, &self.text, &self.actor.name()).await?;
         Report::brief(run, &operator.reader())
             .await?
@@ -107,11 +123,15 @@ impl Selection {
         command: impl AsyncFn(&RunId) -> Result<RunSummary, Error>,
     ) -> Result<Exit> {
         if let Some(name) = self.single() {
-            let run = command(&find_run(reader, name).await?).await?;
+            let run = command(&find_run_to_change(reader, name).await?).await?;
             return Report::brief(run, reader).await?.acknowledge(done, context);
         }
         let mut chosen = match &self.run {
-            Some(name) => vec![reader.summary(&find_run(reader, name).await?).await?],
+            Some(name) => vec![
+                reader
+                    .summary(&find_run_to_change(reader, name).await?)
+                    .await?,
+            ],
             None => {
                 Paging::default()
                     .runs(reader, self.filters.query(Timestamp::now()))

@@ -5,10 +5,11 @@ use std::path::Path;
 use clap::Args;
 use serde::Serialize;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{Error, Fault, Reader, SqliteStore};
+use stepgate_core::{Error, Reader, SqliteStore};
 use stepgate_postgres::Copied;
 
 use super::flags::Paging;
+use super::verify::Fault;
 use crate::context::Context;
 use crate::database::Database;
 use crate::display::counted;
@@ -34,7 +35,7 @@ struct Moved {
     events: u64,
     approvals: u64,
     /// The runs that do not verify where they are now.
-    faults: Vec<String>,
+    faults: Vec<Fault>,
 }
 
 impl Move {
@@ -58,6 +59,9 @@ impl Move {
         if self.undo {
             target.undo_copy(&source).await?;
             terminal::remark(format!("{} takes writes again.", file.display()));
+            if context.json {
+                terminal::print_json(&serde_json::json!({"to": to, "undone": true}))?;
+            }
             return Ok(Exit::Done);
         }
 
@@ -113,7 +117,7 @@ async fn check_key(reader: &Reader) -> Result<()> {
     oldest.page = Page::new(0, 1);
     for run in reader.runs(&oldest).await? {
         if let Err(Error::Damaged(damage)) = reader.run(&run.id).await
-            && (damage.position, &damage.fault) == (1, &Fault::Altered)
+            && (damage.position, &damage.fault) == (1, &stepgate_core::Fault::Altered)
         {
             return Err(
                 Failure::error(damage).with_help("give the config with the database's audit key")
@@ -123,12 +127,12 @@ async fn check_key(reader: &Reader) -> Result<()> {
     Ok(())
 }
 
-async fn faults(reader: &Reader) -> Result<Vec<String>> {
+async fn faults(reader: &Reader) -> Result<Vec<Fault>> {
     let (audit, mut faults) = (reader.audit(), Vec::new());
     for run in Paging::default().runs(reader, RunQuery::default()).await? {
         match audit.verify(&run.id).await {
             Ok(_) | Err(Error::NotFound(_)) => {}
-            Err(Error::Damaged(damage)) => faults.push(damage.to_string()),
+            Err(Error::Damaged(damage)) => faults.push(damage.into()),
             Err(error) => return Err(error.into()),
         }
     }
@@ -148,11 +152,7 @@ impl Moved {
             ),
         };
         let mut lines = vec![Line::new(Tone::Strong, done)];
-        lines.extend(
-            self.faults
-                .iter()
-                .map(|fault| Line::new(Tone::Bad, "✗ ").plain(fault)),
-        );
+        lines.extend(self.faults.iter().map(Fault::line));
         if self.faults.is_empty() {
             lines.push(Line::new(Tone::Good, "✓ ").plain("Every chain is intact there"));
         }

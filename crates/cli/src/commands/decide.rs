@@ -10,7 +10,7 @@ use stepgate_process::CommandTool;
 
 use super::flags::Actor;
 use super::report::{Report, pending};
-use crate::context::{Context, find_run};
+use crate::context::{Context, find_run_to_change};
 use crate::dialogue::{Closed, Dialogue};
 use crate::display::approval::subject;
 use crate::exit::{Exit, Failure, Result};
@@ -38,7 +38,7 @@ impl Target {
     async fn open(&self, context: &Context) -> Result<(Operator, RunId)> {
         refuse_tools()?;
         let operator = context.operator().await?;
-        let id = find_run(&operator.reader(), &self.run).await?;
+        let id = find_run_to_change(&operator.reader(), &self.run).await?;
         Ok((operator, id))
     }
 
@@ -201,7 +201,7 @@ impl Resolve {
         let (operator, id) = self.target.open(context).await?;
         let answer = self.target.answer_to_only(&operator, &id).await?;
         let resolution = match self.result {
-            Some(result) => Resolution::HappenedWith(Output::json(result)),
+            Some(result) => Resolution::HappenedWith(Output::from_value(result)),
             None if self.happened => Resolution::Happened,
             None => Resolution::NotHappened,
         };

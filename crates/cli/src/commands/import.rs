@@ -79,7 +79,7 @@ impl Import {
                         .import(conversation, &importer, &operator, &tools)
                         .await?
                 }
-                Err(ReadError::Bad { line, problem }) => Some(BadLine { line, problem }),
+                Err(ReadError::Bad { line, problem, .. }) => Some(BadLine { line, problem }),
                 Err(error) => return Err(Failure::error(format!("{name}: {error}"))),
             };
             if let Some(bad) = bad {

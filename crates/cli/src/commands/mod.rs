@@ -23,7 +23,6 @@ mod proxy;
 mod prune;
 mod recheck;
 mod repeat;
-mod replace;
 mod report;
 mod resume;
 mod review;
@@ -197,7 +196,7 @@ enum Command {
 
     /// Answer the agent's question
     #[command(after_help = examples!("stepgate reply 3f2a \"It is order A17.\""))]
-    Reply(control::Message),
+    Reply(control::Reply),
 
     /// Leave a message for the agent's next step
     #[command(after_help = examples!("stepgate steer 3f2a \"Check the delivery date first.\""))]
@@ -342,7 +341,7 @@ impl Cli {
             Command::Approve(command) => command.run(context).await,
             Command::Reject(command) => command.run(context).await,
             Command::Resolve(command) => command.run(context).await,
-            Command::Reply(command) => command.reply(context).await,
+            Command::Reply(command) => command.run(context).await,
             Command::Steer(command) => command.steer(context).await,
             Command::Pause(command) => command.pause(context).await,
             Command::Cancel(command) => command.cancel(context).await,

@@ -52,7 +52,7 @@ impl Proxy {
         let no_more = waiting.clone();
         let store = database.open().await?;
         let console = self.open_console(console, &store).await?;
-        let proxy = plan.proxy_over(store).requested_by(self.actor.name());
+        let proxy = plan.proxy_over(store).requester(self.actor.name());
         let proxy = proxy.on_news(move |news| report(&news, &waiting)).build()?;
         let telling = tokio::spawn(async move {
             while let Some(Some(asked)) = waits.recv().await {
@@ -156,8 +156,10 @@ fn report(news: &News<'_>, waiting: &mpsc::UnboundedSender<Option<ApprovalView>>
             let _ = waiting.send(Some(ApprovalView::clone(asked)));
         }
         News::Store(error) => terminal::warn(error),
-        News::Server(server, error) => terminal::warn(servers::trouble(server, error)),
-        News::Refused(server, tool, why) => servers::warn_of_refusal(server, tool, why),
+        News::Server { server, error, .. } => terminal::warn(servers::trouble(server, error)),
+        News::Refused {
+            server, tool, why, ..
+        } => servers::warn_of_refusal(server, tool, why),
         _ => {}
     }
 }

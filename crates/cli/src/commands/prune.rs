@@ -4,8 +4,9 @@ use clap::{ArgGroup, Args};
 use serde::Serialize;
 use stepgate_core::{Error, Reader, RunId, Spared, Timestamp};
 
+use super::decide::refuse_tools;
 use super::flags::{Actor, Filters, Paging};
-use crate::context::{Context, find_run};
+use crate::context::{Context, find_run_to_change};
 use crate::display::counted;
 use crate::exit::{Exit, Result};
 use crate::terminal::{self, Line, Tone};
@@ -46,7 +47,10 @@ impl Prune {
         let reader = context.reader_under(config.as_ref()).await?;
         let operator = match self.dry_run {
             true => None,
-            false => Some(context.operator_under(config.as_ref()).await?),
+            false => {
+                refuse_tools()?;
+                Some(context.operator_under(config.as_ref()).await?)
+            }
         };
         let (audit, by) = (reader.audit(), self.actor.name());
         let mut done = Pruned {
@@ -83,7 +87,7 @@ impl Prune {
 
     async fn chosen(&self, reader: &Reader) -> Result<Vec<RunId>> {
         if let Some(name) = &self.run {
-            return Ok(vec![find_run(reader, name).await?]);
+            return Ok(vec![find_run_to_change(reader, name).await?]);
         }
         let query = self.filters.query(Timestamp::now());
         let cutoff = query.created_before;

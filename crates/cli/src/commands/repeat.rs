@@ -6,7 +6,7 @@ use stepgate_core::{Gate, GateBuilder, RunId};
 use super::decide::refuse_tools;
 use super::flags::Actor;
 use super::report::Report;
-use crate::context::{Context, find_run};
+use crate::context::{Context, find_run_to_change};
 use crate::exit::{Exit, Result};
 
 #[derive(Debug, Args)]
@@ -24,7 +24,7 @@ impl Repeat {
         let (database, key) = context.database_and_key(config.as_ref())?;
         let gate = Gate::builder(database.open_existing().await?);
         let gate = key.into_iter().fold(gate, GateBuilder::audit_key).build()?;
-        let id = find_run(&gate.reader(), &self.run).await?;
+        let id = find_run_to_change(&gate.reader(), &self.run).await?;
         let next = stepgate_proxy::permit_repeat(&gate, &id, &self.actor.name()).await?;
         Report::of(&next, &gate.reader())
             .await?

@@ -27,8 +27,10 @@ pub(super) struct Report {
 impl Report {
     /// A whole run.
     pub(super) async fn of(run: &Run, reader: &Reader) -> Result<Self> {
+        let mut summary = run.summary();
+        summary.goal = run.goal().to_owned();
         let report = Self {
-            summary: run.summary(),
+            summary,
             approvals: pending(run),
             children: Vec::new(),
             lease: reader.lease(run.id()).await?,

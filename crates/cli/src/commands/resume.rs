@@ -10,7 +10,7 @@ use super::control::Selection;
 use super::decide::refuse_tools;
 use super::drive::{Drive, Manner};
 use crate::config::{Config, Dollars, Purpose, Span};
-use crate::context::{Context, find_run};
+use crate::context::{Context, find_run_to_change};
 use crate::exit::{Exit, Failure, Result};
 use crate::{servers, terminal};
 
@@ -80,14 +80,10 @@ impl Resume {
             config.gate(&database)?,
             config.crew(Purpose::Drive, &database)?,
         );
-        if self.limits.max_cost.is_some() && config.price()?.is_none() {
-            return Err(Failure::usage(
-                "--max-cost needs a `price` in the config's [model]",
-            ));
-        }
+        self.check_price(&config)?;
         let store = database.open_existing().await?;
         servers::connected(gate.bridges.clone(), async {
-            let id = find_run(&Reader::new(store.clone()), name).await?;
+            let id = find_run_to_change(&Reader::new(store.clone()), name).await?;
             let (gate, debugger) = self
                 .breaks
                 .gate(gate.over(store, &crew), &id, &self.manner)
@@ -112,13 +108,15 @@ impl Resume {
         let name = self.selection.single()?;
         let config = context.config().ok();
         let reader = context.reader_under(config.as_ref()).await.ok()?;
-        let id = find_run(&reader, name).await.ok()?;
+        let id = find_run_to_change(&reader, name).await.ok()?;
         let run = reader.summary(&id).await.ok()?;
         (run.agent.name == stepgate_proxy::AGENT).then_some(run)
     }
 
     async fn queue(&self, context: &Context) -> Result<Exit> {
         let config = context.config_if_any()?;
+        let with_a_model = config.as_ref().filter(|config| config.model().is_some());
+        with_a_model.map_or(Ok(()), |config| self.check_price(config))?;
         let operator = context.operator_under(config.as_ref()).await?;
         let by = self.manner.actor.name();
         let unpause = async |id: &RunId| {
@@ -129,6 +127,15 @@ impl Resume {
         self.selection
             .apply(context, &operator.reader(), "Resumed", is_paused, unpause)
             .await
+    }
+
+    fn check_price(&self, config: &Config) -> Result<()> {
+        match self.limits.max_cost.is_some() && config.price()?.is_none() {
+            true => Err(Failure::usage(
+                "--max-cost needs a `price` in the config's [model]",
+            )),
+            false => Ok(()),
+        }
     }
 
     async fn raise_limits(

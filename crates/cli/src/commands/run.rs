@@ -61,7 +61,7 @@ impl Run {
         let mut run = NewRun::new(&self.goal)
             .limits(limits)
             .context(self.context.clone().unwrap_or_default())
-            .requested_by(self.manner.actor.name());
+            .requester(self.manner.actor.name());
         let id = self.id.clone().map_or_else(RunId::random, Ok)?;
         run = run.id(id.clone());
         if let Some(scope) = scope {

@@ -32,6 +32,7 @@ impl Show {
         let id = find_run(&reader, &self.run).await?;
         let report = Report::brief(reader.summary(&id).await?, &reader).await?;
         let mut report = report.with_children(&reader).await?;
+        report.summary.goal = reader.goal(&report.summary).await?;
         if self.diagnose {
             return diagnose::show(
                 report,

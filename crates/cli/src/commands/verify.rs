@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 use stepgate_core::store::{RunQuery, Stray};
-use stepgate_core::{Audit, Error, Mark, RunId};
+use stepgate_core::{Audit, Damage, Error, Mark, RunId};
 
 use super::checkpoint;
 use super::flags::Paging;
@@ -42,10 +42,20 @@ struct Findings {
 }
 
 #[derive(Debug, Serialize)]
-struct Fault {
+pub(super) struct Fault {
     run: Option<RunId>,
     position: u64,
     fault: String,
+}
+
+impl From<Damage> for Fault {
+    fn from(damage: Damage) -> Self {
+        Self {
+            run: Some(damage.run),
+            position: damage.position,
+            fault: damage.fault.to_string(),
+        }
+    }
 }
 
 impl Verify {
@@ -90,11 +100,7 @@ impl Verify {
                     marks.push(mark);
                 }
                 Ok(None) => findings.pruned += usize::from(!earlier.is_empty()),
-                Err(Error::Damaged(damage)) => findings.faults.push(Fault {
-                    run: Some(run),
-                    position: damage.position,
-                    fault: damage.fault.to_string(),
-                }),
+                Err(Error::Damaged(damage)) => findings.faults.push(damage.into()),
                 Err(error) => return Err(error.into()),
             }
         }
@@ -187,7 +193,7 @@ impl Findings {
 }
 
 impl Fault {
-    fn line(&self) -> Line {
+    pub(super) fn line(&self) -> Line {
         let place = self
             .run
             .as_ref()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stepgate_agent::{ModelAgent, OnText, Team};
 use stepgate_core::model::{Model, Price};
-use stepgate_core::{GateBuilder, Policy, Tool, ToolSpec};
+use stepgate_core::{GateBuilder, Tool, ToolSpec};
 use stepgate_delegate::Delegate;
 use stepgate_plan::Verifier;
 use stepgate_testkit::MockModel;
@@ -32,10 +32,10 @@ pub(crate) struct Crew {
 }
 
 impl Crew {
-    pub(super) fn install(&self, gate: GateBuilder, policy: impl Policy) -> GateBuilder {
+    pub(super) fn install(&self, gate: GateBuilder) -> GateBuilder {
         let delegates = self.delegates.iter();
         let gate = gate.tools(delegates.filter_map(|it| it.tool(self.verifier.clone())));
-        self.team.install(self.verifier.install(gate, policy))
+        self.team.install(self.verifier.install(gate))
     }
 
     /// Those of the tools that are built in.

@@ -44,8 +44,7 @@ impl GatePlan<'_> {
             .iter()
             .flat_map(Bridge::tools)
             .filter(|tool| McpTool::refusal(tool).is_none());
-        let policy = self.policy.clone();
-        crew.install(self.builder(gate).tools(offered), policy)
+        crew.install(self.builder(gate).tools(offered))
     }
 
     pub(crate) fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {

@@ -3,7 +3,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
-use stepgate_core::{Limits, OnStop, Period};
+use stepgate_core::{Limits, OnStop, Period, ScopeBudget};
 use toml::Spanned;
 
 use super::source::{ConfigError, Source};
@@ -19,7 +19,7 @@ pub(crate) struct LimitsTable {
     max_model_calls: Option<u64>,
     max_tokens: Option<u64>,
     max_cost: Option<Spanned<Dollars>>,
-    scope_budget: Option<ScopeBudget>,
+    scope_budget: Option<BudgetTable>,
     max_active_time: Option<Span>,
     max_elapsed_time: Option<Span>,
     approval_ttl: Option<Span>,
@@ -37,7 +37,7 @@ pub(crate) struct LimitsTable {
     deny_unknown_fields,
     expecting = r#"a table such as { max_cost = 50, per = "day" }"#
 )]
-struct ScopeBudget {
+struct BudgetTable {
     max_cost: Spanned<Dollars>,
     per: Period,
 }
@@ -62,8 +62,9 @@ impl LimitsTable {
     /// All of them.
     pub(super) fn for_new_run(&self) -> Limits {
         let budget = self.scope_budget.as_ref();
-        self.outside_a_scope()
-            .with_scope_budget(budget.map(|budget| (budget.max_cost.get_ref().0, budget.per)))
+        self.outside_a_scope().with_scope_budget(
+            budget.map(|budget| ScopeBudget::new(budget.max_cost.get_ref().0, budget.per)),
+        )
     }
 
     /// Those of a run that spends nothing of a scope's: a scenario's, or a call through the proxy.
@@ -102,9 +103,9 @@ impl LimitsTable {
         let steps = self.max_steps.map_or(0, NonZeroU64::get);
         let budget = recorded
             .scope_budget()
-            .map(|(cap, period)| match stated.scope_budget() {
-                Some((stated, per)) if per == period => (cap.max(stated), period),
-                _ => (cap, period),
+            .map(|own| match stated.scope_budget() {
+                Some(stated) if stated.per == own.per && stated.max_cost > own.max_cost => stated,
+                _ => own,
             });
         (recorded.clone())
             .with_scope_budget(budget)

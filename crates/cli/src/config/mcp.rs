@@ -159,12 +159,7 @@ impl ServerTable {
                 Endpoint::url(&url, headers).map_err(|error| source.error_at(name, error))?
             }
         };
-        let inherited = self
-            .inherit_env
-            .iter()
-            .flat_map(|variable| source.variable(&Spanned::new(name.span(), variable.clone())));
-        let secrets = inherited.chain(values.into_inner());
-        let endpoint = secrets.fold(endpoint, |endpoint, value| endpoint.with_secret(&value));
+        let endpoint = (values.take().iter()).fold(endpoint, |to, value| to.with_credential(value));
         Server::new(name.get_ref(), endpoint).map_err(|error| source.error_at(name, error))
     }
 
@@ -215,7 +210,7 @@ impl EntryTable {
     }
 }
 
-/// Puts each variable's value in place of its `${NAME}`, and adds it to `values`.
+/// Puts each variable's value in place of its `${NAME}`, and adds it to `values`. `$${` is `${`.
 fn expand(
     mut text: &str,
     at: &Spanned<String>,
@@ -224,6 +219,11 @@ fn expand(
 ) -> Result<String, ConfigError> {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${") {
+        if let Some(before) = before.strip_suffix('$') {
+            expanded.extend([before, "${"]);
+            text = rest;
+            continue;
+        }
         expanded.push_str(before);
         let named = rest
             .split_once('}')

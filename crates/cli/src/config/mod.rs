@@ -27,6 +27,7 @@ mod wording;
 mod worker;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -77,6 +78,7 @@ struct File {
     db: Option<PathBuf>,
     lease_ttl: Option<Spanned<Span>>,
     audit_key_env: Option<Spanned<Variable>>,
+    scope_window: Option<NonZeroUsize>,
     #[serde(default)]
     agent: AgentTable,
     model: Option<ModelTable>,
@@ -162,6 +164,13 @@ impl Config {
         }
         if let Some((name, _)) = file.models.get_key_value(MOCK_PROFILE) {
             let cause = format!("the name `{MOCK_PROFILE}` is taken: give this profile another");
+            return Err(source.error_at(name, cause));
+        }
+        let mut profiles = file.models.iter();
+        if let Some((name, key)) =
+            profiles.find_map(|(name, it)| Some((name, it.key_of_the_gate()?)))
+        {
+            let cause = format!("`{key}` applies only to [model], and holds for every profile");
             return Err(source.error_at(name, cause));
         }
         let config = Self { source, file };
@@ -357,10 +366,16 @@ impl Config {
     /// Whether a run with no scope is to have one of its own. A rule sees a sub-agent's calls only
     /// through a scope, and without one an agent could get past a cap by spawning.
     pub(crate) fn scopes_each_run(&self) -> bool {
-        let has_rules = self.policy().is_ok_and(|policy| !policy.rules().is_empty());
-        self.file.agent.subagents.is_some()
-            && has_rules
-            && self.run_limits().scope_budget().is_none()
+        self.has_rules_over_subagents() && self.run_limits().scope_budget().is_none()
+    }
+
+    fn has_rules_over_subagents(&self) -> bool {
+        let has_rules = || self.policy().is_ok_and(|policy| !policy.rules().is_empty());
+        self.file.agent.subagents.is_some() && has_rules()
+    }
+
+    pub(crate) fn scope_window(&self) -> Option<usize> {
+        self.file.scope_window.map(NonZeroUsize::get)
     }
 
     /// The settings of a gate that need no file or variable.
@@ -368,6 +383,9 @@ impl Config {
         let mut gate = gate.limits(self.under_its_mode(self.limits().outside_a_scope()));
         if let Some(ttl) = &self.file.lease_ttl {
             gate = gate.lease_ttl(ttl.get_ref().0);
+        }
+        if let Some(calls) = self.scope_window() {
+            gate = gate.scope_window(calls);
         }
         if let Some(retries) = self.model().and_then(|model| model.max_retries) {
             gate = gate.retry(RetryPolicy::default().with_max_retries(retries));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -14,6 +15,8 @@ use super::mcp::EntryTable;
 use super::values::Variable;
 use super::{Config, ConfigError, custody};
 use crate::database::Database;
+use crate::exit::Failure;
+use crate::replace::replace;
 
 const LOCK_FILE: &str = "stepgate.lock";
 
@@ -166,9 +169,13 @@ impl Config {
     }
 
     /// Adds tables to the end of its file, if it still reads as a config with them.
-    pub(crate) fn append(&self, tables: &str) -> Result<(), ConfigError> {
+    pub(crate) fn append(&self, tables: &str) -> Result<(), Failure> {
         let longer = Self::parse(self.source.followed_by(tables))?;
-        std::fs::write(self.source.path(), longer.source.text())
-            .map_err(|error| self.source.error(error))
+        // Through any link, and whole: a file that is cut between two tables still parses.
+        let path = self.source.path().canonicalize()?;
+        let mode = path.metadata()?.permissions().mode();
+        replace(&path, mode, |file| {
+            file.write_all(longer.source.text().as_bytes())
+        })
     }
 }

@@ -47,6 +47,12 @@ const JARGON: [(&str, &str); 18] = [
 
 /// Rewords one of serde's messages.
 pub(super) fn plainly(message: &str) -> String {
+    // Text where a table or a list belongs may well be a header or a variable with its secret.
+    if let Some(found) = message.strip_prefix("invalid type: string ")
+        && let Some((_, wanted)) = found.rsplit_once(", expected ")
+    {
+        return plainly(&format!("found text, expected {wanted}"));
+    }
     let reword = |message: String, (jargon, words): &(&str, &str)| message.replace(jargon, words);
     unknown_key(message).unwrap_or_else(|| JARGON.iter().fold(message.to_owned(), reword))
 }

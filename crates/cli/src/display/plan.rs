@@ -26,7 +26,7 @@ pub(crate) fn lines(summary: &RunSummary, plan: &Plan) -> Vec<Line> {
         sections.push(heading.chain(plan.checks.iter().flat_map(check)).collect());
     }
     let restored = plan.restored.iter().map(|it| {
-        let said = format!("{} tried to {}, which was undone", it.call, it.attempt);
+        let said = format!("{} tried to {} it, which was undone", it.call, it.tried);
         Line::new(Tone::Attention, "! ").plain(format!("Check {} is mandatory: {said}", it.check))
     });
     let tampered = plan.tampered.iter().map(|file| {

@@ -6,7 +6,7 @@ use crate::terminal::{Line, Tone};
 
 pub(crate) fn lines(report: &Report) -> Vec<Line> {
     let mut lines = vec![Line::new(Tone::Strong, "Checks of the journal")];
-    lines.extend(report.checks.iter().flat_map(opinion));
+    lines.extend(report.audit.iter().flat_map(opinion));
     lines.push(
         Line::new(Tone::Strong, "Reviewers").faint(match &report.skipped {
             Some(why) => format!("  skipped: {why}"),
@@ -21,7 +21,7 @@ pub(crate) fn lines(report: &Report) -> Vec<Line> {
 
 /// What follows the name of something that has passed.
 pub(crate) fn brief(report: &Report) -> String {
-    let opinions = report.checks.iter().chain(&report.reviewers);
+    let opinions = report.audit.iter().chain(&report.reviewers);
     let findings = super::counted(opinions.flat_map(|it| &it.findings).count(), "finding");
     match report.skipped {
         Some(_) => format!("  review passed, {findings}, reviewers skipped"),

@@ -117,6 +117,7 @@ fn a_key_that_was_pasted_into_the_file_is_not_repeated() {
             "api_key_env = 'sk-secret'",
             "the name of an environment variable",
         ),
+        ("stream = 'sk-secret'", "found text, expected a boolean"),
     ] {
         assert!(!check(&format!("{MODEL}{setting}"), 5, cause).contains("secret"));
     }
@@ -259,4 +260,10 @@ fn a_bad_label_is_refused_before_a_database_is_created() {
         .exits(2)
         .tells("label");
     assert!(!project.path("stepgate.db").exists());
+}
+
+#[test]
+fn a_profile_is_refused_a_key_that_it_would_ignore() {
+    let profile = "[models.small]\nprovider = 'ollama'\nname = 'm'\nmax_retries = 9";
+    check(profile, 1, "`max_retries` applies only to [model]");
 }

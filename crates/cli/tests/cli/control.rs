@@ -205,3 +205,54 @@ fn a_keyed_journal_verifies_only_under_its_key() {
     under("a", "verify").exits(0);
     under("b", "verify").exits(1).prints("audit key");
 }
+
+#[test]
+fn a_command_that_changes_a_run_takes_a_prefix_only_of_a_generated_id() {
+    let project = Project::refunding();
+    project.run("run --detach --id order-12 goal").exits(0);
+    for command in ["cancel", "reject", "prune", "resume --detach"] {
+        project
+            .run(&format!("{command} order-1"))
+            .exits(1)
+            .tells("did you mean order-12?");
+    }
+    assert_eq!(
+        project.run("show order-1 --json").json()["status"],
+        "queued"
+    );
+
+    let id = project.run("run --detach --json goal").json()["id"].take();
+    project
+        .run(&format!("cancel {:.8}", id.as_str().unwrap()))
+        .exits(0);
+}
+
+#[test]
+fn a_reply_that_names_its_step_lands_on_no_other_question() {
+    let project = Project::scripted(&[say("Which?"), say("Sure?")]).with("agent.on_text = 'ask'");
+    project.start_waiting();
+    project.run("reply r1 A17 --step 0").exits(0);
+    project.run("resume r1").exits(3);
+    project
+        .run("reply r1 A17 --step 0")
+        .exits(1)
+        .tells("not waiting at step 0");
+}
+
+#[test]
+fn a_cost_limit_is_not_set_on_a_queued_run_whose_model_has_no_price() {
+    let project =
+        Project::with_model("provider = 'openai'\nname = 'm'\nbase_url = 'http://127.0.0.1:9/v1'");
+    project.run("run --detach --id r1 goal").exits(0);
+    project
+        .run("resume --detach r1 --max-cost 1")
+        .exits(2)
+        .tells("needs a `price`");
+}
+
+#[test]
+fn one_run_is_shown_with_its_whole_goal() {
+    let (project, goal) = (Project::refunding(), "goal".repeat(100));
+    let started = project.run(&format!("run --id r1 --json {goal}")).json();
+    assert_eq!([&started["goal"], &project.show()["goal"]], [&goal, &goal]);
+}

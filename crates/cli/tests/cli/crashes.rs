@@ -37,7 +37,7 @@ fn a_kill_after_a_payment_leaves_one_payment_and_a_question() {
         .exits(0);
     let run = project.run("resume r1 --json").exits(0).json();
     assert_eq!(run["steps"][0]["calls"][0]["result"], json!({"receipt": 7}));
-    assert_eq!(project.events("call_settled")[0]["by"], "auditor");
+    assert_eq!(project.events("call_resolved")[0]["by"], "auditor");
     assert_eq!(project.payments(), [40]);
     project.run("verify").exits(0);
 }

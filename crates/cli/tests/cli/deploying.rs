@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, call, refund};
 
 #[test]
 fn it_foresees_exactly_the_approvals_that_a_config_voids() {
@@ -82,4 +82,21 @@ fn a_run_that_no_worker_could_take_is_stranded() {
         .run("check --against-open")
         .exits(1)
         .prints("stranded  the hash chain is broken");
+}
+
+#[test]
+fn open_calls_are_judged_on_the_configs_window_of_their_scope() {
+    let rule = "[[policy.rule]]\nname = 'cut'\ntool = 'refund'\nwhen = 'run.history_is_cut'\noutcome = 'deny'";
+    let look = |order| call("lookup", json!({"order": order}));
+    let project = Project::scripted(&[look(1), look(2), refund(40)]).with("agent.scope = 'shop'");
+    project.write(
+        "stepgate.toml",
+        format!("{}\n{rule}", project.read("stepgate.toml")),
+    );
+    project.start_waiting();
+    project.run("check --against-open").exits(0);
+
+    let project = project.with("scope_window = 1");
+    project.run("check --against-open").exits(1).prints("void");
+    project.run("run goal").tells("refund denied");
 }

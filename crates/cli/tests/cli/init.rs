@@ -82,7 +82,9 @@ fn it_picks_the_best_that_is_there_and_writes_no_key() {
         let run = |args| run_on(&project, ollama.server(), variables, args).exits(0);
         let init = run("init");
         let checked = run("check --json").json();
-        assert_eq!(checked["model"], expected);
+        let [name, provider] =
+            ["name", "provider"].map(|key| checked["model"][key].as_str().unwrap());
+        assert_eq!(format!("{name} ({provider})"), expected);
         assert_eq!(checked["warnings"].as_array().unwrap().len(), 0);
         assert!(!(init.stdout + &init.stderr + &project.read("stepgate.toml")).contains(KEY));
     }

@@ -2,7 +2,6 @@
 
 #![cfg(test)]
 
-mod airline;
 mod approvals;
 mod audit;
 mod config;
@@ -13,8 +12,9 @@ mod debug;
 mod delegates;
 mod deploying;
 mod diagnose;
-mod example;
 mod export;
+mod formats;
+mod in_checkout;
 mod init;
 mod mcp;
 mod models;

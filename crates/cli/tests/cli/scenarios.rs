@@ -328,3 +328,18 @@ fn its_folders_are_private_and_an_interrupted_test_removes_them() {
     process.finish().exits(1).tells("interrupted");
     assert_eq!(folders().count(), 0);
 }
+
+#[test]
+fn a_scenario_runs_in_the_configs_scope() {
+    let rule = "[[policy.rule]]\nname = 'shop'\ntool = 'refund'\nwhen = 'run.scope == \"shop\"'\noutcome = 'abort'";
+    let project = Project::refunding().with("agent.scope = 'shop'");
+    project.write(
+        "stepgate.toml",
+        format!("{}\n{rule}", project.read("stepgate.toml")),
+    );
+    project.write(
+        "scenarios/a.toml",
+        "goal = 'Refund'\n[expect]\nstatus = 'failed'\nreason = 'policy_abort'",
+    );
+    project.run("test").exits(0);
+}

@@ -1,23 +1,10 @@
-//! Checks and plans from the config, `plan` and `review`, and `examples/fix-test`.
-
-use std::path::{Path, PathBuf};
-use std::process::Command;
+//! Checks and plans from the config, `plan` and `review`.
 
 use serde_json::{Value, json};
 
 use crate::support::{Process, Project, call, say};
 
 const SENT: &str = "[[check]]\nname = 'sent'\ncommand = ['test', '-s', 'outbox']\n";
-
-fn example() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/fix-test")
-}
-
-fn scenarios(args: &str) -> Value {
-    let config = example().join("stepgate.toml");
-    let tested = Project::empty().run(&format!("-c '{}' test --json {args}", config.display()));
-    tested.exits(0).json()
-}
 
 fn with_tables(replies: &[Value], tables: &str) -> Project {
     let project = Project::scripted(replies);
@@ -34,38 +21,6 @@ fn planning(title: &str) -> Value {
         "plan_set",
         json!({"slices": [{"id": "s", "title": "Mail", "tasks": tasks}]}),
     )
-}
-
-#[test]
-fn the_example_refuses_its_first_done_and_ends_with_the_fix() {
-    let mut demo = Command::new("sh");
-    demo.arg(example().join("demo.sh"))
-        .env("STEPGATE", env!("CARGO_BIN_EXE_stepgate"));
-    Process::spawn(demo.env_remove("STEPGATE_DB"))
-        .finish()
-        .exits(0)
-        .tells("not accepted as done: Check tests failed:\n  FAIL: an order of 50 ships for 5")
-        .prints("passes its review")
-        .prints("+{ print ($1 >= 50) ? 0 : 5 }");
-}
-
-#[test]
-fn the_examples_scenarios_pass_and_so_do_their_reviews() {
-    let tested = scenarios("--review");
-    assert_eq!(tested["passed"], 10);
-    assert_eq!(
-        tested["scenarios"][0]["review"]["skipped"],
-        "there is no model"
-    );
-}
-
-/// A sweep of all ten takes minutes without optimisation, and is left to the weekly workflow.
-#[test]
-fn a_refused_claim_and_a_sub_agent_survive_a_crash_at_every_point() {
-    assert_eq!(
-        scenarios("--crash --only false-claim --only sub-agent")["passed"],
-        2
-    );
 }
 
 #[test]
@@ -211,6 +166,8 @@ fn neither_a_tool_nor_a_check_can_use_a_persons_controls() {
     for mark in ["STEPGATE_IDEMPOTENCY_KEY", "STEPGATE_CHECK"] {
         for command in [
             "steer r1 Hurry",
+            "reply r1 Yes",
+            "prune r1",
             "pause r1",
             "resume r1 --detach",
             "cancel r1",

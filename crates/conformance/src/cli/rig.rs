@@ -63,7 +63,7 @@ impl Rig {
         let allow = |policy: EffectPolicy, &effect| policy.with(effect, Outcome::Allow);
         let policy = Effect::ALL.iter().fold(EffectPolicy::default(), allow);
         let gate = Gate::builder(SqliteStore::in_memory().await?).tool(tool);
-        let gate = setting.verifier.install(gate, policy).build()?;
+        let gate = setting.verifier.install(gate).policy(policy).build()?;
         let mut rig = Self {
             session: gate.begin("Grade an adapter").await?,
             project,

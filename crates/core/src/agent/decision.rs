@@ -75,6 +75,18 @@ pub enum Action {
     Fail,
 }
 
+impl Action {
+    /// Its kind in a word: `calls`, `ask`, `complete` or `fail`.
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Calls(_) => "calls",
+            Self::Ask => "ask",
+            Self::Complete | Self::CompleteWith(_) => "complete",
+            Self::Fail => "fail",
+        }
+    }
+}
+
 /// One step's worth of intent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {

@@ -118,6 +118,7 @@ impl fmt::Debug for AgentInput<'_> {
 pub enum AgentError {
     /// A request did not fit a limit and was not sent. The run fails or pauses, as its limits say.
     #[error("{detail}")]
+    #[non_exhaustive]
     Limit {
         /// Which limit.
         reason: Reason,

@@ -17,12 +17,15 @@ use crate::{
     Observer, OnStop, Policy, Reconciler, Relay, ScopeHistory, Tool,
 };
 
+type Wrapper = Box<dyn FnOnce(Arc<dyn Policy>) -> Arc<dyn Policy> + Send + Sync>;
+
 /// Builds a [`Gate`].
 #[must_use]
 pub struct GateBuilder {
     ledger: Ledger,
     tools: Vec<Arc<dyn Tool>>,
-    policy: Box<dyn Policy>,
+    policy: Arc<dyn Policy>,
+    wrappers: Vec<Wrapper>,
     state: AppState,
     renew_on: Option<Handle>,
     options: Options,
@@ -33,7 +36,8 @@ impl GateBuilder {
         Self {
             ledger,
             tools: Vec::new(),
-            policy: Box::new(EffectPolicy::default()),
+            policy: Arc::new(EffectPolicy::default()),
+            wrappers: Vec::new(),
             state: AppState::new(),
             renew_on: None,
             options: Options {
@@ -64,7 +68,16 @@ impl GateBuilder {
 
     /// Replaces the default [`EffectPolicy`].
     pub fn policy(mut self, policy: impl Policy) -> Self {
-        self.policy = Box::new(policy);
+        self.policy = Arc::new(policy);
+        self
+    }
+
+    /// Puts another policy around the gate's own, whether that is set before this or after.
+    pub fn around_policy<P: Policy>(
+        mut self,
+        wrap: impl FnOnce(Arc<dyn Policy>) -> P + Send + Sync + 'static,
+    ) -> Self {
+        self.wrappers.push(Box::new(|inner| Arc::new(wrap(inner))));
         self
     }
 
@@ -169,12 +182,13 @@ impl GateBuilder {
         if ttl < Duration::from_secs(1) {
             return Err(InvalidInput::new("a lease lasts at least one second").into());
         }
+        let policy = (self.wrappers.into_iter()).fold(self.policy, |inner, wrap| wrap(inner));
         Ok(Gate(Arc::new(Controls {
             tools: Toolbox::new(self.tools)?,
             keeper: Keeper::start(&self.ledger.store, ttl, self.renew_on.as_ref())?,
             ledger: self.ledger,
-            policy_identity: self.policy.identity().into(),
-            policy: self.policy,
+            policy_identity: policy.identity().into(),
+            policy,
             scopes: Default::default(),
             state: Arc::new(self.state),
             options: self.options,

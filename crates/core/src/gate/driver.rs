@@ -159,6 +159,7 @@ pub struct RunHandle {
 #[non_exhaustive]
 pub enum Update {
     /// An event is durable.
+    #[non_exhaustive]
     Event {
         /// The event.
         entry: Box<Entry>,

@@ -9,7 +9,7 @@ use super::Hold;
 use crate::error::{contain, contain_async};
 use crate::journal::{CallEdited, CallInjected, ModelChange};
 use crate::ledger::View;
-use crate::model::{Model, ModelError, ModelReply, ModelRequest};
+use crate::model::{Model, ModelError, ModelInfo, ModelReply, ModelRequest};
 use crate::run::Phase;
 use crate::transition::Draft;
 use crate::transition::fact::Fact;
@@ -52,19 +52,42 @@ pub trait Interceptor: Send + Sync + 'static {
     }
 
     /// A request is about to be sent.
-    async fn before_model(&self, run: &Run, request: &ModelRequest) -> BeforeModel {
-        let _ = (run, request);
+    async fn before_model(&self, call: ModelCall<'_>) -> BeforeModel {
+        let _ = call;
         BeforeModel::Continue
     }
 
     /// A request is over, retries included. What is returned replaces its outcome.
     async fn after_model(
         &self,
-        run: &Run,
+        call: ModelCall<'_>,
         outcome: &Result<ModelReply, ModelError>,
     ) -> Option<Result<ModelReply, ModelError>> {
-        let _ = (run, outcome);
+        let _ = (call, outcome);
         None
+    }
+}
+
+/// A request to a model, as an [`Interceptor`] is shown it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ModelCall<'a> {
+    /// The run that asks.
+    pub run: &'a Run,
+    /// Whom it asks.
+    pub model: &'a ModelInfo,
+    /// What it asks. Afterwards, this is what was sent.
+    pub request: &'a ModelRequest,
+}
+
+impl<'a> ModelCall<'a> {
+    fn new(run: &'a Run, model: &'a dyn Model, request: &'a ModelRequest) -> Self {
+        let model = model.info();
+        Self {
+            run,
+            model,
+            request,
+        }
     }
 }
 
@@ -217,7 +240,10 @@ impl Hold {
         let sync = || self.aside(async |hold| hold.writer.sync().await);
         let run = sync().await?;
         match self
-            .parked(&run, interceptor.before_model(&run, &request))
+            .parked(
+                &run,
+                interceptor.before_model(ModelCall::new(&run, model, &request)),
+            )
             .await
         {
             BeforeModel::Continue => {}
@@ -237,7 +263,10 @@ impl Hold {
         };
         let run = sync().await?;
         if let Some(replacement) = self
-            .parked(&run, interceptor.after_model(&run, &outcome))
+            .parked(
+                &run,
+                interceptor.after_model(ModelCall::new(&run, model, &request), &outcome),
+            )
             .await
         {
             note(ModelChange::ReplyReplaced);

@@ -151,10 +151,10 @@ impl Hold {
     /// cost far less than they reserve. It says whether reserving is worth another try.
     async fn room_comes(&self, run: &Run, cost: Money) -> Result<bool, AgentError> {
         let (ledger, signal) = (&self.gate.ledger, &self.writer.signal);
-        let Some((_, period)) = run.limits().scope_budget() else {
+        let Some(budget) = run.limits().scope_budget() else {
             return Ok(false);
         };
-        let period = period.containing(ledger.clock.now());
+        let period = budget.per.containing(ledger.clock.now());
         let (mut last, mut unchanged_for) = (None, Duration::ZERO);
         while let Some(balance) = ledger.balance(run, &period).await? {
             if last.replace(balance) != Some(balance) {
@@ -236,6 +236,6 @@ fn settlement(
         reserved: attempt.reserved,
         charged,
         estimated,
-        budget: attempt.budget,
+        budget_period: attempt.budget_period,
     }
 }

@@ -37,7 +37,7 @@ pub use builder::GateBuilder;
 pub use check::{CompletionCheck, Review};
 pub use driver::{Driver, RunHandle, Update};
 pub(crate) use engine::Hold;
-pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor};
+pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor, ModelCall};
 use keeper::Keeper;
 pub use relay::Relay;
 pub use request::{Attach, NewRun};
@@ -60,7 +60,7 @@ pub struct Gate(Arc<Controls>);
 struct Controls {
     ledger: Ledger,
     tools: Toolbox,
-    policy: Box<dyn Policy>,
+    policy: Arc<dyn Policy>,
     policy_identity: Arc<str>,
     keeper: Keeper,
     scopes: Mutex<HashMap<String, Arc<tokio::sync::Mutex<ScopeHistory>>>>,
@@ -100,7 +100,8 @@ impl Gate {
         Operator { ledger, secrets }
     }
 
-    /// Its store, for a program that keeps keyed rows of its own beside the runs.
+    /// Its store, for a program that keeps keyed rows of its own beside the runs. Keys that begin with
+    /// `app/` are free for that, and all others are Stepgate's.
     pub fn store(&self) -> Arc<dyn Store> {
         self.0.ledger.store.clone()
     }

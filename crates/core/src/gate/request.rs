@@ -59,7 +59,8 @@ impl NewRun {
         self
     }
 
-    /// Adds one of at most 64 labels, whose value is at most 1 KiB.
+    /// Adds one of at most 64 labels, whose value is at most 1 KiB. Keys that begin with `stepgate.`
+    /// are Stepgate's.
     pub fn label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(key.into(), value.into());
         self
@@ -84,7 +85,7 @@ impl NewRun {
     }
 
     /// Names the person who asked for it, so that a policy can keep them from approving its calls.
-    pub fn requested_by(mut self, name: impl Into<String>) -> Self {
+    pub fn requester(mut self, name: impl Into<String>) -> Self {
         self.requester = Some(name.into());
         self
     }

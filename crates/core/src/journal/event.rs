@@ -77,7 +77,7 @@ events! {
     CallStarted = "call_started",
     CallFinished = "call_finished",
     CallInterrupted = "call_interrupted",
-    CallSettled = "call_settled",
+    CallResolved = "call_resolved",
     CallInjected = "call_injected",
     ChildStarted = "child_started",
     ChildEnded = "child_ended",
@@ -103,7 +103,7 @@ impl Event {
             | Self::CallStarted(CallStarted { call, .. })
             | Self::CallFinished(CallFinished { call, .. })
             | Self::CallInterrupted(CallInterrupted { call, .. })
-            | Self::CallSettled(CallSettled { call, .. })
+            | Self::CallResolved(CallResolved { call, .. })
             | Self::CallInjected(CallInjected { call, .. })
             | Self::ChildStarted(ChildStarted { call, .. })
             | Self::ChildEnded(ChildEnded { call, .. }) => Some(*call),

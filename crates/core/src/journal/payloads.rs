@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Charge, Failure, Usage};
 use crate::value::words;
 use crate::{
-    AgentId, ApprovalId, CallId, CallStatus, Decision, Digest, Effect, Json, Limits, Note, Outcome,
-    Output, Reason, RunId, Shadow, Terms, Timestamp, ToolSet,
+    AgentId, ApprovalId, CallId, CallStatus, Decision, Digest, Effect, Json, Limits, Money, Note,
+    Outcome, Output, Reason, RunId, Shadow, Terms, Timestamp, ToolSet,
 };
 
 /// A run was created. Every journal begins with this.
@@ -111,7 +111,7 @@ pub struct AttemptReserved {
     pub reserved: Charge,
     /// The period of the scope's budget that it draws on.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub budget: Option<String>,
+    pub budget_period: Option<String>,
 }
 
 /// A request to a model is over. One that was settled as lost is settled again if it is answered.
@@ -131,7 +131,7 @@ pub struct AttemptSettled {
     pub estimated: bool,
     /// The period of the scope's budget that it draws on.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub budget: Option<String>,
+    pub budget_period: Option<String>,
 }
 
 /// An interceptor changed a request to a model, or its reply.
@@ -214,27 +214,32 @@ pub struct CallJudged {
     pub reason: Option<String>,
     /// The hash of the approval that it asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Digest>,
+    pub approval_hash: Option<Digest>,
     /// What rules that are not enforced would have answered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shadows: Vec<Shadow>,
     /// The scope's history as the policy was shown it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope: Option<Box<ScopeSeen>>,
+    pub(crate) scope_seen: Option<Box<ScopeSeen>>,
 }
 
 /// A stretch of a scope's history at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ScopeSeen {
+pub(crate) struct ScopeSeen {
     /// Its first entry.
-    pub from: u64,
+    pub(crate) from: u64,
     /// The entry after its last.
-    pub until: u64,
-    /// The entries that could still change, each with its status and whether it may have had an
-    /// effect.
+    pub(crate) until: u64,
+    /// The entries that could still change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub open: Vec<(u64, CallStatus, bool)>,
+    pub(crate) open: Vec<OpenEntry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct OpenEntry {
+    pub(crate) entry: u64,
+    pub(crate) status: CallStatus,
+    pub(crate) may_have_effect: bool,
 }
 
 /// A call's arguments were replaced, which makes it a new request.
@@ -308,7 +313,7 @@ pub struct CallInterrupted {
 /// A person or a reconciler said what became of an unknown outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct CallSettled {
+pub struct CallResolved {
     /// The call.
     pub call: CallId,
     /// Whether the effect happened.
@@ -351,8 +356,20 @@ pub struct ChildStarted {
     /// The child.
     pub child: RunId,
     /// What is set aside for it of this run's limits on models, until it ends.
-    #[serde(default, skip_serializing_if = "Usage::is_zero")]
-    pub allotted: Usage,
+    pub allotted: Allotment,
+}
+
+/// A child's part of its parent's limits on models. It is zero where there is no limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Allotment {
+    /// Of `max_model_calls`.
+    pub model_calls: u64,
+    /// Of `max_tokens`.
+    pub tokens: u64,
+    /// Of `max_cost`.
+    #[serde(rename = "cost_micros")]
+    pub cost: Money,
 }
 
 /// A child run ended, which gives its call a result.
@@ -510,6 +527,7 @@ pub enum AttemptEnd {
     /// With a reply.
     Answered,
     /// With an error.
+    #[non_exhaustive]
     Failed {
         /// Its class.
         failure: Failure,

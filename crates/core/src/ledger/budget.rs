@@ -20,10 +20,10 @@ pub(crate) struct Balance {
 impl Ledger {
     /// The budget that `run` draws on in `period`, if it has one.
     pub(crate) async fn balance(&self, run: &Run, period: &str) -> Result<Option<Balance>, Error> {
-        let Some((scope, (cap, _))) = run.scope().zip(run.limits().scope_budget()) else {
+        let Some((scope, budget)) = run.scope().zip(run.limits().scope_budget()) else {
             return Ok(None);
         };
-        let keys = keys(scope, period);
+        let (cap, keys) = (budget.max_cost, keys(scope, period));
         let rows = self
             .store
             .rows(&RowQuery::between(&keys[0], &keys[1]))
@@ -63,11 +63,11 @@ impl Changes {
         for entry in entries {
             let (period, cost, must_fit) = match &entry.event {
                 Event::AttemptReserved(attempt) => {
-                    (&attempt.budget, micros(attempt.reserved.cost), true)
+                    (&attempt.budget_period, micros(attempt.reserved.cost), true)
                 }
                 Event::AttemptSettled(attempt) => {
                     let cost = micros(attempt.charged.cost) - micros(attempt.reserved.cost);
-                    (&attempt.budget, cost, false)
+                    (&attempt.budget_period, cost, false)
                 }
                 _ => continue,
             };
@@ -75,7 +75,10 @@ impl Changes {
             let change = self.of(scope, period);
             change.counted = change.counted.saturating_add(cost);
             if must_fit {
-                change.cap = after.limits().scope_budget().map(|(cap, _)| micros(cap));
+                change.cap = after
+                    .limits()
+                    .scope_budget()
+                    .map(|budget| micros(budget.max_cost));
             }
         }
         for (period, cost) in in_flight(before) {
@@ -117,7 +120,7 @@ impl Changes {
 /// so its reservations may never be settled.
 fn in_flight(run: &Run) -> impl Iterator<Item = (&str, i64)> {
     let open = run.open_attempts().iter().filter(|_| !run.has_ended());
-    open.filter_map(|(_, it)| Some((it.budget.as_deref()?, micros(it.reserved.cost))))
+    open.filter_map(|(_, it)| Some((it.budget_period.as_deref()?, micros(it.reserved.cost))))
 }
 
 /// They sort next to each other, so that one read has both.

@@ -34,6 +34,8 @@ impl Family {
     ) -> Result<(), Error> {
         unsettled |= ended.summary.pending_approvals > 0;
         let mut orphans = ended.children.clone();
+        // No `child_ended` will ever count what the orphans have used.
+        let mut usage = ended.summary.usage.plus(ended.summary.children_usage);
         while let Some(id) = orphans.pop() {
             let Some(child) = self.draft(ledger, &id).await? else {
                 unsettled = true;
@@ -43,13 +45,14 @@ impl Family {
                 let detail = Some("its parent ended".to_owned());
                 lifecycle::end(child, Reason::OperatorCancelled, detail, None);
                 orphans.extend(child.run().synopsis().children);
+                usage = (usage.plus(child.run().usage())).plus(child.run().children_usage());
             }
             unsettled |= child.run().pending_approvals().next().is_some();
         }
         if let (Some(parent), Some(call)) = (&ended.summary.parent, ended.parent_call)
             && let Some(parent) = self.draft(ledger, parent).await?
         {
-            child::ended(parent, call, &ended.summary, unsettled);
+            child::ended(parent, call, &ended.summary, usage, unsettled);
         }
         Ok(())
     }

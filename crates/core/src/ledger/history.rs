@@ -6,7 +6,7 @@ use std::ops::Range;
 use futures_util::future::{try_join, try_join_all};
 
 use super::scope::{entries, read};
-use crate::journal::ScopeSeen;
+use crate::journal::{OpenEntry, ScopeSeen};
 use crate::store::{Store, StoreError};
 use crate::{Error, ScopeCall};
 
@@ -44,7 +44,11 @@ impl ScopeHistory {
             from: self.first_entry(),
             until: self.next_entry(),
             open: open
-                .map(|call| (call.entry, call.status, call.may_have_effect))
+                .map(|call| OpenEntry {
+                    entry: call.entry,
+                    status: call.status,
+                    may_have_effect: call.may_have_effect,
+                })
                 .collect(),
         }
     }
@@ -62,7 +66,12 @@ impl ScopeHistory {
         self.keep(seen.from..seen.until);
         self.update(store, scope, seen.from..seen.until, usize::MAX)
             .await?;
-        for &(entry, status, may_have_effect) in &seen.open {
+        for &OpenEntry {
+            entry,
+            status,
+            may_have_effect,
+        } in &seen.open
+        {
             if let Ok(index) = self.find(entry) {
                 self.calls[index].reopen(status, may_have_effect);
                 self.open.insert(entry);

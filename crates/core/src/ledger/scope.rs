@@ -110,9 +110,11 @@ impl Ledger {
         let overtakes = |other: &ScopeCall| {
             other.effect.is_mutation() && other.may_have_effect && !other.is_of(run)
         };
-        let seen = call.verdict().and_then(|verdict| verdict.scope.as_deref());
-        for &(entry, ..) in seen.into_iter().flat_map(|seen| &seen.open) {
-            if read(&*self.store, &entries(scope, entry..=entry))
+        let seen = call
+            .verdict()
+            .and_then(|verdict| verdict.scope_seen.as_deref());
+        for open in seen.into_iter().flat_map(|seen| &seen.open) {
+            if read(&*self.store, &entries(scope, open.entry..=open.entry))
                 .await?
                 .iter()
                 .any(overtakes)

@@ -135,7 +135,7 @@ impl From<&ToolSpec> for ToolOffer {
     }
 }
 
-/// One turn of a conversation.
+/// One turn of a conversation. Every adapter must write every kind, so the list is closed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {

@@ -87,6 +87,11 @@ impl Price {
         self
     }
 
+    /// What a million tokens cost when read from a cache, and when written to it.
+    pub const fn cache_rates(&self) -> (Money, Money) {
+        (self.usual.cache_read, self.usual.cache_write)
+    }
+
     /// Bills the whole of a request at the rates of `dearer` once its input is past `tokens`.
     #[must_use]
     pub const fn with_long_input(mut self, tokens: u64, dearer: Self) -> Self {

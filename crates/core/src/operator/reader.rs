@@ -5,8 +5,9 @@ use std::collections::{HashSet, VecDeque};
 use crate::journal::{Entry, Event, Journal};
 use crate::ledger::{Ledger, Loaded, Trust};
 use crate::run::Synopsis;
+use crate::secret::EventMask;
 use crate::store::{Head, Lease, Page, Record, RunQuery, Store, Topic, Watch};
-use crate::{Audit, AuditKey, Damage, Error, EventMask, Run, RunId, RunSummary, Secrets, StepView};
+use crate::{Audit, AuditKey, Damage, Error, Mark, Run, RunId, RunSummary, Secrets, StepView};
 
 /// How many records the search for a step's beginning reads at a time.
 const LOOK_BACK: u64 = 32;
@@ -74,6 +75,22 @@ impl Reader {
     /// One run at a glance.
     pub async fn summary(&self, run: &RunId) -> Result<RunSummary, Error> {
         self.summarise(&self.ledger.head(run).await?).await
+    }
+
+    /// All of a run's goal, of which a summary has only the start.
+    pub async fn goal(&self, run: &RunSummary) -> Result<String, Error> {
+        let first = self.ledger.store.read(&run.id, 1, 1).await?;
+        Ok(
+            match first
+                .iter()
+                .flat_map(Entry::decode)
+                .next()
+                .map(|entry| entry.event)
+            {
+                Some(Event::RunStarted(started)) => started.goal.to_string(),
+                _ => run.goal.clone(),
+            },
+        )
     }
 
     /// The children that a run waits for, and theirs in turn, each after its parent.
@@ -148,7 +165,7 @@ impl Reader {
     }
 
     /// A mask for those of a run's records, from `position` on, that were read before this call.
-    pub async fn mask_from(&self, run: &RunId, position: u64) -> Result<EventMask, Error> {
+    pub(super) async fn mask_from(&self, run: &RunId, position: u64) -> Result<EventMask, Error> {
         let head = self.ledger.head(run).await?;
         let secrets = self.secrets_of(&head);
         let mut mask = EventMask::new(&secrets);
@@ -213,9 +230,9 @@ impl Reader {
         self.ledger.is_overtaken(run).await
     }
 
-    /// Makes an [`Audit::verify`] of one run, and returns how many events it has.
-    pub async fn verify(&self, run: &RunId) -> Result<u64, Error> {
-        Ok(self.audit().verify(run).await?.events)
+    /// Makes an [`Audit::verify`] of one run.
+    pub async fn verify(&self, run: &RunId) -> Result<Mark, Error> {
+        self.audit().verify(run).await
     }
 
     /// Begins an audit, which takes nothing on trust that was read before.

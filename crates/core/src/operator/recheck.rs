@@ -25,6 +25,7 @@ pub struct Recheck {
     policy: Box<dyn Policy>,
     identity: Arc<str>,
     today: Option<(ToolSet, HashMap<String, ArgumentCheck>)>,
+    scope_window: usize,
 }
 
 /// What a [`Recheck`] found.
@@ -103,7 +104,16 @@ impl Recheck {
             identity: policy.identity().into(),
             policy: Box::new(policy),
             today: None,
+            scope_window: ScopeHistory::USUAL_WINDOW,
         }
+    }
+
+    /// The gate's [`scope_window`](crate::GateBuilder::scope_window), for
+    /// [`open_calls`](Self::open_calls). A recorded call is judged on the window that it had.
+    #[must_use]
+    pub fn with_scope_window(mut self, calls: usize) -> Self {
+        self.scope_window = calls.max(1);
+        self
     }
 
     /// Validates and judges under these specs, in place of the recorded ones.
@@ -137,7 +147,7 @@ impl Recheck {
                 if let Event::CallJudged(was) = &entry.event
                     && let found @ None = calls.entry(was.call).or_default()
                 {
-                    let seen = loaded.run.scope().zip(was.scope.as_deref());
+                    let seen = loaded.run.scope().zip(was.scope_seen.as_deref());
                     if let Some((scope, seen)) = seen
                         && !history.recall(&*ledger.store, scope, seen).await?
                     {
@@ -161,7 +171,7 @@ impl Recheck {
         if let Some(scope) = run.scope() {
             let history = history.insert(ScopeHistory::default());
             history
-                .refresh(&*ledger.store, scope, ScopeHistory::USUAL_WINDOW)
+                .refresh(&*ledger.store, scope, self.scope_window)
                 .await?;
         }
         let now = ledger.clock.now();
@@ -242,7 +252,7 @@ impl Recheck {
             scope,
         };
         let (is, _) = rule_on(&input, spec, &*self.policy, &self.identity);
-        ((is.outcome, is.approval) != (was.outcome, was.approval)).then(|| {
+        ((is.outcome, is.approval_hash) != (was.outcome, was.approval_hash)).then(|| {
             differs(
                 Ruling::Judged(is.outcome),
                 is.rule,

@@ -1,6 +1,7 @@
 //! Sharing a run's limits on models with its children.
 
 use super::{Phase, Run};
+use crate::journal::Allotment;
 use crate::model::Usage;
 use crate::{Limits, Money};
 
@@ -11,6 +12,12 @@ impl Run {
         let at_work = (self.current_calls().iter()).filter(|call| call.phase == Phase::Delegated);
         at_work
             .filter_map(|call| Some(call.child.as_ref()?.allotted))
+            .map(|allotted| Usage {
+                model_calls: allotted.model_calls,
+                input_tokens: allotted.tokens,
+                cost: allotted.cost,
+                ..Usage::default()
+            })
             .fold(self.usage.plus(self.children_usage()), Usage::plus)
     }
 
@@ -20,7 +27,7 @@ impl Run {
         &self,
         limits: &Limits,
         share: Option<u8>,
-    ) -> Result<(Limits, Usage), String> {
+    ) -> Result<(Limits, Allotment), String> {
         let (own, used) = (self.limits(), self.committed_usage());
         let running = (self.current_calls().iter()).filter(|call| call.phase == Phase::Executing);
         let running = running.count().max(1) as u64;
@@ -55,11 +62,10 @@ impl Run {
             limits.max_cost().map(Money::micros),
         )?;
         let cost = cost.map(Money::from_micros);
-        let allotted = Usage {
+        let allotted = Allotment {
             model_calls: calls.unwrap_or(0),
-            input_tokens: tokens.unwrap_or(0),
+            tokens: tokens.unwrap_or(0),
             cost: cost.unwrap_or_default(),
-            ..Usage::default()
         };
         let lowered = (limits.clone())
             .with_max_model_calls(calls.or(limits.max_model_calls()))

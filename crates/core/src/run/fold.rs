@@ -32,7 +32,7 @@ impl Run {
             notes: Default::default(),
             fence: 0,
             holder: None,
-            takeovers: 0,
+            crashes_in_a_row: 0,
             wasted: Default::default(),
             children_usage: Default::default(),
             expires_at: None,
@@ -84,8 +84,8 @@ impl Run {
             self.active += at.since(self.active_until);
             self.active_until = self.active_until.max(at);
         }
-        if self.standing.takeovers > 0 && clears_suspicion(event) {
-            self.standing_mut().takeovers = 0;
+        if self.standing.crashes_in_a_row > 0 && clears_suspicion(event) {
+            self.standing_mut().crashes_in_a_row = 0;
         }
         self.change(entry)?;
         self.revision = entry.position;
@@ -113,7 +113,7 @@ impl Run {
                 ensure(is_next, "the fence does not rise by one")?;
                 self.standing_mut().fence = taken.fence;
                 self.standing_mut().holder = Some(taken.holder.clone());
-                self.standing_mut().takeovers += u64::from(taken.takeover);
+                self.standing_mut().crashes_in_a_row += u64::from(taken.takeover);
                 self.active_until = entry.at;
             }
             Event::LeaseReleased(_) => self.standing_mut().holder = None,
@@ -273,7 +273,7 @@ fn may_follow_end(event: &Event) -> bool {
     match event {
         Event::CallFinished(finished) => finished.late,
         Event::ApprovalRequested(request) => request.terms.is_interruption(),
-        Event::CallSettled(_) | Event::AttemptSettled(_) => true,
+        Event::CallResolved(_) | Event::AttemptSettled(_) => true,
         _ => false,
     }
 }

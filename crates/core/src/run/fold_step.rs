@@ -6,7 +6,7 @@ use super::call::Intent;
 use super::fold::{Impossible, ensure};
 use super::{Phase, Run, Step};
 use crate::journal::{
-    CallEnd, CallFinished, CallInjected, CallJudged, CallSettled, CallStarted, Entry, Event,
+    CallEnd, CallFinished, CallInjected, CallJudged, CallResolved, CallStarted, Entry, Event,
 };
 use crate::{
     Action, ApprovalStatus, Call, CallId, CallStatus, Outcome, Output, Recovery, Timestamp,
@@ -102,7 +102,7 @@ impl Step {
                     call.reason = Some(interrupted.cause.clone());
                 }
             }
-            Event::CallSettled(settled) => self.settle(settled)?,
+            Event::CallResolved(settled) => self.settle(settled)?,
             Event::CallInjected(injected) => self.inject(injected)?,
             Event::ChildStarted(started) => {
                 let call = self.call_in(started.call, Phase::Executing)?;
@@ -237,7 +237,7 @@ impl Step {
         self.conclude(finished.call, succeeded, &finished.output)
     }
 
-    fn settle(&mut self, settled: &CallSettled) -> Result<(), Impossible> {
+    fn settle(&mut self, settled: &CallResolved) -> Result<(), Impossible> {
         self.call_in(settled.call, Phase::Unknown)?.ruled_out = !settled.happened;
         self.conclude(settled.call, settled.happened, &settled.output)?;
         if let Some(result) = &settled.completes {

@@ -74,7 +74,7 @@ struct Standing {
     notes: RedBlackTreeMapSync<String, RedBlackTreeMapSync<String, Json>>,
     fence: u64,
     holder: Option<Arc<str>>,
-    takeovers: u64,
+    crashes_in_a_row: u64,
     /// What the requests that have failed since the last reply were charged.
     wasted: Usage,
     /// What the children that have ended used.
@@ -234,8 +234,8 @@ impl Run {
     }
 
     /// How many holders in a row have died on it without its getting any further.
-    pub fn takeovers(&self) -> u64 {
-        self.standing.takeovers
+    pub fn crashes_in_a_row(&self) -> u64 {
+        self.standing.crashes_in_a_row
     }
 
     /// What it has used of models.

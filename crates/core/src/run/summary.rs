@@ -31,7 +31,7 @@ pub struct RunSummary {
     pub detail: Option<String>,
     /// Its result once it has completed, and `null` until then.
     pub result: Json,
-    /// The first 200 bytes of its goal.
+    /// Its goal, which a list or a notice cuts at 200 bytes.
     pub goal: String,
     /// The agent that last drove it.
     pub agent: AgentId,
@@ -64,7 +64,7 @@ pub struct RunSummary {
     pub need: Option<Need>,
     /// How many holders in a row have died on it without its getting any further.
     #[serde(default, skip_serializing_if = "is_zero")]
-    pub takeovers: u64,
+    pub crashes_in_a_row: u64,
     /// The latest thing that went wrong in it.
     pub last_error: Option<String>,
     /// When it was created.
@@ -128,7 +128,7 @@ impl Run {
             step_count: self.step_count(),
             pending_approvals: self.pending_approvals().count(),
             need: self.need(),
-            takeovers: self.takeovers(),
+            crashes_in_a_row: self.crashes_in_a_row(),
             last_error: self.last_error().map(str::to_owned),
             created_at: self.standing.created_at,
             updated_at: self.updated_at,
@@ -181,7 +181,7 @@ impl Run {
         self.usage = stored.summary.usage;
         self.standing_mut().children_usage = stored.summary.children_usage;
         self.standing_mut().last_error = stored.summary.last_error.map(Into::into);
-        self.standing_mut().takeovers = stored.summary.takeovers;
+        self.standing_mut().crashes_in_a_row = stored.summary.crashes_in_a_row;
         self.standing_mut().fence = stored.fence;
         self.standing_mut().holder = stored.holder;
         self.standing_mut().expires_at = stored.expires_at;

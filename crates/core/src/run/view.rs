@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::secret::Veil;
 use crate::{
-    Action, Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, Digest,
-    Effect, Json, Origin, Output, Run, RunId, Secrets, Shadow, Step, Terms, Timestamp, Vote,
+    Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, Digest, Effect,
+    Json, Origin, Output, Run, RunId, Secrets, Shadow, Step, Terms, Timestamp, Vote,
 };
 
 /// A step as plain data.
@@ -165,12 +165,7 @@ impl Run {
             position: step.position,
             at: step.at(),
             origin: decision.origin(),
-            action: match decision.action() {
-                Action::Calls(_) => "calls",
-                Action::Ask => "ask",
-                Action::Complete | Action::CompleteWith(_) => "complete",
-                Action::Fail => "fail",
-            },
+            action: decision.action().as_str(),
             text: veil.text(decision.text()),
             calls: step.calls().iter().map(|call| call.view(&veil)).collect(),
             approvals: approvals.map(|asked| self.view_approval(asked)).collect(),
@@ -229,6 +224,14 @@ impl Call {
     fn view(&self, veil: &Veil) -> CallView {
         let as_text = || serde_json::Value::from(veil.args_text(self.raw_args())).into();
         let result = |output: &Output| veil.output(output).to_json();
+        let shadows = self
+            .verdict()
+            .into_iter()
+            .flat_map(|verdict| &verdict.shadows);
+        let masked = |shadow: &Shadow| Shadow {
+            reason: shadow.reason.as_deref().map(|reason| veil.text(reason)),
+            ..shadow.clone()
+        };
         CallView {
             id: self.id(),
             tool: self.tool().to_owned(),
@@ -240,10 +243,7 @@ impl Call {
             reason: self.reason().map(|reason| veil.text(reason)),
             effect: self.effect(),
             rule: self.verdict().and_then(|verdict| verdict.rule.clone()),
-            shadows: self
-                .verdict()
-                .map(|verdict| verdict.shadows.clone())
-                .unwrap_or_default(),
+            shadows: shadows.map(masked).collect(),
             attempts: self.attempts(),
             edited_by: self.edit().map(|edit| edit.by.clone()),
             injected: self.is_injected(),

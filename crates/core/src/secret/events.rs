@@ -8,9 +8,8 @@ use crate::store::Record;
 use crate::{Action, Json};
 
 /// Masks the events of one run, which it must be given in order.
-/// [`Reader::mask_from`](crate::Reader::mask_from) makes one.
 #[derive(Clone, Debug)]
-pub struct EventMask {
+pub(crate) struct EventMask {
     /// The arguments of the current step.
     args: Vec<Json>,
     veil: Veil,
@@ -26,7 +25,7 @@ impl EventMask {
 
     /// The record with its payload masked, which its hash may then no longer cover. If there are
     /// secrets, a payload that cannot be read is masked whole.
-    pub fn record(&mut self, mut record: Record) -> Record {
+    pub(crate) fn record(&mut self, mut record: Record) -> Record {
         if !self.veil.secrets().is_empty() {
             let masked = Entry::decode(&record).ok().and_then(|mut entry| {
                 self.event(&mut entry.event);
@@ -50,11 +49,14 @@ impl EventMask {
             Event::Decided(decided) => decided.decision = Arc::new(decided.decision.masked(veil)),
             Event::DecisionRefused(refused) => text(&mut refused.feedback),
             Event::CallInvalid(invalid) => text(&mut invalid.problem),
-            Event::CallJudged(verdict) => maybe(&mut verdict.reason),
+            Event::CallJudged(verdict) => {
+                maybe(&mut verdict.reason);
+                (verdict.shadows.iter_mut()).for_each(|shadow| maybe(&mut shadow.reason));
+            }
             Event::CallEdited(edit) => edit.args = secrets.mask(&edit.args),
             Event::CallFinished(finished) => finished.output = veil.output(&finished.output),
             Event::CallInterrupted(interrupted) => text(&mut interrupted.cause),
-            Event::CallSettled(settled) => {
+            Event::CallResolved(settled) => {
                 settled.output = veil.output(&settled.output);
                 settled.completes = settled.completes.as_ref().map(|result| veil.json(result));
             }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::model::ModelReply;
 use crate::{Digest, InvalidInput, Json, ProposedCall};
-pub use events::EventMask;
+pub(crate) use events::EventMask;
 pub(crate) use veil::Veil;
 
 /// The names of the fields that are masked wherever a run is shown or exported.

@@ -17,7 +17,7 @@ pub use commit::{
     Append, ApprovalRow, Commit, Conflict, Index, LeaseChange, LeaseCondition, Record, RowChange,
     RowCondition, RowWrite,
 };
-pub use query::{Claim, Cursor, Followed, Head, Lease, Page, Row, RowQuery, RunQuery, Stray};
+pub use query::{ClaimQuery, Cursor, Followed, Head, Lease, Page, Row, RowQuery, RunQuery, Stray};
 pub use sqlite::{SqliteStore, Successor};
 pub use watch::{Bell, Topic, Watch};
 
@@ -47,7 +47,8 @@ pub trait Store: Send + Sync + 'static {
     /// Up to `limit` of a run's records, in order, from position `from`.
     async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError>;
 
-    /// The bodies of the open approval rows of one run or of all, oldest first.
+    /// The bodies of the open approval rows of one run or of all, oldest first. Each is a JSON
+    /// object that begins with its `id` and its `run`.
     async fn approvals(&self, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>, StoreError>;
 
     /// The labels that a run is found by.
@@ -57,6 +58,7 @@ pub trait Store: Send + Sync + 'static {
     async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError>;
 
     /// Up to `limit` records of all runs after `cursor`. Each run's come in order and with no gaps.
+    /// A cursor that it cannot read is a [`StoreError::ForeignCursor`], and nothing else is.
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError>;
 
     /// A cursor that every later record follows, and few earlier ones. Left as it is, this reads
@@ -77,7 +79,7 @@ pub trait Store: Send + Sync + 'static {
 
     /// Picks runs that an executor should attach to, and hides them from other claims for a while.
     /// This only spreads work: it is the lease, taken by a commit, that excludes.
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError>;
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError>;
 
     /// Removes a run that has ended and has no open approval rows, and says whether it did.
     async fn delete(&self, run: &RunId) -> Result<bool, StoreError>;
@@ -148,7 +150,7 @@ impl<S: Store + ?Sized> Store for Arc<S> {
         (**self).renew(leases, ttl).await
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         (**self).claim(claim).await
     }
 
@@ -178,6 +180,9 @@ pub enum StoreError {
     /// The database is of a format that this version or this way of opening cannot use.
     #[error("{0}")]
     Format(String),
+    /// The cursor was not given out by a store of this kind.
+    #[error("the cursor is not one of this store's")]
+    ForeignCursor,
     /// The store was opened for reading only.
     #[error("the store is open for reading only")]
     ReadOnly,

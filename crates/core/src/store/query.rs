@@ -148,7 +148,7 @@ pub struct RunQuery {
 /// lapsed, and those past their deadline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Claim {
+pub struct ClaimQuery {
     /// Only runs of agents with these names.
     pub agents: Vec<String>,
     /// Not these runs, which stay visible to other claims.
@@ -161,7 +161,7 @@ pub struct Claim {
     pub hide_for: Duration,
 }
 
-impl Claim {
+impl ClaimQuery {
     /// A claim that hides its runs for five seconds.
     pub fn new(agents: Vec<String>, now: Timestamp, limit: usize) -> Self {
         Self {

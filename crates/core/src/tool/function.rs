@@ -17,7 +17,7 @@ use crate::{
 
 type Handler = dyn Fn(Invocation) -> BoxFuture<'static, Result<Reply, ToolError>> + Send + Sync;
 
-/// A tool made by [`tool`], [`tool_with_context`] or [`dynamic_tool`].
+/// A tool made by [`tool`], [`tool_with_invocation`] or [`dynamic_tool`].
 pub struct FnTool {
     spec: ToolSpec,
     handler: Box<Handler>,
@@ -49,12 +49,12 @@ where
     F: Fn(A) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<R, ToolError>> + Send + 'static,
 {
-    tool_with_context(name, description, effect, move |args, _| handler(args))
+    tool_with_invocation(name, description, effect, move |args, _| handler(args))
 }
 
 /// As [`tool`], for a function that also takes the [`Invocation`]: the idempotency key, the run's
 /// labels and context, and application state.
-pub fn tool_with_context<A, R, F, Fut>(
+pub fn tool_with_invocation<A, R, F, Fut>(
     name: &str,
     description: &str,
     effect: Effect,

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{BoxError, Json};
-pub use function::{FnTool, dynamic_tool, tool, tool_with_context};
+pub use function::{FnTool, dynamic_tool, tool, tool_with_invocation};
 pub(crate) use invocation::AppState;
 pub use invocation::Invocation;
 pub use output::{Blob, Output, Part};

@@ -26,6 +26,7 @@ pub enum Part {
     /// Anything else.
     Other(Blob),
     /// Marks the place where this many bytes were dropped for being past a limit.
+    #[serde(rename = "cut_bytes")]
     Cut(u64),
 }
 
@@ -141,6 +142,15 @@ impl Output {
         Self::new([Part::Json(json.into())])
     }
 
+    /// A string as text, and any other value as structured data.
+    pub fn from_value(value: impl Into<Json>) -> Self {
+        let json = value.into();
+        match json.value().as_str() {
+            Some(text) => Self::text(text),
+            None => Self::json(json),
+        }
+    }
+
     /// Keeps `bytes` as JSON if that rounds no number, else as text if they are UTF-8, else as they
     /// are. Text in another encoding is marked `text/plain`, and so can still be read.
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
@@ -188,7 +198,7 @@ impl Output {
                 Part::Json(json) => json!({"json": json.value()}),
                 Part::Image(image) => json!({"image": blob(image)}),
                 Part::Other(other) => json!({"other": blob(other)}),
-                Part::Cut(bytes) => json!({"cut": bytes}),
+                Part::Cut(bytes) => json!({"cut_bytes": bytes}),
             }))
             .into(),
         }

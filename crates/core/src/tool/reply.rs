@@ -13,7 +13,7 @@ use crate::{AgentId, BoxError, Json, Limits, Output};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Note {
-    /// Whose note it is, such as a crate's name.
+    /// Whose note it is, such as a crate's name. Those that begin with `stepgate.` are Stepgate's.
     pub namespace: String,
     /// Its name within the namespace.
     pub key: String,

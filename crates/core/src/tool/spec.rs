@@ -45,7 +45,7 @@ pub enum Recovery {
 #[serde(rename_all = "snake_case")]
 enum StoredRecovery {
     Ask,
-    Idempotent(Millis),
+    Idempotent { window_ms: Millis },
     NotesOnly,
 }
 
@@ -56,6 +56,7 @@ pub struct ToolSpec {
     description: String,
     effect: Effect,
     schema: Json,
+    #[serde(rename = "timeout_ms")]
     timeout: Millis,
     recovery: StoredRecovery,
     terminal: bool,
@@ -110,7 +111,9 @@ impl ToolSpec {
     pub fn with_recovery(mut self, recovery: Recovery) -> Self {
         self.recovery = match recovery {
             Recovery::Ask => StoredRecovery::Ask,
-            Recovery::Idempotent(window) => StoredRecovery::Idempotent(window.into()),
+            Recovery::Idempotent(window) => StoredRecovery::Idempotent {
+                window_ms: window.into(),
+            },
             Recovery::NotesOnly => StoredRecovery::NotesOnly,
         };
         self
@@ -176,7 +179,7 @@ impl ToolSpec {
     pub fn recovery(&self) -> Recovery {
         match self.recovery {
             StoredRecovery::Ask => Recovery::Ask,
-            StoredRecovery::Idempotent(window) => Recovery::Idempotent(window.into()),
+            StoredRecovery::Idempotent { window_ms } => Recovery::Idempotent(window_ms.into()),
             StoredRecovery::NotesOnly => Recovery::NotesOnly,
         }
     }

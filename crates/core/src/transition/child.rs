@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Draft, unknown};
 use crate::journal::{ChildEnded, ChildStarted, Parent, RunStarted};
+use crate::model::Usage;
 use crate::run::Phase;
 use crate::value::{check_name, check_text};
 use crate::{Call, CallId, ChildRun, Digest, Output, Reason, RunId, RunStatus, RunSummary};
@@ -64,16 +65,21 @@ pub(super) fn start(draft: &mut Draft, call: &Call, child: ChildRun) -> Result<(
 
 /// Gives the parent's call the result of a child that has ended. If the child left something
 /// `unsettled`, a failure would invite the agent to delegate it again, so a person is asked.
-pub(crate) fn ended(parent: &mut Draft, call: CallId, child: &RunSummary, unsettled: bool) {
+pub(crate) fn ended(
+    parent: &mut Draft,
+    call: CallId,
+    child: &RunSummary,
+    usage: Usage,
+    unsettled: bool,
+) {
     let waiting = parent.run.call(call);
     if waiting.is_none_or(|call| call.phase != Phase::Delegated) {
         return;
     }
     let completed = child.status == RunStatus::Completed && !unsettled;
-    let output = match child.result.value().as_str() {
-        Some(text) if completed => Output::text(text),
-        None if completed => Output::json(child.result.clone()),
-        _ => {
+    let output = match completed {
+        true => Output::from_value(child.result.clone()),
+        false => {
             let reason = child.reason.map_or("", Reason::as_str);
             let doubt = if unsettled {
                 ", and not all of it is known"
@@ -93,7 +99,7 @@ pub(crate) fn ended(parent: &mut Draft, call: CallId, child: &RunSummary, unsett
         completed,
         unsettled,
         output,
-        usage: child.usage.plus(child.children_usage),
+        usage,
     });
     if unsettled {
         unknown::ask(parent, call, None, None);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Draft, lifecycle, unknown};
 use crate::journal::{
-    ApprovalRejected, ApprovalVoted, CallEdited, CallSettled, Noted, Paused, Reconfigured, Replied,
-    Resumed, Steered,
+    ApprovalRejected, ApprovalVoted, CallEdited, CallResolved, Noted, Paused, Reconfigured,
+    Replied, Resumed, Steered,
 };
 use crate::run::Work;
 use crate::{
@@ -106,7 +106,7 @@ pub(crate) fn resolve(
         ),
         Resolution::NotHappened => unknown::did_not_happen(),
     };
-    draft.emit(CallSettled {
+    draft.emit(CallResolved {
         call: call.id(),
         happened: *resolution != Resolution::NotHappened,
         output: output.cut_to(draft.run.limits().max_result_bytes()),

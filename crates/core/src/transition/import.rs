@@ -119,9 +119,9 @@ fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
         policy_failed: false,
         rule: None,
         reason: None,
-        approval: None,
+        approval_hash: None,
         shadows: Vec::new(),
-        scope: None,
+        scope_seen: None,
     };
     draft.emit(verdict.clone());
     Some(verdict)

@@ -139,9 +139,9 @@ pub(crate) fn rule_on(
         policy_failed: failed,
         rule: terms.rule.clone(),
         reason: terms.reason.clone(),
-        approval,
+        approval_hash: approval,
         shadows,
-        scope: input.scope.map(|history| Box::new(history.seen())),
+        scope_seen: input.scope.map(|history| Box::new(history.seen())),
     };
     (verdict, approval.map(|hash| (terms, hash)))
 }

@@ -28,7 +28,7 @@ pub(crate) fn take(draft: &mut Draft, holder: &Arc<str>) {
 
 /// Pauses a run that has been taken over `limit` times in a row, before it can kill another holder.
 pub(crate) fn park(draft: &mut Draft, limit: u64) {
-    let deaths = draft.run.takeovers();
+    let deaths = draft.run.crashes_in_a_row();
     if deaths >= limit && !draft.run.is_paused() {
         let detail = format!(
             "{deaths} holders in a row died or stalled before it got any further: \
@@ -158,7 +158,7 @@ pub(super) fn settle_open_attempts(
                 reserved: open.reserved,
                 charged: open.reserved,
                 estimated: true,
-                budget: open.budget,
+                budget_period: open.budget_period,
             });
         }
     }

@@ -107,7 +107,7 @@ pub(crate) fn attempt(
         provider: model.provider.clone(),
         model: model.name.clone(),
         reserved,
-        budget: budget.map(|(_, period)| period.containing(draft.now)),
+        budget_period: budget.map(|budget| budget.per.containing(draft.now)),
     };
     draft.emit(attempt.clone());
     Ok(attempt)

@@ -3,7 +3,7 @@
 use super::judge::Permitted;
 use super::start::Withheld;
 use super::{Draft, approval, lifecycle};
-use crate::journal::CallSettled;
+use crate::journal::CallResolved;
 use crate::run::Phase;
 use crate::{
     ApprovalId, ApprovalStatus, Approvers, Call, CallId, Digest, Finding, Interruption, Json,
@@ -121,7 +121,7 @@ pub(crate) fn apply_finding(draft: &mut Draft, call: CallId, finding: Finding) {
         }
         Finding::Unsure => return ask_about_all(draft),
     };
-    draft.emit(CallSettled {
+    draft.emit(CallResolved {
         call,
         happened,
         output: output.cut_to(draft.run.limits().max_result_bytes()),

@@ -44,7 +44,10 @@ impl Crew {
         match error {
             Error::Held { .. } | Error::NotFound(_) => {}
             _ if is_passing(&error) => self.note_contact(Way::Working, Some(&error)),
-            _ => self.tell(WorkerNews::Skipped(id, &error)),
+            _ => self.tell(WorkerNews::Skipped {
+                run: id,
+                error: &error,
+            }),
         }
         Rest::after(&error)
     }
@@ -55,7 +58,7 @@ impl Crew {
         // A run that kills its process takes its neighbours with it. Trying those that died twice one
         // by one keeps the next death from counting against all of them.
         let mut trial = None;
-        if synopsis(&head).summary.takeovers > 0 {
+        if synopsis(&head).summary.crashes_in_a_row > 0 {
             let Ok(Ok(turn)) = timeout(TRIAL_WAIT, self.trial.acquire()).await else {
                 return Ok(Rest::BRIEF);
             };
@@ -75,7 +78,9 @@ impl Crew {
         let since = driver.gate().ledger().clock.now();
         let session = driver.gate().attach_at(&head, request, None).await?;
 
-        self.tell(WorkerNews::Took(&synopsis(&head).summary));
+        self.tell(WorkerNews::Took {
+            run: &synopsis(&head).summary,
+        });
         let interrupt = session.interrupt();
         let driving = contained(self.drive(driver, session, trial));
         Ok(match self.signal.passing_on(interrupt, driving).await {
@@ -87,7 +92,10 @@ impl Crew {
                 }
             }
             Err(error) => {
-                self.tell(WorkerNews::Lost(id, &error));
+                self.tell(WorkerNews::Lost {
+                    run: id,
+                    error: &error,
+                });
                 Rest::after(&error)
             }
         })

@@ -19,7 +19,7 @@ use tokio::time::Instant;
 
 use crate::error::contain;
 use crate::ledger::{Ledger, Signal};
-use crate::store::{Claim, StoreError, Topic};
+use crate::store::{ClaimQuery, StoreError, Topic};
 use crate::{Driver, Error, Interrupt, RunId};
 pub use builder::WorkerBuilder;
 use idle::Leases;
@@ -178,7 +178,7 @@ impl Worker {
             return Ok(());
         }
         let agents = crew.drivers.keys().cloned().collect();
-        let mut claim = Claim::new(agents, crew.ledger.clock.now(), room);
+        let mut claim = ClaimQuery::new(agents, crew.ledger.clock.now(), room);
         claim.except = hand.runs.keys().cloned().collect();
         let claimed = crew.ledger.store.claim(&claim).await?;
         crew.note_contact(Way::Working, None);
@@ -222,7 +222,11 @@ impl Crew {
             None => self.failing.fetch_and(!bit, Ordering::Relaxed) == bit,
         };
         if is_news {
-            self.tell(failure.map_or(WorkerNews::StoreBack, WorkerNews::StoreDown));
+            self.tell(
+                failure.map_or(WorkerNews::StoreBack, |error| WorkerNews::StoreDown {
+                    error,
+                }),
+            );
         }
     }
 }

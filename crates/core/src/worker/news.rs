@@ -7,8 +7,12 @@ use crate::{Error, Run, RunId, RunSummary, Timestamp};
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum WorkerNews<'a> {
-    /// It took a run, which stood like this: running, if its last holder died.
-    Took(&'a RunSummary),
+    /// It took a run. One that was running had lost its holder.
+    #[non_exhaustive]
+    Took {
+        /// The run as it stood.
+        run: &'a RunSummary,
+    },
     /// It let go of a run, which is waiting, paused, queued or over.
     #[non_exhaustive]
     Left {
@@ -18,11 +22,27 @@ pub enum WorkerNews<'a> {
         since: Timestamp,
     },
     /// It could not go on with a run that it had taken. Some worker takes that over later.
-    Lost(&'a RunId, &'a Error),
+    #[non_exhaustive]
+    Lost {
+        /// The run.
+        run: &'a RunId,
+        /// Why.
+        error: &'a Error,
+    },
     /// It leaves a run alone for some minutes: one that is damaged, or of a newer format.
-    Skipped(&'a RunId, &'a Error),
-    /// It queued this run to see whether its model answers again.
-    Probing(&'a RunId),
+    #[non_exhaustive]
+    Skipped {
+        /// The run.
+        run: &'a RunId,
+        /// Why.
+        error: &'a Error,
+    },
+    /// It queued a run to see whether its model answers again.
+    #[non_exhaustive]
+    Probing {
+        /// The run.
+        run: &'a RunId,
+    },
     /// An agent's model answers again.
     #[non_exhaustive]
     Recovered {
@@ -32,7 +52,11 @@ pub enum WorkerNews<'a> {
         runs: usize,
     },
     /// The store has begun to fail. It keeps trying.
-    StoreDown(&'a Error),
+    #[non_exhaustive]
+    StoreDown {
+        /// How.
+        error: &'a Error,
+    },
     /// The store answers again.
     StoreBack,
 }

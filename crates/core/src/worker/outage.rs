@@ -118,7 +118,7 @@ impl Crew {
             step_count: synopsis(head).summary.step_count,
         });
         if self.save(&entry).await? && self.lift(agent, head).await? {
-            self.tell(WorkerNews::Probing(&head.run));
+            self.tell(WorkerNews::Probing { run: &head.run });
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ impl Crew {
                 // Whoever chose it has not queued it yet, and may have died.
                 _ if head.revision == probe.revision => {
                     if self.lift(agent, &head).await? {
-                        self.tell(WorkerNews::Probing(&head.run));
+                        self.tell(WorkerNews::Probing { run: &head.run });
                         return Ok(());
                     }
                     if self.ledger.head(&head.run).await?.revision != head.revision {
@@ -198,7 +198,10 @@ impl Crew {
                 Ok(loaded) if loaded.run.can_spare_a_probe() => return Ok(Some(head)),
                 Ok(_) => {}
                 Err(error) if is_passing(&error) => return Err(error),
-                Err(error) => self.tell(WorkerNews::Skipped(&head.run, &error)),
+                Err(error) => self.tell(WorkerNews::Skipped {
+                    run: &head.run,
+                    error: &error,
+                }),
             }
         }
         Ok(None)
@@ -216,7 +219,10 @@ impl Crew {
             .await
         {
             Err(error) if !is_passing(&error) => {
-                self.tell(WorkerNews::Skipped(&head.run, &error));
+                self.tell(WorkerNews::Skipped {
+                    run: &head.run,
+                    error: &error,
+                });
                 Ok(false)
             }
             lifted => lifted,

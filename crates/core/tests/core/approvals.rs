@@ -46,11 +46,8 @@ async fn a_decision_must_name_the_hash_of_what_waits() {
 
     for answer in [stale.clone(), stale.with_approval(pending.id)] {
         let refused = refusal(w.operator().approve(&id(), &answer).await);
-        assert_eq!(
-            refused,
-            Refusal::Changed {
-                current: Some(pending.hash)
-            }
+        assert!(
+            matches!(refused, Refusal::Changed { current, .. } if current == Some(pending.hash))
         );
     }
     assert_eq!(w.pending().await, [pending]);

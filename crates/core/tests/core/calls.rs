@@ -251,7 +251,7 @@ struct Ping {
 #[tokio::test]
 async fn a_typed_tool_gets_its_arguments_the_runs_context_and_application_state() {
     let w = World::new().await;
-    let ping = tool_with_context(
+    let ping = tool_with_invocation(
         "ping",
         "",
         Effect::ReadOnly,

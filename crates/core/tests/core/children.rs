@@ -1,6 +1,6 @@
 //! Child runs: created, woken and cancelled in the same commit as their parents.
 
-use stepgate_core::model::{ModelReply, Tokens};
+use stepgate_core::model::{Failure, ModelError, ModelReply, Rejection, Tokens};
 
 use crate::support::*;
 
@@ -154,7 +154,8 @@ async fn a_child_cannot_loosen_its_parents_guards_or_have_a_budget_without_a_sco
     let spawn = dynamic_tool(
         ToolSpec::new("delegate", "", Effect::ReadOnly, json!({})),
         async |call| {
-            let budget = (call.id().index() == 1).then_some((Money::ZERO, Period::Day));
+            let budget =
+                (call.id().index() == 1).then_some(ScopeBudget::new(Money::ZERO, Period::Day));
             let limits = Limits::default()
                 .with_loop_threshold(0)
                 .with_max_consecutive_failures(9)
@@ -173,16 +174,16 @@ async fn a_child_cannot_loosen_its_parents_guards_or_have_a_budget_without_a_sco
         w.reader().run(&children(&run)[0]).await.unwrap().limits(),
         run.limits()
     );
-    let budgeted = Limits::default().with_scope_budget((Money::ZERO, Period::Day));
+    let budgeted = Limits::default().with_scope_budget(ScopeBudget::new(Money::ZERO, Period::Day));
     assert!(matches!(
         w.operator().set_limits(&id(), &budgeted, "lead").await,
         Err(Error::Invalid(_))
     ));
 }
 
-/// Starts a child for each of `shares` in one step, under a limit of 20 cents.
-async fn share_out(w: &World, shares: &[Option<u8>]) -> Run {
-    let spawn = dynamic_tool(
+/// Starts a child on the `share` in its arguments.
+fn sharing() -> impl Tool {
+    dynamic_tool(
         ToolSpec::new("delegate", "", Effect::ReadOnly, json!({})),
         async |call| {
             let share = call.args().value()["share"].as_u64();
@@ -190,13 +191,17 @@ async fn share_out(w: &World, shares: &[Option<u8>]) -> Run {
             let child = (share.into_iter()).fold(child, |child, share| child.share(share as u8));
             Ok(Reply::child(child))
         },
-    );
+    )
+}
+
+/// Starts a child for each of `shares` in one step, under a limit of 20 cents.
+async fn share_out(w: &World, shares: &[Option<u8>]) -> Run {
     let calls = shares
         .iter()
         .map(|share| ProposedCall::new("delegate", json!({"share": share})));
     let limits = Limits::default().with_max_cost(Money::from_cents(20));
     let driver = drive(
-        w.bare().tool(spawn).limits(limits),
+        w.bare().tool(sharing()).limits(limits),
         [Decision::calls(calls)],
     );
     driver.start(goal()).await.unwrap()
@@ -238,6 +243,23 @@ async fn what_children_spend_counts_against_their_parents_limit() {
     assert_eq!(run.children_usage().cost, Money::from_cents(14));
     assert_eq!(w.reader().summary(&id()).await.unwrap(), run.summary());
     assert_eq!(w.load().await, run);
+}
+
+#[tokio::test]
+async fn what_a_grandchild_spent_still_counts_when_its_parent_is_cancelled_over_it() {
+    let w = World::new().await;
+    let child = children(&share_out(&w, &[None]).await).remove(0);
+    let delegating = drive(w.bare().tool(sharing()), [delegate()]);
+    let grandchild = children(&delegating.resume(&child).await.unwrap()).remove(0);
+    let unknown_tool = ModelReply::new("", [ProposedCall::new("absent", json!({}))]);
+    let outage = ModelError::new(Failure::RefusedForGood(Rejection::Quota), "no quota");
+    let reply = unknown_tool.with_tokens(Tokens::new(10, 700));
+    let model = std::sync::Arc::new(FakeModel::new([Ok(reply), Err(outage)]));
+    let spent = Asker::driver(w.bare(), &model).resume(&grandchild).await;
+    assert_eq!(spent.unwrap().status(), RunStatus::Paused);
+
+    w.operator().cancel(&child, "lead").await.unwrap();
+    assert_eq!(w.load().await.children_usage().cost, Money::from_cents(7));
 }
 
 #[tokio::test]

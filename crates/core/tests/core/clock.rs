@@ -95,7 +95,7 @@ async fn through_a_crash_and_its_resolution() {
     assert_eq!(
         readings(&w).await,
         "run_started+lease_taken decided call_judged call_started \
-         lease_taken+call_interrupted approval_requested lease_released call_settled"
+         lease_taken+call_interrupted approval_requested lease_released call_resolved"
     );
 }
 

@@ -111,7 +111,8 @@ async fn a_keyed_chain_cannot_be_resealed_or_extended_without_the_key() {
             .with_audit_key(key())
             .verify(&id())
             .await
-            .unwrap(),
+            .unwrap()
+            .events,
         6
     );
     stored.reseal();

@@ -267,7 +267,7 @@ async fn an_operator_on_another_connection_wins_against_a_loop_stepping_flat_out
         w.ran().len()
     );
     assert_eq!(
-        operator.reader().verify(&id()).await.unwrap(),
+        operator.reader().verify(&id()).await.unwrap().events,
         run.revision()
     );
 }

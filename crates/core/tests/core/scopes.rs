@@ -112,7 +112,7 @@ async fn only_one_run_can_claim_a_key() {
 
     let second = gate.enqueue(in_scope("shop").claim("order/A17")).await;
     assert!(
-        matches!(second, Err(Error::KeyClaimed { key, run }) if key == "order/A17" && run == id())
+        matches!(second, Err(Error::KeyClaimed { key, run, .. }) if key == "order/A17" && run == id())
     );
     gate.enqueue(in_scope("shop2").claim("order/A17"))
         .await
@@ -124,8 +124,10 @@ async fn only_one_run_can_claim_a_key() {
 async fn a_budget_is_reserved_across_runs_and_starts_again_each_period() {
     let w = World::new().await;
     let gate = || {
-        w.gate()
-            .limits(Limits::default().with_scope_budget((Money::from_cents(13), Period::Day)))
+        w.gate().limits(
+            Limits::default()
+                .with_scope_budget(ScopeBudget::new(Money::from_cents(13), Period::Day)),
+        )
     };
     let model = Arc::new(FakeModel::new([]));
     let another = async || {
@@ -153,7 +155,7 @@ async fn a_budget_is_reserved_across_runs_and_starts_again_each_period() {
 }
 
 fn budgeted(w: &World) -> GateBuilder {
-    let budget = (Money::from_cents(20), Period::Total);
+    let budget = ScopeBudget::new(Money::from_cents(20), Period::Total);
     w.gate().limits(Limits::default().with_scope_budget(budget))
 }
 

@@ -43,14 +43,14 @@ impl Interceptor for Debugger {
         injection(&call.args().unwrap().value()["after"])
     }
 
-    async fn before_model(&self, _: &Run, _: &ModelRequest) -> BeforeModel {
+    async fn before_model(&self, _: ModelCall<'_>) -> BeforeModel {
         self.log.lock().unwrap().push("before model".into());
         self.before_model.clone().unwrap_or(BeforeModel::Continue)
     }
 
     async fn after_model(
         &self,
-        _: &Run,
+        _: ModelCall<'_>,
         outcome: &Result<ModelReply, ModelError>,
     ) -> Option<Result<ModelReply, ModelError>> {
         self.log

@@ -19,13 +19,20 @@ fn gate(w: &World, is_marked: bool) -> GateBuilder {
         ToolSpec::new("issue", "", Effect::ReadOnly, json!({})),
         async |_| Ok(json!({"pin": PIN, "note": format!("It is {PIN}.")})),
     );
-    w.gate().tool(issue).tool(dynamic_tool(spec, async |call| {
-        let args = call.args().value();
-        Err::<Output, _>(ToolError::failed(format!(
-            "{} is wrong for {}",
-            args["card"]["pin"], args["amount"]
-        )))
-    }))
+    let quoting = policy_fn("quoting", |input| {
+        let shadow = Verdict::deny(format!("Not with {}.", input.args()));
+        Ok(EffectPolicy::default().judge(input)?.with_shadow(shadow))
+    });
+    w.gate()
+        .policy(quoting)
+        .tool(issue)
+        .tool(dynamic_tool(spec, async |call| {
+            let args = call.args().value();
+            Err::<Output, _>(ToolError::failed(format!(
+                "{} is wrong for {}",
+                args["card"]["pin"], args["amount"]
+            )))
+        }))
 }
 
 fn script() -> [Decision; 5] {

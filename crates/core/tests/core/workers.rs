@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepgate_core::store::{Claim, Store};
+use stepgate_core::store::{ClaimQuery, Store};
 
 use crate::support::*;
 
@@ -121,7 +121,7 @@ async fn it_is_not_idle_until_a_lease_or_a_claim_shows_whether_its_holder_lives(
             .unwrap(),
     );
     driver.enqueue(named("hidden")).await.unwrap();
-    let claim = Claim::new(vec![AgentId::default().name], Timestamp::now(), 9);
+    let claim = ClaimQuery::new(vec![AgentId::default().name], Timestamp::now(), 9);
     assert_eq!(w.store.claim(&claim).await.unwrap().len(), 1);
     let alive = w.gate().lease_ttl(HOUR).build().unwrap();
     let session = alive.begin(goal()).await.unwrap();
@@ -217,7 +217,10 @@ async fn a_run_that_keeps_killing_its_holder_is_parked_until_a_person_resumes_it
     deadly.enqueue(goal()).await.unwrap();
     for deaths in 0..3 {
         w.crash(log.work(&deadly)).await;
-        assert_eq!(w.reader().summary(&id()).await.unwrap().takeovers, deaths);
+        assert_eq!(
+            w.reader().summary(&id()).await.unwrap().crashes_in_a_row,
+            deaths
+        );
     }
     log.work(&deadly).await;
     let parked = w.load().await;
@@ -335,7 +338,8 @@ async fn workers_share_the_runs_and_a_scopes_budget() {
     let (w, log) = (World::new().await, Log::default());
     let model = Arc::new(FakeModel::new([]));
     // Each request reserves eight cents and costs five.
-    let limits = Limits::default().with_scope_budget((Money::from_cents(30), Period::Day));
+    let limits =
+        Limits::default().with_scope_budget(ScopeBudget::new(Money::from_cents(30), Period::Day));
     let drivers = [(); 3].map(|()| Asker::driver(w.gate().limits(limits.clone()), &model));
     for number in 0..12 {
         drivers[0]
@@ -351,7 +355,8 @@ async fn workers_share_the_runs_and_a_scopes_budget() {
 #[tokio::test]
 async fn a_request_waits_for_those_in_flight_before_it_finds_a_budget_full() {
     let w = World::new().await;
-    let limits = Limits::default().with_scope_budget((Money::from_cents(13), Period::Total));
+    let limits =
+        Limits::default().with_scope_budget(ScopeBudget::new(Money::from_cents(13), Period::Total));
     let gate = || w.gate().clock(SystemClock).limits(limits.clone());
     let first = Asker::driver(gate(), &FakeModel::holding(&w));
     let in_flight = first.spawn(named("first").scope("team")).await.unwrap();

@@ -67,11 +67,7 @@ impl Mock {
 
 fn answer(stated: &MockAnswer) -> ToolAnswer {
     match stated {
-        MockAnswer::Result(result) => ToolAnswer::value(
-            result
-                .as_str()
-                .map_or_else(|| Output::json(result.clone()), Output::text),
-        ),
+        MockAnswer::Result(result) => ToolAnswer::value(Output::from_value(result.clone())),
         MockAnswer::Failed(why) => ToolAnswer::failed(why),
         MockAnswer::Unknown(why) => ToolAnswer::unknown(why),
         MockAnswer::Echo => ToolAnswer::echo(),

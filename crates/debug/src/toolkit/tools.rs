@@ -103,6 +103,11 @@ impl Toolkit {
 
     pub(super) async fn debug_release(&self, asked: Release) -> Result<Value> {
         let open = self.sessions.get(&asked.session)?;
+        if matches!(asked.action, Action::Note { .. }) && open.is_real() {
+            return Err(ErrorCode::NotAllowed.because(
+                "a note could pass for a check's evidence, so none is written where a run or a tool is real",
+            ));
+        }
         let debugger = open.session.debugger();
         match (asked.pause, debugger.pause()) {
             (Some(pause), _) => debugger.act(pause, asked.action).await?,
@@ -143,6 +148,14 @@ impl Toolkit {
 }
 
 impl Open {
+    fn is_real(&self) -> bool {
+        self.is_stored
+            || self
+                .mocks
+                .iter()
+                .any(|mock| mock.answer == MockAnswer::Real)
+    }
+
     /// Whoever calls these tools may be an agent, which answers for no person where anything real follows.
     async fn answer(&self, action: Action) -> Result<()> {
         let is_a_persons = !matches!(

@@ -99,7 +99,7 @@ async fn an_inert_interceptor_an_inspecting_one_and_the_tracer_change_nothing_in
         }
     }
     assert!(
-        ["approval_voted", "call_settled", "call_invalid"]
+        ["approval_voted", "call_resolved", "call_invalid"]
             .iter()
             .all(|kind| kinds.contains(kind))
     );

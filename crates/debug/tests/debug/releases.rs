@@ -21,7 +21,7 @@ async fn a_pause_keeps_the_lease_counts_against_no_timeout_and_ends_after_five_m
             )
             .await;
         let pause = paused(&session).await;
-        sleep(Debugger::TIMEOUT - SECOND).await;
+        sleep(Debugger::DEFAULT_TIMEOUT - SECOND).await;
         assert_eq!(paused(&session).await, pause);
         assert!(matches!(
             w.gate().build().unwrap().attach(&id()).await,

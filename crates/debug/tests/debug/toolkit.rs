@@ -277,6 +277,11 @@ async fn nothing_real_is_touched_unless_it_is_live_and_even_then_only_a_person_a
         (w.run().await.status(), w.ran().len()),
         (RunStatus::Waiting, 0)
     );
+    let session = kit.ok("debug_start", json!({"attach": "r"})).await["session"].take();
+    kit.ok("debug_wait", json!({"session": session})).await;
+    let note = json!({"note": {"namespace": "stepgate.plan", "key": "evidence/tests", "value": 1}});
+    let release = json!({"session": session, "action": note});
+    assert_eq!(kit.code("debug_release", release).await, "not_allowed");
     kit.ok("test_run", json!({"goal": "goal", "mocks": [{"tool": "look", "answer": "real"}, {"tool": "*", "answer": "echo"}]})).await;
     assert_eq!(w.ran(), [r#"look {"n":1}"#]);
 

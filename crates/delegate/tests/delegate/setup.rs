@@ -178,6 +178,23 @@ async fn a_credential_that_the_cap_on_errors_cuts_in_two_is_left_out() {
     assert_eq!(result(&run.delegate(deed).await)["report"], "last");
 }
 
+#[tokio::test]
+async fn a_credential_is_masked_in_a_checks_output_before_that_is_clipped() {
+    let site = Site::new();
+    let delegate = script(site.root(), "coder").env("KEY", "sk-0123456789abcdef");
+    let check = stepgate_plan::Check::command("shows", ["sh", "-c", "cat leak; false"]);
+    let mut run = Driven::new(
+        site.root(),
+        Verifier::builder(site.workspace()).check(check),
+        [delegate],
+    )
+    .await;
+    let deed = r#"printf 'x%991s%s%4000s' '' "$KEY" end >leak; echo '{"type":"turn.completed"}'"#;
+    let after = run.delegate(deed).await;
+    assert_eq!(result(&after)["verdict"], "unverified");
+    assert!(!format!("{after:?}").contains("sk-0123"));
+}
+
 #[test]
 fn an_approval_is_bound_to_what_runs_and_not_to_a_credential() {
     let digest = |builder: DelegateBuilder| builder.build().unwrap().spec().unwrap().digest();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use stepgate_core::{Call, CallStatus, Decision, EffectPolicy, Gate, Next, Session, SqliteStore};
+use stepgate_core::{Call, CallStatus, Decision, Gate, Next, Session, SqliteStore};
 use stepgate_delegate::{Cli, Delegate, DelegateBuilder};
 use stepgate_plan::{Check, Verifier, VerifierBuilder, Workspace};
 use tempfile::TempDir;
@@ -107,7 +107,7 @@ impl Driven {
         let tool = |it: DelegateBuilder| it.build().unwrap().tool(verifier.clone()).unwrap();
         let gate = Gate::builder(SqliteStore::in_memory().await.unwrap());
         let gate = gate.tools(delegates.into_iter().map(tool));
-        let gate = (verifier.install(gate, EffectPolicy::default()).build()).unwrap();
+        let gate = (verifier.install(gate).build()).unwrap();
         Self {
             site: site.to_owned(),
             session: gate.begin("Fix it").await.unwrap(),

@@ -75,9 +75,11 @@ impl Process {
     pub(crate) async fn ended(mut self) -> String {
         let _ = self.alive.changed().await;
         let mut tail = self.stderr.lock().unwrap_or_else(PoisonError::into_inner);
-        String::from_utf8_lossy(tail.make_contiguous())
-            .trim()
-            .to_owned()
+        let is_cut = tail.len() == STDERR_TAIL_BYTES;
+        let text = String::from_utf8_lossy(tail.make_contiguous());
+        // A word that has lost its beginning may be the end of a credential.
+        let whole = text.trim_start_matches(|it: char| is_cut && !it.is_whitespace());
+        whole.trim().to_owned()
     }
 
     /// A server blocks once its stderr is full, so that is always read. Only its end is kept.

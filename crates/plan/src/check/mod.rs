@@ -4,13 +4,14 @@ mod evidence;
 mod judge;
 mod round;
 
-use std::os::unix::process::ExitStatusExt;
+use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
 use stepgate_core::Json;
-use stepgate_process::{Bounds, Credentials, Cutoff, Excerpt, Finished, Program};
+use stepgate_process::{Bounds, Credentials, Cutoff, Finished, Program};
 
 use crate::record::Mandatory;
 use crate::text::clipped;
@@ -35,9 +36,23 @@ pub struct Check {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Means {
-    /// With its words and then its variables, which are what the check is. Only their hash is recorded.
-    Command(Vec<String>, Program),
+    Command(Definition, Program),
     Judge(Judge),
+}
+
+/// What makes a command the check that it is. Only its hash is recorded.
+#[derive(Clone)]
+pub(crate) struct Definition {
+    pub(crate) words: Vec<String>,
+    /// Each variable's value, or none for one that is inherited.
+    variables: BTreeMap<String, Option<String>>,
+}
+
+/// Leaves out the variables' values.
+impl fmt::Debug for Definition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(&self.words).finish()
+    }
 }
 
 impl Check {
@@ -56,7 +71,11 @@ impl Check {
         let words: Vec<String> = words.into_iter().map(Into::into).collect();
         let program = Program::new(words.first().map_or("", |program| program));
         let program = program.args(words.iter().skip(1));
-        Self::new(name.into(), Means::Command(words, program))
+        let variables = BTreeMap::new();
+        Self::new(
+            name.into(),
+            Means::Command(Definition { words, variables }, program),
+        )
     }
 
     /// A model's opinion. It is asked only of a claim of completion that every command has passed,
@@ -79,18 +98,17 @@ impl Check {
         self
     }
 
-    /// Sets a variable for the command.
+    /// Sets a variable for the command. A hash that covers its value is recorded, so pass a credential
+    /// with [`inherit_env`](Self::inherit_env).
     #[must_use]
     pub fn env(self, name: &str, value: &str) -> Self {
-        self.with_program(format!("\0{name}={value}"), |program| {
-            program.env(name, value)
-        })
+        self.with_variable(name, Some(value))
     }
 
     /// Passes one of this process's variables on to the command.
     #[must_use]
     pub fn inherit_env(self, name: &str) -> Self {
-        self.with_program(format!("\0{name}"), |program| program.inherit_env(name))
+        self.with_variable(name, None)
     }
 
     /// Its name.
@@ -107,10 +125,14 @@ impl Check {
         }
     }
 
-    fn with_program(mut self, variable: String, change: impl FnOnce(Program) -> Program) -> Self {
-        if let Means::Command(mut words, program) = self.means {
-            words.push(variable);
-            self.means = Means::Command(words, change(program));
+    fn with_variable(mut self, name: &str, value: Option<&str>) -> Self {
+        if let Means::Command(mut definition, program) = self.means {
+            (definition.variables).insert(name.to_owned(), value.map(str::to_owned));
+            let program = match value {
+                Some(value) => program.env(name, value),
+                None => program.inherit_env(name),
+            };
+            self.means = Means::Command(definition, program);
         }
         self
     }
@@ -124,7 +146,7 @@ impl Check {
 
     pub(crate) fn terms(&self) -> Mandatory {
         let definition = match &self.means {
-            Means::Command(words, _) => json!(words),
+            Means::Command(it, _) => json!([it.words, it.variables]),
             Means::Judge(judge) => judge.definition(),
         };
         Mandatory {
@@ -135,7 +157,7 @@ impl Check {
     }
 
     /// Whether the command passes in `folder`, and what it said. Whatever goes wrong is a failure.
-    async fn run(&self, folder: &Path) -> (bool, String) {
+    async fn run(&self, folder: &Path, hidden: &Credentials) -> (bool, String) {
         let Means::Command(_, program) = &self.means else {
             return (false, "A judge cannot be run as a command.".to_owned());
         };
@@ -152,7 +174,7 @@ impl Check {
         match running.await {
             Ok(finished) => (
                 finished.status.success() && finished.cutoff.is_none(),
-                self.describe(&finished, &program.credentials()),
+                self.describe(&finished, &program.credentials().and(hidden)),
             ),
             Err(error) => {
                 let name = program.path().display();
@@ -162,28 +184,26 @@ impl Check {
     }
 
     fn describe(&self, finished: &Finished, credentials: &Credentials) -> String {
-        let status = finished.status;
-        let ending = match (finished.cutoff, status.code(), status.signal()) {
-            (Some(Cutoff::Flood), ..) => {
+        let ending = match finished.cutoff {
+            Some(Cutoff::Flood) => {
                 format!("It was stopped after {} MiB of output.", READ_BYTES >> 20)
             }
-            (Some(_), ..) => format!(
+            Some(_) => format!(
                 "It was stopped after {}.",
                 humantime::format_duration(self.timeout)
             ),
-            (None, Some(0), _) => String::new(),
-            (None, Some(code), _) => format!("It exited with code {code}."),
-            (None, None, signal) => {
-                format!("It was killed by signal {}.", signal.unwrap_or_default())
-            }
+            None if finished.status.success() => String::new(),
+            None => format!("It {}.", finished.ending()),
         };
-        let text =
-            |stream: &Excerpt| credentials.mask(String::from_utf8_lossy(stream.bytes()).trim());
-        let (stdout, stderr) = (text(&finished.stdout), text(&finished.stderr));
+        let (stdout, stderr) = (
+            credentials.mask_stdout(finished),
+            credentials.mask_stderr(finished),
+        );
+        let (stdout, stderr) = (stdout.trim(), stderr.trim());
         // Each has the room that the other does not need.
         let within =
             |text, other: &str| clipped(text, KEPT_BYTES - other.len().min(KEPT_BYTES / 2));
-        let parts = [within(&stdout, &stderr), within(&stderr, &stdout), ending];
+        let parts = [within(stdout, stderr), within(stderr, stdout), ending];
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io;
 
 use stepgate_core::{CallId, Digest, Invocation, Run};
+use stepgate_process::Credentials;
 
 use super::{Check, Evidence};
 use crate::record::{self, Record, Setback};
@@ -58,12 +59,24 @@ pub(crate) struct Round {
     pub(crate) tampered: Vec<String>,
     /// The workspace as the last check left it.
     pub(crate) workspace: Option<Digest>,
+    /// What is masked beside each check's own credentials.
+    pub(crate) hidden: Credentials,
 }
 
 impl Round {
     /// Runs those of `names` that are commands. The agent's go first, so that nothing of its choosing
     /// runs between the operator's and the hash.
     pub(crate) async fn run(
+        verifier: &Verifier,
+        record: &Record,
+        names: &[String],
+        occasion: Occasion<'_>,
+    ) -> io::Result<Self> {
+        Self::run_masking(Credentials::default(), verifier, record, names, occasion).await
+    }
+
+    pub(crate) async fn run_masking(
+        hidden: Credentials,
         verifier: &Verifier,
         record: &Record,
         names: &[String],
@@ -79,6 +92,7 @@ impl Round {
         let workspace = verifier.workspace();
         let mut round = Self {
             tampered: tampering(workspace, record, occasion.run).await?,
+            hidden,
             ..Self::default()
         };
         for check in &checks {
@@ -98,6 +112,9 @@ impl Round {
         for evidence in &mut round.evidence {
             evidence.workspace = round.workspace.unwrap_or(evidence.workspace);
         }
+        for file in &mut round.tampered {
+            *file = round.hidden.mask(file);
+        }
         Ok(round)
     }
 
@@ -113,7 +130,7 @@ impl Round {
         if !self.tampered.is_empty() {
             return Ok(());
         }
-        let found = check.run(workspace.root()).await;
+        let found = check.run(workspace.root(), &self.hidden).await;
         self.tampered = tampering(workspace, record, occasion.run).await?;
         self.evidence
             .retain(|it| it.check != check.name && self.tampered.is_empty());

@@ -150,7 +150,19 @@ pub struct Restored {
     /// The call that made the attempt.
     pub call: CallId,
     /// What the call tried.
-    pub attempt: String,
+    pub tried: Tampering,
+}
+
+words! {
+    /// What an agent may not do to a mandatory check.
+    Tampering {
+        /// Leave it out of a slice.
+        Omit = "omit",
+        /// Give its name to another command.
+        Replace = "replace",
+        /// Remove it.
+        Remove = "remove",
+    }
 }
 
 impl Plan {

@@ -4,7 +4,9 @@
 use stepgate_core::CallId;
 
 use super::outline::check_text;
-use super::{Outline, Refused, Restored, SliceOutline, TaskState, check_name, refuse, unknown};
+use super::{
+    Outline, Refused, Restored, SliceOutline, Tampering, TaskState, check_name, refuse, unknown,
+};
 use crate::prompts::{PLAN_GATE, PLAN_SET};
 use crate::record::{Added, Milestone, Progress, Record};
 use crate::text::listed;
@@ -44,7 +46,7 @@ impl Record {
             for check in &everywhere {
                 if !slice.checks.contains(check) {
                     slice.checks.push(check.clone());
-                    self.restore(check, call, "leave it out of a slice's checks");
+                    self.restore(check, call, Tampering::Omit);
                 }
             }
         }
@@ -139,7 +141,7 @@ impl Record {
         call: CallId,
     ) -> Result<bool, Refused> {
         if self.is_mandatory(name) {
-            self.restore(name, call, "replace it");
+            self.restore(name, call, Tampering::Replace);
             return Ok(false);
         }
         check_name("check name", name)?;
@@ -160,7 +162,7 @@ impl Record {
     /// Says whether the check was removed, which a mandatory one never is.
     pub(crate) fn remove_check(&mut self, name: &str, call: CallId) -> Result<bool, Refused> {
         if self.is_mandatory(name) {
-            self.restore(name, call, "remove it");
+            self.restore(name, call, Tampering::Remove);
             return Ok(false);
         }
         let mut slices = self.outline.iter().flat_map(|outline| &outline.slices);
@@ -185,11 +187,11 @@ impl Record {
         (self.terms.as_ref()).is_some_and(|terms| terms.checks.contains_key(name))
     }
 
-    fn restore(&mut self, check: &str, call: CallId, attempt: &str) {
+    fn restore(&mut self, check: &str, call: CallId, tried: Tampering) {
         let restored = Restored {
             check: check.to_owned(),
             call,
-            attempt: attempt.to_owned(),
+            tried,
         };
         self.restored.insert(format!("{call}/{check}"), restored);
     }

@@ -179,7 +179,7 @@ impl Audit<'_> {
             );
         };
         self.call = None;
-        self.expect_approval(Checkpoint::End, "The run completed");
+        self.expect_approval(Checkpoint::Completion, "The run completed");
         let open = self.record.open_slices();
         if terms.mode.is_some() && (self.record.outline.is_none() || !open.is_empty()) {
             let summary = format!(
@@ -228,8 +228,8 @@ impl Audit<'_> {
         for attempt in self.record.restored.clone().into_values() {
             self.step = Some(attempt.call.step());
             let summary = format!(
-                "Check {} is mandatory, and the agent tried to {}. That was undone.",
-                attempt.check, attempt.attempt
+                "Check {} is mandatory, and the agent tried to {} it. That was undone.",
+                attempt.check, attempt.tried
             );
             self.find(EdgeCases, Minor, summary);
         }

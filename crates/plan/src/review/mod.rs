@@ -7,7 +7,7 @@ mod panel;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use stepgate_core::journal::Journal;
 use stepgate_core::model::{Model, Usage};
 use stepgate_core::{Error, Limits, RunId};
@@ -59,8 +59,7 @@ words! {
 }
 
 /// Something that a review found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// How much it matters.
@@ -101,8 +100,8 @@ pub struct Report {
     pub run: RunId,
     /// Whether every opinion passes.
     pub passed: bool,
-    /// The deterministic checks, by dimension.
-    pub checks: Vec<Opinion>,
+    /// What the code found, by dimension.
+    pub audit: Vec<Opinion>,
     /// The reviewers' opinions, unless they were skipped.
     pub reviewers: Vec<Opinion>,
     /// Why no reviewer was asked, if none was.
@@ -155,7 +154,7 @@ impl Reviewer {
         chain: Result<(), String>,
     ) -> Result<Report, Error> {
         let is_sound = chain.is_ok() && journal.damage().is_none();
-        let checks = audit::of(journal, chain);
+        let audit = audit::of(journal, chain);
         let ((reviewers, usage), skipped) = match &self.model {
             None => (Default::default(), Some("there is no model")),
             Some(_) if !is_sound => (Default::default(), Some("the record is damaged")),
@@ -163,8 +162,8 @@ impl Reviewer {
         };
         Ok(Report {
             run: journal.run().id().clone(),
-            passed: checks.iter().chain(&reviewers).all(|it| it.passed),
-            checks,
+            passed: audit.iter().chain(&reviewers).all(|it| it.passed),
+            audit,
             reviewers,
             skipped: skipped.map(str::to_owned),
             usage,

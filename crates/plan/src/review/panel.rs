@@ -13,8 +13,17 @@ use crate::text::clipped;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Answer {
-    findings: Vec<Finding>,
+    findings: Vec<Said>,
     verdict: Verdict,
+}
+
+/// A [`Finding`] as a reviewer must word it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Said {
+    severity: Severity,
+    step: Option<usize>,
+    summary: String,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -77,21 +86,20 @@ impl Reviewer {
 }
 
 fn opinion(dimension: Dimension, answer: Result<Answer, String>) -> Opinion {
-    let Answer {
-        mut findings,
-        verdict,
-    } = answer.unwrap_or_else(|problem| Answer {
-        findings: vec![Finding {
+    let Answer { findings, verdict } = answer.unwrap_or_else(|problem| Answer {
+        findings: vec![Said {
             severity: Severity::Major,
             step: None,
             summary: format!("The reviewer's verdict {problem}"),
         }],
         verdict: Verdict::Fail,
     });
-    for finding in &mut findings {
-        finding.summary = clipped(&finding.summary, 1000);
-    }
-    let mut opinion = Opinion::of(dimension, findings);
+    let findings = findings.into_iter().map(|said| Finding {
+        severity: said.severity,
+        step: said.step,
+        summary: clipped(&said.summary, 1000),
+    });
+    let mut opinion = Opinion::of(dimension, findings.collect());
     opinion.passed &= verdict == Verdict::Pass;
     opinion
 }

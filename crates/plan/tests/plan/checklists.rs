@@ -123,7 +123,7 @@ async fn no_box_is_ticked_on_the_agents_own_check_or_before_the_end_is_approved(
     bench.write("TASKS.md", "- [ ] One");
     bench.write("work", "good");
     let planning = Planning::new(Mode::HumanInLoop)
-        .asking_at([Checkpoint::End])
+        .asking_at([Checkpoint::Completion])
         .from_checklist("TASKS.md");
     let protected = bench.workspace().protecting(["TASKS.md"]).unwrap();
     let verifier = Verifier::builder(protected)

@@ -90,7 +90,7 @@ async fn a_run_keeps_its_checkpoints_under_a_config_that_has_dropped_them() {
 #[tokio::test]
 async fn the_end_is_asked_anew_if_the_workspace_changes_after_it_was_approved() {
     let bench = Bench::new().await;
-    let planning = Planning::new(Mode::HumanInLoop).asking_at([Checkpoint::End]);
+    let planning = Planning::new(Mode::HumanInLoop).asking_at([Checkpoint::Completion]);
     let verifier = bench.verifier().planning(planning);
     let script = [script(), vec![done()]].concat();
     bench

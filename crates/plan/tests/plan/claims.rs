@@ -177,7 +177,7 @@ async fn a_workspace_that_cannot_be_read_pauses_the_run() {
 fn parts_that_do_not_fit_are_refused() {
     let verifier = || Verifier::builder(Workspace::new(".")).check(tests());
     let judge = Check::judge("j", Judge::new(Oracle::saying(""), "Is it?"));
-    let asking = Planning::new(Mode::HumanOnLoop).asking_at([Checkpoint::End]);
+    let asking = Planning::new(Mode::HumanOnLoop).asking_at([Checkpoint::Completion]);
     for (verifier, problem) in [
         (verifier().check(tests()), "the name of two checks"),
         (
@@ -269,4 +269,16 @@ async fn a_credential_that_a_check_prints_is_not_recorded() {
         .run(Verifier::builder(bench.workspace()).check(check), &[done()])
         .await;
     assert!(feedback(&run)[0].contains(Secrets::MASK) && !format!("{run:?}").contains("sk-0123"));
+}
+
+#[tokio::test]
+async fn a_credential_shows_neither_at_a_cut_nor_in_debug_output() {
+    let bench = Bench::new().await;
+    let script = r#"printf '%s%4088s' "$TOKEN" last >&2; false"#;
+    let check = Check::command("c", ["sh", "-c", script]).env("TOKEN", "sk-abcdefghij");
+    assert!(!format!("{check:?}").contains("efghij"));
+    let run = bench
+        .run(Verifier::builder(bench.workspace()).check(check), &[done()])
+        .await;
+    assert!(feedback(&run)[0].contains("last") && !format!("{run:?}").contains("efghij"));
 }

@@ -86,7 +86,7 @@ async fn a_judge_sees_the_files_that_are_named_and_none_outside_the_workspace() 
 async fn a_judge_is_asked_once_though_a_person_approves_the_end() {
     let (bench, judge) = (Bench::new().await, Oracle::saying(YES));
     bench.write("work", "good");
-    let planning = Planning::new(Mode::HumanInLoop).asking_at([Checkpoint::End]);
+    let planning = Planning::new(Mode::HumanInLoop).asking_at([Checkpoint::Completion]);
     let verifier = judged(&bench, &judge).planning(planning);
     let work = step([
         set([slice("a", &[], &["t"])]),

@@ -40,7 +40,7 @@ async fn a_sound_run_passes_and_with_no_model_the_reviewers_are_skipped() {
         .review(&sound_run().await, Ok(()))
         .await
         .unwrap();
-    assert!(report.passed && report.checks.iter().all(|it| it.findings.is_empty()));
+    assert!(report.passed && report.audit.iter().all(|it| it.findings.is_empty()));
     assert_eq!(report.skipped.as_deref(), Some("there is no model"));
 }
 
@@ -82,7 +82,7 @@ async fn forged(mode: Mode, notes: Value, then: &str) -> String {
             .review(&journal(&bench).await, Ok(()))
             .await
             .unwrap()
-            .checks,
+            .audit,
     )
 }
 
@@ -190,7 +190,7 @@ async fn a_broken_chain_fails_and_is_shown_to_no_reviewer() {
         .review(&sound_run().await, Err("event 3".into()))
         .await
         .unwrap();
-    assert!(failures(&report.checks).starts_with("record: The journal is not as it was written"));
+    assert!(failures(&report.audit).starts_with("record: The journal is not as it was written"));
     assert_eq!((report.passed, oracle.requests().len()), (false, 0));
 }
 

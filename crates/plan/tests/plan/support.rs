@@ -60,7 +60,8 @@ impl Bench {
             .tool(dynamic_tool(spec("deploy"), async |_| Ok("deployed")))
             .limits(Limits::default().with_max_consecutive_failures(0));
         let policy = EffectPolicy::default().with(Effect::RemoteMutation, Outcome::Allow);
-        verifier.build().unwrap().install(gate, policy)
+        // In this order, since a policy that is set later must not drop the checkpoints.
+        verifier.build().unwrap().install(gate).policy(policy)
     }
 
     /// Starts the run or goes on with it. After `script` the agent asks a question, so that it rests.

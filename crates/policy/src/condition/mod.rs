@@ -30,7 +30,8 @@ pub(crate) use compiler::Compiler;
 pub(crate) use history::result as result_of;
 pub(crate) use judging::Judging;
 
-/// The names that every condition has.
+/// The names that every condition has. One more would clash with some policy's `let`, so a new fact
+/// goes under `run` or `tool`.
 const VARIABLES: [&str; 5] = ["args", "tool", "run", "history", "now"];
 
 /// A condition or a named value, ready to be worked out.

@@ -41,6 +41,7 @@ pub struct Conversations<R>(Records<R>);
 pub enum ReadError {
     /// One part of the file is no conversation.
     #[error("line {line}: {problem}")]
+    #[non_exhaustive]
     Bad {
         /// Where that part begins, from 1.
         line: usize,

@@ -66,7 +66,7 @@ async fn a_condition_sees_the_tool_the_run_and_the_history() {
     let run = NewRun::new("Work")
         .label("team", "a")
         .context(json!({"tier": 2}))
-        .requested_by("lead");
+        .requester("lead");
     let script = [
         says("fetch", r#"{"total": 10.0}"#),
         Decision::call("wipe", json!({"n": 1})),

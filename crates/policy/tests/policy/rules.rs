@@ -120,7 +120,7 @@ async fn every_rule_that_asks_gets_its_own_approvers_and_never_the_requester() {
         Script(pay().into()),
     );
     let run = driver
-        .start(NewRun::new("Pay").requested_by("lead"))
+        .start(NewRun::new("Pay").requester("lead"))
         .await
         .unwrap();
     let hash = run.pending_approvals().next().unwrap().hash();
@@ -152,7 +152,7 @@ async fn an_approval_that_only_the_requester_could_give_is_a_denial_unless_the_r
             "{GROUPS}{}",
             rule("a", "require_approval", &format!("group = 'legal'\n{keys}"))
         );
-        let run = play(&text, NewRun::new("Pay").requested_by("counsel"), pay()).await;
+        let run = play(&text, NewRun::new("Pay").requester("counsel"), pay()).await;
         assert_eq!(verdict(&run).outcome, expected);
     }
 }

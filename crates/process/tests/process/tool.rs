@@ -215,3 +215,19 @@ async fn a_timeout_is_unknown_and_leaves_no_process_to_act_later() {
     let witness = File::from(witness.into_blocking_fd().unwrap());
     assert_eq!(io::read_to_string(witness).unwrap(), "");
 }
+
+#[tokio::test]
+async fn an_error_holds_no_credential_whole_or_cut() {
+    let script =
+        r#"printf '%s %4074s%s' "$KEY" '' "$KEY"; printf '%s%4088s' "$KEY" last >&2; exit 1"#;
+    for max_result_bytes in [1 << 20, 4096] {
+        let limits = Limits::default().with_max_result_bytes(max_result_bytes);
+        let run = run_within(limits, mutation(sh(script).env("KEY", "sk-abcdefghij"))).await;
+        let recorded = format!("{run:?}");
+        assert!(recorded.contains("stdout: [secret]"), "{recorded}");
+        assert!(
+            !recorded.contains("sk-a") && !recorded.contains("efghij"),
+            "{recorded}"
+        );
+    }
+}

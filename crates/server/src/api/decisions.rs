@@ -152,7 +152,7 @@ impl TryFrom<Resolve> for Decision {
 
     fn try_from(body: Resolve) -> Result<Self> {
         let verdict = Verdict::Resolve(match (body.happened, body.result) {
-            (true, Some(result)) => Resolution::HappenedWith(Output::json(result)),
+            (true, Some(result)) => Resolution::HappenedWith(Output::from_value(result)),
             (true, None) => Resolution::Happened,
             (false, None) => Resolution::NotHappened,
             (false, Some(_)) => {

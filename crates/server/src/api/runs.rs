@@ -106,7 +106,7 @@ pub(super) async fn list_runs(
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Start {
+pub(super) struct StartRun {
     /// What the agent is to achieve.
     goal: String,
     /// With an id, asking twice starts one run.
@@ -118,7 +118,11 @@ pub(super) struct Start {
     context: Option<stepgate_core::Json>,
 }
 
-pub(super) async fn start_run(desk: Desk, _: Nothing, Sent(run): Sent<Start>) -> Result<Created> {
+pub(super) async fn start_run(
+    desk: Desk,
+    _: Nothing,
+    Sent(run): Sent<StartRun>,
+) -> Result<Created> {
     desk.start(&run.goal, run.id, run.labels, run.context)
         .await
         .map(Created)
@@ -130,15 +134,24 @@ pub(super) struct RunDetail {
     summary: RunSummary,
     /// Who holds it, or did until they died.
     lease: Option<Lease>,
-    /// Its pending approvals.
+    /// Its pending approvals and its descendants', each with its `run`.
     approvals: Vec<ApprovalView>,
+    /// The descendants that have not ended.
+    children: Vec<RunSummary>,
 }
 
 pub(super) async fn show_run(desk: Desk, at: AtRun, _: Params<Nothing>) -> Result<Json<RunDetail>> {
-    let summary = desk.run(&at.run).await?;
+    let mut summary = desk.run(&at.run).await?;
+    summary.goal = desk.goal(&summary).await?;
+    let children = desk.open_descendants(&summary).await?;
+    let mut approvals = desk.pending(&summary).await?;
+    for child in children.iter().filter(|child| child.pending_approvals > 0) {
+        approvals.extend(desk.pending(child).await?);
+    }
     Ok(Json(RunDetail {
         lease: desk.lease(&summary).await?,
-        approvals: desk.pending(&summary).await?,
+        approvals,
+        children,
         summary,
     }))
 }
@@ -146,15 +159,15 @@ pub(super) async fn show_run(desk: Desk, at: AtRun, _: Params<Nothing>) -> Resul
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct StepRange {
-    /// The index of the first step.
-    offset: u32,
+    /// The `next` of the page before, which is the index of its last step.
+    after: Option<u32>,
     limit: Limit,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub(super) struct StepPage {
     steps: Vec<StepView>,
-    /// What to give as `offset`, if there are more.
+    /// What to give as `after`, if there are more.
     next: Option<usize>,
     /// The event that cut the page short, if one could not be read.
     damage: Option<Problem>,
@@ -166,12 +179,11 @@ pub(super) async fn list_steps(
     Params(range): Params<StepRange>,
 ) -> Result<Json<StepPage>> {
     let run = desk.run(&at.run).await?;
-    let page = desk
-        .steps(&run, Page::new(range.offset as usize, range.limit.0))
-        .await?;
-    let next = page.steps.last().map(|step| step.index + 1);
+    let first = range.after.map_or(0, |last| last as usize + 1);
+    let page = desk.steps(&run, Page::new(first, range.limit.0)).await?;
+    let last = page.steps.last().map(|step| step.index);
     Ok(Json(StepPage {
-        next: next.filter(|next| *next < run.step_count && page.damage.is_none()),
+        next: last.filter(|last| last + 1 < run.step_count && page.damage.is_none()),
         steps: page.steps,
         damage: page
             .damage
@@ -202,14 +214,23 @@ pub(super) async fn steer(
         .map(Json)
 }
 
-pub(super) async fn pause(desk: Desk, at: AtRun, _: Sent<Nothing>) -> Result<Json<RunSummary>> {
+/// A body with nothing to say.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub(super) struct Bare {
+    #[serde(default, rename = "by")]
+    _by: Ignored,
+}
+
+pub(super) async fn pause(desk: Desk, at: AtRun, _: Sent<Bare>) -> Result<Json<RunSummary>> {
     desk.control(&at.run, Control::Pause).await.map(Json)
 }
 
-pub(super) async fn resume(desk: Desk, at: AtRun, _: Sent<Nothing>) -> Result<Json<RunSummary>> {
+pub(super) async fn resume(desk: Desk, at: AtRun, _: Sent<Bare>) -> Result<Json<RunSummary>> {
     desk.control(&at.run, Control::Resume).await.map(Json)
 }
 
-pub(super) async fn cancel(desk: Desk, at: AtRun, _: Sent<Nothing>) -> Result<Json<RunSummary>> {
+pub(super) async fn cancel(desk: Desk, at: AtRun, _: Sent<Bare>) -> Result<Json<RunSummary>> {
     desk.control(&at.run, Control::Cancel).await.map(Json)
 }

@@ -22,8 +22,9 @@ use crate::problem::{Problem, Result};
 use crate::server::Shared;
 use crate::webhook::{self, Notice};
 
-/// No parameters, or a body with nothing in it.
+/// No parameters.
 #[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
 /// What a handler takes beside its path. This also settles its method.

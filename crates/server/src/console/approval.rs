@@ -11,10 +11,10 @@ use stepgate_core::{ApprovalStatus, ApprovalView, Interruption, RunSummary, Step
 use super::decide::{self, Form};
 use super::figures::{approval_badge, counted, labels, run_badge, when, words};
 use super::frame::alert;
+use super::path;
 use super::step::{Extent, Shown};
 use super::text::{line, prose, value};
 use super::visit::Visit;
-use super::{path, timeline};
 use crate::body::Place;
 use crate::desk::AtApproval;
 use crate::problem::{Problem, Result};
@@ -43,7 +43,7 @@ pub(super) async fn render(
         .steps(&run, Page::new(first, approval.id.step() + 1 - first))
         .await?
         .steps;
-    let goal = timeline::goal(desk, &run).await?;
+    let goal = desk.goal(&run).await?;
     let is_unknown = approval.is_interruption();
     let heading = if is_unknown {
         "Outcome unknown"

@@ -49,7 +49,8 @@ impl Form {
             Action::NotHappened => Verdict::Resolve(Resolution::NotHappened),
             Action::Happened if text.trim().is_empty() => Verdict::Resolve(Resolution::Happened),
             Action::Happened => {
-                let result = Json::parse(&text).map_or_else(|_| Output::text(&text), Output::json);
+                let result =
+                    Json::parse(&text).map_or_else(|_| Output::text(&text), Output::from_value);
                 Verdict::Resolve(Resolution::HappenedWith(result))
             }
         };

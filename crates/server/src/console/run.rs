@@ -12,7 +12,7 @@ use super::frame::alert;
 use super::path;
 use super::step::{Extent, Shown};
 use super::text::{line, prose, start_of, value};
-use super::timeline::{self, Aside, Timeline};
+use super::timeline::{Aside, Timeline};
 use super::visit::Visit;
 use crate::body::{Params, Place};
 use crate::desk::{AtRun, Chain};
@@ -47,7 +47,7 @@ pub(super) async fn render(
         .unwrap_or(usize::MAX)
         .min(run.step_count.saturating_sub(STEPS));
     let (goal, pending, timeline) = tokio::try_join!(
-        timeline::goal(desk, &run),
+        desk.goal(&run),
         desk.pending(&run),
         Timeline::load(desk, &run, first, STEPS),
     )?;

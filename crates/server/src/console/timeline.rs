@@ -64,17 +64,6 @@ pub(super) struct Timeline {
     pub(super) is_partial: bool,
 }
 
-/// All of the goal, of which a summary has only the start.
-pub(super) async fn goal(desk: &Desk, run: &RunSummary) -> Result<String> {
-    let first = desk.events(run, Page::new(0, 1)).await?.pop();
-    Ok(
-        match first.map(|record| Entry::decode(&record).map(|entry| entry.event)) {
-            Some(Ok(Event::RunStarted(started))) => started.goal.to_string(),
-            _ => run.goal.clone(),
-        },
-    )
-}
-
 impl Timeline {
     /// It reads a step more on each side, to know where its events begin and end.
     pub(super) async fn load(
@@ -173,7 +162,7 @@ impl Reading {
                 }
                 _ => ("bad", "The model's answer never came".into(), None, None),
             },
-            Event::CallSettled(settled) => {
+            Event::CallResolved(settled) => {
                 let verb = if settled.happened {
                     "happened"
                 } else {
@@ -252,7 +241,7 @@ impl Reading {
             Event::ApprovalRejected(rejection) => self.end_wait(Some(rejection.approval), at),
             Event::ApprovalExpired(expiry) => self.end_wait(Some(expiry.approval), at),
             Event::CallEdited(edit) => self.end_wait(edit.approval, at),
-            Event::CallSettled(settled) => {
+            Event::CallResolved(settled) => {
                 let of_call = self
                     .waits
                     .iter()

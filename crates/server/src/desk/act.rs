@@ -115,7 +115,7 @@ impl Desk {
         };
         let run = NewRun::new(goal)
             .context(asked.context.clone())
-            .requested_by(asked.by.name());
+            .requester(asked.by.name());
         let run = id.into_iter().fold(run, NewRun::id);
         let run = (asked.labels.iter()).fold(run, |run, (key, value)| run.label(key, value));
         let run = prepare(run, &asked)?;

@@ -65,11 +65,11 @@ impl Desk {
     /// From `cursor`, or from now.
     pub(crate) async fn feed(&self, cursor: Option<Cursor>) -> Result<Feed> {
         let (vigil, reader) = (self.vigil()?, &self.shared.reader);
-        let foreign = || Code::Invalid.because("the cursor is not one of this store's");
+        let foreign = || Code::Invalid.because(StoreError::ForeignCursor);
         let cursor = match cursor {
             Some(cursor) if cursor.as_str().contains(char::is_control) => return Err(foreign()),
             Some(cursor) => match reader.follow(&cursor, 1).await {
-                Err(Error::Store(StoreError::Format(_))) => return Err(foreign()),
+                Err(Error::Store(StoreError::ForeignCursor)) => return Err(foreign()),
                 tried => tried.map(|_| cursor)?,
             },
             None => reader.present().await?,

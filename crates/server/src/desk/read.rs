@@ -100,6 +100,17 @@ impl Desk {
 
     // The rest take the summary that `run` or `runs` gave, as the proof that it may be seen.
 
+    pub(crate) async fn goal(&self, run: &RunSummary) -> Result<String> {
+        Ok(self.shared.reader.goal(run).await?)
+    }
+
+    /// They have its labels, and so may be seen too.
+    pub(crate) async fn open_descendants(&self, run: &RunSummary) -> Result<Vec<RunSummary>> {
+        let mut open = self.shared.reader.open_descendants(&run.id).await?;
+        open.retain(|child| child.labels == run.labels);
+        Ok(open)
+    }
+
     /// Each is checked against its hash.
     pub(crate) async fn pending(&self, run: &RunSummary) -> Result<Vec<ApprovalView>> {
         Ok(self

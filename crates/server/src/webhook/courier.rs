@@ -129,7 +129,7 @@ impl Courier {
         let Ok(mut parcel) = serde_json::from_slice::<Parcel>(&row.value) else {
             // Set aside, or enough of them would stand before all the rest for good.
             let aside = RowWrite::new(
-                format!("unreadable/{}", row.key),
+                row.key.replacen("/due/", "/unreadable/", 1),
                 RowCondition::Any,
                 RowChange::Put(row.value.clone()),
             );

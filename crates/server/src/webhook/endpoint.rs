@@ -75,18 +75,6 @@ impl Endpoint {
         self
     }
 
-    /// How long to wait after each failed attempt. The last wait is repeated until the notice is
-    /// accepted. The default grows from five seconds to six hours.
-    #[must_use]
-    pub fn retry_after(
-        mut self,
-        first: Duration,
-        then: impl IntoIterator<Item = Duration>,
-    ) -> Self {
-        self.retries = iter::once(first).chain(then).collect();
-        self
-    }
-
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name

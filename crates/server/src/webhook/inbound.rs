@@ -46,6 +46,7 @@ pub(crate) struct Stamp {
 
 /// A signed decision.
 #[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "SignedDecision")]
 pub(crate) struct Message {
     #[serde(rename = "type")]
     verb: Verb,
@@ -53,6 +54,7 @@ pub(crate) struct Message {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[schemars(rename = "SignedDecisionType")]
 enum Verb {
     #[serde(rename = "approval.approve")]
     Approve,
@@ -68,6 +70,7 @@ enum Verb {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "SignedDecisionData")]
 struct MessageData {
     run: RunId,
     /// Needed for all but a reply.

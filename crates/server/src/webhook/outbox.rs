@@ -85,7 +85,9 @@ impl Outbox {
         loop {
             let place = &mut progress.place;
             let page = match server.reader.follow(&place.cursor, BATCH).await {
-                Err(Error::Store(StoreError::Format(_))) if place.cursor != Cursor::default() => {
+                Err(Error::Store(StoreError::ForeignCursor))
+                    if place.cursor != Cursor::default() =>
+                {
                     place.cursor = Cursor::default();
                     place.ignore_before = Some(place.reached.minus(SKEW));
                     continue;

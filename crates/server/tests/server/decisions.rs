@@ -174,6 +174,8 @@ async fn a_run_is_started_once_and_then_steered_paused_resumed_and_cancelled() {
     api.post("runs/r/steer", &json!({"text": "Be brief."}))
         .await
         .ok();
+    let mistaken = api.post("runs/r/cancel", &json!({"dry_run": true})).await;
+    mistaken.refused(400, "invalid");
     for (verb, status) in [
         ("pause", "paused"),
         ("resume", "queued"),
@@ -226,4 +228,19 @@ async fn an_approval_goes_on_showing_what_it_was_asked_about_after_an_edit() {
     let page = api.page("/runs/r/approvals/ap_0_0").await.text;
     let (then, now) = page.split_once("edited after this was asked").unwrap();
     assert!(then.contains(">40<") && !then.contains(">9000<") && now.contains(">9000<"));
+}
+
+#[tokio::test]
+async fn an_automatic_run_says_that_it_takes_no_steering() {
+    let w = World::new().await;
+    let run = NewRun::new("goal")
+        .id(id("r"))
+        .limits(Limits::default().with_refuses_steering(true));
+    w.gate.enqueue(run).await.unwrap();
+    let steered = w
+        .caller("admin")
+        .await
+        .post("runs/r/steer", &json!({"text": "Hurry."}))
+        .await;
+    steered.refused(409, "no_steering");
 }

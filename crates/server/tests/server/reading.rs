@@ -59,11 +59,11 @@ async fn pages_give_each_item_once_and_say_when_they_end() {
     )
     .await;
     let api = w.caller("viewer").await;
-    for (route, cursor, count) in [
-        ("runs", "after", 5),
-        ("approvals", "after", 4),
-        ("runs/e/steps", "offset", 3),
-        ("runs/a/events", "after", w.events("a").await as usize),
+    for (route, count) in [
+        ("runs", 5),
+        ("approvals", 4),
+        ("runs/e/steps", 3),
+        ("runs/a/events", w.events("a").await as usize),
     ] {
         let field = route.rsplit('/').next().unwrap();
         let (mut items, mut query) = (Vec::new(), String::new());
@@ -75,7 +75,7 @@ async fn pages_give_each_item_once_and_say_when_they_end() {
             if page["next"].is_null() {
                 break;
             }
-            query = format!("&{cursor}={}", page["next"].to_string().trim_matches('"'));
+            query = format!("&after={}", page["next"].to_string().trim_matches('"'));
         }
         assert_eq!(
             (items.len(), json!(items)),
@@ -140,4 +140,52 @@ async fn a_chain_that_does_not_verify_is_shown_as_broken_and_takes_no_approval()
     api.decide("r", "approve", &answer)
         .await
         .refused(409, "damaged");
+}
+
+#[tokio::test]
+async fn a_run_is_shown_with_its_whole_goal_and_what_its_children_wait_for() {
+    let (w, goal) = (World::new().await, "goal".repeat(100));
+    let spawn = ToolSpec::new("spawn", "", Effect::ReadOnly, json!({}));
+    let pay = ToolSpec::new("pay", "", Effect::RemoteMutation, json!({}));
+    let gate = Gate::builder(w.gate.store())
+        .tool(dynamic_tool(spawn, async |_| {
+            Ok(Reply::child(ChildRun::new("Pay")))
+        }))
+        .tool(dynamic_tool(pay, async |_| Ok("paid")));
+    let gate = gate.build().unwrap();
+    let calling = |tool| {
+        Driver::new(
+            gate.clone(),
+            stepgate_testkit::ScriptedAgent::new([Decision::call(tool, json!({}))]),
+        )
+    };
+    let parent = calling("spawn")
+        .start(NewRun::new(&goal).id(id("r")))
+        .await
+        .unwrap();
+    let child = parent.calls().find_map(Call::child).unwrap();
+    calling("pay").resume(child).await.unwrap();
+
+    let shown = w.caller("viewer").await.get("runs/r").await.ok();
+    assert_eq!(shown["goal"], goal);
+    assert_eq!(column(&shown["children"], "id"), json!([child]));
+    assert_eq!(column(&shown["approvals"], "run"), json!([child]));
+}
+
+/// They come from the names of private functions and types, and generated clients are made of them.
+#[test]
+fn the_names_in_the_openapi_document_stay() {
+    let document = stepgate_server::openapi();
+    let paths = document["paths"].as_object().unwrap().values();
+    let operations = paths.flat_map(|methods| methods.as_object().unwrap().values());
+    let ids = operations.map(|operation| operation["operationId"].as_str().unwrap());
+    let schemas = document["components"]["schemas"]
+        .as_object()
+        .unwrap()
+        .keys();
+    let names = Vec::from_iter(ids.chain(schemas.map(String::as_str)));
+    let released = "NAMES";
+    for name in released.split_whitespace() {
+        assert!(names.contains(&name), "no {name} among {}", names.join(" "));
+    }
 }

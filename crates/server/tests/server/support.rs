@@ -98,7 +98,7 @@ impl World {
     }
 
     pub(crate) async fn events(&self, run: &str) -> u64 {
-        self.gate.reader().verify(&id(run)).await.unwrap()
+        self.gate.reader().verify(&id(run)).await.unwrap().events
     }
 }
 

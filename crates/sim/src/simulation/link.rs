@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepgate_core::store::{
-    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
-    StoreError,
+    ClaimQuery, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery,
+    Store, StoreError,
 };
 use stepgate_core::{RunId, Timestamp, async_trait};
 
@@ -117,7 +117,7 @@ impl Store for Link {
         self.ask(async |store| store.renew(leases, ttl).await).await
     }
 
-    async fn claim(&self, claim: &Claim) -> Answer<Vec<RunId>> {
+    async fn claim(&self, claim: &ClaimQuery) -> Answer<Vec<RunId>> {
         self.ask(async |store| store.claim(claim).await).await
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use stepgate_core::{AuditKey, InvalidInput, Limits, Money, OnStop, Period, RunId};
+use stepgate_core::{AuditKey, InvalidInput, Limits, Money, OnStop, Period, RunId, ScopeBudget};
 
 use super::fault::Fault;
 
@@ -58,7 +58,7 @@ impl Plan {
         let budget = self
             .limits
             .scope_budget()
-            .map(|(_, period)| (Money::from_cents(100), period));
+            .map(|budget| ScopeBudget::new(Money::from_cents(100), budget.per));
         Limits::default()
             .with_max_steps(500)
             .with_on_limit(OnStop::Pause)
@@ -81,7 +81,9 @@ fn limits(rng: &mut Rng, is_scoped: bool) -> Limits {
         .with_max_model_calls(rarely(1..6))
         .with_max_tokens(rarely(150..700))
         .with_max_cost(rarely(200..900).map(Money::from_micros))
-        .with_scope_budget(budget.map(|micros| (Money::from_micros(micros), Period::Total)))
+        .with_scope_budget(
+            budget.map(|micros| ScopeBudget::new(Money::from_micros(micros), Period::Total)),
+        )
         .with_max_elapsed_time(rarely(1..40).map(Duration::from_secs))
         .with_max_active_time(rarely(50..9000).map(Duration::from_millis))
         .with_approval_ttl(rarely(100..9000).map(Duration::from_millis))

@@ -78,7 +78,7 @@ async fn anthropic_passes_streamed_and_not() {
 
 #[tokio::test]
 async fn a_budget_for_thinking_leaves_truncation_unproven_and_fails_nothing() {
-    let budget = 2 * Anthropic::DEFAULT_MAX_TOKENS;
+    let budget = 2 * Anthropic::DEFAULT_MAX_OUTPUT_TOKENS;
     let build = move |to| {
         let builder = AnthropicBuilder::from(to);
         builder.thinking(Thinking::Budget(budget)).build()

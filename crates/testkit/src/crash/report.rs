@@ -8,7 +8,7 @@ use crate::TestFailure;
 const SHOWN: usize = 5;
 
 /// What came of crashing an app at one or more points.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use = "a report fails no test until `assert_passed` is called"]
 pub struct CrashReport {
     pub(super) baseline: Option<TestFailure>,
@@ -54,6 +54,15 @@ impl Crash {
 }
 
 impl CrashReport {
+    pub(super) fn empty() -> Self {
+        Self {
+            baseline: None,
+            crashes: Vec::new(),
+            trials: 0,
+            choices: Vec::new(),
+        }
+    }
+
     /// Whether the run is sound with no crash, and came through each that was asked for.
     pub fn is_passed(&self) -> bool {
         self.baseline.is_none() && self.faults().next().is_none()

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use stepgate_core::store::{
-    Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery, Store,
-    StoreError,
+    ClaimQuery, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery,
+    Store, StoreError,
 };
 use stepgate_core::{RunId, SqliteStore, Timestamp, async_trait};
 
@@ -109,7 +109,7 @@ impl Store for MortalStore {
         Ok(())
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         let claim = claim.clone();
         self.write(async move |store| store.claim(&claim).await)
             .await

@@ -85,13 +85,13 @@ impl<'h, W: World> Sweep<'h, W> {
         let stage = played.stage.clone();
         let baseline = played.into_result().map_err(|failure| CrashReport {
             baseline: Some(failure),
-            ..CrashReport::default()
+            ..CrashReport::empty()
         })?;
         Ok(Self {
             harness,
             baseline,
             stage,
-            report: CrashReport::default(),
+            report: CrashReport::empty(),
             known: HashMap::new(),
             has_hung: false,
         })

@@ -132,7 +132,7 @@ impl HttpAnswer {
     }
 
     /// Adds a chunk many times over, for the memory of one.
-    pub fn with_repeated_chunk(mut self, chunk: impl Into<Vec<u8>>, times: usize) -> Self {
+    pub(super) fn with_repeated_chunk(mut self, chunk: impl Into<Vec<u8>>, times: usize) -> Self {
         let chunk = Bytes::from(chunk.into());
         self.chunks.extend(std::iter::repeat_n(chunk, times));
         self

@@ -52,6 +52,7 @@ impl App for Driver {
 
 /// What outlives a crash: the files or services that real tools act on, and the people around the
 /// run. Each trial gets a new one.
+#[async_trait]
 pub trait World: Send + Sync + 'static {
     /// Where the run's SQLite file is to be made. Without one, the store is in memory.
     fn database(&self) -> Option<PathBuf> {
@@ -66,7 +67,7 @@ pub trait World: Send + Sync + 'static {
     }
 
     /// Looks at the world after a trial. An error fails it.
-    fn check(&self, run: &TestRun) -> Result<(), BoxError> {
+    async fn check(&self, run: &TestRun) -> Result<(), BoxError> {
         let _ = run;
         Ok(())
     }

@@ -79,7 +79,7 @@ impl<'h, W: World> Trial<'h, W> {
         if let Some(run) = &run {
             problems.splice(0..0, promises::of_any_run(run));
             if problems.is_empty()
-                && let Err(error) = self.world.check(run)
+                && let Err(error) = self.world.check(run).await
             {
                 problems.push(Expectation.because(error));
             }

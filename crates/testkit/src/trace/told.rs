@@ -17,6 +17,7 @@ pub enum Source {
     /// The run's goal.
     Goal,
     /// What a call gave back, or why it gave nothing.
+    #[non_exhaustive]
     Result {
         /// The call.
         call: CallId,
@@ -24,21 +25,25 @@ pub enum Source {
         tool: String,
     },
     /// The user's answer to a question.
+    #[non_exhaustive]
     Reply {
         /// The step that asked.
         step: usize,
     },
     /// Why a decision was not acted on.
+    #[non_exhaustive]
     Feedback {
         /// The step that was refused.
         step: usize,
     },
     /// An operator's message.
+    #[non_exhaustive]
     Message {
         /// Its place among the run's messages, from zero.
         index: usize,
     },
     /// An edit of a call's arguments.
+    #[non_exhaustive]
     Edit {
         /// The call.
         call: CallId,

@@ -24,7 +24,7 @@ fn split(handler: fn(Split) -> Result<String, ToolError>) -> ArgumentFuzz {
 
 #[tokio::test]
 async fn a_sound_tool_gets_every_valid_call_and_no_near_miss() {
-    let sound = tool_with_context(
+    let sound = tool_with_invocation(
         "split",
         "",
         Effect::Destructive,

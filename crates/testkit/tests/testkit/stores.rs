@@ -116,7 +116,7 @@ impl Store for Flawed {
         self.0.renew(leases, ttl).await
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         let mut claim = claim.clone();
         if self.1 == Flaw::HidesNoClaim {
             claim.hide_for = Duration::ZERO;

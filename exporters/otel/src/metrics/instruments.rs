@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use stepgate_core::journal::{AttemptEnd, AttemptReserved, AttemptSettled};
 use stepgate_core::{Approval, Run, WaitingFor};
 
+use crate::attributes::ToValue;
 use crate::names::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,7 +65,23 @@ impl Instrument {
 }
 
 /// What tells an instrument's series apart. Nothing in it is a run's own, or a model's choice.
-pub(super) type Labels = Vec<(&'static str, String)>;
+pub(super) type Labels = Vec<(&'static str, Label)>;
+
+/// An attribute has the same type on a metric as on a span.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Label {
+    Text(String),
+    Flag(bool),
+}
+
+impl ToValue for Label {
+    fn to_value(&self) -> Option<Value> {
+        match self {
+            Self::Text(text) => text.to_value(),
+            Self::Flag(flag) => flag.to_value(),
+        }
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Measurement {
@@ -76,13 +94,18 @@ impl Measurement {
     fn new(instrument: Instrument, run: &Run, value: f64) -> Self {
         Self {
             instrument,
-            labels: vec![(AGENT_NAME, run.agent().name.clone())],
+            labels: vec![(AGENT_NAME, Label::Text(run.agent().name.clone()))],
             value,
         }
     }
 
     fn with(mut self, key: &'static str, value: impl ToString) -> Self {
-        self.labels.push((key, value.to_string()));
+        self.labels.push((key, Label::Text(value.to_string())));
+        self
+    }
+
+    fn flagged(mut self, key: &'static str, flag: bool) -> Self {
+        self.labels.push((key, Label::Flag(flag)));
         self
     }
 }
@@ -101,7 +124,8 @@ pub(crate) fn attempt(
     };
     let (charged, error) = (settled.charged, attempt_error(&settled.end));
     let dollars = charged.cost.micros() as f64 / 1e6;
-    let mut all = vec![measure(Instrument::Cost, dollars).with(USAGE_ESTIMATED, settled.estimated)];
+    let mut all =
+        vec![measure(Instrument::Cost, dollars).flagged(USAGE_ESTIMATED, settled.estimated)];
     // A request that was turned away has no usage, which is not a usage of nothing.
     let is_reported = error.is_none() || charged.input_tokens > 0 || charged.output_tokens > 0;
     if is_reported && !settled.estimated {

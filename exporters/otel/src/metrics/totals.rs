@@ -11,7 +11,7 @@ use opentelemetry_proto::tonic::metrics::v1::{
 use stepgate_core::Timestamp;
 
 use super::instruments::{Instrument, Labels, Measurement};
-use crate::attributes::{nanos, texts};
+use crate::attributes::{nanos, plain};
 
 /// What a point counts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl Totals {
 
     fn counter(&self, series: &BTreeMap<Labels, Series>) -> Data {
         let points = series.iter().map(|(labels, series)| NumberDataPoint {
-            attributes: texts(labels),
+            attributes: plain(labels),
             start_time_unix_nano: nanos(self.since),
             time_unix_nano: nanos(self.until),
             value: Some(Value::AsDouble(series.sum)),
@@ -102,7 +102,7 @@ impl Totals {
 
     fn histogram(&self, series: &BTreeMap<Labels, Series>, bounds: &[f64]) -> Data {
         let points = series.iter().map(|(labels, series)| HistogramDataPoint {
-            attributes: texts(labels),
+            attributes: plain(labels),
             start_time_unix_nano: nanos(self.since),
             time_unix_nano: nanos(self.until),
             count: series.buckets.iter().sum(),

@@ -13,7 +13,7 @@ use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::{DecodeError, Message};
 
 use super::Receipt;
-use crate::attributes::texts;
+use crate::attributes::plain;
 
 /// A request ends with the span that takes it past this. A gRPC server takes 4 MiB by default.
 const FULL_BYTES: usize = 1 << 20;
@@ -71,7 +71,7 @@ impl Envelope {
     pub(crate) fn new(resource: &[(String, String)]) -> Self {
         Self {
             resource: Resource {
-                attributes: texts(resource),
+                attributes: plain(resource),
                 ..Resource::default()
             },
             scope: InstrumentationScope {

@@ -92,7 +92,7 @@ fn of_step(event: &Event) -> Option<Attributes> {
         }
         Event::ModelIntercepted(it) => blank.with(MODEL_CHANGE, it.change.as_str()),
         Event::Decided(it) => blank
-            .with(STEP_ACTION, subjects::action(it.decision.action()))
+            .with(STEP_ACTION, it.decision.action().as_str())
             .with_content(DETAIL, it.decision.flaw()),
         Event::DecisionRefused(it) => blank
             .with(STEP_AT_FAULT, it.at_fault)
@@ -121,7 +121,7 @@ fn of_call(event: &Event) -> Option<Attributes> {
             .with(CALL_LATE, it.late)
             .with_content(TOOL_RESULT, it.late.then(|| it.output.to_text())),
         Event::CallInterrupted(it) => blank.with_content(DETAIL, &*it.cause),
-        Event::CallSettled(it) => blank
+        Event::CallResolved(it) => blank
             .with(CALL_HAPPENED, it.happened)
             .with(BY, &it.by)
             .with_content(TOOL_RESULT, it.output.to_text())

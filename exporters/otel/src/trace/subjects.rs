@@ -3,9 +3,7 @@
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use stepgate_core::journal::{AttemptReserved, AttemptSettled, CallJudged};
 use stepgate_core::model::Charge;
-use stepgate_core::{
-    Action, Approval, Call, CallStatus, Json, Output, Reason, Run, RunStatus, Step,
-};
+use stepgate_core::{Approval, Call, CallStatus, Json, Output, Reason, Run, RunStatus, Step};
 
 use super::span::Description;
 use crate::attributes::Attributes;
@@ -51,7 +49,7 @@ pub(super) fn step(index: usize, step: Option<&Step>) -> Description {
     let attributes = Attributes::new()
         .with(STEP_INDEX, index)
         .with(STEP_ORIGIN, decision.map(|it| it.origin().as_str()))
-        .with(STEP_ACTION, decision.map(|it| action(it.action())))
+        .with(STEP_ACTION, decision.map(|it| it.action().as_str()))
         .with_content(STEP_TEXT, decision.map(|it| it.text()));
     Description::new("step", attributes)
 }
@@ -145,16 +143,6 @@ pub(super) fn charge(charge: Charge) -> Attributes {
         .with(USAGE_INPUT_TOKENS, charge.input_tokens)
         .with(USAGE_OUTPUT_TOKENS, charge.output_tokens)
         .with(USAGE_COST_MICROS, charge.cost.micros())
-}
-
-pub(super) fn action(action: &Action) -> &'static str {
-    match action {
-        Action::Calls(_) => "calls",
-        Action::Ask => "ask",
-        Action::Complete | Action::CompleteWith(_) => "complete",
-        Action::Fail => "fail",
-        _ => OTHER,
-    }
 }
 
 fn named(operation: &str, subject: &str) -> String {

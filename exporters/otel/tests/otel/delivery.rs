@@ -19,7 +19,7 @@ async fn world() -> World {
 }
 
 async fn deliver(w: &World, sink: &mut OtelSink) -> Result<(), SinkError> {
-    sink.deliver(&w.records().await).await
+    sink.deliver(&followed(&w.records().await)).await
 }
 
 #[tokio::test]

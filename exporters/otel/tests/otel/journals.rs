@@ -56,7 +56,7 @@ async fn an_exporter_that_restarts_at_every_event_sends_the_same_spans() {
     let (w, backend) = (stories::all().await, Backend::start());
     for event in w.records().await {
         let mut sink = w.sink(backend.settings(&[]).with_content(true));
-        sink.deliver(&[event]).await.unwrap();
+        sink.deliver(&followed(&[event])).await.unwrap();
     }
     assert_eq!(backend.spans(), w.spans(true).await);
 }
@@ -113,7 +113,10 @@ async fn a_run_that_is_pruned_under_the_exporter_does_not_stop_it() {
     assert!(w.store.delete(&id("approved")).await.unwrap());
 
     let last = &records[records.len() - 1..];
-    w.sink(backend.settings(&[])).deliver(last).await.unwrap();
+    w.sink(backend.settings(&[]))
+        .deliver(&followed(last))
+        .await
+        .unwrap();
     let ended = &backend.spans().0[0].events[0];
     assert_eq!(ended.name, "stepgate.run_ended");
     let flag = attribute(&ended.attributes, "stepgate.event.out_of_place");

@@ -18,7 +18,10 @@ fn table(metrics: &[Metric]) -> Vec<String> {
             "stepgate.wait.for",
             "stepgate.approval.status",
         ];
-        let values = keys.map(|key| Some(format!(" {}", attribute(all, key).as_str()?)));
+        let values = keys.map(|key| match (key, attribute(all, key)) {
+            ("stepgate.usage.estimated", flag) => Some(format!(" {}", flag.as_bool()?)),
+            (_, text) => Some(format!(" {}", text.as_str()?)),
+        });
         values.into_iter().flatten().collect()
     };
     let mut lines = Vec::new();
@@ -87,8 +90,8 @@ async fn points_count_from_the_start_or_from_the_last_point_as_the_variable_says
     ] {
         let backend = Backend::start();
         let mut sink = w.sink(backend.settings(&[("METRICS_TEMPORALITY_PREFERENCE", preference)]));
-        sink.deliver(&first).await.unwrap();
-        sink.deliver(&second).await.unwrap();
+        sink.deliver(&followed(&first)).await.unwrap();
+        sink.deliver(&followed(&second)).await.unwrap();
 
         let sent = backend.metrics();
         let [earlier, later] = [0, 1].map(|index| histogram(&sent[index][0]));

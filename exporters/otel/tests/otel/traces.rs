@@ -115,7 +115,7 @@ invoke_agent clerk: run_started lease_taken lease_taken lease_taken lease_releas
   step: decided
     chat m1 !lost: attempt_reserved attempt_settled
     chat m1: attempt_reserved attempt_settled
-    execute_tool slow: call_judged call_started call_interrupted call_settled
+    execute_tool slow: call_judged call_started call_interrupted call_resolved
       await_approval: approval_requested
   step: decided
     chat m1: attempt_reserved attempt_settled";

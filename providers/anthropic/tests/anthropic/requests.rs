@@ -35,7 +35,7 @@ fn marked(mut part: Value) -> Value {
 async fn of_what_the_user_did_not_set_only_the_cap_is_sent() {
     let expected = json!({
         "model": FakeProvider::MODEL,
-        "max_tokens": Anthropic::DEFAULT_MAX_TOKENS,
+        "max_tokens": Anthropic::DEFAULT_MAX_OUTPUT_TOKENS,
         "messages": [{"role": "user", "content": [text("Hello.")]}],
         "stream": true,
     });
@@ -98,7 +98,10 @@ async fn a_budget_for_thinking_leaves_the_usual_room_for_the_reply() {
         body["thinking"],
         json!({"type": "enabled", "budget_tokens": 10_000})
     );
-    assert_eq!(body["max_tokens"], 10_000 + Anthropic::DEFAULT_MAX_TOKENS);
+    assert_eq!(
+        body["max_tokens"],
+        10_000 + Anthropic::DEFAULT_MAX_OUTPUT_TOKENS
+    );
 
     let body = sent(
         |to| to.thinking(Thinking::Adaptive).effort("low"),

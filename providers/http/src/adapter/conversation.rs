@@ -31,8 +31,9 @@ pub enum Turn<'a> {
     Result(&'a ToolResult, Vec<Content<'a>>),
 }
 
-/// A piece of a result.
+/// A piece of a result. An adapter sends one that it cannot show as its [`text`](Self::text).
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Content<'a> {
     /// Text that is not blank. It may be the placeholder for something that cannot be shown.
     Text(String),
@@ -99,6 +100,14 @@ impl<'a> Content<'a> {
         match self {
             Self::Image(image) => Some(image),
             Self::Text(_) => None,
+        }
+    }
+
+    /// The text, or a placeholder for what is none.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Image(_) => "[an image]",
         }
     }
 }

@@ -56,11 +56,21 @@ pub enum Flow {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Fault {
-    /// The server says that it failed, and perhaps what that used. A count from an earlier piece
-    /// would be too low.
-    Reported(Option<Tokens>),
+    /// The server says that it failed.
+    #[non_exhaustive]
+    Reported {
+        /// What it says that this used. A count from an earlier piece would be too low.
+        tokens: Option<Tokens>,
+    },
     /// It does not follow the protocol.
     Malformed(serde_json::Error),
+}
+
+impl Fault {
+    /// A [`Reported`](Self::Reported).
+    pub fn reported(tokens: Option<Tokens>) -> Self {
+        Self::Reported { tokens }
+    }
 }
 
 impl From<serde_json::Error> for Fault {
@@ -110,7 +120,7 @@ impl<D: Draft> Reader<'_, D> {
         while let Some(event) = events.next().await? {
             let data = event.data.trim().as_bytes();
             match (event.name.as_str(), data) {
-                ("error", _) => return Err(self.explain(Fault::Reported(None), data)),
+                ("error", _) => return Err(self.explain(Fault::reported(None), data)),
                 ("ping", _) | (_, []) => {}
                 _ if self.piece(data)? == Flow::End => return Ok(()),
                 _ => {}
@@ -147,10 +157,10 @@ impl<D: Draft> Reader<'_, D> {
 
     fn explain(&self, fault: Fault, body: &[u8]) -> ModelError {
         match fault {
-            Fault::Reported(tokens) if self.draft.may_be_refused() => {
+            Fault::Reported { tokens } if self.draft.may_be_refused() => {
                 self.transport.early_error(body).with_tokens(tokens)
             }
-            Fault::Reported(tokens) => self.transport.reported_error(body).with_tokens(tokens),
+            Fault::Reported { tokens } => self.transport.reported_error(body).with_tokens(tokens),
             Fault::Malformed(error) => {
                 let (kind, body) = (D::KIND, String::from_utf8_lossy(body));
                 let what = format!("sent what is not {kind} ({error}): {body}");

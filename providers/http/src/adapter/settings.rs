@@ -75,7 +75,7 @@ impl Settings {
         self
     }
 
-    /// Sets what the model costs, in place of the [listed](prices::listed) price. A model with
+    /// Sets what the model costs, in place of the listed price. A model with
     /// neither is refused under a cost limit.
     pub fn price(mut self, price: impl Into<Option<Price>>) -> Self {
         self.price = price.into();
@@ -119,8 +119,8 @@ impl Settings {
     ) -> Result<Endpoint, ConfigError> {
         type T = TransportBuilder;
         let to = self.base_url.into_iter().fold(defaults, T::base_url);
-        let to = self.key.into_iter().fold(to, T::key);
-        let to = self.key_header.into_iter().fold(to, T::key_header);
+        let to = self.key.into_iter().fold(to, T::api_key);
+        let to = self.key_header.into_iter().fold(to, T::api_key_header);
         let to = self
             .connect_timeout
             .into_iter()
@@ -151,6 +151,9 @@ impl fmt::Debug for Settings {
 
 /// Gives a builder with a field `settings` the setters of [`Settings`] as its own, so that its
 /// users need no trait in scope. `Settings` must be in scope where this is used.
+///
+/// The list is closed: a new name would clash in any builder that has a method of that name.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! forward_settings {
     () => {

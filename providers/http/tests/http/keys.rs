@@ -9,14 +9,14 @@ const KEY: &str = "sk-planted/secret";
 
 /// Building makes no connection.
 fn build(url: &str, key: &str) -> Result<Transport, ConfigError> {
-    Transport::builder(url).key(key.into()).build()
+    Transport::builder(url).api_key(key).build()
 }
 
 #[tokio::test]
 async fn a_key_is_sent_as_a_bearer_token_and_only_if_there_is_one() {
     let server = Server::answering("200", "").await;
     let by_name = Transport::builder(server.url.replace("127.0.0.1", "localhost"));
-    fetch(by_name.key(ApiKey::new(format!("{KEY}\n"))))
+    fetch(by_name.api_key(ApiKey::new(format!("{KEY}\n"))))
         .await
         .unwrap();
     fetch(server.transport()).await.unwrap();
@@ -43,10 +43,8 @@ fn a_key_goes_over_plain_http_only_to_loopback() {
         "192.0.2.1",
     ] {
         let url = format!("http://{host}");
-        assert_eq!(
-            build(&url, KEY).unwrap_err(),
-            ConfigError::KeyInTheClear { host: host.into() }
-        );
+        let error = build(&url, KEY).unwrap_err();
+        assert!(matches!(error, ConfigError::KeyInTheClear { host: named, .. } if named == host));
         assert!(Transport::builder(url).build().is_ok());
     }
 }
@@ -80,7 +78,7 @@ fn a_wrong_url_is_refused_without_being_repeated() {
 #[tokio::test]
 async fn debug_output_shows_no_credential() {
     let server = Server::answering(&format!("200\r\nx-echo: {KEY}"), "").await;
-    let builder = Transport::builder(format!("{}/?key=secret", server.url)).key(KEY.into());
+    let builder = Transport::builder(format!("{}/?key=secret", server.url)).api_key(KEY);
     let transport = builder.clone().build().unwrap();
     let events = transport.post("chat", &()).await.unwrap().events();
     let shown = format!(
@@ -101,10 +99,12 @@ async fn a_key_that_the_server_repeats_is_taken_out() {
         &at_the_cut,
     ] {
         let server = Server::answering("401", body).await;
-        let transport = server.transport().key(KEY.into());
+        let transport = server.transport().api_key(KEY);
         let refused = fetch(transport.clone()).await.unwrap_err();
         let reported = transport.build().unwrap().reported_error(body.as_bytes());
-        for shown in [format!("{refused:?}"), format!("{reported:?}")] {
+        let in_the_url = Transport::builder(format!("{}/?token={KEY}", server.url));
+        let by_gateway = fetch(in_the_url).await.unwrap_err();
+        for shown in [refused, reported, by_gateway].map(|error| format!("{error:?}")) {
             assert!(
                 shown.contains("[redacted]") && !shown.contains("k-"),
                 "{shown}"
@@ -117,7 +117,7 @@ async fn a_key_that_the_server_repeats_is_taken_out() {
 async fn a_refusal_that_breaks_off_within_the_key_is_not_quoted() {
     let answer = "HTTP/1.1 401 No\r\ncontent-length: 99\r\n\r\nbad key sk-planted/secre";
     let server = Server::writing(answer, Then::HangUp).await;
-    let error = fetch(server.transport().key(KEY.into())).await.unwrap_err();
+    let error = fetch(server.transport().api_key(KEY)).await.unwrap_err();
     assert_eq!(
         error.failure(),
         Failure::RefusedForGood(Rejection::Credentials)
@@ -131,7 +131,7 @@ async fn a_redirect_is_not_followed() {
     for status in [301, 302, 307, 308] {
         let server =
             Server::answering(&format!("{status}\r\nlocation: {}", elsewhere.url), "").await;
-        let error = fetch(server.transport().key(KEY.into())).await.unwrap_err();
+        let error = fetch(server.transport().api_key(KEY)).await.unwrap_err();
         assert!(
             error.to_string().contains("redirects are not followed"),
             "{error}"

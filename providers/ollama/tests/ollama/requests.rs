@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stepgate_core::model::{AssistantMessage, Message, ModelRequest, RenderedCall, ToolResult};
 use stepgate_core::{Effect, Output, ToolSpec};
-use stepgate_ollama::{Ollama, OllamaBuilder, Think};
+use stepgate_ollama::{Ollama, OllamaBuilder, Thinking};
 use stepgate_testkit::ask;
 use stepgate_testkit::fake::{FakeProvider, FakeReply, Protocol};
 
@@ -62,12 +62,12 @@ async fn a_conversation_is_sent_with_each_result_named_for_its_call() {
 #[tokio::test]
 async fn thinking_is_a_switch_or_a_level() {
     for (think, expected) in [
-        (Think::Off, json!(false)),
-        (Think::On, json!(true)),
-        (Think::Level("low".into()), json!("low")),
+        (Thinking::Off, json!(false)),
+        (Thinking::On, json!(true)),
+        (Thinking::Level("low".into()), json!("low")),
     ] {
         assert_eq!(
-            sent(|to| to.think(think), greeting()).await["think"],
+            sent(|to| to.thinking(think), greeting()).await["think"],
             expected
         );
     }

@@ -86,7 +86,7 @@ impl Reply {
     fn add_response(&mut self, response: &Fields<'_>) -> Result<(), Fault> {
         let status = response.word("status");
         if response.has("error") || !matches!(status.as_str(), "completed" | "incomplete" | "") {
-            return Err(Fault::Reported(tokens(response)));
+            return Err(Fault::reported(tokens(response)));
         }
         self.is_finished = !status.is_empty() || response.has("output");
         // Some servers end a stream without repeating its items.
@@ -115,9 +115,9 @@ impl Draft for Reply {
         let kind = event.word("type");
         self.has_begun |= event.has("output_index") || event.has("item") || event.has("delta");
         match kind.strip_prefix("response.").unwrap_or(&kind) {
-            _ if event.has("error") => return Err(Fault::Reported(None)),
+            _ if event.has("error") => return Err(Fault::reported(None)),
             "error" | "failed" => {
-                return Err(Fault::Reported(tokens(&event.or_default("response")?)));
+                return Err(Fault::reported(tokens(&event.or_default("response")?)));
             }
             "output_text.delta" | "refusal.delta" => emit(Delta::Text(event.word("delta"))),
             "reasoning_text.delta" | "reasoning_summary_text.delta" => {

@@ -153,8 +153,8 @@ fn output(result: &ToolResult, shown: Vec<Content<'_>>) -> Value {
         return result.output.to_text().into();
     }
     let part = |piece| match piece {
-        Content::Text(text) => json!({"type": "input_text", "text": text}),
         Content::Image(image) => json!({"type": "input_image", "image_url": image.data_url()}),
+        other => json!({"type": "input_text", "text": other.text()}),
     };
     shown.into_iter().map(part).collect()
 }

@@ -53,6 +53,12 @@ impl Init {
             return Err(Failure::usage(format!("{} already exists", path.display()))
                 .with_help("edit it, or name another file with --config"));
         }
+        if self.user && context.config_path_here().exists() {
+            terminal::warn(format!(
+                "in this folder, {} comes before your own config: run the next commands elsewhere",
+                context.config_path_here().display()
+            ));
+        }
         match &self.from {
             Some(file) => for_host(file, &path, context),
             None => for_model(&path, context).await,

@@ -7,11 +7,11 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 use stepgate_mcp::{Change, Definition, Lock, Server};
 
-use super::replace::replace;
 use crate::config::Config;
 use crate::context::Context;
 use crate::display::counted;
 use crate::exit::{Exit, Failure, Result};
+use crate::replace::replace;
 use crate::servers;
 use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose};
 
@@ -61,7 +61,7 @@ impl Pin {
             .transpose()?;
         let (mut lock, database) = (config.lock()?, context.database(Some(&config))?);
 
-        let (mut all, mut exit) = (Vec::new(), Exit::Done);
+        let (mut all, mut failed, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
         for name in &names {
             let pinned = match config.bridge(name, &lock, &database) {
                 Ok(bridge) => pin(bridge.server(), &config, &mut lock).await,
@@ -69,7 +69,10 @@ impl Pin {
             };
             match pinned {
                 Ok(pinned) => all.push(pinned),
-                Err(failure) => exit = failure.report(),
+                Err(failure) => {
+                    exit = failure.report();
+                    failed.push(name);
+                }
             }
         }
         if !self.dry_run && !all.is_empty() {
@@ -77,7 +80,11 @@ impl Pin {
             replace(&config.lock_path(), 0o644, |file| write!(file, "{lock}"))?;
         }
         match context.json {
-            true => terminal::print_json(&Vec::from_iter(all.iter().map(Pinned::to_json)))?,
+            true => terminal::print_json(&json!({
+            "dry_run": self.dry_run,
+            "servers": Vec::from_iter(all.iter().map(Pinned::to_json)),
+            "failed": failed,
+            }))?,
             false => terminal::print(all.iter().flat_map(|pinned| pinned.lines(&self)))?,
         };
         if let Some(mut keyboard) = keyboard {
@@ -85,8 +92,7 @@ impl Pin {
             if !entries.is_empty() {
                 let kept = config.append(&entries.join("\n"));
                 kept.map_err(|error| {
-                    Failure::from(error)
-                        .with_help(format!("add them by hand: {}", entries.join(" ")))
+                    error.with_help(format!("add them by hand: {}", entries.join(" ")))
                 })?;
             }
             terminal::remark(format!(

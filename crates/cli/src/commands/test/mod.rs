@@ -155,7 +155,7 @@ fn list(headings: Vec<&Heading>, context: &Context) -> Result<Exit> {
         ]
     };
     match context.json {
-        true => terminal::print_json(&headings)?,
+        true => terminal::print_json(&serde_json::json!({"scenarios": headings}))?,
         false => terminal::print(
             table(headings.iter().map(row))
                 .into_iter()

@@ -38,10 +38,10 @@ impl Log {
     /// A summary has its secrets masked, and nothing else of a run is logged.
     pub(super) fn news(self, news: WorkerNews<'_>) {
         let (level, event, fields) = match news {
-            WorkerNews::Took(run) if run.status == RunStatus::Running => {
+            WorkerNews::Took { run, .. } if run.status == RunStatus::Running => {
                 (Level::Warn, "took_over", json!({"run": run.id}))
             }
-            WorkerNews::Took(run) => (Level::Info, "took", json!({"run": run.id})),
+            WorkerNews::Took { run, .. } => (Level::Info, "took", json!({"run": run.id})),
             WorkerNews::Left { run, since, .. } => {
                 let run = run.summary();
                 let is_usual = matches!(run.reason, None | Some(Reason::GoalCompleted));
@@ -51,8 +51,8 @@ impl Log {
                     "waiting_for": run.waiting_for,
                     "reason": run.reason,
                     "detail": run.detail,
-                    "steps": run.step_count,
-                    "ms": Timestamp::now().since(since).as_millis(),
+                    "step_count": run.step_count,
+                    "took_ms": Timestamp::now().since(since).as_millis(),
                 });
                 (
                     if is_usual { Level::Info } else { Level::Warn },
@@ -60,19 +60,19 @@ impl Log {
                     fields,
                 )
             }
-            WorkerNews::Lost(run, error) => (
+            WorkerNews::Lost { run, error, .. } => (
                 Level::Warn,
                 "lost",
                 json!({"run": run, "error": error.to_string()}),
             ),
-            WorkerNews::Skipped(run, error) => (
+            WorkerNews::Skipped { run, error, .. } => (
                 Level::Warn,
                 "skipped",
                 json!({"run": run, "error": error.to_string()}),
             ),
-            WorkerNews::Probing(run) => (Level::Info, "probing", json!({"run": run})),
+            WorkerNews::Probing { run, .. } => (Level::Info, "probing", json!({"run": run})),
             WorkerNews::Recovered { runs, .. } => (Level::Info, "recovered", json!({"runs": runs})),
-            WorkerNews::StoreDown(error) => (
+            WorkerNews::StoreDown { error, .. } => (
                 Level::Warn,
                 "store_down",
                 json!({"error": error.to_string()}),

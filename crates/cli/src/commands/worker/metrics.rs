@@ -125,7 +125,7 @@ impl Metrics {
 
     pub(super) fn count(&self, news: WorkerNews<'_>) {
         match news {
-            WorkerNews::Took(run) => {
+            WorkerNews::Took { run, .. } => {
                 self.in_hand.inc();
                 self.taken
                     .get_or_create(&[("status", run.status.to_string())])
@@ -142,7 +142,7 @@ impl Metrics {
                     .get_or_create(&[("status", run.status().to_string()), ("reason", reason)])
                     .inc();
             }
-            WorkerNews::Lost(..) => {
+            WorkerNews::Lost { .. } => {
                 self.in_hand.dec();
                 self.lost.inc();
                 self.undone.fetch_add(
@@ -150,13 +150,13 @@ impl Metrics {
                     Ordering::Relaxed,
                 );
             }
-            WorkerNews::Skipped(..) => {
+            WorkerNews::Skipped { .. } => {
                 self.skipped.inc();
                 self.undone
                     .fetch_add(self.until_idle.into(), Ordering::Relaxed);
             }
-            WorkerNews::Probing(_) => _ = self.probes.inc(),
-            WorkerNews::StoreDown(_) => _ = self.store_up.set(0),
+            WorkerNews::Probing { .. } => _ = self.probes.inc(),
+            WorkerNews::StoreDown { .. } => _ = self.store_up.set(0),
             WorkerNews::StoreBack => _ = self.store_up.set(1),
             _ => {}
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepgate_agent::{Replay, ScriptedModel};
 use stepgate_anthropic::{AnthropicBuilder, Thinking};
 use stepgate_core::model::{Model, Price};
-use stepgate_ollama::{OllamaBuilder, Think};
+use stepgate_ollama::{self as ollama, OllamaBuilder};
 use stepgate_openai::{OpenAiBuilder, OpenAiResponsesBuilder, Settings};
 use toml::Spanned;
 
@@ -110,9 +110,17 @@ impl ModelTable {
     }
 
     pub(super) fn ollama(&self, settings: Settings) -> Built {
-        let think = value(&self.thinking).map(|on| if on { Think::On } else { Think::Off });
-        let to = OllamaBuilder::from(settings).think(think);
-        let to = set(to, &self.effort, |to, level| to.think(Think::Level(level)));
+        let think = value(&self.thinking).map(|on| {
+            if on {
+                ollama::Thinking::On
+            } else {
+                ollama::Thinking::Off
+            }
+        });
+        let to = OllamaBuilder::from(settings).thinking(think);
+        let to = set(to, &self.effort, |to, level| {
+            to.thinking(ollama::Thinking::Level(level))
+        });
         let to = set(to, &self.num_ctx, |to, tokens| to.num_ctx(tokens.get()));
         Ok(Arc::new(to.build()?))
     }

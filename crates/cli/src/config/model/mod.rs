@@ -10,7 +10,8 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::ops::Range;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 use stepgate_agent::{ModelAgent, Recorder};
 use stepgate_anthropic::Anthropic;
 use stepgate_core::OnStop;
@@ -94,6 +95,11 @@ impl ModelTable {
         *self.provider.get_ref()
     }
 
+    /// A key that it has, of those that set the gate up and so cannot differ between models.
+    pub(super) fn key_of_the_gate(&self) -> Option<&'static str> {
+        (self.max_retries.map(|_| "max_retries")).or(self.on_unavailable.map(|_| "on_unavailable"))
+    }
+
     /// What the provider calls the model.
     pub(super) fn name(&self) -> Option<&str> {
         self.name.as_ref().map(|name| name.get_ref().as_str())
@@ -143,7 +149,8 @@ impl ModelTable {
     /// The cap that a limit would otherwise impose knows nothing of a budget for thinking, which
     /// must fit under it.
     pub(super) fn output_cap(&self) -> Option<u64> {
-        let with_room = |budget: NonZeroU64| budget.saturating_add(Anthropic::DEFAULT_MAX_TOKENS);
+        let with_room =
+            |budget: NonZeroU64| budget.saturating_add(Anthropic::DEFAULT_MAX_OUTPUT_TOKENS);
         let cap = value(&self.max_output_tokens).or(value(&self.thinking_budget).map(with_room));
         cap.map(NonZeroU64::get)
     }
@@ -184,6 +191,13 @@ impl ModelTable {
         stated
             .as_ref()
             .ok_or_else(|| source.error_at(&self.provider, missing()))
+    }
+}
+
+/// Only which model it is.
+impl Serialize for ModelTable {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"provider": self.provider().to_string(), "name": self.name()}).serialize(serializer)
     }
 }
 

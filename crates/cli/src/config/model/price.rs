@@ -1,7 +1,7 @@
 //! `price`: what a model costs, in place of the listed price.
 
 use serde::Deserialize;
-use stepgate_core::Money;
+use stepgate_anthropic::Anthropic;
 use stepgate_core::model::Price;
 
 use super::Provider;
@@ -39,24 +39,19 @@ impl TryFrom<TextOr<Rates>> for StatedPrice {
 }
 
 impl StatedPrice {
-    /// A rate for the cache that is left out is the one for input, but Anthropic bills a write at
-    /// five quarters of that and a read at a tenth or less.
+    /// A rate for the cache that is left out is the vendor's usual one.
     pub(super) fn at(self, provider: Provider) -> Price {
         let Self::Rates(rates) = self else {
             return Price::FREE;
         };
-        let (read, write) = match provider {
-            Provider::Anthropic => (10, 125),
-            _ => (100, 100),
+        let usual = match provider {
+            Provider::Anthropic => Anthropic::price(rates.input.0, rates.output.0),
+            _ => Price::per_million(rates.input.0, rates.output.0),
         };
-        let or_percent = |stated: Option<Dollars>, percent: u128| {
-            let share = (u128::from(rates.input.0.micros()) * percent).div_ceil(100);
-            let share = Money::from_micros(share.try_into().unwrap_or(u64::MAX));
-            stated.map_or(share, |rate| rate.0)
-        };
-        Price::per_million(rates.input.0, rates.output.0).with_cache(
-            or_percent(rates.cache_read, read),
-            or_percent(rates.cache_write, write),
+        let (read, write) = usual.cache_rates();
+        usual.with_cache(
+            rates.cache_read.map_or(read, |rate| rate.0),
+            rates.cache_write.map_or(write, |rate| rate.0),
         )
     }
 }

@@ -1,7 +1,6 @@
 //! `[[action]]`: what a person does once the run has come to rest.
 
 use serde::Deserialize;
-use serde_json::Value;
 use stepgate_core::{AfterRejection, Output, Resolution};
 use stepgate_testkit::Act;
 use toml::Spanned;
@@ -95,10 +94,7 @@ impl From<Verb> for Act {
             Verb::RejectAndContinue => Self::reject(AfterRejection::Continue),
             Verb::Happened => Self::resolve(Resolution::Happened),
             Verb::HappenedWith(JsonValue(result)) => {
-                Self::resolve(Resolution::HappenedWith(match result {
-                    Value::String(text) => Output::text(text),
-                    other => Output::json(other),
-                }))
+                Self::resolve(Resolution::HappenedWith(Output::from_value(result)))
             }
             Verb::NotHappened => Self::resolve(Resolution::NotHappened),
             Verb::RunOnceMore => Self::run_once_more(),

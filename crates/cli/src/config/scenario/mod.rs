@@ -101,10 +101,9 @@ impl Scenario {
             .fold(run, |run, (key, value)| run.label(key, value));
         run.check().map_err(|error| source.error(error))?;
 
-        let run = match config.scopes_each_run() {
-            true => run.scope("test"),
-            false => run,
-        };
+        // Each trial has a database of its own, so one name will do for a run's own scope.
+        let own = config.has_rules_over_subagents().then_some("test");
+        let run = (config.scope().or(own).into_iter()).fold(run, NewRun::scope);
         let mut mocks = Mocks::new();
         for (model, answers) in replies(file.reply, &config, &source)? {
             mocks = mocks.model(&*model, Answers::sequence(answers));
@@ -143,7 +142,7 @@ impl Scenario {
             let crew = config.mock_crew(folder.path())?;
             let gate = config.configure(gate).tools(folder.tools());
             Ok(Driver::new(
-                crew.install(gate, policy.clone()).build()?,
+                crew.install(gate.policy(policy.clone())).build()?,
                 crew.team,
             ))
         });

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{proxied, proxied_by};
-use crate::support::{Host, Process, Upstream, text};
+use crate::support::{Host, Process, Project, Upstream, call, refund, text};
 
 fn rich() -> Value {
     json!({
@@ -192,4 +192,17 @@ fn over_http_a_call_needs_the_token_and_no_foreign_origin_or_host() {
         .run("proxy --http 192.0.2.1:1 --no-token")
         .exits(2)
         .tells("loopback");
+}
+
+#[test]
+fn a_run_that_only_bears_a_proxys_label_is_not_taken_for_its_own() {
+    let project = Project::scripted(&[call("lookup", json!({})), refund(40)]);
+    let label = "--label stepgate.proxy.scope=default";
+    project.run(&format!("run --id r1 {label} goal")).exits(3);
+    project.approve();
+    let mut host = Host::of(&project);
+    let status = text(&host.call("gate_status", &json!({})));
+    host.finish();
+    assert!(!status.contains("r1"), "{status}");
+    assert_eq!(project.show()["status"], "queued");
 }

@@ -105,6 +105,27 @@ fn a_users_own_config_is_found_from_any_folder_and_its_tools_are_classified_in_p
 }
 
 #[test]
+fn init_says_when_a_folders_config_would_hide_the_users_own() {
+    let (home, project) = (Project::empty(), Project::refunding());
+    project.write("host.json", r#"{"mcpServers": {"s": {"command": "true"}}}"#);
+    let mut init = project.command("init --user --from host.json");
+    let written = Process::spawn(init.env("HOME", home.path(""))).finish();
+    written
+        .exits(0)
+        .tells("stepgate.toml comes before your own config");
+}
+
+#[test]
+fn a_doubled_dollar_keeps_a_variable_from_being_expanded() {
+    let (upstream, project) = (Upstream::new(), Project::empty());
+    let project = upstream.add_to(
+        project,
+        &upstream.command("echo $${UNSET:-kept} '$${HOME}' >said"),
+    );
+    assert_eq!(project.read("said"), "kept ${HOME}\n");
+}
+
+#[test]
 fn files_that_others_can_write_are_refused() {
     let (_upstream, project) = proxied("");
     Host::of(&project).finish();

@@ -1,7 +1,8 @@
 //! A folder with a config, tools and a script.
 
+use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -56,11 +57,17 @@ pub(crate) fn say(text: &str) -> Value {
     json!({"text": text})
 }
 
-pub(crate) struct Project(TempDir);
+pub(crate) struct Project {
+    folder: TempDir,
+    variables: Vec<(&'static str, OsString)>,
+}
 
 impl Project {
     pub(crate) fn empty() -> Self {
-        Self(TempDir::new().unwrap())
+        Self {
+            folder: TempDir::new().unwrap(),
+            variables: Vec::new(),
+        }
     }
 
     /// The usual tools, and a model with these keys.
@@ -94,6 +101,27 @@ impl Project {
         self
     }
 
+    /// Gives every command this variable.
+    pub(crate) fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    /// Copies the files under `original` to `folder`, but for those that a run leaves.
+    pub(crate) fn copy_in(&self, original: &Path, folder: &str) {
+        for entry in walkdir::WalkDir::new(original)
+            .into_iter()
+            .map(Result::unwrap)
+        {
+            let name = entry.file_name().to_str().unwrap();
+            let is_left_by_a_run = name == "ledger.jsonl" || name.starts_with("stepgate.db");
+            if entry.path().is_file() && !is_left_by_a_run {
+                let copy = Path::new(folder).join(entry.path().strip_prefix(original).unwrap());
+                self.write(copy.to_str().unwrap(), fs::read(entry.path()).unwrap());
+            }
+        }
+    }
+
     pub(crate) fn edit(&self, file: &str, old: &str, new: &str) {
         let text = self.read(file);
         assert!(text.contains(old), "no {old:?} in {file}");
@@ -101,7 +129,7 @@ impl Project {
     }
 
     pub(crate) fn path(&self, file: &str) -> PathBuf {
-        self.0.path().join(file)
+        self.folder.path().join(file)
     }
 
     pub(crate) fn write(&self, file: &str, content: impl AsRef<[u8]>) {
@@ -134,11 +162,12 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stepgate"));
         command
             .args(shlex::split(args).unwrap())
-            .current_dir(self.0.path());
+            .current_dir(self.folder.path());
         command
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("USER", "operator");
+            .env("USER", "operator")
+            .envs(self.variables.clone());
         command
     }
 

@@ -19,8 +19,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{
-    Bell, Claim, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery, RunQuery,
-    Store, StoreError, Topic, Watch,
+    Bell, ClaimQuery, Commit, Conflict, Cursor, Followed, Head, Page, Record, Row, RowQuery,
+    RunQuery, Store, StoreError, Topic, Watch,
 };
 use crate::{Clock, RunId, SystemClock, Timestamp};
 use open::Access;
@@ -178,9 +178,7 @@ impl Store for SqliteStore {
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
         let after = match cursor.as_str() {
             "" => 0,
-            number => number
-                .parse()
-                .map_err(|_| StoreError::Format("the cursor is not one of this store's".into()))?,
+            number => number.parse().map_err(|_| StoreError::ForeignCursor)?,
         };
         self.reader
             .read(move |db| events::follow(db, after, limit))
@@ -197,7 +195,7 @@ impl Store for SqliteStore {
             .await
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         let claim = claim.clone();
         self.write(move |db, now| write::claim(db, &claim, now))
             .await

@@ -7,7 +7,8 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 use super::read::{count, lease, parse};
 use super::{events, int};
 use crate::store::{
-    Append, ApprovalRow, Claim, Commit, Conflict, Lease, LeaseChange, MAX_PAGE, RowChange, RowWrite,
+    Append, ApprovalRow, ClaimQuery, Commit, Conflict, Lease, LeaseChange, MAX_PAGE, RowChange,
+    RowWrite,
 };
 use crate::{Need, Reason, RunId, Timestamp};
 
@@ -204,7 +205,7 @@ pub(super) fn renew(
     Ok(())
 }
 
-pub(super) fn claim(db: &Connection, claim: &Claim, now: Timestamp) -> Result<Vec<RunId>> {
+pub(super) fn claim(db: &Connection, claim: &ClaimQuery, now: Timestamp) -> Result<Vec<RunId>> {
     let mut hide = db.prepare_cached(
         "UPDATE runs SET hidden_until = ?5 WHERE number IN (
              SELECT number FROM runs

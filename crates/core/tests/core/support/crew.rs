@@ -12,13 +12,13 @@ impl Log {
         let builder = Worker::builder(driver).poll(Duration::from_millis(5));
         builder.on_news(move |news| {
             lines.lock().unwrap().push(match news {
-                WorkerNews::Took(run) => format!("took {} {}", run.id, run.status),
+                WorkerNews::Took { run, .. } => format!("took {} {}", run.id, run.status),
                 WorkerNews::Left { run, .. } => format!("left {} {}", run.id(), run.status()),
-                WorkerNews::Lost(run, _) => format!("lost {run}"),
-                WorkerNews::Skipped(run, _) => format!("skipped {run}"),
-                WorkerNews::Probing(run) => format!("probing {run}"),
+                WorkerNews::Lost { run, .. } => format!("lost {run}"),
+                WorkerNews::Skipped { run, .. } => format!("skipped {run}"),
+                WorkerNews::Probing { run, .. } => format!("probing {run}"),
                 WorkerNews::Recovered { runs, .. } => format!("recovered {runs}"),
-                WorkerNews::StoreDown(_) => "down".to_owned(),
+                WorkerNews::StoreDown { .. } => "down".to_owned(),
                 _ => "back".to_owned(),
             });
         })

@@ -158,7 +158,7 @@ impl Store for Probe {
         self.inner.renew(leases, ttl).await
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         if let left @ 1.. = &mut self.state.lock().unwrap().claims_to_fail {
             *left -= 1;
             return Err(StoreError::failed("this is a standby"));

@@ -114,7 +114,7 @@ async fn a_commit_whose_acknowledgement_is_lost_is_read_back_and_repeats_no_tool
     assert_eq!(payments.load(Ordering::SeqCst), 1);
     assert_eq!(run.calls().next().unwrap().status(), CallStatus::Succeeded);
     assert_eq!(
-        gate.reader().verify(run.id()).await.unwrap(),
+        gate.reader().verify(run.id()).await.unwrap().events,
         run.revision()
     );
 }

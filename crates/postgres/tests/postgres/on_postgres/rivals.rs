@@ -1,7 +1,7 @@
 //! The store suite, and transactions that are slow to commit.
 
 use stepgate_core::Timestamp;
-use stepgate_core::store::{Claim, Cursor, Store};
+use stepgate_core::store::{ClaimQuery, Cursor, Store};
 
 use crate::support::{Schema, append, commit, eventually, execute, follow, id};
 
@@ -42,7 +42,7 @@ async fn a_commit_that_lands_late_holds_up_no_other_run_and_is_not_skipped() {
     .await;
 
     commit(&store, [append("early", 1)]).await;
-    let claim = Claim::new(vec!["agent".into()], Timestamp::now(), 9);
+    let claim = ClaimQuery::new(vec!["agent".into()], Timestamp::now(), 9);
     assert_eq!(store.claim(&claim).await.unwrap(), [id("early")]);
     assert_eq!(store.follow(&cursor, 9).await.unwrap().records, []);
 

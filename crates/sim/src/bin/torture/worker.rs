@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use serde_json::json;
 use stepgate_agent::{ModelAgent, ScriptedModel};
 use stepgate_core::model::ModelReply;
-use stepgate_core::store::{Claim, Page, RunQuery, Store};
+use stepgate_core::store::{ClaimQuery, Page, RunQuery, Store};
 use stepgate_core::{
     AgentId, Driver, Effect, Error, Gate, Invocation, Limits, NewRun, ProposedCall, Reader,
     Recovery, Run, RunId, RunStatus, Timestamp, ToolError, ToolSpec, dynamic_tool,
@@ -96,7 +96,7 @@ pub(crate) async fn finish(site: &Site, store: &AnyStore) -> Result<()> {
 }
 
 async fn claim(store: &AnyStore, limit: usize) -> Result<Vec<RunId>> {
-    let mut claim = Claim::new(vec![AGENT.into()], Timestamp::now(), limit);
+    let mut claim = ClaimQuery::new(vec![AGENT.into()], Timestamp::now(), limit);
     claim.hide_for = Duration::from_millis(300);
     Ok(store.claim(&claim).await.map_err(Error::from)?)
 }

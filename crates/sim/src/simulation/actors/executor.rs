@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepgate_core::journal::Entry;
-use stepgate_core::store::{Claim, Store};
+use stepgate_core::store::{ClaimQuery, Store};
 use stepgate_core::{
     Agent, AgentId, Attach, Clock, Driver, Error, Gate, Json, NewRun, Next, Note, Observer, Run,
     RunId, Session,
@@ -44,7 +44,7 @@ pub(crate) async fn execute(process: Arc<Process>) {
         if let Some(run) = world.pick(&uncreated) {
             sessions.spawn(executor.clone().create(run.clone()));
         }
-        let claim = Claim::new(vec![AgentId::default().name], process.now(), 2);
+        let claim = ClaimQuery::new(vec![AgentId::default().name], process.now(), 2);
         let mut runs = Link(process.clone())
             .claim(&claim)
             .await

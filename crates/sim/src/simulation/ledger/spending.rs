@@ -87,7 +87,7 @@ impl Ledger {
             .books
             .values()
             .filter_map(|book| book.limits.scope_budget())
-            .map(|(most, _)| most.micros())
+            .map(|budget| budget.max_cost.micros())
             .max();
         let shared: Bill = self
             .requests

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use stepgate_core::model::{ModelReply, ModelRequest};
+use stepgate_core::model::ModelReply;
 use stepgate_core::{
-    BeforeCall, BeforeModel, Call, Injection, Interceptor, Output, Run, async_trait,
+    BeforeCall, BeforeModel, Call, Injection, Interceptor, ModelCall, Output, Run, async_trait,
 };
 
 use super::Order;
@@ -46,7 +46,7 @@ impl Interceptor for Debugger {
         injection(self.whim().await)
     }
 
-    async fn before_model(&self, _: &Run, request: &ModelRequest) -> BeforeModel {
+    async fn before_model(&self, ModelCall { request, .. }: ModelCall<'_>) -> BeforeModel {
         match self.whim().await {
             0 => BeforeModel::Edit(request.clone().with_instructions("Hurry.")),
             1 => BeforeModel::Answer(Ok(ModelReply::default())),

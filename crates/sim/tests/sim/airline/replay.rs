@@ -59,7 +59,7 @@ pub(super) async fn replay(recording: Recording, tools: &[ToolSpec], stream: boo
 
     let reader = Reader::new(SqliteStore::open_read_only(&world.database).await.unwrap());
     assert_eq!(
-        reader.verify(run.id()).await.unwrap(),
+        reader.verify(run.id()).await.unwrap().events,
         run.revision(),
         "{id}"
     );

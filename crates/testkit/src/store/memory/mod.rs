@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use stepgate_core::store::{
-    Bell, Claim, Commit, Conflict, Cursor, Followed, Head, MAX_PAGE, Page, Record, Row, RowQuery,
-    RunQuery, Store, StoreError, Topic, Watch,
+    Bell, ClaimQuery, Commit, Conflict, Cursor, Followed, Head, MAX_PAGE, Page, Record, Row,
+    RowQuery, RunQuery, Store, StoreError, Topic, Watch,
 };
 use stepgate_core::{Clock, RunId, SystemClock, Timestamp, async_trait};
 
@@ -85,7 +85,7 @@ impl Store for MemoryStore {
     }
 
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
-        let foreign = |_| StoreError::Format("the cursor is not one of this store's".into());
+        let foreign = |_| StoreError::ForeignCursor;
         let after = match cursor.as_str() {
             "" => 0,
             number => number.parse().map_err(foreign)?,
@@ -98,7 +98,7 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    async fn claim(&self, claim: &Claim) -> Result<Vec<RunId>, StoreError> {
+    async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         Ok(self.tables().claim(claim, self.now()))
     }
 

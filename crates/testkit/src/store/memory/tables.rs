@@ -6,7 +6,7 @@ use std::ops::Bound;
 use std::time::Duration;
 
 use stepgate_core::store::{
-    Append, ApprovalRow, Claim, Commit, Conflict, Cursor, Followed, Head, Lease, LeaseChange,
+    Append, ApprovalRow, ClaimQuery, Commit, Conflict, Cursor, Followed, Head, Lease, LeaseChange,
     LeaseCondition, MAX_PAGE, Page, Record, Row, RowChange, RowQuery, RowWrite, RunQuery,
 };
 use stepgate_core::{RunId, RunStatus, Timestamp};
@@ -216,7 +216,7 @@ impl Tables {
         }
     }
 
-    pub(super) fn claim(&mut self, claim: &Claim, now: Timestamp) -> Vec<RunId> {
+    pub(super) fn claim(&mut self, claim: &ClaimQuery, now: Timestamp) -> Vec<RunId> {
         let runs = self.runs.values_mut();
         let mut due: Vec<_> = runs.filter(|run| run.is_due(claim, now)).collect();
         due.sort_by_key(|run| run.serial);
@@ -272,7 +272,7 @@ impl StoredRun {
                 .is_none_or(|before| index.created_at < before)
     }
 
-    fn is_due(&self, claim: &Claim, now: Timestamp) -> bool {
+    fn is_due(&self, claim: &ClaimQuery, now: Timestamp) -> bool {
         let Head { index, lease, .. } = &self.head;
         let needs_executor = match index.status {
             RunStatus::Queued | RunStatus::Running => true,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stepgate_core::store::LeaseCondition::{Any, Free, Held};
-use stepgate_core::store::{Claim, Conflict, LeaseChange};
+use stepgate_core::store::{ClaimQuery, Conflict, LeaseChange};
 use stepgate_core::{BoxError, RunStatus};
 
 use super::subject::{HOUR, Subject, append, at, leased, names, queued, run, same};
@@ -141,7 +141,7 @@ async fn a_renewal_needs_no_help_from_the_runtime_that_opened_the_store(store: S
 }
 
 async fn claim(store: &Subject, limit: usize, hide_for: Duration) -> Result<String, BoxError> {
-    let mut claim = Claim::new(vec!["agent".into(), "o'ther".into()], at(5), limit);
+    let mut claim = ClaimQuery::new(vec!["agent".into(), "o'ther".into()], at(5), limit);
     claim.hide_for = hide_for;
     Ok(names(&store.claim(&claim).await?))
 }
@@ -210,7 +210,7 @@ async fn a_run_that_a_claim_excepts_takes_no_place_and_is_not_hidden(store: Subj
     let mut overdue = append("overdue", 0, 1, RunStatus::Waiting);
     overdue.index.deadline = Some(at(1));
     store.append([overdue, queued("a"), queued("b")]).await?;
-    let mut choosy = Claim::new(vec!["agent".into()], at(5), 1);
+    let mut choosy = ClaimQuery::new(vec!["agent".into()], at(5), 1);
     choosy.except = vec![run("a"), run("overdue"), run("absent")];
     same("the claim", names(&store.claim(&choosy).await?), "b")?;
     same("the next", claim(&store, 9, HOUR).await?, "overdue a")

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stepgate_core::store::RowCondition::{TotalAtMost, Version};
-use stepgate_core::store::{Claim, Cursor, LeaseCondition, RowChange, RowWrite};
+use stepgate_core::store::{ClaimQuery, Cursor, LeaseCondition, RowChange, RowWrite};
 use stepgate_core::{BoxError, RunStatus};
 use tokio::task::JoinSet;
 
@@ -129,7 +129,7 @@ async fn rival_claims_share_no_run(store: Subject) -> Checked {
     let ids: Vec<_> = runs.iter().map(|append| append.run.clone()).collect();
     store.append(runs).await?;
     let claim = async |store: Subject, limit| {
-        let mut claim = Claim::new(vec!["agent".into()], at(1), limit);
+        let mut claim = ClaimQuery::new(vec!["agent".into()], at(1), limit);
         claim.hide_for = HOUR;
         Ok(store.claim(&claim).await?)
     };

@@ -1,7 +1,7 @@
 //! Cases on lists, pages and following.
 
 use stepgate_core::store::RowCondition::Any;
-use stepgate_core::store::{ApprovalRow, Cursor, MAX_PAGE, Page, RowQuery, RunQuery};
+use stepgate_core::store::{ApprovalRow, Cursor, MAX_PAGE, Page, RowQuery, RunQuery, StoreError};
 use stepgate_core::{Need, Reason, RunStatus};
 
 use super::subject::{Subject, append, at, put, queued, run, same};
@@ -14,6 +14,7 @@ cases! {
     rows_are_read_in_the_order_of_their_bytes,
     a_follower_goes_on_from_its_cursor_past_a_deletion,
     a_follower_from_the_present_gets_only_what_comes_later,
+    a_cursor_of_another_kind_of_store_is_named_as_that,
 }
 
 async fn runs_are_listed_in_the_order_of_their_creation_and_filtered(store: Subject) -> Checked {
@@ -232,4 +233,12 @@ async fn a_follower_from_the_present_gets_only_what_comes_later(store: Subject) 
         store.follow_for(&mut cursor, 1).await?,
         [(run("new"), queued("new").records.remove(0))],
     )
+}
+
+async fn a_cursor_of_another_kind_of_store_is_named_as_that(store: Subject) -> Checked {
+    let refusal = store
+        .follow(&Cursor::new("no store's cursor"), 1)
+        .await
+        .err();
+    same("the error", refusal, Some(StoreError::ForeignCursor))
 }

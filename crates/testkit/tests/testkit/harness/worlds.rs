@@ -14,12 +14,13 @@ use super::*;
 /// A folder with the database and a file for each payment.
 struct Bank(TempDir);
 
+#[async_trait]
 impl World for Bank {
     fn database(&self) -> Option<PathBuf> {
         Some(self.0.path().canonicalize().ok()?.join("runs.db"))
     }
 
-    fn check(&self, _: &TestRun) -> Result<(), BoxError> {
+    async fn check(&self, _: &TestRun) -> Result<(), BoxError> {
         match fs::read_to_string(self.0.path().join("ledger"))
             .unwrap_or_default()
             .len()
@@ -129,6 +130,7 @@ async fn a_run_that_a_crash_pushes_past_its_limit_is_reported() {
 /// Alters a stored event once the run has ended.
 struct Forger(Bank);
 
+#[async_trait]
 impl World for Forger {
     fn database(&self) -> Option<PathBuf> {
         self.0.database()

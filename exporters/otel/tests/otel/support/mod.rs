@@ -9,4 +9,4 @@ pub(crate) use backend::{Backend, PROTOCOLS, Plan};
 pub(crate) use received::{Spans, attribute};
 pub(crate) use serde_json::json;
 pub(crate) use stepgate_core::*;
-pub(crate) use world::{HOUR, PRIVATE, World, goal, id};
+pub(crate) use world::{HOUR, PRIVATE, World, followed, goal, id};

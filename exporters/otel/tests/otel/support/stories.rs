@@ -1,6 +1,6 @@
 //! Runs that between them record every kind of event. Each has the id of its function.
 
-use stepgate_core::model::{ModelReply, ModelRequest};
+use stepgate_core::model::ModelReply;
 
 use super::*;
 
@@ -120,7 +120,7 @@ pub(crate) async fn intercepted(w: &World) {
 
     #[async_trait]
     impl Interceptor for Answers {
-        async fn before_model(&self, _: &Run, _: &ModelRequest) -> BeforeModel {
+        async fn before_model(&self, _: ModelCall<'_>) -> BeforeModel {
             BeforeModel::Answer(Ok(ModelReply::new(PRIVATE, [])))
         }
 

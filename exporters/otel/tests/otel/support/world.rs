@@ -208,3 +208,7 @@ impl Agent for Clerk {
         Ok(next.unwrap_or_else(|| Decision::complete(reply.text)))
     }
 }
+
+pub(crate) fn followed(records: &[(RunId, Record)]) -> stepgate_core::store::Followed {
+    stepgate_core::store::Followed::new(records.to_vec(), Default::default())
+}

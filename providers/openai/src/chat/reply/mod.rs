@@ -37,7 +37,7 @@ impl Reply {
         let usage = usage.as_ref().unwrap_or(&groq["usage"]);
         let tokens = usage::read(usage, "prompt_tokens", "completion_tokens");
         if chunk.has("error") || chunk.word("object") == "error" {
-            return Err(Fault::Reported(tokens));
+            return Err(Fault::reported(tokens));
         }
         self.tokens = tokens.or(self.tokens);
 
@@ -47,9 +47,9 @@ impl Reply {
             return Ok(None);
         };
         let ending = match choice.get::<String>("finish_reason")?.as_deref() {
-            _ if choice.has("error") => return Err(Fault::Reported(tokens)),
+            _ if choice.has("error") => return Err(Fault::reported(tokens)),
             Some("error" | "abort" | "insufficient_system_resource") => {
-                return Err(Fault::Reported(tokens));
+                return Err(Fault::reported(tokens));
             }
             Some("length" | "model_length" | "max_tokens" | "content_filter") => Some(Ending::Cut),
             Some("") | None => None,

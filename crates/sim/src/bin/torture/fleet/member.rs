@@ -31,10 +31,13 @@ pub(crate) fn serve(site: &Site, name: &str) -> Result<()> {
         let worker = Worker::builder(worker::driver(site, &store, name, LEASE)?)
             .concurrency(RUNS_AT_ONCE)
             .on_news(|news| match news {
-                WorkerNews::Lost(_, Error::LeaseLost(_)) => {}
-                WorkerNews::Lost(_, error)
-                | WorkerNews::Skipped(_, error)
-                | WorkerNews::StoreDown(error)
+                WorkerNews::Lost {
+                    error: Error::LeaseLost(_),
+                    ..
+                } => {}
+                WorkerNews::Lost { error, .. }
+                | WorkerNews::Skipped { error, .. }
+                | WorkerNews::StoreDown { error, .. }
                     if !is_passing(error) =>
                 {
                     eprintln!("error: {error}");

@@ -1,8 +1,5 @@
 //! `examples/refunds`, on a copy, so that the tests leave the original as it was.
 
-use std::fs;
-use std::path::Path;
-
 use serde_json::json;
 
 use crate::support::{Project, Provider, Terminal, call, say};
@@ -10,23 +7,8 @@ use crate::support::{Project, Provider, Terminal, call, say};
 const RUN: &str = "-c refunds/stepgate.toml run 'Order A17 arrived broken. Refund it.'";
 
 fn example() -> Project {
-    let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/refunds");
     let project = Project::empty();
-    for folder in ["", "scenarios", "tools"] {
-        for entry in fs::read_dir(original.join(folder))
-            .unwrap()
-            .map(Result::unwrap)
-        {
-            let name = entry.file_name().into_string().unwrap();
-            let is_left_by_a_run = name == "ledger.jsonl" || name.starts_with("stepgate.db");
-            if entry.path().is_file() && !is_left_by_a_run {
-                project.write(
-                    &format!("refunds/{folder}/{name}"),
-                    fs::read(entry.path()).unwrap(),
-                );
-            }
-        }
-    }
+    project.copy_in(&super::root().join("examples/refunds"), "refunds");
     project
 }
 
@@ -91,7 +73,7 @@ fn its_scenarios_survive_every_crash_and_leave_the_folder_as_it_was() {
     let project = example();
     project.write("refunds/ledger.jsonl", "a real payment\n");
     let test = |flags: &str| project.run(&format!("-c refunds/stepgate.toml test --json {flags}"));
-    let listed = test("--list").exits(0).json();
+    let listed = test("--list").exits(0).json()["scenarios"].take();
     assert_eq!(listed.as_array().unwrap().len(), 6);
     // One at a time, so that a busy machine does not pass for a hang.
     for scenario in listed.as_array().unwrap() {

@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use crate::exit::{Failure, Result};
 
 /// The new file holds what `fill` writes, and has `mode` whatever the umask.
-pub(super) fn replace(
+pub(crate) fn replace(
     path: &Path,
     mode: u32,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
