@@ -41,7 +41,7 @@ fn a_finding_exits_1_and_what_the_model_wrote_stays_text() {
         .run("show r1 --diagnose")
         .exits(1)
         .prints("diagnosis: 2 findings");
-    shown.prints(r#"empty_argument: call_0_0 (refund) was given "" for /\u{1b}[2J\u"#);
+    shown.prints(r#"empty_argument: call_0_0 (refund) was given "" for /\u001b[2J\u3164\nx"#);
     let shown = project.run("show r1 --diagnose --json").exits(1).json();
     assert_eq!(shown["diagnosis"]["findings"][1]["kind"], "swallowed_error");
 }

@@ -33,9 +33,11 @@ impl Crew {
     pub(super) async fn is_idle(&self, hand: &Hand, leases: &mut Leases) -> Result<bool, Error> {
         let soon = Instant::now() + Rest::BRIEF.0;
         let is_skipped = |run: &RunId| hand.runs.get(run).is_some_and(|until| *until > Some(soon));
+        // Kept to the end, or the worker could begin to release runs and be dropped as idle halfway.
+        let alone = self.tending.lock().await;
         let mut is_idle = true;
         for agent in self.drivers.keys() {
-            self.tend_outage(agent).await?;
+            self.tend_outage(agent, &alone).await?;
             let mut query = RunQuery {
                 statuses: vec![RunStatus::Queued, RunStatus::Running],
                 agent: Some(agent.clone()),

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::MutexGuard;
 
 use super::{Crew, Way, WorkerNews, is_passing};
 use crate::ledger::encode;
@@ -71,7 +72,7 @@ impl Crew {
     pub(super) async fn watch_outages(&self) -> Infallible {
         loop {
             for agent in self.drivers.keys() {
-                match self.tend_outage(agent).await {
+                match self.tend_outage(agent, &self.tending.lock().await).await {
                     Ok(()) => self.note_contact(Way::Looking, None),
                     Err(error) => self.note_contact(Way::Looking, Some(&error)),
                 }
@@ -81,8 +82,11 @@ impl Crew {
     }
 
     /// Takes the next step for `agent`, if one is due.
-    pub(super) async fn tend_outage(&self, agent: &str) -> Result<(), Error> {
-        let _alone = self.tending.lock().await;
+    pub(super) async fn tend_outage(
+        &self,
+        agent: &str,
+        _alone: &MutexGuard<'_, ()>,
+    ) -> Result<(), Error> {
         let mut entry = self.entry_of(agent).await?;
         let Some(backoff) = self.settings.backoff else {
             return Ok(());

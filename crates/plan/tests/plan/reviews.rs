@@ -60,7 +60,7 @@ async fn forged(mode: Mode, notes: Value, then: &str) -> String {
         spec("forge").with_recovery(Recovery::NotesOnly),
         async |call| {
             let notes = call.args().members().unwrap().iter();
-            let notes = notes.map(|(key, value)| Note::new("plan", key, value.clone()));
+            let notes = notes.map(|(key, value)| Note::new("stepgate.plan", key, value.clone()));
             Ok(notes.fold(Reply::from(Output::text("")), Reply::with_note))
         },
     );

@@ -184,7 +184,15 @@ fn the_names_in_the_openapi_document_stay() {
         .unwrap()
         .keys();
     let names = Vec::from_iter(ids.chain(schemas.map(String::as_str)));
-    let released = "NAMES";
+    let released = "
+        list_approvals me list_runs start_run show_run show_approval approve edit reject resolve
+        cancel verify_run list_events pause reply resume steer list_steps follow_run follow_all
+        receive_webhook AgentId ApprovalId ApprovalPage ApprovalStatus ApprovalView Approve
+        Approvers CallId CallStatus CallView Chain Digest Edit Effect EventPage EventView Identity
+        Json Lease Money Need Notice NoticeData Origin Outcome Problem ProblemCode Question Reason
+        Reject Reply Resolve Role RunDetail RunId RunPage RunStatus RunSummary Secrets Shadow
+        SignedDecision SignedDecisionData SignedDecisionType StartRun Steer StepPage StepView
+        Timestamp Topic Usage Vote WaitingFor";
     for name in released.split_whitespace() {
         assert!(names.contains(&name), "no {name} among {}", names.join(" "));
     }
