@@ -172,8 +172,14 @@ pub(crate) fn user_config() -> Option<PathBuf> {
 pub(crate) async fn find_run_to_change(reader: &Reader, name: &RunId) -> Result<RunId> {
     const GENERATED_DIGITS: usize = 20;
     let found = find_run(reader, name).await?;
-    let digits = found.as_str().bytes().take_while(u8::is_ascii_hexdigit);
-    if found == *name || digits.count() >= GENERATED_DIGITS {
+    let digits = found
+        .as_str()
+        .bytes()
+        .take_while(u8::is_ascii_hexdigit)
+        .count();
+    // A proxy's ids go on after the digits, with a number.
+    let is_generated = digits >= GENERATED_DIGITS && name.as_str().len() < digits;
+    if found == *name || is_generated {
         return Ok(found);
     }
     Err(Failure::from(Error::NotFound(name.clone())).with_help(format!("did you mean {found}?")))

@@ -15,6 +15,7 @@ mod debugging;
 mod dialogue;
 mod display;
 mod exit;
+mod listing;
 mod notify;
 mod progress;
 mod replace;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::Uri;
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
@@ -89,7 +90,16 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Sent<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, shared: &Shared) -> Result<Self> {
+        refuse_query(request.uri())?;
         json(&read(request.into_body(), shared.max_body).await?).map(Self)
+    }
+}
+
+/// A change takes no parameters. One such as `?dry_run=true` must not be passed over.
+pub(crate) fn refuse_query(uri: &Uri) -> Result<()> {
+    match uri.query() {
+        None | Some("") => Ok(()),
+        Some(_) => Err(Code::Invalid.because("this route takes no query")),
     }
 }
 

@@ -77,6 +77,7 @@ impl Approvals {
     }
 
     async fn attend(&self, context: &Context, mut keyboard: Keyboard) -> Result<()> {
+        super::decide::refuse_tools()?;
         let operator = &context.operator().await?;
         let reader = operator.reader();
         let mut inbox = self.inbox(reader.clone()).await?;

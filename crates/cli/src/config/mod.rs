@@ -11,7 +11,7 @@ mod group;
 mod limits;
 mod mcp;
 mod model;
-
+mod profiles;
 mod proxy;
 mod review;
 mod scenario;
@@ -29,13 +29,11 @@ mod worker;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use stepgate_conformance::Conformance;
-use stepgate_core::model::{Model, Price, RetryPolicy};
+use stepgate_core::model::{  RetryPolicy};
 use stepgate_core::{
     AgentId, AuditKey, GateBuilder, Limits, NewRun, RunId, Secrets, ToolSet, ToolSpec,
 };
@@ -161,6 +159,12 @@ impl Config {
         if let Some(model) = &file.model {
             file.limits
                 .check_price(model.price(&source)?.is_some(), "[model]", &source)?;
+            // A proxy and a worker would each take the other's runs.
+            if file.agent.name.as_deref() == Some(stepgate_proxy::AGENT) {
+                return Err(
+                    source.error("the agent's name is that of a proxy's runs: give it another")
+                );
+            }
         }
         if let Some((name, _)) = file.models.get_key_value(MOCK_PROFILE) {
             let cause = format!("the name `{MOCK_PROFILE}` is taken: give this profile another");
@@ -285,65 +289,6 @@ impl Config {
         tools
             .map(|(name, tool)| tool.build(name, &self.source, folder))
             .collect()
-    }
-
-    pub(crate) fn model(&self) -> Option<&ModelTable> {
-        self.file.model.as_ref()
-    }
-
-    /// The tables `[models.NAME]`, by name.
-    pub(crate) fn profiles(&self) -> impl Iterator<Item = (&str, &ModelTable)> {
-        (self.file.models.iter()).map(|(name, table)| (name.get_ref().as_str(), table))
-    }
-
-    /// The model of `[models.NAME]`, or with no name that of `[model]`. It records nothing.
-    pub(crate) fn build_model(
-        &self,
-        profile: Option<&str>,
-        purpose: Purpose,
-    ) -> Result<Arc<dyn Model>, ConfigError> {
-        self.model_table(profile)?.build(&self.source, purpose)
-    }
-
-    /// The suite for `[delegate.NAME]` or `[models.NAME]`, or for `[model]` with no name or with that of
-    /// its model.
-    pub(crate) fn conformance(
-        &self,
-        name: Option<&str>,
-        live: bool,
-    ) -> Result<Conformance, ConfigError> {
-        if let Some((name, table)) = name.and_then(|name| self.file.delegate.get_key_value(name)) {
-            return Ok(Conformance::of_cli(table.build(name, &self.source)?).live(live));
-        }
-        let own = self.model().and_then(ModelTable::name);
-        let profile = name.filter(|&name| self.file.models.contains_key(name) || own != Some(name));
-        self.model_table(profile)?.conformance(&self.source, live)
-    }
-
-    fn model_table(&self, profile: Option<&str>) -> Result<&ModelTable, ConfigError> {
-        let Some(name) = profile else {
-            let missing = || {
-                self.source
-                    .error("there is no [model] table, and a run needs one")
-            };
-            return self.model().ok_or_else(missing);
-        };
-        self.file.models.get(name).ok_or_else(|| {
-            let known: Vec<_> = self.profiles().map(|(name, _)| name).collect();
-            self.source.error(match known.as_slice() {
-                [] => format!("there is no [models.{name}] table"),
-                _ => format!(
-                    "there is no [models.{name}] table, only {}",
-                    known.join(", ")
-                ),
-            })
-        })
-    }
-
-    /// What `[model]` costs, if that is known.
-    pub(crate) fn price(&self) -> Result<Option<Price>, ConfigError> {
-        self.model()
-            .map_or(Ok(None), |model| model.price(&self.source))
     }
 
     pub(crate) fn agent_id(&self) -> AgentId {

@@ -1,7 +1,7 @@
 //! `[context]`, and the profiles that `subagents` in `[agent]` names.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{ io};
 
 use serde::Deserialize;
 use stepgate_agent::{ContextBudget, ModelAgent, Profile, ProfileError, Roster, Team};
@@ -10,6 +10,7 @@ use toml::Spanned;
 use super::crew::Cast;
 use super::source::Source;
 use super::{Config, ConfigError};
+use crate::listing::files_at;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
@@ -91,19 +92,7 @@ impl Config {
 }
 
 fn markdown_files(place: &Path) -> io::Result<Vec<PathBuf>> {
-    if !place.metadata()?.is_dir() {
-        return Ok(vec![place.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in fs::read_dir(place)? {
-        let entry = entry?;
-        // Editors and macOS leave hidden files with the same ending.
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if name.ends_with(".md") && !name.starts_with('.') && name != "readme.md" {
-            files.push(entry.path());
-        }
-    }
-    files.sort();
+    let files = files_at(place, ".md")?;
     match files.is_empty() {
         true => Err(io::Error::other("it holds no .md file")),
         false => Ok(files),

@@ -53,6 +53,9 @@ pub(super) fn plainly(message: &str) -> String {
     {
         return plainly(&format!("found text, expected {wanted}"));
     }
+    if message.starts_with("invalid type: integer ") && message.ends_with("expected a string") {
+        return "found a number, expected a string".to_owned();
+    }
     let reword = |message: String, (jargon, words): &(&str, &str)| message.replace(jargon, words);
     unknown_key(message).unwrap_or_else(|| JARGON.iter().fold(message.to_owned(), reword))
 }

@@ -121,6 +121,8 @@ fn a_key_that_was_pasted_into_the_file_is_not_repeated() {
     ] {
         assert!(!check(&format!("{MODEL}{setting}"), 5, cause).contains("secret"));
     }
+    let pin = "[notify]\nenv = { PIN = 31415926 }";
+    assert!(!check(pin, 2, "found a number").contains("31415926"));
 }
 
 #[test]

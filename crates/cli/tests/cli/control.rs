@@ -221,6 +221,12 @@ fn a_command_that_changes_a_run_takes_a_prefix_only_of_a_generated_id() {
         "queued"
     );
 
+    let key = "0123456789abcdef01234567";
+    project
+        .run(&format!("run --detach --id {key}-10 goal"))
+        .exits(0);
+    project.run(&format!("cancel {key}-1")).exits(1);
+
     let id = project.run("run --detach --json goal").json()["id"].take();
     project
         .run(&format!("cancel {:.8}", id.as_str().unwrap()))

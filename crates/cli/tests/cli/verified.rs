@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Process, Project, call, say};
+use crate::support::{Process, Project, Terminal, call, say};
 
 const SENT: &str = "[[check]]\nname = 'sent'\ncommand = ['test', '-s', 'outbox']\n";
 
@@ -178,6 +178,9 @@ fn neither_a_tool_nor_a_check_can_use_a_persons_controls() {
                 .exits(1)
                 .tells("cannot decide an approval or control a run");
         }
+        Terminal::open(project.command("approvals --watch").env(mark, "x"))
+            .expect("cannot decide an approval")
+            .exits(1);
     }
     assert_eq!(project.show()["status"], "waiting");
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use stepgate_core::{AfterRejection, ApprovalView, Digest, Output, Resolution, RunId, RunSummary};
 
 use super::runs::Limit;
-use super::table::Nothing;
+use super::table::{Nothing, Root};
 use crate::body::{Params, Sent};
 use crate::desk::{AtApproval, AtRun, Control, Decision, Desk, Verdict};
 use crate::problem::{Code, Problem, Result};
@@ -40,7 +40,7 @@ pub(super) struct ApprovalPage {
 
 pub(super) async fn list_approvals(
     desk: Desk,
-    _: Nothing,
+    _: Root,
     Params(range): Params<ApprovalRange>,
 ) -> Result<Json<ApprovalPage>> {
     let page = desk.asking(None, range.after, range.limit.0).await?;

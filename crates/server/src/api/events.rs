@@ -14,7 +14,7 @@ use stepgate_core::journal::EventView;
 use stepgate_core::store::{Cursor, Page, Record};
 
 use super::runs::Limit;
-use super::table::{Events, Input, Nothing};
+use super::table::{Events, Input,  Root};
 use crate::body::Params;
 use crate::desk::{AtRun, Desk, Feed, Vigil};
 use crate::problem::{Code, Problem, Result};
@@ -160,7 +160,7 @@ impl Source for OneRun {
     }
 }
 
-pub(super) async fn follow_all(desk: Desk, _: Nothing, resume: Resume) -> Result<Events> {
+pub(super) async fn follow_all(desk: Desk, _: Root, resume: Resume) -> Result<Events> {
     let cursor = resume.after.map(|id| match id.as_str() {
         BEGINNING => Cursor::default(),
         _ => Cursor::new(id),

@@ -11,7 +11,7 @@ use stepgate_core::{
 };
 
 use super::decisions::Ignored;
-use super::table::{Created, Nothing};
+use super::table::{Created, Nothing, Root};
 use crate::Identity;
 use crate::body::{Params, Sent};
 use crate::desk::{AtRun, Chain, Control, Desk, label};
@@ -44,7 +44,7 @@ impl TryFrom<usize> for Limit {
     }
 }
 
-pub(super) async fn me(desk: Desk, _: Nothing, _: Params<Nothing>) -> Result<Json<Identity>> {
+pub(super) async fn me(desk: Desk, _: Root, _: Params<Nothing>) -> Result<Json<Identity>> {
     Ok(Json(desk.identity().clone()))
 }
 
@@ -79,7 +79,7 @@ pub(super) struct RunPage {
 
 pub(super) async fn list_runs(
     desk: Desk,
-    _: Nothing,
+    _: Root,
     Params(filters): Params<Filters>,
 ) -> Result<Json<RunPage>> {
     let (mut query, Limit(limit)) = (RunQuery::default(), filters.limit);
@@ -118,11 +118,7 @@ pub(super) struct StartRun {
     context: Option<stepgate_core::Json>,
 }
 
-pub(super) async fn start_run(
-    desk: Desk,
-    _: Nothing,
-    Sent(run): Sent<StartRun>,
-) -> Result<Created> {
+pub(super) async fn start_run(desk: Desk, _: Root, Sent(run): Sent<StartRun>) -> Result<Created> {
     desk.start(&run.goal, run.id, run.labels, run.context)
         .await
         .map(Created)

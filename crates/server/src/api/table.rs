@@ -27,6 +27,10 @@ use crate::webhook::{self, Notice};
 #[serde(deny_unknown_fields)]
 pub(super) struct Nothing {}
 
+/// A path with no parameters of ours. A router that it is nested in may have its own.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(super) struct Root {}
+
 /// What a handler takes beside its path. This also settles its method.
 pub(super) trait Input: FromRequest<Shared, Rejection = Problem> + Send + 'static {
     const METHOD: (&str, MethodFilter);

@@ -93,6 +93,7 @@ pub(crate) async fn receive(
     Place(at): Place<AtSigner>,
     request: Request,
 ) -> Result<Json<RunSummary>> {
+    body::refuse_query(request.uri())?;
     let (parts, body) = request.into_parts();
     let body = body::read(body, shared.max_body).await?;
     let refused = |why| Code::Unauthenticated.because(why);

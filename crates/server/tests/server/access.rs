@@ -241,3 +241,14 @@ async fn a_token_that_is_short_or_shared_admits_nobody() {
         .operator(other(), Digest::of(token("viewer").as_bytes()));
     assert!(matches!(shared.build().await, Err(Error::Invalid(_))));
 }
+
+#[tokio::test]
+async fn the_api_works_under_a_path_that_has_a_parameter_of_its_own() {
+    let w = World::new().await;
+    w.waiting("r").await;
+    let mut caller = w.caller("viewer").await;
+    caller.router = Router::new().nest("/{region}", caller.router);
+    for route in ["me", "runs", "approvals", "runs/r"] {
+        caller.page(&format!("/eu/api/v1/{route}")).await.ok();
+    }
+}

@@ -176,6 +176,8 @@ async fn a_run_is_started_once_and_then_steered_paused_resumed_and_cancelled() {
         .ok();
     let mistaken = api.post("runs/r/cancel", &json!({"dry_run": true})).await;
     mistaken.refused(400, "invalid");
+    let mistaken = api.post("runs/r/cancel?dry_run=true", &json!({})).await;
+    mistaken.refused(400, "invalid");
     for (verb, status) in [
         ("pause", "paused"),
         ("resume", "queued"),

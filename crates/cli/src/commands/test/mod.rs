@@ -4,8 +4,7 @@ mod verdict;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::{ PathBuf};
 
 use clap::Args;
 use futures_util::{StreamExt, stream};
@@ -17,6 +16,7 @@ use super::review::Panel;
 use crate::config::Scenario;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
+use crate::listing::files_at;
 use crate::terminal::{self, Line, Signals, Tone, table};
 use verdict::{Mode, Verdict};
 
@@ -102,7 +102,7 @@ impl Test {
                 ));
                 failure.with_help("write one there as NAME.toml, or name a file or a folder")
             };
-            let found = toml_files(place).map_err(|error| none(error.to_string()))?;
+            let found = files_at(place, ".toml").map_err(|error| none(error.to_string()))?;
             if found.is_empty() {
                 return Err(none("it holds no .toml file".into()));
             }
@@ -129,22 +129,6 @@ impl Test {
         files.retain(|name, _| self.only.is_empty() || self.only.contains(name));
         Ok(files)
     }
-}
-
-fn toml_files(place: &Path) -> io::Result<Vec<PathBuf>> {
-    if !place.metadata()?.is_dir() {
-        return Ok(vec![place.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in fs::read_dir(place)? {
-        let entry = entry?;
-        // Editors and macOS leave hidden files with the same ending.
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if name.ends_with(".toml") && !name.starts_with('.') {
-            files.push(entry.path());
-        }
-    }
-    Ok(files)
 }
 
 fn list(headings: Vec<&Heading>, context: &Context) -> Result<Exit> {

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 use super::flags::address;
-use crate::config::{Config, Purpose};
+use crate::config::{ Purpose};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
 use crate::notify::Notifier;
@@ -45,7 +45,7 @@ pub(super) struct Work {
 impl Work {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let config = context.config()?;
-        let name = own_agent(&config)?;
+        let name = config.agent_id().name;
         let database = context.database(Some(&config))?;
         let (plan, crew) = (
             config.gate(&database)?,
@@ -112,16 +112,6 @@ impl Work {
         bound
             .map(Some)
             .map_err(|error| Failure::error(format!("cannot listen on {address}: {error}")))
-    }
-}
-
-/// A worker would run the calls that a proxy keeps for its host to collect.
-fn own_agent(config: &Config) -> Result<String> {
-    match config.agent_id().name {
-        name if name == stepgate_proxy::AGENT => Err(Failure::usage(format!(
-            "the agent's name {name:?} is that of a proxy's runs: give it another"
-        ))),
-        name => Ok(name),
     }
 }
 
