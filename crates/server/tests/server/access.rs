@@ -247,8 +247,8 @@ async fn the_api_works_under_a_path_that_has_a_parameter_of_its_own() {
     let w = World::new().await;
     w.waiting("r").await;
     let mut caller = w.caller("viewer").await;
-    caller.router = Router::new().nest("/{region}", caller.router);
+    caller.router = Router::new().nest("/in/{region}", caller.router);
     for route in ["me", "runs", "approvals", "runs/r"] {
-        caller.page(&format!("/eu/api/v1/{route}")).await.ok();
+        caller.page(&format!("/in/eu/api/v1/{route}")).await.ok();
     }
 }
