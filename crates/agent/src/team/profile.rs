@@ -177,7 +177,9 @@ fn split(markdown: &str) -> Result<(String, String), ProfileError> {
     let rest = &lines[open + 1..];
     let close = rest.iter().position(is_fence);
     let close = close.ok_or_else(|| fault(open + 1, "no line of `---` ends the front matter"))?;
-    let yaml = "\n".repeat(open + 1) + &rest[..close].join("\n") + "\n";
+    // Text from a web page has no-break spaces, which YAML takes for letters.
+    let front = rest[..close].join("\n").replace('\u{a0}', " ");
+    let yaml = "\n".repeat(open + 1) + &front + "\n";
     Ok((yaml, rest[close + 1..].join("\n").trim().to_owned()))
 }
 

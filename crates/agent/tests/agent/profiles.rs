@@ -24,6 +24,7 @@ fn tools(text: &str) -> String {
 fn a_profile_reads_alike_however_it_is_saved() {
     for text in [
         PROFILE.to_owned(),
+        PROFILE.replace(' ', "\u{a0}"),
         format!("\u{feff}\r\n{}", PROFILE.replace('\n', " \r\n")),
         PROFILE.replace("[look, \"w*\"]", "look, w*"),
         PROFILE.replace("[look, \"w*\"]", "\n  - look\n  - w*  # all of them"),

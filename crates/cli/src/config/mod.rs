@@ -33,7 +33,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use stepgate_core::model::{  RetryPolicy};
+use stepgate_core::model::RetryPolicy;
 use stepgate_core::{
     AgentId, AuditKey, GateBuilder, Limits, NewRun, RunId, Secrets, ToolSet, ToolSpec,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stepgate_conformance::Conformance;
 use stepgate_core::model::{Model, Price};
 
-use super::{Config, ConfigError,  ModelTable, Purpose};
+use super::{Config, ConfigError, ModelTable, Purpose};
 
 impl Config {
     pub(crate) fn model(&self) -> Option<&ModelTable> {

@@ -1,7 +1,7 @@
 //! `[context]`, and the profiles that `subagents` in `[agent]` names.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{ io};
 
 use serde::Deserialize;
 use stepgate_agent::{ContextBudget, ModelAgent, Profile, ProfileError, Roster, Team};

@@ -14,7 +14,7 @@ use stepgate_core::journal::EventView;
 use stepgate_core::store::{Cursor, Page, Record};
 
 use super::runs::Limit;
-use super::table::{Events, Input,  Root};
+use super::table::{Events, Input, Root};
 use crate::body::Params;
 use crate::desk::{AtRun, Desk, Feed, Vigil};
 use crate::problem::{Code, Problem, Result};

@@ -4,7 +4,7 @@ mod verdict;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::path::{ PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use futures_util::{StreamExt, stream};

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 use super::flags::address;
-use crate::config::{ Purpose};
+use crate::config::Purpose;
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
 use crate::notify::Notifier;
