@@ -30,6 +30,9 @@ async fn main() -> Result<(), BoxError> {
     let driver = Driver::new(gate.clone(), ModelAgent::new(Ollama::new("qwen3:8b")));
 
     let run = driver.start("Refund order A17").await?;
+    if let Some(why) = run.detail() {
+        return Err(why.into()); // it has paused or failed, as when the model is down
+    }
     println!("the run is {}", run.status());
 
     for approval in run.pending_approvals() {
