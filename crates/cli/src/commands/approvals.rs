@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use clap::Args;
+use stepgate_core::store::StoreError;
 use stepgate_core::{ApprovalView, Digest, Error, Reader, RunId, Timestamp};
 
 use super::flags::{Actor, Paging};
@@ -28,6 +29,9 @@ pub(super) struct Approvals {
 
 impl Approvals {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if self.watch && self.run.is_none() {
+            await_database(context).await?;
+        }
         match Keyboard::attached() {
             Some(keyboard) if self.watch && !context.json => self.attend(context, keyboard).await?,
             _ if self.watch => self.follow(context).await?,
@@ -124,6 +128,25 @@ impl Approvals {
             seen: HashSet::new(),
         })
     }
+}
+
+/// A config's database is made by its first run or proxy, and a watcher may well be there before.
+async fn await_database(context: &Context) -> Result<()> {
+    let Some(config) = context.config_if_any()? else {
+        return Ok(());
+    };
+    let mut has_said = false;
+    while let Err(missing @ StoreError::Missing(_)) =
+        context.database(Some(&config))?.open_read_only().await
+    {
+        if !std::mem::replace(&mut has_said, true) {
+            terminal::remark(format!(
+                "So far {missing}. Waiting for a run or a proxy to make it."
+            ));
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
 }
 
 /// The pending approvals, each given out once.

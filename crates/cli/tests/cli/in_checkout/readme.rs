@@ -189,9 +189,11 @@ fn a_hosts_server_is_put_behind_the_proxy() {
         .answer("Class?", "r")
         .answer("Class?", "s")
         .exits(0);
+    let mut person = Terminal::open(&project.command(&watch));
+    person.expect("Waiting for a run or a proxy");
     let mut host = Host::of(&project);
     let call = host.begin("s_pay", &json!({"amount": 40}));
-    let mut person = Terminal::open(&project.command(&watch));
+
     person.answer("Approve s_pay?", "y");
     upstream.await_calls(1);
     assert_ne!(host.result(call)["isError"], true);
