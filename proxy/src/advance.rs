@@ -5,7 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
-use stepgate_core::{Attach, Driver, Error, NewRun, Run, RunId};
+use stepgate_core::{Driver, Error, NewRun, Run, RunId};
 use stepgate_mcp::{Notice, Watch};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval_at, timeout};
@@ -91,11 +91,7 @@ impl Proxy {
             }
             let driver = Driver::new(self.gate().clone(), Closer(Some(request.decision())));
             driver
-                .drive(
-                    self.gate()
-                        .attach(Attach::to(id).agent(request::agent()))
-                        .await?,
-                )
+                .drive(self.gate().attach(request::own_run(id)).await?)
                 .await
         };
         let stopped = self

@@ -3,7 +3,7 @@
 use futures_util::future::try_join;
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    ApprovalView, Attach, Error, Need, Run, RunId, RunStatus, RunSummary, Timestamp, Tool,
+    ApprovalView, Error, Need, Run, RunId, RunStatus, RunSummary, Timestamp, Tool,
 };
 use stepgate_mcp::McpTool;
 
@@ -147,10 +147,7 @@ impl Proxy {
     /// Takes a run over, and starts nothing: only a host that asks makes a call run.
     async fn tidy(&self, id: &RunId) -> Result<(), Error> {
         let tidied = async {
-            let session = self
-                .gate()
-                .attach(Attach::to(id).agent(request::agent()))
-                .await?;
+            let session = self.gate().attach(request::own_run(id)).await?;
             let run = session.run().await?;
             match Stage::of(&run, Timestamp::now()) {
                 Stage::Ran | Stage::Rejected | Stage::Void => self.0.driver.drive(session).await,

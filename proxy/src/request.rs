@@ -6,8 +6,8 @@
 use serde_json::json;
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    Agent, AgentError, AgentId, AgentInput, CallStatus, Decision, Digest, Error, Json, NewRun,
-    ProposedCall, Reader, RunId, RunSummary, async_trait,
+    Agent, AgentError, AgentId, AgentInput, Attach, CallStatus, Decision, Digest, Error, Json,
+    NewRun, ProposedCall, Reader, RunId, RunSummary, async_trait,
 };
 
 use crate::AGENT;
@@ -83,8 +83,12 @@ pub(crate) fn run_id(key: &str, number: u64) -> Result<RunId, stepgate_core::Inv
     RunId::new(format!("{key}-{number}"))
 }
 
-/// Anybody can give a run a label, so a run is a proxy's only if it also has this agent.
-pub(crate) fn agent() -> AgentId {
+/// Anybody can give a run a label, so a run is a proxy's only if it also has the proxy's agent.
+pub(crate) fn own_run(id: &RunId) -> Attach {
+    Attach::to(id).agent(agent())
+}
+
+fn agent() -> AgentId {
     AgentId::new(AGENT, "1")
 }
 

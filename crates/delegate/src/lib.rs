@@ -47,7 +47,6 @@ mod builder;
 mod cli;
 #[cfg(feature = "conformance")]
 mod conformance;
-
 mod delegate;
 mod detect;
 mod error;

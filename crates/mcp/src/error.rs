@@ -78,6 +78,7 @@ impl ServerError {
             .as_ref()
             .is_some_and(|error| BEFORE_ANY_WORK.contains(&error.code))
     }
+
     pub(crate) fn of_stated(error: ErrorData) -> Self {
         let message = format!("error {}: {}", error.code.0, error.message);
         Self {

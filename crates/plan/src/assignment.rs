@@ -84,12 +84,12 @@ impl Assignment {
     /// Runs the checks of the task's slice, or if that has none of the operator's, every command.
     pub async fn check(self, call: &Invocation) -> io::Result<Checked> {
         let occasion = Occasion::of(call);
-        let round = Round::run_masking(
-            self.hidden.clone(),
+        let round = Round::run(
             &self.verifier,
             &self.record,
             &self.checks,
             occasion,
+            &self.hidden,
         )
         .await?;
         let mut after = self.record.clone();

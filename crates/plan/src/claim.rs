@@ -5,6 +5,7 @@ use stepgate_core::{
     AgentInput, ApprovalStatus, BoxError, CompletionCheck, Json, Note, Review, Run, Step, Verdict,
     async_trait,
 };
+use stepgate_process::Credentials;
 
 use crate::check::{Occasion, Round, tampering};
 use crate::record::{self, Record};
@@ -121,7 +122,8 @@ impl Verifier {
         }
         let seen = stale.iter().filter(|it| it.call.is_some());
         let seen = seen.map(|evidence| evidence.check.clone()).collect();
-        Ok((Round::run(self, record, &names, occasion).await?, seen))
+        let round = Round::run(self, record, &names, occasion, &Credentials::default()).await?;
+        Ok((round, seen))
     }
 
     /// Stops at the first that says no. What a judge has passed of this very claim is not asked again.

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use stepgate_core::{
     Effect, FnTool, Invocation, Output, Recovery, Reply, ToolError, tool_with_invocation,
 };
+use stepgate_process::Credentials;
 
 use crate::check::{Occasion, Round};
 use crate::plan::{Outline, Rewrite, refuse, unknown};
@@ -249,7 +250,14 @@ impl Desk {
 
     async fn check(&mut self, names: &[String]) -> Result<Round, Refused> {
         let occasion = Occasion::of(&self.call);
-        let round = Round::run(&self.verifier, &self.record, names, occasion).await;
+        let round = Round::run(
+            &self.verifier,
+            &self.record,
+            names,
+            occasion,
+            &Credentials::default(),
+        )
+        .await;
         let round = round.map_err(|error| Refused(format!("No check was run: {error}")))?;
         round.enter(&mut self.record, occasion);
         Ok(round)

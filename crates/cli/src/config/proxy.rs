@@ -20,7 +20,6 @@ pub(super) struct ProxyTable {
     hold: Option<SpanOrZero>,
     repeat_window: Option<SpanOrZero>,
     max_pending: Option<NonZeroUsize>,
-
     token_env: Option<Spanned<Variable>>,
 }
 
@@ -37,7 +36,6 @@ impl Config {
     /// A proxy on `gate`, with every setting but its servers.
     pub(super) fn proxy(&self, gate: GateBuilder) -> ProxyBuilder {
         let table = &self.file.proxy;
-
         let usual = table
             .repeat_window
             .map_or_else(Repeats::default, |window| Repeats::within(window.0));

@@ -89,10 +89,7 @@ fn open_calls_are_judged_on_the_configs_window_of_their_scope() {
     let rule = "[[policy.rule]]\nname = 'cut'\ntool = 'refund'\nwhen = 'run.history_is_cut'\noutcome = 'deny'";
     let look = |order| call("lookup", json!({"order": order}));
     let project = Project::scripted(&[look(1), look(2), refund(40)]).with("agent.scope = 'shop'");
-    project.write(
-        "stepgate.toml",
-        format!("{}\n{rule}", project.read("stepgate.toml")),
-    );
+    project.append(rule);
     project.start_waiting();
     project.run("check --against-open").exits(0);
 

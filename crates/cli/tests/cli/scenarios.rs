@@ -333,10 +333,7 @@ fn its_folders_are_private_and_an_interrupted_test_removes_them() {
 fn a_scenario_runs_in_the_configs_scope() {
     let rule = "[[policy.rule]]\nname = 'shop'\ntool = 'refund'\nwhen = 'run.scope == \"shop\"'\noutcome = 'abort'";
     let project = Project::refunding().with("agent.scope = 'shop'");
-    project.write(
-        "stepgate.toml",
-        format!("{}\n{rule}", project.read("stepgate.toml")),
-    );
+    project.append(rule);
     project.write(
         "scenarios/a.toml",
         "goal = 'Refund'\n[expect]\nstatus = 'failed'\nreason = 'policy_abort'",

@@ -9,10 +9,7 @@ fn team(count: usize, tables: &str) -> Project {
     let spawn = json!({"tool": "spawn_agent", "args": {"agent": "payer", "task": "Refund it."}});
     let project = Project::scripted(&[json!({"calls": vec![spawn; count]}), say("All paid.")]);
     let own = "[agent]\nsubagents = 'agents'\n[models.small]\nprovider = 'scripted'\nscript = 'payer.toml'";
-    project.write(
-        "stepgate.toml",
-        format!("{}\n{own}\n{tables}", project.read("stepgate.toml")),
-    );
+    project.append(&format!("{own}\n{tables}"));
     project.write(
         "agents/payer.md",
         "---\nname: payer\nmodel: small\ntools: refund\n---\nYou pay.",

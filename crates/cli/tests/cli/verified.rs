@@ -8,10 +8,7 @@ const SENT: &str = "[[check]]\nname = 'sent'\ncommand = ['test', '-s', 'outbox']
 
 fn with_tables(replies: &[Value], tables: &str) -> Project {
     let project = Project::scripted(replies);
-    project.write(
-        "stepgate.toml",
-        format!("{}\n{tables}", project.read("stepgate.toml")),
-    );
+    project.append(tables);
     project
 }
 

@@ -80,17 +80,11 @@ impl Reader {
     /// All of a run's goal, of which a summary has only the start.
     pub async fn goal(&self, run: &RunSummary) -> Result<String, Error> {
         let first = self.ledger.store.read(&run.id, 1, 1).await?;
-        Ok(
-            match first
-                .iter()
-                .flat_map(Entry::decode)
-                .next()
-                .map(|entry| entry.event)
-            {
-                Some(Event::RunStarted(started)) => started.goal.to_string(),
-                _ => run.goal.clone(),
-            },
-        )
+        let first = first.first().and_then(|record| Entry::decode(record).ok());
+        Ok(match first.map(|entry| entry.event) {
+            Some(Event::RunStarted(started)) => started.goal.to_string(),
+            _ => run.goal.clone(),
+        })
     }
 
     /// The children that a run waits for, and theirs in turn, each after its parent.

@@ -59,28 +59,17 @@ pub(crate) struct Round {
     pub(crate) tampered: Vec<String>,
     /// The workspace as the last check left it.
     pub(crate) workspace: Option<Digest>,
-    /// What is masked beside each check's own credentials.
-    pub(crate) hidden: Credentials,
 }
 
 impl Round {
     /// Runs those of `names` that are commands. The agent's go first, so that nothing of its choosing
-    /// runs between the operator's and the hash.
+    /// runs between the operator's and the hash. `hidden` is masked beside each check's own credentials.
     pub(crate) async fn run(
         verifier: &Verifier,
         record: &Record,
         names: &[String],
         occasion: Occasion<'_>,
-    ) -> io::Result<Self> {
-        Self::run_masking(Credentials::default(), verifier, record, names, occasion).await
-    }
-
-    pub(crate) async fn run_masking(
-        hidden: Credentials,
-        verifier: &Verifier,
-        record: &Record,
-        names: &[String],
-        occasion: Occasion<'_>,
+        hidden: &Credentials,
     ) -> io::Result<Self> {
         let added = (record.added.iter())
             .filter(|(name, _)| verifier.checks().iter().all(|own| own.name != **name))
@@ -92,11 +81,12 @@ impl Round {
         let workspace = verifier.workspace();
         let mut round = Self {
             tampered: tampering(workspace, record, occasion.run).await?,
-            hidden,
             ..Self::default()
         };
         for check in &checks {
-            round.add(check, workspace, record, occasion).await?;
+            round
+                .add(check, workspace, record, occasion, hidden)
+                .await?;
         }
         // A pass says nothing of what a later check wrote. One more run settles a formatter or a
         // generator, and only what the operator's checks write in that is taken on trust.
@@ -106,14 +96,16 @@ impl Round {
         {
             let own = round.evidence.iter().find(|it| it.check == check.name);
             if round.passed() && own.map(|it| it.workspace) != round.workspace {
-                round.add(check, workspace, record, occasion).await?;
+                round
+                    .add(check, workspace, record, occasion, hidden)
+                    .await?;
             }
         }
         for evidence in &mut round.evidence {
             evidence.workspace = round.workspace.unwrap_or(evidence.workspace);
         }
         for file in &mut round.tampered {
-            *file = round.hidden.mask(file);
+            *file = hidden.mask(file);
         }
         Ok(round)
     }
@@ -126,11 +118,12 @@ impl Round {
         workspace: &Workspace,
         record: &Record,
         occasion: Occasion<'_>,
+        hidden: &Credentials,
     ) -> io::Result<()> {
         if !self.tampered.is_empty() {
             return Ok(());
         }
-        let found = check.run(workspace.root(), &self.hidden).await;
+        let found = check.run(workspace.root(), hidden).await;
         self.tampered = tampering(workspace, record, occasion.run).await?;
         self.evidence
             .retain(|it| it.check != check.name && self.tampered.is_empty());

@@ -134,18 +134,23 @@ async fn no_check_counts_while_a_protected_file_differs() {
     }
 }
 
+/// Starts the run, and leaves it queued for whatever config comes next.
+async fn begin_under_the_usual_checks(bench: &Bench) {
+    bench.run(bench.verifier(), &[]).await;
+    bench
+        .operator()
+        .reply(&id(), "Finish.", "lead")
+        .await
+        .unwrap();
+}
+
 #[tokio::test]
 async fn a_check_that_the_config_has_lost_or_changed_puts_the_claim_to_a_person() {
     let rigged = Check::command("tests", ["true"]);
     for later in [None, Some(rigged), Some(tests().env("GREP_COLORS", ""))] {
         let bench = Bench::new().await;
         bench.write("work", "good");
-        bench.run(bench.verifier(), &[]).await;
-        bench
-            .operator()
-            .reply(&id(), "Finish.", "lead")
-            .await
-            .unwrap();
+        begin_under_the_usual_checks(&bench).await;
 
         let weaker = later
             .into_iter()
@@ -195,12 +200,7 @@ fn parts_that_do_not_fit_are_refused() {
 async fn a_workspace_that_the_config_has_moved_puts_the_claim_to_a_person() {
     let (bench, elsewhere) = (Bench::new().await, Bench::new().await);
     elsewhere.write("work", "good");
-    bench.run(bench.verifier(), &[]).await;
-    bench
-        .operator()
-        .reply(&id(), "Finish.", "lead")
-        .await
-        .unwrap();
+    begin_under_the_usual_checks(&bench).await;
     let run = bench.run(elsewhere.verifier(), &[done(), done()]).await;
     assert_eq!(pending(&run), ["completion"]);
 }

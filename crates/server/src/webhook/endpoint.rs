@@ -27,7 +27,6 @@ pub struct Endpoint {
     client: Client,
     topics: Option<Vec<Topic>>,
     labels: BTreeMap<String, String>,
-    retries: Vec<Duration>,
 }
 
 impl Endpoint {
@@ -57,7 +56,6 @@ impl Endpoint {
             secret,
             topics: None,
             labels: BTreeMap::new(),
-            retries: RETRY_SECONDS.map(Duration::from_secs).into(),
         })
     }
 
@@ -91,11 +89,11 @@ impl Endpoint {
     }
 
     pub(super) fn wait_after(&self, attempts: usize) -> Duration {
-        self.retries
-            .iter()
+        RETRY_SECONDS
+            .map(Duration::from_secs)
+            .into_iter()
             .take(attempts)
             .next_back()
-            .copied()
             .unwrap_or_default()
     }
 

@@ -81,9 +81,9 @@ impl Pin {
         }
         match context.json {
             true => terminal::print_json(&json!({
-            "dry_run": self.dry_run,
-            "servers": Vec::from_iter(all.iter().map(Pinned::to_json)),
-            "failed": failed,
+                "dry_run": self.dry_run,
+                "servers": Vec::from_iter(all.iter().map(Pinned::to_json)),
+                "failed": failed,
             }))?,
             false => terminal::print(all.iter().flat_map(|pinned| pinned.lines(&self)))?,
         };

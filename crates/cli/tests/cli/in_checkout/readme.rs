@@ -157,8 +157,7 @@ fn a_new_folder_gets_an_agent_a_rule_a_check_and_a_console() {
     note();
     project.run(&list).exits(0).prints("completed");
 
-    let config = project.read("stepgate.toml") + &section.block("toml");
-    project.write("stepgate.toml", config);
+    project.append(&section.block("toml"));
     project
         .run("check")
         .exits(0)

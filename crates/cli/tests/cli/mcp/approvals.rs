@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NO_HOLD, append, decide, proxied, proxied_by};
+use super::{NO_HOLD, decide, proxied, proxied_by};
 use crate::support::{Host, Upstream, eventually, text};
 
 #[test]
@@ -20,7 +20,7 @@ fn a_call_that_is_approved_while_it_is_held_runs_at_once_and_holds_up_no_other()
 #[test]
 fn a_pending_call_is_collected_once_by_the_identical_call_even_after_a_restart() {
     let (upstream, project) = proxied(NO_HOLD);
-    append(&project, "[notify]\ncommand = ['sh', '-c', 'cat >>told']");
+    project.append("[notify]\ncommand = ['sh', '-c', 'cat >>told']");
     let (mut host, args) = (Host::of(&project), json!({"amount": 40, "account": "A"}));
     let first = host.expect("s_pay", &args, "PENDING_APPROVAL");
     assert_eq!(
@@ -79,7 +79,7 @@ fn a_refusal_or_an_expiry_stands_without_anybody_being_asked_again() {
         decide(&project, command);
         (0..2).for_each(|_| assert!(host.expect("s_pay", &args, "REJECTED").contains("Not now.")));
     }
-    append(&project, "[limits]\napproval_ttl = '1s'");
+    project.append("[limits]\napproval_ttl = '1s'");
     project.edit("stepgate.toml", NO_HOLD, "hold = '10m'");
     let mut host = Host::of(&project);
     (0..2).for_each(|_| drop(host.expect("s_pay", &json!({"amount": 3}), "EXPIRED")));
@@ -94,7 +94,7 @@ fn a_refusal_or_an_expiry_stands_without_anybody_being_asked_again() {
 #[test]
 fn a_call_that_no_host_asks_about_expires_though_an_older_one_is_damaged() {
     let (_upstream, project) = proxied(NO_HOLD);
-    append(&project, "[limits]\napproval_ttl = '2s'");
+    project.append("[limits]\napproval_ttl = '2s'");
     let mut host = Host::of(&project);
     for amount in [1, 2] {
         host.expect("s_pay", &json!({"amount": amount}), "PENDING_APPROVAL");
@@ -188,9 +188,7 @@ fn a_host_with_the_tasks_extension_gets_a_task_that_outlives_the_proxy() {
 #[test]
 fn rules_see_the_calls_and_results_of_other_proxies() {
     let (_upstream, project) = proxied("");
-    append(
-        &project,
-        r#"
+    project.append(r#"
         [[policy.rule]]
         name = "cap"
         tool = "s_write"
@@ -223,7 +221,7 @@ fn twins_that_are_held_together_get_one_approval_and_its_one_result() {
     for (effect, is_error) in [("remote_mutation", true), ("read_only", false)] {
         let (upstream, project) = proxied("hold = '10m'");
         project.edit("stepgate.toml", "'remote_mutation'", &format!("'{effect}'"));
-        append(&project, "[policy]\nread_only = 'require_approval'");
+        project.append("[policy]\nread_only = 'require_approval'");
         let args =
             json!({"result": {"content": [{"type": "text", "text": "once"}], "isError": is_error}});
         let mut host = Host::of(&project);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{NO_HOLD, append, decide, proxied, proxied_by, set};
+use super::{NO_HOLD, decide, proxied, proxied_by, set};
 use crate::support::{Host, Project, Provider, Upstream, call, say};
 
 fn names(tools: &Value) -> Vec<&str> {
@@ -107,14 +107,14 @@ fn names_are_stable_distinct_and_fit_for_every_provider() {
         .seen()
         .tools
         .extend(["a.b", "a_b", &long].map(Upstream::tool));
-    append(&project, &format!("[mcp.t]\n{}", upstream.url()));
+    project.append(&format!("[mcp.t]\n{}", upstream.url()));
     for entry in [
         "s.tools.'a.b'",
         "s.tools.a_b",
         "t.tools.a_b",
         &format!("s.tools.{long}"),
     ] {
-        append(&project, &format!("[mcp.{entry}]\neffect = 'read_only'"));
+        project.append(&format!("[mcp.{entry}]\neffect = 'read_only'"));
     }
     project.run("mcp pin").exits(0);
     let mut host = Host::of(&project);

@@ -33,13 +33,6 @@ fn decide(project: &Project, command: &str) {
         .exits(0);
 }
 
-fn append(project: &Project, tables: &str) {
-    project.write(
-        "stepgate.toml",
-        format!("{}\n{tables}", project.read("stepgate.toml")),
-    );
-}
-
 /// Adds keys to the entry of one of `s`'s tools.
 fn set(project: &Project, tool: &str, keys: &str) {
     let heading = format!("[mcp.s.tools.{tool}]");

@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 
 use serde_json::json;
 
-use super::{NO_HOLD, append, proxied, proxied_by};
+use super::{NO_HOLD, proxied, proxied_by};
 use crate::support::{Host, Process, Project, Terminal, Upstream};
 
 #[test]
@@ -155,7 +155,7 @@ fn a_server_whose_arguments_reach_the_config_is_refused() {
     let (_upstream, project) = proxied("");
     project.write("sandbox/a", "");
     std::os::unix::fs::symlink(project.path(""), project.path("link")).unwrap();
-    append(&project, "[mcp.fs]\ncommand = ['true', 'sandbox']");
+    project.append("[mcp.fs]\ncommand = ['true', 'sandbox']");
     let sound = project.read("stepgate.toml");
     project
         .run("check")
@@ -171,7 +171,7 @@ fn a_server_whose_arguments_reach_the_config_is_refused() {
             .exits(2)
             .tells("an argument of `fs` leads to");
     }
-    append(&project, "may_reach_config = true");
+    project.append("may_reach_config = true");
     project.run("proxy").exits(0);
 }
 
@@ -241,7 +241,7 @@ fn pin_lists_a_servers_tools_once_and_goes_on_past_one_that_cannot_start() {
     let project = proxied_by(&upstream, &upstream.command(logging), "");
     assert_eq!(project.read("asked").matches("tools/list").count(), 1);
 
-    append(&project, "[mcp.all]\ncommand = ['true', '/']");
+    project.append("[mcp.all]\ncommand = ['true', '/']");
     project
         .run("mcp pin")
         .exits(2)

@@ -101,6 +101,14 @@ impl Project {
         self
     }
 
+    /// Puts `tables` at the end of the config.
+    pub(crate) fn append(&self, tables: &str) {
+        self.write(
+            "stepgate.toml",
+            format!("{}\n{tables}", self.read("stepgate.toml")),
+        );
+    }
+
     /// Gives every command this variable.
     pub(crate) fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.variables.push((name, value.into()));
