@@ -56,6 +56,7 @@
 //!   [`Observer`], [`Interceptor`], [`Relay`], [`Reconciler`] and [`CompletionCheck`].
 
 mod agent;
+mod cap;
 mod error;
 mod gate;
 pub mod journal;
@@ -77,6 +78,7 @@ mod worker;
 pub use async_trait::async_trait;
 
 pub use agent::{Action, Agent, AgentError, AgentId, AgentInput, Decision, Origin, ProposedCall};
+pub use cap::{Amount, Cap, CapUse, Measure};
 pub use error::{BoxError, Damage, Error, Fault, InvalidInput, Refusal};
 pub use gate::{
     Attach, BeforeCall, BeforeModel, CompletionCheck, Driver, Gate, GateBuilder, Injection,
@@ -85,21 +87,21 @@ pub use gate::{
 };
 pub use journal::AuditKey;
 pub use json::{Json, JsonError};
-pub(crate) use ledger::ScopeHistory;
 pub use ledger::{Interrupt, Observer, ScopeCall};
 pub use limits::{Limits, OnStop, Period, ScopeBudget};
 pub use operator::{
-    AfterRejection, Answer, Audit, Difference, Imported, Mark, Operator, PastCall, Reader, Recheck,
-    Rechecked, Resolution, Ruling, Spared, StepPage, Transcript,
+    AfterRejection, Answer, Audit, Difference, Imported, Kept, Mark, Operator, PastCall, Reader,
+    Recheck, Rechecked, Resolution, Ruling, Spared, StepPage, Transcript,
 };
+pub(crate) use policy::ToolNames;
 pub use policy::{
-    Approvers, EffectPolicy, Outcome, Policy, PolicyInput, Shadow, Terms, Verdict, policy_fn,
+    Approvers, EffectPolicy, Fields, HistoryQuery, Lookups, Outcome, Policy, PolicyInput,
+    ScopeCalls, Shadow, Terms, Verdict, policy_fn,
 };
 pub use run::{
     Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Interruption, Need, Reason,
     Run, RunStatus, RunSummary, Step, StepView, Vote, WaitingFor,
 };
-pub(crate) use secret::EventMask;
 pub use secret::Secrets;
 pub use store::SqliteStore;
 pub use tool::{

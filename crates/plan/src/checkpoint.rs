@@ -5,8 +5,8 @@
 
 use serde_json::{Map, Value, json};
 use stepgate_core::{
-    ApprovalStatus, BoxError, CallStatus, Effect, Limits, Outcome, Policy, PolicyInput, Recovery,
-    Verdict,
+    ApprovalStatus, BoxError, CallStatus, Cap, Effect, HistoryQuery, Limits, Outcome, Policy,
+    PolicyInput, Recovery, Verdict,
 };
 
 use crate::plan::Rewrite;
@@ -101,6 +101,14 @@ impl<P: Policy> Policy for Checkpoints<P> {
 
     fn identity(&self) -> &str {
         self.policy.identity()
+    }
+
+    fn reads(&self) -> Vec<HistoryQuery> {
+        self.policy.reads()
+    }
+
+    fn caps(&self) -> Vec<Cap> {
+        self.policy.caps()
     }
 }
 

@@ -14,8 +14,10 @@ mod support;
 mod on_postgres {
     mod approvals;
     mod calls;
+    mod caps;
     mod children;
     mod clock;
+    mod history;
     mod leases;
     mod limits;
     mod metering;

@@ -9,12 +9,13 @@ use tokio::runtime::Handle;
 
 use super::relay::Direct;
 use super::{Controls, Gate, Keeper, Options};
-use crate::ledger::Ledger;
+use crate::cap::Capped;
+use crate::ledger::{Ledger, ScopeHistory};
 use crate::model::RetryPolicy;
 use crate::tool::{AppState, Toolbox};
 use crate::{
-    AuditKey, Clock, CompletionCheck, EffectPolicy, Error, Interceptor, InvalidInput, Limits,
-    Observer, OnStop, Policy, Reconciler, Relay, ScopeHistory, Tool,
+    AuditKey, Cap, Clock, CompletionCheck, EffectPolicy, Error, Interceptor, InvalidInput, Limits,
+    Observer, OnStop, Policy, Reconciler, Relay, ScopeBudget, Tool, ToolSpec,
 };
 
 type Wrapper = Box<dyn FnOnce(Arc<dyn Policy>) -> Arc<dyn Policy> + Send + Sync>;
@@ -26,6 +27,7 @@ pub struct GateBuilder {
     tools: Vec<Arc<dyn Tool>>,
     policy: Arc<dyn Policy>,
     wrappers: Vec<Wrapper>,
+    caps: Vec<Cap>,
     state: AppState,
     renew_on: Option<Handle>,
     options: Options,
@@ -38,10 +40,12 @@ impl GateBuilder {
             tools: Vec::new(),
             policy: Arc::new(EffectPolicy::default()),
             wrappers: Vec::new(),
+            caps: Vec::new(),
             state: AppState::new(),
             renew_on: None,
             options: Options {
                 limits: Limits::default(),
+                scope_budget: None,
                 retry: RetryPolicy::default(),
                 on_unavailable: OnStop::Pause,
                 lease_ttl: Duration::from_secs(30),
@@ -81,9 +85,23 @@ impl GateBuilder {
         self
     }
 
-    /// Sets the limits of new runs. A stored run keeps those that it has.
+    /// Adds a cap, which can only make the policy's verdicts stricter.
+    pub fn cap(mut self, cap: Cap) -> Self {
+        self.caps.push(cap);
+        self
+    }
+
+    /// Sets the limits of new runs. A stored run keeps those that it has, but is held to this scope
+    /// budget if it is lower than its own.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.options.limits = limits;
+        self
+    }
+
+    /// Holds each stored run that has a scope to this budget, in place of the one in
+    /// [`limits`](Self::limits). This is for a gate that also starts runs with no scope.
+    pub fn stored_runs_budget(mut self, budget: ScopeBudget) -> Self {
+        self.options.scope_budget = Some(budget);
         self
     }
 
@@ -120,7 +138,8 @@ impl GateBuilder {
         self
     }
 
-    /// Sets how many of a scope's latest calls a policy sees: 1,000 by default, and at least one.
+    /// Sets how many of a scope's calls are loaded for one [query](crate::HistoryQuery) of a policy's:
+    /// 50,000 by default, and at least one. A call whose verdict needs more is denied.
     pub fn scope_window(mut self, calls: usize) -> Self {
         self.options.scope_window = calls.max(1);
         self
@@ -183,13 +202,24 @@ impl GateBuilder {
             return Err(InvalidInput::new("a lease lasts at least one second").into());
         }
         let policy = (self.wrappers.into_iter()).fold(self.policy, |inner, wrap| wrap(inner));
+        let tools = Toolbox::new(self.tools)?;
+        let names = tools.specs().specs().iter().map(ToolSpec::name).collect();
+        for cap in &self.caps {
+            if let Some(tool) = cap.unknown_tool(&names) {
+                let problem = format!("the cap `{}` names no tool with `{tool}`", cap.name());
+                return Err(InvalidInput::new(problem).into());
+            }
+        }
+        let capped = |inner, cap| Arc::new(Capped(inner, cap)) as Arc<dyn Policy>;
+        let policy = self.caps.into_iter().fold(policy, capped);
         Ok(Gate(Arc::new(Controls {
-            tools: Toolbox::new(self.tools)?,
+            tools,
             keeper: Keeper::start(&self.ledger.store, ttl, self.renew_on.as_ref())?,
             ledger: self.ledger,
             policy_identity: policy.identity().into(),
             policy,
             scopes: Default::default(),
+            totals: Default::default(),
             state: Arc::new(self.state),
             options: self.options,
         })))

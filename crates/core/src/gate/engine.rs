@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Controls, HeldScope};
+use super::{Consulted, Controls};
 use crate::ledger::{Tried, View, Writer};
 use crate::run::{Stop, Work};
 use crate::transition::fact::Fact;
@@ -38,8 +38,8 @@ impl Hold {
         loop {
             self.abandon_requests().await?;
             let view = writer.view().await?;
-            // Calls that start at once need not read the history again that they were just judged on.
-            let scope = judged_on.take().filter(|_| {
+            // Calls that start at once need not load again what they were just judged on.
+            let consulted = judged_on.take().filter(|_| {
                 self.gate.options.interceptor.is_none()
                     && self.may_go_on(&view)
                     && matches!(view.run.work(), Work::Start(_))
@@ -79,7 +79,7 @@ impl Hold {
                 }
                 Work::Start(calls) => {
                     if !self.intercept_before(&view, &calls, intercepted).await? {
-                        self.execute(&view, &calls, scope).await?;
+                        self.execute(&view, &calls, consulted).await?;
                     }
                 }
                 Work::Reconcile(call) => self.reconcile(&view, call).await?,
@@ -97,13 +97,20 @@ impl Hold {
         view.held && !view.run.is_paused() && !self.writer.signal.is_closing()
     }
 
-    pub(super) async fn judge(&self, view: &View) -> Result<Option<HeldScope>, Error> {
-        let scope = self.gate.scope_of(&view.run).await?;
-        let rules = self.gate.rules(scope.as_deref());
-        self.writer
-            .stage(view, |draft| judge::step(draft, rules))
-            .await?;
-        Ok(scope)
+    pub(super) async fn judge(&self, view: &View) -> Result<Option<Consulted>, Error> {
+        let mut consulted = self.consult(view).await?;
+        loop {
+            let step = |draft: &mut Draft| {
+                self.with_rules(&consulted, draft, judge::step);
+            };
+            self.writer.stage(view, step).await?;
+            if consulted.is_complete() {
+                return Ok(Some(consulted));
+            }
+            if !self.load_wanted(view, &mut consulted).await? {
+                return Ok(None);
+            }
+        }
     }
 
     /// Settles this holder's requests to a model that were dropped before they ended.

@@ -6,11 +6,11 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, timeout};
 
-use super::{HeldScope, Hold};
+use super::{Consulted, Hold};
 use crate::error::contain_async;
 use crate::ledger::{Tried, View};
 use crate::transition::fact::Fact;
-use crate::transition::{start, unknown};
+use crate::transition::{Draft, start, unknown};
 use crate::{
     BoxError, Call, CallId, CallStatus, Error, Finding, Invocation, Reply, Run, ToolError,
     ToolSpec, UnknownCall,
@@ -29,21 +29,12 @@ impl Hold {
         &self,
         view: &View,
         calls: &[CallId],
-        scope: Option<HeldScope>,
+        consulted: Option<Consulted>,
     ) -> Result<(), Error> {
         let calls = &calls[..calls.len().min(MAX_PARALLEL_READS)];
-        let scope = match scope {
-            None => self.gate.scope_of(&view.run).await?,
-            held => held,
-        };
-        let rules = self.gate.rules(scope.as_deref());
-        let intent = self.writer.commit(view, |draft| {
-            (start::calls(draft, rules, calls), draft.run().clone())
-        });
-        let Tried::Done((started, run)) = intent.await? else {
+        let Some((started, run)) = self.start(view, calls, consulted).await? else {
             return Ok(());
         };
-        drop(scope);
         if started.is_empty() {
             return Ok(());
         }
@@ -65,6 +56,33 @@ impl Hold {
             let _ = self.writer.refresh().await;
         }
         self.intercept_after(&started).await
+    }
+
+    /// The calls whose intents were committed, and the run with those. There is none after a race.
+    async fn start(
+        &self,
+        view: &View,
+        calls: &[CallId],
+        consulted: Option<Consulted>,
+    ) -> Result<Option<(Vec<CallId>, Run)>, Error> {
+        let mut consulted = match consulted {
+            Some(consulted) => consulted,
+            None => self.consult(view).await?,
+        };
+        loop {
+            let intents = |draft: &mut Draft| {
+                let started = self.with_rules(&consulted, draft, |draft, rules| {
+                    start::calls(draft, rules, calls)
+                });
+                Some((started?, draft.run().clone()))
+            };
+            let rows = |run: &Run| consulted.rows(run, view.run.revision());
+            match self.writer.commit_with_rows(view, intents, rows).await? {
+                Tried::Done(None) if self.load_wanted(view, &mut consulted).await? => {}
+                Tried::Done(started) => return Ok(started),
+                Tried::Raced | Tried::Refused(_) => return Ok(None),
+            }
+        }
     }
 
     /// One attempt, or `None` if it was dropped because the session is stopping.

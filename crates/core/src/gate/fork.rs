@@ -1,7 +1,7 @@
 //! Copying the first steps of a run into another store.
 
 use crate::journal::Journal;
-use crate::ledger::Loaded;
+use crate::ledger::{Ledger, Loaded};
 use crate::transition::{Draft, fork};
 use crate::{Driver, Error, InvalidInput, Run, RunId};
 
@@ -34,12 +34,13 @@ impl Driver {
         }
         let forked = draft.finish()?;
         let entries: Vec<_> = forked.entries.iter().collect();
-        let commit = ledger
-            .seal(&blank, &entries, &forked.run, Vec::new())
-            .await?;
-        match ledger.store.commit(commit).await? {
-            Ok(()) => Ok(forked.run),
-            Err(_) => Err(Error::AlreadyExists(blank.run.id().clone())),
+        loop {
+            let sealing = ledger.seal(&blank, &entries, &forked.run, Vec::new());
+            match ledger.send(sealing.await?).await? {
+                Ok(()) => return Ok(forked.run),
+                Err(conflict) if Ledger::is_over_caps(&conflict) => {}
+                Err(_) => return Err(Error::AlreadyExists(blank.run.id().clone())),
+            }
         }
     }
 }

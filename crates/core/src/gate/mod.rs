@@ -2,6 +2,7 @@
 
 mod builder;
 mod check;
+mod consult;
 mod driver;
 mod engine;
 mod execute;
@@ -13,28 +14,26 @@ mod relay;
 mod request;
 mod session;
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OwnedMutexGuard;
-
+use crate::cap::Tag;
 use crate::journal::Decided;
-use crate::ledger::{Holder, Ledger, Loaded, Tried, Writer, claim_in};
+use crate::ledger::{Holder, Ledger, Loaded, ScopeHistory, Tried, Writer, claim_in};
 use crate::model::RetryPolicy;
 use crate::run::Work;
 use crate::store::{Head, RowQuery, Store};
 use crate::tool::{AppState, Toolbox};
-use crate::transition::judge::Rules;
 use crate::transition::{command, lifecycle};
 use crate::value::random_token;
 use crate::{
     Decision, Error, Limits, Observer, OnStop, Operator, Policy, Reader, Reconciler, Run, RunId,
-    ScopeHistory, ToolSpec,
+    ScopeBudget, ToolSpec,
 };
 pub use builder::GateBuilder;
 pub use check::{CompletionCheck, Review};
+use consult::{Consulted, Queues};
 pub use driver::{Driver, RunHandle, Update};
 pub(crate) use engine::Hold;
 pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor, ModelCall};
@@ -42,12 +41,6 @@ use keeper::Keeper;
 pub use relay::Relay;
 pub use request::{Attach, NewRun};
 pub use session::{Next, Proposal, Session, Turn};
-
-/// How many scopes' histories are kept in memory while no run is using them.
-const IDLE_SCOPES: usize = 64;
-
-/// A scope's history, which no other run of this process can move on from while this is held.
-type HeldScope = OwnedMutexGuard<ScopeHistory>;
 
 /// Tools, a policy and limits over a store. Cloning is cheap, and one gate serves any number of
 /// runs at once.
@@ -63,13 +56,16 @@ struct Controls {
     policy: Arc<dyn Policy>,
     policy_identity: Arc<str>,
     keeper: Keeper,
-    scopes: Mutex<HashMap<String, Arc<tokio::sync::Mutex<ScopeHistory>>>>,
+    scopes: Queues<String, ScopeHistory>,
+    /// By cap and key.
+    totals: Queues<(Tag, Tag), ()>,
     state: Arc<AppState>,
     options: Options,
 }
 
 struct Options {
     limits: Limits,
+    scope_budget: Option<ScopeBudget>,
     retry: RetryPolicy,
     on_unavailable: OnStop,
     lease_ttl: Duration,
@@ -92,12 +88,17 @@ impl Gate {
         self.0.tools.specs().specs()
     }
 
-    /// An operator with this gate's store, clock and audit key.
+    /// An operator with this gate's store, clock, audit key and policy.
     pub fn operator(&self) -> Operator {
         let mut ledger = self.0.ledger.clone();
         ledger.observers.clear();
         let secrets = self.0.tools.specs().secrets().clone();
-        Operator { ledger, secrets }
+        let policy = Some(self.0.policy.clone());
+        Operator {
+            ledger,
+            secrets,
+            policy,
+        }
     }
 
     /// Its store, for a program that keeps keyed rows of its own beside the runs. Keys that begin with
@@ -229,7 +230,9 @@ impl Gate {
                 }
                 if needs_holder(draft.run()) {
                     lifecycle::take(draft, &hold.name);
-                    lifecycle::reconfigure(draft, request.agent.as_ref(), self.0.tools.specs());
+                    let (agent, options) = (request.agent.as_ref(), &self.0.options);
+                    let budget = options.scope_budget.or(options.limits.scope_budget());
+                    lifecycle::reconfigure(draft, agent, self.0.tools.specs(), budget);
                     if let Some(limit) = request.park_after {
                         lifecycle::park(draft, limit);
                     }
@@ -257,37 +260,6 @@ impl Gate {
             name,
             writer: Arc::new(Writer::new(ledger, loaded, Some(holder))),
         })
-    }
-}
-
-impl Controls {
-    fn rules<'a>(&'a self, scope: Option<&'a ScopeHistory>) -> Rules<'a> {
-        Rules {
-            tools: &self.tools,
-            policy: &*self.policy,
-            policy_identity: &self.policy_identity,
-            scope,
-        }
-    }
-
-    /// The up-to-date history of the run's scope. Runs of one scope in this process queue for it,
-    /// which spares them from racing each other in the store.
-    async fn scope_of(&self, run: &Run) -> Result<Option<HeldScope>, Error> {
-        let Some(scope) = run.scope() else {
-            return Ok(None);
-        };
-        let shared = {
-            let mut scopes = self.scopes.lock().unwrap_or_else(PoisonError::into_inner);
-            if scopes.len() >= IDLE_SCOPES && !scopes.contains_key(scope) {
-                scopes.retain(|_, history| Arc::strong_count(history) > 1);
-            }
-            scopes.entry(scope.to_owned()).or_default().clone()
-        };
-        let mut history = shared.lock_owned().await;
-        history
-            .refresh(&*self.ledger.store, scope, self.options.scope_window)
-            .await?;
-        Ok(Some(history))
     }
 }
 

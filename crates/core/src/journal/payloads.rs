@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cap::Charges;
 use crate::model::{Charge, Failure, Usage};
 use crate::value::words;
 use crate::{
-    AgentId, ApprovalId, CallId, CallStatus, Decision, Digest, Effect, Json, Limits, Money, Note,
-    Outcome, Output, Reason, RunId, Shadow, Terms, Timestamp, ToolSet,
+    AgentId, ApprovalId, CallId, CallStatus, CapUse, Decision, Digest, Effect, Json, Limits, Money,
+    Note, Outcome, Output, Reason, RunId, Shadow, Terms, Timestamp, ToolSet,
 };
 
 /// A run was created. Every journal begins with this.
@@ -74,7 +75,10 @@ pub struct Reconfigured {
     /// The limits, if they changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limits: Option<Arc<Limits>>,
-    /// Who changed the limits.
+    /// A call whose child is allotted more, and what is now set aside for that child.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allotted: Option<(CallId, Allotment)>,
+    /// Who changed the limits or the allotment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
 }
@@ -194,11 +198,14 @@ pub struct CallJudged {
     /// Whether the tool's success completes the run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub terminal: bool,
-    /// Whether its tool is marked as untrusted.
+    /// Whether its tool is [untrusted](crate::ToolSpec::is_untrusted).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untrusted: bool,
     /// The hash of the tool's spec.
     pub spec: Digest,
+    /// The hash of the [program or server](crate::ToolSpec::run_by) behind the tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Digest>,
     /// The policy's identity.
     pub policy: Arc<str>,
     /// Its answer.
@@ -218,16 +225,23 @@ pub struct CallJudged {
     /// What rules that are not enforced would have answered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shadows: Vec<Shadow>,
-    /// The scope's history as the policy was shown it.
+    /// How each cap that counts the call stood.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caps: Vec<CapUse>,
+    /// The facts that the policy [observed](crate::Lookups::observe) outside the record.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub observed: BTreeMap<String, Json>,
+    /// Where the scope's history stood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) scope_seen: Option<Box<ScopeSeen>>,
 }
 
-/// A stretch of a scope's history at one moment.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A scope's history at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ScopeSeen {
-    /// Its first entry.
-    pub(crate) from: u64,
+    /// In format 1, the first entry that the policy was shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) from: Option<u64>,
     /// The entry after its last.
     pub(crate) until: u64,
     /// The entries that could still change.
@@ -280,6 +294,9 @@ pub struct CallStarted {
     /// Its place in the scope's history, given at its first attempt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope_entry: Option<u64>,
+    /// What it is charged under the caps that were asked about it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) charges: Charges,
 }
 
 /// A tool answered.

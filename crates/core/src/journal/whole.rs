@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Entry;
 use crate::store::Record;
-use crate::{Damage, EventMask, Fault, Run, RunId};
+use crate::{Damage, Fault, Run, RunId};
 
 /// All that one run has recorded, for tools that analyse a run and execute nothing.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +58,7 @@ impl Journal {
         if secrets.is_empty() {
             return Cow::Borrowed(self);
         }
-        let mut mask = EventMask::new(secrets);
+        let mask = self.run.event_mask();
         let entries = self.entries.iter().cloned().map(|mut entry| {
             mask.event(&mut entry.event);
             Ok(entry)

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::try_join_all;
-use serde::de::DeserializeOwned;
 
-use super::Ledger;
-use super::seal::encode;
+use super::{Ledger, encode};
 use crate::journal::Entry;
-use crate::store::{Commit, RowChange, RowCondition, RowQuery, RowWrite, StoreError};
+use crate::store::{Commit, RowChange, RowCondition, RowWrite, StoreError};
 use crate::{Digest, Error, ToolSet, ToolSpec};
 
 const MAX_REMEMBERED: usize = 64;
@@ -67,15 +65,6 @@ impl Ledger {
         let tools: ToolSet = specs.into_iter().flatten().collect();
         let sound = (tools.digest() == digest).then_some(tools);
         Ok(sound.inspect(|tools| self.catalog.remember(tools)))
-    }
-
-    /// The value of a keyed row, if it is there and reads as a `T`.
-    pub(crate) async fn row<T: DeserializeOwned>(
-        &self,
-        key: String,
-    ) -> Result<Option<T>, StoreError> {
-        let row = self.store.rows(&RowQuery::at(&key)).await?.pop();
-        Ok(row.and_then(|row| serde_json::from_slice(&row.value).ok()))
     }
 }
 

@@ -1,11 +1,12 @@
 //! Between the state machine and a store: loading runs, sealing commits, and surviving races.
 
 mod budget;
+mod caps;
 mod catalog;
 mod family;
-mod history;
 mod load;
 mod observer;
+mod rows;
 mod scope;
 mod seal;
 mod signal;
@@ -16,13 +17,13 @@ use std::sync::Arc;
 use crate::journal::Chain;
 use crate::store::Store;
 use crate::{Clock, SystemClock};
+pub(crate) use caps::{Total, charging, lines_on_record};
 pub(crate) use catalog::Catalog;
-pub(crate) use history::ScopeHistory;
 pub(crate) use load::{Loaded, Trust};
 pub use observer::Observer;
+pub(crate) use rows::{encode, parse};
 pub use scope::ScopeCall;
-pub(crate) use scope::claim_in;
-pub(crate) use seal::encode;
+pub(crate) use scope::{ScopeHistory, Tail, claim_in};
 pub use signal::Interrupt;
 pub(crate) use signal::Signal;
 pub(crate) use writer::{Holder, Tried, View, Writer};
@@ -33,6 +34,7 @@ pub(crate) struct Ledger {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) chain: Chain,
     pub(crate) catalog: Catalog,
+    registry: caps::Registry,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
 }
@@ -43,6 +45,7 @@ impl Ledger {
             store: Arc::new(store),
             chain: Chain::default(),
             catalog: Catalog::default(),
+            registry: caps::Registry::default(),
             clock: Arc::new(SystemClock),
             observers: Vec::new(),
         }

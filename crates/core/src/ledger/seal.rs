@@ -1,12 +1,12 @@
 //! Turning events into a commit: records and index rows.
 
-use serde::Serialize;
-
 use super::family::Family;
-use super::{Ledger, Loaded, budget, scope};
+use super::{Ledger, Loaded, budget, caps, encode, scope};
 use crate::journal::{Entry, RunEnded, RunStarted, Tip};
 use crate::run::Synopsis;
-use crate::store::{Append, ApprovalRow, Commit, Head, Index, LeaseChange, Page};
+use crate::store::{
+    Append, ApprovalRow, Commit, Conflict, Head, Index, LeaseChange, Page, StoreError,
+};
 use crate::{ApprovalView, Error, Need, Reason, Run, RunId};
 
 impl Ledger {
@@ -36,18 +36,34 @@ impl Ledger {
         {
             Box::pin(family.follow_pause(self, after)).await?;
         }
-        let mut budgets = budget::Changes::default();
+        let (mut budgets, mut caps) = <(budget::Changes, caps::Changes)>::default();
         budgets.add(&before.run, entries, after);
-        self.add_family(&mut commit, family, budgets)?;
+        caps.add(&before.run, entries, after);
+        self.add_family(&mut commit, family, (budgets, caps))
+            .await?;
         Ok(commit)
     }
 
-    /// Completes `commit` with the changes to its first run's relatives, and to their budgets.
-    fn add_family(
+    /// Sends a commit that was sealed here. If it conflicts over the list of caps, one that is sealed
+    /// anew will not.
+    pub(crate) async fn send(&self, commit: Commit) -> Result<Result<(), Conflict>, StoreError> {
+        let outcome = self.store.commit(commit).await;
+        if matches!(&outcome, Ok(Err(conflict)) if Self::is_over_caps(conflict)) {
+            self.registry.forget();
+        }
+        outcome
+    }
+
+    pub(crate) fn is_over_caps(conflict: &Conflict) -> bool {
+        matches!(conflict, Conflict::Row(key) if key == caps::REGISTRY)
+    }
+
+    /// Completes `commit` with the changes to its first run's relatives, and to budgets and caps.
+    async fn add_family(
         &self,
         commit: &mut Commit,
         family: Family,
-        mut budgets: budget::Changes,
+        (mut budgets, mut caps): (budget::Changes, caps::Changes),
     ) -> Result<(), Error> {
         for (before, draft) in family.into_drafts() {
             let after = draft.finish()?;
@@ -59,9 +75,11 @@ impl Ledger {
                 commit.rows.extend(scope::rows(&after.run, &entries)?);
                 self.catalog.add_rows(commit, &entries)?;
                 budgets.add(&before.run, &entries, &after.run);
+                caps.add(&before.run, &entries, &after.run);
             }
         }
         commit.rows.extend(budgets.into_rows());
+        commit.rows.extend(caps.into_rows(self).await?);
         Ok(())
     }
 
@@ -127,7 +145,8 @@ impl Ledger {
         let mut family = Family::new(at, Vec::new());
         // Nobody can say what a run did whose journal cannot be read.
         family.end(self, &synopsis, true).await?;
-        self.add_family(&mut commit, family, budget::Changes::default())?;
+        self.add_family(&mut commit, family, Default::default())
+            .await?;
         Ok(commit)
     }
 }
@@ -162,12 +181,4 @@ fn approval_rows(before: &Run, after: &Run) -> Result<Vec<ApprovalRow>, Error> {
         }
     }
     Ok(rows)
-}
-
-pub(crate) fn encode(row: &impl Serialize) -> Result<Vec<u8>, Error> {
-    // Room for a usual summary, which is written with every commit.
-    let mut bytes = Vec::with_capacity(768);
-    serde_json::to_writer(&mut bytes, row)
-        .map_err(|error| Error::Internal(format!("a row did not encode: {error}")))?;
-    Ok(bytes)
 }

@@ -64,16 +64,20 @@ impl Audit {
         }
     }
 
-    /// What the store holds beside its runs and should not. This reads all of it, so ask once.
+    /// What the store holds beside its runs and should not, such as a cap's total that is not the sum
+    /// of its charges. This reads all of it, so ask once.
     pub async fn strays(&self) -> Result<Vec<Stray>, Error> {
-        Ok(self.ledger.store.strays().await?)
+        let strays = self.ledger.store.strays().await?;
+        Ok([strays, self.ledger.wrong_totals().await?].concat())
     }
 
     pub(super) async fn load(&self, id: &RunId) -> Result<(Run, Mark), Error> {
         let head = self.ledger.head(id).await?;
         let loaded = self.ledger.load(&head).await?;
         let run = loaded.run;
-        let synopsis = run.synopsis();
+        let mut synopsis = run.synopsis();
+        // Whoever wrote the summary may not have known.
+        synopsis.is_masked &= Ledger::synopsis(&head).is_some_and(|stored| stored.is_masked);
         let mut index = synopsis.index()?;
         // Another version may spell the same summary differently.
         index.body.clone_from(&head.index.body);
@@ -103,11 +107,12 @@ impl Audit {
         Ok(from_last.len() == 1
             && listed.eq(pending.map(|asked| Some(run.approval_row(asked))))
             && store.labels(run.id()).await? == *run.labels()
-            && self.ledger.scope_agrees_with(run).await?)
+            && self.ledger.scope_agrees_with(run).await?
+            && self.ledger.caps_agree_with(run).await?)
     }
 }
 
-fn damage(run: &RunId, position: u64, fault: Fault) -> Error {
+pub(super) fn damage(run: &RunId, position: u64, fault: Fault) -> Error {
     let run = run.clone();
     Damage {
         run,

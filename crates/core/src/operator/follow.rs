@@ -16,14 +16,12 @@ impl Reader {
             for (run, record) in page.records {
                 let mask = match masks.entry(run.clone()) {
                     Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => {
-                        new.insert(match self.mask_from(&run, record.position).await {
-                            Err(Error::NotFound(_)) => None,
-                            mask => Some(mask?),
-                        })
-                    }
+                    Entry::Vacant(new) => new.insert(match self.mask_of(&run).await {
+                        Err(Error::NotFound(_)) => None,
+                        mask => Some(mask?),
+                    }),
                 };
-                records.extend(mask.as_mut().map(|mask| (run, mask.record(record))));
+                records.extend(mask.as_ref().map(|mask| (run, mask.record(record))));
             }
             if !records.is_empty() {
                 return Ok(Followed::new(records, page.cursor));

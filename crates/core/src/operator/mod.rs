@@ -4,11 +4,14 @@ mod answer;
 mod audit;
 mod follow;
 mod import;
+mod limits;
 mod lookup;
 mod pending;
 mod prune;
 mod reader;
 mod recheck;
+mod secrets;
+mod tally;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,12 +20,12 @@ use crate::ledger::{Ledger, Loaded, Tried, Writer};
 use crate::store::Store;
 use crate::transition::{Draft, command};
 use crate::value::{check_identity, check_text};
-use crate::{AuditKey, Clock, Error, Fault, Limits, Note, Refusal, RunId, RunSummary, Secrets};
+use crate::{AuditKey, Clock, Error, Fault, Note, Policy, Refusal, RunId, RunSummary, Secrets};
 pub use answer::{AfterRejection, Answer, Resolution};
 pub use audit::{Audit, Mark};
 pub(crate) use import::Said;
 pub use import::{Imported, PastCall, Transcript};
-pub use prune::Spared;
+pub use prune::{Kept, Spared};
 pub(crate) use reader::synopsis;
 pub use reader::{Reader, StepPage};
 pub use recheck::{Difference, Recheck, Rechecked, Ruling};
@@ -32,10 +35,17 @@ pub use recheck::{Difference, Recheck, Rechecked, Ruling};
 ///
 /// Commands win promptly against a loop that is stepping flat out, in this process or another.
 /// Each returns the run as the command left it. `by` is recorded as given, so authenticate first.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Operator {
     pub(crate) ledger: Ledger,
     pub(crate) secrets: Secrets,
+    pub(crate) policy: Option<Arc<dyn Policy>>,
+}
+
+impl std::fmt::Debug for Operator {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Operator").field(&self.ledger).finish()
+    }
 }
 
 impl Operator {
@@ -44,6 +54,7 @@ impl Operator {
         Self {
             ledger: Ledger::new(store),
             secrets: Secrets::default(),
+            policy: None,
         }
     }
 
@@ -68,11 +79,20 @@ impl Operator {
         self
     }
 
+    /// Tells it the policy that the store's runs are judged by, so that [pruning](Self::prune) keeps
+    /// only what that needs.
+    #[must_use]
+    pub fn with_policy(mut self, policy: impl Policy) -> Self {
+        self.policy = Some(Arc::new(policy));
+        self
+    }
+
     /// A reader of the same store.
     pub fn reader(&self) -> Reader {
         Reader {
             ledger: self.ledger.clone(),
             secrets: self.secrets.clone(),
+            searched: Default::default(),
         }
     }
 
@@ -140,19 +160,6 @@ impl Operator {
     ) -> Result<RunSummary, Error> {
         check_identity(by).and(check_text("reply", text))?;
         self.on_whole(run, |draft| command::reply_to(draft, step, text, by))
-            .await
-    }
-
-    /// Replaces the run's limits, to let one that paused at a limit go on.
-    pub async fn set_limits(
-        &self,
-        run: &RunId,
-        limits: &Limits,
-        by: &str,
-    ) -> Result<RunSummary, Error> {
-        check_identity(by)?;
-        limits.check_scope(self.reader().summary(run).await?.scope.as_deref())?;
-        self.on_whole(run, |draft| command::set_limits(draft, limits, by))
             .await
     }
 
@@ -227,7 +234,7 @@ impl Operator {
                 .ledger
                 .seal_blind_cancel(&head, reader::synopsis(&head), by)
                 .await?;
-            if self.ledger.store.commit(commit).await?.is_ok() {
+            if self.ledger.send(commit).await?.is_ok() {
                 return self.reader().summary(run).await;
             }
         }
@@ -268,6 +275,11 @@ impl Operator {
         };
         writer.end_turns().await;
         outcome?;
-        Ok(writer.durable().await.summary())
+        let run = writer.durable().await;
+        match run.is_window() && !run.secrets().is_empty() {
+            // A window has not seen the secrets of earlier steps.
+            true => self.reader().summary(run.id()).await,
+            false => Ok(run.summary()),
+        }
     }
 }

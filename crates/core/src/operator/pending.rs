@@ -18,7 +18,16 @@ impl Reader {
         let mut views = Vec::new();
         for view in readable {
             if view.matches_its_hash() {
-                views.push(view.masked(&self.secrets));
+                // Only these show prose, which may repeat a secret of an earlier step.
+                let has_prose = view.is_interruption() || view.call.is_none();
+                let mut values = Default::default();
+                if has_prose
+                    && !(view.secrets.is_empty() && self.secrets.is_empty())
+                    && let Some(head) = self.ledger.store.head(&view.run).await?
+                {
+                    values = self.secret_values(&head).await?;
+                }
+                views.push(view.masked(&self.secrets, &values));
                 continue;
             }
             views.extend(self.recorded(&view.run, |id| id == view.id).await?);

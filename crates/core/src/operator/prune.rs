@@ -1,12 +1,14 @@
 //! Removing finished runs, and leaving word of it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::{Audit, Mark, Operator};
 use crate::ledger::{Ledger, encode};
 use crate::store::{Commit, RowChange, RowCondition, RowWrite};
 use crate::value::words;
-use crate::{Digest, Error, RunId, Timestamp};
+use crate::{Digest, Error, HistoryQuery, Run, RunId, Timestamp};
 
 words! {
     /// Why a run is not pruned.
@@ -19,6 +21,24 @@ words! {
         Damaged = "damaged",
         /// Its parent has not ended, or has an outcome to settle.
         ParentOpen = "parent_open",
+    }
+}
+
+/// What scopes still hold of pruned runs, because a policy reads it. For each tool it lists the parts,
+/// such as `args.amount` or `result`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Kept(BTreeMap<String, BTreeSet<String>>);
+
+impl Kept {
+    /// Each tool with its parts, by name.
+    pub fn tools(&self) -> impl Iterator<Item = (&str, &BTreeSet<String>)> {
+        self.0.iter().map(|(tool, parts)| (tool.as_str(), parts))
+    }
+
+    pub(crate) fn add(&mut self, tool: &str, parts: Vec<String>) {
+        for part in parts {
+            self.0.entry(tool.to_owned()).or_default().insert(part);
+        }
     }
 }
 
@@ -60,6 +80,10 @@ fn key(mark: &Mark) -> String {
 impl Audit {
     /// What [`Operator::prune`] would answer. This removes nothing.
     pub async fn prunable(&self, run: &RunId) -> Result<Result<Mark, Spared>, Error> {
+        Ok(self.load_prunable(run).await?.map(|(_, mark)| mark))
+    }
+
+    async fn load_prunable(&self, run: &RunId) -> Result<Result<(Run, Mark), Spared>, Error> {
         let (run, mark) = match self.load(run).await {
             Err(Error::Damaged(_)) => return Ok(Err(Spared::Damaged)),
             loaded => loaded?,
@@ -77,20 +101,40 @@ impl Audit {
         {
             return Ok(Err(Spared::ParentOpen));
         }
-        Ok(Ok(mark))
+        Ok(Ok((run, mark)))
     }
 }
 
 impl Operator {
     /// Verifies a finished run and removes it, leaving a record of its last mark and of who did so.
-    /// What it gave to its scope (history, claims and spending) stays, so that caps still hold.
+    ///
+    /// Its claims and what it spent stay, so budgets and caps still hold. Its calls stay in its scope's
+    /// history, with only those arguments and results that the [policy](Self::with_policy)
+    /// [reads](crate::Policy::reads). With no policy, they stay whole.
     pub async fn prune(&self, run: &RunId, by: &str) -> Result<Result<Mark, Spared>, Error> {
+        self.prune_noting(run, by, &mut Kept::default()).await
+    }
+
+    /// As [`prune`](Self::prune), and adds to `kept` what stays of the run's calls.
+    pub async fn prune_noting(
+        &self,
+        run: &RunId,
+        by: &str,
+        kept: &mut Kept,
+    ) -> Result<Result<Mark, Spared>, Error> {
         super::check_identity(by)?;
         let ledger = self.ledger.clone();
-        let last = match (Audit { ledger }).prunable(run).await? {
-            Ok(last) => last,
-            spared => return Ok(spared),
+        let (whole, last) = match (Audit { ledger }).load_prunable(run).await? {
+            Ok(loaded) => loaded,
+            Err(spared) => return Ok(Err(spared)),
         };
+        for cap in self.policy.iter().flat_map(|policy| policy.caps()) {
+            self.ledger.count(&cap, self.ledger.clock.now()).await?;
+        }
+        let mut rows = self
+            .ledger
+            .erasing_entries(&whole, &self.reads(), kept)
+            .await?;
         let mut stone = Tombstone {
             last,
             by: by.to_owned(),
@@ -100,9 +144,9 @@ impl Operator {
         stone.seal = stone.sealed(&self.ledger);
         // The record comes first: a crash between the two then leaves a run to be pruned again.
         let put = RowChange::Put(encode(&stone)?);
-        let row = RowWrite::new(key(&stone.last), RowCondition::Any, put);
+        rows.push(RowWrite::new(key(&stone.last), RowCondition::Any, put));
         let store = &self.ledger.store;
-        let recorded = store.commit(Commit::new(Vec::new(), vec![row])).await?;
+        let recorded = store.commit(Commit::new(Vec::new(), rows)).await?;
         recorded.map_err(|conflict| {
             Error::Internal(format!("the store refused a row: {conflict:?}"))
         })?;
@@ -112,5 +156,15 @@ impl Operator {
         } else {
             Err(Spared::Unsettled)
         })
+    }
+
+    /// Goes through what scopes hold of all runs that were ever pruned, erases what the policy no
+    /// longer reads, and says what is left.
+    pub async fn erase_leftovers(&self) -> Result<Kept, Error> {
+        self.ledger.erase_leftovers(&self.reads()).await
+    }
+
+    fn reads(&self) -> Vec<HistoryQuery> {
+        (self.policy.as_ref()).map_or_else(|| vec![HistoryQuery::everything()], |it| it.reads())
     }
 }

@@ -9,18 +9,17 @@ use crate::secret::EventMask;
 use crate::store::{Head, Lease, Page, Record, RunQuery, Store, Topic, Watch};
 use crate::{Audit, AuditKey, Damage, Error, Mark, Run, RunId, RunSummary, Secrets, StepView};
 
-/// How many records the search for a step's beginning reads at a time.
-const LOOK_BACK: u64 = 32;
-
 /// Looks at the runs in a store.
 ///
 /// Lists and pages come from index rows and stretches of the journal as they are stored, so their
-/// cost does not grow with a run's length, and have their [`Secrets`] masked. Only
+/// cost does not grow with a run's length, but for one pass to find the values of any [`Secrets`]. Those
+/// are masked. Only
 /// [`run`](Self::run) and [`verify`](Self::verify) check the chain.
 #[derive(Clone, Debug)]
 pub struct Reader {
     pub(crate) ledger: Ledger,
     pub(super) secrets: Secrets,
+    pub(super) searched: super::secrets::Searched,
 }
 
 /// Some steps of a run.
@@ -39,6 +38,7 @@ impl Reader {
         Self {
             ledger: Ledger::new(store),
             secrets: Secrets::default(),
+            searched: Default::default(),
         }
     }
 
@@ -82,7 +82,11 @@ impl Reader {
         let first = self.ledger.store.read(&run.id, 1, 1).await?;
         let first = first.first().and_then(|record| Entry::decode(record).ok());
         Ok(match first.map(|entry| entry.event) {
-            Some(Event::RunStarted(started)) => started.goal.to_string(),
+            Some(Event::RunStarted(started)) => {
+                let head = self.ledger.head(&run.id).await?;
+                let values = self.secret_values(&head).await?;
+                values.veil(&self.secrets_of(&head)).text(&started.goal)
+            }
             _ => run.goal.clone(),
         })
     }
@@ -133,6 +137,7 @@ impl Reader {
             }
         };
         window.run.hide(&self.secrets_of(&head));
+        window.run.hide_values(self.secret_values(&head).await?);
         let next = ledger
             .find_step(&head, page.offset().saturating_add(page.limit()))
             .await?;
@@ -151,36 +156,18 @@ impl Reader {
         let from = (page.offset() as u64).saturating_add(1);
         let records = self.ledger.store.read(run, from, page.limit()).await?;
         // Made after the read, so that it knows of every secret that these records may hold.
-        let mut mask = self.mask_from(run, from).await?;
+        let mask = self.mask_of(run).await?;
         Ok(records
             .into_iter()
             .map(|record| mask.record(record))
             .collect())
     }
 
-    /// A mask for those of a run's records, from `position` on, that were read before this call.
-    pub(super) async fn mask_from(&self, run: &RunId, position: u64) -> Result<EventMask, Error> {
+    /// A mask for those of a run's records that were read before this call.
+    pub(super) async fn mask_of(&self, run: &RunId) -> Result<EventMask, Error> {
         let head = self.ledger.head(run).await?;
-        let secrets = self.secrets_of(&head);
-        let mut mask = EventMask::new(&secrets);
-        if secrets.is_empty() {
-            return Ok(mask);
-        }
-        let mut of_step: Vec<Event> = Vec::new();
-        let mut last = position.saturating_sub(1).min(head.revision);
-        while last > 0
-            && !of_step
-                .iter()
-                .any(|event| matches!(event, Event::Decided(_)))
-        {
-            let before = last.saturating_sub(LOOK_BACK);
-            let records = self.records(run, before, last).await?;
-            let entries = records.iter().rev().flat_map(Entry::decode);
-            of_step.extend(entries.map(|entry| entry.event));
-            last = before;
-        }
-        of_step.iter_mut().rev().for_each(|event| mask.event(event));
-        Ok(mask)
+        let values = self.secret_values(&head).await?;
+        Ok(EventMask::new(&self.secrets_of(&head), &values))
     }
 
     /// All of a run's events and its state, as they are stored. See [`Journal::masked`].
@@ -248,13 +235,17 @@ impl Reader {
 
     async fn summarise(&self, head: &Head) -> Result<RunSummary, Error> {
         let Synopsis {
-            summary, secrets, ..
+            summary,
+            secrets,
+            is_masked,
+            ..
         } = synopsis(head);
-        if secrets.union(&self.secrets) == secrets {
+        if secrets.union(&self.secrets) == secrets && (is_masked || secrets.is_empty()) {
             return Ok(summary);
         }
         let masked = self.journal_of(head).await?.run().summary();
         Ok(RunSummary {
+            goal: masked.goal,
             result: masked.result,
             detail: masked.detail,
             last_error: masked.last_error,

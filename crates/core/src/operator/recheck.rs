@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::journal::{CallJudged, Event};
-use crate::ledger::{Loaded, ScopeHistory, Trust};
+use super::tally::Tally;
+use crate::cap::Tag;
+use crate::journal::{CallJudged, Event, ScopeSeen};
+use crate::ledger::{Ledger, Loaded, ScopeHistory, Tail, Trust};
+use crate::policy::{LoadedTotal, Loads, Wanted};
 use crate::run::Phase;
 use crate::transition::judge::rule_on;
 use crate::{
@@ -15,17 +18,39 @@ use crate::{
     PolicyInput, Reader, Run, RunId, Timestamp, ToolSet, ToolSpec,
 };
 
+/// How many scopes' histories are kept from one run to the next.
+const MAX_SCOPES: usize = 64;
+
 /// Shows what a policy would have answered to calls that are on record. It runs nothing and writes
 /// nothing.
 ///
 /// The policy is handed exactly what the original saw, each time that the original was asked: the
-/// run as it then stood, the time, and the scope's history. So every call is judged on what really
-/// came before it, even where this policy would have stopped that.
+/// run as it then stood, the time, the scope's history and the totals of caps. So every call is judged
+/// on what really came before it, even where this policy would have stopped that. The totals of a cap
+/// that the original lacked are worked out from the record, once, so use a recheck on one store only.
 pub struct Recheck {
     policy: Box<dyn Policy>,
     identity: Arc<str>,
     today: Option<(ToolSet, HashMap<String, ArgumentCheck>)>,
     scope_window: usize,
+    cache: tokio::sync::Mutex<Cache>,
+}
+
+/// What is kept from one run to the next.
+#[derive(Default)]
+struct Cache {
+    scopes: HashMap<String, (Tail, ScopeHistory)>,
+    tallies: HashMap<Tag, Tally>,
+}
+
+/// A verdict to give again.
+struct Occasion<'a> {
+    run: &'a Run,
+    was: &'a CallJudged,
+    now: Timestamp,
+    scope: Option<&'a ScopeSeen>,
+    /// Whether it is given on what the recorded verdict saw, and not on how things stand today.
+    is_replay: bool,
 }
 
 /// What a [`Recheck`] found.
@@ -105,11 +130,11 @@ impl Recheck {
             policy: Box::new(policy),
             today: None,
             scope_window: ScopeHistory::USUAL_WINDOW,
+            cache: Default::default(),
         }
     }
 
-    /// The gate's [`scope_window`](crate::GateBuilder::scope_window), for
-    /// [`open_calls`](Self::open_calls). A recorded call is judged on the window that it had.
+    /// The gate's [`scope_window`](crate::GateBuilder::scope_window).
     #[must_use]
     pub fn with_scope_window(mut self, calls: usize) -> Self {
         self.scope_window = calls.max(1);
@@ -133,7 +158,6 @@ impl Recheck {
         let ledger = &reader.ledger;
         let head = ledger.head(id).await?;
         let mut loaded = Loaded::blank(id.clone());
-        let mut history = ScopeHistory::default();
         let mut calls: BTreeMap<CallId, Option<Difference>> = BTreeMap::new();
         while loaded.tip.position < head.revision {
             let records = ledger
@@ -147,13 +171,15 @@ impl Recheck {
                 if let Event::CallJudged(was) = &entry.event
                     && let found @ None = calls.entry(was.call).or_default()
                 {
-                    let seen = loaded.run.scope().zip(was.scope_seen.as_deref());
-                    if let Some((scope, seen)) = seen
-                        && !history.recall(&*ledger.store, scope, seen).await?
-                    {
-                        return Err(loaded.damage(Fault::Index).into());
-                    }
-                    *found = self.compare(&loaded.run, was, entry.at, seen.map(|_| &history));
+                    let occasion = Occasion {
+                        run: &loaded.run,
+                        was,
+                        now: entry.at,
+                        // A fork has the verdicts of its source, and no scope.
+                        scope: loaded.run.scope().and(was.scope_seen.as_deref()),
+                        is_replay: true,
+                    };
+                    *found = self.compare(ledger, &occasion).await?;
                 }
                 loaded.apply(&entry, record)?;
             }
@@ -167,19 +193,23 @@ impl Recheck {
     pub async fn open_calls(&self, reader: &Reader, id: &RunId) -> Result<Rechecked, Error> {
         let ledger = &reader.ledger;
         let run = ledger.load(&ledger.head(id).await?).await?.run;
-        let mut history = None;
-        if let Some(scope) = run.scope() {
-            let history = history.insert(ScopeHistory::default());
-            history
-                .refresh(&*ledger.store, scope, self.scope_window)
-                .await?;
+        let mut scope = None;
+        if let Some(name) = run.scope() {
+            scope = Some(Tail::current(ledger, name, false).await?.seen());
         }
-        let now = ledger.clock.now();
-        let found = (run.current_calls().iter())
-            .filter(|call| matches!(call.phase, Phase::Allowed | Phase::Gated | Phase::Granted))
-            .filter_map(Call::verdict)
-            .map(|was| self.compare(&run, was, now, history.as_ref()))
-            .collect();
+        let open = (run.current_calls().iter())
+            .filter(|call| matches!(call.phase, Phase::Allowed | Phase::Gated | Phase::Granted));
+        let mut found = Vec::new();
+        for was in Vec::from_iter(open.filter_map(Call::verdict)) {
+            let occasion = Occasion {
+                run: &run,
+                was,
+                now: ledger.clock.now(),
+                scope: scope.as_ref(),
+                is_replay: false,
+            };
+            found.push(self.compare(ledger, &occasion).await?);
+        }
         Ok(self.report(reader, run, found))
     }
 
@@ -194,7 +224,7 @@ impl Recheck {
                 .for_each(|(tools, _)| run.hide(tools.secrets()));
         }
         for difference in &mut differences {
-            let veil = run.veil(run.step(difference.call.step()));
+            let veil = run.veil();
             difference.args = veil.secrets().mask(&difference.args);
             difference.reason = difference.reason.as_deref().map(|reason| veil.text(reason));
             difference.status = run
@@ -207,13 +237,85 @@ impl Recheck {
         }
     }
 
-    fn compare(
+    /// Asks the policy until it has had all that it wants, as a gate does.
+    async fn compare(
         &self,
-        run: &Run,
-        was: &CallJudged,
-        now: Timestamp,
-        scope: Option<&ScopeHistory>,
-    ) -> Option<Difference> {
+        ledger: &Ledger,
+        occasion: &Occasion<'_>,
+    ) -> Result<Option<Difference>, Error> {
+        let mut wanted = Wanted::default();
+        loop {
+            let loads = Arc::new(self.load(ledger, occasion, &wanted).await?);
+            let difference = self.compare_on(occasion, loads.clone());
+            let missing = std::mem::take(&mut *loads.missing());
+            if missing.is_empty() {
+                return Ok(difference);
+            }
+            wanted.add(missing);
+        }
+    }
+
+    async fn load(
+        &self,
+        ledger: &Ledger,
+        occasion: &Occasion<'_>,
+        wanted: &Wanted,
+    ) -> Result<Loads, Error> {
+        let Occasion { run, was, .. } = *occasion;
+        let recorded = Some(was).filter(|_| occasion.is_replay);
+        let mut loads = Loads {
+            scope: occasion.scope.cloned(),
+            totals_through: u64::MAX,
+            observed: recorded.map(|was| was.observed.clone()).unwrap_or_default(),
+            ..Loads::default()
+        };
+        let Cache { scopes, tallies } = &mut *self.cache.lock().await;
+        if let (Some(name), Some(seen)) = (run.scope(), &mut loads.scope)
+            && !wanted.histories.is_empty()
+        {
+            let (tail, mut history) = match scopes.remove(name) {
+                Some(known) => known,
+                None => (
+                    Tail::stored(ledger, name).await?,
+                    ScopeHistory::for_any_order(),
+                ),
+            };
+            let loading = history.load((ledger, &tail), &wanted.histories, seen, self.scope_window);
+            loads.histories = loading.await?;
+            if history.has_gap() {
+                return Err(super::audit::damage(
+                    run.id(),
+                    run.revision() + 1,
+                    Fault::Index,
+                ));
+            }
+            if scopes.len() >= MAX_SCOPES {
+                scopes.clear();
+            }
+            scopes.insert(name.to_owned(), (tail, history));
+        }
+        for (name @ (id, key), (cap, now)) in &wanted.totals {
+            let mut seen = recorded.iter().flat_map(|was| &was.caps);
+            let total = match seen.find(|seen| (&seen.cap, &seen.key) == (id, key)) {
+                Some(seen) => LoadedTotal {
+                    since: Timestamp::default(),
+                    used: seen.used.clone(),
+                    frees_at: seen.frees_at,
+                },
+                None => {
+                    if !tallies.contains_key(id) {
+                        tallies.insert(id.clone(), Tally::of(ledger, cap).await?);
+                    }
+                    tallies[id].total(cap, key, run, *now)
+                }
+            };
+            loads.totals.insert(name.clone(), total);
+        }
+        Ok(loads)
+    }
+
+    fn compare_on(&self, occasion: &Occasion<'_>, loads: Arc<Loads>) -> Option<Difference> {
+        let Occasion { run, was, now, .. } = *occasion;
         let call = run.call(was.call)?;
         let args = call.args()?;
         let differs = |now, rule, reason, policy_failed| Difference {
@@ -243,15 +345,11 @@ impl Recheck {
         let Some((tool, spec)) = run.tool_set().find(call.tool()) else {
             return invalid("there is no such tool any more".to_owned());
         };
-        let input = PolicyInput {
-            run: &run,
-            call: call.id(),
-            tool,
-            args,
-            now,
-            scope,
-        };
-        let (is, _) = rule_on(&input, spec, &*self.policy, &self.identity);
+        // A spec that is only declared, as for an import, says nothing of the program.
+        let today = (self.today.as_ref()).and_then(|(tools, _)| tools.get(call.tool())?.program());
+        let hashes = (spec, was.program.map(|recorded| today.unwrap_or(recorded)));
+        let input = PolicyInput::new(&run, call.id(), (tool, args), now, loads);
+        let is = rule_on(&input, hashes, &*self.policy, &self.identity).verdict;
         ((is.outcome, is.approval_hash) != (was.outcome, was.approval_hash)).then(|| {
             differs(
                 Ruling::Judged(is.outcome),

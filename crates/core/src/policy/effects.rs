@@ -1,6 +1,6 @@
 //! The default policy: one outcome for each effect.
 
-use crate::{BoxError, Effect, Outcome, Policy, PolicyInput, Verdict};
+use crate::{BoxError, Effect, HistoryQuery, Outcome, Policy, PolicyInput, Verdict};
 
 /// Judges a call by its tool's effect alone.
 ///
@@ -44,5 +44,9 @@ impl Policy for EffectPolicy {
 
     fn identity(&self) -> &str {
         "effects"
+    }
+
+    fn reads(&self) -> Vec<HistoryQuery> {
+        Vec::new()
     }
 }

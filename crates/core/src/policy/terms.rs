@@ -26,6 +26,9 @@ pub struct Terms {
     /// The fields that are masked in what is shown.
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     pub secrets: Secrets,
+    /// The hash of the [program or server](crate::ToolSpec::run_by) that the call would run on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Digest>,
 }
 
 impl Terms {
@@ -63,14 +66,17 @@ impl Terms {
             self.reason,
             self.secrets
         ]);
-        Digest::of_fields(&[
+        let rest = Json::from(rest);
+        let mut fields = vec![
             b"stepgate.approval.1",
             run.as_str().as_bytes(),
-            Json::from(rest).as_str().as_bytes(),
+            rest.as_str().as_bytes(),
             args.as_str().as_bytes(),
             self.capability.as_str().as_bytes(),
             self.presentation.as_str().as_bytes(),
-        ])
+        ];
+        fields.extend(self.program.iter().map(|hash| &hash.as_bytes()[..]));
+        Digest::of_fields(&fields)
     }
 
     /// Whether these terms grant the same as `seen` and show nothing that `seen` did not.
@@ -78,6 +84,7 @@ impl Terms {
         self.kind == seen.kind
             && self.capability == seen.capability
             && self.approvers == seen.approvers
+            && self.program == seen.program
             && (self.presentation.is_null() || self.presentation == seen.presentation)
             && (self.reason.is_none() || self.reason == seen.reason)
             && (self.rule.is_none() || self.rule == seen.rule)

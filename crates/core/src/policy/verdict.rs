@@ -159,6 +159,11 @@ impl Verdict {
         self.outcome
     }
 
+    /// Whether it is a denial because the policy [failed](Self::failed) to answer.
+    pub fn is_failure(&self) -> bool {
+        self.failed
+    }
+
     /// The rule that decided, if it has a name.
     pub fn rule(&self) -> Option<&str> {
         self.terms.rule.as_deref()

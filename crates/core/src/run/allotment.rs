@@ -3,7 +3,7 @@
 use super::{Phase, Run};
 use crate::journal::Allotment;
 use crate::model::Usage;
-use crate::{Limits, Money};
+use crate::{CallId, Limits, Money};
 
 impl Run {
     /// All that counts against its limits: what it and its children have used, and what is set
@@ -19,6 +19,52 @@ impl Run {
                 ..Usage::default()
             })
             .fold(self.usage.plus(self.children_usage()), Usage::plus)
+    }
+
+    /// Lowers the limits that are `wanted` for the child of `call` to what is left for it, and gives its
+    /// new allotment if that grows. An allotment never shrinks, since the child may have spent it.
+    pub(crate) fn allot_anew(&self, call: CallId, wanted: &Limits) -> (Limits, Option<Allotment>) {
+        let (own, used, wanted) = (
+            self.limits(),
+            self.committed_usage(),
+            wanted.within(self.limits()),
+        );
+        let at_work = self
+            .call(call)
+            .filter(|call| call.phase == Phase::Delegated);
+        let Some(had) = at_work.and_then(|call| Some(call.child.as_ref()?.allotted)) else {
+            return (wanted, None);
+        };
+        // The new limit and the new allotment.
+        let part = |limit: Option<u64>, used: u64, had: u64, wanted: Option<u64>| {
+            let room = limit.map(|limit| limit.saturating_sub(used.saturating_sub(had)));
+            let part = room.map(|room| wanted.map_or(room, |wanted| wanted.min(room)));
+            (part.or(wanted), part.unwrap_or(0).max(had))
+        };
+        let micros = |limits: &Limits| limits.max_cost().map(Money::micros);
+        let (most, calls) = (own.max_model_calls(), wanted.max_model_calls());
+        let calls = part(most, used.model_calls, had.model_calls, calls);
+        let tokens = part(
+            own.max_tokens(),
+            used.tokens(),
+            had.tokens,
+            wanted.max_tokens(),
+        );
+        let cost = part(
+            micros(own),
+            used.cost.micros(),
+            had.cost.micros(),
+            micros(&wanted),
+        );
+        let allotted = Allotment {
+            model_calls: calls.1,
+            tokens: tokens.1,
+            cost: Money::from_micros(cost.1),
+        };
+        let limits = (wanted.with_max_model_calls(calls.0))
+            .with_max_tokens(tokens.0)
+            .with_max_cost(cost.0.map(Money::from_micros));
+        (limits, Some(allotted).filter(|allotted| *allotted != had))
     }
 
     /// Lowers a new child's `limits` to its part of this run's, and says what that sets aside.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::cap::Charges;
 use crate::journal::{CallEdited, CallEnd, CallFinished, CallJudged, ChildStarted};
 use crate::{ApprovalId, CallId, CallStatus, Effect, Json, Output, ProposedCall, RunId, Timestamp};
 
@@ -43,6 +44,16 @@ pub(crate) struct Intent {
     pub(crate) scope_entry: Option<u64>,
 }
 
+/// An attempt that may have had an effect of its own, and so counts against caps: the first, and each
+/// that a person ordered after an unknown outcome.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Start {
+    /// That of its intent in the journal.
+    pub(crate) position: u64,
+    pub(crate) at: Timestamp,
+    pub(crate) charges: Charges,
+}
+
 /// One tool request within a step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
@@ -54,6 +65,7 @@ pub struct Call {
     /// The latest verdict, with its position in the journal.
     pub(crate) verdict: Option<Arc<(u64, CallJudged)>>,
     pub(crate) intent: Option<Intent>,
+    pub(super) starts: Arc<[Start]>,
     pub(super) output: Option<Output>,
     pub(super) reason: Option<Arc<str>>,
     /// It was settled as not having happened, which a late result can still contradict.
@@ -84,6 +96,7 @@ impl Call {
             phase: Phase::Unjudged,
             verdict: None,
             intent: None,
+            starts: Arc::default(),
             output: None,
             reason: None,
             ruled_out: false,
@@ -196,6 +209,10 @@ impl Call {
     /// The child run that it started.
     pub fn child(&self) -> Option<&RunId> {
         self.child.as_deref().map(|started| &started.child)
+    }
+
+    pub(crate) fn starts(&self) -> &[Start] {
+        &self.starts
     }
 
     /// The text of its arguments, after any edit.

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use super::{Run, Standing, Step, Work};
+use super::{Phase, Run, Standing, Step, Work};
 use crate::journal::{AttemptEnd, AttemptSettled, Decided, Entry, Event, RunStarted};
+use crate::secret::{SecretValues, Veil, texts};
 use crate::value::shorten_middle;
 use crate::{CallStatus, Limits, Note, Reason, RunId, Secrets, Timestamp, ToolSet};
 
@@ -26,6 +27,7 @@ impl Run {
             tools: Default::default(),
             former_tools: Default::default(),
             secrets: Default::default(),
+            secret_values: Default::default(),
             created_at: Timestamp::default(),
             window: None,
             messages: Default::default(),
@@ -38,6 +40,7 @@ impl Run {
             expires_at: None,
             forgiven: 0,
             last_error: None,
+            shown_error: None,
             pause: None,
             end: None,
         };
@@ -88,6 +91,13 @@ impl Run {
             self.standing_mut().crashes_in_a_row = 0;
         }
         self.change(entry)?;
+        if let Some(more) = self
+            .standing
+            .secret_values
+            .with_event(self.secrets(), event)
+        {
+            self.standing_mut().secret_values = more;
+        }
         self.revision = entry.position;
         self.updated_at = at;
         Ok(())
@@ -105,6 +115,11 @@ impl Run {
                 }
                 if let Some(limits) = &change.limits {
                     self.set_limits(limits);
+                }
+                if let Some((call, allotted)) = change.allotted {
+                    let call = self.current_step()?.call_in(call, Phase::Delegated)?;
+                    Arc::make_mut(call.child.as_mut().ok_or("it has no child")?).allotted =
+                        allotted;
                 }
             }
             Event::LeaseTaken(taken) => {
@@ -188,11 +203,30 @@ impl Run {
     pub(crate) fn hide(&mut self, secrets: &Secrets) {
         let all = self.secrets().union(secrets);
         if all != *self.secrets() {
+            let texts = self.calls().flat_map(|call| {
+                let results = call.output().into_iter().flat_map(texts);
+                [&*call.proposed().args, call.raw_args()]
+                    .into_iter()
+                    .chain(results)
+            });
+            let texts = texts.chain([self.context().as_str()]);
+            let more = self.standing.secret_values.with(&all, texts);
             let standing = self.standing_mut();
+            standing.secret_values = more.unwrap_or_else(|| standing.secret_values.clone());
             standing.secrets = all;
             // It has been shortened, so a secret in it could no longer be found.
             standing.last_error = standing.last_error.take().map(|_| Secrets::MASK.into());
+            standing.shown_error = None;
         }
+    }
+
+    /// Gives a window the secret values of the whole run.
+    pub(crate) fn hide_values(&mut self, values: SecretValues) {
+        self.standing_mut().secret_values = values;
+    }
+
+    pub(crate) fn is_window(&self) -> bool {
+        self.standing.window.is_some()
     }
 
     fn set_limits(&mut self, limits: &Arc<Limits>) {
@@ -251,8 +285,14 @@ impl Run {
     }
 
     pub(super) fn note_error(&mut self, error: &str) {
-        let error = self.veil(self.last_step()).text(error);
-        self.standing_mut().last_error = Some(shorten_middle(&error, 300).into());
+        let short = |veil: Veil| Arc::<str>::from(shorten_middle(&veil.text(error), 300));
+        let stored = short(self.veil_of(self.last_step()));
+        let has_values = !self.standing.secret_values.is_empty();
+        let shown = has_values
+            .then(|| short(self.veil()))
+            .filter(|shown| *shown != stored);
+        let standing = self.standing_mut();
+        (standing.last_error, standing.shown_error) = (Some(stored), shown);
     }
 
     pub(super) fn ensure_may_start(&self) -> Result<(), Impossible> {

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use super::call::Intent;
+use super::call::{Intent, Start};
 use super::fold::{Impossible, ensure};
 use super::{Phase, Run, Step};
 use crate::journal::{
     CallEnd, CallFinished, CallInjected, CallJudged, CallResolved, CallStarted, Entry, Event,
 };
-use crate::{
-    Action, ApprovalStatus, Call, CallId, CallStatus, Outcome, Output, Recovery, Timestamp,
-};
+use crate::{Action, ApprovalStatus, Call, CallId, CallStatus, Outcome, Output, Recovery};
 
 impl Run {
     pub(super) fn change_step(&mut self, entry: &Entry) -> Result<(), Impossible> {
@@ -29,7 +27,7 @@ impl Run {
             Event::CallStarted(started) => {
                 self.ensure_may_start()?;
                 let idempotent = self.standing.window.is_some() || self.is_idempotent(started.call);
-                return self.current_step()?.start(started, idempotent, entry.at);
+                return self.current_step()?.start(started, idempotent, entry);
             }
             Event::CallFinished(late) if late.call.step() + 1 < self.step_count() => {
                 let index = late
@@ -160,7 +158,7 @@ impl Step {
         &mut self,
         started: &CallStarted,
         idempotent: bool,
-        at: Timestamp,
+        &Entry { position, at, .. }: &Entry,
     ) -> Result<(), Impossible> {
         let fresh_grant = self
             .newest_approval(Some(started.call))
@@ -190,6 +188,15 @@ impl Step {
 
         call.phase = Phase::Executing;
         call.reason = None;
+        if earlier.is_none() || matches!(fresh_grant, Some((_, true))) {
+            let charges = started.charges.clone();
+            let start = Start {
+                position,
+                at,
+                charges,
+            };
+            call.starts = call.starts.iter().cloned().chain([start]).collect();
+        }
         call.intent = Some(Intent {
             attempts: started.attempt,
             first_at: earlier.map_or(at, |intent| intent.first_at),

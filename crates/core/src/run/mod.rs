@@ -22,12 +22,13 @@ use rpds::{RedBlackTreeMapSync, VectorSync};
 
 use crate::journal::{AttemptReserved, Parent, Paused, RunEnded, RunStarted, Steered};
 use crate::model::Usage;
+use crate::secret::SecretValues;
 use crate::{
     AgentId, ApprovalId, CallId, Digest, Json, Limits, RunId, Secrets, Timestamp, ToolSet, ToolSpec,
 };
 pub use approval::{Approval, Interruption, Vote};
 pub use call::Call;
-pub(crate) use call::Phase;
+pub(crate) use call::{Phase, Start};
 pub(crate) use guards::Stop;
 pub use status::{ApprovalStatus, CallStatus, Need, Reason, RunStatus, WaitingFor};
 pub use step::Step;
@@ -67,6 +68,7 @@ struct Standing {
     former_tools: VectorSync<ToolSet>,
     /// Those of every tool that was ever on offer.
     secrets: Secrets,
+    secret_values: SecretValues,
     created_at: Timestamp,
     /// Set when only a stretch of the journal is folded: the index of the first step in it.
     window: Option<usize>,
@@ -82,7 +84,10 @@ struct Standing {
     expires_at: Option<Timestamp>,
     /// Steps before this index count towards no row of failures or repeats.
     forgiven: usize,
+    /// As the stored summary has it, with only its own step's secrets masked.
     last_error: Option<Arc<str>>,
+    /// The same with those of earlier steps masked too, if that differs.
+    shown_error: Option<Arc<str>>,
     pause: Option<Arc<Paused>>,
     end: Option<Arc<RunEnded>>,
 }
@@ -132,6 +137,16 @@ impl Run {
     /// The fields that its views and its summary mask. Its other accessors mask nothing.
     pub fn secrets(&self) -> &Secrets {
         &self.standing.secrets
+    }
+
+    /// `text` with this run's secrets masked, for showing what its other accessors give.
+    pub fn mask(&self, text: &str) -> String {
+        self.veil().text(text)
+    }
+
+    /// Whether any secret field has had a value yet, which a later text could repeat.
+    pub fn has_secret_values(&self) -> bool {
+        !self.standing.secret_values.is_empty()
     }
 
     /// The person who asked for it, if it was started with a name.
@@ -230,7 +245,7 @@ impl Run {
 
     /// The latest thing that went wrong in it, shortened.
     pub fn last_error(&self) -> Option<&str> {
-        self.standing.last_error.as_deref()
+        (self.standing.shown_error.as_deref()).or(self.standing.last_error.as_deref())
     }
 
     /// How many holders in a row have died on it without its getting any further.

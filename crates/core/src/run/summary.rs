@@ -87,6 +87,10 @@ pub(crate) struct Synopsis {
     pub(crate) step_position: Option<u64>,
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     pub(crate) secrets: Secrets,
+    /// Whether the summary is known to repeat no secret of any step. If the run has secrets and this is
+    /// false, a reader works the summary out from the journal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_masked: bool,
     fence: u64,
     holder: Option<Arc<str>>,
     expires_at: Option<Timestamp>,
@@ -104,7 +108,19 @@ pub(crate) struct Synopsis {
 impl Run {
     /// The run at a glance.
     pub fn summary(&self) -> RunSummary {
-        let veil = self.veil(self.last_step().filter(|_| self.reason().is_some()));
+        let mut summary = self.stored_summary();
+        if !self.standing.secret_values.is_empty() {
+            let veil = self.veil();
+            summary.detail = self.detail().map(|detail| veil.text(detail));
+            summary.result = self.result().map(|it| veil.json(it)).unwrap_or_default();
+            summary.goal = shorten(&veil.text(self.goal()), 200);
+            summary.last_error = self.last_error().map(|error| veil.text(error));
+        }
+        summary
+    }
+
+    fn stored_summary(&self) -> RunSummary {
+        let veil = self.veil_of(self.last_step().filter(|_| self.reason().is_some()));
         RunSummary {
             id: self.standing.id.clone(),
             status: self.status(),
@@ -129,7 +145,7 @@ impl Run {
             pending_approvals: self.pending_approvals().count(),
             need: self.need(),
             crashes_in_a_row: self.crashes_in_a_row(),
-            last_error: self.last_error().map(str::to_owned),
+            last_error: self.standing.last_error.as_deref().map(str::to_owned),
             created_at: self.standing.created_at,
             updated_at: self.updated_at,
             deadline: self.deadline(),
@@ -149,8 +165,24 @@ impl Run {
     }
 
     pub(crate) fn synopsis(&self) -> Synopsis {
+        let summary = self.stored_summary();
+        let (detail, error) = (summary.detail.as_deref(), summary.last_error.as_deref());
+        let texts = [
+            detail,
+            error,
+            Some(self.goal()),
+            Some(summary.result.as_str()),
+        ];
+        let is_masked = !self.secrets().is_empty()
+            && !self.is_window()
+            && self.standing.shown_error.is_none()
+            && !texts
+                .into_iter()
+                .flatten()
+                .any(|text| self.standing.secret_values.are_in(text));
         Synopsis {
-            summary: self.summary(),
+            summary,
+            is_masked,
             step_position: self.last_step().map(|step| step.position),
             secrets: self.secrets().clone(),
             fence: self.standing.fence,

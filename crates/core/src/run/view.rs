@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::secret::Veil;
+use crate::secret::{EventMask, SecretValues, Veil};
 use crate::{
-    Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, Digest, Effect,
-    Json, Origin, Output, Run, RunId, Secrets, Shadow, Step, Terms, Timestamp, Vote,
+    Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, CapUse, Digest,
+    Effect, Json, Origin, Output, Run, RunId, Secrets, Shadow, Step, Terms, Timestamp, Vote,
 };
 
 /// A step as plain data.
@@ -57,6 +57,8 @@ pub struct CallView {
     pub rule: Option<String>,
     /// What rules that are not enforced would have answered to it.
     pub shadows: Vec<Shadow>,
+    /// How each cap that counts it stood at its latest verdict.
+    pub caps: Vec<CapUse>,
     /// How many times it was started.
     pub attempts: u32,
     /// Who edited its arguments.
@@ -91,6 +93,9 @@ pub struct ApprovalView {
     pub tool: Option<String>,
     /// The hash of that tool's spec.
     pub spec: Option<Digest>,
+    /// The hash of the program or server behind that tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<Digest>,
     /// The call's arguments as they stood when it was asked, or the result of a completion.
     pub args: Json,
     /// What is granted.
@@ -122,14 +127,21 @@ impl ApprovalView {
         self.kind == Terms::INTERRUPTED
     }
 
-    /// Masks its own secrets and `more`. What is asked about is masked only by field, or an agent
-    /// could hide any part of it by repeating that part in a secret field.
-    pub(crate) fn masked(mut self, more: &Secrets) -> Self {
+    /// Masks its own secrets and `more`, whose `values` in the run are known. What is asked about is
+    /// masked only by field, or an agent could hide any part of it by repeating that part in a secret
+    /// field.
+    pub(crate) fn masked(mut self, more: &Secrets, values: &SecretValues) -> Self {
         self.secrets = self.secrets.union(more);
-        self.presentation = match self.is_interruption() {
-            true => Veil::new(&self.secrets, [&self.args]).json(&self.presentation),
+        let own = values.with(&self.secrets, [self.args.as_str()]);
+        let veil = own.as_ref().unwrap_or(values).veil(&self.secrets);
+        self.presentation = match self.is_interruption() || self.call.is_none() {
+            true => veil.json(&self.presentation),
             false => self.secrets.mask(&self.presentation),
         };
+        // A completion's result is prose, which nothing runs.
+        if self.call.is_none() {
+            self.args = veil.json(&self.args);
+        }
         self.capability = self.secrets.mask(&self.capability);
         self.args = self.secrets.mask(&self.args);
         self
@@ -145,6 +157,7 @@ impl ApprovalView {
             rule: self.rule.clone(),
             reason: self.reason.clone(),
             secrets: self.secrets.clone(),
+            program: self.program,
         };
         let call = match (self.call, self.tool.as_deref(), self.spec) {
             (Some(call), Some(tool), Some(spec)) => Some((call, tool, spec)),
@@ -158,7 +171,7 @@ impl ApprovalView {
 impl Run {
     /// One of this run's steps as plain data.
     pub fn view_step(&self, step: &Step) -> StepView {
-        let (decision, veil) = (step.decision(), self.veil(Some(step)));
+        let (decision, veil) = (step.decision(), self.veil());
         let approvals = step.approvals().iter();
         StepView {
             index: step.index(),
@@ -169,23 +182,34 @@ impl Run {
             text: veil.text(decision.text()),
             calls: step.calls().iter().map(|call| call.view(&veil)).collect(),
             approvals: approvals.map(|asked| self.view_approval(asked)).collect(),
-            reply: step.reply().map(str::to_owned),
+            reply: step.reply().map(|reply| veil.text(reply)),
             feedback: step.feedback().map(|feedback| veil.text(feedback)),
         }
     }
 
     /// One of this run's approvals as plain data.
     pub fn view_approval(&self, approval: &Approval) -> ApprovalView {
-        self.approval_row(approval).masked(self.secrets())
+        self.approval_row(approval)
+            .masked(self.secrets(), &self.standing.secret_values)
     }
 
     /// One of this run's calls as plain data.
     pub fn view_call(&self, call: &Call) -> CallView {
-        call.view(&self.veil(self.step(call.id().step())))
+        call.view(&self.veil())
     }
 
-    /// What masks the secrets of `step`.
-    pub(crate) fn veil(&self, step: Option<&Step>) -> Veil {
+    /// What masks all of its secrets.
+    pub(crate) fn veil(&self) -> Veil {
+        self.standing.secret_values.veil(self.secrets())
+    }
+
+    pub(crate) fn event_mask(&self) -> EventMask {
+        EventMask::new(self.secrets(), &self.standing.secret_values)
+    }
+
+    /// What masks only the secret arguments of `step`. A stored summary is masked so, which lets a window
+    /// on the last step write it.
+    pub(super) fn veil_of(&self, step: Option<&Step>) -> Veil {
         let calls = step.into_iter().flat_map(Step::calls);
         let args = calls.flat_map(|call| call.proposed_args().into_iter().chain(call.args()));
         Veil::new(self.secrets(), args)
@@ -205,6 +229,7 @@ impl Run {
             call: approval.call(),
             tool: call.map(|call| call.tool().to_owned()),
             spec: call.and_then(Call::verdict).map(|verdict| verdict.spec),
+            program: terms.program,
             args: subject.cloned().unwrap_or_default(),
             capability: terms.capability,
             presentation: terms.presentation,
@@ -244,6 +269,7 @@ impl Call {
             effect: self.effect(),
             rule: self.verdict().and_then(|verdict| verdict.rule.clone()),
             shadows: shadows.map(masked).collect(),
+            caps: (self.verdict()).map_or_else(Vec::new, |verdict| verdict.caps.clone()),
             attempts: self.attempts(),
             edited_by: self.edit().map(|edit| edit.by.clone()),
             injected: self.is_injected(),

@@ -1,31 +1,26 @@
-//! Masking a run's events, one after another.
+//! Masking a run's events.
 
 use std::sync::Arc;
 
-use super::{Secrets, Veil};
+use super::{SecretValues, Secrets, Veil};
 use crate::journal::{AttemptEnd, Entry, Event};
 use crate::store::Record;
-use crate::{Action, Json};
 
-/// Masks the events of one run, which it must be given in order.
+/// Masks the events of one run.
 #[derive(Clone, Debug)]
 pub(crate) struct EventMask {
-    /// The arguments of the current step.
-    args: Vec<Json>,
     veil: Veil,
 }
 
 impl EventMask {
-    pub(crate) fn new(secrets: &Secrets) -> Self {
-        Self {
-            args: Vec::new(),
-            veil: Veil::new(secrets, []),
-        }
+    pub(crate) fn new(secrets: &Secrets, values: &SecretValues) -> Self {
+        let veil = values.veil(secrets);
+        Self { veil }
     }
 
     /// The record with its payload masked, which its hash may then no longer cover. If there are
     /// secrets, a payload that cannot be read is masked whole.
-    pub(crate) fn record(&mut self, mut record: Record) -> Record {
+    pub(crate) fn record(&self, mut record: Record) -> Record {
         if !self.veil.secrets().is_empty() {
             let masked = Entry::decode(&record).ok().and_then(|mut entry| {
                 self.event(&mut entry.event);
@@ -36,22 +31,31 @@ impl EventMask {
         record
     }
 
-    pub(crate) fn event(&mut self, event: &mut Event) {
+    pub(crate) fn event(&self, event: &mut Event) {
         if self.veil.secrets().is_empty() {
             return;
         }
-        self.learn(event);
         let (veil, secrets) = (&self.veil, self.veil.secrets());
         let text = |text: &mut Arc<str>| *text = veil.text(text).into();
         let maybe = |text: &mut Option<String>| *text = text.as_deref().map(|text| veil.text(text));
         match event {
-            Event::RunStarted(started) => started.context = secrets.mask(&started.context),
+            Event::RunStarted(started) => {
+                started.context = secrets.mask(&started.context);
+                text(&mut started.goal);
+            }
+            Event::Replied(reply) => text(&mut reply.text),
+            Event::Steered(message) => text(&mut message.text),
+            Event::ApprovalVoted(vote) => maybe(&mut vote.note),
+            Event::ApprovalRejected(rejected) => maybe(&mut rejected.note),
             Event::Decided(decided) => decided.decision = Arc::new(decided.decision.masked(veil)),
             Event::DecisionRefused(refused) => text(&mut refused.feedback),
             Event::CallInvalid(invalid) => text(&mut invalid.problem),
             Event::CallJudged(verdict) => {
                 maybe(&mut verdict.reason);
                 (verdict.shadows.iter_mut()).for_each(|shadow| maybe(&mut shadow.reason));
+                verdict.observed = (verdict.observed.iter())
+                    .map(|(name, seen)| (veil.text(name), veil.json(seen)))
+                    .collect();
             }
             Event::CallEdited(edit) => edit.args = secrets.mask(&edit.args),
             Event::CallFinished(finished) => finished.output = veil.output(&finished.output),
@@ -75,7 +79,7 @@ impl EventMask {
             }
             Event::Noted(noted) => {
                 for note in &mut noted.notes {
-                    note.value = veil.json(&note.value);
+                    note.value = veil.note(&note.value);
                 }
             }
             Event::Paused(paused) => maybe(&mut paused.detail),
@@ -88,27 +92,8 @@ impl EventMask {
             | Event::Parked(_)
             | Event::CallStarted(_)
             | Event::ChildStarted(_)
-            | Event::ApprovalVoted(_)
-            | Event::ApprovalRejected(_)
             | Event::ApprovalExpired(_)
-            | Event::Replied(_)
-            | Event::Steered(_)
             | Event::Resumed(_) => {}
         }
-    }
-
-    fn learn(&mut self, event: &Event) {
-        match event {
-            Event::Decided(decided) => {
-                self.args.clear();
-                if let Action::Calls(calls) = decided.decision.action() {
-                    self.args
-                        .extend(calls.iter().flat_map(|call| Json::parse(&call.args)));
-                }
-            }
-            Event::CallEdited(edit) => self.args.push(edit.args.clone()),
-            _ => return,
-        }
-        self.veil = Veil::new(self.veil.secrets(), &self.args);
     }
 }

@@ -2,6 +2,7 @@
 //! agent.
 
 mod events;
+mod values;
 mod veil;
 
 use std::collections::BTreeSet;
@@ -14,14 +15,14 @@ use serde_json::Value;
 use crate::model::ModelReply;
 use crate::{Digest, InvalidInput, Json, ProposedCall};
 pub(crate) use events::EventMask;
+pub(crate) use values::{SecretValues, texts};
 pub(crate) use veil::Veil;
 
 /// The names of the fields that are masked wherever a run is shown or exported.
 ///
 /// A name applies at any depth, to the arguments and results of every tool in the run, so a value
-/// stays masked as it passes from one tool to another. A secret argument's value is also masked
-/// where its own step's texts, results and errors repeat it. It is not looked for anywhere else,
-/// such as in the goal or in what the agent says later.
+/// stays masked as it passes from one tool to another. The value of such a field is also masked
+/// wherever the run's texts, results and errors repeat it.
 ///
 /// ```
 /// # use stepgate_core::{Json, Secrets};

@@ -1,4 +1,4 @@
-//! Masking one step: its secret fields, and its secret arguments wherever it repeats them.
+//! Masking secret fields, and their values wherever they are repeated.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
 use super::Secrets;
-use crate::{Json, Output, Part};
+use crate::{Digest, Json, Output, Part};
 
 /// A shorter value is masked only where it stands alone, or it would riddle every text.
 const DISTINCTIVE_BYTES: usize = 4;
@@ -26,15 +26,28 @@ impl Veil {
                 collect(secrets, args.value(), false, &mut values);
             }
         }
-        let search = || {
+        Self::of_values(secrets, &values)
+    }
+
+    pub(super) fn of_values<'a>(
+        secrets: &Secrets,
+        values: impl IntoIterator<Item = &'a String>,
+    ) -> Self {
+        let mut values = values.into_iter().peekable();
+        let search = values.peek().is_some().then(|| {
             AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostLongest)
-                .build(&values)
-        };
+                .build(values)
+        });
         Self {
             secrets: secrets.clone(),
-            values: (!values.is_empty()).then(search).transpose().map_err(drop),
+            values: search.transpose().map_err(drop),
         }
+    }
+
+    pub(super) fn with_secrets(mut self, secrets: &Secrets) -> Self {
+        self.secrets = secrets.clone();
+        self
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
@@ -80,6 +93,15 @@ impl Veil {
             } => masked.into(),
             own => own.value(&masked).into(),
         }
+    }
+
+    /// A note is read back by the program that wrote it, so its numbers and hashes stay as they are.
+    pub(crate) fn note(&self, note: &Json) -> Json {
+        let masked = self.secrets.rewrite(note.value(), &|scalar| match scalar {
+            Value::String(text) if text.parse::<Digest>().is_err() => self.text(text).into(),
+            other => other.clone(),
+        });
+        masked.into()
     }
 
     /// Text that is JSON is masked as JSON. In any other, all is masked that follows a secret
@@ -138,7 +160,12 @@ impl Veil {
 }
 
 /// Gathers the strings and numbers under secret fields, also as JSON would escape them.
-fn collect(secrets: &Secrets, value: &Value, is_secret: bool, into: &mut BTreeSet<String>) {
+pub(super) fn collect(
+    secrets: &Secrets,
+    value: &Value,
+    is_secret: bool,
+    into: &mut BTreeSet<String>,
+) {
     match value {
         Value::Object(fields) => {
             for (name, field) in fields {

@@ -132,6 +132,13 @@ impl FnTool {
         self
     }
 
+    /// See [`ToolSpec::trusted`].
+    #[must_use]
+    pub fn trusted(mut self) -> Self {
+        self.spec = self.spec.trusted();
+        self
+    }
+
     /// See [`ToolSpec::with_secret`].
     #[must_use]
     pub fn with_secret(mut self, field: impl Into<String>) -> Self {

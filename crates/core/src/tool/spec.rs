@@ -62,10 +62,24 @@ pub struct ToolSpec {
     terminal: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     untrusted: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    trusted: bool,
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     secrets: Secrets,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     binding: Option<Digest>,
+    #[serde(skip)]
+    program: Program,
+}
+
+/// Verdicts and approvals record it, and the stored spec does not. So it takes no part in equality.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+struct Program(Option<Digest>);
+
+impl PartialEq for Program {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl ToolSpec {
@@ -89,8 +103,10 @@ impl ToolSpec {
             recovery: StoredRecovery::Ask,
             terminal: false,
             untrusted: false,
+            trusted: false,
             secrets: Secrets::default(),
             binding: None,
+            program: Program::default(),
         }
     }
 
@@ -127,11 +143,19 @@ impl ToolSpec {
         self
     }
 
-    /// Says that outsiders can write what it returns, as they can a web page or a mail. A policy
-    /// can then ask whether an argument's value came only from such a result.
+    /// Says that outsiders can write what it returns, as they can a web page or a mail. A tool with
+    /// no label is taken to be such a tool too.
     #[must_use]
     pub fn untrusted(mut self) -> Self {
-        self.untrusted = true;
+        (self.untrusted, self.trusted) = (true, false);
+        self
+    }
+
+    /// Says that no outsider can write what it returns, as with a lookup in your own records. A policy
+    /// can then take a value in its results as vouched for.
+    #[must_use]
+    pub fn trusted(mut self) -> Self {
+        (self.untrusted, self.trusted) = (false, true);
         self
     }
 
@@ -148,6 +172,19 @@ impl ToolSpec {
     pub fn bound_to(mut self, binding: Digest) -> Self {
         self.binding = Some(binding);
         self
+    }
+
+    /// Names the program or server that runs its calls, by a hash that leaves out any credential. If
+    /// that changes, an approval is asked for again, and an unknown outcome is not retried.
+    #[must_use]
+    pub fn run_by(mut self, program: Digest) -> Self {
+        self.program = Program(Some(program));
+        self
+    }
+
+    /// The hash that [`run_by`](Self::run_by) gave it. A spec that was read from a store has none.
+    pub fn program(&self) -> Option<Digest> {
+        self.program.0
     }
 
     /// The name that agents call it by.
@@ -189,9 +226,10 @@ impl ToolSpec {
         self.terminal
     }
 
-    /// Whether outsiders can write what it returns.
+    /// Whether outsiders may be able to write what it returns: it is not labelled as
+    /// [`trusted`](Self::trusted).
     pub fn is_untrusted(&self) -> bool {
-        self.untrusted
+        !self.trusted
     }
 
     /// The fields that it marks as secret.
@@ -199,13 +237,14 @@ impl ToolSpec {
         &self.secrets
     }
 
-    /// A hash of everything above.
+    /// A hash of everything above but its [`program`](Self::program).
     pub fn digest(&self) -> Digest {
         let (recovery, window) = match self.recovery() {
             Recovery::Ask => ("ask", Duration::ZERO),
             Recovery::Idempotent(window) => ("idempotent", window),
             Recovery::NotesOnly => ("notes_only", Duration::ZERO),
         };
+        let label = u8::from(self.untrusted) + 2 * u8::from(self.trusted);
         Digest::of_fields(&[
             b"stepgate.tool.1",
             self.name.as_bytes(),
@@ -215,7 +254,7 @@ impl ToolSpec {
             &self.timeout().as_millis().to_be_bytes(),
             recovery.as_bytes(),
             &window.as_millis().to_be_bytes(),
-            &[u8::from(self.terminal), u8::from(self.untrusted)],
+            &[u8::from(self.terminal), label],
             self.secrets.digest().as_bytes(),
             self.binding
                 .as_ref()

@@ -261,10 +261,33 @@ pub(crate) fn set_limits(draft: &mut Draft, limits: &Limits, by: &str) -> Result
             agent: None,
             tools: None,
             limits: Some(Arc::new(limits.clone())),
+            allotted: None,
             by: Some(by.to_owned()),
         });
     }
     Ok(())
+}
+
+/// Lowers the limits that are `wanted` for the child of `call` to what this run has left for it, and
+/// sets that aside.
+pub(crate) fn allot_anew(
+    draft: &mut Draft,
+    call: crate::CallId,
+    wanted: &Limits,
+    by: &str,
+) -> Result<Limits, Refusal> {
+    ensure_open(draft)?;
+    let (limits, more) = draft.run.allot_anew(call, wanted);
+    if let Some(allotted) = more {
+        draft.emit(Reconfigured {
+            agent: None,
+            tools: None,
+            limits: None,
+            allotted: Some((call, allotted)),
+            by: Some(by.to_owned()),
+        });
+    }
+    Ok(limits)
 }
 
 pub(crate) fn cancel(draft: &mut Draft, by: &str) -> Result<(), Refusal> {

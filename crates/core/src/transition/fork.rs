@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Draft, command, lifecycle};
-use crate::journal::{Entry, Event, Reconfigured, RunStarted};
+use crate::journal::{CallStarted, Entry, Event, Reconfigured, RunStarted};
 use crate::run::Work;
 use crate::{AgentId, Limits};
 
@@ -39,6 +39,11 @@ pub(crate) fn record(
             Event::Steered(_) | Event::Noted(_) => entry.event.clone(),
             // The requests for that step, and whatever came of them, are the fork's to make anew.
             _ if is_there(draft) => continue,
+            // Its own store has charged it nothing yet.
+            Event::CallStarted(started) => Event::from(CallStarted {
+                charges: Default::default(),
+                ..started.clone()
+            }),
             event => event.clone(),
         };
         draft.now = entry.at;

@@ -82,6 +82,7 @@ fn make(draft: &mut Draft, calls: Vec<PastCall>) {
             repeatable,
             terminal: false,
             scope_entry: None,
+            charges: Default::default(),
         });
         let output = output.cut_to(draft.run.limits().max_result_bytes());
         draft.emit(CallFinished {
@@ -114,6 +115,7 @@ fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
         terminal: false,
         untrusted: tool.is_untrusted(),
         spec,
+        program: None,
         policy: IMPORT.into(),
         outcome: Outcome::Allow,
         policy_failed: false,
@@ -121,6 +123,8 @@ fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
         reason: None,
         approval_hash: None,
         shadows: Vec::new(),
+        caps: Vec::new(),
+        observed: Default::default(),
         scope_seen: None,
     };
     draft.emit(verdict.clone());

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use super::{Draft, approval, lifecycle};
+use crate::cap::Charges;
 use crate::error::{contain, describe};
 use crate::journal::{CallInvalid, CallJudged, DecisionRefused};
+use crate::policy::Loads;
 use crate::run::Phase;
 use crate::tool::Toolbox;
-use crate::{
-    Call, CallId, Digest, Outcome, Policy, PolicyInput, Reason, ScopeHistory, Terms, ToolSpec,
-    Verdict,
-};
+use crate::{Call, CallId, Digest, Outcome, Policy, PolicyInput, Reason, Terms, ToolSpec, Verdict};
 
 /// What calls are judged by.
 #[derive(Clone, Copy)]
@@ -18,7 +17,7 @@ pub(crate) struct Rules<'a> {
     pub(crate) tools: &'a Toolbox,
     pub(crate) policy: &'a dyn Policy,
     pub(crate) policy_identity: &'a Arc<str>,
-    pub(crate) scope: Option<&'a ScopeHistory>,
+    pub(crate) loads: &'a Arc<Loads>,
 }
 
 /// A valid call that the policy did not refuse.
@@ -26,6 +25,14 @@ pub(super) struct Permitted<'a> {
     pub(super) spec: &'a ToolSpec,
     /// The approval that it needs first, and its hash.
     pub(super) needs: Option<(Terms, Digest)>,
+    pub(super) charges: Charges,
+}
+
+/// The policy's answer for one call.
+pub(crate) struct Ruled {
+    pub(crate) verdict: CallJudged,
+    needs: Option<(Terms, Digest)>,
+    charges: Charges,
 }
 
 /// Checks a new decision, and judges its calls in order. All approvals are asked together.
@@ -74,15 +81,14 @@ pub(super) fn call<'a>(
             draft.emit(CallInvalid { call: id, problem });
         }
     })?;
-    let input = PolicyInput {
-        run: &draft.run,
-        call: id,
-        tool: &tool.spec,
-        args: &args,
-        now: draft.now,
-        scope: rules.scope,
-    };
-    let (verdict, needs) = rule_on(&input, tool.digest, rules.policy, rules.policy_identity);
+    let loads = rules.loads.clone();
+    let input = PolicyInput::new(&draft.run, id, (&tool.spec, &args), draft.now, loads);
+    let hashes = (tool.digest, binding_program(&call, tool.spec.program()));
+    let Ruled {
+        verdict,
+        needs,
+        charges,
+    } = rule_on(&input, hashes, rules.policy, rules.policy_identity);
     let (outcome, reason) = (verdict.outcome, verdict.reason.clone());
     // A verdict that only confirms the event before it would swell the journal of a plain step.
     let just_recorded = call
@@ -101,18 +107,26 @@ pub(super) fn call<'a>(
         }
         return Err(reason);
     }
-    let spec = &tool.spec;
-    Ok(Permitted { spec, needs })
+    Ok(Permitted {
+        spec: &tool.spec,
+        needs,
+        charges,
+    })
 }
 
-/// The policy's answer as it is recorded, and the approval that it asks for, with its hash.
-/// `spec` is the hash of the input's tool.
+/// The program that `call` is bound to, where its tool has `program` now. A call that was first judged
+/// with none, as all are in format 1, stays so, and keeps any approval that it has.
+pub(super) fn binding_program(call: &Call, program: Option<Digest>) -> Option<Digest> {
+    program.filter(|_| call.verdict().is_none_or(|last| last.program.is_some()))
+}
+
+/// Asks the policy. `spec` and `program` are the hashes of the input's tool.
 pub(crate) fn rule_on(
     input: &PolicyInput<'_>,
-    spec: Digest,
+    (spec, program): (Digest, Option<Digest>),
     policy: &dyn Policy,
     identity: &Arc<str>,
-) -> (CallJudged, Option<(Terms, Digest)>) {
+) -> Ruled {
     let Verdict {
         outcome,
         mut terms,
@@ -125,15 +139,18 @@ pub(crate) fn rule_on(
             terms.kind = tool.effect().to_string();
         }
         terms.secrets = input.run.secrets().clone();
+        terms.program = program;
         let subject = Some((call, tool.name(), spec));
         terms.hash(input.run.id(), call.step(), subject, input.args)
     });
+    let basis = std::mem::take(&mut *input.lookups().basis());
     let verdict = CallJudged {
         call,
         effect: tool.effect(),
         terminal: tool.is_terminal(),
         untrusted: tool.is_untrusted(),
         spec,
+        program,
         policy: identity.clone(),
         outcome,
         policy_failed: failed,
@@ -141,13 +158,28 @@ pub(crate) fn rule_on(
         reason: terms.reason.clone(),
         approval_hash: approval,
         shadows,
-        scope_seen: input.scope.map(|history| Box::new(history.seen())),
+        caps: basis.caps,
+        observed: basis.observed,
+        scope_seen: input.lookups().scope_seen().cloned().map(Box::new),
     };
-    (verdict, approval.map(|hash| (terms, hash)))
+    Ruled {
+        verdict,
+        needs: approval.map(|hash| (terms, hash)),
+        charges: basis.charges,
+    }
 }
 
 fn ask_policy(policy: &dyn Policy, input: &PolicyInput<'_>) -> Result<Verdict, String> {
-    match contain(|| policy.judge(input)) {
+    let answer = contain(|| policy.judge(input));
+    let basis = input.lookups().basis();
+    match answer {
+        Ok(Ok(verdict))
+            if verdict.outcome < Outcome::Deny && basis.saw_cut_history && !basis.knows_of_cut =>
+        {
+            Err("the policy reads all of the scope's history, of which some is pruned or lies past \
+                 `scope_window`; declare a cap, or have it ask for only the calls that it needs"
+                .to_owned())
+        }
         Ok(Ok(verdict)) if verdict.terms.is_interruption() => {
             Err("the policy asked for a kind of approval that is reserved".to_owned())
         }

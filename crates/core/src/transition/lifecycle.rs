@@ -9,7 +9,7 @@ use crate::journal::{
 };
 use crate::run::{Phase, Stop};
 use crate::value::shorten;
-use crate::{AgentId, OnStop, Reason, ToolSet};
+use crate::{AgentId, OnStop, Reason, ScopeBudget, ToolSet};
 
 /// Takes the lease, and accounts for whatever an earlier holder left in flight.
 pub(crate) fn take(draft: &mut Draft, holder: &Arc<str>) {
@@ -43,16 +43,29 @@ pub(crate) fn park(draft: &mut Draft, limit: u64) {
 }
 
 /// Records that the run goes on with other tools or another version of its agent.
-pub(crate) fn reconfigure(draft: &mut Draft, agent: Option<&AgentId>, tools: &ToolSet) {
+/// The gate's `budget` binds a run of any scope, also one that was queued under a higher one.
+pub(crate) fn reconfigure(
+    draft: &mut Draft,
+    agent: Option<&AgentId>,
+    tools: &ToolSet,
+    budget: Option<ScopeBudget>,
+) {
     let run = &draft.run;
+    let is_lower = |budget: &ScopeBudget| {
+        let own = run.limits().scope_budget();
+        run.scope().is_some()
+            && own.is_none_or(|own| own.per != budget.per || own.max_cost > budget.max_cost)
+    };
+    let lowered = |budget| Arc::new(run.limits().clone().with_scope_budget(budget));
     let usable = tools.only(|name| run.may_use(name));
     let change = Reconfigured {
         agent: agent.filter(|agent| *agent != run.agent()).cloned(),
         tools: Some(usable).filter(|usable| usable != run.tool_set()),
-        limits: None,
+        limits: budget.filter(is_lower).map(lowered),
+        allotted: None,
         by: None,
     };
-    if change.agent.is_some() || change.tools.is_some() {
+    if change.agent.is_some() || change.tools.is_some() || change.limits.is_some() {
         draft.emit(change);
     }
 }

@@ -67,6 +67,11 @@ impl Draft {
         self.entries.push(entry);
     }
 
+    /// Takes back all that was emitted.
+    pub(crate) fn discard(&mut self) {
+        (self.entries, self.children, self.fault) = Default::default();
+    }
+
     /// Fails if the fold refused an event, so that a faulty transition can never be committed.
     pub(crate) fn finish(self) -> Result<Drafted, Error> {
         match self.fault {

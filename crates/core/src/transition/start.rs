@@ -5,7 +5,7 @@ use super::{Draft, approval, lifecycle, unknown};
 use crate::journal::{AttemptReserved, CallStarted};
 use crate::model::{Charge, ModelInfo};
 use crate::run::{Phase, Stop};
-use crate::{ApprovalId, Call, CallId, ScopeHistory};
+use crate::{ApprovalId, Call, CallId};
 
 /// A call that may not start now. The draft already says why.
 pub(super) struct Withheld;
@@ -22,7 +22,7 @@ pub(crate) fn calls(draft: &mut Draft, rules: Rules<'_>, calls: &[CallId]) -> Ve
         return Vec::new();
     }
 
-    let mut next_entry = rules.scope.map(ScopeHistory::next_entry);
+    let mut next_entry = rules.loads.scope.as_ref().map(|seen| seen.until);
     let mut started = Vec::new();
     for &id in calls {
         let Some(call) = draft.call(id) else { continue };
@@ -30,7 +30,7 @@ pub(crate) fn calls(draft: &mut Draft, rules: Rules<'_>, calls: &[CallId]) -> Ve
         if draft.run.has_ended() {
             return Vec::new();
         }
-        let permitted = match permitted {
+        let mut permitted = match permitted {
             Ok(permitted) => permitted,
             Err(obstacle) if call.phase == Phase::Unknown => {
                 let why = format!("It cannot be run again: {obstacle}");
@@ -49,7 +49,7 @@ pub(crate) fn calls(draft: &mut Draft, rules: Rules<'_>, calls: &[CallId]) -> Ve
             }
             break;
         }
-        let spec = permitted.spec;
+        let (spec, charges) = (permitted.spec, std::mem::take(&mut permitted.charges));
         let authority = match call.phase {
             Phase::Unknown => unknown::authority_to_repeat(draft, &call, permitted),
             _ => authority(draft, &call, permitted),
@@ -64,6 +64,7 @@ pub(crate) fn calls(draft: &mut Draft, rules: Rules<'_>, calls: &[CallId]) -> Ve
             repeatable: spec.is_repeatable(),
             terminal: spec.is_terminal(),
             scope_entry,
+            charges,
         });
         started.push(id);
     }

@@ -1,6 +1,6 @@
 //! Unknown outcomes: asking about them, settling them, and the two ways that one is run again.
 
-use super::judge::Permitted;
+use super::judge::{Permitted, binding_program};
 use super::start::Withheld;
 use super::{Draft, approval, lifecycle};
 use crate::journal::CallResolved;
@@ -51,6 +51,7 @@ pub(super) fn ask(
         approvers: approvers.or(earlier).unwrap_or_default(),
         reason,
         secrets: draft.run.secrets().clone(),
+        program: call.verdict().and_then(|verdict| verdict.program),
         ..Terms::default()
     };
     let hash = hash(&draft.run, &call, &terms);
@@ -69,9 +70,9 @@ pub(crate) fn may_retry(call: &Call, spec: &ToolSpec, now: Timestamp) -> bool {
     let (Recovery::Idempotent(window), Some(intent)) = (spec.recovery(), call.intent) else {
         return false;
     };
-    let same_tool = call
-        .verdict()
-        .is_some_and(|last| last.spec == spec.digest());
+    let same_tool = call.verdict().is_some_and(|last| {
+        last.spec == spec.digest() && last.program == binding_program(call, spec.program())
+    });
     let lands_in_time = now.plus(spec.timeout()) <= intent.first_at.plus(window);
     same_tool && lands_in_time && intent.attempts < MAX_IDEMPOTENT_ATTEMPTS
 }
@@ -88,7 +89,9 @@ pub(super) fn authority_to_repeat(
     let once_more = approval::newest(draft, Some(id))
         .filter(|asked| asked.status() == ApprovalStatus::Granted)
         .map(|asked| asked.terms().clone());
+    let program = binding_program(call, permitted.spec.program());
     let authority = match (&once_more, &permitted.needs) {
+        (Some(granted), _) if granted.program != program => None,
         (Some(granted), Some((needed, _))) if granted.approvers != needed.approvers => None,
         (Some(granted), _) => {
             let hash = draft.call(id).map(|now| hash(&draft.run, &now, granted));

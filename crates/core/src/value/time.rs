@@ -110,9 +110,9 @@ impl From<Millis> for Duration {
 /// The clock that stamps records and judges expiry and time limits.
 ///
 /// [`now`](Self::now) is read once for each recorded change of state, in the order of the journal,
-/// and all events of that change carry the reading. Three readings record nothing: that of a
-/// command which is refused, that of a change which loses a race, and the one that finds a waiting
-/// run's deadline still ahead. A [`Worker`](crate::Worker) also reads it to look for work. Leases use
+/// and all events of that change carry the reading. Four readings record nothing: that of a
+/// command which is refused, that of a change which loses a race, that of a verdict for which more had
+/// to be loaded, and the one that finds a waiting run's deadline still ahead. A [`Worker`](crate::Worker) also reads it to look for work. Leases use
 /// the store's clock and never this one.
 #[async_trait]
 pub trait Clock: Send + Sync + 'static {

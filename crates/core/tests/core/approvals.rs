@@ -419,3 +419,63 @@ async fn a_waiting_read_whose_tool_has_become_a_mutation_is_asked_about() {
         "succeeded succeeded"
     );
 }
+
+/// A gate whose `pay` is run by this program, or by none that is named, as in format 1.
+fn run_by(w: &World, program: Option<&str>, recovery: Recovery) -> GateBuilder {
+    let tool = std::sync::Arc::new(w.tool("pay", Effect::RemoteMutation));
+    let spec = tool.spec().clone().with_recovery(recovery);
+    let spec = program
+        .into_iter()
+        .fold(spec, |spec, it| spec.run_by(Digest::of(it.as_bytes())));
+    w.bare().tool(dynamic_tool(spec, move |call| {
+        let tool = tool.clone();
+        async move { tool.call(call).await }
+    }))
+}
+
+#[tokio::test]
+async fn a_grant_is_for_the_program_that_it_was_asked_about() {
+    for (asked_on, resumed_on, expected) in [
+        (Some("test"), Some("test"), "succeeded"),
+        (Some("test"), Some("live"), "awaiting_approval"),
+        (Some("test"), None, "awaiting_approval"),
+        (None, Some("live"), "succeeded"),
+    ] {
+        let w = World::new().await;
+        let driver = |program| drive(run_by(&w, program, Recovery::Ask), [pay(40)]);
+        driver(asked_on).start(goal()).await.unwrap();
+        w.approve().await;
+        let run = driver(resumed_on).resume(&id()).await.unwrap();
+        assert_eq!(statuses(&run), expected, "{asked_on:?} {resumed_on:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_outcome_is_not_run_again_on_another_program_unasked() {
+    let w = World::new().await;
+    let driver = |program| {
+        let gate = run_by(&w, Some(program), Recovery::Idempotent(HOUR));
+        let allowing = policy_fn("allow", |_| Ok(Verdict::allow()));
+        drive(
+            gate.policy(allowing),
+            [call("pay", json!({"first": "hold"}))],
+        )
+    };
+    w.crash(driver("test").start(goal())).await;
+    assert_eq!(
+        statuses(&driver("live").resume(&id()).await.unwrap()),
+        "unknown"
+    );
+    w.approve().await;
+    assert_eq!(
+        statuses(&driver("other").resume(&id()).await.unwrap()),
+        "unknown"
+    );
+    assert_eq!(w.ran().len(), 1);
+
+    w.approve().await;
+    assert_eq!(
+        statuses(&driver("other").resume(&id()).await.unwrap()),
+        "succeeded"
+    );
+}

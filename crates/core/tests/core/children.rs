@@ -284,3 +284,35 @@ async fn a_pause_reaches_every_descendant_and_is_lifted_from_those_it_reached() 
     drive(gate(&w), []).resume(&id()).await.unwrap();
     assert_eq!(below().await, "waiting paused queued");
 }
+
+#[tokio::test]
+async fn a_child_can_be_raised_only_by_what_its_parent_has_left_and_is_lowered_with_it() {
+    let w = World::new().await;
+    let run = share_out(&w, &[Some(25), Some(25)]).await;
+    let set = async |run: &RunId, cents| {
+        let limits = Limits::default().with_max_steps(if *run == id() { 50 } else { 999 });
+        let limits = limits.with_max_cost(Money::from_cents(cents));
+        w.operator().set_limits(run, &limits, "lead").await.unwrap();
+    };
+    let limits = async || {
+        let mut found = Vec::new();
+        for child in children(&run) {
+            let limits = w.reader().run(&child).await.unwrap().limits().clone();
+            found.push((
+                limits.max_cost().unwrap().micros() / 10_000,
+                limits.max_steps(),
+            ));
+        }
+        found
+    };
+
+    for child in children(&run) {
+        set(&child, 100).await;
+    }
+    assert_eq!(limits().await, [(15, 50), (5, 50)]);
+    set(&id(), 30).await;
+    set(&children(&run)[1], 100).await;
+    assert_eq!(limits().await, [(15, 50), (15, 50)]);
+    set(&id(), 20).await;
+    assert_eq!(limits().await, [(5, 50), (5, 50)]);
+}

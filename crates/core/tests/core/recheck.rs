@@ -29,7 +29,9 @@ fn witness(seen: &Arc<Mutex<Vec<(String, Timestamp)>>>) -> impl Policy {
             Vec::from_iter(own),
             Vec::from_iter(others)
         );
-        if seen.last().is_none_or(|(last, _)| *last != view) {
+        // The scope has calls, so with none they have yet to be loaded and this verdict is dropped.
+        let counts = request.scope_history().next().is_some();
+        if counts && seen.last().is_none_or(|(last, _)| *last != view) {
             seen.push((view, request.now()));
         }
         EffectPolicy::default().judge(request)

@@ -159,6 +159,19 @@ fn budgeted(w: &World) -> GateBuilder {
     w.gate().limits(Limits::default().with_scope_budget(budget))
 }
 
+#[tokio::test]
+async fn a_lowered_budget_binds_the_runs_that_were_queued_under_the_old_one() {
+    let w = World::new().await;
+    let model = Arc::new(FakeModel::new([]));
+    let before = Asker::driver(budgeted(&w), &model);
+    before.enqueue(goal().scope("shop")).await.unwrap();
+    let lower = ScopeBudget::new(Money::from_cents(1), Period::Total);
+    let lowered = w.gate().limits(Limits::default().with_scope_budget(lower));
+
+    let run = Asker::driver(lowered, &model).resume(&id()).await.unwrap();
+    assert_eq!((run.reason(), model.sent()), (Some(Reason::LimitCost), 0));
+}
+
 /// In cents: what counts against the budget, and the part of it that other requests would wait for.
 async fn budget(w: &World) -> Vec<i64> {
     let query = store::RowQuery::between("scope/shop/budget/", "scope/shop/budget/z");

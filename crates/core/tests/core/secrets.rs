@@ -155,3 +155,36 @@ async fn an_earlier_error_is_masked_once_a_run_goes_on_with_a_new_secret() {
 
     assert!(!all_that_is_shown(&w.reader()).await.contains(PIN));
 }
+
+#[tokio::test]
+async fn a_secret_is_masked_in_every_other_step_and_in_the_goal() {
+    let w = World::new().await;
+    let script = [
+        call("look", json!({"pin": PIN})),
+        call("look", json!({})).with_text(format!("I used {PIN}.")),
+        call("pay", json!({})).with_text(format!("And {PIN} again.")),
+        Decision::complete(format!("The pin {PIN} was right.")),
+    ];
+    let driver = drive(gate(&w, true), script);
+    driver
+        .start(NewRun::new(format!("Use {PIN}")).id(id()))
+        .await
+        .unwrap();
+    let summary = w.approve().await;
+    let run = driver.resume(&id()).await.unwrap();
+
+    let last_page = w
+        .reader()
+        .steps(&id(), Page::new(3, 1))
+        .await
+        .unwrap()
+        .steps;
+    let shown = [
+        all_that_is_shown(&w.reader()).await,
+        json!([summary, run.summary()]).to_string(),
+        json!(last_page).to_string(),
+        w.reader().goal(&run.summary()).await.unwrap(),
+    ];
+    assert!(!shown.concat().contains(PIN), "{shown:?}");
+    assert_eq!(last_page[0].text, "The pin [secret] was right.");
+}

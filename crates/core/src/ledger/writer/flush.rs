@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Sent, State, Writer};
 use crate::journal::{Entry, Tip};
-use crate::ledger::{Loaded, Trust};
+use crate::ledger::{Ledger, Loaded, Trust};
 use crate::store::{
     Commit, Conflict, LeaseChange, LeaseCondition, RowChange, RowCondition, RowWrite, StoreError,
 };
@@ -48,6 +48,7 @@ impl Writer {
 
             match self.send(state, began, yields >= MAX_YIELDS).await? {
                 Ok(Ok(())) => {}
+                Ok(Err(conflict)) if Ledger::is_over_caps(&conflict) => {}
                 Ok(Err(Conflict::Row(key))) if key == own_turn => {
                     yields += 1;
                     tokio::time::sleep(YIELD).await;
@@ -102,6 +103,9 @@ impl Writer {
             .ledger
             .seal(&state.durable, &entries, &state.working, children);
         let mut commit = sealing.await?;
+        commit
+            .rows
+            .extend(changes().flat_map(|c| c.rows.iter().cloned()));
         self.add_conditions(state, &mut commit, out_of_patience);
 
         let doubted_before = state.unacknowledged.len();
@@ -116,7 +120,7 @@ impl Writer {
             });
         }
 
-        let outcome = self.ledger.store.commit(commit).await;
+        let outcome = self.ledger.send(commit).await;
         match &outcome {
             Ok(Ok(())) => {
                 state.landed = state.pending.last().map_or(state.landed, |c| c.serial);

@@ -16,6 +16,7 @@ use tokio::sync::{Mutex, MutexGuard, Notify};
 
 use super::{Ledger, Loaded, Signal};
 use crate::journal::{Entry, RunStarted};
+use crate::store::RowWrite;
 use crate::transition::Draft;
 use crate::transition::fact::{self, Fact};
 use crate::{Digest, Error, Run, RunId, Timestamp};
@@ -75,6 +76,8 @@ struct Change {
     fact: Option<(Fact, Timestamp)>,
     entries: Vec<Entry>,
     children: Vec<(RunId, RunStarted)>,
+    /// Rows that it needs beyond those that follow from its events.
+    rows: Vec<RowWrite>,
 }
 
 /// The run as its writer sees it, staged changes included.
@@ -175,17 +178,33 @@ impl Writer {
         view: &View,
         transition: impl FnOnce(&mut Draft) -> T,
     ) -> Result<Tried<T>, Error> {
+        self.commit_with_rows(view, transition, |_| Ok(Vec::new()))
+            .await
+    }
+
+    /// The same, with the `rows` that the run needs as the change leaves it.
+    pub(crate) async fn commit_with_rows<T>(
+        &self,
+        view: &View,
+        transition: impl FnOnce(&mut Draft) -> T,
+        rows: impl FnOnce(&Run) -> Result<Vec<RowWrite>, Error>,
+    ) -> Result<Tried<T>, Error> {
         let mut state = self.lock().await?;
         let Some(value) = self.stage_tentative(&mut state, view, transition)? else {
             return Ok(Tried::Raced);
         };
-        let serial = state.serial;
-        if state
-            .pending
-            .last()
-            .is_none_or(|last| last.serial != serial)
-        {
+        let (
+            serial,
+            State {
+                pending, working, ..
+            },
+        ) = (state.serial, &mut *state);
+        let Some(change) = pending.last_mut().filter(|last| last.serial == serial) else {
             return Ok(Tried::Done(value));
+        };
+        match rows(working) {
+            Ok(rows) => change.rows = rows,
+            Err(error) => return self.rebase(&mut state).and(Err(error)),
         }
         let refused = self.flush(&mut state).await?;
         Ok(match refused {
@@ -305,6 +324,7 @@ impl Writer {
             fact,
             entries: drafted.entries,
             children: drafted.children,
+            rows: Vec::new(),
         });
         Ok(())
     }

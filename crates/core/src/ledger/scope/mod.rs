@@ -1,17 +1,27 @@
 //! What the runs of a scope share: a history, keys and budgets, all kept as keyed rows that follow
 //! from the runs' events and commit with them.
 
+mod erase;
+mod history;
+mod tail;
+
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
-use super::seal::encode;
-use crate::journal::{Entry, Event};
+use super::{Ledger, Trust, encode, parse};
+use crate::journal::{Entry, Event, OpenEntry};
+use crate::policy::Content;
 use crate::run::Phase;
-use crate::store::{RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
-use crate::{Call, CallId, CallStatus, Effect, Error, Json, Output, Run, RunId, Timestamp};
+use crate::store::{Head, RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
+use crate::{Call, CallId, CallStatus, Effect, Error, Fields, Json, Output, Run, RunId, Timestamp};
+pub(crate) use history::ScopeHistory;
+pub(crate) use tail::Tail;
+
+/// An entry holds its call's arguments, which may be large.
+const ENTRIES_PER_READ: usize = 16;
 
 /// A call that some run of a scope has started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +37,7 @@ pub struct ScopeCall {
     pub tool: String,
     /// That tool's effect.
     pub effect: Effect,
-    /// Its arguments.
+    /// Its arguments, or the parts of them that were [asked for](crate::HistoryQuery::args).
     pub args: Json,
     /// When it was first started.
     pub at: Timestamp,
@@ -38,35 +48,68 @@ pub struct ScopeCall {
     /// Whether its tool is [untrusted](crate::ToolSpec::untrusted), or an agent wrote its result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untrusted: bool,
+    /// Whether arguments that were asked for are gone, because its run was pruned.
+    #[serde(skip)]
+    pub lacks_args: bool,
+    /// The same for its result.
+    #[serde(skip)]
+    pub lacks_result: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    output: Option<Kept>,
+    output: Option<Stored>,
+    /// What is left of it, if its run was pruned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pruned_to: Option<Content>,
     /// Tells its run from a later one with the same id.
     run_created_at: Timestamp,
     /// Whether it can change no more, and so need not be read again.
-    pub(super) is_final: bool,
+    is_final: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Kept(#[serde(with = "crate::tool::output::stored")] Output);
+struct Stored(#[serde(with = "crate::tool::output::stored")] Output);
 
 impl ScopeCall {
-    /// The largest result that is kept in a scope's history, a window of which is held in memory.
-    pub const MAX_OUTPUT_BYTES: usize = 4096;
+    /// A larger result is not copied into its entry, and is read from its run's journal.
+    const MAX_OUTPUT_BYTES: usize = 4096;
 
-    /// What it gave back, once that is final, unless it is larger than
-    /// [`MAX_OUTPUT_BYTES`](Self::MAX_OUTPUT_BYTES). Its run's journal always has it.
+    /// What it gave back, once that is final, or the parts of it that were
+    /// [asked for](crate::HistoryQuery::result).
     pub fn output(&self) -> Option<&Output> {
-        self.output.as_ref().map(|Kept(output)| output)
+        self.output.as_ref().map(|Stored(output)| output)
     }
 
     pub(crate) fn is_of(&self, run: &Run) -> bool {
         self.run == *run.id() && self.run_created_at == run.created_at()
     }
 
-    /// Makes it what it was while it had not ended.
-    pub(super) fn reopen(&mut self, status: CallStatus, may_have_effect: bool) {
-        (self.status, self.may_have_effect, self.is_final) = (status, may_have_effect, false);
-        (self.output, self.untrusted) = (None, false);
+    /// What it was while it had not ended.
+    fn reopened(&self, open: &OpenEntry) -> Self {
+        Self {
+            status: open.status,
+            may_have_effect: open.may_have_effect,
+            is_final: false,
+            output: None,
+            untrusted: false,
+            lacks_result: false,
+            ..self.clone()
+        }
+    }
+
+    /// Whether this is `whole`, or what pruning has left of it.
+    fn stands_for(&self, whole: Self) -> bool {
+        let Some(left) = &self.pruned_to else {
+            return *self == whole;
+        };
+        // The run is still there only if pruning it was cut short, and its journal is then the record.
+        let args = left.args.as_ref().map(|fields| fields.of(&whole.args));
+        let erased = Self {
+            args: args.unwrap_or_default(),
+            output: self.output.clone(),
+            untrusted: self.untrusted,
+            pruned_to: self.pruned_to.clone(),
+            ..whole
+        };
+        *self == erased
     }
 
     fn of(run: &Run, call: &Call) -> Option<Self> {
@@ -86,16 +129,74 @@ impl ScopeCall {
             at: intent.first_at,
             status: call.status(),
             may_have_effect: call.may_have_effect(),
-            output: output.cloned().map(Kept),
-            untrusted: output.is_some()
-                && (call.child().is_some()
-                    || call.verdict().is_none_or(|verdict| verdict.untrusted)),
+            output: output.cloned().map(Stored),
+            pruned_to: None,
+            lacks_args: false,
+            lacks_result: false,
+            untrusted: output.is_some() && is_untrusted(call),
             is_final,
         })
     }
 }
 
+fn is_untrusted(call: &Call) -> bool {
+    call.child().is_some() || call.verdict().is_none_or(|verdict| verdict.untrusted)
+}
+
 impl Ledger {
+    /// `call` with only the `wanted` parts of its arguments and result.
+    async fn with_only(&self, wanted: &Content, mut call: ScopeCall) -> Result<ScopeCall, Error> {
+        if let Some(left) = &call.pruned_to {
+            [call.lacks_args, call.lacks_result] = left.includes(wanted).map(|has| !has);
+        } else if wanted.result.is_some() && call.is_final && call.output.is_none() {
+            match Box::pin(self.recorded(&call)).await? {
+                Some(recorded) => {
+                    call.output = recorded.output().cloned().map(Stored);
+                    call.untrusted = is_untrusted(&recorded);
+                }
+                None => call.lacks_result = call.status != CallStatus::Skipped,
+            }
+        }
+        let args = wanted.args.as_ref().map(|fields| fields.of(&call.args));
+        call.args = args.unwrap_or_default();
+        call.output = match (&wanted.result, call.output) {
+            (Some(Fields::All), whole) => whole,
+            (Some(fields), Some(Stored(output))) => Some(Stored(Output::new([crate::Part::Json(
+                fields.of_result(&output),
+            )]))),
+            _ => None,
+        };
+        Ok(call)
+    }
+
+    /// The head of `call`'s run, unless that has been pruned.
+    async fn head_of(&self, call: &ScopeCall) -> Result<Option<Head>, Error> {
+        let head = self.store.head(&call.run).await?;
+        Ok(head.filter(|head| head.index.created_at == call.run_created_at))
+    }
+
+    /// `call` as its run's journal has it, if that is there and can be read.
+    async fn recorded(&self, call: &ScopeCall) -> Result<Option<Call>, Error> {
+        let Some(head) = self.head_of(call).await? else {
+            return Ok(None);
+        };
+        let step = call.call.step();
+        let Some(first) = self.find_step(&head, step).await? else {
+            return Ok(None);
+        };
+        let next = self.find_step(&head, step + 1).await?;
+        let last = next.map_or(head.revision, |position| position - 1);
+        let loading = async {
+            let mut window = self.window(&head.run, step, first, Trust::Verify).await?;
+            self.fold_to(&mut window, last, Trust::Verify).await?;
+            Ok(window.run.call(call.call).cloned())
+        };
+        match loading.await {
+            Err(Error::Damaged(_)) => Ok(None),
+            loaded => loaded,
+        }
+    }
+
     /// Whether another mutation of `run`'s scope may have taken effect after its last call did: one
     /// that started later, or that had not ended when that call started.
     pub(crate) async fn is_overtaken(&self, run: &Run) -> Result<bool, Error> {
@@ -123,7 +224,9 @@ impl Ledger {
             }
         }
         loop {
-            let page = read(&*self.store, &entries(scope, last + 1..=u64::MAX)).await?;
+            let mut later = entries(scope, last + 1..=u64::MAX);
+            later.limit = ENTRIES_PER_READ;
+            let page = read(&*self.store, &later).await?;
             match page.last() {
                 None => return Ok(false),
                 Some(_) if page.iter().any(overtakes) => return Ok(true),
@@ -137,8 +240,12 @@ impl Ledger {
         let Some(scope) = run.scope() else {
             return Ok(true);
         };
+        let indexed = Tail::stored(self, scope).await?.indexed();
         for call in run.calls().filter_map(|call| ScopeCall::of(run, call)) {
-            if self.row(entry_key(scope, call.entry)).await? != Some(call) {
+            let listed = RowQuery::at(&index_key(scope, &call.tool, call.entry));
+            let is_found = call.entry >= indexed || !self.store.rows(&listed).await?.is_empty();
+            let stored = self.row::<ScopeCall>(entry_key(scope, call.entry)).await?;
+            if !(is_found && stored.is_some_and(|stored| stored.stands_for(call))) {
                 return Ok(false);
             }
         }
@@ -156,21 +263,14 @@ impl Ledger {
     }
 }
 
-pub(super) async fn read(
+async fn read<T: DeserializeOwned>(
     store: &dyn Store,
     query: &RowQuery,
-) -> Result<Vec<ScopeCall>, StoreError> {
-    let rows = store.rows(query).await?;
-    rows.iter()
-        .map(|row| {
-            serde_json::from_slice(&row.value).map_err(|error| {
-                StoreError::Format(format!("the row {} cannot be read: {error}", row.key))
-            })
-        })
-        .collect()
+) -> Result<Vec<T>, StoreError> {
+    store.rows(query).await?.iter().map(parse).collect()
 }
 
-pub(super) fn entries(scope: &str, range: RangeInclusive<u64>) -> RowQuery {
+fn entries(scope: &str, range: RangeInclusive<u64>) -> RowQuery {
     RowQuery::between(
         entry_key(scope, *range.start()),
         entry_key(scope, *range.end()),
@@ -179,6 +279,10 @@ pub(super) fn entries(scope: &str, range: RangeInclusive<u64>) -> RowQuery {
 
 fn entry_key(scope: &str, entry: u64) -> String {
     format!("scope/{scope}/call/{entry:020}")
+}
+
+fn index_key(scope: &str, tool: &str, entry: u64) -> String {
+    format!("scope/{scope}/tool/{tool}/{entry:020}")
 }
 
 fn claim_key(scope: &str, key: &str) -> String {

@@ -1,0 +1,90 @@
+//! The values that a run's secret fields have held, so that they are masked wherever they recur.
+
+use std::sync::{Arc, OnceLock};
+
+use rpds::RedBlackTreeSetSync;
+
+use super::veil::collect;
+use super::{Secrets, Veil};
+use crate::journal::Event;
+use crate::{Action, Json, Output, Part};
+
+/// Cloning is cheap.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SecretValues {
+    values: RedBlackTreeSetSync<String>,
+    /// Made when it is first needed.
+    veil: Arc<OnceLock<Veil>>,
+}
+
+impl PartialEq for SecretValues {
+    fn eq(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+}
+
+impl SecretValues {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Whether `text` repeats any of them.
+    pub(crate) fn are_in(&self, text: &str) -> bool {
+        self.values.iter().any(|value| text.contains(value))
+    }
+
+    /// What masks the fields in `secrets`, and these values.
+    pub(crate) fn veil(&self, secrets: &Secrets) -> Veil {
+        let make = || Veil::of_values(secrets, &self.values);
+        match self.is_empty() {
+            true => make(),
+            false => self.veil.get_or_init(make).clone().with_secrets(secrets),
+        }
+    }
+
+    /// These and those in `event`, if it has any that are new.
+    pub(crate) fn with_event(&self, secrets: &Secrets, event: &Event) -> Option<Self> {
+        if secrets.is_empty() {
+            return None;
+        }
+        match event {
+            Event::RunStarted(started) => self.with(secrets, [started.context.as_str()]),
+            Event::Decided(decided) => match decided.decision.action() {
+                Action::Calls(calls) => self.with(secrets, calls.iter().map(|call| &*call.args)),
+                _ => None,
+            },
+            Event::CallEdited(edit) => self.with(secrets, [edit.args.as_str()]),
+            Event::CallFinished(finished) => self.with(secrets, texts(&finished.output)),
+            Event::CallResolved(settled) => self.with(secrets, texts(&settled.output)),
+            _ => None,
+        }
+    }
+
+    /// These and those in each of `texts` that is JSON, if there are any that are new.
+    pub(crate) fn with<'a>(
+        &self,
+        secrets: &Secrets,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> Option<Self> {
+        let mut found = Default::default();
+        let may_name_one =
+            |text: &&str| text.contains('\\') || secrets.names().any(|name| text.contains(name));
+        for json in texts.into_iter().filter(may_name_one).flat_map(Json::parse) {
+            collect(secrets, json.value(), false, &mut found);
+        }
+        found.retain(|value| value != Secrets::MASK && !self.values.contains(value));
+        (!found.is_empty()).then(|| Self {
+            values: (found.into_iter()).fold(self.values.clone(), |all, new| all.insert(new)),
+            veil: Arc::default(),
+        })
+    }
+}
+
+/// The parts of a result that may be JSON.
+pub(crate) fn texts(output: &Output) -> impl Iterator<Item = &str> {
+    output.parts().iter().filter_map(|part| match part {
+        Part::Text(text) => Some(text.as_str()),
+        Part::Json(json) => Some(json.as_str()),
+        _ => None,
+    })
+}
