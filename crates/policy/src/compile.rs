@@ -1,13 +1,16 @@
 //! Checking a `[policy]` table, and making a policy of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use glob::Pattern;
 use stepgate_core::{Approvers, Outcome, ToolSpec};
 use toml::Spanned;
 
-use crate::condition::Compiler;
+use crate::cap::CapPlan;
+use crate::condition::{Compiler, Covered, Gives};
 use crate::error::hint;
 use crate::rule::Quorum;
 use crate::table::{Globs, Mode, RuleTable};
@@ -20,8 +23,20 @@ const MAX_NAME_CHARS: usize = 128;
 impl PolicyTable {
     /// Checks the table against `tools`. `source` is the TOML text that it was read from.
     pub fn compile(&self, source: &str, tools: &[ToolSpec]) -> Result<RulePolicy, PolicyError> {
+        self.compile_in(source, tools, BTreeMap::new())
+    }
+
+    /// The same, given the folder that each tool runs in, by its name. `within` starts a relative path
+    /// from there, and for any other tool from the current folder.
+    pub fn compile_in(
+        &self,
+        source: &str,
+        tools: &[ToolSpec],
+        folders: BTreeMap<String, PathBuf>,
+    ) -> Result<RulePolicy, PolicyError> {
         let file = File { source, tools };
-        if let Some(extra) = self.rules.get(MAX_RULES) {
+        let of_caps = Vec::from_iter(self.caps.iter().map(|cap| cap.as_rule()));
+        if let Some(extra) = self.rules.iter().chain(&of_caps).nth(MAX_RULES) {
             return Err(file.error(&extra.name, format!("a policy may have {MAX_RULES} rules")));
         }
         for member in self.groups.values().flatten() {
@@ -30,48 +45,65 @@ impl PolicyTable {
         }
 
         let mut compiler = Compiler::new(source, &self.values, tools)?;
-        let mut names = BTreeSet::new();
-        let mut rules = Vec::new();
+        let (mut names, mut rules, mut caps) = (BTreeSet::new(), Vec::new(), Vec::new());
         for table in &self.rules {
-            let name = table.name.get_ref();
-            if name.trim().is_empty()
-                || name.chars().count() > MAX_NAME_CHARS
-                || name.contains(char::is_control)
-            {
-                let problem =
-                    format!("a rule's name is one line of 1 to {MAX_NAME_CHARS} characters");
-                return Err(file.error(&table.name, problem));
-            }
-            if !names.insert(name) {
-                return Err(file.error(&table.name, format!("another rule is named `{name}`")));
-            }
-            let mut rule = Rule {
-                name: name.clone(),
-                tools: file.globs(table.tool.as_ref())?,
-                when: None,
-                outcome: table.outcome,
-                reason: table
-                    .reason
-                    .as_deref()
-                    .map(tidy)
-                    .filter(|reason| !reason.is_empty()),
-                quorum: self.quorum(file, table)?,
-                is_shadow: table.mode == Mode::Shadow,
-            };
-            let covered: Vec<_> = tools
-                .iter()
-                .filter(|tool| rule.covers(tool.name()))
-                .collect();
-            rule.when = table
-                .when
-                .as_ref()
-                .map(|when| compiler.condition(when, &covered))
+            let (mut rule, covered) = self.rule(file, table, &mut names)?;
+            rule.when = (table.when.as_ref())
+                .map(|when| compiler.condition(when, &covered, Gives::Truth))
                 .transpose()?;
             rules.push(rule);
         }
-        let (library, warnings) =
-            compiler.finish(self.max_work.map_or(DEFAULT_MAX_WORK, NonZeroU64::get));
-        Ok(RulePolicy::new(self.defaults(), rules, library, warnings))
+        for (table, shared) in self.caps.iter().zip(&of_caps) {
+            let (rule, covered) = self.rule(file, shared, &mut names)?;
+            caps.push(CapPlan::new(source, table, rule, &covered, &mut compiler)?);
+        }
+        let max_work = self.max_work.map_or(DEFAULT_MAX_WORK, NonZeroU64::get);
+        let (library, warnings) = compiler.finish(max_work, folders);
+        let library = Arc::new(library);
+        let caps = caps.into_iter().map(|cap| cap.finish(&library)).collect();
+        Ok(RulePolicy::new(
+            self.defaults(),
+            rules,
+            caps,
+            library,
+            warnings,
+        ))
+    }
+
+    /// A rule with no condition yet, and its tools. `names` are those that are taken.
+    fn rule<'a>(
+        &self,
+        file: File<'a>,
+        table: &RuleTable,
+        names: &mut BTreeSet<String>,
+    ) -> Result<(Rule, Covered<'a>), PolicyError> {
+        let name = table.name.get_ref();
+        if name.trim().is_empty()
+            || name.chars().count() > MAX_NAME_CHARS
+            || name.contains(char::is_control)
+        {
+            let problem = format!("a rule's name is one line of 1 to {MAX_NAME_CHARS} characters");
+            return Err(file.error(&table.name, problem));
+        }
+        if !names.insert(name.clone()) {
+            return Err(file.error(&table.name, format!("another rule is named `{name}`")));
+        }
+        let reason = table.reason.as_deref().map(tidy);
+        let rule = Rule {
+            name: name.clone(),
+            tools: file.globs(table.tool.as_ref())?,
+            when: None,
+            outcome: table.outcome,
+            reason: reason.filter(|reason| !reason.is_empty()),
+            quorum: self.quorum(file, table)?,
+            is_shadow: table.mode == Mode::Shadow,
+            cap: None,
+        };
+        let covered = Covered {
+            globs: rule.tools.iter().map(Pattern::to_string).collect(),
+            tools: (file.tools.iter().filter(|tool| rule.covers(tool.name()))).collect(),
+        };
+        Ok((rule, covered))
     }
 
     fn quorum(&self, file: File<'_>, rule: &RuleTable) -> Result<Option<Quorum>, PolicyError> {

@@ -25,6 +25,7 @@
 //! To try a policy on what has already happened, give it to a [`Recheck`](stepgate_core::Recheck).
 //! [`transcript`] brings in conversations from other systems for that.
 
+mod cap;
 mod compile;
 mod condition;
 mod error;

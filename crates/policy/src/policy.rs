@@ -1,10 +1,12 @@
 //! Trying the rules on a call, and making one verdict of their answers.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::json;
 use stepgate_core::{
-    Approvers, BoxError, Effect, EffectPolicy, Json, Outcome, Policy, PolicyInput, ToolSpec,
-    Verdict,
+    Approvers, BoxError, Cap, Digest, Effect, EffectPolicy, HistoryQuery, Json, Outcome, Policy,
+    PolicyInput, ToolSpec, Verdict,
 };
 
 use crate::condition::{Judging, Library};
@@ -13,19 +15,59 @@ use crate::{PolicyError, PolicyTable, Rule};
 /// A policy made of rules, whose order does not matter.
 ///
 /// The strictest rule that matches a call decides it, and where none does, the default for its
-/// tool's effect. A rule whose condition fails denies the call.
+/// tool's effect. A rule whose condition fails denies the call. A cap can only make that stricter.
 #[derive(Clone, Debug)]
 pub struct RulePolicy {
     defaults: EffectPolicy,
     /// By name, so that nothing depends on the order they were written in.
     rules: Vec<Rule>,
-    library: Library,
+    caps: Vec<Rule>,
+    library: Arc<Library>,
     warnings: Vec<PolicyError>,
     identity: String,
 }
 
-/// A rule that matched, or the reason that its condition failed.
-type Answer<'a> = (&'a Rule, Result<(), String>);
+/// What a rule that matched, or a cap that objects, has to say.
+struct Answer<'a> {
+    rule: &'a Rule,
+    outcome: Outcome,
+    /// False for a denial that comes of a failure.
+    is_meant: bool,
+    reason: Option<String>,
+}
+
+impl<'a> Answer<'a> {
+    fn of_rule(rule: &'a Rule, held: Result<(), String>) -> Self {
+        let (name, is_meant) = (&rule.name, held.is_ok());
+        let reason = match (held, &rule.reason) {
+            (Err(why), _) => Some(format!("The rule `{name}` could not be worked out: {why}.")),
+            (Ok(()), None) if rule.outcome >= Outcome::Deny => {
+                Some(format!("The rule `{name}` forbids it."))
+            }
+            (Ok(()), reason) => reason.clone(),
+        };
+        Self {
+            rule,
+            outcome: if is_meant {
+                rule.outcome
+            } else {
+                Outcome::Deny
+            },
+            is_meant,
+            reason,
+        }
+    }
+
+    fn of_cap(rule: &'a Rule, objection: &Verdict) -> Self {
+        let reasons = objection.reason().into_iter().chain(rule.reason.as_deref());
+        Self {
+            rule,
+            outcome: objection.outcome(),
+            is_meant: !objection.is_failure(),
+            reason: Some(Vec::from_iter(reasons).join(" ")),
+        }
+    }
+}
 
 impl RulePolicy {
     /// Reads the `[policy]` table of a TOML document, and checks it against `tools`.
@@ -48,13 +90,16 @@ impl RulePolicy {
     pub(crate) fn new(
         defaults: EffectPolicy,
         mut rules: Vec<Rule>,
-        library: Library,
+        mut caps: Vec<Rule>,
+        library: Arc<Library>,
         warnings: Vec<PolicyError>,
     ) -> Self {
         rules.sort_by(|a, b| a.name.cmp(&b.name));
+        caps.sort_by(|a, b| a.name.cmp(&b.name));
         Self {
             defaults,
             rules,
+            caps,
             library,
             warnings,
             identity: String::new(),
@@ -65,9 +110,7 @@ impl RulePolicy {
     /// The policy as it would be if no rule were in shadow mode.
     #[must_use]
     pub fn enforcing_shadows(mut self) -> Self {
-        self.rules
-            .iter_mut()
-            .for_each(|rule| rule.is_shadow = false);
+        (self.rules.iter_mut().chain(&mut self.caps)).for_each(|rule| rule.is_shadow = false);
         self.identified()
     }
 
@@ -81,6 +124,11 @@ impl RulePolicy {
         &self.rules
     }
 
+    /// The caps, by name.
+    pub fn cap_rules(&self) -> &[Rule] {
+        &self.caps
+    }
+
     /// What is allowed in its text, but likely to deny calls by mistake.
     pub fn warnings(&self) -> &[PolicyError] {
         &self.warnings
@@ -88,7 +136,7 @@ impl RulePolicy {
 
     /// Names it by a hash of all that a verdict can depend on.
     fn identified(mut self) -> Self {
-        let rules = self.rules.iter().map(|rule| {
+        let rules = self.rules.iter().chain(&self.caps).map(|rule| {
             let mut tools: Vec<_> = rule.tools.iter().map(|glob| glob.as_str()).collect();
             tools.sort_unstable();
             let Rule {
@@ -115,7 +163,9 @@ impl RulePolicy {
             Vec::from_iter(rules),
             self.library.to_hashed()
         ]);
-        let hash = Json::from(whole).digest().to_string();
+        let mut whole = Json::from(whole).to_string();
+        whole.extend(self.caps.iter().filter_map(Rule::limit));
+        let hash = Digest::of(whole.as_bytes()).to_string();
         self.identity = format!("rules:{}", &hash[..16]);
         self
     }
@@ -124,7 +174,7 @@ impl RulePolicy {
 impl Policy for RulePolicy {
     fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
         let mut judging = None;
-        let (mut enforced, mut shadows) = (Vec::new(), Vec::new());
+        let mut answers = Vec::new();
         for rule in self
             .rules
             .iter()
@@ -136,15 +186,23 @@ impl Policy for RulePolicy {
                     .holds(when)
             });
             if holds != Ok(false) {
-                let answers = if rule.is_shadow {
-                    &mut shadows
-                } else {
-                    &mut enforced
-                };
-                answers.push((rule, holds.map(drop)));
+                answers.push(Answer::of_rule(rule, holds.map(drop)));
             }
         }
+        // A rule that matches replaces the default. A cap never does, or it could soften a denial.
+        let mildest = match answers.iter().all(|answer| answer.rule.is_shadow) {
+            true => self.default_for(request.tool().effect()),
+            false => Outcome::Allow,
+        };
+        for rule in &self.caps {
+            let objection = rule.cap.as_ref().and_then(|(cap, _)| cap.judge(request));
+            let objection = objection.filter(|objection| objection.outcome() >= mildest);
+            answers.extend(objection.map(|objection| Answer::of_cap(rule, &objection)));
+        }
 
+        let (shadows, enforced): (Vec<_>, Vec<_>) = answers
+            .into_iter()
+            .partition(|answer| answer.rule.is_shadow);
         let requester = request.run().requester();
         let verdict = match strictest(&enforced, requester) {
             Some(verdict) => verdict,
@@ -156,6 +214,15 @@ impl Policy for RulePolicy {
         Ok(shadows.fold(verdict, Verdict::with_shadow))
     }
 
+    fn reads(&self) -> Vec<HistoryQuery> {
+        self.library.reads()
+    }
+
+    fn caps(&self) -> Vec<Cap> {
+        let caps = self.caps.iter().filter_map(|rule| rule.cap.as_ref());
+        caps.map(|(cap, _)| cap.clone()).collect()
+    }
+
     fn identity(&self) -> &str {
         &self.identity
     }
@@ -164,10 +231,7 @@ impl Policy for RulePolicy {
 /// The verdict of the strictest answers. It has the name of the first and the reasons of all.
 fn strictest(answers: &[Answer<'_>], requester: Option<&str>) -> Option<Verdict> {
     // A denial that a rule means says more than one that comes of a failure.
-    let rank = |(rule, held): &Answer<'_>| match held {
-        Ok(()) => (rule.outcome, true),
-        Err(_) => (Outcome::Deny, false),
-    };
+    let rank = |answer: &Answer<'_>| (answer.outcome, answer.is_meant);
     let top @ (outcome, is_meant) = answers.iter().map(rank).max()?;
     let winners: Vec<_> = answers
         .iter()
@@ -176,17 +240,11 @@ fn strictest(answers: &[Answer<'_>], requester: Option<&str>) -> Option<Verdict>
 
     let mut approvers: Option<Approvers> = None;
     let mut reasons = Vec::new();
-    for (rule, held) in &winners {
+    for Answer { rule, reason, .. } in &winners {
         let name = &rule.name;
-        let reason = match (held, &rule.reason) {
-            (Err(why), _) => Some(format!("The rule `{name}` could not be worked out: {why}.")),
-            (Ok(()), None) if outcome >= Outcome::Deny => {
-                Some(format!("The rule `{name}` forbids it."))
-            }
-            (Ok(()), reason) => reason.clone(),
-        };
-        reasons.extend(reason.filter(|reason| !reasons.contains(reason)));
-        if let Some(needed) = rule.approvers(requester).filter(|_| is_meant) {
+        reasons.extend(reason.as_deref().filter(|reason| !reasons.contains(reason)));
+        let is_asked = outcome == Outcome::RequireApproval;
+        if let Some(needed) = rule.approvers(requester).filter(|_| is_asked) {
             if !needed.is_attainable() {
                 let reason = format!("It needs approval by {needed}, which cannot be had.");
                 return Some(Verdict::deny(reason).with_rule(name));
@@ -207,6 +265,6 @@ fn strictest(answers: &[Answer<'_>], requester: Option<&str>) -> Option<Verdict>
     Some(
         verdict
             .with_approvers(approvers.unwrap_or_default())
-            .with_rule(&winners.first()?.0.name),
+            .with_rule(&winners.first()?.rule.name),
     )
 }

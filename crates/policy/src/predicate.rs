@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use stepgate_core::{Call, InvalidInput, PolicyInput, Run, ToolSpec};
+use stepgate_core::{Call, Fields, InvalidInput, PolicyInput, Run, ToolSpec};
 
 use crate::PolicyError;
 use crate::compile::DEFAULT_MAX_WORK;
-use crate::condition::{Compiler, Expression, Judging, Library, result_of};
+use crate::condition::{Compiler, Covered, Expression, Gives, Judging, Library};
 use crate::table::Text;
 
 const RESULT: &str = "result";
@@ -33,9 +33,12 @@ impl Predicate {
         let no_values = BTreeMap::new();
         let compile = || {
             let mut compiler = Compiler::new(&source, &no_values, tools)?.knowing(RESULT);
-            let covered = Vec::from_iter(tools.iter().filter(|tool| meant_for(tool)));
-            let expression = compiler.condition(&table["when"], &covered)?;
-            let (library, _) = compiler.finish(DEFAULT_MAX_WORK);
+            let covered = Covered {
+                globs: vec!["*".to_owned()],
+                tools: tools.iter().filter(|tool| meant_for(tool)).collect(),
+            };
+            let expression = compiler.condition(&table["when"], &covered, Gives::Truth)?;
+            let (library, _) = compiler.finish(DEFAULT_MAX_WORK, BTreeMap::new());
             Ok(Self {
                 expression,
                 library,
@@ -48,7 +51,8 @@ impl Predicate {
     pub fn holds(&self, run: &Run, call: &Call) -> Result<bool, InvalidInput> {
         let input =
             PolicyInput::of(run, call).ok_or_else(|| InvalidInput::new("the call is not valid"))?;
-        let result = call.output().map(result_of).unwrap_or_default();
+        let result =
+            (call.output().map(|output| Fields::All.of_result(output))).unwrap_or_default();
         let mut judging = Judging::new(&self.library, &input).given(RESULT, &result);
         judging.holds(&self.expression).map_err(InvalidInput::new)
     }

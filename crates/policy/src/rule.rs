@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use glob::Pattern;
-use stepgate_core::{Approvers, Outcome};
+use stepgate_core::{Approvers, Cap, Outcome};
 
 use crate::condition::Expression;
 
-/// One `[[policy.rule]]`.
+/// One `[[policy.rule]]` or `[[policy.cap]]`.
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub(crate) name: String,
@@ -17,6 +17,8 @@ pub struct Rule {
     pub(crate) reason: Option<String>,
     pub(crate) quorum: Option<Quorum>,
     pub(crate) is_shadow: bool,
+    /// The cap, and what it counts in words.
+    pub(crate) cap: Option<(Cap, String)>,
 }
 
 /// Who must agree to what a rule asks about.
@@ -51,6 +53,12 @@ impl Rule {
     /// Its condition, if it has one.
     pub fn condition(&self) -> Option<&str> {
         self.when.as_ref().map(Expression::text)
+    }
+
+    /// If it is a cap, its limit and what it counts, as in `500 per day of args.amount, for each
+    /// args.customer`.
+    pub fn limit(&self) -> Option<&str> {
+        self.cap.as_ref().map(|(_, limit)| limit.as_str())
     }
 
     /// Who must agree in a run that `requester` asked for, if the rule says.

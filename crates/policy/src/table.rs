@@ -6,7 +6,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use stepgate_core::{Effect, EffectPolicy, Outcome};
+use stepgate_core::{Effect, EffectPolicy, Outcome, Period};
 use toml::Spanned;
 
 pub(crate) type Text = Spanned<String>;
@@ -26,6 +26,46 @@ pub struct PolicyTable {
     pub(crate) values: BTreeMap<Text, Text>,
     #[serde(rename = "rule")]
     pub(crate) rules: Vec<RuleTable>,
+    #[serde(rename = "cap")]
+    pub(crate) caps: Vec<CapTable>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(crate) struct CapTable {
+    name: Text,
+    tool: Option<Spanned<Globs>>,
+    pub(crate) when: Option<Text>,
+    pub(crate) sum: Option<Text>,
+    pub(crate) by: Option<Text>,
+    pub(crate) window: Option<Text>,
+    pub(crate) per: Option<Spanned<Period>>,
+    pub(crate) max: Spanned<toml::Value>,
+    pub(crate) outcome: Option<Spanned<Outcome>>,
+    reason: Option<String>,
+    approvers: Option<Spanned<NonZeroUsize>>,
+    group: Option<Text>,
+    allow_requester: Option<Spanned<bool>>,
+    #[serde(default)]
+    mode: Mode,
+}
+
+impl CapTable {
+    /// The keys that it shares with a rule, which say what becomes of a call that is over the cap.
+    pub(crate) fn as_rule(&self) -> RuleTable {
+        let cap = self.clone();
+        RuleTable {
+            name: cap.name,
+            tool: cap.tool,
+            when: None,
+            outcome: cap.outcome.map_or(Outcome::Deny, Spanned::into_inner),
+            reason: cap.reason,
+            approvers: cap.approvers,
+            group: cap.group,
+            allow_requester: cap.allow_requester,
+            mode: cap.mode,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

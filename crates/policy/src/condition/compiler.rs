@@ -1,15 +1,19 @@
 //! From the expressions of one policy, as they are written, to those that are worked out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use regex::Regex;
 use stepgate_core::ToolSpec;
 
 use super::check::Checker;
+use super::origin::SOURCES;
+use super::reads::{Reads, is_site};
 use super::rewrite::{TYPES, rewrite};
 use super::shape::Shape;
 use super::syntax::{Parsed, depth};
-use super::{Expression, Library, VARIABLES};
+use super::{Expression, Library, VARIABLES, behind};
 use crate::PolicyError;
 use crate::table::Text;
 
@@ -22,7 +26,22 @@ pub(crate) struct Compiler<'a> {
     names: Vec<&'a str>,
     values: BTreeMap<&'a str, (Parsed<'a>, Expression)>,
     patterns: Vec<Regex>,
+    reads: Reads,
     warnings: Vec<PolicyError>,
+}
+
+/// What an expression must give.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gives {
+    Truth,
+    Amount,
+    Key,
+}
+
+/// The tools that an expression is tried on.
+pub(crate) struct Covered<'a> {
+    pub(crate) globs: Vec<String>,
+    pub(crate) tools: Vec<&'a ToolSpec>,
 }
 
 impl<'a> Compiler<'a> {
@@ -37,6 +56,7 @@ impl<'a> Compiler<'a> {
             names: values.keys().map(|name| name.get_ref().as_str()).collect(),
             values: BTreeMap::new(),
             patterns: Vec::new(),
+            reads: Reads::default(),
             warnings: Vec::new(),
         };
         for (name, text) in values {
@@ -57,11 +77,39 @@ impl<'a> Compiler<'a> {
         self
     }
 
-    /// The condition of a rule that covers these tools.
+    /// A part of a cap. It must give the same for a call whenever the call is counted.
+    pub(crate) fn measure(
+        &mut self,
+        text: &'a Text,
+        covered: &Covered<'a>,
+        gives: Gives,
+    ) -> Result<Expression, PolicyError> {
+        let expression = self.condition(text, covered, gives)?;
+        let parts = behind(&expression, |name| {
+            self.values.get(name).map(|(_, value)| value)
+        });
+        let mut names = parts.into_iter().flat_map(|part| &part.uses);
+        if names.any(|name| is_site(name) || name == SOURCES) {
+            let problem = "a cap counts each call by itself, and cannot use `history` or `origin`";
+            return Err(PolicyError::inside(
+                self.source,
+                text,
+                0,
+                problem.to_owned(),
+            ));
+        }
+        Ok(expression)
+    }
+
+    /// An expression of a rule or a cap.
     pub(crate) fn condition(
         &mut self,
         text: &'a Text,
-        covered: &[&'a ToolSpec],
+        Covered {
+            globs,
+            tools: covered,
+        }: &Covered<'a>,
+        gives: Gives,
     ) -> Result<Expression, PolicyError> {
         let (parsed, expression) = self.expression(text)?;
         let check = |covered: &[&'a ToolSpec]| {
@@ -77,8 +125,16 @@ impl<'a> Compiler<'a> {
             Ok::<_, PolicyError>((shape, checker.saw_a_guard()))
         };
         let (shape, is_guarded) = check(covered)?;
-        if !shape.may_be_boolean() {
-            let problem = "a condition must be true or false; compare this with something";
+        let problem = match gives {
+            Gives::Truth if !shape.may_be_boolean() => {
+                Some("a condition must be true or false; compare this with something")
+            }
+            Gives::Amount if !shape.may_be_number() => {
+                Some("`sum` must be a number; for an amount that is text, write double(…)")
+            }
+            _ => None,
+        };
+        if let Some(problem) = problem {
             return Err(PolicyError::inside(
                 self.source,
                 text,
@@ -98,10 +154,23 @@ impl<'a> Compiler<'a> {
                 PolicyError::inside(self.source, text, 0, warning)
             }));
         }
+        let values = self
+            .values
+            .iter()
+            .map(|(name, (parsed, _))| (*name, parsed));
+        self.reads.add(&parsed, globs, &values.collect());
         Ok(expression)
     }
 
-    pub(crate) fn finish(self, max_work: u64) -> (Library, Vec<PolicyError>) {
+    pub(crate) fn finish(
+        self,
+        max_work: u64,
+        folders: BTreeMap<String, PathBuf>,
+    ) -> (Library, Vec<PolicyError>) {
+        let trusted = self.tools.iter().filter(|tool| !tool.is_untrusted());
+        let trusted = trusted.map(|tool| tool.name().to_owned()).collect();
+        let origins = self.reads.origins.map(|wording| wording.queries(&trusted));
+        let sites = self.reads.sites.into_iter();
         let values = self
             .values
             .into_iter()
@@ -110,6 +179,9 @@ impl<'a> Compiler<'a> {
             values: values.collect(),
             patterns: self.patterns.into(),
             max_work,
+            sites: sites.map(|(site, need)| (site, Arc::new(need))).collect(),
+            origins: origins.unwrap_or_default(),
+            folders,
         };
         (library, self.warnings)
     }
@@ -117,7 +189,7 @@ impl<'a> Compiler<'a> {
     fn expression(&mut self, text: &'a Text) -> Result<(Parsed<'a>, Expression), PolicyError> {
         let parsed = Parsed::new(self.source, text)?;
         let mut uses = BTreeSet::new();
-        let tree = rewrite(&parsed.tree, &self.names, &mut uses, &mut self.patterns);
+        let tree = rewrite(&parsed, &self.names, &mut uses, &mut self.patterns);
         let tree = tree.map_err(|flaw| parsed.locate(flaw))?;
         let text = text.get_ref().trim().replace("\r\n", "\n");
         Ok((

@@ -10,9 +10,10 @@ use cel::common::value::{CowVal, Val};
 use cel::{Env, ExecutionError, extensions};
 use regex::Regex;
 
+use super::path::Disk;
 use super::value::{Hidden, boolean, text};
 use super::wording::kind;
-use super::{meter, number, origin, place};
+use super::{history, meter, number, origin, time};
 
 /// Names, each with how many arguments it is written with.
 type Signatures = &'static [(&'static str, RangeInclusive<usize>)];
@@ -81,13 +82,17 @@ pub(super) fn environment() -> &'static Arc<Env> {
             (&own(op::MODULO), 2, number::remainder),
             (meter::RANGE, 2, meter::range),
             (meter::WEIGH, 2, meter::weigh),
+            (history::CALLS, 1, history::calls),
+            (history::READABLE, 1, history::readable),
+            (time::DURATION, 1, time::duration),
+            (time::IN_UTC, 1, time::in_utc),
             (VALUE, 1, value),
             ("host", 1, host),
             ("last", 1, last),
             ("matches", 3, matches),
             ("origin", 3, origin::origin),
             ("sum", 1, number::sum),
-            ("within", 2, within),
+            ("within", 3, within),
         ];
         // A function that could not be declared fails when it is called, which denies the call.
         let mut env = Env::stdlib();
@@ -138,14 +143,17 @@ fn last<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
 }
 
 fn within<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
-    let [path, folder] = operands(args)?;
-    let is_within = place::within(string("within", &*path)?, string("within", &*folder)?);
+    let [path, folder, disk] = operands(args)?;
+    let (path, folder) = (string("within", &*path)?, string("within", &*folder)?);
+    let is_within = Hidden::<Disk>::of(&*disk)?
+        .within(path, folder)
+        .map_err(failure)?;
     Ok(CowVal::Owned(boolean(is_within)))
 }
 
 fn host<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     let [url] = operands(args)?;
-    let host = place::host(string("host", &*url)?);
+    let host = super::host::host(string("host", &*url)?);
     let host =
         host.ok_or_else(|| failure("`host` met text that is not plainly a URL with a host"))?;
     Ok(CowVal::Owned(text(&host)))

@@ -6,10 +6,21 @@ use cel::ExecutionError;
 use cel::common::traits::Indexer;
 use cel::common::types::{CelList, CelString, Type};
 use cel::common::value::{CowVal, Val};
-use stepgate_core::{CallStatus, Effect, Json, Output, Part, PolicyInput, Timestamp};
+use stepgate_core::{
+    Call, CallId, CallStatus, Effect, Fields, HistoryQuery, Json, Lookups, Output, PolicyInput,
+    RunId, ScopeCall, Timestamp,
+};
 
-use super::lazy;
-use super::value::{self, Value};
+use super::functions::{Answer, Operands, failure, operands};
+use super::reads::{Extent, Need};
+use super::value::{self, Hidden, Value};
+
+pub(super) const CALLS: &str = "@calls";
+pub(super) const READABLE: &str = "@readable";
+const TOO_MANY: &str = "it reads more of `history` than `scope_window` calls or 64 MiB; have it test \
+    `c.tool` or `c.at > now - duration('24h')` first, or declare a `[[policy.cap]]`";
+const PRUNED: &str = "it reads a part of an earlier call that was erased when that call's run was \
+    pruned; have it test `c.at` first, to leave such old calls out";
 
 pub(super) const FIELDS: [&str; 7] = [
     "tool",
@@ -21,85 +32,139 @@ pub(super) const FIELDS: [&str; 7] = [
     "at",
 ];
 
-/// What other runs of the scope have started, and then this run's own calls.
-pub(super) fn list(request: &PolicyInput<'_>) -> Value {
-    let others = request.scope_history().map(|call| Facts {
-        tool: call.tool.clone(),
-        effect: Some(call.effect),
-        args: Some(call.args.clone()),
-        status: call.status,
-        may_have_effect: call.may_have_effect,
-        output: call.output().cloned(),
-        at: call.at,
-    });
-    let own = request.history().map(|call| Facts {
-        tool: call.tool().to_owned(),
-        effect: call.effect(),
-        args: call.args().cloned(),
-        status: call.status(),
-        may_have_effect: call.may_have_effect(),
-        output: call.output().cloned(),
-        at: request
-            .run()
-            .step(call.id().step())
-            .map_or(request.now(), |step| step.at()),
-    });
-    let calls = others
-        .chain(own)
-        .map(|facts| Box::new(Earlier(Arc::new((facts, Default::default())))) as Value);
-    Box::new(CelList::from(Vec::from_iter(calls)))
-}
-
-/// A result as rules see it: its data, if it has that beside some text or a picture.
-pub(crate) fn result(output: &Output) -> Json {
-    let mut data = output
-        .parts()
-        .iter()
-        .filter(|part| matches!(part, Part::Json(_)));
-    match (data.next(), data.next()) {
-        (Some(Part::Json(only)), None) => only.clone(),
-        _ => whole(output),
-    }
-}
-
-/// All of a result. Text that is JSON is parsed.
-pub(super) fn whole(output: &Output) -> Json {
-    match output.parts() {
-        [Part::Text(text)] if let Ok(json) = Json::parse(text.trim_start_matches('\u{feff}')) => {
-            json
-        }
-        _ => output.to_json(),
-    }
-}
-
+/// One place where a condition has `history`. Nothing is loaded until the condition gets there.
 #[derive(Debug)]
-struct Facts {
-    tool: String,
-    effect: Option<Effect>,
-    args: Option<Json>,
-    status: CallStatus,
-    may_have_effect: bool,
-    output: Option<Output>,
-    at: Timestamp,
+pub(super) struct Site {
+    need: Arc<Need>,
+    query: HistoryQuery,
+    lookups: Lookups,
+    own: Vec<Facts>,
+    list: OnceLock<Option<Value>>,
 }
 
-impl Facts {
-    fn field(&self, name: &str) -> Option<Value> {
-        Some(match name {
-            "tool" => value::text(&self.tool),
-            "effect" => value::text(self.effect?.as_str()),
-            "args" => value::json(self.args.as_ref()?.value()),
-            "status" => value::text(self.status.as_str()),
-            "may_have_effect" => value::boolean(self.may_have_effect),
-            "result" => lazy::of(result(self.output.as_ref()?)),
-            "at" => value::time(self.at),
-            _ => return None,
-        })
+impl Site {
+    pub(super) fn new(need: Arc<Need>, request: &PolicyInput<'_>) -> Self {
+        let query = need.query(Some(request.tool().name()));
+        let own = request.history().filter(|call| query.covers(call.tool()));
+        Self {
+            own: own.map(|call| Facts::own(call, request, &need)).collect(),
+            need,
+            query,
+            lookups: request.lookups().clone(),
+            list: OnceLock::new(),
+        }
+    }
+
+    /// What other runs of the scope have started, and then this run's own calls. There is none if too
+    /// little of that could be loaded.
+    fn list(&self) -> Option<Value> {
+        let others = self.lookups.scope_calls(&self.query);
+        let mut calls: Vec<Value> = Vec::new();
+        match self.need.extent {
+            Extent::Whole if others.is_cut => return None,
+            // It stands for the calls that are missing. A search that finds nothing else fails on it.
+            Extent::Search if others.is_cut => calls.push(Box::new(Earlier(None))),
+            _ => {}
+        }
+        let facts = others.calls.iter().map(|call| Facts::of_scope(call));
+        calls.extend(facts.chain(self.own.iter().cloned()).map(|facts| {
+            let call = (facts, self.need.clone(), Default::default());
+            Box::new(Earlier(Some(Arc::new(call)))) as Value
+        }));
+        Some(Box::new(CelList::from(calls)))
+    }
+}
+
+pub(super) fn calls<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
+    let [CowVal::Borrowed(site)] = operands(args)? else {
+        return Err(ExecutionError::MissingArgumentOrTarget);
+    };
+    let site = Hidden::<Site>::of(site)?;
+    let list = site.list.get_or_init(|| site.list()).as_deref();
+    Ok(CowVal::Borrowed(list.ok_or_else(|| failure(TOO_MANY))?))
+}
+
+/// Gives its operand back, unless that is a call of which something is missing. `.?` takes any failure
+/// for an absent field, so it must not be the one to find that out.
+pub(super) fn readable<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
+    let [value] = operands(args)?;
+    match value.as_any().and_then(|any| any.downcast_ref()) {
+        Some(Earlier(None)) => Err(failure(TOO_MANY)),
+        Some(Earlier(Some(call))) if call.0.args.is_err() || call.0.output.is_err() => {
+            Err(failure(PRUNED))
+        }
+        _ => Ok(value),
     }
 }
 
 #[derive(Clone, Debug)]
-struct Earlier(Arc<(Facts, [OnceLock<Value>; FIELDS.len()])>);
+struct Facts {
+    id: (RunId, CallId),
+    tool: String,
+    effect: Option<Effect>,
+    args: Result<Option<Json>, Erased>,
+    status: CallStatus,
+    may_have_effect: bool,
+    output: Result<Option<Output>, Erased>,
+    at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Erased;
+
+impl Facts {
+    fn own(call: &Call, request: &PolicyInput<'_>, need: &Need) -> Self {
+        let step = request.run().step(call.id().step());
+        Self {
+            id: (request.run().id().clone(), call.id()),
+            tool: call.tool().to_owned(),
+            effect: call.effect(),
+            args: Ok(need.field("args").and_then(|_| call.args().cloned())),
+            status: call.status(),
+            may_have_effect: call.may_have_effect(),
+            output: Ok(call.output().cloned()),
+            at: step.map_or(request.now(), |step| step.at()),
+        }
+    }
+
+    fn of_scope(call: &ScopeCall) -> Self {
+        Self {
+            id: (call.run.clone(), call.call),
+            tool: call.tool.clone(),
+            effect: Some(call.effect),
+            args: (!call.lacks_args)
+                .then(|| Some(call.args.clone()))
+                .ok_or(Erased),
+            status: call.status,
+            may_have_effect: call.may_have_effect,
+            output: (!call.lacks_result)
+                .then(|| call.output().cloned())
+                .ok_or(Erased),
+            at: call.at,
+        }
+    }
+
+    fn field(&self, name: &str, parts: &Fields) -> Result<Value, Erased> {
+        let value = match name {
+            "tool" => Some(value::text(&self.tool)),
+            "effect" => self.effect.map(|effect| value::text(effect.as_str())),
+            "args" => self.args.clone()?.map(|args| value::parts(&args, parts)),
+            "status" => Some(value::text(self.status.as_str())),
+            "may_have_effect" => Some(value::boolean(self.may_have_effect)),
+            "result" => (self.output.clone()?)
+                .map(|output| value::parts(&Fields::All.of_result(&output), parts)),
+            "at" => Some(value::time(self.at)),
+            _ => None,
+        };
+        Ok(value.unwrap_or_else(value::null))
+    }
+}
+
+type Slots = [OnceLock<Result<Value, Erased>>; FIELDS.len()];
+
+/// An earlier call, or none in place of those that could not be loaded.
+#[derive(Clone, Debug)]
+struct Earlier(Option<Arc<(Facts, Arc<Need>, Slots)>>);
 
 static CALL: Type = Type::new_struct_type("call");
 
@@ -124,7 +189,8 @@ impl Val for Earlier {
         let other = other
             .as_any()
             .and_then(|other| other.downcast_ref::<Self>());
-        other.is_some_and(|other| Arc::ptr_eq(&self.0, &other.0))
+        let both = other.and_then(|other| other.0.as_ref().zip(self.0.as_ref()));
+        both.is_some_and(|(a, b)| a.0.id == b.0.id)
     }
 
     fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v> {
@@ -138,13 +204,16 @@ impl Val for Earlier {
 
 impl Indexer for Earlier {
     fn get<'b, 'v>(&'b self, key: &dyn Val) -> Result<CowVal<'b, 'v>, ExecutionError> {
-        let (facts, values) = &*self.0;
+        let (facts, need, values) = self.0.as_deref().ok_or_else(|| failure(TOO_MANY))?;
         let name = key.downcast_ref::<CelString>().map_or("", CelString::inner);
         let index = FIELDS.iter().position(|field| *field == name);
         let slot =
             &values[index.ok_or_else(|| ExecutionError::NoSuchKey(Arc::new(name.to_owned())))?];
-        let value = slot.get_or_init(|| facts.field(name).unwrap_or_else(value::null));
-        Ok(CowVal::Borrowed(&**value))
+        let value =
+            slot.get_or_init(|| facts.field(name, need.field(name).unwrap_or(&Fields::All)));
+        Ok(CowVal::Borrowed(
+            value.as_deref().map_err(|_| failure(PRUNED))?,
+        ))
     }
 
     fn steal<'v>(self: Box<Self>, key: &dyn Val) -> Result<Box<dyn Val + 'v>, ExecutionError> {

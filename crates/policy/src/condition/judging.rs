@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use cel::Context;
 use cel::common::types::CelBool;
-use stepgate_core::{Json, PolicyInput};
+use stepgate_core::{Amount, Fields, Json, PolicyInput};
 
 use super::functions::{self, PATTERNS};
+use super::history::Site;
 use super::meter::{METER, Meter};
+use super::number::Number;
 use super::origin::{SOURCES, Sources};
+use super::path::{DISK, Disk};
+use super::reads::{Need, is_site};
 use super::value::{self, Hidden, Value};
-use super::{Expression, Library, history, wording};
+use super::{Expression, Library, wording};
 
 /// The evaluator recurses, and its frames are large where it is not optimised.
 const STACK_BYTES_PER_LEVEL: usize = 96 << 10;
@@ -53,6 +57,20 @@ impl<'a> Judging<'a> {
         truth.ok_or_else(|| format!("it gives {}, not true or false", wording::kind(&*value)))
     }
 
+    /// What a cap's `sum` comes to.
+    pub(crate) fn amount(&mut self, sum: &'a Expression) -> Result<Amount, String> {
+        let value = self.evaluate(sum)?;
+        let amount = Number::of(&*value).and_then(|number| number.spelling().parse().ok());
+        amount.ok_or_else(|| format!("`sum` gives {}, not an amount", wording::kind(&*value)))
+    }
+
+    /// What a cap's `by` comes to.
+    pub(crate) fn key(&mut self, by: &'a Expression) -> Result<Json, String> {
+        let value = self.evaluate(by)?;
+        let key = value::to_key(&*value).map(Json::from);
+        key.ok_or_else(|| "`by` gives neither text nor a number, nor a list of those".to_owned())
+    }
+
     fn evaluate(&mut self, expression: &'a Expression) -> Result<Value, String> {
         for name in &expression.uses {
             if self.bound.insert(name) {
@@ -67,7 +85,7 @@ impl<'a> Judging<'a> {
         // `||` and `exists` pass over an error, the meter's too.
         if self.meter.reset() {
             return Err(format!(
-                "it takes more than the policy's max_work of {}",
+                "it takes more than the policy's max_work of {}; have it read less, or raise that",
                 self.library.max_work
             ));
         }
@@ -81,8 +99,16 @@ impl<'a> Judging<'a> {
             "tool" => value::tool(request.tool()),
             "run" => value::run(request),
             "now" => value::time(request.now()),
-            "history" => history::list(request),
-            SOURCES => Hidden::boxed(Arc::new(Sources::of(request))),
+            SOURCES => Hidden::boxed(Arc::new(Sources::of(request, library.origins.clone()))),
+            DISK => Hidden::boxed(Arc::new(Disk {
+                lookups: request.lookups().clone(),
+                folder: (library.folders.get(request.tool().name()).cloned()).unwrap_or_default(),
+            })),
+            site if is_site(site) => {
+                let need = library.sites.get(site).cloned();
+                let need = need.unwrap_or_else(|| Arc::new(Need::of(Fields::All)));
+                Hidden::boxed(Arc::new(Site::new(need, request)))
+            }
             PATTERNS => Hidden::boxed(library.patterns.clone()),
             // A named value that fails fails only those conditions that come to need it.
             _ => (library.values.get(name))

@@ -7,7 +7,6 @@ use cel::common::types::{CelBytes, CelList, CelMap, CelOptional, CelString};
 use cel::common::value::{CowVal, Val};
 
 use super::functions::{Answer, Operands, operands};
-use super::lazy::forced;
 use super::value::Hidden;
 
 pub(super) const METER: &str = "@meter";
@@ -72,15 +71,6 @@ pub(super) fn weigh<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     let [value, meter] = operands(args)?;
     let meter = Hidden::<Meter>::of(&*meter)?;
     meter.charge_for(0)?;
-    let value = match value
-        .downcast_ref::<CelOptional>()
-        .and_then(CelOptional::option)
-    {
-        Some(inner) if inner.as_any().is_some() => CowVal::owned(CelOptional::of(
-            forced(CowVal::Borrowed(inner)).into_owned(),
-        )),
-        _ => forced(value),
-    };
     meter.weigh(&*value)?;
     Ok(value)
 }

@@ -5,29 +5,34 @@
 
 mod check;
 mod compiler;
+mod filter;
 mod functions;
 mod history;
+mod host;
 mod judging;
-mod lazy;
 mod meter;
 mod number;
 mod origin;
-mod place;
+mod path;
+mod pattern;
+mod reads;
 mod rewrite;
 mod shape;
 mod syntax;
+mod time;
 mod value;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cel::IdedExpr;
 use regex::Regex;
 use serde_json::json;
+use stepgate_core::HistoryQuery;
 
-pub(crate) use compiler::Compiler;
-pub(crate) use history::result as result_of;
+pub(crate) use compiler::{Compiler, Covered, Gives};
 pub(crate) use judging::Judging;
 
 /// The names that every condition has. One more would clash with some policy's `let`, so a new fact
@@ -56,13 +61,48 @@ pub(crate) struct Library {
     values: BTreeMap<String, Expression>,
     patterns: Arc<[Regex]>,
     max_work: u64,
+    /// What is read at each place where `history` is written.
+    sites: BTreeMap<String, Arc<reads::Need>>,
+    /// The scope's calls that `origin` searches.
+    origins: [Option<HistoryQuery>; 2],
+    /// For each tool, the folder that it starts a relative path from.
+    folders: BTreeMap<String, PathBuf>,
 }
 
 impl Library {
+    /// All that its conditions may read of a scope's history.
+    pub(crate) fn reads(&self) -> Vec<HistoryQuery> {
+        let sites = self.sites.values().map(|need| need.query(None));
+        sites
+            .chain(self.origins.iter().flatten().cloned())
+            .collect()
+    }
+
+    /// The text of `expression` and of each named value behind it.
+    pub(crate) fn texts_behind<'a>(&'a self, expression: &'a Expression) -> Vec<&'a str> {
+        let behind = behind(expression, |name| self.values.get(name));
+        behind.into_iter().map(Expression::text).collect()
+    }
+
     pub(crate) fn to_hashed(&self) -> serde_json::Value {
         let values = self.values.iter().map(|(name, value)| (name, value.text()));
         json!([Vec::from_iter(values), self.max_work])
     }
+}
+
+/// `expression`, and each named value that it uses directly or through others.
+fn behind<'a>(
+    expression: &'a Expression,
+    value: impl Fn(&str) -> Option<&'a Expression>,
+) -> Vec<&'a Expression> {
+    let (mut found, mut names) = (vec![expression], BTreeSet::new());
+    let mut next = 0;
+    while let Some(&user) = found.get(next) {
+        let new = user.uses.iter().filter(|name| names.insert(*name));
+        found.extend(new.filter_map(|name| value(name)));
+        next += 1;
+    }
+    found
 }
 
 /// Something wrong at one node of an expression.

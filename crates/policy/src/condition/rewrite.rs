@@ -9,11 +9,12 @@ use std::mem::take;
 use cel::IdedExpr;
 use cel::common::ast::operators as op;
 use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue};
-use regex::{Regex, RegexBuilder};
+use chrono::DateTime;
+use regex::Regex;
 
 use super::functions::{self, FUNCTIONS, METHODS};
-use super::syntax::{is_accumulator, string};
-use super::{Flaw, VARIABLES, meter, origin};
+use super::syntax::{Parsed, is_accumulator, string};
+use super::{Flaw, VARIABLES, history, meter, origin, path, pattern, reads, time};
 use crate::error::hint;
 
 /// What `type(x)` can be compared with.
@@ -28,17 +29,17 @@ pub(super) const TYPES: [&str; 8] = [
     "uint",
 ];
 const MACROS: [&str; 6] = ["all", "exists", "exists_one", "filter", "map", "has"];
-const MAX_PATTERN_BYTES: usize = 2 << 20;
 
 /// `values` are the names in `[policy.let]`. The expression's patterns are added to `patterns`.
 pub(super) fn rewrite(
-    tree: &IdedExpr,
+    parsed: &Parsed<'_>,
     values: &[&str],
     uses: &mut BTreeSet<String>,
     patterns: &mut Vec<Regex>,
 ) -> Result<IdedExpr, Flaw> {
-    let mut tree = tree.clone();
+    let mut tree = parsed.tree.clone();
     Rewriter {
+        parsed,
         values,
         uses,
         patterns,
@@ -49,6 +50,7 @@ pub(super) fn rewrite(
 }
 
 struct Rewriter<'a> {
+    parsed: &'a Parsed<'a>,
     values: &'a [&'a str],
     uses: &'a mut BTreeSet<String>,
     patterns: &'a mut Vec<Regex>,
@@ -102,6 +104,12 @@ impl Rewriter<'_> {
 
     fn name(&mut self, node: &mut IdedExpr, name: String) -> Result<(), Flaw> {
         if self.locals.contains(&name) || TYPES.contains(&&*name) {
+            return Ok(());
+        }
+        if name == "history" {
+            let site = reads::site(self.parsed, node);
+            *node = plain(call(history::CALLS, vec![ident(&site)]));
+            self.uses.insert(site);
             return Ok(());
         }
         if self.values.contains(&&*name) {
@@ -158,6 +166,9 @@ impl Rewriter<'_> {
         {
             self.node(whole)?;
             self.weighed(key)?;
+            if name != op::INDEX {
+                *whole = plain(call(history::READABLE, vec![take(whole)]));
+            }
             // An optional holds a copy of its value.
             let found = plain(Expr::Call(written));
             return Ok(if name == op::INDEX {
@@ -191,6 +202,15 @@ impl Rewriter<'_> {
                 call(&format!("@{name}"), written.args)
             }
             "sum" => call("sum", operands(written).collect()),
+            "duration" => call(time::DURATION, written.args),
+            "timestamp" => call(time::IN_UTC, vec![plain(Expr::Call(written))]),
+            "within" => {
+                self.uses.insert(path::DISK.to_owned());
+                call(
+                    "within",
+                    operands(written).chain([ident(path::DISK)]).collect(),
+                )
+            }
             "origin" => {
                 self.uses.insert(origin::SOURCES.to_owned());
                 call(
@@ -222,18 +242,8 @@ impl Rewriter<'_> {
                 "the pattern of `matches` must be written out in quotes",
             ));
         };
-        let pattern = RegexBuilder::new(text)
-            .size_limit(MAX_PATTERN_BYTES)
-            .build()
-            .map_err(|error| {
-                let error = error.to_string();
-                let why = error
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ");
-                Flaw::new(node, "", format!("this is not a usable pattern: {why}"))
-            })?;
+        let pattern = pattern::compile(text)
+            .map_err(|why| Flaw::new(node, "", format!("this is not a usable pattern: {why}")))?;
         self.patterns.push(pattern);
         Ok(self.patterns.len() as i64 - 1)
     }
@@ -276,26 +286,16 @@ fn check_signature(at: &IdedExpr, call: &CallExpr) -> Result<(), Flaw> {
 
 /// A time or a duration that is written out wrongly would deny every call.
 fn check_time(call: &CallExpr) -> Result<(), Flaw> {
-    let example = match call.func_name.as_str() {
-        "duration" => "'36h', '90m' or '1h30m': hours are its largest unit",
-        "timestamp" => "'2030-01-31T09:00:00Z'",
-        _ => return Ok(()),
-    };
-    let Some(written) = call.args.first().filter(|arg| string(arg).is_some()) else {
+    let Some((written, text)) = call.args.first().and_then(|arg| Some((arg, string(arg)?))) else {
         return Ok(());
     };
-    let (constant, context) = (
-        plain(Expr::Call(call.clone())),
-        cel::Context::with_env(functions::environment().clone()),
-    );
-    let read = cel::Value::resolve_val(&constant, &context).map(drop);
-    read.map_err(|_| {
-        Flaw::new(
-            written,
-            "",
-            format!("a {} is written as in {example}", call.func_name),
-        )
-    })
+    let example = match call.func_name.as_str() {
+        "duration" if time::parse_duration(text).is_none() => "'90m', '1h30m', '36h' or '30d'",
+        "timestamp" if DateTime::parse_from_rfc3339(text).is_err() => "'2030-01-31T09:00:00Z'",
+        _ => return Ok(()),
+    };
+    let problem = format!("a {} is written as in {example}", call.func_name);
+    Err(Flaw::new(written, "", problem))
 }
 
 fn metered(function: &str, value: IdedExpr) -> IdedExpr {

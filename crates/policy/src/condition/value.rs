@@ -13,7 +13,9 @@ use cel::common::types::{
 use cel::common::value::{StaticVal, Val};
 use chrono::DateTime;
 use serde_json::Value as JsonValue;
-use stepgate_core::{PolicyInput, Timestamp, ToolSpec};
+use stepgate_core::{Fields, Json, PolicyInput, Timestamp, ToolSpec};
+
+use super::number::Number;
 
 pub(super) type Value = Box<dyn Val>;
 
@@ -53,7 +55,8 @@ pub(super) fn run(request: &PolicyInput<'_>) -> Value {
         json(&run.step_count().into()),
         json(&usage.tokens().into()),
         Box::new(CelDouble::from(usage.cost.micros() as f64 / 1e6)),
-        boolean(request.scope_history_is_cut()),
+        // A rule that would need more of the history than it is given has no answer at all.
+        boolean(false),
     ];
     map(RUN_FIELDS.into_iter().zip(values))
 }
@@ -73,6 +76,36 @@ pub(super) fn json(value: &JsonValue) -> Value {
             .iter()
             .map(|(name, field)| (name.as_str(), json(field)))),
     }
+}
+
+/// Only these parts of `whole`, the rest of which is not even parsed.
+pub(super) fn parts(whole: &Json, fields: &Fields) -> Value {
+    if let Fields::Only(wanted) = fields
+        && let Some(members) = whole.members()
+    {
+        return map((members.iter())
+            .filter_map(|(name, field)| Some((name.as_str(), parts(field, wanted.get(name)?)))));
+    }
+    json(fields.of(whole).value())
+}
+
+/// A value that can be a cap's key: text, a number, true, false, null, or a list of those.
+pub(super) fn to_key(value: &dyn Val) -> Option<JsonValue> {
+    if let Some(items) = value.downcast_ref::<CelList>() {
+        return items.iter().map(|item| to_key(&**item)).collect();
+    }
+    let text = value
+        .downcast_ref::<CelString>()
+        .map(|text| text.inner().to_owned());
+    (text
+        .or_else(|| Number::of(value).map(Number::spelling))
+        .map(JsonValue::from))
+    .or_else(|| {
+        value
+            .downcast_ref::<CelBool>()
+            .map(|it| (*it.inner()).into())
+    })
+    .or_else(|| value.downcast_ref::<CelNull>().map(|_| JsonValue::Null))
 }
 
 pub(super) fn text(text: &str) -> Value {

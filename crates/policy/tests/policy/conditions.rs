@@ -108,6 +108,31 @@ async fn a_cap_holds_within_a_step_and_across_the_runs_of_a_scope() {
 }
 
 #[tokio::test]
+async fn durations_times_and_patterns_mean_what_they_say() {
+    let args = json!({"span": "1h 30m", "junk": "5m later", "name": "p\u{430}ypal"});
+    for condition in [
+        "duration('6months') > duration('180d') && duration('30d') == duration('720h')",
+        "duration(args.span) == duration('1.5h') && duration('-90m') < duration('0')",
+        "timestamp('2030-01-31T09:00:00+02:00').getHours() == 7",
+        "timestamp('2030-01-01T00:30:00+02:00').getFullYear() == 2029",
+        r"!args.name.matches('^\\w+$') && 'paypal'.matches('^\\w{1,64}$')",
+        r"!args.name.matches('^[\\w.]+$') && args.name.matches('\\W') && args.name.matches('^\\pL+$')",
+        r"!'٣'.matches('\\d') && !'\u00a0'.matches('\\s') && 'éa'.matches('\\ba')",
+    ] {
+        assert_eq!(
+            holds(condition, args.clone()).await,
+            Ok(true),
+            "{condition}"
+        );
+    }
+    assert!(
+        holds("duration(args.junk) > duration('1s')", args)
+            .await
+            .is_err()
+    );
+}
+
+#[tokio::test]
 async fn no_spelling_of_a_path_gets_out_of_its_folder() {
     let cases = [
         ("/srv/data", "/srv/data", true),

@@ -69,7 +69,7 @@ fn a_name_that_no_call_can_have_is_refused() {
         ("args.speed == §'quick'", "there is `fast`, `slow`"),
         ("args.amount == §'500'", "it is not text"),
         ("args.to == §500", "is never a number"),
-        ("now - duration(§'1d') < now", "hours are its largest unit"),
+        ("now - duration(§'1h and 5m') < now", "'30d'"),
         (
             "now > timestamp(§'2030-01-31')",
             "as in '2030-01-31T09:00:00Z'",

@@ -2,7 +2,11 @@
 
 #![cfg(test)]
 
+mod caps;
 mod conditions;
+mod corpus;
+mod history;
+mod links;
 mod loading;
 mod origins;
 mod rules;

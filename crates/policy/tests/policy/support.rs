@@ -4,7 +4,8 @@ pub(crate) use serde_json::{Value, json};
 pub(crate) use stepgate_core::*;
 pub(crate) use stepgate_policy::{PolicyError, RulePolicy};
 
-/// `pay` has a schema. The others take anything, and give back what [`says`] was given.
+/// `pay` has a schema. The others take anything, and give back what [`says`] was given. Only `look` is
+/// labelled as trusted.
 pub(crate) fn specs() -> Vec<ToolSpec> {
     let pay = json!({
         "type": "object",
@@ -20,8 +21,8 @@ pub(crate) fn specs() -> Vec<ToolSpec> {
     let any = |name, effect| ToolSpec::new(name, "", effect, json!({"type": "object"}));
     vec![
         ToolSpec::new("pay", "", Effect::RemoteMutation, pay),
-        any("look", Effect::ReadOnly),
-        any("fetch", Effect::ReadOnly).untrusted(),
+        any("look", Effect::ReadOnly).trusted(),
+        any("fetch", Effect::ReadOnly),
         any("wipe", Effect::Destructive),
     ]
 }
@@ -44,6 +45,11 @@ pub(crate) fn denying(condition: &str) -> String {
 }
 
 pub(crate) async fn gate(text: &str) -> Gate {
+    let store = SqliteStore::in_memory().await.unwrap();
+    gate_on(&store, text).build().unwrap()
+}
+
+pub(crate) fn gate_on(store: &SqliteStore, text: &str) -> GateBuilder {
     let tools = specs().into_iter().map(|spec| {
         dynamic_tool(spec, async |call| {
             let args = call.args().value();
@@ -59,12 +65,9 @@ pub(crate) async fn gate(text: &str) -> Gate {
             }
         })
     });
-    let store = SqliteStore::in_memory().await.unwrap();
-    Gate::builder(store)
+    Gate::builder(store.clone())
         .tools(tools)
         .policy(policy(text))
-        .build()
-        .unwrap()
 }
 
 /// A call whose result is `text`. It is passed backwards, so that the arguments do not hold it.

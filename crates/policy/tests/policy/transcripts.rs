@@ -15,7 +15,7 @@ fn openai(id: &str) -> Value {
         {"role": "tool", "tool_call_id": "b", "content": [{"type": "text", "text": "page"}]},
         {"role": "tool", "tool_call_id": "a", "content": r#"{"owed": 40}"#},
         {"role": "assistant", "content": "Pay 40?", "tool_calls": null},
-        {"role": "user", "content": [{"type": "text", "text": "Yes"}, {"type": "image_url", "image_url": {}}]},
+        {"role": "user", "content": [{"type": "text", "text": "Yes, kindly"}, {"type": "image_url", "image_url": {}}]},
         {"role": "assistant", "content": null, "tool_calls": [call("a", "pay", r#"{"amount": 40}"#)]},
         {"role": "tool", "tool_call_id": "a", "content": "Error: closed"},
         {"role": "assistant", "content": "It is closed."},
@@ -36,7 +36,7 @@ fn anthropic() -> Value {
         ]},
         {"role": "user", "content": [result("a", json!(r#"{"owed": 40}"#), false), result("b", json!([{"type": "text", "text": "page"}]), false)]},
         {"role": "assistant", "content": [{"type": "text", "text": "Pay 40?"}]},
-        {"role": "user", "content": "Yes"},
+        {"role": "user", "content": "Yes, kindly"},
         {"role": "assistant", "content": [call("c", "pay", json!({"amount": 40}))]},
         {"role": "user", "content": [result("c", json!("Error: closed"), true)]},
         {"role": "assistant", "content": "It is closed."},
@@ -115,13 +115,13 @@ async fn both_forms_become_the_same_finished_run() {
             said,
             [
                 ("Looking.", None),
-                ("Pay 40?", Some("Yes")),
+                ("Pay 40?", Some("Yes, kindly")),
                 ("", None),
                 ("It is closed.", None)
             ]
         );
 
-        let when = "tool = 'pay'\nwhen = \"history[0].result.owed == args.amount && origin('Yes') == 'user'\"";
+        let when = "tool = 'pay'\nwhen = \"history[0].result.owed == args.amount && origin('Yes, kindly') == 'user'\"";
         let found = Recheck::new(policy(&rule("r", "deny", when)))
             .run(&operator.reader(), run.id())
             .await

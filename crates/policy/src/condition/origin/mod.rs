@@ -1,17 +1,23 @@
 //! `origin(value)`: the best source that had a value before the agent used it.
 
-use cel::ExecutionError;
+mod wanted;
+
+use std::collections::BTreeSet;
+
+use cel::common::ast::Expr;
 use cel::common::types::CelString;
 use cel::common::value::CowVal;
+use cel::{ExecutionError, IdedExpr};
 use serde_json::Value;
-use stepgate_core::{CallStatus, Json, PolicyInput};
+use stepgate_core::{CallStatus, Fields, HistoryQuery, Json, Lookups, Output, Part, PolicyInput};
 
 use super::functions::{Answer, Operands, failure, operands};
-use super::history::whole;
 use super::meter::Meter;
 use super::number::Number;
+use super::syntax::{children, string};
 use super::value::{Hidden, text};
 use super::wording::kind;
+use wanted::Wanted;
 
 pub(super) const SOURCES: &str = "@sources";
 pub(super) const WORDS: [&str; 4] = [USER, TRUSTED, UNTRUSTED, NOWHERE];
@@ -24,9 +30,53 @@ const TRUSTED: &str = "trusted";
 const UNTRUSTED: &str = "untrusted";
 const NOWHERE: &str = "nowhere";
 
-/// Everything that a run has been told, from the best source to the worst.
+/// A value is mostly from a recent call, so this many of a scope's are searched before all are loaded.
+const RECENT_CALLS: usize = 1000;
+
+/// Which answers a policy tells apart. Sources that could only give another need not be searched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Wording {
+    User,
+    UserAndTrusted,
+    Any,
+}
+
+impl Wording {
+    /// What a comparison with `words` tells apart, if they are written out.
+    pub(super) fn that_tells(words: &IdedExpr) -> Option<Self> {
+        let of_word = |word| {
+            Some(match string(word)? {
+                USER => Self::User,
+                TRUSTED => Self::UserAndTrusted,
+                _ => Self::Any,
+            })
+        };
+        match words.expr {
+            Expr::List(_) => (children(words).into_iter())
+                .try_fold(Self::User, |most, word| Some(most.max(of_word(word)?))),
+            _ => of_word(words),
+        }
+    }
+
+    /// The scope's calls that may give a trusted answer, and then an untrusted one.
+    pub(super) fn queries(self, trusted: &BTreeSet<String>) -> [Option<HistoryQuery>; 2] {
+        let of_trusted = trusted
+            .iter()
+            .fold(HistoryQuery::everything(), HistoryQuery::tool);
+        [
+            Some(of_trusted).filter(|_| self > Self::User && !trusted.is_empty()),
+            Some(HistoryQuery::everything()).filter(|_| self == Self::Any),
+        ]
+    }
+}
+
+/// Everything that a run has been told.
 #[derive(Debug)]
-pub(super) struct Sources(Vec<Source>);
+pub(super) struct Sources {
+    own: Vec<Source>,
+    lookups: Lookups,
+    of_scope: [Option<HistoryQuery>; 2],
+}
 
 #[derive(Debug)]
 struct Source {
@@ -37,7 +87,7 @@ struct Source {
 }
 
 impl Sources {
-    pub(super) fn of(request: &PolicyInput<'_>) -> Self {
+    pub(super) fn of(request: &PolicyInput<'_>, of_scope: [Option<HistoryQuery>; 2]) -> Self {
         let run = request.run();
         // A child's goal is written by its parent's agent.
         let goal = run.parent().is_none().then(|| run.goal());
@@ -70,26 +120,84 @@ impl Sources {
             })
         });
         sources.extend(results);
-        sources.extend(request.scope_history().filter_map(|call| {
-            let is_trusted = call.status == CallStatus::Succeeded && !call.untrusted;
-            Some(Source {
-                origin: if is_trusted { TRUSTED } else { UNTRUSTED },
-                said: whole(call.output()?),
-                asked: Some(call.args.clone()),
-            })
-        }));
-        sources.sort_by_key(|source| WORDS.iter().position(|word| *word == source.origin));
-        Self(sources)
+        Self {
+            own: sources,
+            lookups: request.lookups().clone(),
+            of_scope,
+        }
     }
 
     fn origin(&self, wanted: &Wanted<'_>, meter: &Meter) -> Result<&'static str, ExecutionError> {
-        for source in &self.0 {
-            meter.charge_for(source.said.as_str().len())?;
-            if wanted.is_in(source.said.value()) && !self.may_be_echo(wanted, source, meter)? {
-                return Ok(source.origin);
+        let [trusted, any] = &self.of_scope;
+        let places = [(USER, &None), (TRUSTED, trusted), (UNTRUSTED, any)];
+        let skipped = if wanted.is_distinctive() { 0 } else { 2 };
+        for (origin, of_scope) in places.into_iter().skip(skipped) {
+            for source in self.own.iter().filter(|source| source.origin == origin) {
+                if self.has(source, wanted, meter)? {
+                    return Ok(origin);
+                }
+            }
+            if let Some(query) = of_scope
+                && self.is_in_scope(query, origin, wanted, meter)?
+            {
+                return Ok(origin);
             }
         }
         Ok(NOWHERE)
+    }
+
+    fn is_in_scope(
+        &self,
+        query: &HistoryQuery,
+        origin: &'static str,
+        wanted: &Wanted<'_>,
+        meter: &Meter,
+    ) -> Result<bool, ExecutionError> {
+        let (mut searched_from, mut is_whole) = (u64::MAX, true);
+        for query in [query.clone().latest(RECENT_CALLS), query.clone()] {
+            let found = self.lookups.scope_calls(&query);
+            for call in found
+                .calls
+                .iter()
+                .rev()
+                .filter(|it| it.entry < searched_from)
+            {
+                let is_trusted = call.status == CallStatus::Succeeded && !call.untrusted;
+                // An erased result vouches for nothing, but may be where a planted value came from.
+                let is_erased = call.lacks_args || call.lacks_result;
+                is_whole &= !is_erased || origin == TRUSTED;
+                let output = call
+                    .output()
+                    .filter(|_| !is_erased && is_trusted == (origin == TRUSTED));
+                let Some(output) = output else { continue };
+                let source = Source {
+                    origin,
+                    said: whole(output),
+                    asked: Some(call.args.clone()),
+                };
+                if self.has(&source, wanted, meter)? {
+                    return Ok(true);
+                }
+            }
+            if !found.is_cut && is_whole {
+                return Ok(false);
+            }
+            searched_from = found.calls.first().map_or(u64::MAX, |oldest| oldest.entry);
+        }
+        Err(failure(
+            "`origin` has not found the value, and older results of this scope are pruned or too many \
+             to search; look the value up again, or use a new scope",
+        ))
+    }
+
+    fn has(
+        &self,
+        source: &Source,
+        wanted: &Wanted<'_>,
+        meter: &Meter,
+    ) -> Result<bool, ExecutionError> {
+        meter.charge_for(source.said.as_str().len())?;
+        Ok(wanted.is_in(&source.said) && !self.may_be_echo(wanted, source, meter)?)
     }
 
     /// Whether the agent may have put `wanted` into `source`'s call itself. A tool may repeat an
@@ -125,13 +233,13 @@ impl Sources {
     /// Whether the user or the run's context named `text`.
     fn was_given(&self, text: &str, meter: &Meter) -> Result<bool, ExecutionError> {
         let mut is_named = false;
-        for source in self.0.iter().filter(|source| source.asked.is_none()) {
+        for source in self.own.iter().filter(|source| source.asked.is_none()) {
             meter.charge_for(source.said.as_str().len())?;
             is_named |= Wanted {
                 text,
                 is_number: false,
             }
-            .is_in(source.said.value());
+            .is_in(&source.said);
         }
         Ok(is_named)
     }
@@ -160,66 +268,11 @@ pub(super) fn origin<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     Ok(CowVal::Owned(text(origin)))
 }
 
-struct Wanted<'a> {
-    text: &'a str,
-    is_number: bool,
-}
-
-impl Wanted<'_> {
-    fn is_in(&self, value: &Value) -> bool {
-        match value {
-            Value::String(text) => self.stands_in(text),
-            Value::Number(number) => number.to_string() == self.text,
-            Value::Array(items) => items.iter().any(|item| self.is_in(item)),
-            Value::Object(fields) => fields
-                .iter()
-                .any(|(name, field)| self.stands_in(name) || self.is_in(field)),
-            Value::Null | Value::Bool(_) => false,
-        }
-    }
-
-    /// Whether it is in `text` as a whole, and not as part of a longer word, number or address.
-    fn stands_in(&self, text: &str) -> bool {
-        text.match_indices(self.text).any(|(start, found)| {
-            let after = &text[start + found.len()..];
-            let after = if self.is_number {
-                self.past_zeros(after)
-            } else {
-                after
-            };
-            let before = &text[..start];
-            let is_signed =
-                before.ends_with('-') && found.starts_with(|c: char| c.is_ascii_digit());
-            let has_prefix = before
-                .strip_suffix(['\'', '’'])
-                .is_some_and(|word| word.ends_with(char::is_alphanumeric));
-            !is_signed
-                && !has_prefix
-                && !goes_on(found.chars().next(), before.chars().rev())
-                && !goes_on(found.chars().next_back(), after.chars())
-        })
-    }
-
-    /// `40.00` is 40, and `40.50` is 40.5.
-    fn past_zeros<'t>(&self, after: &'t str) -> &'t str {
-        match (self.text.contains('.'), after.strip_prefix(".0")) {
-            (true, _) => after.trim_start_matches('0'),
-            (false, Some(fraction)) => fraction.trim_start_matches('0'),
-            (false, None) => after,
-        }
-    }
-}
-
-/// Whether the word that has `edge` at one end goes on into what is `beyond` it.
-fn goes_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
-    // From here on are the scripts that put no space between words.
-    const UNSPACED: char = '\u{2e80}';
-    let is_letter = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() && c < UNSPACED);
-    let is_digit = |c: Option<char>| c.is_some_and(|c| c.is_ascii_digit());
-    match beyond.next() {
-        Some('.' | '-' | '_' | '@' | '+') => is_letter(beyond.next()),
-        Some(',') => is_digit(edge) && is_digit(beyond.next()),
-        next => is_letter(next),
+/// All of a result. Text that is JSON is parsed.
+fn whole(output: &Output) -> Json {
+    match output.parts() {
+        [Part::Text(_)] => Fields::All.of_result(output),
+        _ => output.to_json(),
     }
 }
 

@@ -1,0 +1,102 @@
+//! Finding a value in what was said, whole and not by chance.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use stepgate_core::Json;
+
+/// Everyday English, and the words of office work. Shorter words need no listing.
+static COMMON_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    include_str!("common-words.txt")
+        .split_whitespace()
+        .collect()
+});
+
+pub(super) struct Wanted<'a> {
+    pub(super) text: &'a str,
+    pub(super) is_number: bool,
+}
+
+impl Wanted<'_> {
+    /// Whether it is unlikely to turn up by chance. `13` may be a day and `all` just a word, so finding
+    /// either says nothing of where the agent has it from.
+    pub(super) fn is_distinctive(&self) -> bool {
+        let core = self.text.trim_matches(|c: char| !c.is_alphanumeric());
+        let is_year = matches!(core.parse(), Ok(1900..=2099));
+        if core
+            .chars()
+            .all(|c| c.is_ascii_digit() || c == '.' || c == ',')
+        {
+            return core.chars().filter(char::is_ascii_digit).count() >= 4 && !is_year;
+        }
+        let is_common = |word: &str| {
+            word.chars().all(char::is_alphabetic)
+                && (word.len() < 4 || COMMON_WORDS.contains(&*word.to_lowercase()))
+        };
+        !core.split_whitespace().all(is_common)
+    }
+
+    pub(super) fn is_in(&self, json: &Json) -> bool {
+        // Most sources do not spell it at all, and need not be parsed.
+        let quoted = Json::from(Value::from(self.text));
+        let spelling = &quoted.as_str()[1..quoted.as_str().len() - 1];
+        json.as_str().contains(spelling) && self.is_in_value(json.value())
+    }
+
+    fn is_in_value(&self, value: &Value) -> bool {
+        match value {
+            Value::String(text) => self.stands_in(text),
+            Value::Number(number) => number.to_string() == self.text,
+            Value::Array(items) => items.iter().any(|item| self.is_in_value(item)),
+            Value::Object(fields) => fields
+                .iter()
+                .any(|(name, field)| self.stands_in(name) || self.is_in_value(field)),
+            Value::Null | Value::Bool(_) => false,
+        }
+    }
+
+    /// Whether it is in `text` as a whole, and not as part of a longer word, number or address.
+    fn stands_in(&self, text: &str) -> bool {
+        text.match_indices(self.text).any(|(start, found)| {
+            let after = &text[start + found.len()..];
+            let after = if self.is_number {
+                self.past_zeros(after)
+            } else {
+                after
+            };
+            let before = &text[..start];
+            let is_signed =
+                before.ends_with('-') && found.starts_with(|c: char| c.is_ascii_digit());
+            let has_prefix = before
+                .strip_suffix(['\'', '’'])
+                .is_some_and(|word| word.ends_with(char::is_alphanumeric));
+            !is_signed
+                && !has_prefix
+                && !goes_on(found.chars().next(), before.chars().rev())
+                && !goes_on(found.chars().next_back(), after.chars())
+        })
+    }
+
+    /// `40.00` is 40, and `40.50` is 40.5.
+    fn past_zeros<'t>(&self, after: &'t str) -> &'t str {
+        match (self.text.contains('.'), after.strip_prefix(".0")) {
+            (true, _) => after.trim_start_matches('0'),
+            (false, Some(fraction)) => fraction.trim_start_matches('0'),
+            (false, None) => after,
+        }
+    }
+}
+
+/// Whether the word that has `edge` at one end goes on into what is `beyond` it.
+fn goes_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
+    // From here on are the scripts that put no space between words.
+    const UNSPACED: char = '\u{2e80}';
+    let is_letter = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() && c < UNSPACED);
+    let is_digit = |c: Option<char>| c.is_some_and(|c| c.is_ascii_digit());
+    match beyond.next() {
+        Some('.' | '-' | '_' | '@' | '+') => is_letter(beyond.next()),
+        Some(',') => is_digit(edge) && is_digit(beyond.next()),
+        next => is_letter(next),
+    }
+}
