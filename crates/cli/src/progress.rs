@@ -65,7 +65,7 @@ impl Progress {
                 self.event(&entry.event, &run);
                 self.latest = Some((*run, Instant::now()));
             }
-            Update::Delta(Delta::Text(text)) if !self.is_quiet => self.stream(&text),
+            Update::Delta(Delta::Text(text)) if self.may_stream() => self.stream(&text),
             Update::Missed(count) => self.remark(format!("{} not shown", counted(count, "update"))),
             _ => {}
         }
@@ -77,7 +77,7 @@ impl Progress {
             return;
         };
         if let Event::DecisionRefused(refused) = &entry.event {
-            self.show_of(&run, |_| step::setback(&refused.feedback));
+            self.show_of(&run, |_| step::setback(&run.mask(&refused.feedback)));
         } else if let Event::RunEnded(_) = &entry.event {
             let summary = run.summary();
             let result = |columns| {
@@ -186,8 +186,9 @@ impl Progress {
                     self.failures += 1;
                     self.is_backing_off = true;
                     self.show(step::setback(&format!(
-                        "Attempt {} failed: {message}",
-                        self.failures
+                        "Attempt {} failed: {}",
+                        self.failures,
+                        run.mask(message)
                     )));
                 } else {
                     self.failures = 0;
@@ -202,10 +203,12 @@ impl Progress {
                 let step = run.step(decided.step).map(|step| run.view_step(step));
                 self.show(step.iter().flat_map(|step| quoted(&step.text, columns())));
             }
-            Event::DecisionRefused(refused) => self.show(step::setback(&refused.feedback)),
+            Event::DecisionRefused(refused) => {
+                self.show(step::setback(&run.mask(&refused.feedback)))
+            }
 
             Event::Steered(message) => {
-                self.remark(format!("{} says: {}", message.by, message.text))
+                self.remark(format!("{} says: {}", message.by, run.mask(&message.text)))
             }
             _ => {
                 // It may change a call's result and leave its status.
@@ -231,6 +234,11 @@ impl Progress {
         if has_spawned || (before != Some(call.status()) && !is_under_way) {
             self.show_of(run, |columns| step::call(&run.view_call(call), columns));
         }
+    }
+
+    /// A secret may come in pieces that cannot be masked, so such a run's text is shown once it is whole.
+    fn may_stream(&self) -> bool {
+        !self.is_quiet && !(self.latest.as_ref()).is_some_and(|(run, _)| run.has_secret_values())
     }
 
     fn stream(&mut self, text: &str) {

@@ -29,6 +29,7 @@ struct Checked<'a> {
     /// The identity that its verdicts are recorded under.
     policy: &'a str,
     rules: Vec<Ruled<'a>>,
+    caps: Vec<Ruled<'a>>,
     checks: Vec<&'a str>,
     /// That of its plan.
     mode: Option<Mode>,
@@ -48,6 +49,8 @@ struct Offer<'a> {
     /// Where no rule matches.
     outcome: Outcome,
     rules: Vec<&'a str>,
+    caps: Vec<&'a str>,
+    untrusted: bool,
     schema: &'a Json,
 }
 
@@ -57,6 +60,8 @@ struct Ruled<'a> {
     outcome: Outcome,
     shadow: bool,
     approvers: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit: Option<&'a str>,
     tools: Vec<&'a str>,
 }
 
@@ -107,26 +112,10 @@ impl Check {
             description: spec.description(),
             effect: spec.effect(),
             outcome: policy.default_for(spec.effect()),
-            rules: policy
-                .rules()
-                .iter()
-                .filter(|rule| rule.covers(spec.name()))
-                .map(Rule::name)
-                .collect(),
+            rules: covering(policy.rules(), spec),
+            caps: covering(policy.cap_rules(), spec),
+            untrusted: spec.is_untrusted(),
             schema: spec.schema(),
-        });
-        let rules = policy.rules().iter().map(|rule| Ruled {
-            name: rule.name(),
-            outcome: rule.outcome(),
-            shadow: rule.is_shadow(),
-            approvers: rule
-                .approvers(Some("the requester"))
-                .map(|approvers| approvers.to_string()),
-            tools: tools
-                .iter()
-                .map(ToolSpec::name)
-                .filter(|tool| rule.covers(tool))
-                .collect(),
         });
         let warnings = config
             .unmet_needs()
@@ -150,7 +139,8 @@ impl Check {
             db: database.to_string(),
             tools: offers.collect(),
             policy: policy.identity(),
-            rules: rules.collect(),
+            rules: Ruled::all(policy.rules(), &tools),
+            caps: Ruled::all(policy.cap_rules(), &tools),
             checks: verifier.checks().iter().map(|check| check.name()).collect(),
             mode: verifier.mode(),
             subagents: (subagents.roster.profiles())
@@ -223,6 +213,10 @@ impl Checked<'_> {
             self.rules.iter().map(Ruled::row),
         ));
         lines.extend(listing(
+            ["CAP", "BEYOND IT", "TOOLS", "LIMIT"],
+            self.caps.iter().map(Ruled::row_with_limit),
+        ));
+        lines.extend(listing(
             ["SUB-AGENT", "MODEL", "SPAWNS", "TOOLS"],
             self.subagents.iter().map(Subagent::row),
         ));
@@ -262,7 +256,32 @@ impl Offer<'_> {
     }
 }
 
-impl Ruled<'_> {
+fn covering<'a>(rules: &'a [Rule], tool: &ToolSpec) -> Vec<&'a str> {
+    let rules = rules.iter().filter(|rule| rule.covers(tool.name()));
+    rules.map(Rule::name).collect()
+}
+
+impl<'a> Ruled<'a> {
+    fn all(rules: &'a [Rule], tools: &'a [ToolSpec]) -> Vec<Self> {
+        let of = |rule: &'a Rule| Self {
+            name: rule.name(),
+            outcome: rule.outcome(),
+            shadow: rule.is_shadow(),
+            approvers: (rule.approvers(Some("the requester"))).map(|it| it.to_string()),
+            limit: rule.limit(),
+            tools: (tools.iter().map(ToolSpec::name))
+                .filter(|tool| rule.covers(tool))
+                .collect(),
+        };
+        rules.iter().map(of).collect()
+    }
+
+    fn row_with_limit(&self) -> [Line; 4] {
+        let [name, outcome, tools] = self.row();
+        let limit = Line::new(Tone::Plain, self.limit.unwrap_or_default());
+        [name, outcome, tools, limit]
+    }
+
     fn row(&self) -> [Line; 3] {
         let approvers = self
             .approvers

@@ -2,7 +2,7 @@
 
 use clap::{ArgGroup, Args};
 use serde::Serialize;
-use stepgate_core::{Error, Reader, RunId, Spared, Timestamp};
+use stepgate_core::{EffectPolicy, Error, Kept, Reader, RunId, Spared, Timestamp};
 
 use super::decide::refuse_tools;
 use super::flags::{Actor, Filters, Paging};
@@ -32,11 +32,13 @@ struct Pruned {
     dry_run: bool,
     pruned: Vec<RunId>,
     events: u64,
-    spared: Vec<Kept>,
+    spared: Vec<Left>,
+    /// What rules still read of pruned calls.
+    kept: Kept,
 }
 
 #[derive(Debug, Serialize)]
-struct Kept {
+struct Left {
     run: RunId,
     reason: Spared,
 }
@@ -49,7 +51,11 @@ impl Prune {
             true => None,
             false => {
                 refuse_tools()?;
-                Some(context.operator_under(config.as_ref()).await?)
+                let operator = context.operator_under(config.as_ref()).await?;
+                Some(match &config {
+                    Some(config) => operator.with_policy(config.policy()?),
+                    None => operator.with_policy(EffectPolicy::default()),
+                })
             }
         };
         let (audit, by) = (reader.audit(), self.actor.name());
@@ -59,7 +65,7 @@ impl Prune {
         };
         for run in self.chosen(&reader).await? {
             let answer = match &operator {
-                Some(operator) => operator.prune(&run, &by).await,
+                Some(operator) => operator.prune_noting(&run, &by, &mut done.kept).await,
                 None => audit.prunable(&run).await,
             };
             match answer {
@@ -67,17 +73,20 @@ impl Prune {
                     done.events += last.events;
                     done.pruned.push(run);
                 }
-                Ok(Err(reason)) => done.spared.push(Kept { run, reason }),
+                Ok(Err(reason)) => done.spared.push(Left { run, reason }),
                 // Another process has pruned it meanwhile.
                 Err(Error::NotFound(_)) => {}
                 Err(error) => return Err(error.into()),
             }
         }
+        if let Some(operator) = operator.filter(|_| self.run.is_none()) {
+            done.kept = operator.erase_leftovers().await?;
+        }
         match context.json {
             true => terminal::print_json(&done)?,
             false => terminal::print(done.lines())?,
         };
-        let is_fault = |kept: &Kept| self.run.is_some() || kept.reason == Spared::Damaged;
+        let is_fault = |left: &Left| self.run.is_some() || left.reason == Spared::Damaged;
         Ok(if done.spared.iter().any(is_fault) {
             Exit::Failed
         } else {
@@ -101,7 +110,7 @@ impl Pruned {
     fn lines(&self) -> Vec<Line> {
         let listed = self.pruned.iter().filter(|_| self.dry_run);
         let listed = listed.map(|run| Line::new(Tone::Faint, "would remove ").plain(run));
-        let spared = self.spared.iter().map(|Kept { run, reason }| {
+        let spared = self.spared.iter().map(|Left { run, reason }| {
             let why = match reason {
                 Spared::Open => "it has not ended",
                 Spared::Unsettled => "it has an unknown outcome to `resolve`",
@@ -119,8 +128,15 @@ impl Pruned {
             true => format!("{amount} would be pruned. Nothing was changed."),
             false => format!("Pruned {amount}."),
         };
+        let kept = self.kept.tools().map(|(tool, parts)| {
+            let parts = Vec::from_iter(parts.iter().map(String::as_str)).join(", ");
+            Line::new(Tone::Attention, "kept ").plain(format!(
+                "{parts} of pruned calls of {tool}, which a rule reads"
+            ))
+        });
         listed
             .chain(spared)
+            .chain(kept)
             .chain([Line::new(Tone::Strong, total)])
             .collect()
     }

@@ -50,9 +50,7 @@ impl Recheck {
         if self.enforce_shadow {
             policy = policy.enforcing_shadows();
         }
-        let shadows = policy
-            .rules()
-            .iter()
+        let shadows = (policy.rules().iter().chain(policy.cap_rules()))
             .filter(|rule| rule.is_shadow())
             .count();
         let mut recheck = stepgate_core::Recheck::new(config.as_recorded(policy)?);
@@ -69,11 +67,14 @@ impl Recheck {
             let shared = shared.clone();
             tokio::spawn(async move { shared.0.run(&shared.1, &id).await })
         };
-        let mut each = stream::iter(ids).map(check).buffered(RUNS_AT_ONCE);
-        let (mut found, mut is_whole) = (Rechecked::default(), true);
+        // Oldest first, so that a scope's history is read once from its start to its end.
+        let mut each = stream::iter(ids.into_iter().rev())
+            .map(check)
+            .buffered(RUNS_AT_ONCE);
+        let (mut runs, mut is_whole) = (Vec::new(), true);
         while let Some(run) = each.next().await {
             match run.map_err(Failure::error)? {
-                Ok(run) => found.add(run),
+                Ok(run) => runs.push(run),
                 Err(Error::NotFound(_)) => {}
                 Err(damage @ Error::Damaged(_)) => {
                     is_whole = false;
@@ -82,6 +83,8 @@ impl Recheck {
                 Err(error) => return Err(error.into()),
             }
         }
+        let mut found = Rechecked::default();
+        runs.into_iter().rev().for_each(|run| found.add(run));
 
         match context.json {
             true => terminal::print_json(&found)?,

@@ -28,7 +28,7 @@ impl Report {
     /// A whole run.
     pub(super) async fn of(run: &Run, reader: &Reader) -> Result<Self> {
         let mut summary = run.summary();
-        summary.goal = run.goal().to_owned();
+        summary.goal = run.mask(run.goal());
         let report = Self {
             summary,
             approvals: pending(run),

@@ -159,6 +159,11 @@ impl Resume {
         operator
             .set_limits(id, &limits, &self.manner.actor.name())
             .await?;
+        if *operator.reader().run(id).await?.limits() != limits {
+            terminal::warn(format!(
+                "run {id} gets only what its parent has left for it; raise the parent's limits first"
+            ));
+        }
         if raised != *run.limits() {
             terminal::remark(format!("The config raises the limits of run {id}"));
         }

@@ -228,7 +228,9 @@ impl Config {
     pub(crate) fn policy(&self) -> Result<RulePolicy, ConfigError> {
         let known = self.specs()?;
         let tools = [known.specs(), &self.stand_ins(known.specs())].concat();
-        let policy = self.file.policy.compile(self.source.text(), &tools);
+        let folder = self.source.folder()?;
+        let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), folder.clone()));
+        let policy = (self.file.policy).compile_in(self.source.text(), &tools, folders.collect());
         policy.map_err(|error| self.source.policy_error(&error))
     }
 
@@ -309,7 +311,7 @@ impl Config {
     }
 
     /// Whether a run with no scope is to have one of its own. A rule sees a sub-agent's calls only
-    /// through a scope, and without one an agent could get past a cap by spawning.
+    /// through a scope, and without one an agent could get past a rule over `history` by spawning.
     pub(crate) fn scopes_each_run(&self) -> bool {
         self.has_rules_over_subagents() && self.run_limits().scope_budget().is_none()
     }
@@ -328,6 +330,9 @@ impl Config {
         let mut gate = gate.limits(self.under_its_mode(self.limits().outside_a_scope()));
         if let Some(ttl) = &self.file.lease_ttl {
             gate = gate.lease_ttl(ttl.get_ref().0);
+        }
+        if let Some(budget) = self.run_limits().scope_budget() {
+            gate = gate.stored_runs_budget(budget);
         }
         if let Some(calls) = self.scope_window() {
             gate = gate.scope_window(calls);

@@ -32,8 +32,7 @@ pub(super) struct ToolTable {
     idempotent_for: Option<Spanned<Span>>,
     #[serde(default)]
     terminal: bool,
-    #[serde(default)]
-    untrusted: bool,
+    untrusted: Option<bool>,
     #[serde(default)]
     secret: Vec<FieldName>,
     pub(super) repeat_window: Option<SpanOrZero>,
@@ -110,9 +109,11 @@ impl ToolTable {
         if self.terminal {
             spec = spec.terminal();
         }
-        if self.untrusted {
-            spec = spec.untrusted();
-        }
+        spec = match self.untrusted {
+            Some(true) => spec.untrusted(),
+            Some(false) => spec.trusted(),
+            None => spec,
+        };
         let spec = self.secrets().fold(spec, ToolSpec::with_secret);
         ArgumentCheck::new(&spec)
             .map_err(|error| source.error_in(self.schema.as_ref().map(Spanned::span), error))?;

@@ -77,6 +77,17 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
         Tone::Plain,
         columns,
     ));
+    for cap in &call.caps {
+        let standing = format!(
+            "cap {}: counts {}, with {} of {} used before it",
+            cap.name, cap.amount, cap.used, cap.max
+        );
+        lines.push(
+            Line::new(Tone::Faint, standing)
+                .indented(2)
+                .clipped(columns),
+        );
+    }
     for shadow in &call.shadows {
         let (rule, reason) = (
             shadow.rule.as_deref().unwrap_or("with no name"),

@@ -86,7 +86,7 @@ fn a_run_that_no_worker_could_take_is_stranded() {
 
 #[test]
 fn open_calls_are_judged_on_the_configs_window_of_their_scope() {
-    let rule = "[[policy.rule]]\nname = 'cut'\ntool = 'refund'\nwhen = 'run.history_is_cut'\noutcome = 'deny'";
+    let rule = "[[policy.rule]]\nname = 'cut'\ntool = 'refund'\nwhen = 'size(history) > 5'\noutcome = 'deny'";
     let look = |order| call("lookup", json!({"order": order}));
     let project = Project::scripted(&[look(1), look(2), refund(40)]).with("agent.scope = 'shop'");
     project.append(rule);

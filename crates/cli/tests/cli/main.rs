@@ -4,6 +4,7 @@
 
 mod approvals;
 mod audit;
+mod caps;
 mod config;
 mod conformance;
 mod control;

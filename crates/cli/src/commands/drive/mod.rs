@@ -285,9 +285,9 @@ impl<'a> Drive<'a> {
         let was_prompted = is_one_screen && self.has_asked;
         match (run.result(), run.waiting_for()) {
             (Some(result), _) if has_streamed && result.value() == last_words(run) => Vec::new(),
-            (Some(result), _) => display::value(result),
+            (Some(_), _) => display::value(&run.summary().result),
             (None, Some(WaitingFor::Reply)) if !(has_streamed || was_prompted) => {
-                prose(last_words(run)).collect()
+                prose(&run.mask(last_words(run))).collect()
             }
             (None, _) => Vec::new(),
         }
