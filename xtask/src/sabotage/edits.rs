@@ -47,9 +47,9 @@ pub(super) const EDITS: &[Edit] = &[
     Edit {
         promise: 1,
         what: "A policy does not see the other runs of its scope.",
-        file: "policy/mod.rs",
-        sound: "!call.is_of(own)",
-        broken: "call.is_of(own)",
+        file: "policy/lookups.rs",
+        sound: "!call.is_of(&self.run)",
+        broken: "call.is_of(&self.run)",
     },
     Edit {
         promise: 2,
@@ -127,6 +127,20 @@ pub(super) const EDITS: &[Edit] = &[
         file: "ledger/budget.rs",
         sound: "match change.cap {",
         broken: "match change.cap.filter(|_| false) {",
+    },
+    Edit {
+        promise: 5,
+        what: "A cap's total is written though another process has changed it.",
+        file: "ledger/caps/mod.rs",
+        sound: "RowCondition::Version(self.version),",
+        broken: "RowCondition::Any,",
+    },
+    Edit {
+        promise: 5,
+        what: "A process that lacks a cap leaves it no word of a call.",
+        file: "ledger/caps/due.rs",
+        sound: "if were_asked && recorded.is_empty() {",
+        broken: "if recorded.is_empty() {",
     },
     Edit {
         promise: 6,

@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use stepgate_core::{AuditKey, InvalidInput, Limits, Money, OnStop, Period, RunId, ScopeBudget};
+use stepgate_core::{
+    AuditKey, Cap, InvalidInput, Limits, Measure, Money, OnStop, Period, RunId, ScopeBudget,
+};
 
 use super::fault::Fault;
+use super::outside::{Kind, Order};
 
 pub(super) const LEASE: Duration = Duration::from_secs(3);
 pub(super) const SCOPE: &str = "shop";
@@ -18,6 +21,7 @@ pub(super) struct Plan {
     /// How many steps the agent takes before it claims to be done.
     pub(super) steps: usize,
     pub(super) limits: Limits,
+    pub(super) cap: Option<CapPlan>,
     pub(super) is_scoped: bool,
     pub(super) checks_completion: bool,
     pub(super) is_intercepted: bool,
@@ -31,6 +35,35 @@ pub(super) struct Plan {
     pub(super) chances: [f64; Fault::ALL.len()],
 }
 
+/// A declared cap on all payments, whatever their run or scope.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CapPlan {
+    pub(super) max: u64,
+    keys: u64,
+    pub(super) window: Option<Duration>,
+    /// If not, some processes lack it, as they do while it is being deployed.
+    pub(super) is_everywhere: bool,
+}
+
+impl CapPlan {
+    pub(super) fn key(self, order: Order) -> u64 {
+        order.ticket % self.keys
+    }
+
+    pub(super) fn cap(self) -> Cap {
+        let cap = Cap::new("payments", self.max).measured_by("1", move |request| {
+            let pays = Kind::named(request.tool().name()).is_some_and(Kind::pays);
+            Ok(Order::of(request.args())
+                .filter(|_| pays)
+                .map(|order| Measure {
+                    key: serde_json::json!(self.key(order)).into(),
+                    amount: order.amount.into(),
+                }))
+        });
+        self.window.into_iter().fold(cap, Cap::window)
+    }
+}
+
 impl Plan {
     pub(super) fn draw(rng: &mut Rng) -> Result<Self, InvalidInput> {
         let is_scoped = rng.bool();
@@ -41,6 +74,14 @@ impl Plan {
             operators: rng.usize(2..=3),
             steps: rng.usize(1..=4),
             limits: limits(rng, is_scoped),
+            cap: rng.bool().then(|| CapPlan {
+                max: rng.u64(40..200),
+                keys: rng.u64(1..=2),
+                window: rng
+                    .bool()
+                    .then(|| Duration::from_millis(rng.u64(200..20_000))),
+                is_everywhere: rng.bool(),
+            }),
             is_scoped,
             checks_completion: rng.u8(..4) == 0,
             is_intercepted: rng.u8(..5) == 0,

@@ -261,7 +261,7 @@ impl World {
             let keys = self.plan.audit_key.iter().cloned();
             let reader = keys.fold(Reader::new(store.clone()), Reader::with_audit_key);
             let mut ledger = std::mem::take(&mut *self.ledger());
-            if let Err(error) = ledger.audit(&reader, &**store).await {
+            if let Err(error) = ledger.audit(&reader, &**store, &self.plan).await {
                 ledger.violate(Promise::Recorded, error);
             }
             *self.ledger() = ledger;

@@ -13,6 +13,7 @@ fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() 
     }
 
     let rare = [
+        "cap: reached",
         "lease: takeover",
         "store: unsynced commit lost",
         "tool: idempotent retry",

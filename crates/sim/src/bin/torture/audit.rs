@@ -12,7 +12,7 @@ use stepgate_core::{
 
 use crate::ledger::Line;
 use crate::site::Site;
-use crate::worker::{PAY, READ, SHIP, WIPE, named_by};
+use crate::worker::{PAY, READ, SHIP, TIP, TIPS, WIPE, named_by, tip_key};
 
 const FAULTS_SHOWN: usize = 20;
 
@@ -24,6 +24,9 @@ pub(crate) struct Audit {
     effects: usize,
     approvals: usize,
     unknown_outcomes: usize,
+    /// For each key of the cap, when each tip that took effect was let through.
+    tips: BTreeMap<u8, Vec<Timestamp>>,
+    over_the_cap: usize,
     pub(crate) takeovers: usize,
     /// Answers of tools that were recorded after their executors had lost the run.
     pub(crate) late_answers: usize,
@@ -72,6 +75,13 @@ pub(crate) async fn audit_runs(site: &Site, reader: &Reader) -> Result<Audit> {
             Err(error) => return Err(error.into()),
         }
     }
+    for (key, times) in &mut audit.tips {
+        times.sort();
+        let crowded =
+            (times.windows(TIPS.0 + 1)).filter(|tips| tips[TIPS.0].since(tips[0]) < TIPS.1);
+        let faults = crowded.map(|tips| format!("the tips at {tips:?} pass the cap of key {key}"));
+        audit.faults.extend(faults);
+    }
     Ok(audit)
 }
 
@@ -85,10 +95,11 @@ impl Audit {
             effects,
             approvals,
             unknown_outcomes,
+            over_the_cap,
             ..
         } = self;
         println!(
-            "  {runs} runs, {events} events, {effects} effects, {approvals} acknowledged approvals, {unknown_outcomes} unknown outcomes: {} faults",
+            "  {runs} runs, {events} events, {effects} effects, {approvals} acknowledged approvals, {unknown_outcomes} unknown outcomes, {over_the_cap} calls over a cap: {} faults",
             faults.len()
         );
         faults
@@ -97,6 +108,10 @@ impl Audit {
             .for_each(|fault| println!("  {fault}"));
         ensure!(faults.is_empty(), "the audit found faults");
         ensure!(*effects > 0, "no tool had an effect, so this shows nothing");
+        ensure!(
+            *over_the_cap > 0,
+            "the cap was never reached, so this shows nothing"
+        );
         Ok(())
     }
 
@@ -130,6 +145,13 @@ impl Audit {
             match &entry.event {
                 Event::ApprovalRequested(asked) => {
                     self.unknown_outcomes += usize::from(asked.terms.is_interruption())
+                }
+                Event::CallJudged(verdict) => {
+                    self.over_the_cap += verdict.caps.iter().filter(|cap| !cap.fits()).count();
+                }
+                Event::CallStarted(started) if has_tipped(started.call, ledger) => {
+                    let key = tip_key(journal.run().id());
+                    self.tips.entry(key).or_default().push(entry.at);
                 }
                 Event::CallFinished(finished) => self.late_answers += usize::from(finished.late),
                 Event::LeaseTaken(taken) => {
@@ -226,6 +248,11 @@ fn misrecorded(call: &Call, ledger: &[Line]) -> Option<String> {
         )),
         _ => None,
     }
+}
+
+fn has_tipped(id: CallId, ledger: &[Line]) -> bool {
+    (ledger.iter())
+        .any(|line| matches!(line, Line::Effect { call, tool, .. } if *call == id && tool == TIP))
 }
 
 fn effects_of(id: CallId, ledger: &[Line]) -> usize {

@@ -9,8 +9,9 @@ use stepgate_agent::{ModelAgent, ScriptedModel};
 use stepgate_core::model::ModelReply;
 use stepgate_core::store::{ClaimQuery, Page, RunQuery, Store};
 use stepgate_core::{
-    AgentId, Driver, Effect, Error, Gate, Invocation, Limits, NewRun, ProposedCall, Reader,
-    Recovery, Run, RunId, RunStatus, Timestamp, ToolError, ToolSpec, dynamic_tool,
+    AgentId, Amount, Cap, Digest, Driver, Effect, Error, Gate, Invocation, Limits, Measure, NewRun,
+    ProposedCall, Reader, Recovery, Run, RunId, RunStatus, Timestamp, ToolError, ToolSpec,
+    dynamic_tool,
 };
 
 use crate::approver;
@@ -26,6 +27,10 @@ pub(crate) const SHIP: &str = "ship";
 /// Is denied.
 pub(crate) const WIPE: &str = "wipe";
 const SAVE: &str = "save";
+/// Is under a cap, which each run asks for more than.
+pub(crate) const TIP: &str = "tip";
+/// The cap allows this many tips of 0.1 for each key, in any such stretch of time.
+pub(crate) const TIPS: (usize, Duration) = (3, Duration::from_secs(3));
 
 const AGENT: &str = "torture";
 /// How many runs a worker drives at once.
@@ -118,6 +123,7 @@ pub(crate) fn driver(site: &Site, store: &AnyStore, name: &str, lease: Duration)
         spec(SHIP, Effect::LocalMutation)
             .with_recovery(Recovery::Idempotent(Duration::from_secs(86_400))),
         spec(WIPE, Effect::Destructive),
+        spec(TIP, Effect::LocalMutation),
     ];
     let tools = specs.map(|spec| {
         let (ledger, worker, tool) = (site.ledger(), name.to_owned(), spec.name().to_owned());
@@ -125,14 +131,28 @@ pub(crate) fn driver(site: &Site, store: &AnyStore, name: &str, lease: Duration)
             act(ledger.clone(), worker.clone(), tool.clone(), call)
         })
     });
+    let tenth: Amount = "0.1".parse()?;
+    let max: Amount = std::iter::repeat_n(&tenth, TIPS.0).sum();
+    let cap = Cap::new("tips", max).tool(TIP).window(TIPS.1);
+    let cap = cap.measured_by("1", move |request| {
+        let (key, amount) = (json!(tip_key(request.run().id())).into(), tenth.clone());
+        Ok(Some(Measure { key, amount }))
+    });
     let gate = Gate::builder(store.clone())
         .tools(tools)
+        .cap(cap)
         .holder_name(name)
         .lease_ttl(lease);
     let gate = gate
         .limits(Limits::default().with_max_consecutive_failures(0))
         .build()?;
-    let steps: [&[&str]; 4] = [&[READ, READ], &[SAVE, PAY, PAY], &[WIPE, SAVE], &[SHIP]];
+    let steps: [&[&str]; 5] = [
+        &[READ, READ],
+        &[SAVE, PAY, PAY],
+        &[WIPE, SAVE],
+        &[SHIP],
+        &[TIP; TIPS.0 + 1],
+    ];
     let mut amounts = 1..;
     let replies = steps.map(|tools| {
         let calls = tools.iter().zip(&mut amounts);
@@ -146,6 +166,11 @@ pub(crate) fn driver(site: &Site, store: &AnyStore, name: &str, lease: Duration)
         gate,
         ModelAgent::new(model).with_id(AgentId::new(AGENT, "1")),
     ))
+}
+
+/// The runs share four totals.
+pub(crate) fn tip_key(run: &RunId) -> u8 {
+    Digest::of(run.as_str().as_bytes()).as_bytes()[0] % 4
 }
 
 /// Every tool: it dawdles on both sides of its effect, so that kills land on both.

@@ -86,6 +86,17 @@ fn gate(process: &Arc<Process>) -> Result<Gate, Error> {
     if let Some(key) = &plan.audit_key {
         gate = gate.audit_key(key.clone());
     }
+    if let Some(cap) = plan
+        .cap
+        .filter(|cap| cap.is_everywhere || process.world.roll(2) == 0)
+    {
+        process.world.ledger().has_cap(process.id);
+        gate = gate.cap(cap.cap());
+    }
+    // Or it would take back the budget that an operator gives a run.
+    if let Some(budget) = plan.ample_limits().scope_budget() {
+        gate = gate.stored_runs_budget(budget);
+    }
     if plan.checks_completion {
         gate = gate.completion_check(Inspector(process.clone()));
     }

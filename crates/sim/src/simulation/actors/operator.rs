@@ -189,10 +189,19 @@ impl Console {
         } else if summary.status == RunStatus::Paused {
             if summary.reason.is_some() && (world.is_calm() || world.roll(3) == 0) {
                 let limits = world.plan.ample_limits();
-                explained(
-                    &self.process,
-                    self.operator.set_limits(run, &limits, by).await,
-                );
+                // A child gets only what its parent has left, so its ancestors come first.
+                let (mut line, mut parent) = (vec![run.clone()], summary.parent.clone());
+                while let Some(next) = parent {
+                    let above = self.operator.reader().summary(&next).await;
+                    parent = explained(&self.process, above).and_then(|above| above.parent);
+                    line.push(next);
+                }
+                for run in line.iter().rev() {
+                    explained(
+                        &self.process,
+                        self.operator.set_limits(run, &limits, by).await,
+                    );
+                }
             }
             explained(&self.process, self.operator.unpause(run, by).await);
         }

@@ -187,6 +187,9 @@ impl Ledger {
             self.count("tool: effect");
             self.tell(|| format!("{start} takes effect"));
             self.check_cap(&start.run);
+            if start.kind.pays() {
+                self.paid(start);
+            }
         }
         is_accepted
     }

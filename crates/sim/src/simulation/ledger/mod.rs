@@ -4,6 +4,7 @@
 //! runtime nothing until the final audit.
 
 mod calls;
+mod caps;
 mod commands;
 mod leases;
 mod record;
@@ -34,6 +35,9 @@ pub(super) struct Ledger {
     tickets: u64,
     judged: BTreeSet<(Pid, Order)>,
     calls: BTreeMap<u64, calls::Account>,
+    /// The processes that have the declared cap.
+    capped: BTreeSet<Pid>,
+    intents: Vec<caps::Intent>,
     /// Results that a session's task has been handed since that task began.
     answers: Vec<(tokio::task::Id, Start)>,
     requests: Vec<spending::Request>,

@@ -7,7 +7,7 @@ use stepgate_core::{CallStatus, Error, Reader, Run, RunId};
 use super::{Ledger, Sender, Start};
 use crate::simulation::Promise::{Finishes, Recorded, WithinLimits};
 use crate::simulation::outside::{Kind, Order};
-use crate::simulation::plan::SCOPE;
+use crate::simulation::plan::{Plan, SCOPE};
 
 impl Ledger {
     /// An append has become durable.
@@ -46,6 +46,10 @@ impl Ledger {
             book.entries.push(entry.clone());
             match &entry.event {
                 Event::Decided(decided) => self.heard(decided.decision.text()),
+                Event::CallStarted(intent) => self.intended(sender.process, run, entry.at, intent),
+                Event::CallJudged(verdict) if verdict.caps.iter().any(|cap| !cap.fits()) => {
+                    self.count("cap: reached");
+                }
                 Event::CallFinished(finished) if finished.late => self.count("tool: late result"),
                 _ => {}
             }
@@ -106,7 +110,16 @@ impl Ledger {
     }
 
     /// Compares what the store holds in the end with all that the ledger has seen.
-    pub(crate) async fn audit(&mut self, reader: &Reader, store: &dyn Store) -> Result<(), Error> {
+    pub(crate) async fn audit(
+        &mut self,
+        reader: &Reader,
+        store: &dyn Store,
+        plan: &Plan,
+    ) -> Result<(), Error> {
+        plan.cap.iter().for_each(|cap| self.audit_cap(cap));
+        for stray in reader.audit().strays().await? {
+            self.violate(Recorded, stray.what);
+        }
         let mut cost = 0;
         for id in self.runs() {
             reader.verify(&id).await?;

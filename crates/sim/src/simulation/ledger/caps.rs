@@ -1,0 +1,78 @@
+//! Promise 5: under a declared cap, what is really paid never passes the maximum.
+
+use stepgate_core::journal::CallStarted;
+use stepgate_core::{CallId, RunId, Timestamp};
+
+use super::{Ledger, Start};
+use crate::simulation::Promise::WithinLimits;
+use crate::simulation::outside::{Kind, Order};
+use crate::simulation::plan::CapPlan;
+use crate::simulation::process::Pid;
+
+/// A durable intent. They are kept in the order that they landed.
+pub(super) struct Intent {
+    attempt: (RunId, CallId, u32),
+    at: Timestamp,
+    process: Pid,
+    /// The last ticket that the agent had used by then.
+    tickets: u64,
+    /// The payment, once it has taken effect.
+    paid: Option<Order>,
+}
+
+impl Ledger {
+    pub(crate) fn has_cap(&mut self, process: Pid) {
+        self.capped.insert(process);
+    }
+
+    pub(super) fn intended(&mut self, process: Pid, run: &RunId, at: Timestamp, of: &CallStarted) {
+        self.intents.push(Intent {
+            attempt: (run.clone(), of.call, of.attempt),
+            at,
+            process,
+            tickets: self.tickets,
+            paid: None,
+        });
+    }
+
+    pub(super) fn paid(&mut self, start: &Start) {
+        // All attempts with one idempotency key are one payment, which the first was judged for.
+        let attempt = if start.kind == Kind::Transfer {
+            1
+        } else {
+            start.attempt
+        };
+        let attempt = (start.run.clone(), start.call, attempt);
+        if let Some(intent) = self.intents.iter_mut().find(|it| it.attempt == attempt) {
+            intent.paid = Some(start.order);
+        }
+    }
+
+    /// Each payment that a process with the cap let through must have fitted beside the earlier ones.
+    /// Those of a process without it count if they had started before this one was asked for.
+    pub(super) fn audit_cap(&mut self, cap: &CapPlan) {
+        let mut faults = Vec::new();
+        for (place, last) in self.intents.iter().enumerate() {
+            let Some(order) = last.paid.filter(|_| self.capped.contains(&last.process)) else {
+                continue;
+            };
+            let counts = |earlier: &&Intent| {
+                (self.capped.contains(&earlier.process) || earlier.tickets < order.ticket)
+                    && cap
+                        .window
+                        .is_none_or(|window| earlier.at.plus(window) > last.at)
+            };
+            let paid = self.intents[..=place]
+                .iter()
+                .filter(counts)
+                .filter_map(|it| it.paid);
+            let paid = Vec::from_iter(paid.filter(|other| cap.key(*other) == cap.key(order)));
+            if paid.iter().map(|order| order.amount).sum::<u64>() > cap.max {
+                faults.push(format!("{paid:?} add up to more than {cap:?}"));
+            }
+        }
+        faults
+            .into_iter()
+            .for_each(|fault| self.violate(WithinLimits, fault));
+    }
+}
