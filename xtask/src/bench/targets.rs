@@ -111,7 +111,7 @@ fn recheck(samples: &Samples) -> Target {
     Target::new(measure, Bound::Under(5000.0), "ms", figure)
 }
 
-fn proxy(samples: &Samples) -> [Target; 3] {
+fn proxy(samples: &Samples) -> [Target; 5] {
     let read = |of: fn(&Reading) -> Option<f64>| samples.median(Probe::Proxy, of);
     let stored = whole(STORED_RUNS.into());
     let added = |measure, of| {
@@ -123,8 +123,27 @@ fn proxy(samples: &Samples) -> [Target; 3] {
             times.map(|(added, floor)| Figure::ratio(added, floor)),
         )
     };
+    let flat = |under: &str, small, full| {
+        let figure = read(full).zip(read(small));
+        Target::new(
+            format!("A call under {under}, with {stored} calls stored"),
+            Bound::AtMost(1.2),
+            "× with 100",
+            figure.map(|(full, small)| Figure::ratio(full, small)),
+        )
+    };
     let memory = read(|reading| reading.peak_rss_kib).map(|kib| Figure::plain(kib / KIB));
     [
+        flat(
+            "a cap",
+            |it| Some(it.capped_us?[0]),
+            |it| Some(it.capped_us?[1]),
+        ),
+        flat(
+            "a rule over another tool's history",
+            |it| Some(it.ruled_us?[0]),
+            |it| Some(it.ruled_us?[1]),
+        ),
         added(
             "What the proxy adds to an allowed mutation".to_owned(),
             |reading| reading.added_us,

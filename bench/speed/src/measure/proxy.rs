@@ -12,13 +12,21 @@ use serde_json::{Value, json};
 use super::{floor, memory_kib_of, tenths};
 use crate::Scratch;
 
-/// More than fill the window of history that the proxy keeps in memory.
-const WARM_UP_CALLS: usize = 1100;
+const WARM_UP_CALLS: usize = 100;
 const TIMED_CALLS: usize = 1000;
 /// A disk's speed drifts, so the floor and the two stores take turns.
 const ROUNDS: usize = 5;
+/// How many calls each timed host makes.
+const SERIALS: usize = WARM_UP_CALLS + ROUNDS * TIMED_CALLS;
 /// How many calls are in flight while the store is filled.
 const BATCH: usize = 16;
+
+/// A cap that every call counts against and none reaches, and a rule that every call is put to.
+const POLICIES: [&str; 2] = [
+    "[[policy.cap]]\nname = 'daily'\ntool = 'write'\nsum = 'args.key'\nwindow = '24h'\nmax = 1e15\n",
+    "[[policy.rule]]\nname = 'frozen'\ntool = 'write'\noutcome = 'deny'\n\
+     when = \"history.exists(c, c.tool == 'status' && c.result == 'frozen')\"\n",
+];
 
 /// A call through the proxy, less the same call made directly.
 #[derive(Debug, Serialize)]
@@ -31,6 +39,12 @@ pub struct Proxied {
     pub added_us: f64,
     /// What it adds on the full one.
     pub added_us_when_full: f64,
+    /// A whole call under a cap, on the new store and on the full one.
+    pub capped_us: [f64; 2],
+    /// The same under a rule over another tool's history.
+    pub ruled_us: [f64; 2],
+    /// The first call under that cap on the full store, which counts the calls on record.
+    pub first_count_ms: f64,
     /// The most memory that the proxy had there.
     pub peak_rss_kib: Option<u64>,
 }
@@ -39,7 +53,8 @@ pub struct Proxied {
 pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
     let own = std::env::current_exe()?;
     let config = format!(
-        "[mcp.s]\ncommand = {}\n[mcp.s.tools.write]\nname = 'write'\neffect = 'local_mutation'\n",
+        "[mcp.s]\ncommand = {}\n[mcp.s.tools.write]\nname = 'write'\neffect = 'local_mutation'\n\
+         [mcp.s.tools.status]\nname = 'status'\neffect = 'read_only'\n",
         json!([own, "serve"])
     );
     let stepgate = |scratch: &Scratch, args: &[&str]| {
@@ -50,22 +65,18 @@ pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
             .args(args);
         command
     };
+    let configure = |scratch: &Scratch, policy: &str| {
+        let file = scratch.path().with_file_name("stepgate.toml");
+        std::fs::write(file, config.clone() + policy)?;
+        let pinned = stepgate(scratch, &["mcp", "pin"]).output()?;
+        ensure!(pinned.status.success(), "the server could not be pinned");
+        Ok(())
+    };
     let [new, full] = [Scratch::within(dir)?, Scratch::within(dir)?];
-    for scratch in [&new, &full] {
-        std::fs::write(scratch.path().with_file_name("stepgate.toml"), &config)?;
-        ensure!(
-            stepgate(scratch, &["mcp", "pin"])
-                .output()?
-                .status
-                .success(),
-            "the server could not be pinned"
-        );
-    }
-    let mut filling = Host::of(
-        stepgate(&full, &["proxy"]),
-        WARM_UP_CALLS + ROUNDS * TIMED_CALLS,
-    )?;
-    (0..stored.div_ceil(BATCH)).try_for_each(|_| filling.call(BATCH))?;
+    configure(&new, "").and(configure(&full, ""))?;
+    let mut filling = Host::of(stepgate(&full, &["proxy"]), (1 + POLICIES.len()) * SERIALS)?;
+    filling.call_tool("status", 1)?;
+    (0..stored.div_ceil(BATCH)).try_for_each(|_| filling.call_tool("write", BATCH))?;
     filling.finish()?;
 
     let mut direct = Command::new(&own);
@@ -80,27 +91,56 @@ pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
         host.time(WARM_UP_CALLS)?;
         hosts.push(host);
     }
-    let mut times: [Vec<f64>; 4] = Default::default();
+    let (mut floors, mut times) = (Vec::new(), [const { Vec::new() }; 3]);
     for _ in 0..ROUNDS {
-        times[0].push(floor(TIMED_CALLS, dir)?.us_per_step);
-        for (host, times) in hosts.iter_mut().zip(&mut times[1..]) {
+        floors.push(floor(TIMED_CALLS, dir)?.us_per_step);
+        for (host, times) in hosts.iter_mut().zip(&mut times) {
             times.push(host.time(TIMED_CALLS)?);
         }
     }
     let peak_rss_kib = memory_kib_of(&hosts[2].server.id().to_string(), "VmHWM");
     hosts.into_iter().try_for_each(Host::finish)?;
 
-    let [floor_us, direct, when_new, when_full] = times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
-    });
+    let (mut under, mut first_calls) = (Vec::new(), Vec::new());
+    for (place, policy) in POLICIES.iter().enumerate() {
+        let small = Scratch::within(dir)?;
+        let mut pair = Vec::new();
+        for scratch in [&small, &full] {
+            configure(scratch, policy)?;
+            let mut host = Host::of(stepgate(scratch, &["proxy"]), (1 + place) * SERIALS)?;
+            host.call_tool("status", 1)?;
+            first_calls.push(host.time(1)?);
+            host.time(WARM_UP_CALLS - 2)?;
+            pair.push((host, Vec::new()));
+        }
+        // Short turns, so that the small store stays small.
+        for _ in 0..ROUNDS * 4 {
+            for (host, times) in &mut pair {
+                times.push(host.time(WARM_UP_CALLS / 10)?);
+            }
+        }
+        for (host, times) in pair {
+            host.finish()?;
+            under.push(tenths(median(times)));
+        }
+    }
+
+    let (floor_us, [direct, when_new, when_full]) = (median(floors), times.map(median));
     Ok(Proxied {
         stored,
         floor_us,
         added_us: tenths(when_new - direct),
         added_us_when_full: tenths(when_full - direct),
+        capped_us: [under[0], under[1]],
+        ruled_us: [under[2], under[3]],
+        first_count_ms: tenths(first_calls[1] / 1000.0),
         peak_rss_kib,
     })
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }
 
 struct Host {
@@ -141,10 +181,10 @@ impl Host {
     }
 
     /// Makes `count` calls at once, and fails unless each reached the server.
-    fn call(&mut self, count: usize) -> Result<()> {
+    fn call_tool(&mut self, tool: &str, count: usize) -> Result<()> {
         for _ in 0..count {
             self.serial += 1;
-            let params = json!({"name": "write", "arguments": {"key": self.serial}});
+            let params = json!({"name": tool, "arguments": {"key": self.serial}});
             self.send(&json!({"jsonrpc": "2.0", "id": self.serial, "method": "tools/call", "params": params}))?;
         }
         for _ in 0..count {
@@ -161,7 +201,7 @@ impl Host {
     /// Microseconds for each of `calls`, made one after another.
     fn time(&mut self, calls: usize) -> Result<f64> {
         let began = Instant::now();
-        (0..calls).try_for_each(|_| self.call(1))?;
+        (0..calls).try_for_each(|_| self.call_tool("write", 1))?;
         Ok(began.elapsed().as_secs_f64() * 1e6 / calls as f64)
     }
 
@@ -172,7 +212,7 @@ impl Host {
     }
 }
 
-/// An MCP server on stdio whose one tool answers at once.
+/// An MCP server on stdio whose tools answer at once.
 pub fn serve() -> Result<()> {
     for line in io::stdin().lines() {
         let request: Value = line?.parse()?;
@@ -181,7 +221,8 @@ pub fn serve() -> Result<()> {
                 json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "bench", "version": "1"}})
             }
             Some("tools/list") => {
-                json!({"tools": [{"name": "write", "inputSchema": {"type": "object"}}]})
+                let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}});
+                json!({"tools": [tool("write"), tool("status")]})
             }
             Some("tools/call") => json!({"content": [{"type": "text", "text": "written"}]}),
             _ => continue,
