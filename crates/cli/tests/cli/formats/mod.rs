@@ -1,45 +1,77 @@
-//! Databases as each released format stored them, which must open, verify and resume for good.
+//! What each released format stored, which must open, verify and resume for good.
 //!
-//! A folder of `tests/formats` is never changed once it is released. To add one, copy the newest
-//! `project`, raise [`NEWEST`], and run these tests with `STEPGATE_KEEP_FORMAT=1`.
+//! A file in `tests/formats` is never changed once it is released. To add a format, copy the newest
+//! `project` folders, raise [`NEWEST`], and run these tests with `STEPGATE_KEEP_FORMAT=1`.
 
+mod inbox;
 mod on_postgres;
+mod proxied;
 mod reading;
 mod sqlite;
 mod writing;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::support::Project;
 
 const NEWEST: u32 = 1;
-const CONFIGS: [&str; 4] = ["stepgate.toml", "asking.toml", "planned.toml", "team.toml"];
 
-fn sample(format: u32, file: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{format}/{file}"))
+/// Agents' runs, with every kind of event.
+const RUNS: Sample = Sample {
+    folder: ".",
+    configs: &["stepgate.toml", "asking.toml", "planned.toml", "team.toml"],
+    files: &["checkpoint"],
+    fill: writing::fill,
+    go_on: reading::open_verify_and_resume,
+};
+
+/// One database and the files beside it, which each format has for each store.
+struct Sample {
+    /// Where it is in a format's folder.
+    folder: &'static str,
+    configs: &'static [&'static str],
+    /// What is written beside the database.
+    files: &'static [&'static str],
+    fill: fn(&Project),
+    /// Checks it and takes its runs further. It gives the kinds of event whose fields it checked.
+    go_on: fn(&Project) -> BTreeSet<String>,
 }
 
-/// The configs and tools that a format's runs were made with.
-fn project(format: u32) -> Project {
-    let project = Project::empty();
-    project.copy_in(&sample(format, "project"), "");
-    project
-}
-
-/// Keeps what today's program has written to `project` as the newest sample, if that is asked for.
-fn keep(project: &Project, store: &str, dump: impl FnOnce() -> String) {
-    if std::env::var_os("STEPGATE_KEEP_FORMAT").is_some() {
-        let file = |ending| sample(NEWEST, &format!("{store}.{ending}"));
-        std::fs::write(file("sql"), dump()).unwrap();
-        std::fs::write(file("checkpoint"), project.read("checkpoint")).unwrap();
+impl Sample {
+    fn path(&self, format: u32, file: &str) -> PathBuf {
+        let path = format!("tests/formats/{format}/{}/{file}", self.folder);
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
     }
-}
 
-/// The text of a sample's database. Its checkpoint is put in `project`.
-fn take(project: &Project, format: u32, store: &str) -> String {
-    let read = |ending| std::fs::read_to_string(sample(format, &format!("{store}.{ending}")));
-    project.write("checkpoint", read("checkpoint").unwrap());
-    read("sql").unwrap()
+    /// The configs and tools that its runs were made with.
+    fn project(&self, format: u32) -> Project {
+        let project = Project::empty();
+        project.copy_in(&self.path(format, "project"), "");
+        project
+    }
+
+    /// Keeps what today's program has written to `project` as the newest sample, if that is asked for.
+    fn keep(&self, project: &Project, store: &str, dump: impl FnOnce() -> String) {
+        if std::env::var_os("STEPGATE_KEEP_FORMAT").is_none() {
+            return;
+        }
+        let kept = |ending: &str| self.path(NEWEST, &format!("{store}.{ending}"));
+        std::fs::write(kept("sql"), dump()).unwrap();
+        for file in self.files {
+            std::fs::write(kept(file), project.read(file)).unwrap();
+        }
+    }
+
+    /// The text of its database. Its other files are put in `project`.
+    fn take(&self, project: &Project, format: u32, store: &str) -> String {
+        let read =
+            |ending: &str| std::fs::read_to_string(self.path(format, &format!("{store}.{ending}")));
+        for file in self.files {
+            project.write(file, read(file).unwrap());
+        }
+        read("sql").unwrap()
+    }
 }
 
 /// Approves the first request that `run` or a child of it waits on.

@@ -6,8 +6,7 @@ use std::process::Command;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use stepgate_core::journal::Event;
 
-use super::reading::open_verify_and_resume;
-use super::{CONFIGS, NEWEST, keep, project, take, writing};
+use super::{NEWEST, RUNS, Sample, proxied};
 use crate::support::Project;
 
 /// What the schema is called in a sample.
@@ -18,13 +17,14 @@ fn server() -> String {
 }
 
 /// A format's project, and the new schema that it keeps its runs in.
-fn keyed(format: u32) -> (Project, String) {
+fn keyed(sample: &Sample, format: u32) -> (Project, String) {
     let url = crate::on_postgres::url().0;
     let schema = url.rsplit_once("schema=").unwrap().1.to_owned();
-    let project = project(format)
+    let project = sample
+        .project(format)
         .with_variable("STEPGATE_DB", url)
         .with_variable("AUDIT_KEY", "a key that guards nothing");
-    for config in CONFIGS {
+    for config in sample.configs {
         project.write(
             config,
             format!("audit_key_env = 'AUDIT_KEY'\n{}", project.read(config)),
@@ -33,28 +33,46 @@ fn keyed(format: u32) -> (Project, String) {
     (project, schema)
 }
 
-#[tokio::test]
-async fn every_released_format_opens_verifies_and_resumes() {
-    let mut kinds = BTreeSet::new();
-    for format in 1..=NEWEST {
-        let (project, schema) = keyed(format);
-        let sql = take(&project, format, "postgres").replace(SCHEMA, &schema);
-        let mut server = PgConnection::connect(&server()).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql))
-            .execute(&mut server)
-            .await
-            .unwrap();
-        kinds.extend(open_verify_and_resume(&project));
-    }
-    assert_eq!(kinds.len(), Event::KINDS.len());
+#[tokio::main(flavor = "current_thread")]
+async fn released(sample: &Sample, format: u32) -> Project {
+    let (project, schema) = keyed(sample, format);
+    let sql = sample.take(&project, format, "postgres");
+    let mut server = PgConnection::connect(&server()).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(sql.replace(SCHEMA, &schema)))
+        .execute(&mut server)
+        .await
+        .unwrap();
+    project
+}
+
+fn written_today(sample: &Sample) -> Project {
+    let (project, schema) = keyed(sample, NEWEST);
+    (sample.fill)(&project);
+    sample.keep(&project, "postgres", || dump(&schema));
+    project
+}
+
+#[test]
+fn every_released_format_opens_verifies_and_resumes() {
+    let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format)));
+    assert_eq!(BTreeSet::from_iter(kinds).len(), Event::KINDS.len());
 }
 
 #[test]
 fn so_does_what_is_written_today() {
-    let (project, schema) = keyed(NEWEST);
-    writing::fill(&project);
-    keep(&project, "postgres", || dump(&schema));
-    open_verify_and_resume(&project);
+    (RUNS.go_on)(&written_today(&RUNS));
+}
+
+#[test]
+fn a_released_proxys_calls_pins_notices_cursor_and_recording_go_on() {
+    for format in 1..=NEWEST {
+        (proxied::SAMPLE.go_on)(&released(&proxied::SAMPLE, format));
+    }
+}
+
+#[test]
+fn so_do_those_of_todays_proxy() {
+    (proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE));
 }
 
 /// As SQL in which the payloads can be read, without what is meant for `psql` alone.

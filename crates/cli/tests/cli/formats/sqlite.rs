@@ -7,30 +7,50 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use stepgate_core::journal::Event;
 
-use super::reading::open_verify_and_resume;
-use super::{NEWEST, keep, project, take, writing};
+use super::{NEWEST, RUNS, Sample, proxied};
+use crate::support::Project;
+
+pub(super) fn released(sample: &Sample, format: u32) -> Project {
+    let project = sample.project(format);
+    let sql = sample.take(&project, format, "sqlite");
+    project.database().execute_batch(&sql).unwrap();
+    project
+}
+
+fn written_today(sample: &Sample) -> Project {
+    let project = sample.project(NEWEST);
+    (sample.fill)(&project);
+    sample.keep(&project, "sqlite", || dump(&project.database()).unwrap());
+    project
+}
 
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
-    let mut kinds = BTreeSet::new();
-    for format in 1..=NEWEST {
-        let project = project(format);
-        let sql = take(&project, format, "sqlite");
-        project.database().execute_batch(&sql).unwrap();
-        kinds.extend(open_verify_and_resume(&project));
-    }
+    let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format)));
     assert_eq!(
-        Vec::from_iter(kinds),
+        Vec::from_iter(BTreeSet::from_iter(kinds)),
         Vec::from_iter(BTreeSet::from_iter(Event::KINDS.iter().copied()))
     );
 }
 
 #[test]
 fn so_does_what_is_written_today() {
-    let project = project(NEWEST);
-    writing::fill(&project);
-    keep(&project, "sqlite", || dump(&project.database()).unwrap());
-    assert_eq!(open_verify_and_resume(&project).len(), Event::KINDS.len());
+    assert_eq!(
+        (RUNS.go_on)(&written_today(&RUNS)).len(),
+        Event::KINDS.len()
+    );
+}
+
+#[test]
+fn a_released_proxys_calls_pins_notices_cursor_and_recording_go_on() {
+    for format in 1..=NEWEST {
+        (proxied::SAMPLE.go_on)(&released(&proxied::SAMPLE, format));
+    }
+}
+
+#[test]
+fn so_do_those_of_todays_proxy() {
+    (proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE));
 }
 
 /// As SQL in which the payloads can be read.
