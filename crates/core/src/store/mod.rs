@@ -18,7 +18,7 @@ pub use commit::{
     RowCondition, RowWrite,
 };
 pub use query::{ClaimQuery, Cursor, Followed, Head, Lease, Page, Row, RowQuery, RunQuery, Stray};
-pub use sqlite::{SqliteStore, Successor};
+pub use sqlite::{SqliteBuilder, SqliteStore, Successor};
 pub use watch::{Bell, Topic, Watch};
 
 /// The most items that any one read returns.
@@ -84,11 +84,25 @@ pub trait Store: Send + Sync + 'static {
     /// Removes a run that has ended and has no open approval rows, and says whether it did.
     async fn delete(&self, run: &RunId) -> Result<bool, StoreError>;
 
+    /// Erases the copies that its files still hold of what was deleted or overwritten. It may take as long
+    /// as a copy of them all, so call it once, after the last deletion. A store that has no say
+    /// over its files can leave this as it is.
+    async fn erase_deleted(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// What it holds that no commit could have put there, and that reading its runs may not come
     /// upon: a second record at one position, say, or the records of a run that it does not have.
     /// A store whose own constraints rule all of that out can leave this as it is.
     async fn strays(&self) -> Result<Vec<Stray>, StoreError> {
         Ok(Vec::new())
+    }
+
+    /// The [strays](Self::strays) of one run. Left as it is, this looks for all and keeps that run's.
+    async fn strays_of(&self, run: &RunId) -> Result<Vec<Stray>, StoreError> {
+        let mut strays = self.strays().await?;
+        strays.retain(|stray| stray.run.as_ref() == Some(run));
+        Ok(strays)
     }
 
     /// Hints of later commits. A store that has none to give can leave this as it is, and is polled.
@@ -132,6 +146,14 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn strays(&self) -> Result<Vec<Stray>, StoreError> {
         (**self).strays().await
+    }
+
+    async fn strays_of(&self, run: &RunId) -> Result<Vec<Stray>, StoreError> {
+        (**self).strays_of(run).await
+    }
+
+    async fn erase_deleted(&self) -> Result<(), StoreError> {
+        (**self).erase_deleted().await
     }
 
     async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError> {

@@ -202,7 +202,7 @@ async fn a_read_only_open_never_creates_migrates_or_writes() {
 #[tokio::test]
 async fn a_database_that_is_newer_foreign_or_scripted_is_refused_and_left_as_it_is() {
     for (change, problem) in [
-        ("PRAGMA user_version = 2", "upgrade Stepgate"),
+        ("PRAGMA user_version = 3", "upgrade Stepgate"),
         ("PRAGMA application_id = 7", "not a Stepgate database"),
         ("CREATE VIEW v AS SELECT 1", "triggers or views"),
         (

@@ -23,10 +23,9 @@ pub(super) fn prepare(path: &Path, may_create: bool) -> Result<PathBuf, StoreErr
         create(&path).map_err(failed)?;
     }
     for suffix in ["", "-wal", "-shm", "-journal"] {
-        let mut name = path.clone().into_os_string();
-        name.push(suffix);
+        let name = beside(&path, suffix);
         match fs::symlink_metadata(&name) {
-            Ok(metadata) => refuse_untrusted(Path::new(&name), &metadata)?,
+            Ok(metadata) => refuse_untrusted(&name, &metadata)?,
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed(error)),
             Err(_) if suffix.is_empty() => {
                 return Err(StoreError::Missing(path.display().to_string()));
@@ -35,6 +34,13 @@ pub(super) fn prepare(path: &Path, may_create: bool) -> Result<PathBuf, StoreErr
         }
     }
     Ok(path)
+}
+
+/// The path of one of SQLite's side files.
+pub(super) fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }
 
 /// SQLite gives its side files the mode of the database.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::open::wait_for_lock;
+use super::lock::wait_for_lock;
 
 /// A page and its header.
 const FRAME_BYTES: u64 = 4096 + 24;
@@ -45,7 +45,7 @@ impl Log {
             && self.measure().is_some()
             && self.bytes > MAX_BYTES
         {
-            start_over(db);
+            let _ = start_over(db);
         }
         if self.transactions >= TRANSACTIONS_BEFORE_ROOM && self.bytes < USUAL_BYTES {
             self.make_room(db);
@@ -81,11 +81,14 @@ impl Log {
     }
 }
 
-/// The log only starts over when a writer finds all of it checkpointed, which may never happen
-/// while several processes write and read. This waits a moment for them, and is tried again later
-/// if that was not enough.
-fn start_over(db: &mut Connection) {
-    let _ = db.busy_timeout(Duration::from_millis(100));
-    let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-    let _ = db.busy_handler(Some(wait_for_lock));
+/// Copies the log into the database and empties it, and says whether it could.
+///
+/// Left alone, the log only starts over when a writer finds all of it checkpointed, which may never
+/// happen while several processes write and read. This waits only a moment for them, since no other
+/// process can write meanwhile.
+pub(super) fn start_over(db: &mut Connection) -> rusqlite::Result<bool> {
+    db.busy_timeout(Duration::from_millis(100))?;
+    let was_busy = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+    db.busy_handler(Some(wait_for_lock))?;
+    was_busy.map(|was_busy: bool| !was_busy)
 }

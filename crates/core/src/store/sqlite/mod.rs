@@ -1,7 +1,13 @@
 //! The store on SQLite: WAL, full sync and immediate transactions, on threads of its own.
 
+mod builder;
+mod claim;
+#[cfg(test)]
+mod cost;
 mod events;
 mod file;
+mod in_place;
+mod lock;
 mod log;
 mod open;
 mod read;
@@ -23,9 +29,12 @@ use super::{
     RunQuery, Store, StoreError, Topic, Watch,
 };
 use crate::{Clock, RunId, SystemClock, Timestamp};
-use open::Access;
+pub use builder::SqliteBuilder;
 pub use successor::Successor;
 use worker::Worker;
+
+/// About ten seconds' worth.
+const TRIES_TO_EMPTY_LOG: usize = 50;
 
 /// Runs in one SQLite file, which any number of processes on one machine may share.
 ///
@@ -34,6 +43,7 @@ use worker::Worker;
 ///
 /// Whoever can write the file can approve anything, so every way of opening it refuses a file that
 /// others can write, a symbolic link on its path, and a database that carries triggers or views.
+/// Once one of its files has been removed or replaced, every read and write fails.
 #[derive(Clone)]
 pub struct SqliteStore {
     /// Declared first so that it closes first, and the writer can fold the log into the file.
@@ -47,20 +57,23 @@ pub struct SqliteStore {
 impl SqliteStore {
     /// Opens the database, creating it for its owner alone if there is none, and migrates it.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        Self::open_file(path.as_ref(), Access::Create).await
+        Self::builder(path).open().await
     }
 
     /// As [`open`](Self::open), but a missing database is an error.
     pub async fn open_existing(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        Self::open_file(path.as_ref(), Access::Write).await
+        Self::builder(path).open_existing().await
     }
 
     /// Opens the database without ever creating, migrating or writing it. SQLite may still leave
     /// its `-shm` file and an empty `-wal` file beside it, which readers need for locking.
     pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        let path = path.as_ref().to_owned();
-        let reader = Worker::start(move || open::file(&path, Access::Read)).await?;
-        Ok(Self::new(reader, None))
+        Self::builder(path).open_read_only().await
+    }
+
+    /// Starts on a store with other settings than the usual ones.
+    pub fn builder(path: impl AsRef<Path>) -> SqliteBuilder {
+        SqliteBuilder::new(path.as_ref().to_owned())
     }
 
     /// A private database that lasts as long as the store.
@@ -85,10 +98,7 @@ impl SqliteStore {
 
     /// Undoes [`retire`](Self::retire). Whatever has run at the successor meanwhile can run here again.
     pub async fn reinstate(&self, successor: &Successor) -> Result<(), StoreError> {
-        let (writer, token) = (
-            self.writer.as_ref().ok_or(StoreError::ReadOnly)?,
-            successor.token.clone(),
-        );
+        let (writer, token) = (self.writer()?, successor.token.clone());
         // Outside the writer's transactions, which a retired database refuses.
         writer.read(move |db| successor::forget(db, &token)).await
     }
@@ -96,13 +106,6 @@ impl SqliteStore {
     /// Where its runs have moved to, if it is [retired](Self::retire).
     pub async fn successor(&self) -> Result<Option<Successor>, StoreError> {
         self.reader.read(successor::find).await
-    }
-
-    async fn open_file(path: &Path, access: Access) -> Result<Self, StoreError> {
-        let (written, read) = (path.to_owned(), path.to_owned());
-        let writer = Worker::start(move || open::file(&written, access)).await?;
-        let reader = Worker::start(move || open::file(&read, Access::Read)).await?;
-        Ok(Self::new(reader, Some(writer)))
     }
 
     fn new(reader: Arc<Worker>, writer: Option<Arc<Worker>>) -> Self {
@@ -114,14 +117,17 @@ impl SqliteStore {
         }
     }
 
+    fn writer(&self) -> Result<&Worker, StoreError> {
+        self.writer.as_deref().ok_or(StoreError::ReadOnly)
+    }
+
     /// Runs `work` in a write transaction, with the time at which it got the lock.
     async fn write<T: Send + 'static>(
         &self,
         work: impl Fn(&rusqlite::Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let writer = self.writer.as_ref().ok_or(StoreError::ReadOnly)?;
         let clock = self.clock.clone();
-        writer.write(move |db| work(db, clock.now())).await
+        self.writer()?.write(move |db| work(db, clock.now())).await
     }
 }
 
@@ -167,7 +173,12 @@ impl Store for SqliteStore {
     }
 
     async fn strays(&self) -> Result<Vec<super::Stray>, StoreError> {
-        self.reader.read(strays::find).await
+        self.reader.read(strays::all).await
+    }
+
+    async fn strays_of(&self, run: &RunId) -> Result<Vec<super::Stray>, StoreError> {
+        let run = run.clone();
+        self.reader.read(move |db| strays::of_run(db, &run)).await
     }
 
     async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError> {
@@ -197,13 +208,35 @@ impl Store for SqliteStore {
 
     async fn claim(&self, claim: &ClaimQuery) -> Result<Vec<RunId>, StoreError> {
         let claim = claim.clone();
-        self.write(move |db, now| write::claim(db, &claim, now))
+        self.write(move |db, now| claim::claim(db, &claim, now))
             .await
     }
 
     async fn delete(&self, run: &RunId) -> Result<bool, StoreError> {
         let run = run.clone();
-        self.write(move |db, _| write::delete(db, &run)).await
+        let is_deleted = self.write(move |db, _| write::delete(db, &run)).await?;
+        if is_deleted {
+            self.writer()?.empty_log_soon();
+        }
+        Ok(is_deleted)
+    }
+
+    /// Deleted rows are overwritten with zeros as they go, but SQLite leaves copies of a few in the
+    /// pages that it once moved them from. So this writes the file anew, and other writers wait.
+    async fn erase_deleted(&self) -> Result<(), StoreError> {
+        let writer = self.writer()?;
+        writer
+            .between_transactions(|db| db.execute_batch("VACUUM"))
+            .await?;
+        for _ in 0..TRIES_TO_EMPTY_LOG {
+            if writer.between_transactions(log::start_over).await? {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Err(StoreError::failed(
+            "what was deleted is still in the database's log, which another process keeps in use",
+        ))
     }
 
     fn watch(&self, topic: Topic) -> Watch {

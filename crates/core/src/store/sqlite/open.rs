@@ -1,16 +1,21 @@
 //! Opening a connection: its settings, the format check and forward-only migrations.
 
 use std::path::Path;
-use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::in_place::{self, OpenFiles};
 use super::int;
+use super::lock::{is_busy, wait_for_lock};
 use crate::store::StoreError;
 
 /// The format of a database is the number of these that it has had. Never edit a released one.
-const MIGRATIONS: &[&str] = &[include_str!("0001_initial.sql")];
+/// A reader migrates nothing, so reads must work on every format.
+const MIGRATIONS: &[&str] = &[
+    include_str!("0001_initial.sql"),
+    include_str!("0002_claims.sql"),
+];
 
 /// "SGAT", in the file's header.
 const APPLICATION_ID: i64 = 0x5347_4154;
@@ -49,17 +54,19 @@ impl Failure {
     }
 }
 
-pub(super) fn file(path: &Path, access: Access) -> Result<Connection, StoreError> {
+pub(super) fn file(path: &Path, access: Access) -> Result<(Connection, OpenFiles), StoreError> {
     let path = super::file::prepare(path, access == Access::Create)?;
-    connect(&path, access).map_err(|failure| failure.at(path.display()))
+    in_place::refuse_lost_log(&path)?;
+    let db = connect(&path, access).map_err(|failure| failure.at(path.display()))?;
+    Ok((db, OpenFiles::of(&path)))
 }
 
-pub(super) fn memory() -> Result<Connection, StoreError> {
+pub(super) fn memory() -> Result<(Connection, OpenFiles), StoreError> {
     let connect = || {
         let mut db = Connection::open_in_memory()?;
         configure(&mut db)?;
         migrate(&mut db)?;
-        Ok(db)
+        Ok((db, OpenFiles::default()))
     };
     connect().map_err(|failure: Failure| failure.at("the database in memory"))
 }
@@ -72,26 +79,21 @@ fn connect(path: &Path, access: Access) -> Result<Connection, Failure> {
     let mut db = Connection::open_with_flags(path, mode | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     configure(&mut db)?;
     // Checked before anything is written, so that somebody else's database is left as it is.
-    let format = format_of(&db)?;
-    if format == 0 && access != Access::Create {
+    if format_of(&db)? == 0 && access != Access::Create {
         return Err(Failure::Empty);
     }
-    let is_current = format == int(MIGRATIONS.len());
     if access == Access::Read {
-        if !is_current {
-            return Err(Failure::Format(format!(
-                "has the older format {format}: any command that writes will upgrade it"
-            )));
-        }
         return Ok(db);
     }
     use_wal(&db)?;
     db.execute_batch(
         "PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
+         PRAGMA secure_delete = ON;
          PRAGMA journal_size_limit = 8388608;",
     )?;
-    if !is_current {
+    // Read again, since only a read opens the log of a database that has just been given one.
+    if format_of(&db)? < int(MIGRATIONS.len()) {
         migrate(&mut db)?;
     }
     Ok(db)
@@ -110,14 +112,6 @@ fn configure(db: &mut Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// Polls for about a minute. SQLite's own handler backs off to 100 ms, at which an operator would
-/// rarely find the lock free between the commits of a busy loop.
-pub(super) fn wait_for_lock(tries: i32) -> bool {
-    let micros = if tries < 2_000 { 150 } else { 2_000 };
-    std::thread::sleep(Duration::from_micros(micros));
-    tries < 30_000
-}
-
 /// SQLite does not call the busy handler when two connections both try to change the mode.
 fn use_wal(db: &Connection) -> Result<(), Failure> {
     let mut tries = 0;
@@ -131,10 +125,6 @@ fn use_wal(db: &Connection) -> Result<(), Failure> {
             Err(error) => return Err(error.into()),
         }
     }
-}
-
-pub(super) fn is_busy(error: &rusqlite::Error) -> bool {
-    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
 /// One statement, so that it sees a concurrent first migration wholly or not at all.

@@ -1,24 +1,34 @@
 //! A thread that owns one connection. Writes that are waiting together share a transaction.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use super::log::Log;
-use super::open::is_busy;
+use super::in_place::OpenFiles;
+use super::lock::is_busy;
+use super::log::{self, Log};
 use super::successor::{self, Successor};
 use crate::error::contain;
 use crate::store::StoreError;
 
 /// Bounds how long the write lock is held, which other processes are waiting for.
 const MAX_GROUP: usize = 128;
+/// How often a writer that has no work looks after its files.
+const IDLE: Duration = Duration::from_secs(1);
 
 enum Job {
-    Read(Box<dyn FnOnce(&Connection) + Send>),
+    Read(Read),
     Write(Box<dyn Write>),
+    /// Something was deleted, of which the log still has older copies.
+    EmptyLogSoon,
 }
+
+/// It is given the connection, or why that cannot be used.
+type Read = Box<dyn FnOnce(Result<&mut Connection, StoreError>) + Send>;
 
 /// A write whose answer is held back until its transaction has committed.
 trait Write: Send {
@@ -54,16 +64,16 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) async fn start(
-        connect: impl FnOnce() -> Result<Connection, StoreError> + Send + 'static,
+        connect: impl FnOnce() -> Result<(Connection, OpenFiles), StoreError> + Send + 'static,
     ) -> Result<Arc<Self>, StoreError> {
         let (jobs, queue) = mpsc::channel();
         let (report, opened) = oneshot::channel();
         let thread = thread::Builder::new()
             .name("stepgate-sqlite".into())
             .spawn(move || match connect() {
-                Ok(db) => {
+                Ok((db, files)) => {
                     let _ = report.send(Ok(()));
-                    serve(db, &queue);
+                    serve(db, &files, &queue);
                 }
                 Err(error) => drop(report.send(Err(error))),
             })
@@ -79,10 +89,20 @@ impl Worker {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
+        self.between_transactions(|db| work(db)).await
+    }
+
+    /// For what SQLite does only outside a transaction.
+    pub(super) async fn between_transactions<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         self.send(Job::Read(Box::new(move |db| {
-            let found = contain(|| work(db)).map_err(StoreError::Failed);
-            let _ = reply.send(found.and_then(|found| found.map_err(|error| failure(db, &error))));
+            let _ = reply.send(db.and_then(|db| {
+                let found = contain(|| work(db)).map_err(StoreError::Failed)?;
+                found.map_err(|error| failure(db, &error))
+            }));
         })))?;
         answer.await.map_err(|_| stopped())?
     }
@@ -96,6 +116,11 @@ impl Worker {
         let value = None;
         self.send(Job::Write(Box::new(Queued { work, value, reply })))?;
         answer.await.map_err(|_| stopped())?
+    }
+
+    /// Has the log emptied once there is no work, or else as the connection closes.
+    pub(super) fn empty_log_soon(&self) {
+        let _ = self.send(Job::EmptyLogSoon);
     }
 
     fn send(&self, job: Job) -> Result<(), StoreError> {
@@ -134,26 +159,49 @@ fn failure(db: &Connection, error: &rusqlite::Error) -> StoreError {
     ))
 }
 
-fn serve(mut db: Connection, queue: &mpsc::Receiver<Job>) {
-    let mut log = Log::of(&db);
-    while let Ok(first) = queue.recv() {
+fn serve(mut db: Connection, files: &OpenFiles, queue: &mpsc::Receiver<Job>) {
+    let (mut log, mut is_log_stale) = (Log::of(&db), false);
+    let is_writer = db.is_readonly(rusqlite::MAIN_DB) == Ok(false);
+    let patience = if is_writer { IDLE } else { Duration::MAX };
+    loop {
+        let first = match queue.recv_timeout(patience) {
+            Ok(job) => job,
+            Err(why) => {
+                files.rescue(&db);
+                if is_log_stale && files.check().is_ok() {
+                    is_log_stale = log::start_over(&mut db) != Ok(true);
+                }
+                match why {
+                    RecvTimeoutError::Timeout => continue,
+                    RecvTimeoutError::Disconnected => return files.prepare_to_close(&db),
+                }
+            }
+        };
         let mut group = Vec::new();
         for job in [first].into_iter().chain(queue.try_iter()).take(MAX_GROUP) {
             match job {
-                Job::Read(read) => read(&db),
+                Job::Read(read) => read(files.check().map(|()| &mut db)),
                 Job::Write(write) => group.push(write),
+                Job::EmptyLogSoon => is_log_stale = true,
             }
         }
-        if !group.is_empty() {
-            commit_group(&mut db, group);
+        if group.is_empty() {
+            continue;
+        }
+        if let Err(gone) = files.check() {
+            files.rescue(&db);
+            answer(group, &Err(gone));
+        } else {
+            commit_group(&mut db, files, group);
             log.tend(&mut db);
         }
     }
 }
 
-fn commit_group(db: &mut Connection, mut group: Vec<Box<dyn Write>>) {
+fn commit_group(db: &mut Connection, files: &OpenFiles, mut group: Vec<Box<dyn Write>>) {
     let outcome = match contain(|| transact(db, &mut group)) {
-        Ok(Ok(Ok(()))) => Ok(()),
+        // The files may have gone while it waited for the lock or the disk.
+        Ok(Ok(Ok(()))) => files.check(),
         Ok(Ok(Err(successor))) => Err(successor.refusal()),
         Ok(Err(error)) if is_busy(&error) => Err(StoreError::failed(
             "another process has held the database's write lock for a minute",
@@ -161,13 +209,17 @@ fn commit_group(db: &mut Connection, mut group: Vec<Box<dyn Write>>) {
         // One bad write must not fail its neighbours.
         _ if group.len() > 1 => {
             for write in group {
-                commit_group(db, vec![write]);
+                commit_group(db, files, vec![write]);
             }
             return;
         }
         Ok(Err(error)) => Err(failure(db, &error)),
         Err(panic) => Err(StoreError::Failed(panic)),
     };
+    answer(group, &outcome);
+}
+
+fn answer(group: Vec<Box<dyn Write>>, outcome: &Result<(), StoreError>) {
     for write in group {
         write.answer(outcome.clone());
     }

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
-use super::read::{count, lease, parse};
+use super::read::{count, lease};
 use super::{events, int};
 use crate::store::{
-    Append, ApprovalRow, ClaimQuery, Commit, Conflict, Lease, LeaseChange, MAX_PAGE, RowChange,
-    RowWrite,
+    Append, ApprovalRow, Commit, Conflict, Lease, LeaseChange, RowChange, RowWrite,
 };
 use crate::{Need, Reason, RunId, Timestamp};
 
@@ -121,15 +120,13 @@ fn update_head(db: &Connection, append: &Append, found: &Found, now: Timestamp) 
         LeaseChange::Clear => None,
     };
     db.prepare_cached(
-        "UPDATE runs SET revision = ?2, summary = ?3,
-                         holder = ?4, fence = ?5, lease_ends_at = ?6
+        "UPDATE runs SET revision = ?2, summary = ?3, fence = ?4, lease_ends_at = ?5
          WHERE number = ?1",
     )?
     .execute(params![
         found.number,
         int(append.revision + append.records.len() as u64),
         index.body,
-        lease.as_ref().map(|lease| &lease.holder),
         lease.as_ref().map(|lease| int(lease.fence)),
         lease.as_ref().map(|lease| lease.expires_at.micros()),
     ])?;
@@ -140,6 +137,11 @@ fn update_head(db: &Connection, append: &Append, found: &Found, now: Timestamp) 
             "UPDATE runs SET status = ?2, deadline = ?3, hidden_until = 0 WHERE number = ?1",
         )?
         .execute(params![found.number, index.status.as_str(), deadline])?;
+    }
+    let holder = lease.as_ref().map(|lease| &lease.holder);
+    if found.lease.as_ref().map(|lease| &lease.holder) != holder {
+        db.prepare_cached("UPDATE runs SET holder = ?2 WHERE number = ?1")?
+            .execute(params![found.number, holder])?;
     }
     let reason = index.reason.map(Reason::as_str);
     if found.reason.as_deref() != reason {
@@ -203,32 +205,6 @@ pub(super) fn renew(
         extend.execute(params![run.as_str(), int(*fence), now, end])?;
     }
     Ok(())
-}
-
-pub(super) fn claim(db: &Connection, claim: &ClaimQuery, now: Timestamp) -> Result<Vec<RunId>> {
-    let mut hide = db.prepare_cached(
-        "UPDATE runs SET hidden_until = ?5 WHERE number IN (
-             SELECT number FROM runs
-             WHERE (status IN ('queued', 'running') OR deadline <= ?2
-                    OR (status = 'paused' AND holder IS NOT NULL))
-               AND coalesce(lease_ends_at, 0) <= ?4 AND hidden_until <= ?4
-               AND agent IN (SELECT value FROM json_each(?1))
-               AND id NOT IN (SELECT value FROM json_each(?6))
-             ORDER BY +number LIMIT ?3)
-         RETURNING number, id",
-    )?;
-    let bounds = params![
-        serde_json::Value::from(claim.agents.clone()).to_string(),
-        claim.now.micros(),
-        int(claim.limit.min(MAX_PAGE)),
-        now.micros(),
-        now.plus(claim.hide_for).micros(),
-        serde_json::json!(claim.except).to_string(),
-    ];
-    let rows = hide.query_map(bounds, |row| row.try_into())?;
-    let mut claimed: Vec<(i64, String)> = rows.collect::<Result<_>>()?;
-    claimed.sort();
-    claimed.iter().map(|(_, id)| parse(id)).collect()
 }
 
 pub(super) fn delete(db: &Connection, run: &RunId) -> Result<bool> {
