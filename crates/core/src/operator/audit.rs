@@ -71,6 +71,11 @@ impl Audit {
         Ok([strays, self.ledger.wrong_totals().await?].concat())
     }
 
+    /// The [strays](Self::strays) of one run, at a cost that other runs do not add to.
+    pub async fn strays_of(&self, run: &RunId) -> Result<Vec<Stray>, Error> {
+        Ok(self.ledger.store.strays_of(run).await?)
+    }
+
     pub(super) async fn load(&self, id: &RunId) -> Result<(Run, Mark), Error> {
         let head = self.ledger.head(id).await?;
         let loaded = self.ledger.load(&head).await?;
