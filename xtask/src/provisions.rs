@@ -2,8 +2,9 @@
 //!
 //! Rust's test harness cannot skip a test at run time, and a test that returns early counts as
 //! passed. So a test says what it needs by a word in its module path: `corpus` for the outside data,
-//! `on_postgres` for a server, `own_server` if it starts one, and `in_checkout` if it reads files
-//! that are not in its package. Where that is lacking, it is filtered out and reported.
+//! `on_postgres` for a server, `own_server` if it starts one, `pgbouncer` for that program, and
+//! `in_checkout` if it reads files that are not in its package. Where that is lacking, it is filtered
+//! out and reported.
 
 use std::env;
 use std::path::{self, PathBuf};
@@ -17,6 +18,7 @@ const CORPUS_FILTER: &str = "corpus";
 const POSTGRES_VARIABLE: &str = "STEPGATE_TEST_POSTGRES";
 const POSTGRES_FILTER: &str = "on_postgres";
 const SERVER_FILTER: &str = "own_server";
+const POOLER: &str = "pgbouncer";
 const CHECKOUT_FILTER: &str = "in_checkout";
 
 pub(crate) struct Provisions {
@@ -44,6 +46,9 @@ impl Provisions {
         }
         if !stepgate_scratch_postgres::is_installed() {
             lacking.push((SERVER_FILTER, "PostgreSQL is not installed".to_owned()));
+        }
+        if !has_pooler() {
+            lacking.push((POOLER, "PgBouncer is not installed".to_owned()));
         }
         Ok(Self {
             corpus,
@@ -76,6 +81,13 @@ impl Provisions {
                 .flat_map(|(filter, _)| ["--skip", filter]),
         )
     }
+}
+
+/// Debian keeps it in a folder that is only on root's `PATH`.
+fn has_pooler() -> bool {
+    let on_path = env::var_os("PATH").unwrap_or_default();
+    let mut folders = env::split_paths(&on_path).chain([PathBuf::from("/usr/sbin")]);
+    folders.any(|folder| folder.join(POOLER).is_file())
 }
 
 /// The path is made absolute because each test runs in its own package's folder.

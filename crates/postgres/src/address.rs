@@ -1,10 +1,14 @@
 //! A server's URL. No error quotes any of it, since a password that is not percent-encoded is taken for
 //! some other part.
 
+use std::net::IpAddr;
+
 use sqlx::ConnectOptions;
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::postgres::PgConnectOptions;
 use stepgate_core::store::StoreError;
 use url::Url;
+
+use crate::tls;
 
 /// Any other is refused. sqlx would log it and go on, so a mistyped `sslmode` would mean no check at all.
 const PARAMETERS: [&str; 13] = [
@@ -51,10 +55,17 @@ impl Address {
         }
         let options =
             PgConnectOptions::from_url(&without(&url, &["schema"])).map_err(|_| unreadable())?;
-        // sqlx trusts the system's roots beside `sslrootcert`, so any public certificate would pass.
-        if matches!(options.get_ssl_mode(), PgSslMode::VerifyCa) {
-            return Err(refused("in place of sslmode=verify-ca, use verify-full"));
+        let parameter = |name: &str| {
+            let (_, value) = url.query_pairs().filter(|(key, _)| key == name).last()?;
+            Some(value.into_owned()).filter(|value| !value.is_empty())
+        };
+        // sqlx would go to the usual port or host, where there may be another database.
+        if variable("PGPORT").is_some_and(|port| port.parse::<u16>().is_err())
+            || variable("PGHOSTADDR").is_some_and(|host| host.parse::<IpAddr>().is_err())
+        {
+            return Err(refused("PGPORT is one port, and PGHOSTADDR one IP address"));
         }
+        let options = tls::secure(options, &parameter, &variable).map_err(|why| refused(&why))?;
         let mut shown = without(&url, &["password", "sslkey"]);
         let _ = shown.set_password(None);
         let schema = url.query_pairs().find(|(name, _)| name == "schema");
@@ -64,6 +75,11 @@ impl Address {
             without_password: shown.into(),
         })
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
 }
 
 fn parse(text: &str) -> Option<Url> {

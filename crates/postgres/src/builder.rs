@@ -11,7 +11,7 @@ use crate::PostgresStore;
 use crate::address::Address;
 use crate::link::Link;
 use crate::migrate::Access;
-use crate::pool::Settings;
+use crate::pool::{OnWait, Settings};
 
 const MAX_NAME_BYTES: usize = 63;
 
@@ -24,6 +24,7 @@ pub struct PostgresBuilder {
     connections: usize,
     timeout: Duration,
     notifies: bool,
+    on_wait: Option<OnWait>,
 }
 
 impl PostgresBuilder {
@@ -34,6 +35,7 @@ impl PostgresBuilder {
             connections: 10,
             timeout: Duration::from_secs(30),
             notifies: true,
+            on_wait: None,
         }
     }
 
@@ -61,6 +63,13 @@ impl PostgresBuilder {
     /// it theirs.
     pub fn without_notifications(mut self) -> Self {
         self.notifies = false;
+        self
+    }
+
+    /// Calls `tell` whenever the store has waited two seconds for the server, with words that go on
+    /// from "waiting for".
+    pub fn on_wait(mut self, tell: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.on_wait = Some(Arc::new(tell));
         self
     }
 
@@ -99,6 +108,7 @@ impl PostgresBuilder {
             connections,
             timeout,
             notifies,
+            on_wait,
         } = self;
         let Address {
             options,
@@ -123,13 +133,15 @@ impl PostgresBuilder {
             None => options.application_name("stepgate"),
         };
         Ok(Settings {
-            options: options.disable_statement_logging(),
+            // PgBouncer refuses a client that sets this, and no float is ever read.
+            options: options.extra_float_digits(None).disable_statement_logging(),
             place,
             schema,
             access,
             connections,
             timeout,
             notifies,
+            on_wait,
         })
     }
 }

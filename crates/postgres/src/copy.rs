@@ -1,6 +1,5 @@
 //! Moving a SQLite store here, in one transaction.
 
-use sqlx::PgConnection;
 use stepgate_core::store::{
     Head, MAX_PAGE, Page, Record, RowQuery, RunQuery, Store, StoreError, Successor,
 };
@@ -10,6 +9,7 @@ use crate::PostgresStore;
 use crate::commit::with_records;
 use crate::migrate::Access;
 use crate::read::to_value;
+use crate::session::{Session, Transaction};
 use crate::statement::{Statement, int};
 
 /// The keyed row that holds the token of the copy that filled the schema.
@@ -42,7 +42,8 @@ impl PostgresStore {
         source: &SqliteStore,
         mut progress: impl FnMut(Copied) + Send,
     ) -> Result<Option<Copied>, StoreError> {
-        let mut copying = Copying::begin(source, self).await?;
+        let mut session = self.link.pool.own_connection().await?;
+        let mut copying = Copying::begin(source, self, &mut session).await?;
         if let Some(successor) = source.successor().await? {
             // The runs may have arrived and gone on, in a schema that has been dropped since.
             return match copying.has_arrived(&successor).await? {
@@ -55,18 +56,20 @@ impl PostgresStore {
         }
         let successor = copying.retire().await?;
         if let Err(error) = copying.fill(&successor, &mut progress).await {
-            drop(copying);
+            drop(session);
             source.reinstate(&successor).await?;
             return Err(error);
         }
-        copying.send(Statement::new("COMMIT")).await?;
+        let committed = self.link.pool.patiently(copying.transaction.commit()).await;
+        committed.map_err(|error| self.link.pool.settings.failure(&error))?;
         Ok(Some(copying.copied))
     }
 
     /// Puts `source` back in use, if it was retired for a copy that this store does not hold. If it
     /// once did, whatever ran here since can run there again.
     pub async fn undo_copy(&self, source: &SqliteStore) -> Result<(), StoreError> {
-        let copying = Copying::begin(source, self).await?;
+        let mut session = self.link.pool.own_connection().await?;
+        let copying = Copying::begin(source, self, &mut session).await?;
         match source.successor().await? {
             Some(successor) if copying.has_arrived(&successor).await? => refused(format!(
                 "the copy is at {}, and its runs would go on in both: drop its schema first",
@@ -82,29 +85,32 @@ fn refused<T>(why: String) -> Result<T, StoreError> {
     Err(StoreError::Unsafe(why))
 }
 
-/// Dropping it rolls its transaction back.
 struct Copying<'a> {
     source: &'a SqliteStore,
     target: &'a PostgresStore,
-    connection: PgConnection,
+    transaction: Transaction<'a>,
     copied: Copied,
 }
 
 impl<'a> Copying<'a> {
     /// It waits for any other copy to the same place.
-    async fn begin(source: &'a SqliteStore, target: &'a PostgresStore) -> Result<Self, StoreError> {
+    async fn begin(
+        source: &'a SqliteStore,
+        target: &'a PostgresStore,
+        session: &'a mut Session,
+    ) -> Result<Self, StoreError> {
         if target.link.pool.settings.access == Access::Read {
             return Err(StoreError::ReadOnly);
         }
+        let begun = session.begin().await;
         let mut copying = Self {
             source,
             target,
-            connection: target.link.pool.own_connection().await?,
+            transaction: begun.map_err(|error| target.link.pool.settings.failure(&error))?,
             copied: Copied::default(),
         };
-        for sql in ["BEGIN", "LOCK runs, keyed_rows IN EXCLUSIVE MODE"] {
-            copying.send(Statement::new(sql)).await?;
-        }
+        let lock = Statement::new("LOCK runs, keyed_rows IN EXCLUSIVE MODE");
+        target.link.pool.patiently(copying.send(lock)).await?;
         Ok(copying)
     }
 
@@ -260,7 +266,7 @@ impl<'a> Copying<'a> {
 
     async fn numbers(&mut self, statement: Statement) -> Result<Vec<i64>, StoreError> {
         let pool = &self.target.link.pool;
-        let rows = statement.fetch(&mut self.connection).await;
+        let rows = self.transaction.fetch(&statement).await;
         pool.read(
             &rows.map_err(|error| pool.settings.failure(&error))?,
             to_value,

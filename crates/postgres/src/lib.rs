@@ -32,8 +32,10 @@ mod link;
 mod migrate;
 mod pool;
 mod read;
+mod session;
 mod statement;
 mod steps;
+mod tls;
 mod upkeep;
 mod wakeups;
 
@@ -184,7 +186,13 @@ impl Store for PostgresStore {
 
     async fn strays(&self) -> Result<Vec<Stray>, StoreError> {
         self.link
-            .fetch(Purpose::Audit, upkeep::strays(), upkeep::to_stray)
+            .fetch(Purpose::Audit, upkeep::strays(None), upkeep::to_stray)
+            .await
+    }
+
+    async fn strays_of(&self, run: &RunId) -> Result<Vec<Stray>, StoreError> {
+        self.link
+            .fetch(Purpose::Audit, upkeep::strays(Some(run)), upkeep::to_stray)
             .await
     }
 

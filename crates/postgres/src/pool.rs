@@ -1,34 +1,26 @@
 //! The connections, and how each kind of statement is sent on them. sqlx's pool is not used, since it
 //! pings a connection after each use, which would double the round trips of a step.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgRow};
-use sqlx::{Connection, PgConnection};
 use stepgate_core::store::StoreError;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use crate::migrate::{self, Access};
-use crate::statement::{Statement, int};
-
-/// Whatever the server's or the role's defaults are. The commit function relies on each statement
-/// seeing what was committed before it. A plan made once for every label would read all the runs of a
-/// common one. An intent that is not synced could be lost after its tool has run; any setting of
-/// `synchronous_commit` but `off` syncs, and is the operator's to choose.
-const SESSION: &str = "
-    SELECT set_config('search_path', quote_ident($1) || ', pg_temp', false),
-           set_config('default_transaction_isolation', 'read committed', false),
-           set_config('plan_cache_mode', 'force_custom_plan', false),
-           set_config('jit', 'off', false),
-           set_config('lock_timeout', $3::text, false),
-           CASE WHEN $2 THEN set_config('default_transaction_read_only', 'on', false) END,
-           CASE WHEN current_setting('synchronous_commit') = 'off'
-                THEN set_config('synchronous_commit', 'on', false) END";
+use crate::session::Session;
+use crate::statement::Statement;
 
 /// How long after a commit has failed it may turn up all the same.
 const DOUBT: Duration = Duration::from_secs(600);
+/// A wait that lasts this long is told of.
+const LONG_WAIT: Duration = Duration::from_secs(2);
+
+pub(crate) type OnWait = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub(crate) struct Settings {
     pub(crate) options: PgConnectOptions,
@@ -39,6 +31,7 @@ pub(crate) struct Settings {
     pub(crate) connections: usize,
     pub(crate) timeout: Duration,
     pub(crate) notifies: bool,
+    pub(crate) on_wait: Option<OnWait>,
 }
 
 /// What a statement is for, which decides how it is sent.
@@ -59,7 +52,8 @@ pub(crate) enum Purpose {
 
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
-    idle: Mutex<Vec<PgConnection>>,
+    idle: Mutex<Vec<Session>>,
+    is_direct: AtomicBool,
     turns: Semaphore,
     renewals: Semaphore,
     last_failed_commit: Mutex<Option<Instant>>,
@@ -69,6 +63,7 @@ impl Pool {
     pub(crate) fn new(settings: Settings) -> Self {
         Self {
             idle: Mutex::default(),
+            is_direct: AtomicBool::new(false),
             turns: Semaphore::new(settings.connections.min(Semaphore::MAX_PERMITS)),
             renewals: Semaphore::new(1),
             last_failed_commit: Mutex::default(),
@@ -78,11 +73,19 @@ impl Pool {
 
     /// A migration has no time limit, and neither has waiting for another process's.
     pub(crate) async fn prepare(&self) -> Result<(), StoreError> {
-        let mut connection = self.in_time(self.connect()).await?;
-        migrate::prepare(&mut connection, &self.settings).await?;
+        let mut connection = self.own_connection().await?;
+        self.patiently(migrate::prepare(&mut connection, &self.settings))
+            .await?;
         self.in_time(self.realign(&mut connection)).await?;
+        self.is_direct
+            .store(connection.is_direct(), Ordering::Relaxed);
         lock(&self.idle).push(connection);
         Ok(())
+    }
+
+    /// Whether there is no pooler between the store and the server.
+    pub(crate) fn is_direct(&self) -> bool {
+        self.is_direct.load(Ordering::Relaxed)
     }
 
     pub(crate) async fn fetch(
@@ -96,7 +99,10 @@ impl Pool {
         }
         let send = || self.send(purpose, statement);
         match purpose {
-            Purpose::Audit => send().await.map_err(|error| self.settings.failure(&error)),
+            Purpose::Audit => self
+                .patiently(send())
+                .await
+                .map_err(|error| self.settings.failure(&error)),
             Purpose::Renew(patience) => match self.within(patience, send()).await {
                 Err(_) => self.in_time(send()).await,
                 answer => answer,
@@ -122,8 +128,8 @@ impl Pool {
     }
 
     /// A connection apart from the others, for the caller's own runtime.
-    pub(crate) async fn own_connection(&self) -> Result<PgConnection, StoreError> {
-        self.in_time(self.connect()).await
+    pub(crate) async fn own_connection(&self) -> Result<Session, StoreError> {
+        self.in_time(Session::open(&self.settings)).await
     }
 
     async fn send(&self, purpose: Purpose, statement: &Statement) -> sqlx::Result<Vec<PgRow>> {
@@ -139,7 +145,7 @@ impl Pool {
                 answer => return answer,
             }
         }
-        let mut connection = self.connect().await?;
+        let mut connection = Session::open(&self.settings).await?;
         self.realign(&mut connection).await?;
         self.send_on(connection, purpose, statement).await
     }
@@ -148,18 +154,18 @@ impl Pool {
     /// failed over, and each of them would fail in its turn.
     async fn send_on(
         &self,
-        mut connection: PgConnection,
+        mut connection: Session,
         purpose: Purpose,
         statement: &Statement,
     ) -> sqlx::Result<Vec<PgRow>> {
-        let mut answer = statement.fetch(&mut connection).await;
+        let mut answer = connection.fetch(statement).await;
         let is_in_doubt = || lock(&self.last_failed_commit).is_some_and(|at| at.elapsed() < DOUBT);
         if purpose == Purpose::ReadBack
             && answer.as_ref().is_ok_and(|rows| !rows.is_empty())
             && is_in_doubt()
         {
-            answer = Statement::new("SELECT await_standby()")
-                .fetch(&mut connection)
+            answer = connection
+                .fetch(&Statement::new("SELECT await_standby()"))
                 .await
                 .and(answer);
         }
@@ -171,30 +177,27 @@ impl Pool {
         answer
     }
 
-    async fn connect(&self) -> sqlx::Result<PgConnection> {
-        let Settings {
-            options,
-            schema,
-            access,
-            ..
-        } = &self.settings;
-        let mut connection = PgConnection::connect_with(options).await?;
-        // The server gives up on a lock before the store does, so that no statement outlives its caller there.
-        let lock_millis = int(self.settings.timeout.as_millis() * 2 / 3).clamp(1, i32::MAX.into());
-        let session = Statement::new(SESSION)
-            .with(schema)
-            .with(*access == Access::Read)
-            .with(lock_millis.to_string());
-        session.fetch(&mut connection).await?;
-        Ok(connection)
-    }
-
     /// Any new connection may lead to a server that the database has been restored on.
-    async fn realign(&self, connection: &mut PgConnection) -> sqlx::Result<()> {
+    async fn realign(&self, connection: &mut Session) -> sqlx::Result<()> {
         if self.settings.access != Access::Read {
-            Statement::new("SELECT realign()").fetch(connection).await?;
+            connection
+                .fetch(&Statement::new("SELECT realign()"))
+                .await?;
         }
         Ok(())
+    }
+
+    /// Awaits `work`, and tells of the wait if it is long.
+    pub(crate) async fn patiently<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Some(tell) = &self.settings.on_wait {
+            if let Ok(done) = timeout(LONG_WAIT, &mut work).await {
+                return done;
+            }
+            let place = &self.settings.place;
+            tell(&format!("{place}, which is locked, busy or out of reach"));
+        }
+        work.await
     }
 
     async fn in_time<T>(
@@ -209,7 +212,7 @@ impl Pool {
         limit: Duration,
         work: impl Future<Output = sqlx::Result<T>>,
     ) -> Result<T, StoreError> {
-        let Ok(answer) = timeout(limit, work).await else {
+        let Ok(answer) = timeout(limit, self.patiently(work)).await else {
             lock(&self.idle).clear();
             return Err(self.settings.silence(limit));
         };

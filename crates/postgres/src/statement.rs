@@ -48,12 +48,18 @@ impl Statement {
         self.with(value)
     }
 
-    pub(crate) async fn fetch(&self, connection: &mut PgConnection) -> sqlx::Result<Vec<PgRow>> {
+    /// If it `is_kept`, it stays prepared in the session for the next time.
+    pub(crate) async fn fetch(
+        &self,
+        connection: &mut PgConnection,
+        is_kept: bool,
+    ) -> sqlx::Result<Vec<PgRow>> {
         let values = self
             .values
             .clone()
             .map_err(|why| sqlx::Error::Encode(why.into()))?;
         sqlx::query_with(AssertSqlSafe(&*self.sql), values)
+            .persistent(is_kept)
             .fetch_all(connection)
             .await
     }

@@ -38,10 +38,12 @@ pub(crate) fn claim(claim: &ClaimQuery, given_time: Option<i64>) -> Statement {
               AND agent = ANY ($1) AND id <> ALL ($6) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
             ORDER BY deadline LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
         ), runnable AS (
-            SELECT number FROM runs
-            WHERE (status IN ('queued', 'running') OR (status = 'paused' AND holder IS NOT NULL))
-              AND agent = ANY ($1) AND id <> ALL ($6) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
-            ORDER BY number LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
+            SELECT number FROM unnest($1) AS served (name), LATERAL (
+                SELECT number FROM runs
+                WHERE (status IN ('queued', 'running') OR (status = 'paused' AND holder IS NOT NULL))
+                  AND agent = name AND id <> ALL ($6) AND greatest(lease_ends_at, hidden_until) <= lease_time($5)
+                ORDER BY number LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED
+            ) AS oldest
         ), claimed AS (
             UPDATE runs SET hidden_until = lease_time($5) + $4
             WHERE number = ANY (ARRAY(TABLE overdue UNION TABLE runnable ORDER BY number LIMIT $3))
@@ -61,23 +63,25 @@ pub(crate) fn delete(run: &RunId) -> Statement {
     Statement::new("SELECT remove($1)").with(run.as_str())
 }
 
-/// Events have no foreign key, which would cost each of them a query.
-pub(crate) fn strays() -> Statement {
+/// Those of one run, or of all. Events have no foreign key, which would cost each of them a query.
+pub(crate) fn strays(run: Option<&RunId>) -> Statement {
     let sql = r#"
-        SELECT id, position, 'this event lies outside the journal' FROM events JOIN runs ON number = run
+        WITH chosen AS NOT MATERIALIZED (SELECT * FROM runs WHERE $4::text IS NULL OR id = $4)
+        SELECT id, position, 'this event lies outside the journal' FROM events JOIN chosen ON number = run
             WHERE position NOT BETWEEN 1 AND revision
-        UNION ALL SELECT id, 0, 'its index row has an unknown status or reason' FROM runs
+        UNION ALL SELECT id, 0, 'its index row has an unknown status or reason' FROM chosen
             WHERE status <> ALL ($1) OR reason <> ALL ($2)
         UNION ALL SELECT NULL, 0, 'there are events of a run that was removed' FROM events
-            WHERE NOT EXISTS (SELECT FROM runs WHERE number = run) GROUP BY run
-        UNION ALL SELECT runs.id, 0, 'an open approval is filed under another id' FROM open_approvals AS asked
-            JOIN runs ON runs.number = run
+            WHERE $4 IS NULL AND NOT EXISTS (SELECT FROM runs WHERE number = run) GROUP BY run
+        UNION ALL SELECT chosen.id, 0, 'an open approval is filed under another id' FROM open_approvals AS asked
+            JOIN chosen ON chosen.number = run
             WHERE substring(encode(body, 'escape') FROM '"id":"([^"]*)"') COLLATE "C" <> asked.id
         LIMIT $3"#;
     Statement::new(sql)
         .with_each(RunStatus::ALL.iter().map(|status| status.as_str()))
         .with_each(Reason::ALL.iter().map(|reason| reason.as_str()))
         .with(int(MAX_PAGE))
+        .with(run.map(RunId::as_str))
 }
 
 pub(crate) fn to_stray(row: &PgRow) -> sqlx::Result<Stray> {

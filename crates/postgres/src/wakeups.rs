@@ -73,7 +73,8 @@ impl Wakeups {
 
     pub(crate) fn watch(&self, topic: Topic) -> Watch {
         let watch = self.bell.watch(topic);
-        if self.pool.settings.notifies {
+        // Through a pooler, `LISTEN` would stay on a session that others get next.
+        if self.pool.settings.notifies && self.pool.is_direct() {
             let (pool, bell) = (self.pool.clone(), self.bell.clone());
             self.listening
                 .call_once(|| drop(self.runtime.spawn(keep_listening(pool, bell))));

@@ -98,6 +98,10 @@ async fn what_is_edited_by_hand_is_found() {
         assert_eq!(store.strays().await.unwrap(), []);
         schema.run(edit).await;
 
+        let mut own = store.strays().await.unwrap();
+        own.retain(|stray| stray.run.is_some());
+        assert_eq!(store.strays_of(&id("r1")).await.unwrap(), own);
+        assert_eq!(store.strays_of(&id("r2")).await.unwrap(), []);
         match found {
             Some(what) => assert!(
                 store.strays().await.unwrap()[0].what.contains(what),
