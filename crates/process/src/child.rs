@@ -8,11 +8,14 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::tether::Tether;
+
 /// A started [`Program`](crate::Program), leading a process group of its own.
 ///
 /// Whatever is left of the group is killed when the leader has been [waited for](Self::wait) or
-/// this is dropped. A process that is meant to stay must leave the group, as `setsid` does. Being
-/// in its own group, the program does not get the terminal's Ctrl-C.
+/// this is dropped, and when this process ends, even by `SIGKILL`. The last costs a second, idle
+/// process. A process that is meant to stay must leave the group, as `setsid` does. Being in its
+/// own group, the program does not get the terminal's Ctrl-C.
 ///
 /// Either give it all its input with [`finish`](Self::finish) or
 /// [`finish_within`](Self::finish_within), or take the pipes and converse.
@@ -25,11 +28,13 @@ pub struct Child {
     /// Its standard error. The program blocks if this fills up unread.
     pub stderr: Option<ChildStderr>,
     leader: tokio::process::Child,
-    tether: Option<tokio::process::Child>,
+    tether: Option<Tether>,
 }
 
 impl Child {
     pub(crate) fn spawn(mut command: Command) -> io::Result<Self> {
+        // First, so that a program which could not be watched never starts.
+        let tether = Tether::start()?;
         let mut leader = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -37,46 +42,38 @@ impl Child {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
-        Ok(Self {
+        let mut child = Self {
             stdin: leader.stdin.take(),
             stdout: leader.stdout.take(),
             stderr: leader.stderr.take(),
             leader,
-            tether: None,
-        })
+            tether,
+        };
+        if let Some((group, tether)) = child.id().zip(child.tether.as_mut()) {
+            // This fails only if somebody has killed the watcher. The program has begun by now, and
+            // an error would say that it had not.
+            let _ = tether.tie(group);
+        }
+        Ok(child)
     }
 
-    /// Has the group killed even if this process is killed outright. That costs a second, idle
-    /// process in the group, which waits for a pipe that only this process holds open.
+    /// Has the group killed at once if this process dies, which is how every child starts.
     pub fn tether(&mut self) -> io::Result<()> {
-        self.watch("")
+        self.tether_with_grace(Duration::ZERO)
     }
 
-    /// As [`tether`](Self::tether), but the group first gets `SIGTERM` and then `grace`, rounded up
-    /// to seconds. That is for a program that has children in other groups to stop.
+    /// If this process dies, the group first gets `SIGTERM` and then `grace`, rounded up to seconds.
+    /// That is for a program that has children in other groups to stop.
     pub fn tether_with_grace(&mut self, grace: Duration) -> io::Result<()> {
-        let seconds = grace.as_millis().div_ceil(1000);
-        self.watch(&format!("kill -s TERM 0; sleep {seconds};"))
-    }
-
-    fn watch(&mut self, warning: &str) -> io::Result<()> {
-        let group = self.id().ok_or_else(|| io::Error::other("it has ended"))?;
-        // It must outlast a TERM to the group, which the program may ignore.
-        let script = format!("trap '' TERM; read -r _; {warning} kill -s KILL 0");
-        let mut watcher = Command::new("/bin/sh");
-        watcher.args(["-c", &script]).env_clear();
-        watcher
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        self.tether = Some(watcher.process_group(group.as_raw_pid()).spawn()?);
-        Ok(())
+        self.tether.as_mut().map_or(Ok(()), |it| it.allow(grace))
     }
 
     /// Waits for the leader to end, then kills the rest of its group. It is cancel-safe.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.exited().await?;
         self.kill();
+        // Before the leader is reaped, after which its id can be another's.
+        self.tether = None;
         self.leader.wait().await
     }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Program`] says what to run, with no shell and a minimal environment. It starts as a
 //! [`Child`], which leads a process group of its own and takes the whole group with it when it
-//! ends or is dropped. A [`CommandTool`] offers a program to an agent:
+//! ends or is dropped, or this process dies. A [`CommandTool`] offers a program to an agent:
 //!
 //! ```
 //! use serde_json::json;
@@ -22,8 +22,7 @@
 //! # }
 //! ```
 //!
-//! This is supervision and not a sandbox. A process can leave its group, and if this process is
-//! killed outright, its children run on unless they are [tethered](Child::tether).
+//! This is supervision and not a sandbox. A process can leave its group.
 
 #[cfg(not(unix))]
 compile_error!("stepgate-process needs Unix process groups; on Windows, use WSL");
@@ -33,6 +32,7 @@ mod capture;
 mod child;
 mod credentials;
 mod program;
+mod tether;
 mod tool;
 
 pub use bounds::{Bounds, Cutoff};

@@ -163,9 +163,7 @@ impl Check {
         };
         let running = async {
             let program = program.clone().env(Self::NAME_VARIABLE, &self.name);
-            let mut child = program.current_dir(folder).spawn()?;
-            // This fails only for a program that has ended already.
-            let _ = child.tether();
+            let child = program.current_dir(folder).spawn()?;
             let bounds = Bounds::new(self.timeout, READ_BYTES);
             child
                 .finish_within(b"", bounds, std::future::pending())
