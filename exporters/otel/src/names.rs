@@ -129,6 +129,7 @@ pub(crate) fn attempt_error(end: &AttemptEnd) -> Option<&'static str> {
             Failure::RefusedForGood(Rejection::Quota) => "quota",
             Failure::RefusedForGood(Rejection::NoSuchModel) => "no_such_model",
             Failure::RefusedForGood(Rejection::ContextTooLong) => "context_too_long",
+            Failure::RefusedForGood(Rejection::UsagePolicy) => "usage_policy",
             Failure::RefusedForGood(Rejection::Request) => "request",
             _ => OTHER,
         },

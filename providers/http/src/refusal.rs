@@ -35,6 +35,18 @@ const TOO_LONG: &[&str] = &[
 ];
 const BAD_KEY: &[&str] = &["invalid_api_key", "api key not valid", "incorrect api key"];
 const NO_MODEL: &[&str] = &["model_not_found", "invalid_model", "not a valid model"];
+/// The vendor's own safety checks stopped the request. A code is in quotes where its word has other uses.
+const AGAINST_POLICY: &[&str] = &[
+    "policy_violation",
+    "invalid_prompt",
+    "bio_policy",
+    "cyber_policy",
+    "\"content_filter\"",
+    "prohibited_content",
+    "content filtering policy",
+    "violates usage guidelines",
+    "input was flagged",
+];
 /// The model ran, and the vendor threw away what it wrote.
 const BAD_GENERATION: &[&str] = &["tool_use_failed", "output_parse_failed"];
 
@@ -80,6 +92,7 @@ impl Complaint {
         let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
         match status.as_u16() {
             400..500 if says(BAD_GENERATION) => MaybeServed,
+            _ if says(AGAINST_POLICY) => RefusedForGood(Rejection::UsagePolicy),
             400..500 if says(OUT_OF_CREDIT) => RefusedForGood(Rejection::Quota),
             402 => RefusedForGood(Rejection::Quota),
             401 | 403 | 407 => RefusedForGood(Rejection::Credentials),
@@ -104,6 +117,7 @@ impl Complaint {
                 Rejection::Quota => " (out of quota or credit; check the account's billing)",
                 Rejection::NoSuchModel => " (check the model's name and the base URL)",
                 Rejection::ContextTooLong => " (the request is too long for the model)",
+                Rejection::UsagePolicy => " (stopped under the provider's usage policy)",
                 _ => "",
             },
             _ => "",

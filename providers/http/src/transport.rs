@@ -113,13 +113,21 @@ impl Transport {
     }
 
     /// The error for a `body` or an event that reports one under a successful status. By then the
-    /// provider has taken the request on, so it counts as served whatever the body says.
+    /// provider has taken the request on, so it is charged whatever the body says. It is retried,
+    /// unless the provider's usage policy stopped it.
     pub fn reported_error(&self, body: &[u8]) -> ModelError {
         let complaint = Complaint::read(body);
-        self.error(
-            Failure::MaybeServed,
-            format_args!("failed while replying: {complaint}"),
-        )
+        let error = match complaint.classify(StatusCode::BAD_REQUEST) {
+            failure @ Failure::RefusedForGood(Rejection::UsagePolicy) => self.error(
+                failure,
+                format_args!("stopped its reply under its usage policy: {complaint}"),
+            ),
+            _ => self.error(
+                Failure::MaybeServed,
+                format_args!("failed while replying: {complaint}"),
+            ),
+        };
+        error.in_mid_reply()
     }
 
     /// The same for an error that came before any output, which is a refusal if it names a cause
@@ -127,11 +135,12 @@ impl Transport {
     pub(crate) fn early_error(&self, body: &[u8]) -> ModelError {
         let complaint = Complaint::read(body);
         match complaint.classify(StatusCode::BAD_REQUEST) {
-            failure @ Failure::RefusedForGood(Rejection::Quota | Rejection::ContextTooLong) => self
-                .error(
-                    failure,
-                    complaint.describe(StatusCode::OK, failure, self.has_key()),
-                ),
+            failure @ Failure::RefusedForGood(
+                Rejection::Quota | Rejection::ContextTooLong | Rejection::UsagePolicy,
+            ) => self.error(
+                failure,
+                complaint.describe(StatusCode::OK, failure, self.has_key()),
+            ),
             _ => self.reported_error(body),
         }
     }

@@ -221,7 +221,7 @@ fn settlement(
             (
                 AttemptEnd::Failed { failure, message },
                 error.tokens(),
-                failure == Failure::MaybeServed,
+                error.may_be_billed(),
             )
         }
     };

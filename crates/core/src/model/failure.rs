@@ -8,6 +8,8 @@ use super::Tokens;
 use crate::value::shorten;
 use crate::{Digest, RunId};
 
+const MAX_MESSAGE_BYTES: usize = 4096;
+
 /// What is known about a request that brought no reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +21,7 @@ pub enum Failure {
     MaybeServed,
     /// The provider is busy. It is retried, and costs no tokens.
     RefusedForNow,
-    /// Asking again will not help. It costs no tokens.
+    /// Asking again will not help. It costs no tokens, unless it came [in mid-reply](ModelError::in_mid_reply).
     RefusedForGood(Rejection),
 }
 
@@ -36,6 +38,9 @@ pub enum Rejection {
     NoSuchModel,
     /// The request does not fit the model's context.
     ContextTooLong,
+    /// The provider's usage policy stopped it. The run pauses for a person, since asking again can
+    /// count against the account.
+    UsagePolicy,
     /// Something else about the request is wrong.
     Request,
 }
@@ -48,6 +53,7 @@ pub struct ModelError {
     message: String,
     retry_after: Option<Duration>,
     tokens: Option<Tokens>,
+    is_in_mid_reply: bool,
 }
 
 impl ModelError {
@@ -55,10 +61,18 @@ impl ModelError {
     pub fn new(failure: Failure, message: impl AsRef<str>) -> Self {
         Self {
             failure,
-            message: shorten(message.as_ref(), 4096),
+            message: shorten(message.as_ref(), MAX_MESSAGE_BYTES),
             retry_after: None,
             tokens: None,
+            is_in_mid_reply: false,
         }
+    }
+
+    /// The same failure in other words.
+    #[must_use]
+    pub fn with_message(mut self, message: impl AsRef<str>) -> Self {
+        self.message = shorten(message.as_ref(), MAX_MESSAGE_BYTES);
+        self
     }
 
     /// Adds how long the provider asked to be left alone.
@@ -73,6 +87,23 @@ impl ModelError {
     pub fn with_tokens(mut self, tokens: impl Into<Option<Tokens>>) -> Self {
         self.tokens = tokens.into();
         self
+    }
+
+    /// Says that the provider had begun to reply, so that it is charged whatever its class.
+    #[must_use]
+    pub fn in_mid_reply(mut self) -> Self {
+        self.is_in_mid_reply = true;
+        self
+    }
+
+    /// Whether the provider may bill for it.
+    pub fn may_be_billed(&self) -> bool {
+        self.is_in_mid_reply || self.failure == Failure::MaybeServed
+    }
+
+    /// Whether only a person may have the request sent again.
+    pub(crate) fn needs_person(&self) -> bool {
+        self.failure == Failure::RefusedForGood(Rejection::UsagePolicy)
     }
 
     /// Its class.
@@ -93,10 +124,10 @@ impl ModelError {
     /// Whether the fault lies with the provider or the account and not with the request, so that
     /// the same request may succeed later.
     pub fn is_unavailable(&self) -> bool {
-        use Rejection::{ContextTooLong, Request};
+        use Rejection::{ContextTooLong, Request, UsagePolicy};
         !matches!(
             self.failure,
-            Failure::RefusedForGood(ContextTooLong | Request)
+            Failure::RefusedForGood(ContextTooLong | Request | UsagePolicy)
         )
     }
 }

@@ -25,9 +25,7 @@ const VOID_REASONING: &[&str] = &[
 
 /// `error`, with `advice` after it.
 pub fn advise(error: &ModelError, advice: impl Display) -> ModelError {
-    ModelError::new(error.failure(), format!("{error} ({advice})"))
-        .with_retry_after(error.retry_after())
-        .with_tokens(error.tokens())
+    error.clone().with_message(format!("{error} ({advice})"))
 }
 
 /// `error` as one to retry at once, because "the next attempt" `differs`.
