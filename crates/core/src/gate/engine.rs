@@ -152,6 +152,9 @@ impl Hold {
             {
                 (reason, self.writer.view().await?.run.limits().on_limit())
             }
+            AgentError::Model(error) if error.needs_person() => {
+                (Reason::NeedsPerson, OnStop::Pause)
+            }
             AgentError::Model(error) if error.is_unavailable() => {
                 (Reason::ModelUnavailable, self.gate.options.on_unavailable)
             }

@@ -78,7 +78,7 @@ words! {
         LoopDetected = "loop_detected",
         /// One holder after another died before it got any further, so a worker set it aside.
         RepeatedCrashes = "repeated_crashes",
-        /// A tool or a completion check paused it, for a person to look at.
+        /// A tool, a completion check or a provider's usage policy paused it, for a person to look at.
         NeedsPerson = "needs_person",
         /// The policy ended it.
         PolicyAbort = "policy_abort",
