@@ -6,6 +6,7 @@ use std::sync::Arc;
 use stepgate_core::model::{Model, ModelReply, ModelRequest};
 use stepgate_core::{Agent, AgentError, AgentId, AgentInput, Decision, FnTool, Run, async_trait};
 
+use crate::call_in_text::is_call;
 use crate::context::{self, Framing};
 use crate::{ContextBudget, prompts, render};
 
@@ -134,23 +135,42 @@ impl ModelAgent {
             .with_temperature(self.temperature)
     }
 
-    fn decision(&self, reply: ModelReply) -> Decision {
-        let is_empty = reply.calls.is_empty() && reply.text.trim().is_empty();
+    /// As [`Agent::decide`]. A reply that `is_data` is an answer, however much it looks like a call.
+    pub(crate) async fn decide_expecting(
+        &self,
+        input: &AgentInput<'_>,
+        is_data: impl FnOnce(&str) -> bool,
+    ) -> Result<Decision, AgentError> {
+        if let Some(framing) = self.framing.as_ref().filter(|_| input.step() == 0) {
+            framing.check_room(input.run()).map_err(AgentError::Other)?;
+        }
+        let request = self.request(input.run());
+        let reply = input.generate(&*self.model, request).await?;
 
+        let flaw = if !reply.calls.is_empty() {
+            None
+        } else if reply.text.trim().is_empty() {
+            Some(prompts::EMPTY)
+        } else {
+            let tools = Vec::from_iter(input.run().tools().iter().map(|spec| spec.name()));
+            (is_call(&reply.text, &tools) && !is_data(&reply.text)).then_some(prompts::CALL_IN_TEXT)
+        };
+        Ok(self.decision(reply, flaw))
+    }
+
+    fn decision(&self, reply: ModelReply, flaw: Option<&str>) -> Decision {
         let decision = match self.on_text {
-            _ if !reply.calls.is_empty() || reply.truncated || is_empty => {
+            _ if !reply.calls.is_empty() || reply.truncated || flaw.is_some() => {
                 Decision::calls(reply.calls).with_text(reply.text)
             }
             OnText::Complete => Decision::complete(reply.text),
             OnText::Ask => Decision::ask(reply.text),
         };
         let decision = decision.with_opaque(reply.opaque);
-        if reply.truncated {
-            decision.with_truncation(prompts::TRUNCATED)
-        } else if is_empty {
-            decision.with_flaw(prompts::EMPTY)
-        } else {
-            decision
+        match flaw {
+            _ if reply.truncated => decision.with_truncation(prompts::TRUNCATED),
+            Some(flaw) => decision.with_flaw(flaw),
+            None => decision,
         }
     }
 }
@@ -158,11 +178,7 @@ impl ModelAgent {
 #[async_trait]
 impl Agent for ModelAgent {
     async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError> {
-        if let Some(framing) = self.framing.as_ref().filter(|_| input.step() == 0) {
-            framing.check_room(input.run()).map_err(AgentError::Other)?;
-        }
-        let request = self.request(input.run());
-        Ok(self.decision(input.generate(&*self.model, request).await?))
+        self.decide_expecting(input, |_| false).await
     }
 
     fn id(&self) -> AgentId {

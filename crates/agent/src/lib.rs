@@ -21,6 +21,7 @@
 //! to sub-agents, each described by a [`Profile`].
 
 mod agent;
+mod call_in_text;
 mod context;
 mod difference;
 mod prompts;

@@ -9,6 +9,8 @@ pub(crate) const SPAWN_AGENT: &str = "spawn_agent";
 pub(crate) const TRUNCATED: &str = "Your reply was cut off, by the output limit or by a filter, so nothing in it \
                          was run. Reply again, more briefly or with fewer calls.";
 pub(crate) const EMPTY: &str = "Your reply was empty. Call a tool or answer in text.";
+pub(crate) const CALL_IN_TEXT: &str = "Your reply was a tool call written as text, so nothing was run. \
+    Make it again as a real tool call, or answer in words.";
 
 pub(crate) const READ: &str = "Read part of the result of an earlier `call` that is not shown: `length` \
     bytes (4000 by default) from `offset`.";
@@ -51,6 +53,7 @@ mod tests {
         let mut text = [
             TRUNCATED,
             EMPTY,
+            CALL_IN_TEXT,
             NOT_SHOWN,
             LEFT_OUT,
             MAY_SPAWN,

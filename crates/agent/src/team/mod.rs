@@ -114,16 +114,14 @@ impl Agent for Team {
             return self.lead.decide(input).await;
         };
         let gone = || AgentError::Other(format!("there is no profile named {role} any more"));
-        let decision = self
-            .members
-            .get(role)
-            .ok_or_else(gone)?
-            .decide(input)
-            .await?;
-        Ok(match self.roster.with_a_schema(input.run()) {
-            Some(_) => as_data(decision),
-            None => decision,
-        })
+        let (member, run) = (self.members.get(role).ok_or_else(gone)?, input.run());
+        let Some(profile) = self.roster.with_a_schema(run) else {
+            return member.decide(input).await;
+        };
+        let fits = |text: &str| {
+            json_in(text).is_some_and(|data| profile.check_result(&data, run.limits()).is_ok())
+        };
+        Ok(as_data(member.decide_expecting(input, fits).await?))
     }
 
     fn id(&self) -> AgentId {
@@ -142,18 +140,21 @@ fn introduce<'a>(profiles: impl Iterator<Item = &'a Profile>) -> String {
     }
 }
 
-/// A final answer that is JSON, perhaps in a code fence, as that value. Any other stays text, for the
-/// roster to send back.
+/// A final answer that is JSON, as that value. Any other stays text, for the roster to send back.
 fn as_data(decision: Decision) -> Decision {
-    let text = decision.text().trim();
-    let fenced = text
-        .strip_prefix("```")
-        .and_then(|it| it.strip_suffix("```"));
-    let text = fenced.map_or(text, |inner| inner.strip_prefix("json").unwrap_or(inner));
-    match (decision.action(), Json::parse(text)) {
-        (Action::Complete, Ok(result)) => {
+    match (decision.action(), json_in(decision.text())) {
+        (Action::Complete, Some(result)) => {
             Decision::complete_with(result).with_opaque(decision.opaque().cloned())
         }
         _ => decision,
     }
+}
+
+/// The value that is all of `text`, perhaps in a code fence.
+fn json_in(text: &str) -> Option<Json> {
+    let text = text.trim();
+    let fenced = text
+        .strip_prefix("```")
+        .and_then(|it| it.strip_suffix("```"));
+    Json::parse(fenced.map_or(text, |inner| inner.strip_prefix("json").unwrap_or(inner))).ok()
 }

@@ -152,6 +152,17 @@ async fn an_answer_that_misses_the_schema_goes_back_and_one_that_fits_is_data() 
 }
 
 #[tokio::test]
+async fn an_answer_that_looks_like_a_call_is_data_if_the_schema_asks_for_that() {
+    let plan = json!({"name": "pay", "arguments": {}});
+    let schema = "output_schema: {type: object, required: [name, arguments]}";
+    let planner = Spy::new([text(&plan.to_string())]);
+    let runs = work(&team(spawning(["planner"]), vec![("planner", schema, planner)]).await).await;
+
+    let result = runs[0].calls().next().unwrap().output();
+    assert_eq!(result, Some(&Output::json(plan)));
+}
+
+#[tokio::test]
 async fn its_approvals_are_in_the_one_queue_and_a_cancel_reaches_it() {
     let payer = Spy::new([calls([("pay", "{}")]), text("Paid.")]);
     let driver = team(spawning(["payer"; 2]), vec![("payer", "", payer)]).await;

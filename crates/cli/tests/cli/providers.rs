@@ -5,19 +5,19 @@ use stepgate_testkit::fake::{FakeAnswer, FakeProvider, FakeReply, Protocol};
 
 use crate::support::{Process, Project};
 
-const PROVIDERS: [(&str, Protocol); 4] = [
+pub(crate) const PROVIDERS: [(&str, Protocol); 4] = [
     ("openai", Protocol::OpenAiChat),
     ("openai-responses", Protocol::OpenAiResponses),
     ("anthropic", Protocol::Anthropic),
     ("ollama", Protocol::Ollama),
 ];
 
-fn done() -> FakeAnswer {
+pub(crate) fn done() -> FakeAnswer {
     FakeReply::text("Done.").into()
 }
 
 /// A project whose model is the provider `name`, played by a fake that gives `answers`.
-fn played(name: &str, more: &str, answers: Vec<FakeAnswer>) -> (Project, FakeProvider) {
+pub(crate) fn played(name: &str, more: &str, answers: Vec<FakeAnswer>) -> (Project, FakeProvider) {
     let (_, protocol) = PROVIDERS.iter().find(|(known, _)| *known == name).unwrap();
     let fake = FakeProvider::builder(*protocol).giving(answers).unwrap();
     let (model, url) = (FakeProvider::MODEL, fake.base_url());
