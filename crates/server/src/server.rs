@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{fmt, io};
 
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use futures_util::future::join_all;
 use stepgate_core::store::Store;
@@ -18,10 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::access::{Quotas, Sessions, guard};
 use crate::site::Site;
 use crate::webhook::{Outbox, Secret};
-use crate::{Identity, ServerBuilder, StartRequest, Token, api, console};
-
-/// How long requests in flight have to finish, once it is stopping.
-const GRACE: Duration = Duration::from_secs(10);
+use crate::{Identity, ServerBuilder, StartRequest, Token, api, console, serve_routes};
 
 pub(crate) type Prepare =
     dyn Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + Send + Sync;
@@ -111,19 +106,9 @@ impl Server {
             "" => self.router(),
             base => Router::new().nest_service(base, self.router::<()>()),
         };
-        // An event is a small write that must not wait for the next.
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let stopping = &self.0.stopping;
-        let serving = async {
-            let routes = axum::serve(listener, routes);
-            let served = tokio::select! {
-                served = routes.with_graceful_shutdown(stopping.clone().cancelled_owned()) => served,
-                () = async { stopping.cancelled().await; tokio::time::sleep(GRACE).await } => Ok(()),
-            };
-            self.stop();
-            served
-        };
-        tokio::join!(serving, self.send_webhooks()).0
+        let serving = serve_routes(listener, routes, self.0.stopping.cancelled());
+        tokio::join!(serving, self.send_webhooks());
+        Ok(())
     }
 
     /// Sends webhooks until it is [stopped](Self::stop). Servers on one store share the work.

@@ -8,10 +8,11 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use stepgate_core::store::{MAX_PAGE, Page, RunQuery};
 use stepgate_core::{RunId, RunStatus, RunSummary, Timestamp};
+use stepgate_visible::escape;
 
 use super::figures::{count, labels, money, run_badge, when, words};
 use super::frame::{alert, refused};
-use super::text::{line, typed};
+use super::text::{line, typed, unescape};
 use super::visit::Visit;
 use super::{chart, path};
 use crate::body::{Filled, Params};
@@ -40,7 +41,7 @@ pub(super) struct Filters {
 
 impl Filters {
     fn query(&self, now: Timestamp) -> Result<RunQuery> {
-        let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let given = |text: &str| Some(unescape(text.trim())).filter(|text| !text.is_empty());
         let mut query = RunQuery::default();
         query.statuses.extend(
             given(&self.status)
@@ -105,9 +106,9 @@ fn render(
                 option value="" { "at any time" }
                 @for (age, _) in AGES { option value=(age) selected[filters.within == age] { "in the last " (age) } }
             } }
-            label { "Label" input name="label" value=(filters.label) placeholder="key=value" aria-keyshortcuts="/"; }
-            label { "Agent" input name="agent" value=(filters.agent); }
-            label { "Id begins with" input name="id" value=(filters.id); }
+            label { "Label" input name="label" value=(escape(&filters.label)) placeholder="key=value" aria-keyshortcuts="/"; }
+            label { "Agent" input name="agent" value=(escape(&filters.agent)); }
+            label { "Id begins with" input name="id" value=(escape(&filters.id)); }
             button { "Filter" }
         }
         @if visit.desk.may_start() {

@@ -118,6 +118,24 @@ pub(super) fn typed(text: &str) -> String {
     text.replace("\r\n", "\n")
 }
 
+/// What a one-line field means, in which hidden characters are spelled out as in `\u202e`.
+pub(super) fn unescape(mut text: &str) -> String {
+    let mut meant = String::new();
+    while let Some(at) = text.find("\\u") {
+        // One escape, or the two of a surrogate pair.
+        let hidden = [6, 12].into_iter().find_map(|length| {
+            let spelled = text.get(at..at + length)?;
+            let character = serde_json::from_str(&format!("\"{spelled}\"")).ok()?;
+            is_hidden(character).then_some((character, length))
+        });
+        let (character, length) = hidden.unwrap_or(('\\', 1));
+        meant += &text[..at];
+        meant.push(character);
+        text = &text[at + length..];
+    }
+    meant + text
+}
+
 fn marked(mut text: &str, hides: impl Fn(char) -> bool) -> Markup {
     let pieces = std::iter::from_fn(|| {
         let (plain, rest) = text.split_at(text.find(&hides).unwrap_or(text.len()));

@@ -268,3 +268,25 @@ async fn white_space_cannot_make_two_requests_look_alike() {
         assert!(page.contains(shown), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn a_filter_shows_its_hidden_characters_and_means_the_same_when_it_is_sent_again() {
+    let w = World::new().await;
+    let run = stepgate_core::NewRun::new("The wanted one").label("to", "a\u{202e}\u{e0041}\\u0041");
+    w.gate.enqueue(run).await.unwrap();
+    let (viewer, _) = log_in(&browser(&w).await, "viewer", "").await;
+
+    for label in [
+        "a%E2%80%AE%F3%A0%81%81%5Cu0041",
+        "a%5Cu202e%5Cudb40%5Cudc41%5Cu0041",
+    ] {
+        let page = viewer.page(&format!("/runs?label=to%3D{label}")).await.text;
+        assert!(
+            page.contains(r#"value="to=a\u202e\udb40\udc41\u0041""#),
+            "{page}"
+        );
+        assert!(page.contains("The wanted one"), "{page}");
+    }
+    let page = viewer.page("/runs?agent=%E2%80%AE&id=%E2%80%AE&status=%E2%80%AE");
+    assert!(!page.await.text.contains('\u{202e}'));
+}

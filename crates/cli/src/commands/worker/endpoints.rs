@@ -1,6 +1,7 @@
 //! Health and metrics over HTTP. No request reaches the store, and none needs a credential.
 
-use std::io;
+use std::convert::Infallible;
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use stepgate_core::RunStatus;
 use stepgate_core::store::RunQuery;
+use stepgate_server::serve_routes;
 use tokio::net::TcpListener;
 
 use super::metrics::Metrics;
@@ -20,25 +22,22 @@ use crate::database::AnyStore;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const RECOUNT: Duration = Duration::from_secs(5);
 
-/// Returns only if the listener fails.
 pub(super) async fn serve(
     listener: Option<TcpListener>,
     metrics: &Arc<Metrics>,
     store: &AnyStore,
     agent: &str,
-) -> io::Error {
+) -> Infallible {
     let Some(listener) = listener else {
-        return std::future::pending().await;
+        return pending().await;
     };
     let routes = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(exposition))
         .with_state(metrics.clone());
-    tokio::select! {
-        served = axum::serve(listener, routes) => served.err().unwrap_or_else(|| io::Error::other("the listener closed")),
-        never = count_the_queue(metrics, store, agent) => never,
-    }
+    let serving = serve_routes(listener, routes, pending());
+    tokio::join!(serving, count_the_queue(metrics, store, agent)).1
 }
 
 async fn readiness(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
@@ -52,7 +51,7 @@ async fn exposition(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
     ([(CONTENT_TYPE, OPEN_METRICS)], metrics.text())
 }
 
-async fn count_the_queue(metrics: &Metrics, store: &AnyStore, agent: &str) -> io::Error {
+async fn count_the_queue(metrics: &Metrics, store: &AnyStore, agent: &str) -> Infallible {
     let mut queued = RunQuery::default();
     queued.statuses = vec![RunStatus::Queued];
     queued.agent = Some(agent.to_owned());

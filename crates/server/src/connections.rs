@@ -1,0 +1,197 @@
+//! Serving HTTP so that slow and idle clients cannot keep others out.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::http::Request;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
+use tokio_util::sync::CancellationToken;
+
+/// How long a client may take to send a request's head, or stay idle between requests.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a client may leave an answer unread.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long requests in flight have to finish, once it is stopping.
+const GRACE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(50);
+const MAX_CONNECTIONS: usize = 1024;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// Serves `routes` over plain HTTP/1 until `stop` resolves, and then gives the requests in flight ten
+/// seconds. [`Server::serve`](crate::Server::serve) does this for its own routes.
+///
+/// A connection is closed once it has gone 10 seconds without a whole request head, or 30 without
+/// reading its answer. At most 1,024 are open, or half of the process's limit on open files if that
+/// is less. One more takes the place of the one that has kept the server waiting longest.
+pub async fn serve_routes(listener: TcpListener, routes: Router, stop: impl Future<Output = ()>) {
+    let (mut open, stopping) = (Connections::default(), CancellationToken::new());
+    let most = most_connections();
+    let accepting = async {
+        loop {
+            // Such an error passes: the client has gone, or the process is out of files.
+            let Ok((stream, _)) = listener.accept().await else {
+                sleep(RETRY).await;
+                continue;
+            };
+            open.reduce_to(most - 1).await;
+            open.add(stream, routes.clone(), stopping.clone());
+        }
+    };
+    tokio::select! {
+        () = stop => {}
+        () = accepting => {}
+    }
+    drop(listener);
+    stopping.cancel();
+    let _ = timeout(GRACE, open.tasks.join_all()).await;
+}
+
+/// The rest of the process's files are for its database and its tools.
+fn most_connections() -> usize {
+    #[cfg(unix)]
+    if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        return (files / 2).clamp(1, MAX_CONNECTIONS as u64) as usize;
+    }
+    MAX_CONNECTIONS
+}
+
+#[derive(Default)]
+struct Connections {
+    tasks: JoinSet<()>,
+    turns: HashMap<tokio::task::Id, (Turn, AbortHandle)>,
+}
+
+impl Connections {
+    fn add(&mut self, stream: TcpStream, routes: Router, stopping: CancellationToken) {
+        let turn = Turn::new();
+        let task = self
+            .tasks
+            .spawn(serve(stream, routes, turn.clone(), stopping));
+        self.turns.insert(task.id(), (turn, task));
+    }
+
+    /// It closes no connection whose request is being answered, and waits if there are only those.
+    async fn reduce_to(&mut self, count: usize) {
+        loop {
+            while let Some(ended) = self.tasks.try_join_next_with_id() {
+                self.forget(ended);
+            }
+            if self.tasks.len() <= count {
+                return;
+            }
+            let waiting = (self.turns.values())
+                .filter_map(|(turn, task)| Some((turn.clients_since()?, task)));
+            if let Some((_, slowest)) = waiting.min_by_key(|(since, _)| *since) {
+                slowest.abort();
+            }
+            if let Ok(Some(ended)) = timeout(RETRY, self.tasks.join_next_with_id()).await {
+                self.forget(ended);
+            }
+        }
+    }
+
+    fn forget(&mut self, ended: Result<(tokio::task::Id, ()), tokio::task::JoinError>) {
+        self.turns
+            .remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    }
+}
+
+async fn serve(stream: TcpStream, routes: Router, turn: Turn, stopping: CancellationToken) {
+    // An event is a small write that must not wait for the next.
+    let _ = stream.set_nodelay(true);
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(WRITE_TIMEOUT));
+
+    let routes = TowerToHyperService::new(routes);
+    let answer = service_fn(|request: Request<Incoming>| {
+        let answering = turn.shift(1);
+        let awaiting_body = (!request.body().is_end_stream()).then(|| turn.shift(-1));
+        let response = routes.call(request.map(|body| holding(Body::new(body), awaiting_body)));
+        async {
+            let response = response.await;
+            response.map(|response| response.map(|body| holding(body, answering)))
+        }
+    });
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIMEOUT)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(Box::pin(stream)), answer)
+    );
+    if stopping
+        .run_until_cancelled(&mut connection)
+        .await
+        .is_none()
+    {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+/// The same body, which keeps `guard` for as long as it lasts.
+fn holding(body: Body, guard: impl Send + 'static) -> Body {
+    Body::new(body.map_err(move |error| {
+        let _kept = &guard;
+        error
+    }))
+}
+
+/// Whose move it is on one connection.
+#[derive(Clone)]
+struct Turn(Arc<Mutex<TurnState>>);
+
+struct TurnState {
+    /// The requests that are being answered, less those whose body has yet to arrive.
+    owed: i32,
+    since: Instant,
+}
+
+/// A change of a [`Turn`], which is undone when this is dropped.
+struct Shift(Turn, i32);
+
+impl Turn {
+    fn new() -> Self {
+        let since = Instant::now();
+        Self(Arc::new(Mutex::new(TurnState { owed: 0, since })))
+    }
+
+    /// Since when it has been the client's move, if it is.
+    fn clients_since(&self) -> Option<Instant> {
+        let state = self.state();
+        (state.owed <= 0).then_some(state.since)
+    }
+
+    fn shift(&self, by: i32) -> Shift {
+        self.add(by);
+        Shift(self.clone(), by)
+    }
+
+    fn add(&self, owed: i32) {
+        let mut state = self.state();
+        (state.owed, state.since) = (state.owed + owed, Instant::now());
+    }
+
+    fn state(&self) -> MutexGuard<'_, TurnState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Shift {
+    fn drop(&mut self) {
+        self.0.add(-self.1);
+    }
+}
