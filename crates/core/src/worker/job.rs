@@ -10,7 +10,8 @@ use crate::error::contain_async;
 use crate::operator::synopsis;
 use crate::{Attach, Driver, Error, Run, RunId, RunStatus, Session};
 
-/// How long a result that the store will not take is kept and offered again.
+/// How long a result that the store will not take is kept and offered again, by a worker that is
+/// to end. Any other keeps it until the store is back.
 const PATIENCE: Duration = Duration::from_secs(300);
 const RETRY: Duration = Duration::from_millis(250);
 /// How long a run under suspicion keeps a slot while another has its trial.
@@ -36,8 +37,8 @@ impl Rest {
 }
 
 impl Crew {
-    pub(super) async fn attend(&self, id: &RunId) -> Rest {
-        let error = match contained(self.take_and_drive(id)).await {
+    pub(super) async fn attend(&self, id: &RunId, ends_when_idle: bool) -> Rest {
+        let error = match contained(self.take_and_drive(id, ends_when_idle)).await {
             Ok(rest) => return rest,
             Err(error) => error,
         };
@@ -53,7 +54,7 @@ impl Crew {
     }
 
     /// An error means that the run was not taken.
-    async fn take_and_drive(&self, id: &RunId) -> Result<Rest, Error> {
+    async fn take_and_drive(&self, id: &RunId, ends_when_idle: bool) -> Result<Rest, Error> {
         let mut head = self.ledger.head(id).await?;
         // A run that kills its process takes its neighbours with it. Trying those that died twice one
         // by one keeps the next death from counting against all of them.
@@ -82,7 +83,7 @@ impl Crew {
             run: &synopsis(&head).summary,
         });
         let interrupt = session.interrupt();
-        let driving = contained(self.drive(driver, session, trial));
+        let driving = contained(self.drive(driver, session, trial, ends_when_idle));
         Ok(match self.signal.passing_on(interrupt, driving).await {
             Ok(run) => {
                 self.tell(WorkerNews::Left { run: &run, since });
@@ -107,6 +108,7 @@ impl Crew {
         driver: &Driver,
         mut session: Session,
         mut trial: Option<SemaphorePermit<'_>>,
+        ends_when_idle: bool,
     ) -> Result<Run, Error> {
         let mut failing_since: Option<Instant> = None;
         loop {
@@ -120,7 +122,8 @@ impl Crew {
                 }
                 Err(error) if is_passing(&error) => {
                     self.note_contact(Way::Working, Some(&error));
-                    if failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                    let waited = failing_since.get_or_insert_with(Instant::now).elapsed();
+                    if waited > PATIENCE && (ends_when_idle || self.signal.is_closing()) {
                         return Err(error);
                     }
                     tokio::select! {

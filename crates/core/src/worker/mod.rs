@@ -146,7 +146,7 @@ impl Worker {
         loop {
             hand.tidy();
             let looked = async {
-                self.claim(hand).await?;
+                self.claim(hand, until_idle.is_some()).await?;
                 match &mut until_idle {
                     Some(leases) if hand.jobs.is_empty() => crew.is_idle(hand, leases).await,
                     _ => Ok(false),
@@ -171,7 +171,7 @@ impl Worker {
     }
 
     /// Starts as many jobs as there are runs and room for.
-    async fn claim(&self, hand: &mut Hand) -> Result<(), Error> {
+    async fn claim(&self, hand: &mut Hand, ends_when_idle: bool) -> Result<(), Error> {
         let crew = &self.0;
         let room = crew.settings.concurrency - hand.jobs.len();
         if room == 0 {
@@ -186,7 +186,7 @@ impl Worker {
             let crew = crew.clone();
             hand.runs.insert(run.clone(), None);
             hand.jobs.spawn(async move {
-                let rest = crew.attend(&run).await;
+                let rest = crew.attend(&run, ends_when_idle).await;
                 (run, rest)
             });
         }
