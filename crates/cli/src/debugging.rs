@@ -1,7 +1,7 @@
 //! The prompt at a breakpoint.
 
 use stepgate_core::{Json, Reader};
-use stepgate_debug::{Action, Breakpoint, Debugger, Pause, ReleasedBy};
+use stepgate_debug::{Action, Breakpoint, Debugger, Pause};
 use stepgate_testkit::Trace;
 
 use crate::display;
@@ -79,7 +79,8 @@ impl DebugPrompt<'_> {
                     None
                 }
                 () = self.debugger.released(self.pause.id) => {
-                    self.explain_release();
+                    let why = Line::new(Tone::Attention, "The run was stopped elsewhere.");
+                    terminal::tell([Line::default(), why]);
                     break;
                 }
             };
@@ -157,14 +158,6 @@ impl DebugPrompt<'_> {
         }
         terminal::tell(display::pause::breakpoints(&self.debugger.breakpoints()));
         Ok(())
-    }
-
-    fn explain_release(&self) {
-        let why = match self.debugger.history().last().map(|released| released.by) {
-            Some(ReleasedBy::Timeout) => "Nothing was done for five minutes, so the run goes on.",
-            _ => "The run was stopped elsewhere.",
-        };
-        terminal::tell([Line::default(), Line::new(Tone::Attention, why)]);
     }
 }
 

@@ -1,5 +1,7 @@
 //! `--break` and `--step`: driving a run under a debugger.
 
+use std::time::Duration;
+
 use clap::Args;
 use stepgate_core::{Gate, GateBuilder, RunId};
 use stepgate_debug::{Breakpoint, Debugger};
@@ -44,7 +46,7 @@ impl Breaks {
         if !manner.may_ask() {
             return Ok((gate.build()?, None));
         }
-        let debugger = Debugger::new().with_name(manner.actor.name());
+        let debugger = debugger_for(manner.actor.name());
         let gate = gate.interceptor(debugger.interceptor()).build()?;
         debugger.attach(&gate, run).await?;
         debugger
@@ -54,5 +56,35 @@ impl Breaks {
             debugger.step();
         }
         Ok((gate, Some(debugger)))
+    }
+}
+
+/// Its pauses have no time limit. Somebody who stops before a payment and walks away has not agreed to it.
+fn debugger_for(person: impl Into<String>) -> Debugger {
+    Debugger::new()
+        .with_name(person)
+        .with_timeout(Duration::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use stepgate_agent::{ModelAgent, ScriptedModel};
+    use stepgate_core::{Driver, SqliteStore};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_run_stays_at_a_persons_breakpoint_however_long_they_are_away() {
+        let debugger = debugger_for("operator");
+        let gate = Gate::builder(SqliteStore::in_memory().await.unwrap());
+        let gate = gate.interceptor(debugger.interceptor()).build().unwrap();
+        debugger.step();
+        let driver = Driver::new(gate, ModelAgent::new(ScriptedModel::new([])));
+        let _run = driver.spawn("goal").await.unwrap();
+        let pause = debugger.paused().await;
+
+        tokio::time::pause();
+        tokio::time::sleep(Duration::from_secs(3600)).await;
+        assert_eq!(debugger.pause().map(|now| now.id), Some(pause.id));
     }
 }

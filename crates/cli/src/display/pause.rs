@@ -25,10 +25,7 @@ pub(crate) fn brief(pause: &Pause) -> Vec<Line> {
     );
     let heading =
         Line::new(Tone::Attention, format!("Stopped {side} ")).with(Tone::Strong, subject);
-    let mut lines = vec![heading.faint(format!(
-        " (step {}{causes}), for up to five minutes",
-        pause.step
-    ))];
+    let mut lines = vec![heading.faint(format!(" (step {}{causes})", pause.step))];
     let mut add = |line: Line| lines.push(line.indented(2).clipped(columns));
     if let Some(why) = &pause.condition_error {
         add(Line::new(Tone::Bad, format!("Its condition failed: {why}")));
