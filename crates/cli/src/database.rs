@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stepgate_core::SqliteStore;
-use stepgate_core::store::{Store, StoreError};
+use stepgate_core::store::{SqliteBuilder, Store, StoreError};
 use stepgate_postgres::{PostgresBuilder, PostgresStore};
 
 use crate::terminal;
@@ -31,7 +31,7 @@ impl Database {
         if !text.contains("://") {
             return Ok(Self::File(folder.join(name)));
         }
-        let server = PostgresStore::builder(text.trim());
+        let server = PostgresStore::builder(text.trim()).on_wait(tell_of_wait);
         server
             .url_without_password()
             .map(|shown| Self::Server(server, shown))
@@ -46,15 +46,23 @@ impl Database {
 
     /// Creates it if there is none.
     pub(crate) async fn open(self) -> Result<AnyStore, StoreError> {
+        self.open_telling(tell_of_wait).await
+    }
+
+    /// As [`open`](Self::open), for a command that has its own way of saying what it waits for.
+    pub(crate) async fn open_telling(
+        self,
+        on_wait: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<AnyStore, StoreError> {
         Ok(match self {
-            Self::File(path) => Arc::new(SqliteStore::open(path).await?),
-            Self::Server(server, _) => Arc::new(server.open().await?),
+            Self::File(path) => Arc::new(sqlite(&path).on_wait(on_wait).open().await?),
+            Self::Server(server, _) => Arc::new(server.on_wait(on_wait).open().await?),
         })
     }
 
     pub(crate) async fn open_existing(self) -> Result<AnyStore, StoreError> {
         Ok(match self {
-            Self::File(path) => Arc::new(SqliteStore::open_existing(path).await?),
+            Self::File(path) => Arc::new(sqlite(&path).open_existing().await?),
             Self::Server(server, _) => Arc::new(server.open_existing().await?),
         })
     }
@@ -62,7 +70,7 @@ impl Database {
     pub(crate) async fn open_read_only(self) -> Result<AnyStore, StoreError> {
         Ok(match self {
             Self::File(path) => {
-                let store = SqliteStore::open_read_only(path).await?;
+                let store = sqlite(&path).open_read_only().await?;
                 if let Some(successor) = store.successor().await? {
                     terminal::warn(format!(
                         "this is how things stood when the runs moved to {}",
@@ -74,6 +82,15 @@ impl Database {
             Self::Server(server, _) => Arc::new(server.open_read_only().await?),
         })
     }
+}
+
+/// A SQLite file, whose long waits are told on stderr.
+pub(crate) fn sqlite(path: &Path) -> SqliteBuilder {
+    SqliteStore::builder(path).on_wait(tell_of_wait)
+}
+
+fn tell_of_wait(awaited: &str) {
+    terminal::remark(format!("Waiting for {awaited}."));
 }
 
 /// Whether `text` looks like some way of naming a server.

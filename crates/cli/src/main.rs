@@ -1,6 +1,6 @@
 //! The `stepgate` command: wiring and display. Every rule lives in the libraries.
 //!
-//! - `commands` parses the command line, and has a module for each command.
+//! - `usage` reads the command line, and `commands` has a module for each command.
 //! - `config` turns `stepgate.toml` into tools, a policy, limits and an agent.
 //! - `context` finds the config and the database that a command is about, and `database` opens that.
 //! - `dialogue` and `progress` are the two live parts: asking a person, and showing a run at work.
@@ -21,11 +21,10 @@ mod progress;
 mod replace;
 mod servers;
 mod terminal;
+mod usage;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use clap::error::{ContextKind, ContextValue};
 use tokio::runtime::Builder;
 
 /// Most of a command's processor time goes to small values, of JSON above all.
@@ -33,7 +32,7 @@ use tokio::runtime::Builder;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::try_parse().unwrap_or_else(|error| without_passwords(error).exit());
+    let cli = usage::parse();
     // Waking another thread costs more than most of the tasks that it would be woken for.
     let mut runtime = match cli.needs_one_thread() {
         true => Builder::new_current_thread(),
@@ -44,22 +43,4 @@ fn main() -> ExitCode {
         Err(error) => Err(error.into()),
     };
     outcome.unwrap_or_else(exit::Failure::report).into()
-}
-
-/// clap quotes an argument that it did not expect, and repeats it in its tips.
-fn without_passwords(mut error: clap::Error) -> clap::Error {
-    for kind in [
-        ContextKind::InvalidArg,
-        ContextKind::InvalidValue,
-        ContextKind::InvalidSubcommand,
-    ] {
-        if error
-            .get(kind)
-            .is_some_and(|quoted| database::may_hold_a_password(&quoted.to_string()))
-        {
-            error.insert(kind, ContextValue::String("postgres://…".to_owned()));
-            error.remove(ContextKind::Suggested);
-        }
-    }
-    error
 }

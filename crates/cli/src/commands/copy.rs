@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use serde::Serialize;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{Error, Reader, SqliteStore};
+use stepgate_core::{Error, Reader};
 use stepgate_postgres::Copied;
 
 use super::flags::Paging;
@@ -52,7 +52,7 @@ impl Move {
         else {
             return Err(Failure::usage("--to takes a postgres:// URL"));
         };
-        let source = SqliteStore::open_existing(file).await?;
+        let source = crate::database::sqlite(file).open_existing().await?;
         let with_key = |reader| key.iter().cloned().fold(reader, Reader::with_audit_key);
         check_key(&with_key(Reader::new(source.clone()))).await?;
         let target = server.open().await?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
-use stepgate_core::store::{RunQuery, Stray};
+use stepgate_core::store::RunQuery;
 use stepgate_core::{Audit, Damage, Error, Mark, RunId};
 
 use super::checkpoint;
@@ -63,17 +63,19 @@ impl Verify {
         let mut runs = self.earlier_marks()?;
         let reader = context.reader().await?;
         let audit = reader.audit();
-        let strays = audit.strays().await?;
-        match &self.run {
-            Some(name) => {
-                let id = if runs.contains_key(name) {
-                    name.clone()
-                } else {
-                    find_run(&reader, name).await?
-                };
-                runs = [(id.clone(), runs.remove(&id).unwrap_or_default())].into();
-            }
-            None => match Paging::default().runs(&reader, RunQuery::default()).await {
+        let strays = if let Some(name) = &self.run {
+            // A run that was removed, or whose index row cannot be read, cannot be looked up.
+            let id = if runs.contains_key(name) || !audit.strays_of(name).await?.is_empty() {
+                name.clone()
+            } else {
+                find_run(&reader, name).await?
+            };
+            runs.retain(|run, _| *run == id);
+            runs.entry(id.clone()).or_default();
+            audit.strays_of(&id).await?
+        } else {
+            let strays = audit.strays().await?;
+            match Paging::default().runs(&reader, RunQuery::default()).await {
                 Ok(listed) => {
                     for run in listed {
                         runs.entry(run.id).or_default();
@@ -83,14 +85,11 @@ impl Verify {
                     terminal::warn(format!("the runs cannot be listed: {error}"))
                 }
                 Err(error) => return Err(error.into()),
-            },
-        }
+            }
+            strays
+        };
 
         let (mut findings, mut marks) = (Findings::default(), Vec::new());
-        let is_asked_about = |stray: &Stray| {
-            self.run.is_none() || stray.run.as_ref().is_some_and(|run| runs.contains_key(run))
-        };
-        let strays: Vec<_> = strays.into_iter().filter(is_asked_about).collect();
         for (run, earlier) in runs {
             match verify(&audit, &run, &earlier).await {
                 Ok(_) | Err(Error::Store(_))

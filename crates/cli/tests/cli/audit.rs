@@ -151,6 +151,9 @@ fn rows_that_hide_a_run_or_stand_beside_it_are_found() {
         project.database().execute_batch(sql).unwrap();
         project.run("verify --checkpoint").exits(1).prints(expected);
         assert!(!project.path("stepgate.checkpoint").exists());
+        if expected.starts_with("run done-1") {
+            project.run("verify done-1").exits(1).prints(expected);
+        }
     }
 }
 

@@ -30,7 +30,7 @@ impl Served {
         }
     }
 
-    fn call(&self, method: &str, route: &str, body: &str) -> (u16, Value) {
+    pub(crate) fn call(&self, method: &str, route: &str, body: &str) -> (u16, Value) {
         let Self { address, token, .. } = self;
         let mut stream = TcpStream::connect(address).unwrap();
         let head = format!(

@@ -63,7 +63,11 @@ impl Work {
             .get();
         let metrics = Arc::new(Metrics::new(concurrency, self.until_idle));
         let started = json!({"agent": name, "db": database.to_string(), "concurrency": concurrency, "listen": listen});
-        let store = database.open().await?;
+        let store = database
+            .open_telling(move |awaited| {
+                log.write(Level::Warn, "store_slow", json!({"waiting_for": awaited}))
+            })
+            .await?;
 
         servers::connected(plan.bridges.clone(), async {
             let mut signals = Signals::catch()?;
@@ -92,7 +96,7 @@ impl Work {
             log.write(Level::Info, "started", started);
             tokio::select! {
                 (worked, ()) = async { tokio::join!(working, send_notices(&notifier, waits)) } => worked?,
-                error = endpoints::serve(listener, &metrics, &store, &name) => return Err(error.into()),
+                never = endpoints::serve(listener, &metrics, &store, &name) => match never {},
                 () = stop_on_request(&interrupt, &mut signals, config.worker().grace(), log, &metrics) => {
                     return Err(Failure::error("stopped with runs still held"));
                 }

@@ -74,6 +74,26 @@ impl Sample {
     }
 }
 
+/// `project` has a database of the first format, and `format` says which it has now.
+fn read_and_then_write(project: &Project, format: impl Fn() -> u32) {
+    let run = project.run("runs --status waiting --json").json()[0]["id"].take();
+    for command in [
+        "approvals",
+        "verify",
+        "export jsonl",
+        "recheck",
+        "check --against-open",
+    ] {
+        project.run(command).exits(0);
+    }
+    for command in ["show", "events", "verify"] {
+        project.run(&format!("{command} {run}")).exits(0);
+    }
+    assert_eq!(format(), 1);
+    project.run(&format!("cancel {run}")).exits(0);
+    assert_eq!(format(), 2);
+}
+
 /// Approves the first request that `run` or a child of it waits on.
 #[track_caller]
 fn approve(project: &Project, run: &str, flags: &str) {

@@ -34,7 +34,7 @@ fn keyed(sample: &Sample, format: u32) -> (Project, String) {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn released(sample: &Sample, format: u32) -> Project {
+async fn released(sample: &Sample, format: u32) -> (Project, String) {
     let (project, schema) = keyed(sample, format);
     let sql = sample.take(&project, format, "postgres");
     let mut server = PgConnection::connect(&server()).await.unwrap();
@@ -42,7 +42,7 @@ async fn released(sample: &Sample, format: u32) -> Project {
         .execute(&mut server)
         .await
         .unwrap();
-    project
+    (project, schema)
 }
 
 fn written_today(sample: &Sample) -> Project {
@@ -54,7 +54,7 @@ fn written_today(sample: &Sample) -> Project {
 
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
-    let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format)));
+    let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format).0));
     assert_eq!(BTreeSet::from_iter(kinds).len(), Event::KINDS.len());
 }
 
@@ -66,13 +66,26 @@ fn so_does_what_is_written_today() {
 #[test]
 fn a_released_proxys_calls_pins_notices_cursor_and_recording_go_on() {
     for format in 1..=NEWEST {
-        (proxied::SAMPLE.go_on)(&released(&proxied::SAMPLE, format));
+        (proxied::SAMPLE.go_on)(&released(&proxied::SAMPLE, format).0);
     }
 }
 
 #[test]
 fn so_do_those_of_todays_proxy() {
     (proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE));
+}
+
+#[test]
+fn only_a_command_that_writes_raises_the_format() {
+    #[tokio::main(flavor = "current_thread")]
+    async fn format_of(schema: &str) -> u32 {
+        let mut server = PgConnection::connect(&server()).await.unwrap();
+        let sql = AssertSqlSafe(format!("SELECT version FROM {schema}.stepgate_format"));
+        let found = sqlx::query_scalar::<_, i64>(sql).fetch_one(&mut server);
+        found.await.unwrap().try_into().unwrap()
+    }
+    let (project, schema) = released(&proxied::SAMPLE, 1);
+    super::read_and_then_write(&project, || format_of(&schema));
 }
 
 /// As SQL in which the payloads can be read, without what is meant for `psql` alone.

@@ -53,6 +53,18 @@ fn so_do_those_of_todays_proxy() {
     (proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE));
 }
 
+#[test]
+fn only_a_command_that_writes_raises_the_format() {
+    let project = released(&proxied::SAMPLE, 1);
+    let format = || {
+        let read = |row: &rusqlite::Row<'_>| row.get::<_, u32>(0);
+        project
+            .database()
+            .pragma_query_value(None, "user_version", read)
+    };
+    super::read_and_then_write(&project, || format().unwrap());
+}
+
 /// As SQL in which the payloads can be read.
 fn dump(database: &Connection) -> Result<String, Box<dyn std::error::Error>> {
     let mut sql = "PRAGMA journal_mode = wal;\nBEGIN;\n".to_owned();
