@@ -4,7 +4,7 @@ use serde::Serialize;
 use stepgate_core::store::RunQuery;
 use stepgate_core::{
     CallId, Difference, Error, Outcome, Reader, Recheck, Ruling, RunId, RunStatus, RunSummary,
-    SqliteStore, ToolSet, ToolSpec,
+    ToolSet, ToolSpec,
 };
 
 use super::flags::Paging;
@@ -38,7 +38,8 @@ impl OpenRuns {
     ) -> Result<Self> {
         let reader = context.reader_under(Some(config)).await?;
         if let Some(file) = context.database(Some(config))?.file()
-            && SqliteStore::open_read_only(file)
+            && crate::database::sqlite(file)
+                .open_read_only()
                 .await?
                 .successor()
                 .await?
