@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use stepgate_core::store::{
-    Append, Commit, LeaseChange, LeaseCondition, RowChange, RowCondition, StoreError,
+    Append, Commit, LeaseChange, LeaseCondition, RowChange, RowCondition, RowWrite, StoreError,
 };
 use stepgate_core::{RunStatus, Timestamp};
 use tokio::runtime::Handle;
@@ -29,6 +29,8 @@ struct Step<'a> {
     fence: i64,
     ttl: i64,
     absent: Option<&'a str>,
+    /// A further row that must have this version. All steps of a batch name the same one, if any.
+    guard: Option<(&'a str, u64)>,
 }
 
 impl<'a> Step<'a> {
@@ -39,11 +41,15 @@ impl<'a> Step<'a> {
         let LeaseChange::Set { holder, fence, ttl } = &append.lease else {
             return None;
         };
-        let absent = match &commit.rows[..] {
-            [] => None,
-            [row] if row.require == RowCondition::Version(0) && row.change == RowChange::Keep => {
-                Some(&*row.key)
-            }
+        let condition = |row: &'a RowWrite| match (row.require, &row.change) {
+            (RowCondition::Version(version), RowChange::Keep) => Some((&*row.key, version)),
+            _ => None,
+        };
+        let conditions: Vec<_> = commit.rows.iter().map(condition).collect::<Option<_>>()?;
+        let (guard, absent) = match conditions[..] {
+            [] => (None, None),
+            [(absent, 0)] => (None, Some(absent)),
+            [guard, (absent, 0)] => (Some(guard), Some(absent)),
             _ => return None,
         };
         let bytes: usize = append
@@ -62,6 +68,7 @@ impl<'a> Step<'a> {
             fence: int(*fence),
             ttl: micros(*ttl),
             absent,
+            guard,
         })
     }
 }
@@ -148,11 +155,18 @@ fn next_batch(pool: &Pool, queue: &Mutex<Queue>) -> Option<Vec<Waiting>> {
         && let Some(next) = queue.waiting.pop_front()
     {
         let is_rival = |other: &Waiting| other.commit.appends[0].run == next.commit.appends[0].run;
+        let has_other_guard = |other: &Waiting| {
+            let guards = guard_of(other).zip(guard_of(&next));
+            guards.is_some_and(|(theirs, own)| theirs != own)
+        };
         if next.since.elapsed() > pool.settings.timeout {
             let _ = next
                 .reply
                 .send(Err(pool.settings.silence(pool.settings.timeout)));
-        } else if batch.iter().any(is_rival) {
+        } else if batch
+            .iter()
+            .any(|other| is_rival(other) || has_other_guard(other))
+        {
             let _ = next.reply.send(Ok(false));
         } else {
             batch.push(next);
@@ -162,13 +176,20 @@ fn next_batch(pool: &Pool, queue: &Mutex<Queue>) -> Option<Vec<Waiting>> {
     Some(batch).filter(|batch| !batch.is_empty())
 }
 
+fn guard_of(waiting: &Waiting) -> Option<(&str, u64)> {
+    Step::of(&waiting.commit)?.guard
+}
+
 fn statement(batch: &[Waiting]) -> Statement {
     let steps: Vec<_> = batch
         .iter()
         .filter_map(|waiting| Step::of(&waiting.commit))
         .collect();
     let appends = || steps.iter().map(|step| step.append);
-    let sql = "SELECT advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
+    let sql = "SELECT CASE WHEN $18::text IS NULL OR row_stands($18, $19)
+               THEN advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+               ELSE '{}' END";
+    let guard = steps.iter().find_map(|step| step.guard);
     let statement = Statement::new(sql)
         .with(batch.iter().filter_map(|waiting| waiting.given_time).max())
         .with_each(appends().map(|append| append.run.as_str()))
@@ -181,4 +202,6 @@ fn statement(batch: &[Waiting]) -> Statement {
         .with_each(steps.iter().map(|step| step.absent))
         .with_each(appends().map(|append| &append.index.body[..]));
     with_records(statement, appends().map(|append| &append.records[..]))
+        .with(guard.map(|(key, _)| key))
+        .with(guard.map(|(_, version)| int(version)))
 }

@@ -126,3 +126,25 @@ async fn a_run_that_is_locked_holds_up_no_other_and_its_step_follows_in_order() 
     seen.sort_by_key(|record| record.starts_with('b'));
     assert_eq!(seen, ["a:1", "a:2", "b:1", "b:2", "b:3", "b:4"]);
 }
+
+#[tokio::test]
+async fn commits_that_only_name_a_row_do_not_take_turns_at_it_and_fail_once_it_has_changed() {
+    let schema = Schema::new();
+    let store = schema.open().await;
+    let guarded = |name, revision| {
+        let mut commit = unless_there_is("turn", step(name, revision));
+        let guard = RowWrite::new("list", RowCondition::Version(0), RowChange::Keep);
+        commit.rows.insert(0, guard);
+        store.commit(commit)
+    };
+    let mut other = schema.run("BEGIN; SELECT row_stands('list', 0)").await;
+    for revision in 0..2 {
+        assert_eq!(guarded("a", revision).await, Ok(Ok(())));
+    }
+    execute(&mut other, "COMMIT").await;
+
+    let change = RowWrite::new("list", RowCondition::Any, RowChange::Put(Vec::new()));
+    let changed = store.commit(Commit::new(Vec::new(), vec![change])).await;
+    assert_eq!(changed, Ok(Ok(())));
+    assert_eq!(guarded("a", 2).await, Ok(Err(Conflict::Row("list".into()))));
+}
