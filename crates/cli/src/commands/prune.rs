@@ -21,6 +21,10 @@ pub(super) struct Prune {
     /// List the runs that would be removed, and remove none
     #[arg(long)]
     dry_run: bool,
+    /// Then write a SQLite file anew, which shrinks it and leaves no trace of the runs in unused
+    /// space. Other writers wait meanwhile
+    #[arg(long, conflicts_with = "dry_run")]
+    vacuum: bool,
     #[command(flatten)]
     actor: Actor,
     #[command(flatten)]
@@ -79,8 +83,15 @@ impl Prune {
                 Err(error) => return Err(error.into()),
             }
         }
-        if let Some(operator) = operator.filter(|_| self.run.is_none()) {
-            done.kept = operator.erase_leftovers().await?;
+        if let Some(operator) = operator {
+            if self.run.is_none() {
+                done.kept = operator.erase_leftovers().await?;
+            }
+            let store = context.database(config.as_ref())?.open_existing().await?;
+            stepgate_server::webhook::forget_pruned(&store).await?;
+            if self.vacuum {
+                store.erase_deleted().await?;
+            }
         }
         match context.json {
             true => terminal::print_json(&done)?,

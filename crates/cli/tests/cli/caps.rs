@@ -123,9 +123,12 @@ fn pruning_leaves_in_the_file_only_what_a_rule_reads() {
         rule("refund", &format!("sum({paid}) > 0"))
     ));
     project.run("run --id r1 Go").exits(0);
+    let owed = r#"'webhook/gone/due/1/n', 1, 0, '{"run": "r1", "body": "Dear Kim"}'"#;
+    let insert = format!("INSERT INTO keyed_rows VALUES ({owed})");
+    project.database().execute_batch(&insert).unwrap();
 
     project
-        .run("prune r1")
+        .run("prune r1 --vacuum")
         .exits(0)
         .prints("kept args.amount of pruned calls of refund");
     let files = ["stepgate.db", "stepgate.db-wal"].map(|file| std::fs::read(project.path(file)));

@@ -6,6 +6,7 @@ mod endpoint;
 mod inbound;
 mod notice;
 mod outbox;
+mod pruned;
 mod secret;
 
 pub use endpoint::Endpoint;
@@ -13,6 +14,7 @@ pub(crate) use inbound::{AtSigner, Message, Stamp, receive};
 pub(crate) use notice::Notice;
 pub use notice::Topic;
 pub(crate) use outbox::Outbox;
+pub use pruned::forget_pruned;
 pub use secret::{BadSignature, Secret};
 
 use stepgate_core::Timestamp;
