@@ -10,6 +10,25 @@ use crate::Finished;
 /// A shorter value is too likely to stand in a text by chance.
 const MIN_BYTES: usize = 8;
 
+/// Whether the name of a variable, a header or a flag says that it holds a secret, as `STRIPE_KEY`,
+/// `Authorization` and `--api-token` do.
+pub fn is_secret_name(name: &str) -> bool {
+    const ENDINGS: [&str; 9] = [
+        "auth",
+        "authorization",
+        "cookie",
+        "credentials",
+        "key",
+        "passphrase",
+        "password",
+        "secret",
+        "token",
+    ];
+    let name = name.to_ascii_lowercase();
+    let last_word = name.rsplit(['_', '-']).next().unwrap_or_default();
+    ENDINGS.iter().any(|ending| name.ends_with(ending)) || matches!(last_word, "pass" | "pat")
+}
+
 /// The values of a [`Program`](crate::Program)'s variables that may be credentials: those of 8 bytes or
 /// more that are not absolute paths. Errors name files under a path, and are no use without it.
 #[derive(Clone, Default)]

@@ -38,6 +38,6 @@ mod tool;
 pub use bounds::{Bounds, Cutoff};
 pub use capture::{Excerpt, Finished};
 pub use child::Child;
-pub use credentials::Credentials;
+pub use credentials::{Credentials, is_secret_name};
 pub use program::Program;
 pub use tool::CommandTool;

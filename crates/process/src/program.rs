@@ -8,7 +8,10 @@ use std::{env, fmt, io};
 
 use tokio::process::Command;
 
-use crate::{Child, Credentials};
+use serde_json::json;
+use stepgate_core::{Digest, Json};
+
+use crate::{Child, Credentials, is_secret_name};
 
 const ALWAYS_INHERITED: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
 
@@ -90,6 +93,27 @@ impl Program {
             .filter_map(env::var_os)
             .chain(self.env.values().cloned());
         Credentials::among(values.filter_map(|value| value.into_string().ok()))
+    }
+
+    /// A hash of its command line and variables, for [`ToolSpec::run_by`](stepgate_core::ToolSpec::run_by).
+    ///
+    /// Rotating a secret leaves it as it is. So it has only the name of a variable that is inherited, or
+    /// that is [named as a secret](is_secret_name). Its folder is left out too, since the workers that
+    /// share an approval may each have another.
+    pub fn identity(&self) -> Digest {
+        let text = |text: &OsString| text.to_string_lossy().into_owned();
+        let own = self
+            .inherited
+            .iter()
+            .filter(|name| !ALWAYS_INHERITED.iter().any(|it| it == name));
+        let mut variables = BTreeMap::from_iter(own.map(|name| (text(name), None)));
+        for (name, value) in &self.env {
+            let name = text(name);
+            let value = (!is_secret_name(&name)).then(|| text(value));
+            variables.insert(name, value);
+        }
+        let args = Vec::from_iter(self.args.iter().map(text));
+        Json::from(json!([self.path.to_string_lossy(), args, variables])).digest()
     }
 
     /// Starts the program. After an error, nothing has run.

@@ -39,7 +39,7 @@ impl CommandTool {
     /// Offers `program` as the tool that `spec` describes.
     pub fn new(spec: ToolSpec, program: Program) -> Self {
         Self {
-            spec,
+            spec: spec.run_by(program.identity()),
             program,
             failure_codes: Vec::new(),
         }

@@ -106,6 +106,12 @@ impl ToolTable {
             }
             spec = spec.with_recovery(Recovery::Idempotent(window.get_ref().0));
         }
+        if let Some(command) = &self.command {
+            let program = command
+                .get_ref()
+                .to_program(Path::new(""), &self.env, &self.inherit_env);
+            spec = spec.run_by(program.identity());
+        }
         if self.terminal {
             spec = spec.terminal();
         }
