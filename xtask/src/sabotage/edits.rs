@@ -34,8 +34,8 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 1,
         what: "Arguments skip their schema.",
         file: "tool/schema.rs",
-        sound: "if self.validator.is_valid(args.value()) {",
-        broken: "if true {",
+        sound: "Ok(true) => return Ok(args),",
+        broken: "Ok(_) => return Ok(args),",
     },
     Edit {
         promise: 1,

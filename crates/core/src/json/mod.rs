@@ -3,10 +3,12 @@
 //! Reading and writing are done here and not by `serde_json`, which accepts repeated keys, rounds
 //! long integers, and changes its output with features that any crate in a build may turn on.
 
+mod error;
+mod node;
 mod parse;
-mod scan;
 mod write;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -16,17 +18,20 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::Digest;
-pub use parse::JsonError;
+pub use error::JsonError;
+pub(crate) use node::{Items, Members, Node};
 use parse::Source;
 
 /// A JSON value in canonical form: RFC 8785, except that 64-bit integers keep every digit.
 ///
-/// Two values are equal when their canonical texts are. Cloning is cheap.
+/// Two values are equal when their canonical texts are. A value that was read from text also remembers
+/// the [order of its keys](Self::as_written), which no hash covers. Cloning is cheap.
 ///
 /// ```
 /// # use stepgate_core::Json;
 /// let args = Json::parse(r#"{ "b": 10.0, "a": 9007199254740993 }"#)?;
 /// assert_eq!(args.as_str(), r#"{"a":9007199254740993,"b":10}"#);
+/// assert_eq!(args.as_written(), r#"{"b":10,"a":9007199254740993}"#);
 /// assert!(Json::parse(r#"{"a": 1, "a": 2}"#).is_err());
 /// # Ok::<(), stepgate_core::JsonError>(())
 /// ```
@@ -35,6 +40,8 @@ pub struct Json(Arc<Canonical>);
 
 struct Canonical {
     text: Box<str>,
+    /// The text with its keys in their first order, if that is another.
+    written: Option<Box<str>>,
     value: OnceLock<Value>,
     members: OnceLock<Option<Box<[Member]>>>,
 }
@@ -45,51 +52,59 @@ impl Json {
     /// The deepest nesting that any value may have, whatever limit is configured.
     pub const MAX_DEPTH: usize = 256;
 
-    /// Reads JSON text, refusing repeated keys, lone surrogates, integers past 64 bits and nesting
-    /// past [`MAX_DEPTH`](Self::MAX_DEPTH).
+    /// Reads JSON text, refusing repeated keys, lone surrogates, integers that would be rounded and
+    /// nesting past [`MAX_DEPTH`](Self::MAX_DEPTH).
     pub fn parse(text: &str) -> Result<Self, JsonError> {
         Self::parse_within(text, Self::MAX_DEPTH)
     }
 
-    fn of_canonical(text: impl Into<Box<str>>) -> Self {
+    fn new(canonical: impl Into<Box<str>>, written: Option<String>) -> Self {
         Self(Arc::new(Canonical {
-            text: text.into(),
+            text: canonical.into(),
+            written: written.map(Into::into),
             value: OnceLock::new(),
             members: OnceLock::new(),
         }))
     }
 
+    fn read(text: &str, max_depth: usize, source: Source) -> Result<Self, JsonError> {
+        let (canonical, written) = parse::parse(text, max_depth.min(Self::MAX_DEPTH), source)?;
+        Ok(Self::new(canonical, written))
+    }
+
     pub(crate) fn parse_within(text: &str, max_depth: usize) -> Result<Self, JsonError> {
-        let value = parse::parse(text, max_depth.min(Self::MAX_DEPTH), Source::Input)?;
-        Ok(Self::from(&value))
+        Self::read(text, max_depth, Source::Input)
     }
 
     /// Reads what a tool printed, if that loses nothing. A bare number must already be canonical,
     /// since `3.10` may well be a version.
     pub(crate) fn parse_result(text: &str, max_depth: usize) -> Option<Self> {
-        let value = parse::parse(text, max_depth, Source::Result).ok()?;
-        Some(Self::from(&value)).filter(|json| !value.is_number() || json.as_str() == text.trim())
+        let json = Self::read(text, max_depth, Source::Result).ok()?;
+        (json.node().number().is_none() || json.as_str() == text.trim()).then_some(json)
     }
 
     pub(crate) fn check_depth(&self, max_depth: usize) -> Result<(), JsonError> {
-        parse::parse(self.as_str(), max_depth, Source::Written).map(drop)
+        Self::read(self.as_str(), max_depth, Source::Written).map(drop)
     }
 
     /// The canonical form of anything serialisable.
     pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Self, JsonError> {
         let text = serde_json::to_string(value).map_err(JsonError::from_serde)?;
-        Self::parse_written(&text)
+        let (canonical, _) = parse::parse(&text, Self::MAX_DEPTH, Source::Written)?;
+        Ok(Self::new(canonical, None))
     }
 
     /// Reads text that a serialiser wrote, where a long integer is the spelling of a double.
-    fn parse_written(text: &str) -> Result<Self, JsonError> {
-        let value = parse::parse(text, Self::MAX_DEPTH, Source::Written)?;
-        Ok(Self::from(&value))
+    pub(crate) fn parse_written(text: &str) -> Result<Self, JsonError> {
+        Self::read(text, Self::MAX_DEPTH, Source::Written)
     }
 
-    /// Reads the value as a `T`.
+    /// Reads the value as a `T`, which meets the keys in the order that they were written in.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, JsonError> {
-        T::deserialize(self.value()).map_err(JsonError::from_serde)
+        // The text reader stops at 128 levels, and its errors name places in a text that nobody wrote.
+        serde_json::from_str(self.as_written())
+            .or_else(|_| T::deserialize(self.value()))
+            .map_err(JsonError::from_serde)
     }
 
     /// JSON's `null`.
@@ -107,24 +122,60 @@ impl Json {
         &self.0.text
     }
 
-    /// The canonical text, read back. `10.0` is therefore the integer `10`, in a live run and
-    /// after a restart alike.
-    pub fn value(&self) -> &Value {
-        self.0.value.get_or_init(|| {
-            // Canonical text always reads back; a property test holds the writer to that.
-            parse::parse(self.as_str(), Self::MAX_DEPTH, Source::Written).unwrap_or_default()
-        })
+    /// The canonical text, but with each object's keys in the order that they were written in. That
+    /// order can mean something, as in a sort or an index, so this is what a tool is sent.
+    pub fn as_written(&self) -> &str {
+        self.0.written.as_deref().unwrap_or(self.as_str())
     }
 
-    /// An object's members, in order. Where few of them are wanted, this costs much less than
+    /// The same value, with its keys in the order that `model` was written in. Other keys come last.
+    #[must_use]
+    pub fn ordered_like(&self, model: &Self) -> Self {
+        if self.0.written.is_none() && model.0.written.is_none() {
+            return self.clone();
+        }
+        let mut written = String::with_capacity(self.as_str().len());
+        write::ordered_like(&mut written, self.node(), Some(Node(model.as_written())));
+        Self::new(self.as_str(), Some(written))
+    }
+
+    pub(crate) fn node(&self) -> Node<'_> {
+        Node(self.as_str())
+    }
+
+    /// The canonical text, read back. `10.0` is therefore the integer `10`, in a live run and
+    /// after a restart alike. The tree can take a hundred times the memory of the text.
+    pub fn value(&self) -> &Value {
+        self.0.value.get_or_init(|| self.node().to_value())
+    }
+
+    /// An object's members, in canonical order. Where few of them are wanted, this costs much less than
     /// [`value`](Self::value), since none is read until it is asked for its own.
     pub fn members(&self) -> Option<&[(String, Self)]> {
-        let split = || {
-            let members = scan::members(self.as_str(), Self::MAX_DEPTH)?.into_iter();
-            let own = members.map(|(key, text)| (key.into_owned(), Self::of_canonical(text)));
-            Some(own.collect())
-        };
+        let own = |(key, value): (Cow<'_, str>, Node<'_>)| (key.into(), Self::new(value.0, None));
+        let split = || Some(self.node().members()?.map(own).collect());
         self.0.members.get_or_init(split).as_deref()
+    }
+
+    /// An object's members one by one, in the order that they were written in.
+    pub fn entries(&self) -> Option<impl Iterator<Item = (Cow<'_, str>, Self)>> {
+        let members = Node(self.as_written()).members()?;
+        Some(members.map(|(key, value)| (key, Self::of_part(value))))
+    }
+
+    /// An array's items one by one.
+    pub fn items(&self) -> Option<impl Iterator<Item = Self>> {
+        Some(Node(self.as_written()).items()?.map(Self::of_part))
+    }
+
+    fn of_part(part: Node<'_>) -> Self {
+        // What this module wrote always reads back; a property test holds it to that.
+        Self::parse_written(part.0).unwrap_or_default()
+    }
+
+    /// Its text, if it is a string.
+    pub fn to_text(&self) -> Option<Cow<'_, str>> {
+        self.node().string()
     }
 
     /// The SHA-256 of the canonical text.
@@ -138,7 +189,7 @@ impl From<&Value> for Json {
     fn from(value: &Value) -> Self {
         let text = write::canonical(value, Self::MAX_DEPTH)
             .unwrap_or_else(|| write::string(&value.to_string()));
-        Self::of_canonical(text)
+        Self::new(text, None)
     }
 }
 
@@ -162,9 +213,14 @@ impl PartialEq for Json {
 
 impl Eq for Json {}
 
+/// `{}` is the canonical text. `{:#}` is for people: indented, and in the order written.
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
+        if f.alternate() {
+            write::indented(f, Node(self.as_written()), 0)
+        } else {
+            f.write_str(self.as_str())
+        }
     }
 }
 
@@ -175,7 +231,7 @@ impl fmt::Debug for Json {
 }
 
 impl schemars::JsonSchema for Json {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
+    fn schema_name() -> Cow<'static, str> {
         "Json".into()
     }
 
@@ -187,19 +243,24 @@ impl schemars::JsonSchema for Json {
 /// Writes the canonical text unchanged. It needs a `serde_json` serialiser.
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue =
-            serde_json::from_str(self.as_str()).map_err(serde::ser::Error::custom)?;
-        raw.serialize(serializer)
+        serialize_text(self.as_str(), serializer)
     }
+}
+
+/// For a field whose order of keys is kept: `#[serde(serialize_with)]`.
+pub(crate) fn as_written<S: Serializer>(json: &Json, serializer: S) -> Result<S::Ok, S::Error> {
+    serialize_text(json.as_written(), serializer)
+}
+
+fn serialize_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    let raw: &RawValue = serde_json::from_str(text).map_err(serde::ser::Error::custom)?;
+    raw.serialize(serializer)
 }
 
 /// Needs a `serde_json` deserialiser, and so cannot stand inside an untagged or flattened type.
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
-        if scan::is_canonical(raw.get(), Self::MAX_DEPTH) {
-            return Ok(Self::of_canonical(raw));
-        }
         Self::parse_written(raw.get()).map_err(serde::de::Error::custom)
     }
 }

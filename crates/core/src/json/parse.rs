@@ -1,47 +1,23 @@
-//! A strict JSON reader: text that two readers could understand differently is refused.
+//! A strict JSON reader: text that two readers could understand differently is refused. It turns text
+//! into text and builds no tree, so its memory is a small multiple of its input.
 
-use serde_json::{Map, Number, Value};
+use std::cmp::Ordering;
+use std::ops::Range;
 
-use super::write::first_special;
+use super::{JsonError, Node};
+use super::write::{self, first_special};
 use crate::value::shorten;
-
-/// Why text or a value is not usable JSON.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}{}", offset.map(|at| format!(" (at byte {at})")).unwrap_or_default())]
-pub struct JsonError {
-    problem: String,
-    offset: Option<usize>,
-}
-
-impl JsonError {
-    /// What is wrong, without where.
-    pub fn problem(&self) -> &str {
-        &self.problem
-    }
-
-    /// The byte of the text at which it was found, if text was being read.
-    pub fn offset(&self) -> Option<usize> {
-        self.offset
-    }
-
-    pub(super) fn from_serde(error: serde_json::Error) -> Self {
-        Self {
-            problem: shorten(&error.to_string(), 400),
-            offset: None,
-        }
-    }
-}
 
 /// Where text comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Source {
-    /// From outside. An integer past 64 bits is refused, since rounding would change what was
-    /// asked for, and so is a reserved key.
+    /// From outside. An integer past 64 bits is refused unless it is the canonical spelling of a
+    /// double, since rounding would change what was asked for. So is a reserved key.
     Input,
     /// From a tool. As input, and a number with more digits than a double keeps is refused too, so
     /// that the text is kept in its place.
     Result,
-    /// From a serialiser. Canonical text spells the double `1e20` with twenty zeros.
+    /// From a serialiser, where any long integer stands for a double.
     Written,
 }
 
@@ -49,19 +25,33 @@ pub(super) enum Source {
 /// decode something other than what was judged.
 const RESERVED_KEY: &str = "$serde_json::private::";
 
-pub(super) fn parse(text: &str, max_depth: usize, source: Source) -> Result<Value, JsonError> {
-    let mut reader = Reader {
-        text,
-        at: 0,
-        max_depth,
-        source,
+/// The canonical form of `text` and, if its keys are in another order, the same in that order.
+pub(super) fn parse(
+    text: &str,
+    max_depth: usize,
+    source: Source,
+) -> Result<(String, Option<String>), JsonError> {
+    let read = |sorts| {
+        let mut reader = Reader {
+            text,
+            at: 0,
+            max_depth,
+            source,
+            sorts,
+            has_moved_keys: false,
+            out: String::with_capacity(text.len()),
+            members: Vec::new(),
+        };
+        reader.value(0)?;
+        reader.skip_space();
+        match reader.peek() {
+            None => Ok((reader.out, reader.has_moved_keys)),
+            Some(_) => Err(reader.fault("text follows the value")),
+        }
     };
-    let value = reader.value(0)?;
-    reader.skip_space();
-    match reader.peek() {
-        None => Ok(value),
-        Some(_) => Err(reader.fault("text follows the value")),
-    }
+    let (canonical, has_moved_keys) = read(true)?;
+    let written = has_moved_keys.then(|| read(false)).transpose()?;
+    Ok((canonical, written.map(|(written, _)| written)))
 }
 
 struct Reader<'a> {
@@ -69,10 +59,24 @@ struct Reader<'a> {
     at: usize,
     max_depth: usize,
     source: Source,
+    sorts: bool,
+    has_moved_keys: bool,
+    out: String,
+    /// The members of the objects that are open.
+    members: Vec<Member>,
+}
+
+struct Member {
+    /// Where its key is in the output, with the quotes.
+    key: Range<usize>,
+    /// Where its value ends there.
+    end: usize,
+    /// Where its key ends in the input.
+    read_at: usize,
 }
 
 impl Reader<'_> {
-    fn value(&mut self, depth: usize) -> Result<Value, JsonError> {
+    fn value(&mut self, depth: usize) -> Result<(), JsonError> {
         self.skip_space();
         match self.peek() {
             Some(b'{' | b'[') if depth >= self.max_depth => Err(self.fault(&format!(
@@ -81,71 +85,105 @@ impl Reader<'_> {
             ))),
             Some(b'{') => self.object(depth + 1),
             Some(b'[') => self.array(depth + 1),
-            Some(b'"') => self.string().map(Value::String),
-            Some(b'-' | b'0'..=b'9') => self.number().map(Value::Number),
-            _ if self.eat("true") => Ok(Value::Bool(true)),
-            _ if self.eat("false") => Ok(Value::Bool(false)),
-            _ if self.eat("null") => Ok(Value::Null),
+            Some(b'"') => self.string(),
+            Some(b'-' | b'0'..=b'9') => self.number(),
+            _ if self.copy("true") || self.copy("false") || self.copy("null") => Ok(()),
             _ => Err(self.expected("a value")),
         }
     }
 
-    fn object(&mut self, depth: usize) -> Result<Value, JsonError> {
-        self.at += 1;
-        let mut members = Map::new();
-        while self.has_item("}", members.is_empty())? {
+    fn object(&mut self, depth: usize) -> Result<(), JsonError> {
+        self.copy("{");
+        let first = self.members.len();
+        while self.has_item("}", self.members.len() == first)? {
             self.skip_space();
-            let key = self.string()?;
-            if self.source != Source::Written && key.starts_with(RESERVED_KEY) {
-                return Err(self.fault(&format!("the key {:?} is reserved", shorten(&key, 80))));
-            }
-            if members.contains_key(&key) {
-                return Err(self.fault(&format!("the key {:?} is repeated", shorten(&key, 80))));
+            let start = self.out.len();
+            self.string()?;
+            let (key, read_at) = (start..self.out.len(), self.at);
+            if self.source != Source::Written && self.out[start + 1..].starts_with(RESERVED_KEY) {
+                return Err(self.bad_key(key, read_at, "reserved"));
             }
             self.skip_space();
-            if !self.eat(":") {
+            if !self.copy(":") {
                 return Err(self.expected("`:`"));
             }
-            members.insert(key, self.value(depth)?);
+            self.value(depth)?;
+            let end = self.out.len();
+            self.members.push(Member { key, end, read_at });
         }
-        Ok(Value::Object(members))
+        if self.sorts {
+            self.sort_members(first)?;
+        }
+        self.members.truncate(first);
+        Ok(())
     }
 
-    fn array(&mut self, depth: usize) -> Result<Value, JsonError> {
-        self.at += 1;
-        let mut items = Vec::new();
-        while self.has_item("]", items.is_empty())? {
-            items.push(self.value(depth)?);
+    /// Sorts the object that has just been written, whose members begin at `first`.
+    fn sort_members(&mut self, first: usize) -> Result<(), JsonError> {
+        let (out, members) = (&self.out, &mut self.members[first..]);
+        let order = |a: &Member, b: &Member| -> Ordering {
+            let [a, b] = [a, b].map(|it| Node(&out[it.key.clone()]).string().unwrap_or_default());
+            write::order(&a, &b)
+        };
+        if members.is_sorted_by(|a, b| order(a, b).is_lt()) {
+            return Ok(());
         }
-        Ok(Value::Array(items))
+        let whole = members[0].key.start..out.len() - 1;
+        members.sort_unstable_by(|a, b| order(a, b).then(a.read_at.cmp(&b.read_at)));
+        if let Some([_, again]) = members.array_windows().find(|[a, b]| order(a, b).is_eq()) {
+            let (key, read_at) = (again.key.clone(), again.read_at);
+            return Err(self.bad_key(key, read_at, "repeated"));
+        }
+        let mut sorted = String::with_capacity(whole.len() + 1);
+        sorted.extend((members.iter()).flat_map(|it| [",", &out[it.key.start..it.end]]));
+        self.out.replace_range(whole, &sorted[1..]);
+        self.has_moved_keys = true;
+        Ok(())
+    }
+
+    fn bad_key(&self, key: Range<usize>, read_at: usize, how: &str) -> JsonError {
+        let key = Node(&self.out[key]).string().unwrap_or_default();
+        JsonError {
+            problem: format!("the key {:?} is {how}", shorten(&key, 80)),
+            offset: Some(read_at),
+        }
+    }
+
+    fn array(&mut self, depth: usize) -> Result<(), JsonError> {
+        self.copy("[");
+        let start = self.out.len();
+        while self.has_item("]", self.out.len() == start)? {
+            self.value(depth)?;
+        }
+        Ok(())
     }
 
     /// Steps over the comma before an item, or over the bracket that ends the list.
     fn has_item(&mut self, close: &str, first: bool) -> Result<bool, JsonError> {
         self.skip_space();
-        if self.eat(close) {
+        if self.copy(close) {
             Ok(false)
-        } else if first || self.eat(",") {
+        } else if first || self.copy(",") {
             Ok(true)
         } else {
             Err(self.expected(&format!("`,` or `{close}`")))
         }
     }
 
-    fn string(&mut self) -> Result<String, JsonError> {
-        if !self.eat("\"") {
+    fn string(&mut self) -> Result<(), JsonError> {
+        if !self.copy("\"") {
             return Err(self.expected("a key in double quotes"));
         }
-        let mut string = String::new();
         loop {
             let start = self.at;
             let rest = &self.text.as_bytes()[start..];
             self.at += first_special(rest).unwrap_or(rest.len());
-            string.push_str(&self.text[start..self.at]);
-            if self.eat("\"") {
-                return Ok(string);
+            self.out.push_str(&self.text[start..self.at]);
+            if self.copy("\"") {
+                return Ok(());
             } else if self.eat("\\") {
-                string.push(self.escape()?);
+                let character = self.escape()?;
+                write::character(&mut self.out, character);
             } else {
                 return Err(self.expected("an escape in place of a control character"));
             }
@@ -191,7 +229,7 @@ impl Reader<'_> {
         Ok(unit)
     }
 
-    fn number(&mut self) -> Result<Number, JsonError> {
+    fn number(&mut self) -> Result<(), JsonError> {
         let start = self.at;
         self.eat("-");
         if !self.eat("0") {
@@ -208,25 +246,23 @@ impl Reader<'_> {
             self.digits()?;
         }
         let literal = &self.text[start..self.at];
-        if self.at == end_of_integer {
-            if let Ok(integer) = literal.parse::<u64>() {
-                return Ok(integer.into());
-            } else if let Ok(integer) = literal.parse::<i64>() {
-                return Ok(integer.into());
-            } else if self.source != Source::Written {
-                return Err(self.fault("an integer does not fit in 64 bits"));
-            }
+        let is_integer = self.at == end_of_integer;
+        if is_integer && (literal.parse::<u64>().is_ok() || literal.parse::<i64>().is_ok()) {
+            self.out.push_str(if literal == "-0" { "0" } else { literal });
+            return Ok(());
         }
-        let double = literal
-            .parse()
-            .ok()
-            .filter(|double: &f64| double.is_finite());
+        let double = (literal.parse().ok()).filter(|double: &f64| double.is_finite());
         let double = double.ok_or_else(|| self.fault("a number is too large for a double"))?;
-        let is_rounded =
-            || significand(literal) != significand(ryu_js::Buffer::new().format_finite(double));
-        Number::from_f64(double)
-            .filter(|_| self.source != Source::Result || !is_rounded())
-            .ok_or_else(|| self.fault("a number has more digits than a double keeps"))
+        let mut buffer = ryu_js::Buffer::new();
+        let canonical = buffer.format_finite(double);
+        if is_integer && self.source != Source::Written && literal != canonical {
+            return Err(self.fault("an integer does not fit in 64 bits"));
+        }
+        if self.source == Source::Result && significand(literal) != significand(canonical) {
+            return Err(self.fault("a number has more digits than a double keeps"));
+        }
+        self.out.push_str(canonical);
+        Ok(())
     }
 
     fn digits(&mut self) -> Result<(), JsonError> {
@@ -246,6 +282,15 @@ impl Reader<'_> {
         let found = self.text.as_bytes()[self.at..].starts_with(token.as_bytes());
         if found {
             self.at += token.len();
+        }
+        found
+    }
+
+    /// As [`eat`](Self::eat), and passes the token on.
+    fn copy(&mut self, token: &str) -> bool {
+        let found = self.eat(token);
+        if found {
+            self.out.push_str(token);
         }
         found
     }

@@ -1,8 +1,12 @@
-//! Writes canonical JSON text.
+//! Writes JSON text: canonical, indented, or in the order of another value.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::fmt;
 
 use serde_json::{Number, Value};
+
+use super::Node;
 
 /// The canonical text of `value`, or `None` if it is nested deeper than `max_depth`.
 pub(super) fn canonical(value: &Value, max_depth: usize) -> Option<String> {
@@ -83,20 +87,74 @@ fn write_string(out: &mut String, text: &str) {
     let mut rest = text;
     while let Some(at) = first_special(rest.as_bytes()) {
         out.push_str(&rest[..at]);
-        match rest.as_bytes()[at] {
-            b'"' => out.push_str("\\\""),
-            b'\\' => out.push_str("\\\\"),
-            0x08 => out.push_str("\\b"),
-            0x0c => out.push_str("\\f"),
-            b'\n' => out.push_str("\\n"),
-            b'\r' => out.push_str("\\r"),
-            b'\t' => out.push_str("\\t"),
-            control => out.push_str(&format!("\\u{control:04x}")),
-        }
+        character(out, char::from(rest.as_bytes()[at]));
         rest = &rest[at + 1..];
     }
     out.push_str(rest);
     out.push('"');
+}
+
+/// One character of a string.
+pub(super) fn character(out: &mut String, character: char) {
+    match character {
+        '"' => out.push_str("\\\""),
+        '\\' => out.push_str("\\\\"),
+        '\u{8}' => out.push_str("\\b"),
+        '\u{c}' => out.push_str("\\f"),
+        '\n' => out.push_str("\\n"),
+        '\r' => out.push_str("\\r"),
+        '\t' => out.push_str("\\t"),
+        ..' ' => out.push_str(&format!("\\u{:04x}", u32::from(character))),
+        plain => out.push(plain),
+    }
+}
+
+/// Writes each item and member on a line of its own, two spaces further in than `indent`.
+pub(super) fn indented(out: &mut fmt::Formatter<'_>, node: Node<'_>, indent: usize) -> fmt::Result {
+    let items = node.items().into_iter().flatten().map(|item| (None, item));
+    let members = node.members().into_iter().flatten();
+    let mut parts = (items.chain(members.map(|(key, value)| (Some(key), value)))).peekable();
+    let text = node.text();
+    if parts.peek().is_none() {
+        return out.write_str(text);
+    }
+    let (mut before, inner) = (&text[..1], indent + 2);
+    for (key, value) in parts {
+        write!(out, "{}\n{:inner$}", std::mem::replace(&mut before, ","), "")?;
+        if let Some(key) = key {
+            write!(out, "{}: ", string(&key))?;
+        }
+        indented(out, value, inner)?;
+    }
+    write!(out, "\n{:indent$}{}", "", &text[text.len() - 1..])
+}
+
+/// Writes `node` with each object's keys in the order that they have at the same place in `model`.
+pub(super) fn ordered_like(out: &mut String, node: Node<'_>, model: Option<Node<'_>>) {
+    if let Some((items, mut models)) = node.items().zip(model.and_then(Node::items)) {
+        out.push('[');
+        for (index, item) in items.enumerate() {
+            out.push_str(if index > 0 { "," } else { "" });
+            ordered_like(out, item, models.next());
+        }
+        out.push(']');
+    } else if let Some((members, models)) = node.members().zip(model.and_then(Node::members)) {
+        let places: HashMap<_, _> = (models.enumerate())
+            .map(|(place, (key, model))| (key, (place, model)))
+            .collect();
+        let mut members: Vec<_> = members.collect();
+        members.sort_by_key(|(key, _)| places.get(key).map_or(usize::MAX, |(place, _)| *place));
+        out.push('{');
+        for (index, (key, value)) in members.into_iter().enumerate() {
+            out.push_str(if index > 0 { "," } else { "" });
+            write_string(out, &key);
+            out.push(':');
+            ordered_like(out, value, places.get(&key).map(|(_, model)| *model));
+        }
+        out.push('}');
+    } else {
+        out.push_str(node.text());
+    }
 }
 
 /// The first byte that cannot stand as it is in a string. Most strings are short. Past their length,

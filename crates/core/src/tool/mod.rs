@@ -1,6 +1,7 @@
 //! Tools: what they declare, how they are called, and what they return.
 
 mod function;
+mod instance;
 mod invocation;
 pub(crate) mod output;
 mod pattern;

@@ -20,7 +20,7 @@ pub enum Part {
     /// Text.
     Text(String),
     /// Structured data.
-    Json(Json),
+    Json(#[serde(serialize_with = "crate::json::as_written")] Json),
     /// A picture that a model may be shown.
     Image(Blob),
     /// Anything else.
@@ -35,7 +35,7 @@ impl Part {
     pub fn to_text(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),
-            Self::Json(json) => json.to_string(),
+            Self::Json(json) => json.as_written().to_owned(),
             Self::Other(blob) if blob.media_type.starts_with("text/") => {
                 String::from_utf8_lossy(&blob.bytes).into_owned()
             }
@@ -60,7 +60,7 @@ impl Part {
         match self {
             _ if room == 0 => None,
             Self::Text(whole) => Some(text(whole)),
-            Self::Json(json) => Some(text(json.as_str())),
+            Self::Json(json) => Some(text(json.as_written())),
             Self::Image(blob) | Self::Other(blob) => {
                 let bytes = blob.bytes.get(..room)?;
                 Some(Self::Other(Blob::new(&blob.media_type, bytes)))
@@ -145,7 +145,7 @@ impl Output {
     /// A string as text, and any other value as structured data.
     pub fn from_value(value: impl Into<Json>) -> Self {
         let json = value.into();
-        match json.value().as_str() {
+        match json.to_text() {
             Some(text) => Self::text(text),
             None => Self::json(json),
         }
@@ -189,18 +189,21 @@ impl Output {
     /// else as an array of parts.
     pub fn to_json(&self) -> Json {
         let blob = |blob: &Blob| json!({"media_type": blob.media_type, "base64": blob.to_base64()});
+        let part = |part: &Part| match part {
+            Part::Text(text) => json!({"text": text}).to_string(),
+            Part::Json(json) => format!(r#"{{"json":{}}}"#, json.as_written()),
+            Part::Image(image) => Json::from(json!({"image": blob(image)})).to_string(),
+            Part::Other(other) => Json::from(json!({"other": blob(other)})).to_string(),
+            Part::Cut(bytes) => json!({"cut_bytes": bytes}).to_string(),
+        };
         match self.parts() {
             [] => Json::null(),
             [Part::Json(json)] => json.clone(),
             [Part::Text(text)] => Value::from(text.as_str()).into(),
-            parts => Value::from_iter(parts.iter().map(|part| match part {
-                Part::Text(text) => json!({"text": text}),
-                Part::Json(json) => json!({"json": json.value()}),
-                Part::Image(image) => json!({"image": blob(image)}),
-                Part::Other(other) => json!({"other": blob(other)}),
-                Part::Cut(bytes) => json!({"cut_bytes": bytes}),
-            }))
-            .into(),
+            parts => {
+                let list = format!("[{}]", Vec::from_iter(parts.iter().map(part)).join(","));
+                Json::parse_written(&list).unwrap_or_else(|_| Value::from(list).into())
+            }
         }
     }
 

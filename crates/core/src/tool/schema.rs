@@ -1,5 +1,9 @@
 //! The check that a call's arguments pass before any policy sees them.
 
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
+
+use super::instance::{MAX_QUOTED_BYTES, Meter, Metered};
 use crate::error::contain;
 use crate::value::shorten;
 use crate::{Call, InvalidInput, Json, JsonError, Limits, ToolSpec};
@@ -21,7 +25,7 @@ const PROBLEMS_SHOWN: usize = 5;
 /// ```
 #[derive(Debug)]
 pub struct ArgumentCheck {
-    validator: jsonschema::Validator,
+    validator: jsonschema::Validator<Metered>,
     quotes_values: bool,
 }
 
@@ -31,7 +35,7 @@ impl ArgumentCheck {
     /// fetched or read. A pattern that only JavaScript's loose syntax allows, such as `[\w-.]`, means
     /// what it does there.
     pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
-        let build = |schema: &_| jsonschema::options().offline().build(schema);
+        let build = |schema: &_| jsonschema::options_for::<Metered>().offline().build(schema);
         let compile = || {
             build(spec.schema().value()).or_else(|_| {
                 let mut schema = spec.schema().value().clone();
@@ -89,26 +93,33 @@ impl ArgumentCheck {
     }
 
     fn validate(&self, args: Json) -> Result<Json, InvalidInput> {
-        let problems = contain(|| self.problems(&args))
-            .unwrap_or_else(|panic| Some(format!("the validator {panic}")));
-        match problems {
-            None => Ok(args),
-            Some(problems) => Err(InvalidInput::new(format!(
-                "the arguments do not fit the schema: {problems}"
-            ))),
-        }
+        let meter = Meter::for_args(&args);
+        let problem = match contain(|| self.validator.is_valid(meter.on(&args))) {
+            _ if meter.is_spent() => {
+                "checking the arguments against the schema takes too many steps: send fewer of them, \
+                 or nest them less deeply"
+                    .to_owned()
+            }
+            Ok(true) => return Ok(args),
+            Ok(false) => match self.problems(&args) {
+                Some(problems) => format!("the arguments do not fit the schema: {problems}"),
+                None => "the arguments do not fit the schema".to_owned(),
+            },
+            Err(panic) => format!("the arguments do not fit the schema: the validator {panic}"),
+        };
+        Err(InvalidInput::new(problem))
     }
 
+    /// What is wrong with invalid arguments, unless that is too costly to find out.
     fn problems(&self, args: &Json) -> Option<String> {
-        if self.validator.is_valid(args.value()) {
-            return None;
-        }
-        let problems = self
-            .validator
-            .iter_errors(args.value())
-            .take(PROBLEMS_SHOWN);
-        let described = problems.map(|error| describe(&error, self.quotes_values));
-        Some(described.collect::<Vec<_>>().join("; "))
+        let meter = Meter::for_args(args);
+        let described = contain(|| {
+            let errors = self.validator.iter_errors(meter.on(args));
+            let shown = if meter.has_enough_errors() { 1 } else { PROBLEMS_SHOWN };
+            let described = errors.map(|error| describe(&error, self.quotes_values));
+            Vec::from_iter(described.take(shown)).join("; ")
+        });
+        described.ok().filter(|_| !meter.is_spent())
     }
 }
 
@@ -141,11 +152,16 @@ fn unusable(error: JsonError) -> InvalidInput {
     InvalidInput::new(format!("the arguments are not usable JSON: {error}"))
 }
 
-fn describe(error: &jsonschema::ValidationError<'_>, quotes_values: bool) -> String {
+fn describe(error: &ValidationError<'_>, quotes_values: bool) -> String {
     // A long value would push the reason out of the message.
-    let problem = match error.to_string() {
-        short if quotes_values && short.len() <= 200 => short,
-        _ => shorten(&error.masked().to_string(), 400),
+    let is_short = |text: &String| quotes_values && text.len() <= MAX_QUOTED_BYTES;
+    let problem = match error.kind() {
+        // Its own wording needs the whole array.
+        ValidationErrorKind::AdditionalItems { limit } => {
+            format!("no more than {limit} items are allowed")
+        }
+        _ => (Some(error.to_string()).filter(is_short))
+            .unwrap_or_else(|| shorten(&error.masked().to_string(), 400)),
     };
     match error.instance_path().as_str() {
         "" => problem,

@@ -75,7 +75,7 @@ fn what_two_readers_could_understand_differently_is_refused() {
         r#"{"a":1,"\u0061":2}"#,
         "18446744073709551616",
         "-9223372036854775809",
-        "100000000000000000000",
+        "100000000000000000001",
         &too_deep,
     ] {
         assert!(Json::parse(text).is_err(), "{text:.40}");
@@ -117,6 +117,8 @@ proptest! {
         let stored: Json = serde_json::from_slice(&serde_json::to_vec(&json)?)?;
         prop_assert_eq!(&Json::from(json.value()), &json);
         prop_assert_eq!(stored.value(), json.value());
+        prop_assert_eq!(&Json::parse(json.as_str())?, &json);
+        prop_assert_eq!(&Json::parse(&format!("{json:#}"))?, &json);
         prop_assert_eq!(&Json::parse(&serde_json::to_string_pretty(&value)?)?, &json);
     }
 
@@ -163,4 +165,21 @@ proptest! {
             assert_eq!(w.ran(), [format!("write {shown}"), format!("pay {shown}")]);
         });
     }
+}
+
+#[test]
+fn the_order_of_keys_is_kept_beside_the_canonical_form() {
+    let written = r#"{"sort":{"width":1,"area":-1},"by":[{"z":{},"\"":[]}]}"#;
+    let json = Json::parse(&written.replace(":1", ": 1.0")).unwrap();
+    let sorted = Json::from(json.value());
+    assert_eq!((json.as_written(), json.digest()), (written, sorted.digest()));
+    assert_eq!(sorted.as_written(), json.as_str());
+    assert_eq!(sorted.ordered_like(&json).as_written(), written);
+    assert_eq!(format!("{sorted:#}"), format!("{:#}", json.value()));
+    assert_eq!(format!("{json:#}").replace([' ', '\n'], ""), written);
+
+    let (key, sort) = json.entries().unwrap().next().unwrap();
+    assert_eq!((&*key, sort.as_written()), ("sort", r#"{"width":1,"area":-1}"#));
+    let decoded: Box<serde_json::value::RawValue> = json.decode().unwrap();
+    assert_eq!(decoded.get(), written);
 }

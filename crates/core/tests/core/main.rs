@@ -21,6 +21,7 @@ mod patterns;
 mod races;
 mod recheck;
 mod relays;
+mod schema_cost;
 mod scopes;
 mod seams;
 mod secrets;
