@@ -163,6 +163,11 @@ impl Json {
         Some(members.map(|(key, value)| (key, Self::of_part(value))))
     }
 
+    /// An object's keys, in canonical order.
+    pub fn keys(&self) -> Option<impl Iterator<Item = Cow<'_, str>>> {
+        Some(self.node().members()?.map(|(key, _)| key))
+    }
+
     /// An array's items one by one.
     pub fn items(&self) -> Option<impl Iterator<Item = Self>> {
         Some(Node(self.as_written()).items()?.map(Self::of_part))
@@ -253,7 +258,12 @@ pub(crate) fn as_written<S: Serializer>(json: &Json, serializer: S) -> Result<S:
 }
 
 fn serialize_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    let raw: &RawValue = serde_json::from_str(text).map_err(serde::ser::Error::custom)?;
+    if let Ok(raw) = serde_json::from_str::<&RawValue>(text) {
+        return raw.serialize(serializer);
+    }
+    // `serde_json` refuses its own reserved key, unless that is spelt with an escape.
+    let escaped = text.replace("\"$serde_json", "\"\\u0024serde_json");
+    let raw = RawValue::from_string(escaped).map_err(serde::ser::Error::custom)?;
     raw.serialize(serializer)
 }
 

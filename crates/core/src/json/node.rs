@@ -41,6 +41,21 @@ impl<'a> Node<'a> {
         (integer.ok()).or_else(|| Number::from_f64(self.0.parse().ok()?))
     }
 
+    /// How many levels of objects and arrays it has.
+    pub(crate) fn depth(self) -> usize {
+        let (text, mut at, mut depth, mut deepest) = (self.0.as_bytes(), 0, 0, 0);
+        while let Some(byte) = text.get(at) {
+            match byte {
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
+                b'"' => at = closing_quote(text, at + 1),
+                _ => {}
+            }
+            (at, deepest) = (at + 1, depth.max(deepest));
+        }
+        deepest
+    }
+
     pub(crate) fn to_value(self) -> Value {
         match self.0.as_bytes().first() {
             Some(b'{') => (self.members().into_iter().flatten())

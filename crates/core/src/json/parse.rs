@@ -4,8 +4,8 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::{JsonError, Node};
 use super::write::{self, first_special};
+use super::{JsonError, Node};
 use crate::value::shorten;
 
 /// Where text comes from.
@@ -248,7 +248,8 @@ impl Reader<'_> {
         let literal = &self.text[start..self.at];
         let is_integer = self.at == end_of_integer;
         if is_integer && (literal.parse::<u64>().is_ok() || literal.parse::<i64>().is_ok()) {
-            self.out.push_str(if literal == "-0" { "0" } else { literal });
+            self.out
+                .push_str(if literal == "-0" { "0" } else { literal });
             return Ok(());
         }
         let double = (literal.parse().ok()).filter(|double: &f64| double.is_finite());

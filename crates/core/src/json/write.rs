@@ -120,7 +120,12 @@ pub(super) fn indented(out: &mut fmt::Formatter<'_>, node: Node<'_>, indent: usi
     }
     let (mut before, inner) = (&text[..1], indent + 2);
     for (key, value) in parts {
-        write!(out, "{}\n{:inner$}", std::mem::replace(&mut before, ","), "")?;
+        write!(
+            out,
+            "{}\n{:inner$}",
+            std::mem::replace(&mut before, ","),
+            ""
+        )?;
         if let Some(key) = key {
             write!(out, "{}: ", string(&key))?;
         }

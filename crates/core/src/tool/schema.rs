@@ -79,14 +79,13 @@ impl ArgumentCheck {
         self.validate(args.clone())
     }
 
-    /// Parses the arguments once for both verdicts and the tool, unless they may be too long or too
+    /// Parses the arguments once for both verdicts and the tool, unless they are too long or too
     /// deep.
     fn check_proposed(&self, call: &Call, limits: &Limits) -> Result<Json, InvalidInput> {
         let text = &call.proposed().args;
         check_size(text, limits)?;
-        let brackets = text.bytes().filter(|byte| matches!(byte, b'[' | b'{'));
-        let is_shallow = brackets.count() <= limits.max_argument_depth();
-        match is_shallow.then(|| call.proposed_args()).flatten() {
+        let is_shallow = |args: &&Json| args.node().depth() <= limits.max_argument_depth();
+        match call.proposed_args().filter(is_shallow) {
             Some(args) => self.validate(args.clone()),
             None => self.check(text, limits),
         }
@@ -115,7 +114,11 @@ impl ArgumentCheck {
         let meter = Meter::for_args(args);
         let described = contain(|| {
             let errors = self.validator.iter_errors(meter.on(args));
-            let shown = if meter.has_enough_errors() { 1 } else { PROBLEMS_SHOWN };
+            let shown = if meter.has_enough_errors() {
+                1
+            } else {
+                PROBLEMS_SHOWN
+            };
             let described = errors.map(|error| describe(&error, self.quotes_values));
             Vec::from_iter(described.take(shown)).join("; ")
         });

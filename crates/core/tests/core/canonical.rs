@@ -172,14 +172,27 @@ fn the_order_of_keys_is_kept_beside_the_canonical_form() {
     let written = r#"{"sort":{"width":1,"area":-1},"by":[{"z":{},"\"":[]}]}"#;
     let json = Json::parse(&written.replace(":1", ": 1.0")).unwrap();
     let sorted = Json::from(json.value());
-    assert_eq!((json.as_written(), json.digest()), (written, sorted.digest()));
+    assert_eq!(
+        (json.as_written(), json.digest()),
+        (written, sorted.digest())
+    );
     assert_eq!(sorted.as_written(), json.as_str());
     assert_eq!(sorted.ordered_like(&json).as_written(), written);
     assert_eq!(format!("{sorted:#}"), format!("{:#}", json.value()));
     assert_eq!(format!("{json:#}").replace([' ', '\n'], ""), written);
 
     let (key, sort) = json.entries().unwrap().next().unwrap();
-    assert_eq!((&*key, sort.as_written()), ("sort", r#"{"width":1,"area":-1}"#));
+    assert_eq!(
+        (&*key, sort.as_written()),
+        ("sort", r#"{"width":1,"area":-1}"#)
+    );
     let decoded: Box<serde_json::value::RawValue> = json.decode().unwrap();
     assert_eq!(decoded.get(), written);
+}
+
+#[test]
+fn a_result_with_the_key_that_serde_json_reserves_is_stored_as_it_is() {
+    let json = Json::from(Value::from_iter([("$serde_json::private::RawValue", "1")]));
+    let stored = serde_json::to_string(&json).unwrap();
+    assert_eq!(serde_json::from_str::<Json>(&stored).unwrap(), json);
 }

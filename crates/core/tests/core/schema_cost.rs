@@ -17,7 +17,12 @@ fn filters(combinator: &str, closed_by: &str) -> Value {
         json!({"properties": {"args": args, "op": {"pattern": op}}, "required": ["op"], closed_by: false})
     };
     let eq = json!({"properties": {"op": {"const": "eq"}}, "required": ["op"], closed_by: false});
-    let kinds = [over_filters("^and"), over_filters("^or"), over_filters("^not"), eq];
+    let kinds = [
+        over_filters("^and"),
+        over_filters("^or"),
+        over_filters("^not"),
+        eq,
+    ];
     json!({"$defs": {"f": {combinator: kinds}}, "properties": {"where": {"$ref": "#/$defs/f"}}})
 }
 
@@ -33,7 +38,10 @@ fn a_misspelt_leaf_deep_in_a_recursive_schema_is_invalid_and_the_right_one_is_va
             let schema = || filters(combinator, closed_by);
             assert_eq!(check(schema(), &nested(30, "eq")), Ok(()));
             let problem = check(schema(), &nested(30, "equals")).unwrap_err();
-            assert!(problem.contains("at /where: ") && problem.contains(combinator), "{problem}");
+            assert!(
+                problem.contains("at /where: ") && problem.contains(combinator),
+                "{problem}"
+            );
         }
     }
 }
@@ -60,7 +68,11 @@ fn arguments_that_take_too_many_steps_are_refused_and_never_passed_unchecked() {
     };
     let zeros = Value::from(vec![0; 1000]);
     assert_eq!(check(schema(100), &zeros), Ok(()));
-    assert!(check(schema(1500), &zeros).unwrap_err().contains("too many steps"));
+    assert!(
+        check(schema(1500), &zeros)
+            .unwrap_err()
+            .contains("too many steps")
+    );
 }
 
 #[test]
@@ -69,9 +81,15 @@ fn the_first_fault_is_named_however_many_follow_and_however_long_its_value() {
     let mut items = vec![json!(0); 20_000];
     items[19_999] = json!({"long": "x".repeat(5000)});
     let problem = check(schema(), &items.clone().into()).unwrap_err();
-    assert!(problem.ends_with(r#"at /19999: value is not of type "integer""#), "{problem}");
+    assert!(
+        problem.ends_with(r#"at /19999: value is not of type "integer""#),
+        "{problem}"
+    );
 
     items[7..].fill(json!("a"));
     let problem = check(schema(), &items.into()).unwrap_err();
-    assert!(problem.ends_with(r#"at /7: "a" is not of type "integer""#), "{problem}");
+    assert!(
+        problem.ends_with(r#"at /7: "a" is not of type "integer""#),
+        "{problem}"
+    );
 }
