@@ -263,6 +263,7 @@ pub struct CallEdited {
     /// The call.
     pub call: CallId,
     /// The new arguments.
+    #[serde(serialize_with = "crate::json::as_written")]
     pub args: Json,
     /// Who edited them.
     pub by: String,

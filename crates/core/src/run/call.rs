@@ -218,7 +218,7 @@ impl Call {
     /// The text of its arguments, after any edit.
     pub(crate) fn raw_args(&self) -> &str {
         self.edit()
-            .map_or(&self.proposed.args, |edit| edit.args.as_str())
+            .map_or(&self.proposed.args, |edit| edit.args.as_written())
     }
 
     /// Whether it may run beside its neighbours: a read whose success would not end the step.

@@ -44,10 +44,12 @@ pub struct CallView {
     /// The tool that it asks for.
     pub tool: String,
     /// Its arguments after any edit. Those that are not usable JSON are a string of their text.
+    #[serde(serialize_with = "crate::json::as_written")]
     pub args: Json,
     /// Where it stands.
     pub status: CallStatus,
     /// What it gave back, as [`Output::to_json`] writes it, or `null`.
+    #[serde(serialize_with = "crate::json::as_written")]
     pub result: Json,
     /// Why it is invalid, denied, rejected, skipped or unknown.
     pub reason: Option<String>,
@@ -97,6 +99,7 @@ pub struct ApprovalView {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<Digest>,
     /// The call's arguments as they stood when it was asked, or the result of a completion.
+    #[serde(serialize_with = "crate::json::as_written")]
     pub args: Json,
     /// What is granted.
     pub capability: Json,

@@ -62,7 +62,7 @@ impl Secrets {
         if self.is_empty() {
             return json.clone();
         }
-        self.rewrite(json.value(), &Value::clone).into()
+        Json::from(self.rewrite(json.value(), &Value::clone)).ordered_like(json)
     }
 
     /// A model's reply as its step would show it.
@@ -111,7 +111,10 @@ pub(crate) fn unmasked(edited: &str, earlier: Option<&Json>) -> Result<String, I
     };
     let mut value = parsed.value().clone();
     restore(&mut value, Some(earlier.value()))?;
-    Ok(Json::from(value).to_string())
+    Ok(Json::from(value)
+        .ordered_like(&parsed)
+        .as_written()
+        .to_owned())
 }
 
 fn restore(edited: &mut Value, earlier: Option<&Value>) -> Result<(), InvalidInput> {

@@ -61,7 +61,7 @@ impl Veil {
             return text.to_owned();
         }
         match Json::parse(text) {
-            Ok(args) => self.secrets.mask(&args).to_string(),
+            Ok(args) => self.secrets.mask(&args).as_written().to_owned(),
             Err(_) if self.secrets.names().any(|name| text.contains(name)) => Secrets::MASK.into(),
             Err(_) => text.to_owned(),
         }
@@ -87,12 +87,13 @@ impl Veil {
         }
         // It may repeat a secret field of its own.
         let masked = self.value(json.value());
-        match Self::new(&self.secrets, [json]) {
+        let masked: Json = match Self::new(&self.secrets, [json]) {
             Self {
                 values: Ok(None), ..
             } => masked.into(),
             own => own.value(&masked).into(),
-        }
+        };
+        masked.ordered_like(json)
     }
 
     /// A note is read back by the program that wrote it, so its numbers and hashes stay as they are.
