@@ -9,8 +9,8 @@ use crate::journal::{
 };
 use crate::run::Work;
 use crate::{
-    AfterRejection, Answer, Approval, ApprovalStatus, Limits, Note, Output, Reason, Refusal,
-    Resolution, Run, Step, WaitingFor,
+    AfterRejection, Answer, Approval, ApprovalStatus, Limits, Note, Reason, Refusal, Resolution,
+    Run, Step, WaitingFor,
 };
 
 /// The detail of a pause that is lifted with an ancestor's. It is part of the stored format.
@@ -101,10 +101,10 @@ pub(crate) fn resolve(
     let output = match resolution {
         Resolution::HappenedWith(output) => output.clone(),
         Resolution::Happened => call.late_success().map_or_else(
-            || Output::text("The call took effect, as a person confirmed. Its result was lost."),
+            || unknown::settled(&call, "The call took effect, as a person confirmed."),
             |late| late.output.clone(),
         ),
-        Resolution::NotHappened => unknown::did_not_happen(),
+        Resolution::NotHappened => unknown::did_not_happen(&call),
     };
     draft.emit(CallResolved {
         call: call.id(),

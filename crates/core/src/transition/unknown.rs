@@ -118,7 +118,10 @@ pub(crate) fn apply_finding(draft: &mut Draft, call: CallId, finding: Finding) {
     let (happened, output, completes) = match finding {
         Finding::Happened(output) => (true, output, None),
         Finding::Complete(result) => (true, Output::json(result.clone()), Some(result)),
-        Finding::NotHappened => (false, did_not_happen(), None),
+        Finding::NotHappened => {
+            let output = draft.run.call(call).map(did_not_happen);
+            (false, output.unwrap_or_default(), None)
+        }
         Finding::Conflict(detail) => {
             return lifecycle::end(draft, Reason::ReconcileConflict, Some(detail), None);
         }
@@ -134,6 +137,14 @@ pub(crate) fn apply_finding(draft: &mut Draft, call: CallId, finding: Finding) {
     });
 }
 
-pub(super) fn did_not_happen() -> Output {
-    Output::text("The call was interrupted, and it has been established that it had no effect.")
+pub(super) fn did_not_happen(call: &Call) -> Output {
+    settled(call, "It has been established that the call had no effect.")
+}
+
+/// The agent needs the cause too: it may be the tool's own word on what to correct.
+pub(super) fn settled(call: &Call, finding: &str) -> Output {
+    let cause = call.reason().unwrap_or_default();
+    Output::text(format!(
+        "{finding} In place of a result, it had ended with: {cause}"
+    ))
 }
