@@ -88,6 +88,11 @@ impl Gate {
         self.0.tools.specs().specs()
     }
 
+    /// The limits that a run gets unless it states its own.
+    pub fn limits(&self) -> &Limits {
+        &self.0.options.limits
+    }
+
     /// An operator with this gate's store, clock, audit key and policy.
     pub fn operator(&self) -> Operator {
         let mut ledger = self.0.ledger.clone();
