@@ -3,19 +3,23 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
 
 use crate::journal::Entry;
 use crate::model::Delta;
+use crate::store::StoreError;
 use crate::{
-    Agent, AgentId, Attach, Decision, Error, Gate, Interrupt, NewRun, Next, Observer, Run, RunId,
-    Session,
+    Agent, AgentId, Attach, Call, CallStatus, Decision, Error, Gate, Interrupt, NewRun, Next,
+    Observer, Run, RunId, Session,
 };
 
 /// How many updates wait for a handle before further ones are dropped.
 const BACKLOG: usize = 4096;
+const RETRY: Duration = Duration::from_millis(250);
 
 /// Runs an [`Agent`] through a [`Gate`]. Cloning is cheap.
 ///
@@ -24,6 +28,7 @@ const BACKLOG: usize = 4096;
 pub struct Driver {
     gate: Gate,
     agent: Arc<dyn Agent>,
+    patience: Duration,
 }
 
 impl Driver {
@@ -32,7 +37,16 @@ impl Driver {
         Self {
             gate,
             agent: Arc::new(agent),
+            patience: Duration::ZERO,
         }
+    }
+
+    /// Has it keep trying for this long if the store fails while a call is in flight, since the session
+    /// may hold the only copy of the tool's answer. By default the failure is the caller's at once.
+    #[must_use]
+    pub fn keeping_results_for(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
     }
 
     /// Its gate.
@@ -78,9 +92,21 @@ impl Driver {
 
     /// Drives a session that the caller has taken.
     pub async fn drive(&self, mut session: Session) -> Result<Run, Error> {
+        let mut failing_since = None;
         loop {
-            if let Some(stopped) = self.take_turn(&mut session).await? {
-                return Ok(stopped);
+            match self.take_turn(&mut session).await {
+                Ok(Some(stopped)) => return Ok(stopped),
+                Ok(None) => failing_since = None,
+                Err(error @ Error::Store(StoreError::Failed(_))) => {
+                    let since = *failing_since.get_or_insert_with(Instant::now);
+                    let run = session.committed().await;
+                    let is_in_flight = |call: &Call| call.status() == CallStatus::Executing;
+                    if since.elapsed() >= self.patience || !run.calls().any(is_in_flight) {
+                        return Err(error);
+                    }
+                    sleep(RETRY).await;
+                }
+                Err(error) => return Err(error),
             }
         }
     }
