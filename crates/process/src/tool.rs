@@ -70,7 +70,7 @@ impl Tool for CommandTool {
             ToolError::failed(format!("`{name}` could not be started: {error}"))
         })?;
 
-        let input = call.args().as_str().as_bytes();
+        let input = call.args().as_written().as_bytes();
         let finished = child
             .finish(input, call.run().limits().max_result_bytes())
             .await

@@ -3,7 +3,6 @@
 //! Each piece is a `<bdi>`, so that right-to-left writing cannot reorder what stands beside it.
 
 use maud::{Markup, html};
-use serde_json::Value;
 use stepgate_core::Json;
 use stepgate_visible::{escape, is_hidden};
 
@@ -47,42 +46,26 @@ pub(super) fn glimpse(json: &Json) -> Markup {
 
 /// All of a value.
 pub(super) fn value(json: &Json) -> Markup {
-    html! { div.value { (nested(json.value(), 0)) } }
+    html! { div.value { (nested(json, 0)) } }
 }
 
-fn nested(value: &Value, depth: usize) -> Markup {
-    let rows = |rows: Vec<(Markup, &Value)>| {
-        html! { dl { @for (key, value) in rows { dt { (key) } dd { (nested(value, depth + 1)) } } } }
-    };
-    match value {
-        Value::String(text) => quoted(text),
-        Value::Object(_) | Value::Array(_) if depth >= MAX_NESTING => {
-            html! { code.json { (prose(&format!("{value:#}"))) } }
+fn nested(json: &Json, depth: usize) -> Markup {
+    let row = |key: Markup, value| html! { dt { (key) } dd { (nested(&value, depth + 1)) } };
+    match json.as_str().as_bytes() {
+        [b'{' | b'[', ..] if depth >= MAX_NESTING => {
+            html! { code.json { (prose(&format!("{json:#}"))) } }
         }
-        Value::Object(members) if !members.is_empty() => rows(
-            members
-                .iter()
-                .map(|(key, value)| {
-                    (
-                        if is_plain(key) {
-                            line(key)
-                        } else {
-                            quoted(key)
-                        },
-                        value,
-                    )
-                })
-                .collect(),
-        ),
-        Value::Array(items) if !items.is_empty() => rows(
-            items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| (html! { span.index { (index) } }, item))
-                .collect(),
-        ),
-        // As it is hashed and handed to the tool, where `Value` would write 1e20 in its own way.
-        scalar => html! { code { (Json::from(scalar)) } },
+        [b'{', b'"', ..] => {
+            html! { dl { @for (key, value) in json.entries().into_iter().flatten() {
+                (row(if is_plain(&key) { line(&key) } else { quoted(&key) }, value))
+            } } }
+        }
+        [b'[', _, _, ..] => {
+            html! { dl { @for (index, item) in json.items().into_iter().flatten().enumerate() {
+                (row(html! { span.index { (index) } }, item))
+            } } }
+        }
+        _ => (json.to_text()).map_or_else(|| html! { code { (json) } }, |text| quoted(&text)),
     }
 }
 
@@ -105,7 +88,7 @@ fn quoted(text: &str) -> Markup {
 
 /// Indented JSON for a person to edit. Its escapes are JSON's own, so it means the same.
 pub(super) fn editable(json: &Json) -> String {
-    let indented = format!("{:#}", json.value());
+    let indented = format!("{json:#}");
     indented
         .split('\n')
         .map(escape)
