@@ -77,7 +77,7 @@ impl Action {
             (Self::Skip, _) if at == Point::BeforeCall => Change::Result(Injection::Skip),
             (Self::Edit(args), Some(call)) if at == Point::BeforeCall => {
                 match run
-                    .check_edit(call, args.as_str())
+                    .check_edit(call, args.as_written())
                     .map_err(|why| ErrorCode::InvalidEdit.because(why))?
                 {
                     same if call.args() == Some(&same) => Change::None,

@@ -107,7 +107,7 @@ impl Agent for Replaying {
             ProposedCall::raw(
                 call.tool(),
                 call.edit()
-                    .map_or(&*call.proposed().args, |edit| edit.args.as_str()),
+                    .map_or(&*call.proposed().args, |edit| edit.args.as_written()),
             )
         };
         Ok(Decision::calls(step.calls().iter().map(as_made)).with_text(step.decision().text()))

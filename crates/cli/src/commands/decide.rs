@@ -149,7 +149,7 @@ impl Approve {
     async fn grant(&self, operator: &Operator, id: &RunId, hash: Digest) -> Result<RunSummary> {
         let answer = self.target.answer(hash);
         Ok(match &self.args {
-            Some(args) => operator.edit(id, &answer, args.as_str()).await?,
+            Some(args) => operator.edit(id, &answer, args.as_written()).await?,
             None => operator.approve(id, &answer).await?,
         })
     }

@@ -44,14 +44,14 @@ pub(crate) fn roughly(span: Duration) -> String {
 
 /// A value in full: a string as its text, and anything else as indented JSON.
 pub(crate) fn value(json: &Json) -> Vec<Line> {
-    match json.value().as_str() {
+    match json.to_text() {
         Some(text) => text.lines().map(Line::tabbed).collect(),
         None => pretty(json),
     }
 }
 
 fn pretty(json: &Json) -> Vec<Line> {
-    prose(&format!("{:#}", json.value())).collect()
+    prose(&format!("{json:#}")).collect()
 }
 
 /// Labelled values, one under another.

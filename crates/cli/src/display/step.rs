@@ -1,6 +1,5 @@
 //! Steps and their calls, in brief.
 
-use serde_json::Value;
 use stepgate_core::{CallStatus, CallView, StepView};
 
 use super::speech::quoted;
@@ -65,12 +64,18 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
     if call.injected {
         heading = heading.faint(" (injected)");
     }
-    let result = match call.result.value() {
-        Value::Null => "",
-        Value::String(text) => text,
-        _ => call.result.as_str(),
+    let text = call.result.to_text();
+    let result = match &text {
+        Some(text) => text,
+        None if call.result.is_null() => "",
+        None => call.result.as_written(),
     };
-    let mut lines = vec![heading.plain(' ').plain(&call.args).clipped(columns)];
+    let mut lines = vec![
+        heading
+            .plain(' ')
+            .plain(call.args.as_written())
+            .clipped(columns),
+    ];
     lines.extend(excerpt(result, Tone::Faint, columns));
     lines.extend(excerpt(
         call.reason.as_deref().unwrap_or_default(),
