@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use serde::Serialize;
-use stepgate_core::{Digest, InvalidInput, Json, RunId};
+use serde::{Serialize, Serializer};
+use stepgate_core::{Digest, InvalidInput, Json, Output, Part, RunId};
 
 const MAX_ID_STEM: usize = 100;
 const MAX_TOOL_CHARS: usize = 64;
@@ -30,14 +30,53 @@ pub(super) enum Turn {
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Made {
     pub(super) tool: String,
-    pub(super) args: String,
+    pub(super) args: Written,
     pub(super) result: Option<Returned>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Returned {
-    pub(super) text: String,
+    pub(super) text: Written,
     pub(super) is_error: bool,
+}
+
+/// Arguments or a result. A conversation is known by their canonical form, and a run keeps them as they
+/// were written.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub(super) enum Written {
+    Text(String),
+    Json(#[serde(serialize_with = "canonical")] Json),
+    /// JSON with a number that its canonical form rounds.
+    Rounded(#[serde(serialize_with = "canonical_of_first")] (Json, String)),
+}
+
+impl Written {
+    /// A result that is JSON in the file.
+    pub(super) fn result(json: &str) -> Self {
+        match Output::from_bytes(json.into()).parts() {
+            [Part::Json(exact)] => Self::Json(exact.clone()),
+            _ => match Json::parse(json) {
+                Ok(rounded) => Self::Rounded((rounded, json.to_owned())),
+                Err(_) => Self::Text(json.to_owned()),
+            },
+        }
+    }
+
+    pub(super) fn into_text(self) -> String {
+        match self {
+            Self::Text(text) | Self::Rounded((_, text)) => text,
+            Self::Json(json) => json.as_written().to_owned(),
+        }
+    }
+}
+
+fn canonical<S: Serializer>(json: &Json, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(json.as_str())
+}
+
+fn canonical_of_first<S: Serializer>((json, _): &(Json, String), to: S) -> Result<S::Ok, S::Error> {
+    canonical(json, to)
 }
 
 impl Conversation {
@@ -124,7 +163,7 @@ impl Conversation {
         waiting.push_back((turn, calls.len()));
         let args = if args.trim().is_empty() { "{}" } else { args };
         let parsed = Json::parse(args).inspect_err(|_| self.invalid_calls += 1);
-        let args = parsed.map_or_else(|_| args.to_owned(), |json| json.to_string());
+        let args = parsed.map_or_else(|_| Written::Text(args.to_owned()), Written::Json);
         let tool = fit_name(&tool);
         calls.push(Made {
             tool,

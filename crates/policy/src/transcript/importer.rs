@@ -111,14 +111,15 @@ impl Importer {
     }
 
     fn past(&self, made: Made) -> PastCall {
-        let mut call = PastCall::new(ProposedCall::raw(made.tool, made.args));
+        let mut call = PastCall::new(ProposedCall::raw(made.tool, made.args.into_text()));
         if let Some(result) = made.result {
+            let text = result.text.into_text();
             let has_failed = result.is_error
                 || self
                     .error_prefixes
                     .iter()
-                    .any(|prefix| result.text.starts_with(prefix));
-            let output = Output::from_bytes(result.text.into_bytes());
+                    .any(|prefix| text.starts_with(prefix));
+            let output = Output::from_bytes(text.into_bytes());
             if has_failed {
                 call.failed(output)
             } else {

@@ -1,11 +1,15 @@
 //! OpenAI's and Anthropic's messages. Arguments stay text until the gate's own parser reads them.
 
-use serde::Deserialize;
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use stepgate_core::Json;
 
 use super::Conversation;
-use super::conversation::Returned;
+use super::conversation::{Returned, Written};
 use super::records::without_place;
 
 #[derive(Deserialize)]
@@ -26,7 +30,7 @@ struct Item<'a> {
     content: Option<&'a RawValue>,
     output: Option<&'a RawValue>,
     text: Option<String>,
-    tool_calls: Option<Vec<Self>>,
+    tool_calls: Option<&'a RawValue>,
     function_call: Option<Box<Self>>,
     function: Option<Box<Self>>,
     name: Option<String>,
@@ -43,18 +47,20 @@ struct Item<'a> {
 pub(super) fn read(line: usize, record: &[u8]) -> Result<Conversation, String> {
     let record = str::from_utf8(record).map_err(|_| "this is not UTF-8; save the file as UTF-8")?;
     let record: Record<'_> = parse(record)?;
-    let messages = record
-        .messages
-        .and_then(|messages| parse::<Vec<&RawValue>>(messages.get()).ok());
-    let messages = messages.filter(|messages| !messages.is_empty());
+    let is_filled_list = |list: &&RawValue| {
+        (list.get().strip_prefix('[')).is_some_and(|rest| !rest.trim_start().starts_with(']'))
+    };
+    let messages = record.messages.filter(is_filled_list);
     let messages = messages.ok_or("a conversation needs `messages`, a list that is not empty")?;
 
     let mut conversation = Conversation::default();
     (conversation.line, conversation.id) = (line, text_of(record.id)?.filter(|id| !id.is_empty()));
-    for (index, message) in messages.into_iter().enumerate() {
+    let mut number = 0;
+    for_each(messages, |message| {
+        number += 1;
         let added = item(message).and_then(|message| add(&mut conversation, message));
-        added.map_err(|problem| format!("message {}: {problem}", index + 1))?;
-    }
+        added.map_err(|problem| format!("message {number}: {problem}"))
+    })?;
     Ok(conversation)
 }
 
@@ -76,44 +82,56 @@ fn add(conversation: &mut Conversation, message: Item<'_>) -> Result<(), String>
     };
 
     // Text is said first, so that text between two calls does not part them.
-    let (mut texts, mut blocks) = (Vec::new(), Vec::new());
+    let (mut texts, mut tool_blocks) = (Lines::default(), Vec::new());
     match message.content {
-        Some(list) if list.get().starts_with('[') => {
-            for block in parse::<Vec<&RawValue>>(list.get())? {
-                if block.get().starts_with('"') {
-                    texts.push(parse(block.get())?);
-                } else {
-                    let mut block = item(block)?;
-                    texts.extend(block.text.take());
-                    blocks.push(block);
-                }
+        Some(list) if list.get().starts_with('[') => for_each(list, |block| {
+            if block.get().starts_with('"') {
+                texts.push(&parse::<String>(block.get())?);
+                return Ok(());
             }
-        }
-        plain => texts.extend(text_of(plain)?),
+            let Item { text, kind, .. } = item(block)?;
+            text.iter().for_each(|text| texts.push(text));
+            match kind.unwrap_or_default() {
+                kind if kind.ends_with("tool_use") => tool_blocks.push((block, true)),
+                kind if kind.ends_with("tool_result") => tool_blocks.push((block, false)),
+                _ => {}
+            }
+            Ok(())
+        })?,
+        plain => texts.0 = text_of(plain)?,
     }
-    says(conversation, texts.join("\n"));
-    for block in blocks {
-        match block.kind.as_deref().unwrap_or_default() {
-            kind if kind.ends_with("tool_use") => call(conversation, block)?,
-            kind if kind.ends_with("tool_result") => result(conversation, &block)?,
-            _ => {}
+    says(conversation, texts.0.unwrap_or_default());
+    for (block, is_call) in tool_blocks {
+        if is_call {
+            call(conversation, item(block)?)?;
+        } else {
+            result(conversation, &item(block)?)?;
         }
     }
-    let calls = message
-        .tool_calls
-        .into_iter()
-        .flatten()
-        .chain(message.function_call.map(|only| *only));
-    calls
-        .into_iter()
-        .try_for_each(|made| call(conversation, made))
+    if let Some(calls) = message.tool_calls {
+        for_each(calls, |made| call(conversation, item(made)?))?;
+    }
+    (message.function_call).map_or(Ok(()), |only| call(conversation, *only))
+}
+
+/// Texts joined by line breaks, once there is one.
+#[derive(Default)]
+struct Lines(Option<String>);
+
+impl Lines {
+    fn push(&mut self, text: &str) {
+        match &mut self.0 {
+            Some(lines) => lines.extend(["\n", text]),
+            None => self.0 = Some(text.to_owned()),
+        }
+    }
 }
 
 fn call(conversation: &mut Conversation, mut made: Item<'_>) -> Result<(), String> {
     let id = text_of(made.call_id.or(made.id))?;
     let function = made.function.take().map_or(made, |function| *function);
     let tool = function.name.ok_or("a call has no `name`")?;
-    let args = text_of(function.arguments.or(function.input))?;
+    let args = written(function.arguments.or(function.input))?;
     conversation.agent_called(id, tool, args.as_deref().unwrap_or_default());
     Ok(())
 }
@@ -121,8 +139,11 @@ fn call(conversation: &mut Conversation, mut made: Item<'_>) -> Result<(), Strin
 fn result(conversation: &mut Conversation, answer: &Item<'_>) -> Result<(), String> {
     let content = answer.content.or(answer.output);
     let text = match content.and_then(blocks_as_text) {
-        Some(text) => text,
-        None => text_of(content)?.unwrap_or_default(),
+        Some(text) => Written::Text(text),
+        None => match content.filter(|data| !data.get().starts_with('"')) {
+            Some(data) => Written::result(data.get()),
+            None => Written::Text(text_of(content)?.unwrap_or_default()),
+        },
     };
     let id = text_of(
         answer
@@ -142,25 +163,64 @@ fn result(conversation: &mut Conversation, answer: &Item<'_>) -> Result<(), Stri
 
 /// The text in a list of content blocks. Any other list is the result itself.
 fn blocks_as_text(content: &RawValue) -> Option<String> {
-    let blocks: Vec<Item<'_>> = parse(content.get()).ok()?;
-    let text = |block: Item<'_>| match block.kind.as_deref()? {
-        "text" | "input_text" | "output_text" => block.text,
-        kind @ ("image" | "image_url" | "input_image" | "document" | "file") => {
-            Some(format!("[{kind}]"))
-        }
-        _ => None,
-    };
-    let texts: Vec<_> = blocks.into_iter().map(text).collect::<Option<_>>()?;
-    (!texts.is_empty()).then(|| texts.join("\n"))
+    let mut texts = Lines::default();
+    let read = for_each(content, |block| {
+        let Item { text, kind, .. } = item(block)?;
+        let text = match kind.as_deref().unwrap_or_default() {
+            "text" | "input_text" | "output_text" => text,
+            kind @ ("image" | "image_url" | "input_image" | "document" | "file") => {
+                Some(format!("[{kind}]"))
+            }
+            _ => None,
+        };
+        texts.push(&text.ok_or("it is no block")?);
+        Ok(())
+    });
+    read.ok().and(texts.0)
+}
+
+/// A string's text, or any other value's JSON as it is written.
+fn written(value: Option<&RawValue>) -> Result<Option<Cow<'_, str>>, String> {
+    let text = value.map(RawValue::get).map(|json| match json.as_bytes() {
+        [b'"', ..] => parse(json).map(Cow::Owned),
+        _ => Ok(json.into()),
+    });
+    text.transpose()
 }
 
 /// A string's text, or any other value's JSON, spelt the same however the file is laid out.
 fn text_of(value: Option<&RawValue>) -> Result<Option<String>, String> {
-    let text = |json: &str| match json.starts_with('"') {
-        true => parse(json),
-        false => Ok(Json::parse(json).map_or_else(|_| json.to_owned(), |json| json.to_string())),
+    let text = |json: &str| match json.as_bytes() {
+        [b'"', ..] => parse(json),
+        _ => Ok(Json::parse(json).map_or_else(|_| json.to_owned(), |json| json.to_string())),
     };
     value.map(RawValue::get).map(text).transpose()
+}
+
+/// Takes a list's items one at a time, since a record of each can be many times the size of its text.
+fn for_each<'a>(
+    list: &'a RawValue,
+    take: impl FnMut(&'a RawValue) -> Result<(), String>,
+) -> Result<(), String> {
+    struct Each<F>(F);
+
+    impl<'a, F: FnMut(&'a RawValue) -> Result<(), String>> Visitor<'a> for Each<F> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
+            while let Some(item) = items.next_element()? {
+                self.0(item).map_err(A::Error::custom)?;
+            }
+            Ok(())
+        }
+    }
+
+    let mut reader = serde_json::Deserializer::from_str(list.get());
+    (reader.deserialize_seq(Each(take))).map_err(|error| without_place(&error))
 }
 
 fn item(json: &RawValue) -> Result<Item<'_>, String> {
