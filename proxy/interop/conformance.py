@@ -79,7 +79,8 @@ def proxied_fixture() -> Iterator[str]:
     with new_project(config) as project:
         for tool in TOOLS:
             effect = "remote_mutation" if tool in TASK_TOOLS else "read_only"
-            project.append(f'tools.{tool} = {{ effect = "{effect}", name = "{tool}" }}')
+            keys = f'effect = "{effect}", name = "{tool}", on_error = "failed"'
+            project.append(f"tools.{tool} = {{ {keys} }}")
         project.run("mcp", "pin")
         with project.http_proxy() as url:
             yield url

@@ -1,35 +1,61 @@
 //! What a host is told. The gate's own answers are prose for a model, and begin with a fixed word.
 //! None says how a person decides, or where anything is kept.
 
-use serde_json::{Value, json};
-use stepgate_core::{Call, CallStatus, Run, RunId};
-use stepgate_mcp::result;
+use stepgate_core::{Call, CallStatus, Run};
+use stepgate_mcp::ToolResult;
 
 use crate::stage::Stage;
 
-/// A tool's result in MCP's form.
 #[derive(Clone, Debug)]
-pub(crate) struct Answer(pub(crate) Value);
+pub(crate) struct Answer {
+    pub(crate) result: ToolResult,
+    /// It is an earlier call's result, from the record.
+    pub(crate) is_duplicate: bool,
+}
+
+impl From<ToolResult> for Answer {
+    fn from(result: ToolResult) -> Self {
+        Self {
+            result,
+            is_duplicate: false,
+        }
+    }
+}
 
 impl Answer {
     fn said(text: String) -> Self {
-        Self(json!({"content": [{"type": "text", "text": text}], "isError": true}))
+        Self::from(ToolResult::default())
+            .prefaced(&text)
+            .with_error(true)
     }
 
-    pub(crate) fn prefaced(mut self, text: String) -> Self {
-        let mut content = vec![json!({"type": "text", "text": text})];
-        content.extend(
-            self.0["content"]
-                .as_array_mut()
-                .into_iter()
-                .flat_map(std::mem::take),
-        );
-        self.0["content"] = content.into();
+    fn prefaced(mut self, text: &str) -> Self {
+        self.result = self.result.with_text_before(text);
+        self
+    }
+
+    pub(crate) fn with_error(mut self, is_error: bool) -> Self {
+        self.result = self.result.with_error(is_error);
+        self
+    }
+
+    /// Says so if `run` was started with the keys of `args` in another order, which is the one that
+    /// any approver saw.
+    pub(crate) fn noting_order(mut self, run: &Run, args: &str) -> Self {
+        let started = (run.calls()).find(|call| call.attempts() > 0 && call.edit().is_none());
+        if let Some(first) = started.and_then(Call::args)
+            && first.as_written() != args
+        {
+            self.result = self.result.with_text_after(&format!(
+                "This call was first made, and so was sent, with its keys in another order: {:.2000}",
+                run.secrets().mask(first).as_written()
+            ));
+        }
         self
     }
 
     /// What a run that cannot go on has come to. `whole` is its result as a server has just sent it.
-    pub(crate) fn of(run: &Run, stage: Stage, whole: Option<Value>) -> Self {
+    pub(crate) fn of(run: &Run, stage: Stage, whole: Option<ToolResult>) -> Self {
         let (id, call) = (run.id(), run.calls().next());
         let reason = call.and_then(Call::reason).unwrap_or_default();
         match (stage, call) {
@@ -41,10 +67,14 @@ impl Answer {
             (Stage::Paused, _) => Self::blocked(&format!(
                 "A person has put this call on hold (request {id})."
             )),
-            (Stage::Unknown, _) => Self::said(format!(
-                "UNKNOWN_OUTCOME: This call was sent, and nobody knows whether it took effect (request {id}). Do not try to get \
-                 it done another way. A person must find out; tell the user so."
-            )),
+            (Stage::Unknown, _) => {
+                let known = whole.unwrap_or_else(|| ToolResult::default().with_text_before(reason));
+                Self::from(known).with_error(true).prefaced(&format!(
+                    "UNKNOWN_OUTCOME: This call was sent, and nobody knows whether it took effect (request {id}). Do not repeat \
+                     it or get it done another way, whatever follows here. A person must find out; tell the user so. If the \
+                     arguments were at fault, you may make a corrected call, which a person must approve. What is known follows."
+                ))
+            }
             (Stage::Rejected, _) => {
                 let approvals = run.steps().flat_map(|step| step.approvals());
                 let note = approvals
@@ -65,16 +95,16 @@ impl Answer {
             )),
             (_, Some(call)) if call.status() == CallStatus::Invalid => Self::invalid(reason),
             (_, Some(call)) if stage == Stage::Ran || call.status() == CallStatus::Failed => {
-                let answer = whole.map_or_else(|| Self::recorded(call), Self);
+                let answer = whole.map_or_else(|| Self::recorded(call), Self::from);
                 match call.edit() {
-                    Some(edit) => answer.prefaced(format!(
+                    Some(edit) => answer.prefaced(&format!(
                         "A person changed the arguments to {} before this call ran.",
-                        edit.args
+                        edit.args.as_written()
                     )),
                     None => answer,
                 }
             }
-            _ => Self::blocked("This call was stopped before it started."),
+            _ => Self::stopped(),
         }
     }
 
@@ -84,16 +114,14 @@ impl Answer {
             .filter(|_| call.is_contradicted())
             .map(|late| &late.output);
         let output = late.or(call.output()).cloned().unwrap_or_default();
-        Self(result::from_output(
-            &output,
-            call.status() != CallStatus::Succeeded && late.is_none(),
-        ))
+        Self::from(ToolResult::from_output(&output))
+            .with_error(call.status() != CallStatus::Succeeded && late.is_none())
     }
 
     /// One that is `overtaken` is an error, so that no host takes its effect to be in force.
     pub(crate) fn duplicate(run: &Run, is_overtaken: bool) -> Self {
         let (id, at) = (run.id(), run.updated_at());
-        let mut answer = Self::of(run, Stage::Ran, None).prefaced(match is_overtaken {
+        let answer = Self::of(run, Stage::Ran, None).prefaced(&match is_overtaken {
             false => format!("DUPLICATE: This very call already ran, at {at:.19}Z, and was not run again (request {id}). Its result follows."),
             true => format!(
                 "DUPLICATE: This very call already ran, at {at:.19}Z, and was NOT run again (request {id}). Other changes have been \
@@ -101,8 +129,10 @@ impl Answer {
                  Its earlier result follows."
             ),
         });
-        answer.0["isError"] = is_overtaken.into();
-        answer
+        Self {
+            is_duplicate: true,
+            ..answer.with_error(is_overtaken)
+        }
     }
 
     pub(crate) fn in_progress() -> Self {
@@ -113,16 +143,14 @@ impl Answer {
         Self::said(format!("INVALID: This call has not run: {why}"))
     }
 
-    pub(crate) fn blocked_by_unknown(tool: &str, other: &RunId) -> Self {
-        Self::blocked(&format!(
-            "Nobody knows whether an earlier call took effect (request {other}), and a person must settle that before {tool} is used."
-        ))
-    }
-
     pub(crate) fn too_many_pending(limit: usize) -> Self {
         Self::blocked(&format!(
             "It needs a person's approval, and {limit} calls are waiting for that already."
         ))
+    }
+
+    pub(crate) fn stopped() -> Self {
+        Self::blocked("This call was stopped before it started.")
     }
 
     fn blocked(why: &str) -> Self {
@@ -142,7 +170,7 @@ impl Answer {
     }
 
     /// `whole` is the result that could not be recorded, if there is one.
-    pub(crate) fn unavailable(has_started: bool, whole: Option<Value>) -> Self {
+    pub(crate) fn unavailable(has_started: bool, whole: Option<ToolResult>) -> Self {
         let what = match (has_started, &whole) {
             (false, _) => "Nothing was run for this call. Try again later.",
             (true, None) => {
@@ -152,10 +180,10 @@ impl Answer {
                 "The call did run, and its result follows, but that may not be on record. Tell the user."
             }
         };
-        let mut answer = Self(whole.unwrap_or_else(|| json!({}))).prefaced(format!(
-            "UNAVAILABLE: The gate cannot use its records. {what}"
-        ));
-        answer.0["isError"] = true.into();
-        answer
+        Self::from(whole.unwrap_or_default())
+            .prefaced(&format!(
+                "UNAVAILABLE: The gate cannot use its records. {what}"
+            ))
+            .with_error(true)
     }
 }

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use stepgate_core::journal::{Entry, Event};
-use stepgate_core::{Driver, Error, GateBuilder, InvalidInput, NewRun, Observer, Run, RunId, Tool};
+use stepgate_core::{Error, GateBuilder, InvalidInput, NewRun, Observer, Run, RunId, Tool};
 use stepgate_mcp::{Bridge, Server, Watchers};
 
-use crate::request::Closer;
-use crate::{Inner, News, Proxy, STATUS_TOOL, Settings};
+use crate::request;
+use crate::{Inner, News, Proxy, STATUS_TOOL, Settings, heeding_unknown_outcomes};
 
 /// What becomes of a call that is identical to one that is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl ProxyBuilder {
         let settings = Settings {
             scope: "default".to_owned(),
             requester: None,
-            hold: Duration::from_secs(15),
+            hold: None,
             max_pending: 5,
             repeats: Repeats::default(),
             repeats_by_tool: BTreeMap::new(),
@@ -104,10 +104,10 @@ impl ProxyBuilder {
         self
     }
 
-    /// Sets how long a call waits for its approval before it is answered as pending: 15 seconds by
-    /// default. Keep it under the host's own timeout.
+    /// Sets how long a call waits for its approval before it is answered as pending. By default that is
+    /// 15 seconds for a host that is known to wait longer, and 4 for any other.
     pub fn hold(mut self, hold: Duration) -> Self {
-        self.settings.hold = hold;
+        self.settings.hold = Some(hold);
         self
     }
 
@@ -148,6 +148,7 @@ impl ProxyBuilder {
         let (watchers, started) = (Watchers::default(), Arc::default());
         let gate = gate
             .tools(bridged.clone())
+            .around_policy(heeding_unknown_outcomes)
             .state(watchers.clone())
             .observer(Starts(Arc::clone(&started)))
             .build()?;
@@ -159,7 +160,7 @@ impl ProxyBuilder {
         }
         Ok(Proxy(Arc::new(Inner {
             reader: gate.reader(),
-            driver: Driver::new(gate, Closer(None)),
+            driver: request::driver(gate, None),
             settings,
             bridged: bridged
                 .into_iter()

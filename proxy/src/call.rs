@@ -1,14 +1,17 @@
 //! One call from a host: finding or making its run, and seeing that as far as it goes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join;
-use serde_json::Value;
 use stepgate_core::{CallStatus, Error, Refusal, Run, RunId, RunStatus, RunSummary, Timestamp};
-use tokio::time::{Instant, sleep, sleep_until};
+use stepgate_mcp::ToolResult;
+use tokio::time::{sleep, sleep_until};
 
-use crate::advance::{Caller, Moved};
+use crate::admission::{self, Action, Kind, Twin};
+use crate::advance::{Moved, Target};
 use crate::answer::Answer;
+use crate::caller::Caller;
 use crate::request::{self, Request};
 use crate::stage::{PROXY, Stage};
 use crate::{News, Proxy, Repeats};
@@ -24,87 +27,81 @@ pub(crate) enum Reply {
     Task(Box<Run>),
 }
 
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        Self::Answer(answer)
+    }
+}
+
 impl Proxy {
-    pub(crate) async fn call(&self, tool: String, args: String, caller: Caller) -> Reply {
-        let request = Request::new(&self.0.settings.scope, tool, args);
+    pub(crate) async fn call(&self, tool: String, args: Arc<str>, caller: Caller) -> Reply {
+        let request = Request::new(&self.0.settings.scope, tool, &args, self.gate().limits());
+        drop(args);
         self.try_call(&request, &caller)
             .await
             .unwrap_or_else(|error| {
                 self.tell(News::Store(&error));
-                Reply::Answer(Answer::unavailable(false, None))
+                Answer::unavailable(false, None).into()
             })
     }
 
     async fn try_call(&self, request: &Request, caller: &Caller) -> Result<Reply, Error> {
-        let deadline = Instant::now() + self.0.settings.hold;
         let is_mutation = self.is_mutation(&request.tool);
         let (mut joined, mut next, mut yields, mut is_in_reach) = (None, 0, 0, false);
         loop {
-            let ((free, latest), unknown) = self.look(request, is_mutation).await?;
+            let latest = request::latest(&self.0.reader, &request.key);
+            let ((free, latest), doubts) =
+                try_join(latest, self.doubts_about(&request.tool)).await?;
             next = next.max(free);
-            let mut open = None;
-            if let Some(latest) = latest
-                .filter(|run| joined.as_ref() == Some(&run.id) || self.may_matter(run, is_mutation))
-            {
-                let run = self.0.reader.run(&latest.id).await?;
-                let is_joined = joined.as_ref() == Some(run.id());
-                let is_recent = is_joined || self.is_recent(&latest);
-                match Stage::of(&run, Timestamp::now()) {
-                    Stage::Pending => {
-                        if let Some(reply) = self.wait(&run, request, caller, deadline).await? {
-                            return Ok(reply);
-                        }
-                        joined = Some(latest.id);
-                        continue;
-                    }
-                    Stage::Ready
-                        if latest.status != RunStatus::Running
-                            || !self.is_held(run.id()).await? =>
-                    {
-                        open = Some(run)
-                    }
-                    // Its twin got there first, and what comes of that is the answer to both.
-                    Stage::Ready if is_joined && self.pause(caller, deadline).await => continue,
-                    Stage::Ran if is_mutation && is_recent => {
-                        let is_overtaken = self.0.reader.is_overtaken(&run).await?;
-                        if !(is_overtaken && self.repeats(&request.tool).overwrites) {
-                            return Ok(Reply::Answer(Answer::duplicate(&run, is_overtaken)));
-                        }
-                    }
-                    Stage::Ready if !is_mutation && !is_joined => {}
-                    Stage::Rejected | Stage::Expired if !is_recent => {}
-                    Stage::Ran | Stage::Void if !is_joined => {}
-                    stage => return Ok(Reply::Answer(self.answer(&run, stage, None))),
+            let open = match self.admit(request, latest, joined.as_ref()).await? {
+                None | Some((Action::Start, _)) => None,
+                Some((Action::Continue, run)) => Some(run),
+                Some((Action::Withdraw, run)) => {
+                    self.withdraw(run.id()).await?;
+                    joined = None;
+                    continue;
                 }
-            }
-            if let Some(other) = unknown {
-                return Ok(Reply::Answer(Answer::blocked_by_unknown(
-                    &request.tool,
-                    &other,
-                )));
-            }
+                Some((Action::AwaitApproval, run)) => {
+                    if joined.as_ref() != Some(run.id()) && !self.may_wait(run.id()).await? {
+                        return Ok(Answer::too_many_pending(self.0.settings.max_pending).into());
+                    }
+                    if let Some(reply) = self.wait(&run, request, caller).await? {
+                        return Ok(reply);
+                    }
+                    joined = Some(run.id().clone());
+                    continue;
+                }
+                Some((Action::AwaitResult, _)) if self.pause(caller).await => continue,
+                Some((Action::AwaitResult | Action::Report, run)) => {
+                    return Ok(self.answer(request, &run, None).into());
+                }
+                Some((Action::Duplicate { is_overtaken }, run)) => {
+                    let answer = Answer::duplicate(&run, is_overtaken);
+                    return Ok(answer.noting_order(&run, request.args()).into());
+                }
+            };
 
-            let id = match &open {
-                None => request::run_id(&request.key, next)?,
-                Some(run) if is_in_reach => run.id().clone(),
+            let new = request::run_id(&request.key, next)?;
+            let target = match &open {
+                _ if caller.gone.is_cancelled() => return Ok(Answer::stopped().into()),
+                None => Target::New(&new),
+                Some(run) if is_in_reach => Target::Stored(run),
                 // That may take a while, so all else is looked at again.
                 Some(run) if self.is_in_reach(run, caller).await => {
                     is_in_reach = true;
                     continue;
                 }
-                Some(_) => return Ok(Reply::Answer(Answer::out_of_reach())),
+                Some(_) => return Ok(Answer::out_of_reach().into()),
             };
-            let (run, sent) = match self.advance(request, &id, open.is_none(), caller).await? {
+            let (run, sent) = match self.advance(request, target, doubts, caller).await? {
                 Moved::Stopped(run, sent) => (run, sent),
-                Moved::Unavailable(answer) => return Ok(Reply::Answer(answer)),
+                Moved::Unavailable(answer) => return Ok(answer.into()),
                 // Reads do not wait for each other.
                 Moved::Taken if !is_mutation && open.is_none() => {
                     next += 1;
                     continue;
                 }
-                Moved::Taken if yields == MAX_YIELDS => {
-                    return Ok(Reply::Answer(Answer::in_progress()));
-                }
+                Moved::Taken if yields == MAX_YIELDS => return Ok(Answer::in_progress().into()),
                 Moved::Taken => {
                     yields += 1;
                     sleep(YIELD).await;
@@ -112,53 +109,69 @@ impl Proxy {
                 }
             };
             let stage = Stage::of(&run, Timestamp::now());
-            if stage == Stage::Pending && self.is_one_too_many(&id).await? {
-                self.withdraw(&id).await?;
-                return Ok(Reply::Answer(Answer::too_many_pending(
-                    self.0.settings.max_pending,
-                )));
+            if stage == Stage::Pending && !self.may_wait(run.id()).await? {
+                return Ok(Answer::too_many_pending(self.0.settings.max_pending).into());
             }
             self.announce(&run);
             if stage != Stage::Pending && (stage != Stage::Ran || sent.is_some()) {
-                return Ok(Reply::Answer(self.answer(
-                    &run,
-                    stage,
-                    sent.and_then(|sent| sent.0),
-                )));
+                return Ok(self
+                    .answer(request, &run, sent.and_then(|sent| sent.0))
+                    .into());
             }
-            joined = Some(id);
+            joined = Some(run.id().clone());
         }
     }
 
-    /// As [`Answer::of`], but it goes by the tools that are on offer now, which a run does not know.
-    fn answer(&self, run: &Run, stage: Stage, whole: Option<Value>) -> Answer {
-        let is_invalid = run.calls().any(|call| call.status() == CallStatus::Invalid);
-        if is_invalid && self.spec_of(run.goal()).is_none() {
-            return Answer::invalid(&self.no_such_tool(run.goal()));
-        }
-        let was_withdrawn = stage == Stage::Void && run.ended_by() == Some(PROXY);
-        match self.why_refused(run.goal()).filter(|_| was_withdrawn) {
-            Some(why) => Answer::invalid(&why),
-            None => Answer::of(run, stage, whole),
-        }
-    }
-
-    /// The [latest](request::latest) of the identical calls, and any unknown outcome that holds a mutation back.
-    async fn look(
+    /// Finds out what [admission](admission::decide) needs to know of the `latest` identical call, and
+    /// gives its decision with that call's run. There is none if no earlier call has a say.
+    async fn admit(
         &self,
         request: &Request,
-        is_mutation: bool,
-    ) -> Result<((u64, Option<RunSummary>), Option<RunId>), Error> {
-        let unknown = async {
-            match is_mutation {
-                true => self.unknown_outcome_of(&request.tool).await,
-                false => Ok(None),
-            }
+        latest: Option<RunSummary>,
+        joined: Option<&RunId>,
+    ) -> Result<Option<(Action, Run)>, Error> {
+        let tool = Kind {
+            is_mutation: self.is_mutation(&request.tool),
+            overwrites: self.repeats(&request.tool).overwrites,
         };
-        try_join(request::latest(&self.0.reader, &request.key), unknown).await
+        let has_a_say =
+            |run: &RunSummary| joined == Some(&run.id) || self.may_matter(run, tool.is_mutation);
+        let Some(latest) = latest.filter(has_a_say) else {
+            return Ok(None);
+        };
+        let run = self.0.reader.run(&latest.id).await?;
+        let stage = Stage::of(&run, Timestamp::now());
+        let twin = Twin {
+            stage,
+            is_joined: joined == Some(run.id()),
+            is_recent: self.is_recent(&latest),
+            is_held: latest.status == RunStatus::Running && self.is_held(run.id()).await?,
+            is_overtaken: stage == Stage::Ran
+                && tool.is_mutation
+                && self.0.reader.is_overtaken(&run).await?,
+            waits_in_vain: self.waits_in_vain(&run).await?,
+        };
+        Ok(Some((admission::decide(tool, twin), run)))
     }
 
-    /// Whether a run's summary leaves it open that the run has a say in an identical call.
+    /// As [`Answer::of`], but it goes by the request and the tools on offer now, which a run does not know.
+    fn answer(&self, request: &Request, run: &Run, whole: Option<ToolResult>) -> Answer {
+        let stage = Stage::of(run, Timestamp::now());
+        let is_invalid = run.calls().any(|call| call.status() == CallStatus::Invalid);
+        let fault = if is_invalid && self.spec_of(run.goal()).is_none() {
+            Some(self.no_such_tool(run.goal()))
+        } else if stage == Stage::Void && run.ended_by() == Some(PROXY) {
+            self.why_refused(run.goal())
+        } else {
+            request.oversize.clone()
+        };
+        match fault {
+            Some(why) => Answer::invalid(&why),
+            None => Answer::of(run, stage, whole).noting_order(run, request.args()),
+        }
+    }
+
+    /// Could this run make an identical call a duplicate, or keep it waiting?
     fn may_matter(&self, run: &RunSummary, is_mutation: bool) -> bool {
         let is_over = run.status.is_final() && run.pending_approvals == 0;
         let is_read = !is_mutation && run.status == RunStatus::Completed;
@@ -184,7 +197,6 @@ impl Proxy {
         run: &Run,
         request: &Request,
         caller: &Caller,
-        deadline: Instant,
     ) -> Result<Option<Reply>, Error> {
         loop {
             if let Some(why) = self.why_refused(&request.tool) {
@@ -194,7 +206,7 @@ impl Proxy {
             if caller.takes_tasks {
                 return Ok(Some(Reply::Task(Box::new(run.clone()))));
             }
-            if !self.pause(caller, deadline).await {
+            if !self.pause(caller).await {
                 break;
             }
             let now = self.0.reader.summary(run.id()).await?;
@@ -208,12 +220,12 @@ impl Proxy {
     }
 
     /// Lets a moment pass, and says whether the call may still be held.
-    async fn pause(&self, caller: &Caller, deadline: Instant) -> bool {
+    async fn pause(&self, caller: &Caller) -> bool {
         tokio::select! {
             biased;
             () = caller.gone.cancelled() => false,
             () = self.0.stopping.cancelled() => false,
-            () = sleep_until(deadline) => false,
+            () = sleep_until(caller.deadlines.hold) => false,
             () = sleep(POLL) => true,
         }
     }

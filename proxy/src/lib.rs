@@ -42,13 +42,17 @@
 //!
 //! It governs only the calls that go through it.
 
+mod admission;
 mod advance;
 mod answer;
 mod builder;
 mod call;
+mod caller;
+mod doubt;
 mod listing;
 mod lookups;
 mod open;
+mod places;
 mod repeat;
 mod request;
 mod serve;
@@ -67,6 +71,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use builder::{ProxyBuilder, Repeats};
+pub use doubt::heeding_unknown_outcomes;
 pub use repeat::permit_repeat;
 pub use serve::Access;
 
@@ -128,7 +133,7 @@ type Listener = Box<dyn Fn(News<'_>) + Send + Sync>;
 struct Settings {
     scope: String,
     requester: Option<String>,
-    hold: Duration,
+    hold: Option<Duration>,
     max_pending: usize,
     repeats: Repeats,
     repeats_by_tool: BTreeMap<String, Repeats>,

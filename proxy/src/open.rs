@@ -7,6 +7,7 @@ use stepgate_core::{
 };
 use stepgate_mcp::McpTool;
 
+use crate::doubt::{self, Doubt};
 use crate::request::{self, SCOPE_LABEL};
 use crate::stage::Stage;
 use crate::{AGENT, News, Proxy};
@@ -40,10 +41,13 @@ impl Proxy {
         self.0.reader.approvals(Some(run), Page::default()).await
     }
 
-    /// A call whose outcome is unknown, of `tool` or under a name that is not offered any more, and so
-    /// may be an earlier one of it. One that a dead proxy left is taken over first, so that a person has
-    /// something to settle.
-    pub(crate) async fn unknown_outcome_of(&self, tool: &str) -> Result<Option<RunId>, Error> {
+    /// The calls whose outcomes are unknown, of a mutation `tool` or under a name that is not offered any
+    /// more, and so may be an earlier one of it. One that a dead proxy left is taken over first, so that a
+    /// person has something to settle.
+    pub(crate) async fn doubts_about(&self, tool: &str) -> Result<Vec<Doubt>, Error> {
+        if !self.is_mutation(tool) {
+            return Ok(Vec::new());
+        }
         let mut unknown = RunQuery::default();
         unknown.need = Some(Need::Outcome);
         let (mut runs, running) = try_join(
@@ -58,37 +62,34 @@ impl Proxy {
                 runs.push(run);
             }
         }
+        let mut doubts = Vec::new();
         for run in runs.into_iter().filter(may_be_of_it) {
-            if self
-                .questions_of(&run.id)
-                .await?
-                .iter()
-                .any(ApprovalView::is_interruption)
-            {
-                return Ok(Some(run.id));
+            let mut questions = self.questions_of(&run.id).await?.into_iter();
+            doubts.extend(questions.find(ApprovalView::is_interruption).map(Doubt::of));
+        }
+        Ok(doubts)
+    }
+
+    /// Whether a run waits only because of earlier calls that have all been found to have done nothing.
+    pub(crate) async fn waits_in_vain(&self, run: &Run) -> Result<bool, Error> {
+        if !doubt::is_all_that_holds(run) {
+            return Ok(false);
+        }
+        for doubt in doubt::noted_in(run) {
+            match self.0.reader.run(&doubt.run).await {
+                Ok(earlier) if Stage::of(&earlier, Timestamp::now()) == Stage::Void => {}
+                Ok(_) | Err(Error::NotFound(_)) => return Ok(false),
+                Err(error) => return Err(error),
             }
         }
-        Ok(None)
+        Ok(true)
     }
 
-    /// Whether `max_pending` older calls are waiting for approval. Of two that race, the older stays.
-    pub(crate) async fn is_one_too_many(&self, run: &RunId) -> Result<bool, Error> {
-        let (now, mut waiting) = (Timestamp::now(), 0);
-        for older in self
-            .open_runs(&[])
-            .await?
-            .iter()
-            .take_while(|older| older.id != *run)
-        {
-            let is_live = |asked: &ApprovalView| {
-                !asked.is_interruption() && asked.expires_at.is_none_or(|end| now < end)
-            };
-            waiting += usize::from(self.questions_of(&older.id).await?.iter().any(is_live));
-        }
-        Ok(waiting >= self.0.settings.max_pending)
-    }
-
+    /// This process may hold a result of a run whose lease has run out, and be waiting to record it.
     pub(crate) async fn is_held(&self, run: &RunId) -> Result<bool, Error> {
+        if self.started().contains(run) {
+            return Ok(true);
+        }
         let lease = self.0.reader.lease(run).await?;
         Ok(lease.is_some_and(|lease| Timestamp::now() < lease.expires_at))
     }

@@ -3,11 +3,13 @@
 //! Identical calls have one key, and their runs are `KEY-0`, `KEY-1` and so on. Of two processes
 //! that want the next of those, the store lets one create it.
 
+use std::time::Duration;
+
 use serde_json::json;
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    Agent, AgentError, AgentId, AgentInput, Attach, CallStatus, Decision, Digest, Error, Json,
-    NewRun, ProposedCall, Reader, RunId, RunSummary, async_trait,
+    Action, Agent, AgentError, AgentId, AgentInput, Attach, CallStatus, Decision, Digest, Driver,
+    Error, Gate, Json, Limits, NewRun, ProposedCall, Reader, RunId, RunSummary, async_trait,
 };
 
 use crate::AGENT;
@@ -17,26 +19,60 @@ pub(crate) const SCOPE_LABEL: &str = "stepgate.proxy.scope";
 /// The label that holds a run's key.
 pub(crate) const KEY_LABEL: &str = "stepgate.proxy.key";
 const MAX_GOAL_CHARS: usize = 100;
+/// How long a result that the store will not take is kept and offered again.
+const RESULT_PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub(crate) tool: String,
-    /// Their canonical text, or if they have none, what the host wrote.
-    pub(crate) args: String,
+    /// It holds the call, and is cheap to clone.
+    decision: Decision,
+    /// It does not depend on the order of keys, so a retry in another order is no second call.
     pub(crate) key: String,
+    /// Why its arguments were neither read nor kept.
+    pub(crate) oversize: Option<String>,
 }
 
 impl Request {
-    pub(crate) fn new(scope: &str, tool: String, args: String) -> Self {
-        let key = format!(
-            "{:.24}",
-            Json::from(json!([scope, tool, Digest::of(args.as_bytes())])).digest()
-        );
-        Self { tool, args, key }
+    pub(crate) fn new(scope: &str, tool: String, written: &str, limits: &Limits) -> Self {
+        let (size, limit) = (written.len(), limits.max_argument_bytes());
+        if size <= limit {
+            return Self::of_any_size(scope, tool, written);
+        }
+        let hash = Digest::of(written.as_bytes());
+        // This is not JSON, so the gate records the call as invalid.
+        let stand_in = format!("[not kept: {size} bytes, whose SHA-256 is {hash}]");
+        Self {
+            oversize: Some(format!(
+                "the arguments are {size} bytes long, past the limit of {limit} (max_argument_bytes)"
+            )),
+            ..Self::of_any_size(scope, tool, &stand_in)
+        }
+    }
+
+    pub(crate) fn of_any_size(scope: &str, tool: String, written: &str) -> Self {
+        let parsed = Json::parse(written).ok();
+        let hash = Digest::of(parsed.as_ref().map_or(written, Json::as_str).as_bytes());
+        let args = parsed.as_ref().map_or(written, Json::as_written);
+        Self {
+            key: format!("{:.24}", Json::from(json!([scope, tool, hash])).digest()),
+            decision: Decision::calls([ProposedCall::raw(&tool, args)]),
+            tool,
+            oversize: None,
+        }
     }
 
     pub(crate) fn decision(&self) -> Decision {
-        Decision::calls([ProposedCall::raw(&self.tool, self.args.as_str())])
+        self.decision.clone()
+    }
+
+    /// What is recorded as its arguments: their keys in the host's order, and if they have no canonical
+    /// form, all of them as the host wrote it.
+    pub(crate) fn args(&self) -> &str {
+        match self.decision.action() {
+            Action::Calls(calls) if let [call] = &calls[..] => &call.args,
+            _ => "",
+        }
     }
 }
 
@@ -92,8 +128,13 @@ fn agent() -> AgentId {
     AgentId::new(AGENT, "1")
 }
 
-/// Ends a run as its one call ended. A run that a person queued has no call yet, and is given this.
-pub(crate) struct Closer(pub(crate) Option<Decision>);
+/// The driver of a call's run. A run that has no call yet is given `call`.
+pub(crate) fn driver(gate: Gate, call: Option<Decision>) -> Driver {
+    Driver::new(gate, Closer(call)).keeping_results_for(RESULT_PATIENCE)
+}
+
+/// Ends a run as its one call ended.
+struct Closer(Option<Decision>);
 
 #[async_trait]
 impl Agent for Closer {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stepgate_core::{Error, RunStatus, Timestamp};
+use stepgate_mcp::ToolResult;
 
 use crate::answer::Answer;
 use crate::stage::Stage;
@@ -50,7 +51,7 @@ impl Proxy {
             let (tool, id) = (call.tool(), run.id());
             lines.push(format!(
                 "{word}: {tool} {:.MAX_ARGS_CHARS$} (request {id}){advice}",
-                args.as_str()
+                args.as_written()
             ));
         }
         let text = if lines.is_empty() {
@@ -58,8 +59,6 @@ impl Proxy {
         } else {
             lines.join("\n")
         };
-        Ok(Answer(
-            json!({"content": [{"type": "text", "text": text}], "isError": false}),
-        ))
+        Ok(Answer::from(ToolResult::default().with_text_before(&text)).with_error(false))
     }
 }

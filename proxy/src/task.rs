@@ -2,8 +2,9 @@
 
 use stepgate_core::{Error, Run, RunId, RunStatus, Timestamp};
 
-use crate::advance::{Caller, Moved};
+use crate::advance::{Moved, Target};
 use crate::answer::Answer;
+use crate::caller::Caller;
 use crate::request::{Request, SCOPE_LABEL};
 use crate::stage::Stage;
 use crate::{AGENT, Proxy};
@@ -26,10 +27,10 @@ impl Proxy {
     ) -> Result<(Run, Progress), Error> {
         let (mut run, mut whole) = (self.task_run(id).await?, None);
         let request = run.calls().next().and_then(|call| {
-            Some(Request::new(
+            Some(Request::of_any_size(
                 &self.0.settings.scope,
                 call.tool().to_owned(),
-                call.proposed_args()?.to_string(),
+                call.proposed_args()?.as_written(),
             ))
         });
         let request = request.ok_or_else(|| Error::NotFound(id.clone()))?;
@@ -44,23 +45,19 @@ impl Proxy {
                     Progress::Working("UNAVAILABLE: its server does not answer."),
                 ));
             }
-            if self.is_mutation(&request.tool)
-                && self
-                    .unknown_outcome_of(&request.tool)
-                    .await?
-                    .is_some_and(|other| other != *id)
+            let doubts = self.doubts_about(&request.tool).await?;
+            match self
+                .advance(&request, Target::Stored(&run), doubts, caller)
+                .await?
             {
-                return Ok((
-                    run,
-                    Progress::Working(
-                        "BLOCKED: a person must first settle an earlier call of this tool.",
-                    ),
-                ));
-            }
-            match self.advance(&request, id, false, caller).await? {
                 Moved::Taken => {}
                 Moved::Unavailable(answer) => return Ok((run, Progress::Done(answer))),
                 Moved::Stopped(stopped, sent) => {
+                    let is_pending = Stage::of(&stopped, Timestamp::now()) == Stage::Pending;
+                    if is_pending && !self.may_wait(id).await? {
+                        let answer = Answer::too_many_pending(self.0.settings.max_pending);
+                        return Ok((*stopped, Progress::Done(answer)));
+                    }
                     self.announce(&stopped);
                     (run, whole) = (*stopped, sent.and_then(|sent| sent.0));
                 }
@@ -70,9 +67,6 @@ impl Proxy {
             Stage::Pending => Progress::Working(AWAITING_APPROVAL),
             Stage::Ready => Progress::Working("IN_PROGRESS: it is running."),
             Stage::Paused => Progress::Working("BLOCKED: a person has put it on hold."),
-            Stage::Unknown => Progress::Working(
-                "UNKNOWN_OUTCOME: it was sent, and a person must find out whether it took effect.",
-            ),
             Stage::Void if run.status() == RunStatus::Cancelled => Progress::Cancelled,
             stage => Progress::Done(Answer::of(&run, stage, whole)),
         };

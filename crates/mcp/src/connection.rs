@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, CustomRequest, Implementation, ProtocolVersion,
+    ClientCapabilities, ClientConfig, ClientRequest, CustomRequest, Implementation,
+    ProtocolVersion, ServerResult,
 };
 use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RequestHandle, RunningService,
@@ -14,16 +15,17 @@ use rmcp::service::{
 use rmcp::transport::Transport;
 use rmcp::{RoleClient, ServiceError};
 use serde_json::{Value, json};
+use stepgate_core::Json;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use crate::endpoint::Place;
 use crate::error::{innermost, of_request};
 use crate::transport::http;
-use crate::transport::message::whole;
+use crate::transport::message::{Arguments, other_result, tool_result};
 use crate::transport::stdio::{self, Process};
 use crate::transport::tap::{Listener, Tap, Tapped};
-use crate::{Endpoint, Notice, ServerError};
+use crate::{Endpoint, Notice, ServerError, ToolResult};
 
 const MAX_PAGES: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
@@ -65,7 +67,7 @@ impl Connection {
                         .with_detail(format!("{}: {error}", program.path().display()))
                 };
                 let (transport, process) = stdio::spawn(program).map_err(not_started)?;
-                match Self::shake_hands(transport, way).await {
+                match Self::shake_hands(endpoint, transport, way).await {
                     Ok(connection) => Ok(Self {
                         process: Some(process),
                         ..connection
@@ -77,19 +79,20 @@ impl Connection {
                 let no_client = |error: stepgate_core::BoxError| {
                     ServerError::new("the server cannot be reached").with_detail(innermost(&*error))
                 };
-                Self::shake_hands(http::open(url, headers).map_err(no_client)?, way).await
+                Self::shake_hands(endpoint, http::open(url, headers).map_err(no_client)?, way).await
             }
         }
     }
 
     async fn shake_hands(
+        endpoint: &Endpoint,
         transport: impl Transport<RoleClient> + 'static,
         way: ClientLifecycleMode,
     ) -> Result<Self, ServerError> {
         let own = Implementation::new("stepgate", env!("CARGO_PKG_VERSION"));
         let config = ClientConfig::new(ClientCapabilities::default(), own)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        let tap = Arc::new(Tap::default());
+        let tap = Arc::new(Tap::new(endpoint.given.clone()));
         match serve_client_with_lifecycle(config, Tapped(transport, tap.clone()), way).await {
             Ok(service) => Ok(Self {
                 service,
@@ -145,7 +148,8 @@ impl Connection {
     }
 
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, ServerError> {
-        self.send(method, params, None).await.map_err(of_request)
+        let answer = self.send(CustomRequest::new(method, Some(params))).await;
+        answer.map(other_result).map_err(of_request)
     }
 
     /// Every page of a list, whose items are under `key`.
@@ -174,17 +178,24 @@ impl Connection {
         )))
     }
 
-    /// If the future is dropped, the server is told that the request is cancelled.
-    pub(crate) async fn send(
+    /// Calls a tool with `args` as they are written, in place of any in `params`. There is no result if
+    /// the answer is not an object.
+    pub(crate) async fn call(
         &self,
-        method: &str,
         params: Value,
+        args: Json,
         notices: Option<&mpsc::Sender<Notice>>,
-    ) -> Result<Value, ServiceError> {
-        let mut request = CustomRequest::new(method, Some(params));
+    ) -> Result<Option<ToolResult>, ServiceError> {
+        let mut request = CustomRequest::new("tools/call", Some(params));
+        request.extensions.insert(Arguments(args));
         if let Some(notices) = notices {
             request.extensions.insert(Listener(notices.downgrade()));
         }
+        self.send(request).await.map(tool_result)
+    }
+
+    /// If the future is dropped, the server is told that the request is cancelled.
+    async fn send(&self, request: CustomRequest) -> Result<ServerResult, ServiceError> {
         let sending = self.service.send_cancellable_request(
             ClientRequest::CustomRequest(request),
             PeerRequestOptions::no_options(),
@@ -192,9 +203,7 @@ impl Connection {
         let mut open = CancelOnDrop(None);
         let answer = (&mut open.0.insert(sending.await?).rx).await;
         open.0 = None;
-        answer
-            .unwrap_or(Err(ServiceError::TransportClosed))
-            .map(whole)
+        answer.unwrap_or(Err(ServiceError::TransportClosed))
     }
 
     pub(crate) async fn close(self) {

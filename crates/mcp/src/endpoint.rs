@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use stepgate_core::InvalidInput;
 use stepgate_http::client::{is_loopback, tokens_in};
 use stepgate_process::{Credentials, Program};
 use url::Url;
 
+use crate::secrets::Given;
+
 /// A program that speaks MCP on its stdin and stdout, or a URL that speaks streamable HTTP.
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) place: Place,
-    pub(crate) secrets: Credentials,
+    pub(crate) given: Given,
 }
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ impl Endpoint {
     /// A program, which is started when it is first needed, and again if it has ended.
     pub fn command(program: Program) -> Self {
         Self {
-            secrets: program.credentials(),
+            given: Given::new(program.credentials()),
             place: Place::Command(program),
         }
     }
@@ -61,10 +63,14 @@ impl Endpoint {
                 "headers go over plain HTTP only to this machine: use https"
             }
             "http" | "https" => {
-                let secrets = secrets_in(&url, &headers);
+                let mut given = Given::new(secrets_in(&url, &headers));
+                let login = headers.get(&AUTHORIZATION).and_then(|it| it.to_str().ok());
+                if let Some(token) = login.and_then(|it| it.split_whitespace().next_back()) {
+                    given.authorization.get_or_insert_default().add(token);
+                }
                 return Ok(Self {
                     place: Place::Url(url, headers),
-                    secrets,
+                    given,
                 });
             }
             _ => "the URL is neither http nor https",
@@ -77,7 +83,7 @@ impl Endpoint {
     /// is left in.
     #[must_use]
     pub fn with_credential(mut self, value: &str) -> Self {
-        self.secrets.add(value);
+        self.given.credentials.add(value);
         self
     }
 }

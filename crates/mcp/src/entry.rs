@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use stepgate_core::{ArgumentCheck, Digest, Effect, Json, ToolSpec};
 
 use crate::Definition;
+use crate::failure::OnError;
 use crate::server::PATIENCE;
 
 const MAX_NAME_CHARS: usize = 64;
@@ -25,7 +26,7 @@ pub struct Entry {
     pub(crate) fixed: BTreeMap<String, Json>,
     pub(crate) timeout: Duration,
     accepts_mismatch: bool,
-    pub(crate) errors_are_unknown: bool,
+    pub(crate) on_error: Option<OnError>,
     untrusted: bool,
     secrets: Vec<String>,
 }
@@ -62,7 +63,7 @@ impl Entry {
             fixed: BTreeMap::new(),
             timeout: ToolSpec::DEFAULT_TIMEOUT,
             accepts_mismatch: false,
-            errors_are_unknown: false,
+            on_error: None,
             untrusted: false,
             secrets: Vec::new(),
         }
@@ -106,9 +107,17 @@ impl Entry {
         self
     }
 
-    /// Takes a result with `isError` as an unknown outcome, for a tool that may fail half way.
+    /// Takes every error of the tool's as an unknown outcome. By default only those of a remote or
+    /// destructive tool are, and not when its server refuses the arguments.
     pub fn errors_are_unknown(mut self) -> Self {
-        self.errors_are_unknown = true;
+        self.on_error = Some(OnError::Unknown);
+        self
+    }
+
+    /// Takes a result with `isError` to mean that nothing happened, for a tool that is known to make
+    /// sure of that.
+    pub fn errors_are_failures(mut self) -> Self {
+        self.on_error = Some(OnError::Failed);
         self
     }
 
@@ -171,7 +180,8 @@ impl Entry {
 
     /// The spec that a tool of `server` is offered under, given its pin.
     pub fn spec(&self, server: &str, pinned: &Definition) -> Result<ToolSpec, Refusal> {
-        let binding = json!([server, pinned.digest(), self.fixed, self.errors_are_unknown]);
+        let all_are_unknown = self.on_error == Some(OnError::Unknown);
+        let binding = json!([server, pinned.digest(), self.fixed, all_are_unknown]);
         let description = self.description.as_deref().unwrap_or(pinned.description());
         let name = self.offered_name(server, pinned.name());
         let spec = ToolSpec::new(name, description, self.effect, self.schema(pinned)?)

@@ -3,7 +3,6 @@
 use rmcp::ServiceError;
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::Value;
-use stepgate_process::Credentials;
 
 use crate::secrets::mask_json;
 
@@ -32,17 +31,17 @@ impl ServerError {
         self
     }
 
-    pub(crate) fn without(mut self, secrets: &Credentials) -> Self {
-        self.message = secrets.mask(&self.message);
+    pub(crate) fn masked(mut self, mask: impl Fn(&str) -> String) -> Self {
+        self.message = mask(&self.message);
         self.detail
             .iter_mut()
-            .for_each(|detail| *detail = secrets.mask(detail));
+            .for_each(|detail| *detail = mask(detail));
         if let Some(stated) = &mut self.stated {
-            stated.message = secrets.mask(&stated.message).into();
+            stated.message = mask(&stated.message).into();
             stated
                 .data
                 .iter_mut()
-                .for_each(|data| mask_json(secrets, data));
+                .for_each(|data| mask_json(data, &mask));
         }
         self
     }
@@ -57,10 +56,10 @@ impl ServerError {
         serde_json::to_value(self.stated.as_ref()?).ok()
     }
 
-    pub(crate) fn blames_the_parameters(&self) -> bool {
-        self.stated
-            .as_ref()
-            .is_some_and(|error| error.code == ErrorCode::INVALID_PARAMS)
+    /// What the server said, if it blamed the request's parameters.
+    pub(crate) fn fault_in_the_parameters(&self) -> Option<&str> {
+        let stated = self.stated.as_ref()?;
+        (stated.code == ErrorCode::INVALID_PARAMS).then_some(&stated.message)
     }
 
     /// Whether the server turned the request away, as opposed to failing somewhere inside it.

@@ -119,10 +119,8 @@ impl fmt::Display for Lock {
             stepgate_lock: FORMAT,
             servers: servers.collect(),
         };
-        writeln!(
-            f,
-            "{}",
-            serde_json::to_string_pretty(&file).map_err(|_| fmt::Error)?
-        )
+        // A server wrote this text, and people read it in a terminal or a diff.
+        let text = serde_json::to_string_pretty(&file).map_err(|_| fmt::Error)?;
+        (text.lines()).try_for_each(|line| writeln!(f, "{}", stepgate_visible::escape(line)))
     }
 }

@@ -1,64 +1,179 @@
-//! Between a tool's result in MCP's form and the [`Output`] that is recorded.
+//! A tool's result in MCP's form, and the [`Output`] that is recorded of it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use stepgate_core::{Blob, Json, Output, Part};
+use stepgate_process::Credentials;
 
-/// What a model and a record get of a result: its data once, and nothing binary as text.
-pub(crate) fn to_output(result: &Value) -> Output {
-    let data = result
-        .get("structuredContent")
-        .filter(|data| !data.is_null())
-        .map(Json::from);
-    let blocks = result["content"].as_array().into_iter().flatten();
-    let spells_data = |part: &Part| matches!((part, &data), (Part::Text(text), Some(data)) if Json::parse(text).is_ok_and(|json| json == *data));
-    let parts: Vec<_> = blocks.map(part).filter(|part| !spells_data(part)).collect();
-    Output::new(parts.into_iter().chain(data.map(Part::Json)))
+use crate::wire::{self, Object};
+
+/// More blocks than this are recorded as one text, since each part of an output has its own cost.
+const MAX_BLOCKS: usize = 10_000;
+
+/// A tool's result as its server wrote it: every field, in order, and every digit. As text it is one line
+/// of JSON. Cloning is cheap.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct ToolResult(Vec<(String, Arc<str>)>);
+
+impl ToolResult {
+    /// There is none unless `text` is a JSON object.
+    pub fn parse(text: &str) -> Option<Self> {
+        // A line break in JSON is never inside a string.
+        let own = |(key, value): (_, &str)| (key, value.replace(['\n', '\r'], "").into());
+        Some(Self(Object::parse(text)?.0.into_iter().map(own).collect()))
+    }
+
+    /// A result from what was recorded.
+    pub fn from_output(output: &Output) -> Self {
+        let blocks = Value::from_iter(output.parts().iter().map(block));
+        let result = Self::default().with("content", &blocks.to_string());
+        match output.parts().last() {
+            Some(Part::Json(data)) if data.as_str().starts_with('{') => {
+                result.with("structuredContent", data.as_written())
+            }
+            Some(Part::Text(data)) if is_data_kept_as_text(data) => {
+                result.with("structuredContent", &data.replace(['\n', '\r'], ""))
+            }
+            _ => result,
+        }
+    }
+
+    /// Whether the server marked it as an error.
+    pub fn is_error(&self) -> bool {
+        self.get("isError") == Some("true")
+    }
+
+    /// Whether it has structured content.
+    pub fn has_structure(&self) -> bool {
+        self.get("structuredContent").is_some()
+    }
+
+    /// Marks it as an error, or as none.
+    pub fn with_error(self, is_error: bool) -> Self {
+        self.with("isError", &is_error.to_string())
+    }
+
+    /// Puts a block of text before its content.
+    pub fn with_text_before(self, text: &str) -> Self {
+        let content = list([&text_block(text).to_string(), self.blocks()]);
+        self.with("content", &content)
+    }
+
+    /// Puts a block of text after its content.
+    pub fn with_text_after(self, text: &str) -> Self {
+        let content = list([self.blocks(), &text_block(text).to_string()]);
+        self.with("content", &content)
+    }
+
+    /// Gives it what every host expects, and the `resultType` of this host's revision, if that has one.
+    pub fn for_host(mut self, result_type: Option<&str>) -> Self {
+        self.0.retain(|(key, _)| key != "resultType");
+        if self.get("content").is_none() {
+            self = self.with("content", "[]");
+        }
+        match result_type {
+            Some(kind) => self.with("resultType", &Value::from(kind).to_string()),
+            None => self,
+        }
+    }
+
+    /// Whether it is a call's end, and not a task or a request for more input.
+    pub(crate) fn is_complete(&self) -> bool {
+        let kind = self.get("resultType").map(serde_json::from_str::<String>);
+        kind.is_none_or(|kind| kind.is_ok_and(|kind| kind == "complete"))
+    }
+
+    /// What a model and a record get of it: its data once, and nothing binary as text.
+    pub(crate) fn to_output(&self) -> Output {
+        let data = self.get("structuredContent").filter(|data| *data != "null");
+        let data = data.map(|data| Output::from_bytes(data.into()));
+        let data = data.as_ref().and_then(|data| data.parts().first());
+        let spells_data = |part: &Part| match (part, data) {
+            (Part::Text(text), Some(Part::Json(data))) => {
+                Output::from_bytes(text.as_str().into()) == Output::json(Json::clone(data))
+            }
+            _ => Some(part) == data,
+        };
+        let content = self.get("content").filter(|content| *content != "null");
+        let content = content.unwrap_or("[]");
+        let parts: Vec<_> = match wire::items(content, MAX_BLOCKS) {
+            Some(blocks) => blocks.into_iter().map(part).collect(),
+            None => vec![Part::Text(content.to_owned())],
+        };
+        let parts = parts.into_iter().filter(|part| !spells_data(part));
+        Output::new(parts.chain(data.cloned()))
+    }
+
+    /// With `credentials` taken out of its strings. Every other string stays as it is spelt.
+    pub(crate) fn without(self, credentials: &Credentials) -> Self {
+        let piece = |piece| match serde_json::from_str::<String>(piece) {
+            Ok(text) if credentials.are_in(&text) => {
+                Cow::Owned(Value::from(credentials.mask(&text)).to_string())
+            }
+            _ => Cow::Borrowed(piece),
+        };
+        let members = self.0.iter().map(|(key, value)| {
+            (
+                key.clone(),
+                String::from_iter(wire::pieces(value).map(piece)).into(),
+            )
+        });
+        Self(members.collect())
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        let member = self.0.iter().rfind(|(name, _)| name == key);
+        member.map(|(_, value)| &**value)
+    }
+
+    fn with(mut self, key: &str, value: &str) -> Self {
+        match self.0.iter_mut().rfind(|(name, _)| name == key) {
+            Some((_, known)) => *known = value.into(),
+            None => self.0.push((key.to_owned(), value.into())),
+        }
+        self
+    }
+
+    /// What stands between the brackets of its content.
+    fn blocks(&self) -> &str {
+        let inner = || self.get("content")?.strip_prefix('[')?.strip_suffix(']');
+        inner().unwrap_or_default().trim()
+    }
 }
 
-fn part(block: &Value) -> Part {
-    let field = |name: &str| block[name].as_str().unwrap_or_default();
-    let blob = |holder: &Value, data: &str| {
-        let encoded: Vec<_> = holder[data]
-            .as_str()?
-            .bytes()
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .collect();
-        let media_type = holder["mimeType"]
-            .as_str()
-            .unwrap_or("application/octet-stream");
-        let blob = Blob::new(media_type, BASE64_STANDARD.decode(encoded).ok()?);
-        Some(if media_type.starts_with("image/") {
-            Part::Image(blob)
-        } else {
-            Part::Other(blob)
-        })
-    };
-    let read = match field("type") {
-        "text" => Some(Part::Text(field("text").to_owned())),
-        "image" | "audio" => blob(block, "data"),
-        "resource" => block["resource"]["text"]
-            .as_str()
-            .map(|text| Part::Text(text.to_owned()))
-            .or_else(|| blob(&block["resource"], "blob")),
-        "resource_link" => Some(Part::Text(format!(
-            "[a link to {}: {}]",
-            field("name"),
-            field("uri")
-        ))),
-        _ => None,
-    };
-    read.unwrap_or_else(|| {
-        Part::Other(Blob::new(
-            "application/json",
-            block.to_string().into_bytes(),
-        ))
-    })
+impl fmt::Display for ToolResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("{")?;
+        for (index, (key, value)) in self.0.iter().enumerate() {
+            let comma = if index > 0 { "," } else { "" };
+            write!(f, "{comma}{}:{value}", Value::from(key.as_str()))?;
+        }
+        f.write_str("}")
+    }
 }
 
-/// A result in MCP's form, from what was recorded.
-pub fn from_output(output: &Output, is_error: bool) -> Value {
-    let block = |part: &Part| match part {
+fn list([first, second]: [&str; 2]) -> String {
+    let needs_comma = !first.is_empty() && !second.is_empty();
+    ["[", first, if needs_comma { "," } else { "" }, second, "]"].concat()
+}
+
+/// Whether `text` is an object that a record holds as text, since reading it would round a number.
+fn is_data_kept_as_text(text: &str) -> bool {
+    Object::parse(text).is_some()
+        && matches!(Output::from_bytes(text.into()).parts(), [Part::Text(_)])
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn block(part: &Part) -> Value {
+    match part {
         Part::Image(blob) => {
             json!({"type": "image", "mimeType": blob.media_type(), "data": blob.to_base64()})
         }
@@ -69,14 +184,38 @@ pub fn from_output(output: &Output, is_error: bool) -> Value {
             let resource = json!({"uri": "recorded:result", "mimeType": blob.media_type(), "blob": blob.to_base64()});
             json!({"type": "resource", "resource": resource})
         }
-        other => json!({"type": "text", "text": other.to_text()}),
-    };
-    let mut result =
-        json!({"content": Vec::from_iter(output.parts().iter().map(block)), "isError": is_error});
-    if let Some(Part::Json(data)) = output.parts().last()
-        && data.value().is_object()
-    {
-        result["structuredContent"] = data.value().clone();
+        other => text_block(&other.to_text()),
     }
-    result
+}
+
+fn part(text: &str) -> Part {
+    let block = Object::parse(text).unwrap_or_default();
+    let field = |name| block.string(name).unwrap_or_default();
+    let read = match &*field("type") {
+        "text" => Some(Part::Text(field("text"))),
+        "image" | "audio" => blob(&block, "data"),
+        "resource" => block.object("resource").and_then(|resource| {
+            (resource.string("text").map(Part::Text)).or_else(|| blob(&resource, "blob"))
+        }),
+        "resource_link" => Some(Part::Text(format!(
+            "[a link to {}: {}]",
+            field("name"),
+            field("uri")
+        ))),
+        _ => None,
+    };
+    read.unwrap_or_else(|| Part::Other(Blob::new("application/json", text.as_bytes())))
+}
+
+fn blob(holder: &Object<'_>, key: &str) -> Option<Part> {
+    let mut encoded = holder.string(key)?;
+    encoded.retain(|character| !character.is_ascii_whitespace());
+    let media_type = holder.string("mimeType");
+    let media_type = media_type.as_deref().unwrap_or("application/octet-stream");
+    let blob = Blob::new(media_type, BASE64_STANDARD.decode(encoded).ok()?);
+    Some(if media_type.starts_with("image/") {
+        Part::Image(blob)
+    } else {
+        Part::Other(blob)
+    })
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use stepgate_core::{Digest, InvalidInput, ToolSpec};
-use stepgate_process::Credentials;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
 use crate::connection::Connection;
+use crate::secrets::Given;
 use crate::{Definition, Endpoint, ServerError};
 
 /// How long a server has to start and to list its tools. `npx` may have to install it first.
@@ -128,7 +128,7 @@ impl Server {
         };
         within(Instant::now() + PATIENCE, asking)
             .await
-            .map_err(|error| error.without(self.secrets()))
+            .map_err(|error| error.masked(|text| self.given().mask(text)))
     }
 
     /// Resolves when it is next found to list other tools than it did.
@@ -157,11 +157,11 @@ impl Server {
     pub(crate) async fn ready(&self, freshness: Freshness) -> Result<Arc<Connection>, ServerError> {
         self.connect(freshness, Instant::now() + PATIENCE)
             .await
-            .map_err(|error| error.without(self.secrets()))
+            .map_err(|error| error.masked(|text| self.given().mask(text)))
     }
 
-    pub(crate) fn secrets(&self) -> &Credentials {
-        &self.0.endpoint.secrets
+    pub(crate) fn given(&self) -> &Given {
+        &self.0.endpoint.given
     }
 
     async fn connect(

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use rmcp::ServiceError;
-use serde_json::{Value, json};
-use stepgate_core::{Digest, Invocation, Json, Reply, Tool, ToolError, ToolSpec, async_trait};
+use serde_json::json;
+use stepgate_core::{
+    Digest, Invocation, Json, JsonError, Reply, Tool, ToolError, ToolSpec, async_trait,
+};
 use stepgate_process::Credentials;
 
 use crate::error::of_request;
-use crate::secrets::mask_json;
+use crate::failure::Errors;
 use crate::server::Freshness;
-use crate::{Definition, Entry, Refusal, Server, ServerError, Watchers, result};
-
-/// How the official SDKs say that a tool has run, and its result does not fit its schema.
-const BAD_OUTPUT: &str = "Output validation error";
+use crate::{Definition, Entry, Refusal, Server, ToolResult, Watchers, wire};
 
 /// A pinned and classified tool. Its spec comes from its pin, so it needs no connection until it is
 /// called. Cloning is cheap.
@@ -71,7 +70,7 @@ impl McpTool {
     }
 
     /// The server's result. All that can fail before the call has left is a known failure.
-    async fn send(&self, call: &Invocation) -> Result<Value, ToolError> {
+    async fn send(&self, call: &Invocation) -> Result<Option<ToolResult>, ToolError> {
         let Inner {
             server,
             entry,
@@ -81,16 +80,9 @@ impl McpTool {
         let not_sent = |why: &dyn std::fmt::Display| {
             ToolError::failed(format!("The call was not sent: {why}."))
         };
-        let mut args = call.args().value().as_object().cloned().unwrap_or_default();
-        args.extend(
-            entry
-                .fixed
-                .iter()
-                .map(|(name, value)| (name.clone(), value.value().clone())),
-        );
-        let notices = call
-            .state::<Watchers>()
-            .and_then(|watchers| watchers.notices_of(call.run().id()));
+        let args = self.with_fixed(call.args()).map_err(|why| not_sent(&why))?;
+        let (watchers, run) = (call.state::<Watchers>(), call.run());
+        let notices = watchers.and_then(|watchers| watchers.notices_of(run.id()));
 
         let connection = server
             .ready(self.freshness(call))
@@ -99,8 +91,13 @@ impl McpTool {
         if let Some(refusal) = self.refusal() {
             return Err(not_sent(&refused(&refusal)));
         }
-        let params = json!({"name": pinned.name(), "arguments": args});
-        let sending = connection.send("tools/call", params, notices.as_ref());
+        if watchers.is_some_and(|watchers| watchers.is_abandoned(run.id())) {
+            return Err(not_sent(&"its caller had stopped waiting"));
+        }
+        server.given().note(run.secrets(), &args);
+        let params =
+            json!({"name": pinned.name(), "arguments": wire::header_args(pinned.schema(), &args)});
+        let sending = connection.call(params, args, notices.as_ref());
         let Ok(answer) = tokio::time::timeout(entry.timeout, sending).await else {
             if entry.effect.is_mutation() {
                 connection.give_up();
@@ -115,8 +112,8 @@ impl McpTool {
             ServiceError::TransportSend(_) if connection.is_stdio() => {
                 not_sent(&"the server had ended")
             }
-            error => match of_request(error).without(&self.secrets()) {
-                error if self.was_turned_away(&error) => {
+            error => match of_request(error).masked(|text| self.credentials().mask(text)) {
+                error if self.errors().is_failed_request(&error) => {
                     ToolError::failed(format!("The call was turned away with {error}"))
                 }
                 error => {
@@ -127,14 +124,26 @@ impl McpTool {
         })
     }
 
-    /// A server also blames the parameters when the result does not fit the tool's own schema.
-    fn was_turned_away(&self, error: &ServerError) -> bool {
-        let may_have_run = self.0.entry.errors_are_unknown || self.0.pinned.promises_structure();
-        error.is_refusal() && !(may_have_run && error.blames_the_parameters())
+    /// The arguments, followed by those that the operator has fixed.
+    fn with_fixed(&self, args: &Json) -> Result<Json, JsonError> {
+        let fixed = Json::encode(&self.0.entry.fixed)?;
+        match (args.as_written(), fixed.as_str()) {
+            (_, "{}") => Ok(args.clone()),
+            ("{}", _) => Ok(fixed),
+            (own, fixed) => Json::parse(&format!("{},{}", &own[..own.len() - 1], &fixed[1..])),
+        }
     }
 
-    fn secrets(&self) -> Credentials {
-        let mut secrets = self.0.server.secrets().clone();
+    fn errors(&self) -> Errors<'_> {
+        Errors {
+            stated: self.0.entry.on_error,
+            effect: self.0.entry.effect,
+            tool: &self.0.pinned,
+        }
+    }
+
+    fn credentials(&self) -> Credentials {
+        let mut secrets = self.0.server.given().credentials.clone();
         let fixed = self.0.entry.fixed.values();
         fixed
             .filter_map(|value| value.value().as_str())
@@ -157,41 +166,36 @@ impl Tool for McpTool {
         if let Some(refusal) = self.refusal() {
             return Err(refused(&refusal));
         }
-        let args = args
-            .value()
-            .as_object()
-            .ok_or("the arguments must be an object")?;
-        match self.0.entry.hidden().find(|name| args.contains_key(*name)) {
+        let mut given = args.keys().ok_or("the arguments must be an object")?;
+        match given.find(|name| self.0.entry.hidden().any(|hidden| hidden == name)) {
             Some(name) => Err(format!("`{name}` may not be given")),
             None => Ok(()),
         }
     }
 
     async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
-        let mut result = self.send(&call).await?;
-        if !result.is_object()
-            || result
-                .get("resultType")
-                .is_some_and(|kind| kind != "complete")
-        {
-            return Err(ToolError::unknown(
-                "the server answered with something other than a result",
-            ));
+        let result = self.send(&call).await?.filter(ToolResult::is_complete);
+        let mut result = result.ok_or_else(|| {
+            ToolError::unknown("the server answered with something other than a result")
+        })?;
+        // Judged before it is masked, since a credential may be a word of the SDK's or the tool's name.
+        let is_failure = (result.is_error()).then(|| {
+            self.errors()
+                .is_failed_result(&result.to_output().to_text())
+        });
+        if result.is_error() {
+            result = result.without(&self.credentials());
+        } else if let Some(token) = &self.0.server.given().authorization {
+            result = result.without(token);
         }
-        let is_error = result["isError"] == true;
-        if is_error {
-            mask_json(&self.secrets(), &mut result);
-        }
-        let output = result::to_output(&result);
+        let output = result.to_output();
         if let Some(watchers) = call.state::<Watchers>() {
             watchers.keep_result(call.run().id(), result);
         }
-        match is_error {
-            false => Ok(output.into()),
-            true if self.0.entry.errors_are_unknown || output.to_text().contains(BAD_OUTPUT) => {
-                Err(ToolError::unknown(output.to_text()))
-            }
-            true => Err(ToolError::failed_with(output)),
+        match is_failure {
+            None => Ok(output.into()),
+            Some(true) => Err(ToolError::failed_with(output)),
+            Some(false) => Err(ToolError::unknown(output.to_text())),
         }
     }
 }

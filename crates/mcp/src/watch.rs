@@ -8,6 +8,8 @@ use serde_json::Value;
 use stepgate_core::RunId;
 use tokio::sync::mpsc;
 
+use crate::ToolResult;
+
 /// How many notices wait for a watcher before further ones are dropped.
 const BACKLOG: usize = 256;
 
@@ -19,7 +21,8 @@ pub struct Watchers(Arc<Mutex<HashMap<RunId, Watched>>>);
 #[derive(Debug)]
 struct Watched {
     notices: mpsc::Sender<Notice>,
-    result: Option<Value>,
+    result: Option<ToolResult>,
+    is_abandoned: bool,
 }
 
 /// A notification from a server, as its parameters.
@@ -49,6 +52,7 @@ impl Watchers {
             Entry::Vacant(place) => place.insert(Watched {
                 notices: sender,
                 result: None,
+                is_abandoned: false,
             }),
         };
         Some(Watch {
@@ -62,10 +66,14 @@ impl Watchers {
         self.lock().get(run).map(|watched| watched.notices.clone())
     }
 
-    pub(crate) fn keep_result(&self, run: &RunId, result: Value) {
+    pub(crate) fn keep_result(&self, run: &RunId, result: ToolResult) {
         if let Some(watched) = self.lock().get_mut(run) {
             watched.result = Some(result);
         }
+    }
+
+    pub(crate) fn is_abandoned(&self, run: &RunId) -> bool {
+        (self.lock().get(run)).is_some_and(|watched| watched.is_abandoned)
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<RunId, Watched>> {
@@ -84,13 +92,20 @@ impl Watch {
         self.notices.try_recv().ok()
     }
 
+    /// Says that nobody waits for the run's call any more. It fails unless it has been sent already.
+    pub fn abandon(&self) {
+        if let Some(watched) = self.watchers.lock().get_mut(&self.run) {
+            watched.is_abandoned = true;
+        }
+    }
+
     /// A copy of what [`take_result`](Self::take_result) would give.
-    pub fn result(&self) -> Option<Value> {
+    pub fn result(&self) -> Option<ToolResult> {
         self.watchers.lock().get(&self.run)?.result.clone()
     }
 
     /// The latest result exactly as the server sent it, with every field that a record leaves out.
-    pub fn take_result(&mut self) -> Option<Value> {
+    pub fn take_result(&mut self) -> Option<ToolResult> {
         self.watchers.lock().get_mut(&self.run)?.result.take()
     }
 }

@@ -1,21 +1,25 @@
 //! MCP's requests, as rmcp hands them over.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use axum::http::request::Parts;
 use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stepgate_core::{Error, Run, RunId};
-use stepgate_mcp::{Notice, ServerError};
+use stepgate_mcp::{Notice, ServerError, ToolResult};
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{screen, whole};
-use crate::advance::Caller;
+use super::screen::Arguments;
+use super::whole;
 use crate::answer::Answer;
 use crate::call::Reply;
+use crate::caller::{Caller, Deadlines};
 use crate::task::{AWAITING_APPROVAL, Progress};
 use crate::{News, Proxy, STATUS_TOOL};
 
@@ -76,6 +80,8 @@ impl Handler {
         let takes_tasks = context
             .client_capabilities()
             .is_some_and(|declared| declared.supports_tasks());
+        let host = context.client_info().map(|host| host.name);
+        let deadlines = Deadlines::new(Instant::now(), host.as_deref(), self.proxy.0.settings.hold);
         let task = self.proxy.0.calls.spawn(work(
             self.proxy.clone(),
             Caller {
@@ -83,6 +89,7 @@ impl Handler {
                 early,
                 gone,
                 takes_tasks,
+                deadlines,
             },
         ));
         while let Some(notice) = notices.recv().await {
@@ -129,16 +136,13 @@ impl Handler {
     }
 
     /// A host refuses a success that lacks the structure which its tool promises.
-    fn fitted(&self, tool: &str, Answer(mut result): Answer) -> Value {
-        if result.get("structuredContent").is_none()
-            && self.proxy.promises_structure(tool)
-            && result["content"][0]["text"]
-                .as_str()
-                .is_some_and(|text| text.starts_with("DUPLICATE"))
-        {
-            result["isError"] = true.into();
+    fn fitted(&self, tool: &str, answer: Answer) -> ToolResult {
+        let lacks_structure = !answer.result.has_structure() && self.proxy.promises_structure(tool);
+        if answer.is_duplicate && lacks_structure {
+            answer.result.with_error(true)
+        } else {
+            answer.result
         }
-        result
     }
 }
 
@@ -177,11 +181,11 @@ impl ServerHandler for Handler {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: Context,
+        mut context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let (name, args) = (
             request.name.to_string(),
-            screen::arguments(request.arguments.unwrap_or_default()),
+            take_arguments(&request, &mut context),
         );
         let reply = if name == STATUS_TOOL {
             let status = self
@@ -200,7 +204,7 @@ impl ServerHandler for Handler {
             }
         };
         Ok(match reply {
-            Reply::Answer(answer) => whole::wrap(self.fitted(&request.name, answer)).into(),
+            Reply::Answer(answer) => whole::carrier(&self.fitted(&request.name, answer)).into(),
             Reply::Task(run) => CallToolResponse::Task(CreateTaskResult::new(
                 task(&run).with_status_message(AWAITING_APPROVAL),
             )),
@@ -222,10 +226,10 @@ impl ServerHandler for Handler {
                 DetailedTask::new(task(&run).with_status_message(why), TaskPayload::Working)
             }
             Progress::Cancelled => DetailedTask::new(task(&run), TaskPayload::Cancelled),
-            Progress::Done(Answer(result)) => DetailedTask::new(
+            Progress::Done(answer) => DetailedTask::new(
                 task(&run),
                 TaskPayload::Completed {
-                    result: typed(result)?,
+                    result: whole::task_carrier(&answer.result),
                 },
             ),
         }))
@@ -318,17 +322,6 @@ impl ServerHandler for Handler {
         Ok(())
     }
 
-    async fn on_custom_request(
-        &self,
-        request: CustomRequest,
-        _: Context,
-    ) -> Result<CustomResult, ErrorData> {
-        Err(match request.method.as_str() {
-            screen::UNREADABLE => ErrorData::parse_error("the request cannot be read", None),
-            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None),
-        })
-    }
-
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let (proxy, ended) = (self.proxy.clone(), self.ended.token().clone());
         let mut known = proxy.listing();
@@ -359,6 +352,20 @@ impl ServerHandler for Handler {
             }
         }
     }
+}
+
+/// A call's arguments as the host wrote them. Over HTTP they are among the extensions of the request's head.
+fn take_arguments(request: &CallToolRequestParams, context: &mut Context) -> Arc<str> {
+    let written = match context.extensions.get_mut::<Parts>() {
+        Some(head) => head.extensions.remove(),
+        None => context.extensions.remove(),
+    };
+    let as_read = || {
+        json!(request.arguments.clone().unwrap_or_default())
+            .to_string()
+            .into()
+    };
+    written.map_or_else(as_read, |Arguments(text)| text)
 }
 
 /// Without the fields that a server added, if those are what keeps it from being read.

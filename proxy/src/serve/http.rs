@@ -3,23 +3,32 @@
 use std::fmt;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use stepgate_core::{Digest, InvalidInput};
+use serde_json::Value;
+use stepgate_core::{Digest, InvalidInput, Json};
+use stepgate_mcp::wire::{self, MAX_MESSAGE_BYTES};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
 
-use super::{Handler, MAX_MESSAGE_BYTES, screen, whole};
+use super::screen::{Outline, screen};
+use super::sessions::Sessions;
+use super::{Handler, connections, too_long, whole};
 use crate::Proxy;
 
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a proxy that is stopping waits for hosts to take the answers to calls that are over.
+const REPLY_PATIENCE: Duration = Duration::from_secs(5);
 const MIN_TOKEN_BYTES: usize = 16;
 
 /// Who may call a proxy over HTTP. A page in a browser never may, unless the proxy's own address is
@@ -89,22 +98,52 @@ impl Proxy {
         };
         let (closing, proxy) = (config.cancellation_token.clone(), self.clone());
         let handler = move || Ok(Handler::new(proxy.clone()));
-        let service =
-            StreamableHttpService::new(handler, Arc::new(LocalSessionManager::default()), config);
+        let front = Arc::new(Front {
+            proxy: self.clone(),
+            access,
+            sessions: Sessions::default(),
+            replies: TaskTracker::new(),
+        });
+        let service = StreamableHttpService::new(handler, front.sessions.manager.clone(), config);
         let router = Router::new()
             .route_service("/mcp", service)
-            .layer(middleware::from_fn_with_state(access, guard));
-        let listener =
-            axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
-        let serving =
-            axum::serve(listener, router).with_graceful_shutdown(closing.clone().cancelled_owned());
-        self.while_serving(serving.into_future(), || closing.cancel())
-            .await
+            .layer(middleware::from_fn_with_state(front.clone(), guard));
+        let serving = async {
+            connections::serve(listener, router, closing.clone()).await;
+            Ok(())
+        };
+        let close = async {
+            front.replies.close();
+            let _ = timeout(REPLY_PATIENCE, front.replies.wait()).await;
+            closing.cancel();
+        };
+        self.while_serving(serving, close).await
+    }
+
+    /// Those of a call's arguments that rmcp compares with the request's headers.
+    fn header_args(&self, tool: &str, written: &str) -> Value {
+        let fits = written.len() <= self.gate().limits().max_argument_bytes();
+        let marked = self.spec_of(tool).filter(|_| fits).and_then(|spec| {
+            Some(wire::header_args(
+                spec.schema().value(),
+                &Json::parse(written).ok()?,
+            ))
+        });
+        marked.unwrap_or_default().into()
     }
 }
 
-async fn guard(State(access): State<Access>, request: Request, next: Next) -> Response {
-    if !access.admits(&request) {
+/// What stands before rmcp's service.
+struct Front {
+    proxy: Proxy,
+    access: Access,
+    sessions: Sessions,
+    /// The posts whose answers have not been sent to their end.
+    replies: TaskTracker,
+}
+
+async fn guard(State(front): State<Arc<Front>>, request: Request, next: Next) -> Response {
+    if !front.access.admits(&request) {
         return (
             StatusCode::UNAUTHORIZED,
             [(header::WWW_AUTHENTICATE, "Bearer")],
@@ -112,31 +151,58 @@ async fn guard(State(access): State<Access>, request: Request, next: Next) -> Re
         )
             .into_response();
     }
-    let ends_session = request.method() == Method::DELETE;
-    let (mut head, body) = request.into_parts();
-    let Ok(mut body) = to_bytes(body, MAX_MESSAGE_BYTES).await else {
-        return (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "A message may be 16 MiB long.",
-        )
-            .into_response();
+    let method = request.method().clone();
+    let (request, reply) = match method {
+        Method::POST => match screened(&front.proxy, request).await {
+            Ok(request) => (request, Some(front.replies.token())),
+            Err(refusal) => return refusal,
+        },
+        _ => (request, None),
     };
-    if let Some(other) = screen::with_arguments_as_text(&body) {
-        head.headers.remove(header::CONTENT_LENGTH);
-        body = other.into();
-    }
-    let request = Request::from_parts(head, body.into());
+    let session = match session_in(request.headers()) {
+        Some(id) => Some(front.sessions.enter(id).await),
+        None => None,
+    };
+
     let (mut head, body) = next.run(request).await.into_parts();
+    if let Some(new) = session_in(&head.headers).filter(|_| session.is_none()) {
+        front.sessions.add(new).await;
+    }
     // Clients take rmcp's 202 for a failure.
-    if ends_session && head.status == StatusCode::ACCEPTED {
+    if method == Method::DELETE && head.status == StatusCode::ACCEPTED {
         head.status = StatusCode::NO_CONTENT;
     }
     if head.status != StatusCode::OK {
         return Response::from_parts(head, body);
     }
     head.headers.remove(header::CONTENT_LENGTH);
-    let frames = body
-        .into_data_stream()
-        .map_ok(|frame| whole::unwrap_frame(&frame).map_or(frame, Bytes::from));
+    let frames = body.into_data_stream().map_ok(move |frame| {
+        let _held_by_the_body = (&reply, &session);
+        let unwrapped = str::from_utf8(&frame).ok().and_then(whole::unwrapped);
+        unwrapped.map_or(frame, Bytes::from)
+    });
     Response::from_parts(head, Body::from_stream(frames))
+}
+
+async fn screened(proxy: &Proxy, request: Request) -> Result<Request, Response> {
+    let (mut head, body) = request.into_parts();
+    let body = timeout(BODY_TIMEOUT, to_bytes(body, MAX_MESSAGE_BYTES)).await;
+    let body = body
+        .map_err(|_| StatusCode::REQUEST_TIMEOUT.into_response())?
+        .map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, too_long().message).into_response())?;
+    let (message, arguments) = screen(&body, |tool, written| proxy.header_args(tool, written))
+        .map_err(|error| {
+            let refusal = Outline::of(&body).refusal(&error).unwrap_or_default();
+            let json = [(header::CONTENT_TYPE, "application/json")];
+            (StatusCode::BAD_REQUEST, json, refusal).into_response()
+        })?;
+    head.headers.remove(header::CONTENT_LENGTH);
+    if let Some(arguments) = arguments {
+        head.extensions.insert(arguments);
+    }
+    Ok(Request::from_parts(head, message.into()))
+}
+
+fn session_in(headers: &HeaderMap) -> Option<&str> {
+    headers.get("mcp-session-id")?.to_str().ok()
 }

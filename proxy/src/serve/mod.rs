@@ -1,8 +1,11 @@
 //! Serving hosts, and stopping without cutting a call short.
 
+mod connections;
 mod handler;
 mod http;
+mod lines;
 mod screen;
+mod sessions;
 mod whole;
 
 use std::io;
@@ -10,8 +13,8 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, select_all};
 use rmcp::ServiceExt;
+use rmcp::model::ErrorData;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use stepgate_mcp::{Bridge, Server, Standing};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -19,7 +22,6 @@ use crate::{News, Proxy};
 use handler::Handler;
 pub use http::Access;
 
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// How long a list of tools waits for servers that are starting, before it goes by their pins.
 const LIST_PATIENCE: Duration = Duration::from_secs(5);
@@ -38,9 +40,7 @@ impl Proxy {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
-        let lines = AsyncRwTransport::new_server(screen::lines(input), output)
-            .with_max_line_length(MAX_MESSAGE_BYTES);
-        let transport = whole::Unwrapping(lines, self.0.stopping.clone());
+        let transport = lines::Lines::new(self.clone(), input, output);
         let closing = tokio_util::sync::CancellationToken::new();
         let serving = async {
             match Handler::new(self.clone())
@@ -54,7 +54,8 @@ impl Proxy {
                 Err(error) => Err(io::Error::other(error)),
             }
         };
-        self.while_serving(serving, || closing.cancel()).await
+        self.while_serving(serving, async { closing.cancel() })
+            .await
     }
 
     /// Keeps up the scope beside `serving`. Once told to stop, it waits for the calls in flight
@@ -62,7 +63,7 @@ impl Proxy {
     async fn while_serving(
         &self,
         serving: impl Future<Output = io::Result<()>>,
-        close: impl Fn(),
+        close: impl Future<Output = ()>,
     ) -> io::Result<()> {
         let serving = async {
             let served = serving.await;
@@ -88,7 +89,7 @@ impl Proxy {
             tokio::join!(sweeping, self.0.stopping.run_until_cancelled(self.survey()));
             self.0.calls.close();
             self.0.calls.wait().await;
-            close();
+            close.await;
         };
         let (served, ()) = tokio::join!(serving, upkeep);
         self.0.calls.wait().await;
@@ -145,4 +146,9 @@ impl Proxy {
             }
         }
     }
+}
+
+fn too_long() -> ErrorData {
+    let limit = stepgate_mcp::wire::MAX_MESSAGE_BYTES >> 20;
+    ErrorData::invalid_request(format!("a message may be {limit} MiB long"), None)
 }

@@ -1,95 +1,103 @@
-//! Getting a call's arguments to the gate as the host wrote them. rmcp would round a long integer, keep
-//! one of two equal keys, and not answer at all a line with half an emoji in it. So arguments that
-//! have no canonical form travel as text, and the gate says what is wrong with them.
+//! Reading a host's message. A call's arguments are cut out as text for the gate to judge, and what is
+//! left is checked before rmcp builds a tree of it.
 
-use std::io::{self, Cursor};
+use std::sync::Arc;
 
-use futures_util::stream;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use rmcp::model::{ErrorData, RequestId};
+use serde_json::{Value, json};
 use stepgate_core::Json;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio_util::io::StreamReader;
+use stepgate_mcp::wire::{self, Object};
 
-use super::MAX_MESSAGE_BYTES;
+/// The most values in a message, apart from a call's arguments.
+const MAX_VALUES: usize = 10_000;
+const MAX_OUTLINE_BYTES: usize = 4096;
 
-const AS_WRITTEN: &str = "stepgate/as-written";
-/// The method that stands for a request of which only the id can be made out.
-pub(super) const UNREADABLE: &str = "stepgate/unreadable";
+/// A call's arguments as the host wrote them. They travel in the request's extensions, where nothing that
+/// a host writes can pass for them.
+#[derive(Clone)]
+pub(super) struct Arguments(pub(super) Arc<str>);
 
-#[derive(Deserialize)]
-struct Request<'a> {
-    #[serde(borrow)]
-    id: &'a RawValue,
-    method: String,
-    params: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Params<'a> {
-    #[serde(borrow)]
-    arguments: &'a RawValue,
-}
-
-/// The canonical text of a call's arguments, or if they have none, what the host wrote.
-pub(super) fn arguments(fields: Map<String, Value>) -> String {
-    match fields.get(AS_WRITTEN).and_then(Value::as_str) {
-        Some(text) => Json::parse(text).map_or_else(|_| text.to_owned(), |json| json.to_string()),
-        None => Json::from(Value::Object(fields)).to_string(),
-    }
-}
-
-/// What to pass on in place of `message`, if it is a call whose arguments must travel as text.
-pub(super) fn with_arguments_as_text(message: &[u8]) -> Option<String> {
-    rewritten(message, is_readable(message))
-}
-
-fn rewritten(message: &[u8], is_readable: bool) -> Option<String> {
-    let message = str::from_utf8(message).ok()?;
-    let request: Request<'_> = serde_json::from_str(message).ok()?;
-    let params = request.params.filter(|_| request.method == "tools/call")?;
-    let written = serde_json::from_str::<Params<'_>>(params.get())
-        .ok()?
-        .arguments
-        .get();
-    if is_readable && Json::parse(written).is_ok() {
-        return None;
-    }
-    let start = written.as_ptr().addr() - message.as_ptr().addr();
-    let (before, after) = (&message[..start], &message[start + written.len()..]);
-    Some(format!("{before}{}{after}", json!({AS_WRITTEN: written})))
-}
-
-/// A host's lines, such that every request among them is answered.
-pub(super) fn lines(
-    input: impl AsyncRead + Send + Unpin + 'static,
-) -> impl AsyncRead + Send + Unpin {
-    let next = |mut input: BufReader<_>| async move {
-        // A longer line goes on in pieces, for rmcp to refuse.
-        let (mut line, most) = (Vec::new(), MAX_MESSAGE_BYTES as u64 + 1);
-        let length = (&mut input).take(most).read_until(b'\n', &mut line).await?;
-        io::Result::Ok((length > 0).then(|| (Cursor::new(answerable(line)), input)))
+/// A message for rmcp, and the arguments that were taken out of it. In their place is what `stand_in`
+/// gives for the tool's name and their text.
+pub(super) fn screen(
+    message: &[u8],
+    stand_in: impl FnOnce(&str, &str) -> Value,
+) -> Result<(String, Option<Arguments>), ErrorData> {
+    let unreadable = |why: &dyn std::fmt::Display| {
+        ErrorData::parse_error(format!("the message cannot be read: {why}"), None)
     };
-    StreamReader::new(Box::pin(stream::try_unfold(BufReader::new(input), next)))
+    let text = str::from_utf8(message).map_err(|_| unreadable(&"it is not UTF-8"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    let (rest, arguments) = match call_in(text) {
+        Some((tool, written)) => (
+            wire::replace(text, written, &stand_in(&tool, written).to_string()),
+            Some(Arguments(written.into())),
+        ),
+        None => (text.to_owned(), None),
+    };
+    if wire::count_values(&rest) > MAX_VALUES {
+        let why = format!("a message may hold {MAX_VALUES} values beside a call's arguments");
+        return Err(ErrorData::invalid_request(why, None));
+    }
+    Json::parse(&rest).map_err(|error| unreadable(&error.problem()))?;
+    Ok((rest, arguments))
 }
 
-fn answerable(line: Vec<u8>) -> Vec<u8> {
-    let was_readable = is_readable(&line);
-    let line = match rewritten(&line, was_readable) {
-        None if was_readable => return line,
-        None => line,
-        Some(other) if is_readable(other.as_bytes()) => return other.into(),
-        Some(other) => other.into(),
-    };
-    match serde_json::from_str(&String::from_utf8_lossy(&line)) {
-        Ok(Request { id, .. }) => {
-            format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{UNREADABLE}\"}}\n").into()
+fn call_in(text: &str) -> Option<(String, &str)> {
+    let message = Object::parse(text)?;
+    message.string("method").filter(|it| it == "tools/call")?;
+    let params = message.object("params")?;
+    let written = params.get("arguments").filter(|it| it.starts_with('{'))?;
+    Some((params.string("name")?, written))
+}
+
+/// A message without anything that is nested in it. That is enough to answer one which is malformed
+/// further in, or too long to keep.
+#[derive(Default)]
+pub(super) struct Outline {
+    kept: Vec<u8>,
+    depth: usize,
+    is_quoted: bool,
+    is_escaped: bool,
+}
+
+impl Outline {
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        let mut outline = Self::default();
+        outline.extend(bytes);
+        outline
+    }
+
+    pub(super) fn extend(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            let before = self.depth;
+            match byte {
+                _ if std::mem::take(&mut self.is_escaped) => {}
+                b'"' => self.is_quoted = !self.is_quoted,
+                b'\\' => self.is_escaped = self.is_quoted,
+                b'{' | b'[' if !self.is_quoted => self.depth += 1,
+                b'}' | b']' if !self.is_quoted => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            if before.min(self.depth) <= 1 && self.kept.len() < MAX_OUTLINE_BYTES {
+                self.kept.push(byte.max(b' '));
+            }
         }
-        Err(_) => line,
     }
-}
 
-fn is_readable(message: &[u8]) -> bool {
-    serde_json::from_slice::<Value>(message).is_ok()
+    /// The message that answers it with `error`. A notification or an answer gets none.
+    pub(super) fn refusal(&self, error: &ErrorData) -> Option<String> {
+        let text = String::from_utf8_lossy(&self.kept);
+        let text = wire::mended(text.trim_start_matches('\u{feff}'));
+        let id = match Object::parse(&text) {
+            Some(message) if message.get("result").or(message.get("error")).is_some() => {
+                return None;
+            }
+            Some(message) if message.get("id").is_some() || message.get("method").is_some() => {
+                serde_json::from_str::<RequestId>(message.get("id")?).ok()
+            }
+            _ => None,
+        };
+        Some(json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string())
+    }
 }

@@ -18,8 +18,8 @@ use sse_stream::{Sse, SseStream};
 use stepgate_core::BoxError;
 use url::Url;
 
-use super::MAX_MESSAGE_BYTES;
-use super::message::{decode, read};
+use super::message::{decode, encode, read};
+use crate::wire::MAX_MESSAGE_BYTES;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -74,7 +74,8 @@ impl StreamableHttpClient for Http {
             .fold(post, |post, id| post.header("mcp-session-id", &**id));
         match post
             .header(ACCEPT, "application/json, text/event-stream")
-            .json(&message)
+            .header(CONTENT_TYPE, "application/json")
+            .body(encode(&message)?)
             .send()
             .await
         {

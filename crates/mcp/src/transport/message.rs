@@ -1,18 +1,42 @@
-//! Reading what a server sends. By the time of an answer the effect has happened, so one that is
-//! flawed is mended, and one past mending still ends its request.
+//! Writing to a server, and reading what it sends. By the time of an answer the effect has happened, so
+//! one that is flawed is mended, and one past mending still ends its request.
 
-use rmcp::model::{CustomResult, ErrorCode, RequestId, ServerJsonRpcMessage, ServerResult};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use std::borrow::Cow;
+
+use rmcp::model::{
+    ClientJsonRpcMessage, CustomResult, ErrorCode, GetExtensions, ServerJsonRpcMessage,
+    ServerResult,
+};
 use serde_json::{Value, json};
+use stepgate_core::Json;
 
-/// rmcp reads a tool's result into types that drop what they do not know. Under this key, which
-/// none of them has, it passes as it is.
+use crate::ToolResult;
+use crate::wire::{self, Object};
+
+/// Under this key, which none of rmcp's types has, a tool's result passes through it as text.
 const WHOLE: &str = "stepgate/whole";
 /// How many braces of a line are tried as the start of its message.
 const MAX_STARTS: usize = 8;
-/// What Python writes for numbers that JSON lacks.
-const NOT_NUMBERS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+/// The most values in any other message, which rmcp builds a tree of.
+const MAX_VALUES: usize = 200_000;
+
+/// In a call's extensions, what is sent as its arguments.
+#[derive(Clone)]
+pub(crate) struct Arguments(pub(crate) Json);
+
+pub(super) fn encode(message: &ClientJsonRpcMessage) -> serde_json::Result<String> {
+    let text = serde_json::to_string(message)?;
+    let ClientJsonRpcMessage::Request(sent) = message else {
+        return Ok(text);
+    };
+    let Some(Arguments(written)) = sent.request.extensions().get() else {
+        return Ok(text);
+    };
+    let place = || Object::parse(&text)?.object("params")?.get("arguments");
+    let place = place()
+        .ok_or_else(|| <serde_json::Error as serde::de::Error>::missing_field("arguments"))?;
+    Ok(wire::replace(&text, place, written.as_written()))
+}
 
 /// The message that a line ends with, whatever was printed before it.
 pub(super) fn find(line: &str) -> Option<ServerJsonRpcMessage> {
@@ -21,88 +45,67 @@ pub(super) fn find(line: &str) -> Option<ServerJsonRpcMessage> {
 }
 
 pub(super) fn decode(text: &str) -> Option<ServerJsonRpcMessage> {
+    let mut message = read(text)?;
+    // rmcp would copy the text for each kind of result that it tries.
+    if message["result"][WHOLE].is_string() {
+        let result = ServerResult::CustomResult(CustomResult(message["result"].take()));
+        let id = serde_json::from_value(message["id"].take()).ok()?;
+        return Some(ServerJsonRpcMessage::response(result, id));
+    }
     let typed = |message| serde_json::from_value(message).ok();
-    typed(read(text)?).or_else(|| typed(unreadable(text)?))
+    typed(message).or_else(|| typed(unreadable(&Object::parse(&wire::mended(text))?)?))
 }
 
 /// A message, with a tool's result wrapped.
 pub(super) fn read(text: &str) -> Option<Value> {
-    let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended(text)));
-    let Ok(mut message): Result<Value, _> = parsed else {
-        return unreadable(text);
+    let text = wire::mended(text);
+    let envelope = Object::parse(&text)?;
+    envelope.string("jsonrpc").filter(|it| it == "2.0")?;
+    let has_error = envelope.get("error").is_some_and(|error| error != "null");
+    let whole = (envelope.get("result")).filter(|result| !has_error && is_of_a_tool(result));
+    let rest = whole.map_or(Cow::Borrowed(&*text), |result| {
+        wire::replace(&text, result, "null").into()
+    });
+    let parsed = (wire::count_values(&rest) <= MAX_VALUES).then(|| serde_json::from_str(&rest));
+    let Some(Ok(Value::Object(mut message))) = parsed else {
+        return unreadable(&envelope);
     };
-    if message["jsonrpc"] != "2.0" {
-        return None;
-    }
-    let absent = if message["error"].is_null() {
-        "error"
-    } else {
-        "result"
-    };
-    message.as_object_mut()?.remove(absent);
-    if let Some(result) = message.get_mut("result")
-        && ["content", "structuredContent", "isError"]
-            .iter()
-            .any(|key| result.get(key).is_some())
-    {
-        *result = Value::Object([(WHOLE.to_owned(), result.take())].into_iter().collect());
-    }
-    Some(message)
+    message.remove(if has_error { "result" } else { "error" });
+    message.extend(whole.map(|result| ("result".to_owned(), json!({WHOLE: result}))));
+    Some(message.into())
 }
 
-/// Any result as JSON, unwrapped.
-pub(crate) fn whole(result: ServerResult) -> Value {
+fn is_of_a_tool(result: &str) -> bool {
+    let keys = ["content", "structuredContent", "isError", WHOLE];
+    Object::parse(result).is_some_and(|result| keys.iter().any(|key| result.get(key).is_some()))
+}
+
+/// The answer to a call, if it is an object.
+pub(crate) fn tool_result(result: ServerResult) -> Option<ToolResult> {
     match result {
-        ServerResult::CustomResult(CustomResult(mut value)) => {
-            value.get_mut(WHOLE).map(Value::take).unwrap_or(value)
+        ServerResult::CustomResult(CustomResult(value)) if value[WHOLE].is_string() => {
+            ToolResult::parse(value[WHOLE].as_str()?)
         }
-        typed => serde_json::to_value(typed).unwrap_or_default(),
+        typed => ToolResult::parse(&serde_json::to_string(&typed).ok()?),
+    }
+}
+
+/// The answer to any other request.
+pub(crate) fn other_result(result: ServerResult) -> Value {
+    let value = serde_json::to_value(result).unwrap_or_default();
+    match value[WHOLE].as_str() {
+        Some(text) if wire::count_values(text) <= MAX_VALUES => text.parse().unwrap_or_default(),
+        _ => value,
     }
 }
 
 /// An error in place of an answer of which only the id can be made out.
-fn unreadable(text: &str) -> Option<Value> {
-    #[derive(Deserialize)]
-    struct Envelope {
-        jsonrpc: String,
-        id: RequestId,
-        method: Option<IgnoredAny>,
-    }
-
-    let Envelope {
-        jsonrpc,
-        id,
-        method,
-    } = serde_json::from_str(&mended(text)).ok()?;
+fn unreadable(envelope: &Object<'_>) -> Option<Value> {
+    let id: rmcp::model::RequestId = serde_json::from_str(envelope.get("id")?).ok()?;
     let error =
         json!({"code": ErrorCode::INTERNAL_ERROR, "message": "the server's answer cannot be read"});
-    method
-        .is_none()
-        .then(|| json!({"jsonrpc": jsonrpc, "id": id, "error": error}))
-}
-
-/// With a replacement for each half of an emoji, which JavaScript writes where it cuts a string, and
-/// `null` for each of [`NOT_NUMBERS`].
-fn mended(text: &str) -> String {
-    let unit = |escape: &str| u16::from_str_radix(escape.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest, mut is_quoted) = (String::with_capacity(text.len()), text, false);
-    while let Some(start) = rest.find(['\\', '"', 'N', 'I', '-']) {
-        let (before, from) = rest.split_at(start);
-        let word = NOT_NUMBERS
-            .iter()
-            .find(|word| !is_quoted && from.starts_with(**word));
-        let (kept, length) = match (word, unit(from), from.get(6..).and_then(unit)) {
-            (Some(word), ..) => ("null", word.len()),
-            (_, Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (&from[..12], 12),
-            (_, Some(0xd800..0xe000), _) => ("\\ufffd", 6),
-            _ if from.starts_with("\\\\") || from.starts_with("\\\"") => (&from[..2], 2),
-            _ => (&from[..1], 1),
-        };
-        is_quoted ^= kept == "\"";
-        mended.extend([before, kept]);
-        rest = &from[length..];
-    }
-    mended + rest
+    let is_answer = envelope.get("method").is_none();
+    is_answer.then(|| json!({"jsonrpc": "2.0", "id": id, "error": error}))
 }
 
 #[cfg(test)]
@@ -111,7 +114,7 @@ mod tests {
 
     fn answer(line: &str) -> Option<Result<Value, String>> {
         Some(match find(line)? {
-            ServerJsonRpcMessage::Response(response) => Ok(whole(response.result)),
+            ServerJsonRpcMessage::Response(response) => Ok(other_result(response.result)),
             ServerJsonRpcMessage::Error(stated) => Err(stated.error.message.into()),
             other => panic!("{other:?}"),
         })
@@ -137,7 +140,8 @@ mod tests {
             Some(Err("no".to_owned()))
         );
         let deep = format!(r#""result":{}{}"#, "[".repeat(200), "]".repeat(200));
-        for rest in [&deep, r#""result":1e400"#, r#""error":"no""#] {
+        let wide = format!(r#""result":{{"a":[{}0]}}"#, "0,".repeat(MAX_VALUES));
+        for rest in [&deep, &wide, r#""result":1e400"#, r#""error":"no""#] {
             assert_eq!(
                 with(rest),
                 Some(Err("the server's answer cannot be read".to_owned()))

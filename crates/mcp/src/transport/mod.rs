@@ -4,5 +4,3 @@ pub(crate) mod http;
 pub(crate) mod message;
 pub(crate) mod stdio;
 pub(crate) mod tap;
-
-const MAX_MESSAGE_BYTES: usize = 16 << 20;

@@ -13,7 +13,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, oneshot, watch};
 
-use super::{MAX_MESSAGE_BYTES, message};
+use super::message;
+use crate::wire::MAX_MESSAGE_BYTES;
 
 /// How long a server has to end by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_secs(2);
@@ -103,7 +104,8 @@ impl Transport<RoleClient> for Stdio {
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let stdin = self.stdin.clone();
         async move {
-            let mut line = serde_json::to_vec(&message)?;
+            let mut line = message::encode(&message)?.into_bytes();
+            line.reserve_exact(1);
             line.push(b'\n');
             stdin
                 .lock()

@@ -11,10 +11,11 @@ use rmcp::model::{
     ServerNotification,
 };
 use rmcp::transport::Transport;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::Notice;
+use crate::secrets::{Given, mask_json};
 
 /// In a request's extensions, it gets that request's notices for as long as anybody watches.
 #[derive(Clone)]
@@ -26,11 +27,27 @@ pub(crate) struct Tap {
     pub(crate) is_stale: AtomicBool,
     pub(crate) is_closed: AtomicBool,
     listeners: Mutex<HashMap<ProgressToken, Listener>>,
+    given: Given,
 }
 
 pub(crate) struct Tapped<T>(pub(crate) T, pub(crate) Arc<Tap>);
 
 impl Tap {
+    pub(crate) fn new(given: Given) -> Self {
+        Self {
+            given,
+            ..Self::default()
+        }
+    }
+
+    /// `params`, without what the server was given in the text under `key`.
+    fn masked(&self, mut params: Value, key: &str) -> Value {
+        if let Some(said) = params.get_mut(key) {
+            mask_json(said, &|text| self.given.mask(text));
+        }
+        params
+    }
+
     fn listeners(&self) -> MutexGuard<'_, HashMap<ProgressToken, Listener>> {
         self.listeners
             .lock()
@@ -47,13 +64,17 @@ impl Tap {
             }
             ServerNotification::ProgressNotification(progress) => {
                 if let Some(listener) = self.listeners().get(&progress.params.progress_token) {
-                    tell(listener, Notice::Progress(json!(progress.params)));
+                    tell(
+                        listener,
+                        Notice::Progress(self.masked(json!(progress.params), "message")),
+                    );
                 }
             }
             ServerNotification::LoggingMessageNotification(line) => {
+                let line = self.masked(json!(line.params), "data");
                 self.listeners()
                     .values()
-                    .for_each(|listener| tell(listener, Notice::Log(json!(line.params))));
+                    .for_each(|listener| tell(listener, Notice::Log(line.clone())));
             }
             _ => {}
         }
