@@ -44,7 +44,8 @@ impl Serve {
         let plan = config.console()?;
         let mut signals = Signals::catch()?;
         let listener = Console::listen(self.listen).await.map_err(Failure::error)?;
-        let console = Console::open(listener, plan, database.open().await?, &self.actor).await?;
+        let console =
+            Console::open(listener, plan, database.open().await?, &self.actor, true).await?;
         if context.json {
             terminal::print_json(&json!({"url": console.link, "login": console.login}))?;
         }
@@ -62,7 +63,7 @@ pub(super) struct Console {
     pub(super) server: Server,
     listener: TcpListener,
     link: String,
-    login: Option<String>,
+    pub(super) login: Option<String>,
 }
 
 impl Console {
@@ -71,12 +72,13 @@ impl Console {
         bound.map_err(|error| format!("cannot listen on {address}: {error}"))
     }
 
-    /// If the config lets nobody log in, `actor` can, by a link that is printed.
+    /// If the config lets nobody log in, `actor` can, by a link.
     pub(super) async fn open(
         listener: TcpListener,
         plan: ConsolePlan<'_>,
         store: AnyStore,
         actor: &Actor,
+        prints_login: bool,
     ) -> Result<Self> {
         let address = listener.local_addr()?;
         let own_url = match address.ip().is_unspecified() {
@@ -96,7 +98,7 @@ impl Console {
         if !address.ip().is_loopback() {
             terminal::warn("this speaks plain HTTP, tokens included: put TLS in front of it");
         }
-        if let Some(login) = &login {
+        if let Some(login) = login.as_ref().filter(|_| prints_login) {
             terminal::remark(format!(
                 "Log in as {}, until this process ends: {login}",
                 actor.name()

@@ -168,7 +168,10 @@ fn a_port_that_is_taken_stops_a_server_and_not_a_hosts_proxy() {
 fn a_proxy_serves_the_console_until_it_ends() {
     let upstream = Upstream::new();
     let project = upstream.add_to(Project::empty(), &upstream.command(""));
-    let server = Served::by(project.spawn("proxy --http 0 --console 0"));
+    let mut server = Served::by(project.spawn("proxy --http 0 --console 0"));
+    server.process.expect("proxy --login");
+    let link = project.run("proxy --login").exits(0).stdout;
+    server.token = link.trim().split_once('#').unwrap().1.to_owned();
     assert_eq!(server.get("approvals")["approvals"], json!([]));
     assert_eq!(server.call("POST", "runs", r#"{"goal": "goal"}"#).0, 403);
     server.process.signal(Signal::TERM);
