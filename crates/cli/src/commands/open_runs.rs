@@ -50,8 +50,9 @@ impl OpenRuns {
             ));
         }
         let tools: Result<ToolSet, ConfigError> = tools.iter().cloned().map(Ok).collect();
-        let recheck = Recheck::new(config.idle_crew()?.verifier.around(config.policy()?))
-            .with_specs(&tools?)?;
+        let policy = config.idle_crew()?.verifier.around(config.policy()?);
+        let recheck =
+            Recheck::new(stepgate_proxy::heeding_unknown_outcomes(policy)).with_specs(&tools?)?;
         let recheck = (config.scope_window().into_iter()).fold(recheck, Recheck::with_scope_window);
         let mut open = RunQuery::default();
         open.statuses = RunStatus::ALL

@@ -1,6 +1,5 @@
 //! `[mcp.NAME]`: servers, and which of their tools are offered.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,12 +10,14 @@ use toml::Spanned;
 
 use super::command::CommandLine;
 use super::custody;
+use super::launch::Launch;
 use super::source::{ConfigError, Source};
 use super::values::{FieldName, JsonValue, Span, SpanOrZero, Variable};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(super) struct ServerTable {
+    pub(super) from: Option<Spanned<PathBuf>>,
     command: Option<Spanned<CommandLine>>,
     cwd: Option<PathBuf>,
     #[serde(default)]
@@ -50,8 +51,7 @@ pub(super) struct EntryTable {
     timeout: Option<Span>,
     #[serde(default)]
     accept_mismatch: bool,
-    #[serde(default)]
-    on_error: OnError,
+    on_error: Option<OnError>,
     #[serde(default)]
     untrusted: bool,
     #[serde(default)]
@@ -61,10 +61,9 @@ pub(super) struct EntryTable {
     pub(super) overwrites: bool,
 }
 
-#[derive(Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum OnError {
-    #[default]
     Failed,
     Unknown,
 }
@@ -76,7 +75,12 @@ impl ServerTable {
             self.cwd.is_some() || !self.env.is_empty() || !self.inherit_env.is_empty();
         let is_for_url = self.bearer_token_env.is_some() || !self.headers.is_empty();
         let problem = match (&self.command, &self.url) {
-            (Some(_), Some(_)) | (None, None) => "a server has either a `command` or a `url`",
+            (Some(_), _) | (_, Some(_)) if self.from.is_some() => {
+                "`from` stands in place of a `command` or a `url`"
+            }
+            (Some(_), Some(_)) | (None, None) if self.from.is_none() => {
+                "a server has either a `command` or a `url`"
+            }
             (Some(_), None) if is_for_url => {
                 "`headers` and `bearer_token_env` apply only to a `url`"
             }
@@ -98,69 +102,68 @@ impl ServerTable {
         source: &Source,
         guarded: &[PathBuf],
     ) -> Result<Server, ConfigError> {
-        let values = RefCell::new(Vec::new());
-        let expand = |text: &String| expand(text, name, source, &mut values.borrow_mut());
-        let endpoint = match (&self.command, &self.url) {
-            (Some(written), _) => {
-                let folder = source
-                    .folder()?
-                    .join(self.cwd.as_deref().unwrap_or(Path::new("")));
-                let args = written
-                    .get_ref()
-                    .args
-                    .iter()
-                    .map(expand)
-                    .collect::<Result<Vec<_>, _>>()?;
-                let reach = args
-                    .iter()
-                    .find_map(|arg| custody::reached_by(arg, &folder, guarded));
-                if let Some(file) = reach.filter(|_| !self.may_reach_config) {
-                    let cause = format!(
-                        "an argument of `{name}` leads to {}, so an agent could change its own rules. Move that file, or give \
-                         the server another folder; if it cannot write there, set `may_reach_config = true`",
-                        file.display()
-                    );
-                    return Err(source.error_at(written, cause));
-                }
-                let env = self
-                    .env
-                    .iter()
-                    .map(|(variable, value)| Ok((variable.clone(), expand(value)?)));
-                let command = CommandLine {
-                    program: expand(&written.get_ref().program)?,
-                    args,
-                };
-                Endpoint::command(command.to_program(
-                    &folder,
-                    &env.collect::<Result<_, ConfigError>>()?,
-                    &self.inherit_env,
-                ))
+        let folder = source
+            .folder()?
+            .join(self.cwd.as_deref().unwrap_or(Path::new("")));
+        let launch = self.launch(name, &folder, source)?;
+        let endpoint = if let Some(command) = &launch.command {
+            let reach =
+                (command.args.iter()).find_map(|arg| custody::reached_by(arg, &folder, guarded));
+            if let Some(file) = reach.filter(|_| !self.may_reach_config) {
+                let cause = format!(
+                    "an argument of `{name}` leads to {}, so an agent could change its own rules. Move that file, or give \
+                     the server another folder; if it cannot write there, set `may_reach_config = true`",
+                    file.display()
+                );
+                let place = self.command.as_ref().map_or(name.span(), Spanned::span);
+                return Err(source.error_in(Some(place), cause));
             }
-            (None, url) => {
-                let stated = self
-                    .headers
-                    .iter()
-                    .map(|(header, value)| Ok((header.as_str(), expand(value)?)));
-                let bearer = self.bearer_token_env.iter().map(|variable| {
-                    Ok((
-                        "authorization",
-                        format!("Bearer {}", source.variable(variable)?.trim()),
-                    ))
-                });
-                let headers: Vec<_> = stated.chain(bearer).collect::<Result<_, ConfigError>>()?;
-                let url = url
-                    .as_ref()
-                    .map(|url| expand(url.get_ref()))
-                    .transpose()?
-                    .unwrap_or_default();
-                let headers = headers
-                    .iter()
-                    .map(|(header, value)| (*header, value.as_str()));
-                Endpoint::url(&url, headers).map_err(|error| source.error_at(name, error))?
-            }
+            Endpoint::command(command.to_program(&folder, &launch.env, &self.inherit_env))
+        } else {
+            let headers = (launch.headers.iter()).map(|(header, value)| (&**header, &**value));
+            Endpoint::url(&launch.url, headers).map_err(|error| source.error_at(name, error))?
         };
-        let endpoint = (values.take().iter()).fold(endpoint, |to, value| to.with_credential(value));
+        let endpoint = (launch.credentials.iter()).fold(endpoint, |to, it| to.with_credential(it));
         Server::new(name.get_ref(), endpoint).map_err(|error| source.error_at(name, error))
+    }
+
+    /// Its own `env` and `headers` come on top of those of a host's entry.
+    fn launch(
+        &self,
+        name: &Spanned<String>,
+        folder: &Path,
+        source: &Source,
+    ) -> Result<Launch, ConfigError> {
+        let mut launch = match &self.from {
+            Some(file) => Launch::of_entry(name.get_ref(), file, folder, source)?,
+            None => Launch::default(),
+        };
+        if let Some(CommandLine { program, args }) = self.command.as_ref().map(Spanned::get_ref) {
+            let mut expand = |text: &String| launch.expand(text, name, source);
+            let program = expand(program)?;
+            let args = args.iter().map(expand).collect::<Result<_, _>>()?;
+            launch.command = Some(CommandLine { program, args });
+        }
+        if let Some(url) = &self.url {
+            launch.url = launch.expand(url.get_ref(), name, source)?;
+        }
+        for (variable, value) in &self.env {
+            let value = launch.expand(value, name, source)?;
+            launch.env.insert(variable.clone(), value);
+        }
+        let mut headers = Vec::new();
+        for (header, value) in &self.headers {
+            headers.push((header.as_str(), launch.expand(value, name, source)?));
+        }
+        if let Some(variable) = &self.bearer_token_env {
+            let token = source.variable(variable)?;
+            headers.push(("authorization", format!("Bearer {}", token.trim())));
+        }
+        for (header, value) in headers {
+            (launch.headers).retain(|known, _| !known.eq_ignore_ascii_case(header));
+            launch.headers.insert(header.to_owned(), value);
+        }
+        Ok(launch)
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = (&str, Entry)> {
@@ -194,9 +197,16 @@ impl EntryTable {
             .iter()
             .fold(entry, |entry, span| entry.timeout(span.0));
         entry = self.secrets().fold(entry, Entry::secret);
-        let switches: [(bool, Switch); 3] = [
+        let switches: [(bool, Switch); 4] = [
             (self.accept_mismatch, Entry::accept_mismatch),
-            (self.on_error == OnError::Unknown, Entry::errors_are_unknown),
+            (
+                self.on_error == Some(OnError::Unknown),
+                Entry::errors_are_unknown,
+            ),
+            (
+                self.on_error == Some(OnError::Failed),
+                Entry::errors_are_failures,
+            ),
             (self.untrusted, Entry::untrusted),
         ];
         switches.into_iter().fold(
@@ -208,35 +218,4 @@ impl EntryTable {
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.secret.iter().map(|FieldName(name)| name.as_str())
     }
-}
-
-/// Puts each variable's value in place of its `${NAME}`, and adds it to `values`. `$${` is `${`.
-fn expand(
-    mut text: &str,
-    at: &Spanned<String>,
-    source: &Source,
-    values: &mut Vec<String>,
-) -> Result<String, ConfigError> {
-    let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${") {
-        if let Some(before) = before.strip_suffix('$') {
-            expanded.extend([before, "${"]);
-            text = rest;
-            continue;
-        }
-        expanded.push_str(before);
-        let named = rest
-            .split_once('}')
-            .and_then(|(name, after)| Some((Variable::try_from(name.to_owned()).ok()?, after)));
-        let (value, after) = match named {
-            Some((variable, after)) => {
-                (source.variable(&Spanned::new(at.span(), variable))?, after)
-            }
-            None => ("${".to_owned(), rest),
-        };
-        expanded.push_str(&value);
-        values.push(value);
-        text = after;
-    }
-    Ok(expanded + text)
 }

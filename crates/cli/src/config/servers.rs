@@ -141,7 +141,7 @@ impl Config {
             .mcp
             .get_key_value(name)
             .ok_or_else(|| self.source.error(format!("there is no [mcp.{name}] table")))?;
-        let guarded = governing_files(self.source.path(), database.file());
+        let guarded = self.governing_files(database);
         let server = table.build(name, &self.source, &guarded)?;
         Ok(Bridge::new(server, table.entries(), lock))
     }
@@ -153,6 +153,14 @@ impl Config {
             .collect()
     }
 
+    /// Those of [`governing_files`], and any that holds a server's entry.
+    fn governing_files(&self, database: &Database) -> Vec<PathBuf> {
+        let entries = self.file.mcp.values().flat_map(|server| &server.from);
+        let mut files = governing_files(self.source.path(), database.file());
+        files.extend(entries.map(|file| self.source.beside(file.get_ref())));
+        files
+    }
+
     /// Refuses a config, lock file or database that somebody else could change.
     pub(crate) fn check_custody(&self, database: &Database) -> Result<(), ConfigError> {
         let journals = ["-wal", "-shm", "-journal"].map(|suffix| {
@@ -160,7 +168,7 @@ impl Config {
             name.push(suffix);
             Some(PathBuf::from(name))
         });
-        let files = governing_files(self.source.path(), database.file());
+        let files = self.governing_files(database);
         let exposure = files
             .iter()
             .chain(journals.iter().flatten())

@@ -7,11 +7,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use stepgate_mcp::Endpoint;
 
-use super::harmless;
-use crate::config::{is_variable_name, reached_by};
+use crate::config::{HostEntry, is_variable_name, reached_by};
 
 /// Keys that a server does not work without, and that a config has nothing for.
 const NEEDED_KEYS: [&str; 4] = ["envFile", "oauth", "auth", "headersHelper"];
+const SCRIPT_ENDINGS: [&str; 9] = [
+    ".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar",
+];
 
 /// The places that a host's entries are read against.
 #[derive(Debug)]
@@ -68,37 +70,21 @@ impl Site {
 
 /// A server that can be carried over.
 pub(super) struct Listed {
-    pub(super) launch: Launch,
+    /// The folder that its program runs in, if it has one.
+    pub(super) folder: Option<PathBuf>,
+    /// See [`HostEntry::references`].
+    pub(super) references: BTreeMap<String, String>,
     /// The keys of its entry that a config has nothing for.
     pub(super) dropped: Vec<String>,
-}
-
-pub(super) enum Launch {
-    Command(Command),
-    Url {
-        url: String,
-        headers: BTreeMap<String, String>,
-    },
-}
-
-pub(super) struct Command {
-    pub(super) program: String,
-    pub(super) args: Vec<String>,
-    pub(super) folder: PathBuf,
-    pub(super) env: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
 struct Entry {
     #[serde(rename = "type", alias = "transportType")]
     kind: Option<String>,
-    command: Option<String>,
-    args: Option<Vec<Value>>,
     cwd: Option<String>,
-    env: Option<BTreeMap<String, Value>>,
-    #[serde(alias = "serverUrl", alias = "httpUrl")]
-    url: Option<String>,
-    headers: Option<BTreeMap<String, Value>>,
+    #[serde(flatten)]
+    launch: HostEntry,
     disabled: Option<bool>,
     enabled: Option<bool>,
     #[serde(flatten)]
@@ -121,25 +107,26 @@ impl Listed {
         {
             return Err(format!("a config has nothing for its `{key}`"));
         }
-        let launch = match (&entry.command, &entry.url) {
-            (Some(program), _) => Launch::Command(entry.command(program, site)?),
-            (None, Some(url)) => entry.url(url)?,
+        let folder = match (&entry.launch.command, &entry.launch.url) {
+            (Some(program), _) => Some(entry.check_command(program, site)?),
+            (None, Some(url)) => entry.check_url(url).map(|()| None)?,
             (None, None) => return Err("it has neither a `command` nor a `url`".into()),
         };
         Ok(Self {
-            launch,
+            folder,
+            references: entry.launch.references(),
             dropped: entry.rest.into_keys().collect(),
         })
     }
 }
 
 impl Entry {
-    fn command(&self, program: &str, site: &Site) -> Result<Command, String> {
+    /// Gives the folder that it runs in.
+    fn check_command(&self, program: &str, site: &Site) -> Result<PathBuf, String> {
         if Path::new(program).ends_with("stepgate") {
             return Err("it is Stepgate itself".into());
         }
-        let args: Vec<_> = self.args.iter().flatten().map(text).collect();
-        let env = texts(self.env.as_ref());
+        let (args, env) = (self.launch.args(), self.launch.env());
         if !env.keys().all(|name| is_variable_name(name)) {
             return Err("a name in its `env` is not just letters, digits and `_`".into());
         }
@@ -159,12 +146,7 @@ impl Entry {
                 file.display()
             ));
         }
-        Ok(Command {
-            program: program.to_owned(),
-            args,
-            folder,
-            env,
-        })
+        Ok(folder)
     }
 
     /// Where its relative paths start. A host's file does not say, so the files that it names must.
@@ -183,7 +165,7 @@ impl Entry {
         let script = args
             .first()
             .map(String::as_str)
-            .filter(|arg| harmless::is_script(arg));
+            .filter(|arg| is_script(arg));
         let file =
             Some(program).filter(|program| program.contains('/') && !program.contains(['$', '=']));
         let needed: Vec<_> = script
@@ -201,7 +183,7 @@ impl Entry {
         })
     }
 
-    fn url(&self, url: &str) -> Result<Launch, String> {
+    fn check_url(&self, url: &str) -> Result<(), String> {
         let path = url.split('?').next().unwrap_or(url);
         match self.kind.as_deref() {
             Some("sse") => return Err("it uses the older SSE transport".into()),
@@ -210,31 +192,19 @@ impl Entry {
             }
             _ => {}
         }
-        let headers = texts(self.headers.as_ref());
+        let headers = self.launch.headers();
         if !url.contains("${") {
             let pairs = headers
                 .iter()
                 .map(|(name, value)| (name.as_str(), value.as_str()));
             Endpoint::url(url, pairs).map_err(|error| error.to_string())?;
         }
-        Ok(Launch::Url {
-            url: url.to_owned(),
-            headers,
-        })
+        Ok(())
     }
 }
 
-fn text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
-}
-
-fn texts(values: Option<&BTreeMap<String, Value>>) -> BTreeMap<String, String> {
-    let set = values
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !value.is_null());
-    set.map(|(name, value)| (name.clone(), text(value)))
-        .collect()
+fn is_script(text: &str) -> bool {
+    SCRIPT_ENDINGS.iter().any(|ending| text.ends_with(ending))
+        && !text.starts_with('-')
+        && !text.contains([' ', ':', '=', '@', '$'])
 }

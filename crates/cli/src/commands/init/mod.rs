@@ -1,6 +1,5 @@
 //! `init`: a config to start from, for a model that this machine can reach or for a host's servers.
 
-mod harmless;
 mod host;
 mod listed;
 mod survey;
@@ -13,6 +12,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
+use super::proxy::login_file;
 use crate::config::{Config, DEFAULT_DATABASE, governing_files};
 use crate::context::{Context, user_config};
 use crate::display::next;
@@ -34,7 +34,8 @@ const MAX_HOST_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Args)]
 pub(super) struct Init {
-    /// Write a config for `proxy`, with the servers of a host's JSON file and none of its secrets
+    /// Write a config for `proxy`, with the servers of a host's JSON file. Their entries, and so their
+    /// secrets, go into a private file beside it
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     /// Write your own config, which is found from any folder that has none
@@ -77,19 +78,24 @@ fn for_host(file: &Path, path: &Path, context: &Context) -> Result<Exit> {
     }
     let guarded = governing_files(path, Some(&path.with_file_name(DEFAULT_DATABASE)));
     let site = Site::new(file, path, guarded)?;
-    let adoption =
-        Adoption::of(&encoding_rs::UTF_8.decode(&bytes).0, &site).map_err(|why| refused(&why))?;
+    let private = path.with_extension("servers.json");
+    let private_name = private.file_name().unwrap_or_default().to_string_lossy();
+    let adoption = Adoption::of(&encoding_rs::UTF_8.decode(&bytes).0, &site, &private_name)
+        .map_err(|why| refused(&why))?;
     warn_of_losses(&adoption);
     if adoption.adopted.is_empty() {
         return Err(refused(&"it has no server to put behind the proxy"));
     }
     create(path, &adoption.config, PRIVATE)?;
-    let config = Config::load(path).or_else(|error| {
-        fs::remove_file(path)?;
-        Err(refused(&format!(
-            "its servers make no valid config: {error}"
-        )))
-    })?;
+    let finish = || {
+        let config = Config::load(path)
+            .map_err(|error| refused(&format!("its servers make no valid config: {error}")))?;
+        keep_from_git(&private)?;
+        keep_from_git(&login_file(path))?;
+        create(&private, &adoption.entries(), PRIVATE)?;
+        Ok(config)
+    };
+    let config = finish().inspect_err(|_: &Failure| drop(fs::remove_file(path)))?;
     if let Err(exposure) = config.check_custody(&config.database()?) {
         terminal::warn(format!("`proxy` will not start: {exposure}"));
     }
@@ -97,19 +103,15 @@ fn for_host(file: &Path, path: &Path, context: &Context) -> Result<Exit> {
     let entry = adoption.entry(&std::env::current_exe()?, &path.canonicalize()?);
     let servers = adoption.adopted.join(", ");
     terminal::tell([Line::new(Tone::Good, "Wrote ").plain(format!(
-        "{}. In {}, put this in place of {servers}:",
+        "{}, and the servers' entries to {}, which git ignores. In {}, put this in place of {servers}:",
         path.display(),
+        private.display(),
         file.display()
     ))]);
     match context.json {
         true => terminal::print_json(&entry)?,
         false => terminal::print(prose(&format!("{entry:#}")))?,
     };
-    if !adoption.variables.is_empty() {
-        terminal::remark(
-            "Move each value in `env` over from the old entries. `mcp pin` and `check` need those variables too.",
-        );
-    }
     terminal::tell(next::lines(
         &["mcp pin --interactive", "approvals --watch"].map(|rest| context.advice().command(rest)),
     ));
@@ -128,6 +130,31 @@ fn warn_of_losses(adoption: &Adoption) {
             "`{server}` is taken without its `{keys}`: the config alone says which tools are offered, and how"
         ));
     }
+}
+
+/// Names `file` in the `.gitignore` beside it, though its folder may be in no repository yet.
+fn keep_from_git(file: &Path) -> Result<()> {
+    let list = file.with_file_name(".gitignore");
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let escaped = name
+        .chars()
+        .flat_map(|c| r"\*?[".contains(c).then_some('\\').into_iter().chain([c]));
+    let line = format!("/{}", String::from_iter(escaped));
+    let add = || {
+        let mut file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&list)?;
+        let mut known = Vec::new();
+        file.read_to_end(&mut known)?;
+        if String::from_utf8_lossy(&known).lines().any(|it| it == line) {
+            return Ok(());
+        }
+        let is_cut = known.last().is_some_and(|last| *last != b'\n');
+        writeln!(file, "{}{line}", if is_cut { "\n" } else { "" })
+    };
+    add().map_err(|error| Failure::error(format!("cannot write {}: {error}", list.display())))
 }
 
 fn create(path: &Path, text: &str, mode: u32) -> Result<()> {

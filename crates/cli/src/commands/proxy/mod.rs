@@ -1,5 +1,7 @@
 //! `proxy`: the gate as an MCP server.
 
+mod login;
+
 use std::net::SocketAddr;
 
 use clap::Args;
@@ -18,6 +20,8 @@ use crate::exit::{Exit, Failure, Result};
 use crate::notify::Notifier;
 use crate::servers;
 use crate::terminal::{self, Signals};
+use login::Login;
+pub(super) use login::login_file;
 
 #[derive(Debug, Args)]
 pub(super) struct Proxy {
@@ -30,6 +34,9 @@ pub(super) struct Proxy {
     /// Serve the console too, at this address or port [default: 127.0.0.1:8740]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = USUAL_PORT, value_parser = address)]
     console: Option<SocketAddr>,
+    /// Print a link that logs in to the console of the proxy that is running, and serve nothing
+    #[arg(long, conflicts_with_all = ["http", "console"])]
+    login: bool,
     #[command(flatten)]
     actor: Actor,
 }
@@ -40,6 +47,9 @@ impl Proxy {
     }
 
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        if self.login {
+            return print_login(context);
+        }
         let config = context.config()?;
         let database = context.database(Some(&config))?;
         config.check_custody(&database)?;
@@ -52,6 +62,8 @@ impl Proxy {
         let no_more = waiting.clone();
         let store = database.open().await?;
         let console = self.open_console(console, &store).await?;
+        let link = console.as_ref().and_then(|console| console.login.as_ref());
+        let _login = link.and_then(|link| offer_login(context, link));
         let proxy = plan.proxy_over(store).requester(self.actor.name());
         let proxy = proxy.on_news(move |news| report(&news, &waiting)).build()?;
         let telling = tokio::spawn(async move {
@@ -90,7 +102,7 @@ impl Proxy {
             return Ok(None);
         };
         match Console::listen(address).await {
-            Ok(listener) => Console::open(listener, plan, store.clone(), &self.actor)
+            Ok(listener) => Console::open(listener, plan, store.clone(), &self.actor, false)
                 .await
                 .map(Some),
             Err(error) if self.serves_one_host() => {
@@ -134,6 +146,35 @@ impl Proxy {
         ));
         Ok(Some((listener, access)))
     }
+}
+
+/// A proxy whose folder is read-only still serves its host.
+fn offer_login(context: &Context, link: &str) -> Option<Login> {
+    let kept = Login::keep(&context.config_path(), link).ok();
+    match kept {
+        Some(_) => terminal::remark(format!(
+            "To log in to the console, run `{}`",
+            context.advice().command("proxy --login")
+        )),
+        None => terminal::warn(
+            "no login link can be kept beside the config: make a token with `stepgate token NAME`",
+        ),
+    }
+    kept
+}
+
+fn print_login(context: &Context) -> Result<Exit> {
+    let link = Login::find(&context.config_path())?.ok_or_else(|| {
+        Failure::error("no proxy of this config has a login link").with_help(
+            "start one with `proxy --console`; if the config names operators, log in with a token",
+        )
+    })?;
+    if context.json {
+        terminal::print_json(&serde_json::json!({"login": link}))?;
+    } else {
+        terminal::print([terminal::Line::new(terminal::Tone::Plain, link)])?;
+    }
+    Ok(Exit::Done)
 }
 
 /// Returns only if a second request to stop comes before the calls in flight are over.
