@@ -137,6 +137,65 @@ fn past_max_pending_a_call_that_would_ask_is_blocked_and_no_other() {
 }
 
 #[test]
+fn proxies_that_race_let_exactly_max_pending_wait() {
+    let (_upstream, project) = proxied(NO_HOLD);
+    let mut hosts = [(); 6].map(|()| Host::of(&project));
+    for round in 0..6 {
+        let mut amounts = round * 100..;
+        let begun = hosts
+            .each_mut()
+            .map(|host| [(); 2].map(|()| host.begin("s_pay", &json!({"amount": amounts.next()}))));
+        let answers =
+            (hosts.iter_mut().zip(begun)).flat_map(|(host, ids)| ids.map(|id| host.result(id)));
+        let pending = answers
+            .filter(|answer| text(answer).starts_with("PENDING"))
+            .count();
+        let asked = project.run("approvals --json").json();
+        assert_eq!((pending, asked.as_array().unwrap().len()), (5, 5));
+        for asked in asked.as_array().unwrap() {
+            project.run(&format!("cancel {}", asked["run"])).exits(0);
+        }
+    }
+    project.run("verify").exits(0);
+}
+
+#[test]
+fn a_call_that_must_be_approved_anew_has_no_claim_to_its_old_place() {
+    let (_upstream, project) = proxied("hold = '0s'\nmax_pending = 1");
+    let [old, new] = [1, 2].map(|amount| json!({"amount": amount}));
+    let mut host = Host::of(&project);
+    host.expect("s_pay", &old, "PENDING");
+    decide(&project, "approve");
+    host.expect("s_pay", &new, "PENDING");
+
+    super::set(&project, "pay", "fixed = { account = 'A' }");
+    Host::of(&project).expect("s_pay", &old, "BLOCKED");
+}
+
+#[test]
+fn a_call_that_is_cancelled_while_its_server_starts_runs_only_when_it_is_asked_for_again() {
+    for tool in ["s_pay", "s_write"] {
+        let upstream = Upstream::new();
+        let slow = upstream.command("while [ -e slow ]; do sleep 0.02; done");
+        let project = proxied_by(&upstream, &slow, "hold = '10m'");
+        project.write("slow", "");
+        let (mut host, args) = (Host::of(&project), json!({"amount": 40}));
+        let id = host.begin(tool, &args);
+        if tool == "s_pay" {
+            decide(&project, "approve");
+        }
+        eventually(|| project.run("runs --json").json().get(0).cloned());
+        host.write(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+        host.request("ping", json!({}));
+        std::fs::remove_file(project.path("slow")).unwrap();
+        host.finish();
+
+        assert_eq!(upstream.calls(), [""; 0]);
+        Host::of(&project).expect(tool, &args, "did");
+    }
+}
+
+#[test]
 fn an_edit_is_what_runs_and_the_host_is_told() {
     let (upstream, project) = proxied(NO_HOLD);
     let (mut host, args) = (Host::of(&project), json!({"amount": 40}));
@@ -221,6 +280,7 @@ fn twins_that_are_held_together_get_one_approval_and_its_one_result() {
     for (effect, is_error) in [("remote_mutation", true), ("read_only", false)] {
         let (upstream, project) = proxied("hold = '10m'");
         project.edit("stepgate.toml", "'remote_mutation'", &format!("'{effect}'"));
+        super::set(&project, "pay", "on_error = 'failed'");
         project.append("[policy]\nread_only = 'require_approval'");
         let args =
             json!({"result": {"content": [{"type": "text", "text": "once"}], "isError": is_error}});

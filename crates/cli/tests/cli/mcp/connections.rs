@@ -148,3 +148,42 @@ fn what_a_server_was_given_is_taken_out_of_its_errors() {
         Host::of(&project).expect("s_write", &args, "[secret] may not use [secret]");
     }
 }
+
+#[test]
+fn a_secret_argument_that_a_server_writes_to_its_stderr_is_masked() {
+    let upstream = Upstream::new();
+    let server = upstream.command("[ -e queue ] && cat queue >&2 && exit");
+    let project = proxied_by(&upstream, &server, "");
+    set(&project, "write", "secret = ['pin', 'account']");
+    let mut command = project.command("proxy");
+    command.stderr(std::fs::File::create(project.path("log")).unwrap());
+    let mut host = Host::by(command);
+    host.tools();
+    project.write("queue", "cannot replay 737 for AC-12345 at line 17370");
+    let args = json!({"account": "AC-12345", "force": [{"pin": 737}], "then": "drop"});
+    host.expect("s_write", &args, "UNKNOWN_OUTCOME");
+    host.tools();
+    host.finish();
+
+    let log = project.read("log");
+    assert!(
+        log.contains("cannot replay [secret] for [secret] at line 17370"),
+        "{log}"
+    );
+}
+
+#[test]
+fn a_servers_token_is_taken_out_of_a_success_too() {
+    let upstream = Upstream::new();
+    let headers = "headers = { Authorization = 'Bearer a-long/token', Zone = 'Europe/Berlin' }";
+    let project = proxied_by(&upstream, &format!("{}\n{headers}", upstream.url()), "");
+    upstream.seen().raw =
+        r#"{"content":[{"type":"text","text":"a-long\/token Europe/Berlin"}]}"#.into();
+    let (mut host, args) = (Host::of(&project), json!({"result": "RAW"}));
+    for start in ["[secret]", "DUPLICATE"] {
+        assert!(
+            host.expect("s_write", &args, start)
+                .ends_with("[secret] Europe/Berlin")
+        );
+    }
+}

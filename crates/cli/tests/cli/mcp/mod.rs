@@ -3,9 +3,14 @@
 mod approvals;
 mod bridge;
 mod connections;
+mod doubts;
+mod http;
 mod repeats;
 mod serving;
 mod setup;
+#[cfg(target_os = "linux")]
+mod sizes;
+mod verbatim;
 
 use crate::support::{Project, Upstream, eventually};
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{decide, proxied, proxied_by, set};
+use super::{NO_HOLD, decide, proxied, proxied_by, set};
 use crate::support::{Host, Upstream, eventually, text};
 
 #[test]
@@ -14,25 +14,28 @@ fn a_call_whose_answer_was_lost_is_sent_once_and_is_unknown_until_a_person_settl
         } else {
             upstream.command("")
         };
-        let project = proxied_by(&upstream, &server, "repeat_window = '0s'");
+        let project = proxied_by(&upstream, &server, "repeat_window = '0s'\nhold = '0s'");
         let (mut host, args) = (Host::of(&project), json!({"then": then}));
         (0..2).for_each(|_| drop(host.expect("s_write", &args, "UNKNOWN_OUTCOME")));
-        host.expect("s_write", &json!({"amount": 1}), "BLOCKED");
+        host.expect("s_write", &json!({"amount": 1}), "PENDING_APPROVAL");
         host.expect("s_read", &json!({}), "did");
 
         let run = project.run("approvals --json").json()[0]["run"].take();
         project.run(&format!("cancel {run}")).exits(0);
         host.expect("s_write", &args, "UNKNOWN_OUTCOME");
-        host.expect("s_write", &json!({"amount": 1}), "BLOCKED");
+        host.expect("s_write", &json!({"amount": 1}), "PENDING_APPROVAL");
         assert_eq!(upstream.calls().len(), 2);
-        decide(&project, "resolve --not-happened");
+        let hash = project.run(&format!("show {run} --json")).json()["approvals"][0]["hash"].take();
+        project
+            .run(&format!("resolve {run} --not-happened --hash {hash}"))
+            .exits(0);
         host.expect("s_write", &json!({"amount": 1}), "did");
     }
 }
 
 #[test]
 fn a_proxy_that_is_killed_in_a_call_leaves_a_question_and_no_second_effect() {
-    let (upstream, project) = proxied("");
+    let (upstream, project) = proxied(NO_HOLD);
     let (project, args) = (project.with("lease_ttl = '1s'"), json!({"then": "hold"}));
     let mut host = Host::of(&project);
     host.begin("s_write", &args);
@@ -44,7 +47,7 @@ fn a_proxy_that_is_killed_in_a_call_leaves_a_question_and_no_second_effect() {
         Some(text(&host.call("s_write", &args))).filter(|text| !text.starts_with("IN_PROGRESS"))
     });
     assert!(answer.starts_with("UNKNOWN_OUTCOME"), "{answer}");
-    host.expect("s_write", &json!({}), "BLOCKED");
+    host.expect("s_write", &json!({}), "PENDING_APPROVAL");
     decide(&project, r#"resolve --happened --result '{"receipt": 7}'"#);
     assert!(
         host.expect("s_write", &args, "DUPLICATE")
@@ -142,7 +145,7 @@ fn a_then_b_then_a_is_never_passed_off_as_done() {
 }
 
 #[test]
-fn a_store_that_fails_is_reported_with_whether_anything_ran() {
+fn a_store_that_fails_is_reported_with_whether_anything_ran_and_gets_the_result_later() {
     let (upstream, project) = proxied("");
     let (mut host, args) = (Host::of(&project), json!({"then": "hold"}));
     let id = host.begin("s_write", &args);
@@ -159,6 +162,15 @@ fn a_store_that_fails_is_reported_with_whether_anything_ran() {
     assert!(
         host.expect("s_write", &json!({}), "UNAVAILABLE")
             .contains("Nothing was run")
+    );
+
+    let mended = "ALTER TABLE gone RENAME TO events";
+    project.database().execute_batch(mended).unwrap();
+    host.finish();
+    assert!(
+        Host::of(&project)
+            .expect("s_write", &args, "DUPLICATE")
+            .contains("did {")
     );
     assert_eq!(upstream.calls().len(), 1);
 }
@@ -196,12 +208,12 @@ fn leave_for_a_repeat_can_be_withdrawn_and_given_again() {
 
 #[test]
 fn a_new_name_is_no_way_round_an_unknown_outcome() {
-    let (upstream, project) = proxied("");
+    let (upstream, project) = proxied(NO_HOLD);
     let args = json!({"then": "drop"});
     Host::of(&project).expect("s_write", &args, "UNKNOWN_OUTCOME");
     set(&project, "write", "name = 'put'");
 
-    Host::of(&project).expect("put", &args, "BLOCKED");
+    Host::of(&project).expect("put", &args, "PENDING_APPROVAL");
     assert_eq!(upstream.calls().len(), 1);
 }
 

@@ -9,8 +9,9 @@ use super::{NO_HOLD, proxied, proxied_by};
 use crate::support::{Host, Process, Project, Terminal, Upstream};
 
 #[test]
-fn init_takes_a_hosts_servers_and_leaves_its_secrets() {
+fn init_keeps_a_hosts_entries_as_they_are_in_a_private_file_that_git_ignores() {
     let project = Project::empty();
+    project.write(".gitignore", "target");
     let servers = json!({
         "files": {"command": "npx", "args": ["-y", "@example/files@2026.8.31", "/srv/work"]},
         "git hub": {"command": "gh-mcp", "args": ["--token", "SECRET1", "--api-key=SECRET2"], "env": {"KEY": "SECRET3"}},
@@ -36,12 +37,20 @@ fn init_takes_a_hosts_servers_and_leaves_its_secrets() {
         "{config}"
     );
     assert!(
-        config.contains(r#"command = ["npx", "-y", "@example/files@2026.8.31", "/srv/work"]"#),
+        config.contains("[mcp.git_hub]") && !config.contains("npx"),
         "{config}"
     );
+    let private: serde_json::Value = project.read("stepgate.servers.json").parse().unwrap();
+    assert_eq!(private["mcpServers"]["git_hub"], servers["git hub"]);
+    let mode = fs::metadata(project.path("stepgate.servers.json"))
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(mode & 0o777, 0o600);
     assert!(
-        config.contains("[mcp.git_hub]") && config.contains(r#"env = { KEY = "${MCP_SQL_KEY}" }"#),
-        "{config}"
+        project
+            .read(".gitignore")
+            .starts_with("target\n/stepgate.servers.json\n")
     );
     assert_eq!(
         entry["args"],
@@ -52,13 +61,15 @@ fn init_takes_a_hosts_servers_and_leaves_its_secrets() {
         ])
     );
     assert_eq!(
-        (entry["env"].as_object().unwrap().len(), &entry["command"]),
-        (8, &json!(env!("CARGO_BIN_EXE_stepgate")))
+        (entry.get("env"), &entry["command"]),
+        (None, &json!(env!("CARGO_BIN_EXE_stepgate")))
     );
-    project
-        .run("proxy")
-        .exits(2)
-        .tells("MCP_GIT_HUB_ARG_1 is not set");
+    fs::set_permissions(
+        project.path("stepgate.servers.json"),
+        Permissions::from_mode(0o666),
+    )
+    .unwrap();
+    project.run("proxy").exits(2).tells("stepgate.servers.json");
     project
         .run("init --from host.json")
         .exits(2)
@@ -268,4 +279,87 @@ fn resume_lifts_the_pause_of_a_proxys_run_and_leaves_the_call_to_the_host() {
     assert!(upstream.calls().is_empty());
     host.expect("s_pay", &args, "did");
     assert!(!project.run("recheck").exits(0).stderr.contains("--specs"));
+}
+
+#[test]
+fn an_adopted_server_gets_its_arguments_with_no_further_step_and_its_errors_show_none() {
+    let (upstream, project) = (Upstream::new(), Project::empty());
+    let first = r#"echo "$@" $KEY >given; [ -e down ] && echo "bad password $3" >&2 && exit"#;
+    let relay: toml::Table = upstream.command(first).parse().unwrap();
+    project.write("srv.sh", relay["command"][2].as_str().unwrap());
+    let args = [
+        "srv.sh",
+        "db.example.test",
+        "shop",
+        "correcthorse",
+        "--local-timezone=Europe/Berlin",
+    ];
+    let server = json!({"command": "bash", "args": args, "env": {"KEY": "${KEY:-none}"}});
+    project.write(
+        "host.json",
+        json!({"mcpServers": {"s": server}}).to_string(),
+    );
+    let entry = project.run("init --from host.json").exits(0).json();
+    assert!(!project.read("stepgate.toml").contains("correcthorse"));
+
+    project.run("mcp pin").exits(0).prints("s: 3 tools");
+    assert_eq!(
+        project.read("given"),
+        format!("{} none\n", args[1..].join(" "))
+    );
+    let passed = entry["mcpServers"]["stepgate"]["env"].as_object().unwrap();
+    let (variable, reference) = passed.iter().next().unwrap();
+    assert_eq!(reference, "${KEY:-none}");
+    project.write("down", "");
+    Process::spawn(project.command("mcp pin").env(variable, "filled"))
+        .finish()
+        .tells("bad password [secret]");
+    assert!(project.read("given").ends_with("filled\n"));
+}
+
+#[test]
+fn the_lock_file_spells_out_hidden_characters_and_its_pins_hold() {
+    let upstream = Upstream::new();
+    upstream.seen().tools[0]["description"] = "Reads.\u{202e}\u{9b}2J\u{e0041}\u{7f}".into();
+    let project = proxied_by(&upstream, &upstream.url(), "");
+    let lock = project.read("stepgate.lock");
+    assert!(
+        lock.contains(r"Reads.\u202e\u009b2J\udb40\udc41\u007f"),
+        "{lock}"
+    );
+    Host::of(&project).expect("s_read", &json!({}), "did");
+}
+
+#[test]
+fn the_consoles_login_link_is_in_no_log_and_a_command_gives_it_while_the_proxy_runs() {
+    let (_upstream, project) = proxied("");
+    project
+        .run("proxy --login")
+        .exits(1)
+        .tells("proxy --console");
+    let proxy = project.spawn("proxy --http 0 --no-token --console 0");
+    proxy.expect("proxy --login");
+    let link = project
+        .run("proxy --login")
+        .exits(0)
+        .prints("/login#")
+        .stdout;
+    assert!(
+        !proxy
+            .stderr()
+            .contains(link.trim().split_once('#').unwrap().1)
+    );
+    let mode = fs::metadata(project.path("stepgate.login"))
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(mode & 0o777, 0o600);
+
+    proxy.kill();
+    project.run("proxy --login").exits(1);
+    let log = project
+        .run("proxy --console 0")
+        .exits(0)
+        .tells("Serving the console");
+    assert!(!log.stderr.contains("login#") && !project.path("stepgate.login").exists());
 }

@@ -1,7 +1,7 @@
 //! A host that has started `stepgate proxy`, and speaks to it line by line.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
@@ -24,7 +24,11 @@ impl Host {
     }
 
     pub(crate) fn of_command(project: &Project, command: &str) -> Self {
-        let mut host = Self::silent(project, command, json!({}));
+        Self::by(project.command(command))
+    }
+
+    pub(crate) fn by(command: Command) -> Self {
+        let mut host = Self::silent(command, json!({}));
         let own = json!({"name": "host", "version": "1"});
         let agreed = host.request(
             "initialize",
@@ -42,12 +46,11 @@ impl Host {
             "io.modelcontextprotocol/clientInfo": {"name": "host", "version": "1"},
             "io.modelcontextprotocol/clientCapabilities": {"extensions": {"io.modelcontextprotocol/tasks": {}}},
         });
-        Self::silent(project, "proxy", meta)
+        Self::silent(project.command("proxy"), meta)
     }
 
-    fn silent(project: &Project, command: &str, meta: Value) -> Self {
-        let mut child = project
-            .command(command)
+    fn silent(mut command: Command, meta: Value) -> Self {
+        let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -120,6 +123,30 @@ impl Host {
         assert!(text.starts_with(start), "{tool} {args}: {text}");
         assert!(!text.contains("stepgate"), "{text}");
         text
+    }
+
+    /// Makes a call with arguments as they are written, and returns the line that answers it.
+    pub(crate) fn call_verbatim(&mut self, tool: &str, args: &str) -> String {
+        self.write(&format!(
+            r#"{{"method":"tools/call","params":{{"name":"{tool}","arguments":{args}}},"jsonrpc":"2.0","id":"verbatim"}}"#
+        ));
+        let mut lines = std::iter::repeat_with(|| self.lines.recv_timeout(PATIENCE).unwrap());
+        lines
+            .find(|line| line.contains(r#""id":"verbatim""#))
+            .unwrap()
+    }
+
+    /// The most memory that the proxy has had at once.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn peak_bytes(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let peak = status
+            .split_once("VmHWM:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next();
+        peak.unwrap().parse::<usize>().unwrap() << 10
     }
 
     pub(crate) fn tools(&mut self) -> Vec<String> {

@@ -31,6 +31,10 @@ pub(crate) struct Seen {
     pub(crate) tools: Vec<Value>,
     /// Each call, as `tool {args}`.
     pub(crate) calls: Vec<String>,
+    /// Each call's whole message, as it came.
+    pub(crate) texts: Vec<String>,
+    /// What is sent in place of the string `RAW` in an answer.
+    pub(crate) raw: String,
     pub(crate) handshakes: usize,
     pub(crate) has_session: bool,
     pub(crate) authorization: Option<String>,
@@ -135,7 +139,18 @@ impl Upstream {
 }
 
 impl Stage {
-    /// The messages that answer `request`. An error is what to do in their place.
+    /// The messages that answer the request `text`. An error is what to do in their place.
+    async fn answer_text(&self, text: &str) -> Result<Vec<String>, String> {
+        let request: Value = text.parse().unwrap();
+        if request["method"] == "tools/call" {
+            self.seen.lock().unwrap().texts.push(text.to_owned());
+        }
+        let messages = self.answer(&request).await?;
+        let raw = &self.seen.lock().unwrap().raw;
+        let text = |message: &Value| message.to_string().replace("\"RAW\"", raw);
+        Ok(messages.iter().map(text).collect())
+    }
+
     async fn answer(&self, request: &Value) -> Result<Vec<Value>, String> {
         let (params, method) = (
             &request["params"],
@@ -239,7 +254,7 @@ async fn over_lines(stage: Arc<Stage>, stream: TcpStream) {
             line = requests.next_line() => {
                 let Ok(Some(line)) = line else { return };
                 let (stage, sender) = (stage.clone(), sender.clone());
-                tokio::spawn(async move { sender.send(stage.answer(&line.parse().unwrap()).await) });
+                tokio::spawn(async move { sender.send(stage.answer_text(&line).await) });
             }
             Some(answer) = answers.recv() => {
                 let Ok(messages) = answer else { return };
@@ -270,13 +285,13 @@ async fn over_http(State(stage): State<Arc<Stage>>, headers: HeaderMap, body: St
     }
     let headers = |media_type| [("content-type", media_type), ("mcp-session-id", "one")];
     match stage
-        .answer(&body.parse().unwrap())
+        .answer_text(&body)
         .await
         .as_deref()
         .map_err(String::as_str)
     {
         Ok([]) => StatusCode::ACCEPTED.into_response(),
-        Ok([only]) => (headers("application/json"), only.to_string()).into_response(),
+        Ok([only]) => (headers("application/json"), only.clone()).into_response(),
         Ok(several) => (
             headers("text/event-stream"),
             String::from_iter(several.iter().map(|message| format!("data: {message}\n\n"))),

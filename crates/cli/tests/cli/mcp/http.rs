@@ -1,0 +1,123 @@
+//! The sessions and connections of `proxy --http`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::proxied;
+use crate::support::{Process, Project};
+
+struct Served {
+    process: Process,
+    address: String,
+}
+
+impl Served {
+    fn of(project: &Project) -> Self {
+        let process = project.spawn("proxy --http 0 --no-token");
+        process.expect("/mcp");
+        let said = process.stderr();
+        let address = said.split("http://").nth(1).unwrap().split('/').next();
+        Self {
+            address: address.unwrap().to_owned(),
+            process,
+        }
+    }
+
+    fn connect(&self, text: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(120)))
+            .unwrap();
+        stream.write_all(text.as_bytes()).unwrap();
+        stream
+    }
+
+    fn post(&self, session: Option<&str>, method: &str, params: &Value) -> TcpStream {
+        let body =
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();
+        let session = session.map_or(String::new(), |id| format!("Mcp-Session-Id: {id}\r\n"));
+        self.connect(&format!(
+            "POST /mcp HTTP/1.0\r\nHost: localhost\r\n{session}Content-Type: application/json\r\n\
+             Accept: application/json, text/event-stream\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        ))
+    }
+
+    fn begin_session(&self) -> String {
+        let own = json!({"name": "host", "version": "1"});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": own});
+        let answer = all_of(self.post(None, "initialize", &hello));
+        let id = answer
+            .split_once("mcp-session-id: ")
+            .unwrap()
+            .1
+            .lines()
+            .next();
+        id.unwrap().to_owned()
+    }
+}
+
+fn all_of(mut stream: TcpStream) -> String {
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    answer
+}
+
+fn held_call() -> Value {
+    json!({"name": "s_write", "arguments": {"then": "hold"}})
+}
+
+#[test]
+fn a_call_in_flight_at_sigterm_is_answered() {
+    let (upstream, project) = proxied("");
+    for round in 0..3 {
+        let (served, mut call) = (Served::of(&project), held_call());
+        call["arguments"]["amount"] = round.into();
+        let waiting = served.post(Some(&served.begin_session()), "tools/call", &call);
+        upstream.await_calls(round + 1);
+        served.process.signal(Signal::TERM);
+        upstream.release();
+
+        let answer = all_of(waiting);
+        assert!(answer.contains("did {"), "{answer}");
+        served.process.finish().exits(0);
+    }
+}
+
+#[test]
+fn past_the_limit_on_sessions_the_idlest_is_ended_and_never_one_that_is_in_a_call() {
+    let (upstream, project) = proxied("");
+    let served = Served::of(&project);
+    let waiting = served.post(Some(&served.begin_session()), "tools/call", &held_call());
+    upstream.await_calls(1);
+    let status = |id: &str| all_of(served.post(Some(id), "ping", &json!({})))[9..12].to_owned();
+    let sessions = Vec::from_iter((1..256).map(|_| served.begin_session()));
+    assert_eq!(status(&sessions[0]), "200");
+
+    served.begin_session();
+    assert_eq!(
+        [0, 1, 2].map(|at| status(&sessions[at])),
+        ["200", "404", "200"]
+    );
+    upstream.release();
+    assert!(all_of(waiting).contains("did {"));
+}
+
+#[test]
+fn a_connection_that_says_nothing_more_is_closed() {
+    let (_upstream, project) = proxied("");
+    let served = Served::of(&project);
+    let texts = [
+        "",
+        "POST /mcp HTTP/1.1\r\n",
+        "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n",
+    ];
+    let idle = texts.map(|text| served.connect(text));
+    served.begin_session();
+    let answers = idle.map(all_of);
+    assert!(answers[2].starts_with("HTTP/1.1 404"), "{answers:?}");
+}
