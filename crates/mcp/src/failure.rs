@@ -56,11 +56,13 @@ impl Errors<'_> {
         if let Some(rest) = (detail.unwrap_or(text)).strip_prefix("Invalid arguments for tool ") {
             return rest.starts_with(&format!("{name}:"));
         }
-        // Python's `MCPServer`, where the model that pydantic names has the title of the tool's schema.
+        // Python's `MCPServer`, which names a model after the function. The versions that also pass on a
+        // tool's own exceptions give that name as the title of its schema.
         if let Some(rest) = text.strip_prefix(&format!("Error executing tool {name}: ")) {
             let title = self.tool.schema()["title"].as_str();
-            return invalid_model(rest)
-                .is_some_and(|model| title == Some(model) || model == format!("{name}Arguments"));
+            return invalid_model(rest).is_some_and(|model| {
+                model.ends_with("Arguments") && title.is_none_or(|title| title == model)
+            });
         }
         let no_such_tool = [
             format!("Unknown tool: {name}"),
@@ -89,8 +91,8 @@ mod tests {
 
     use super::*;
 
-    fn is_failure(text: &str) -> bool {
-        let tool = json!({"name": "pay", "inputSchema": {"title": "send_moneyArguments"}});
+    fn is_failure(text: &str, title: Option<&str>) -> bool {
+        let tool = json!({"name": "pay", "inputSchema": {"title": title}});
         let errors = Errors {
             stated: None,
             effect: Effect::RemoteMutation,
@@ -112,7 +114,7 @@ mod tests {
             "Unknown tool: 'pay'",
             "failed to deserialize parameters: missing field `to`",
         ] {
-            assert!(is_failure(text), "{text}");
+            assert!(is_failure(text, None), "{text}");
         }
     }
 
@@ -124,13 +126,14 @@ mod tests {
             "Upstream request timed out, please retry",
             "Error executing tool pay: 1 validation error for Receipt\nid",
             "Error executing tool pay: 1 validation error for notifyArguments\nto",
+            "Error executing tool pay: Error executing tool notify: 1 validation error for payArguments",
             "Error calling tool 'pay': 1 validation error for call[notify]\nto",
             "MCP error -32602: Input validation error: Invalid arguments for tool pay_fee: Required",
             "MCP error -32602: Output validation error: Invalid structured content for tool pay",
             "Paid, and then: Input validation error: no address",
             "Unknown tool: notify",
         ] {
-            assert!(!is_failure(text), "{text}");
+            assert!(!is_failure(text, Some("payArguments")), "{text}");
         }
     }
 }
