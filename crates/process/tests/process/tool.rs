@@ -93,12 +93,12 @@ fn binary(bytes: &[u8]) -> Part {
 }
 
 #[tokio::test]
-async fn a_command_gets_the_canonical_arguments_and_the_idempotency_key() {
+async fn a_command_gets_the_arguments_in_their_order_and_the_idempotency_key() {
     let run = run(mutation(sh(r#"cat; printf " $STEPGATE_IDEMPOTENCY_KEY""#))).await;
     let key = run.idempotency_key(first_call(&run));
     assert_eq!(
         result(&run),
-        [text(&format!(r#"{{"amount":40,"to":"Zoë"}} {key}"#))]
+        [text(&format!(r#"{{"to":"Zoë","amount":40}} {key}"#))]
     );
 }
 
