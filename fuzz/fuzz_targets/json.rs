@@ -52,10 +52,8 @@ fn is_canonical(json: &Json) {
     let stored = serde_json::to_string(json).unwrap();
     assert_eq!(stored, json.as_str());
     assert_eq!(&serde_json::from_str::<Json>(&stored).unwrap(), json);
-    match Json::parse(json.as_str()) {
-        Ok(again) => assert_eq!(&again, json),
-        // `1e20` is spelled with all its zeros, which as input are an integer past 64 bits.
-        Err(error) => assert!(error.to_string().contains("64"), "{error}"),
+    for text in [json.as_str(), json.as_written(), &format!("{json:#}")] {
+        assert_eq!(&Json::parse(text).unwrap(), json);
     }
 }
 

@@ -139,6 +139,11 @@ impl Json {
         Self::new(self.as_str(), Some(written))
     }
 
+    /// `serde_json` will not write an object that begins with the key that it reserves.
+    pub(crate) fn can_be_stored(&self) -> bool {
+        !self.as_written().contains(r#"{"$serde_json::private::"#)
+    }
+
     pub(crate) fn node(&self) -> Node<'_> {
         Node(self.as_str())
     }
@@ -258,12 +263,7 @@ pub(crate) fn as_written<S: Serializer>(json: &Json, serializer: S) -> Result<S:
 }
 
 fn serialize_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    if let Ok(raw) = serde_json::from_str::<&RawValue>(text) {
-        return raw.serialize(serializer);
-    }
-    // `serde_json` refuses its own reserved key, unless that is spelt with an escape.
-    let escaped = text.replace("\"$serde_json", "\"\\u0024serde_json");
-    let raw = RawValue::from_string(escaped).map_err(serde::ser::Error::custom)?;
+    let raw: &RawValue = serde_json::from_str(text).map_err(serde::ser::Error::custom)?;
     raw.serialize(serializer)
 }
 

@@ -129,7 +129,11 @@ pub struct Output(Arc<[Part]>);
 impl Output {
     /// A result of several parts.
     pub fn new(parts: impl IntoIterator<Item = Part>) -> Self {
-        Self(parts.into_iter().collect())
+        let storable = |part| match part {
+            Part::Json(json) if !json.can_be_stored() => Part::Text(json.as_written().to_owned()),
+            other => other,
+        };
+        Self(parts.into_iter().map(storable).collect())
     }
 
     /// A result of plain text.

@@ -191,8 +191,8 @@ fn the_order_of_keys_is_kept_beside_the_canonical_form() {
 }
 
 #[test]
-fn a_result_with_the_key_that_serde_json_reserves_is_stored_as_it_is() {
+fn a_result_with_the_key_that_serde_json_reserves_can_be_stored() {
     let json = Json::from(Value::from_iter([("$serde_json::private::RawValue", "1")]));
-    let stored = serde_json::to_string(&json).unwrap();
-    assert_eq!(serde_json::from_str::<Json>(&stored).unwrap(), json);
+    let stored = serde_json::to_value(stepgate_core::Output::json(json.clone()).parts());
+    assert_eq!(stored.unwrap(), json!([{"text": json.as_str()}]));
 }
