@@ -13,8 +13,8 @@ const QUOTED_STDOUT_BYTES: usize = 4096;
 /// A tool that runs a [`Program`] once for each call.
 ///
 /// The program reads the call's arguments, [as written](stepgate_core::Json::as_written), on its
-/// standard input, finds the
-/// call's idempotency key in `STEPGATE_IDEMPOTENCY_KEY`, and writes its result to standard output.
+/// standard input, finds the call's idempotency key in `STEPGATE_IDEMPOTENCY_KEY`, and writes its
+/// result to standard output.
 ///
 /// | Ending | Outcome |
 /// |---|---|
