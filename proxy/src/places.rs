@@ -23,18 +23,17 @@ impl Proxy {
             let earlier = row.as_ref().map(|row| serde_json::from_slice(&row.value));
             let earlier = earlier.and_then(Result::ok).unwrap_or_default();
             let placed = place(earlier, waiting, settings.max_pending);
-            if !placed.contains(run) {
-                self.withdraw(run).await?;
-                return Ok(false);
-            }
             let write = RowWrite::new(
                 &key,
                 RowCondition::Version(row.map_or(0, |row| row.version)),
                 RowChange::Put(serde_json::json!(placed).to_string().into()),
             );
             let written = store.commit(Commit::new(Vec::new(), vec![write])).await?;
-            if written.is_ok() {
-                return Ok(true);
+            // A refusal is written too, or a rival could still give this run a place that it never uses.
+            match written {
+                Ok(()) if placed.contains(run) => return Ok(true),
+                Ok(()) => return self.withdraw(run).await.map(|()| false),
+                Err(_) => {}
             }
         }
     }
