@@ -199,7 +199,8 @@ impl Cap {
 
     fn measure_arguments(&self, args: &Json) -> Result<Measure, String> {
         let argument = |name: &str| {
-            let found = args.value().get(name).map(Json::from);
+            let mut arguments = args.entries().into_iter().flatten();
+            let found = arguments.find_map(|(key, value)| (key == name).then_some(value));
             found.ok_or_else(|| format!("there is no argument `{name}`"))
         };
         let amount = match &self.sum {

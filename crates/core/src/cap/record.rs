@@ -28,7 +28,7 @@ impl Tag {
 
     /// `7` and `"7"` are one key, or an agent could double its allowance by its spelling.
     pub(super) fn of_key(key: &Json) -> Self {
-        let text = key.value().as_str().unwrap_or(key.as_str());
+        let text = key.to_text().unwrap_or(key.as_str().into());
         Self::of(&[text.as_bytes()])
     }
 }

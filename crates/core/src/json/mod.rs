@@ -139,6 +139,20 @@ impl Json {
         Self::new(self.as_str(), Some(written))
     }
 
+    /// This value, with each part for which `replace` gives a text replaced by that text. `replace` is
+    /// asked about each part before those inside it, and is given the part's key if it has one.
+    pub(crate) fn replacing(
+        &self,
+        replace: &dyn Fn(Option<&str>, Node<'_>) -> Option<String>,
+    ) -> Self {
+        let mut written = String::with_capacity(self.as_str().len());
+        write::replacing(&mut written, None, Node(self.as_written()), replace);
+        match written == self.as_written() {
+            true => self.clone(),
+            false => Self::parse_written(&written).unwrap_or_default(),
+        }
+    }
+
     /// `serde_json` will not write an object that begins with the key that it reserves.
     pub(crate) fn can_be_stored(&self) -> bool {
         !self.as_written().contains(r#"{"$serde_json::private::"#)

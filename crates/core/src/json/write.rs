@@ -162,6 +162,35 @@ pub(super) fn ordered_like(out: &mut String, node: Node<'_>, model: Option<Node<
     }
 }
 
+/// Writes `node`, with a string in place of each part for which `replace` gives one.
+pub(super) fn replacing(
+    out: &mut String,
+    key: Option<&str>,
+    node: Node<'_>,
+    replace: &dyn Fn(Option<&str>, Node<'_>) -> Option<String>,
+) {
+    let comma = |place: usize| if place == 0 { "" } else { "," };
+    if let Some(text) = replace(key, node) {
+        out.push_str(&string(&text));
+    } else if let Some(members) = node.members() {
+        out.push('{');
+        for (place, (key, value)) in members.enumerate() {
+            out.extend([comma(place), &string(&key), ":"]);
+            replacing(out, Some(&key), value, replace);
+        }
+        out.push('}');
+    } else if let Some(items) = node.items() {
+        out.push('[');
+        for (place, item) in items.enumerate() {
+            out.push_str(comma(place));
+            replacing(out, None, item, replace);
+        }
+        out.push(']');
+    } else {
+        out.push_str(node.text());
+    }
+}
+
 /// The first byte that cannot stand as it is in a string. Most strings are short. Past their length,
 /// whole blocks are tested with no branch inside, which the compiler turns into vector instructions.
 pub(super) fn first_special(bytes: &[u8]) -> Option<usize> {

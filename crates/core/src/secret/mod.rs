@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::json::Node;
 use crate::model::ModelReply;
 use crate::{Digest, InvalidInput, Json, ProposedCall};
 pub(crate) use events::EventMask;
@@ -62,7 +63,7 @@ impl Secrets {
         if self.is_empty() {
             return json.clone();
         }
-        Json::from(self.rewrite(json.value(), &Value::clone)).ordered_like(json)
+        self.rewrite(json, &|_| None)
     }
 
     /// A model's reply as its step would show it.
@@ -78,20 +79,12 @@ impl Secrets {
         Digest::of_fields(&Vec::from_iter(self.names().map(str::as_bytes)))
     }
 
-    /// Masks the secret fields, and passes every other scalar through `scalar`.
-    fn rewrite(&self, value: &Value, scalar: &dyn Fn(&Value) -> Value) -> Value {
-        let field = |(name, value): (&String, &Value)| match self.0.contains(name) {
-            true => (name.clone(), Self::MASK.into()),
-            false => (name.clone(), self.rewrite(value, scalar)),
-        };
-        match value {
-            Value::Object(fields) => Value::Object(fields.iter().map(field).collect()),
-            Value::Array(items) => items
-                .iter()
-                .map(|item| self.rewrite(item, scalar))
-                .collect(),
-            other => scalar(other),
-        }
+    /// Masks the secret fields, and replaces each other part for which `other` gives a text.
+    fn rewrite(&self, json: &Json, other: &dyn Fn(Node<'_>) -> Option<String>) -> Json {
+        json.replacing(&|key, part| match key {
+            Some(key) if self.0.contains(key) => Some(Self::MASK.to_owned()),
+            _ => other(part),
+        })
     }
 }
 

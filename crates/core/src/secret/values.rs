@@ -70,7 +70,7 @@ impl SecretValues {
         let may_name_one =
             |text: &&str| text.contains('\\') || secrets.names().any(|name| text.contains(name));
         for json in texts.into_iter().filter(may_name_one).flat_map(Json::parse) {
-            collect(secrets, json.value(), false, &mut found);
+            collect(secrets, json.node(), false, &mut found);
         }
         found.retain(|value| value != Secrets::MASK && !self.values.contains(value));
         (!found.is_empty()).then(|| Self {

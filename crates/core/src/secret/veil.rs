@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use serde_json::Value;
 
 use super::Secrets;
+use crate::json::Node;
 use crate::{Digest, Json, Output, Part};
 
 /// A shorter value is masked only where it stands alone, or it would riddle every text.
@@ -23,7 +23,7 @@ impl Veil {
         let mut values = BTreeSet::new();
         if !secrets.is_empty() {
             for args in args {
-                collect(secrets, args.value(), false, &mut values);
+                collect(secrets, args.node(), false, &mut values);
             }
         }
         Self::of_values(secrets, &values)
@@ -86,23 +86,21 @@ impl Veil {
             return json.clone();
         }
         // It may repeat a secret field of its own.
-        let masked = self.value(json.value());
-        let masked: Json = match Self::new(&self.secrets, [json]) {
+        let masked = self.parts(json);
+        match Self::new(&self.secrets, [json]) {
             Self {
                 values: Ok(None), ..
-            } => masked.into(),
-            own => own.value(&masked).into(),
-        };
-        masked.ordered_like(json)
+            } => masked,
+            own => own.parts(&masked),
+        }
     }
 
     /// A note is read back by the program that wrote it, so its numbers and hashes stay as they are.
     pub(crate) fn note(&self, note: &Json) -> Json {
-        let masked = self.secrets.rewrite(note.value(), &|scalar| match scalar {
-            Value::String(text) if text.parse::<Digest>().is_err() => self.text(text).into(),
-            other => other.clone(),
-        });
-        masked.into()
+        self.secrets.rewrite(note, &|part| {
+            let text = part.string().filter(|text| text.parse::<Digest>().is_err());
+            text.map(|text| self.text(&text))
+        })
     }
 
     /// Text that is JSON is masked as JSON. In any other, all is masked that follows a secret
@@ -132,13 +130,10 @@ impl Veil {
         }
     }
 
-    fn value(&self, value: &Value) -> Value {
-        self.secrets.rewrite(value, &|scalar| match scalar {
-            Value::String(text) => self.text(text).into(),
-            Value::Number(number) if self.scrub(&number.to_string()) == Secrets::MASK => {
-                Secrets::MASK.into()
-            }
-            other => other.clone(),
+    fn parts(&self, json: &Json) -> Json {
+        self.secrets.rewrite(json, &|part| match part.string() {
+            Some(text) => Some(self.text(&text)),
+            None => Some(self.scrub(&number_in(part)?)).filter(|text| text == Secrets::MASK),
         })
     }
 
@@ -163,26 +158,33 @@ impl Veil {
 /// Gathers the strings and numbers under secret fields, also as JSON would escape them.
 pub(super) fn collect(
     secrets: &Secrets,
-    value: &Value,
+    value: Node<'_>,
     is_secret: bool,
     into: &mut BTreeSet<String>,
 ) {
-    match value {
-        Value::Object(fields) => {
-            for (name, field) in fields {
-                collect(secrets, field, is_secret || secrets.0.contains(name), into);
-            }
-        }
-        Value::Array(items) => items
-            .iter()
-            .for_each(|item| collect(secrets, item, is_secret, into)),
-        Value::String(text) if is_secret && !text.is_empty() => {
-            let quoted = value.to_string();
-            into.extend([text.clone(), quoted[1..quoted.len() - 1].to_owned()]);
-        }
-        Value::Number(number) if is_secret => drop(into.insert(number.to_string())),
-        _ => {}
+    for (name, field) in value.members().into_iter().flatten() {
+        collect(
+            secrets,
+            field,
+            is_secret || secrets.0.contains(&*name),
+            into,
+        );
     }
+    for item in value.items().into_iter().flatten() {
+        collect(secrets, item, is_secret, into);
+    }
+    if !is_secret {
+        return;
+    }
+    into.extend(number_in(value));
+    if let Some(text) = value.string().filter(|text| !text.is_empty()) {
+        let quoted = value.text();
+        into.extend([text.into_owned(), quoted[1..quoted.len() - 1].to_owned()]);
+    }
+}
+
+fn number_in(part: Node<'_>) -> Option<String> {
+    part.number().map(|number| number.to_string())
 }
 
 /// Where the first value begins that follows `"name":` or `'name':`, at any level of escaping.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use regex::Regex;
-use stepgate_core::ToolSpec;
+use stepgate_core::{Fields, ToolSpec};
 
 use super::check::Checker;
 use super::origin::SOURCES;
@@ -179,6 +179,7 @@ impl<'a> Compiler<'a> {
             values: values.collect(),
             patterns: self.patterns.into(),
             max_work,
+            args: (self.reads.values.get("args")).map_or(Fields::All, |need| need.fields.clone()),
             sites: sites.map(|(site, need)| (site, Arc::new(need))).collect(),
             origins: origins.unwrap_or_default(),
             folders,

@@ -95,7 +95,7 @@ impl<'a> Judging<'a> {
     fn variable(&mut self, name: &str) -> Value {
         let (library, request) = (self.library, self.request);
         match name {
-            "args" => value::json(request.args().value()),
+            "args" => value::parts(request.args(), &library.args),
             "tool" => value::tool(request.tool()),
             "run" => value::run(request),
             "now" => value::time(request.now()),

@@ -30,7 +30,7 @@ use std::sync::Arc;
 use cel::IdedExpr;
 use regex::Regex;
 use serde_json::json;
-use stepgate_core::HistoryQuery;
+use stepgate_core::{Fields, HistoryQuery};
 
 pub(crate) use compiler::{Compiler, Covered, Gives};
 pub(crate) use judging::Judging;
@@ -61,6 +61,8 @@ pub(crate) struct Library {
     values: BTreeMap<String, Expression>,
     patterns: Arc<[Regex]>,
     max_work: u64,
+    /// What is read of the call's arguments.
+    args: Fields,
     /// What is read at each place where `history` is written.
     sites: BTreeMap<String, Arc<reads::Need>>,
     /// The scope's calls that `origin` searches.

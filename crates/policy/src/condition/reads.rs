@@ -93,7 +93,8 @@ pub(super) struct Reads {
     pub(super) sites: BTreeMap<String, Need>,
     /// Which answers of `origin` its conditions tell apart, if they use it.
     pub(super) origins: Option<Wording>,
-    values: BTreeMap<String, Need>,
+    /// What is wanted of each named value, and of `args`.
+    pub(super) values: BTreeMap<String, Need>,
 }
 
 pub(super) type Values<'a> = BTreeMap<&'a str, &'a Parsed<'a>>;
@@ -167,6 +168,8 @@ impl Walk<'_, '_> {
         };
         if let Some((_, wanted)) = self.locals.iter_mut().rfind(|(local, _)| local == name) {
             wanted.add(&need.fields);
+        } else if name == "args" {
+            add(&mut self.reads.values, name.to_owned());
         } else if name == "history" {
             add(&mut self.reads.sites, site(self.expression, node));
         } else if self.values.contains_key(name) && add(&mut self.reads.values, name.to_owned()) {

@@ -43,6 +43,48 @@ fn a_large_result_passes_and_is_recorded() {
 }
 
 #[test]
+fn secrets_and_rules_add_nothing_to_the_cost_of_what_they_do_not_read() {
+    let (upstream, project) = proxied(LONG_HOLD);
+    super::set(&project, "write", "secret = ['pin']");
+    let earlier = "history.exists(c, c.args.?amount.orValue(0) > 9 || c.result.?pin.hasValue())";
+    project.append(&format!(
+        "[[policy.rule]]\nname = 'r'\ntool = 's_write'\noutcome = 'allow'\n\
+         when = 'args.?amount.orValue(0) > 9 || {earlier}'"
+    ));
+    let (bytes, mut host) = (1_000_000, Host::of(&project));
+    let data = format!(r#"{{"pin":"hunter2","rows":{}}}"#, rows(bytes));
+    upstream.seen().raw = format!(r#"{{"content":[],"structuredContent":{data}}}"#);
+    let args = format!(r#"{{"result":"RAW","force":{data}}}"#);
+
+    answer_within(2 * bytes, &mut host, &args);
+    let before = host.peak_bytes();
+    host.expect("s_write", &json!({"amount": 1}), "did");
+    assert!(host.peak_bytes() - before <= 10 * bytes);
+}
+
+#[test]
+fn a_rule_over_large_earlier_calls_keeps_only_the_field_that_it_reads() {
+    let (_upstream, project) = proxied(LONG_HOLD);
+    let total = "sum(history.filter(c, c.tool == 's_write').map(c, c.args.amount))";
+    project.append(&format!(
+        "[[policy.rule]]\nname = 'r'\noutcome = 'deny'\nwhen = \"{total} < 0\""
+    ));
+    let mut host = Host::of(&project);
+    let mut write = |amounts: std::ops::Range<usize>| {
+        for amount in amounts {
+            let force = rows(100_000);
+            let args =
+                format!(r#"{{"amount":{amount},"result":{{"content":[]}},"force":{force}}}"#);
+            assert!(!host.call_verbatim("s_write", &args).contains("DENIED"));
+        }
+        host.peak_bytes()
+    };
+
+    let before = write(0..10);
+    assert!(write(10..50) - before <= FIXED_BYTES / 2);
+}
+
+#[test]
 fn arguments_within_their_limit_are_checked_and_sent() {
     let (upstream, project) = proxied(LONG_HOLD);
     let args = format!(

@@ -41,18 +41,23 @@ impl Wanted<'_> {
         // Most sources do not spell it at all, and need not be parsed.
         let quoted = Json::from(Value::from(self.text));
         let spelling = &quoted.as_str()[1..quoted.as_str().len() - 1];
-        json.as_str().contains(spelling) && self.is_in_value(json.value())
+        self.is_in_part(json, spelling)
     }
 
-    fn is_in_value(&self, value: &Value) -> bool {
-        match value {
-            Value::String(text) => self.stands_in(text),
-            Value::Number(number) => number.to_string() == self.text,
-            Value::Array(items) => items.iter().any(|item| self.is_in_value(item)),
-            Value::Object(fields) => fields
-                .iter()
-                .any(|(name, field)| self.stands_in(name) || self.is_in_value(field)),
-            Value::Null | Value::Bool(_) => false,
+    fn is_in_part(&self, part: &Json, spelling: &str) -> bool {
+        if !part.as_str().contains(spelling) {
+            return false;
+        }
+        if let Some(mut fields) = part.entries() {
+            return fields
+                .any(|(name, it)| self.stands_in(&name) || self.is_in_part(&it, spelling));
+        }
+        if let Some(mut items) = part.items() {
+            return items.any(|item| self.is_in_part(&item, spelling));
+        }
+        match part.to_text() {
+            Some(text) => self.stands_in(&text),
+            None => part.as_str() == self.text,
         }
     }
 
