@@ -6,8 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 use stepgate_core::{
-    ApprovalView, BoxError, Interruption, Json, Note, Outcome, Policy, PolicyInput, Run, RunId,
-    Verdict,
+    ApprovalView, BoxError, Cap, HistoryQuery, Interruption, Json, Note, Outcome, Policy,
+    PolicyInput, Run, RunId, Verdict,
 };
 
 const NAMESPACE: &str = "stepgate.proxy";
@@ -95,5 +95,13 @@ impl<P: Policy> Policy for Heeding<P> {
 
     fn identity(&self) -> &str {
         self.0.identity()
+    }
+
+    fn reads(&self) -> Vec<HistoryQuery> {
+        self.0.reads()
+    }
+
+    fn caps(&self) -> Vec<Cap> {
+        self.0.caps()
     }
 }

@@ -1,12 +1,13 @@
 //! Where a server is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
-use stepgate_core::InvalidInput;
+use serde_json::json;
+use stepgate_core::{Digest, InvalidInput, Json};
 use stepgate_http::client::{is_loopback, tokens_in};
-use stepgate_process::{Credentials, Program};
+use stepgate_process::{Credentials, Program, is_secret_name};
 use url::Url;
 
 use crate::secrets::Given;
@@ -16,6 +17,7 @@ use crate::secrets::Given;
 pub struct Endpoint {
     pub(crate) place: Place,
     pub(crate) given: Given,
+    pub(crate) identity: Digest,
 }
 
 #[derive(Clone)]
@@ -29,6 +31,7 @@ impl Endpoint {
     pub fn command(program: Program) -> Self {
         Self {
             given: Given::new(program.credentials()),
+            identity: program.identity(),
             place: Place::Command(program),
         }
     }
@@ -68,7 +71,10 @@ impl Endpoint {
                 if let Some(token) = login.and_then(|it| it.split_whitespace().next_back()) {
                     given.authorization.get_or_insert_default().add(token);
                 }
+                let texts = (headers.iter())
+                    .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
                 return Ok(Self {
+                    identity: Self::identity_of_url(url.as_str(), texts),
                     place: Place::Url(url, headers),
                     given,
                 });
@@ -76,6 +82,36 @@ impl Endpoint {
             _ => "the URL is neither http nor https",
         };
         Err(InvalidInput::new(problem))
+    }
+
+    /// A hash of a URL and its headers, without the values of the headers and parameters that are
+    /// [named as secrets](is_secret_name).
+    pub fn identity_of_url<'a>(
+        url: &'a str,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Digest {
+        let public = |(name, value): (&str, &'a str)| {
+            (
+                name.to_ascii_lowercase(),
+                (!is_secret_name(name)).then_some(value),
+            )
+        };
+        let (place, query) = url.split_once('?').unwrap_or((url, ""));
+        let parameters = query
+            .split('&')
+            .map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        let parameters = Vec::from_iter(parameters.map(public));
+        let headers = BTreeMap::from_iter(headers.into_iter().map(public));
+        Json::from(json!([place, parameters, headers])).digest()
+    }
+
+    /// Binds approvals of the server's calls to `identity`, in place of its
+    /// [program's](Program::identity) or its [URL's](Self::identity_of_url). This is for a caller who
+    /// knows better which parts of those are secrets.
+    #[must_use]
+    pub fn known_as(mut self, identity: Digest) -> Self {
+        self.identity = identity;
+        self
     }
 
     /// Has `value` taken out of the server's errors, as its program's variables, the words of its headers

@@ -27,7 +27,7 @@ pub struct Entry {
     pub(crate) timeout: Duration,
     accepts_mismatch: bool,
     pub(crate) on_error: Option<OnError>,
-    untrusted: bool,
+    untrusted: Option<bool>,
     secrets: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ impl Entry {
             timeout: ToolSpec::DEFAULT_TIMEOUT,
             accepts_mismatch: false,
             on_error: None,
-            untrusted: false,
+            untrusted: None,
             secrets: Vec::new(),
         }
     }
@@ -123,7 +123,13 @@ impl Entry {
 
     /// See [`ToolSpec::untrusted`].
     pub fn untrusted(mut self) -> Self {
-        self.untrusted = true;
+        self.untrusted = Some(true);
+        self
+    }
+
+    /// See [`ToolSpec::trusted`].
+    pub fn trusted(mut self) -> Self {
+        self.untrusted = Some(false);
         self
     }
 
@@ -188,10 +194,10 @@ impl Entry {
             .with_timeout(self.timeout.saturating_add(PATIENCE + MARGIN))
             .bound_to(Json::from(binding).digest());
         let spec = self.secrets.iter().fold(spec, ToolSpec::with_secret);
-        let spec = if self.untrusted {
-            spec.untrusted()
-        } else {
-            spec
+        let spec = match self.untrusted {
+            Some(true) => spec.untrusted(),
+            Some(false) => spec.trusted(),
+            None => spec,
         };
         let checked = ToolSpec::check_name(spec.name()).and_then(|()| ArgumentCheck::new(&spec));
         checked.map_err(|error| Refusal::Unusable(error.to_string()))?;

@@ -160,6 +160,10 @@ impl Server {
             .map_err(|error| error.masked(|text| self.given().mask(text)))
     }
 
+    pub(crate) fn identity(&self) -> Digest {
+        self.0.endpoint.identity
+    }
+
     pub(crate) fn given(&self) -> &Given {
         &self.0.endpoint.given
     }

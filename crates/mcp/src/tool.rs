@@ -30,7 +30,8 @@ struct Inner {
 
 impl McpTool {
     pub(crate) fn new(server: Server, entry: Entry, pinned: Definition) -> Result<Self, Refusal> {
-        let (spec, pin) = (entry.spec(server.name(), &pinned)?, pinned.digest());
+        let spec = entry.spec(server.name(), &pinned)?;
+        let (spec, pin) = (spec.run_by(server.identity()), pinned.digest());
         Ok(Self(Arc::new(Inner {
             server,
             entry,

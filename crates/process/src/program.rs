@@ -97,8 +97,8 @@ impl Program {
 
     /// A hash of its command line and variables, for [`ToolSpec::run_by`](stepgate_core::ToolSpec::run_by).
     ///
-    /// Rotating a secret leaves it as it is. So it has only the name of a variable that is inherited, or
-    /// that is [named as a secret](is_secret_name). Its folder is left out too, since the workers that
+    /// Rotating a secret leaves it as it is. So it has only the name of a variable that is inherited, and
+    /// of a variable or a flag that is [named as a secret](is_secret_name). Its folder is left out too, since the workers that
     /// share an approval may each have another.
     pub fn identity(&self) -> Digest {
         let text = |text: &OsString| text.to_string_lossy().into_owned();
@@ -112,7 +112,18 @@ impl Program {
             let value = (!is_secret_name(&name)).then(|| text(value));
             variables.insert(name, value);
         }
-        let args = Vec::from_iter(self.args.iter().map(text));
+        let mut follows_secret_flag = false;
+        let args = Vec::from_iter(self.args.iter().map(text).map(|arg| {
+            let is_secret = std::mem::replace(&mut follows_secret_flag, false);
+            match arg.split_once('=') {
+                _ if is_secret => String::new(),
+                Some((name, _)) if is_secret_name(name) => name.to_owned(),
+                _ => {
+                    follows_secret_flag = arg.starts_with('-') && is_secret_name(&arg);
+                    arg
+                }
+            }
+        }));
         Json::from(json!([self.path.to_string_lossy(), args, variables])).digest()
     }
 

@@ -1,4 +1,4 @@
-//! Where a server is, with every variable filled in: from its table's own keys, or from a host's entry.
+//! Where a server is: from its table's own keys, or from a host's entry.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,9 +11,18 @@ use super::host_entry::{HostEntry, filled_in};
 use super::source::{ConfigError, Source};
 use super::values::Variable;
 
+/// What becomes of each `${NAME}`.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Variables {
+    #[default]
+    FilledIn,
+    AsWritten,
+}
+
 /// It has a `command` or a `url`.
 #[derive(Default)]
 pub(super) struct Launch {
+    variables: Variables,
     pub(super) command: Option<CommandLine>,
     pub(super) env: BTreeMap<Variable, String>,
     pub(super) url: String,
@@ -23,8 +32,16 @@ pub(super) struct Launch {
 }
 
 impl Launch {
+    pub(super) fn new(variables: Variables) -> Self {
+        Self {
+            variables,
+            ..Self::default()
+        }
+    }
+
     /// By the entry `name` in `file`. No error quotes that file.
-    pub(super) fn of_entry(
+    pub(super) fn by_entry(
+        self,
         name: &str,
         file: &Spanned<PathBuf>,
         folder: &Path,
@@ -41,7 +58,11 @@ impl Launch {
                     "has no `command` or `url` for `{name}` in `mcpServers`"
                 ))
             })?;
+        let variables = self.variables;
         let fill = |text: &String| {
+            if variables == Variables::AsWritten {
+                return Ok(text.clone());
+            }
             filled_in(text, folder, |name| std::env::var(name).ok()).map_err(|variable| {
                 fault(&format!(
                     "has a `${{…}}` that only the host can fill in: set {variable}"
@@ -49,7 +70,7 @@ impl Launch {
             })
         };
 
-        let mut this = Self::default();
+        let mut this = self;
         let Some(program) = &entry.command else {
             this.url = entry.url.iter().map(fill).collect::<Result<_, _>>()?;
             this.credentials.push(this.url.clone());
@@ -84,6 +105,9 @@ impl Launch {
         at: &Spanned<String>,
         source: &Source,
     ) -> Result<String, ConfigError> {
+        if self.variables == Variables::AsWritten {
+            return Ok(text.to_owned());
+        }
         let mut expanded = String::new();
         while let Some((before, rest)) = text.split_once("${") {
             if let Some(before) = before.strip_suffix('$') {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use stepgate_core::{Effect, ToolSpec};
+use stepgate_core::{Digest, Effect, ToolSpec};
 use stepgate_mcp::{Endpoint, Entry, Lock, Server};
 use toml::Spanned;
 
 use super::command::CommandLine;
 use super::custody;
-use super::launch::Launch;
+use super::launch::{Launch, Variables};
 use super::source::{ConfigError, Source};
 use super::values::{FieldName, JsonValue, Span, SpanOrZero, Variable};
 
@@ -52,8 +52,7 @@ pub(super) struct EntryTable {
     #[serde(default)]
     accept_mismatch: bool,
     on_error: Option<OnError>,
-    #[serde(default)]
-    untrusted: bool,
+    untrusted: Option<bool>,
     #[serde(default)]
     secret: Vec<FieldName>,
     pub(super) repeat_window: Option<SpanOrZero>,
@@ -102,10 +101,8 @@ impl ServerTable {
         source: &Source,
         guarded: &[PathBuf],
     ) -> Result<Server, ConfigError> {
-        let folder = source
-            .folder()?
-            .join(self.cwd.as_deref().unwrap_or(Path::new("")));
-        let launch = self.launch(name, &folder, source)?;
+        let folder = self.folder(source)?;
+        let launch = self.launch(name, source, Variables::FilledIn)?;
         let endpoint = if let Some(command) = &launch.command {
             let reach =
                 (command.args.iter()).find_map(|arg| custody::reached_by(arg, &folder, guarded));
@@ -124,20 +121,53 @@ impl ServerTable {
             Endpoint::url(&launch.url, headers).map_err(|error| source.error_at(name, error))?
         };
         let endpoint = (launch.credentials.iter()).fold(endpoint, |to, it| to.with_credential(it));
+        let endpoint = endpoint.known_as(self.identity(name, source)?);
         Server::new(name.get_ref(), endpoint).map_err(|error| source.error_at(name, error))
+    }
+
+    /// Where its program runs.
+    pub(super) fn folder(&self, source: &Source) -> Result<PathBuf, ConfigError> {
+        Ok(source
+            .folder()?
+            .join(self.cwd.as_deref().unwrap_or(Path::new(""))))
+    }
+
+    /// What an approval of its calls is bound to. Any variable may hold a secret, so only its name
+    /// counts, but for the host that a URL comes to.
+    fn identity(&self, name: &Spanned<String>, source: &Source) -> Result<Digest, ConfigError> {
+        let written = self.launch(name, source, Variables::AsWritten)?;
+        let (identity, place) = if let Some(command) = &written.command {
+            let program = command.to_program(Path::new(""), &written.env, &self.inherit_env);
+            (
+                program.identity(),
+                self.cwd
+                    .as_deref()
+                    .map(|cwd| cwd.display().to_string())
+                    .unwrap_or_default(),
+            )
+        } else {
+            let headers = (written.headers.iter()).map(|(name, value)| (&**name, &**value));
+            let url = self.launch(name, source, Variables::FilledIn)?.url;
+            let host = url.split(['/', '?', '#']).nth(2).unwrap_or_default();
+            (
+                Endpoint::identity_of_url(&written.url, headers),
+                host.to_owned(),
+            )
+        };
+        Ok(Digest::of(format!("{identity} {place}").as_bytes()))
     }
 
     /// Its own `env` and `headers` come on top of those of a host's entry.
     fn launch(
         &self,
         name: &Spanned<String>,
-        folder: &Path,
         source: &Source,
+        variables: Variables,
     ) -> Result<Launch, ConfigError> {
-        let mut launch = match &self.from {
-            Some(file) => Launch::of_entry(name.get_ref(), file, folder, source)?,
-            None => Launch::default(),
-        };
+        let mut launch = Launch::new(variables);
+        if let Some(file) = &self.from {
+            launch = launch.by_entry(name.get_ref(), file, &self.folder(source)?, source)?;
+        }
         if let Some(CommandLine { program, args }) = self.command.as_ref().map(Spanned::get_ref) {
             let mut expand = |text: &String| launch.expand(text, name, source);
             let program = expand(program)?;
@@ -173,9 +203,18 @@ impl ServerTable {
     }
 
     /// The specs of its tools that have a usable pin.
-    pub(super) fn specs(&self, name: &str, lock: &Lock) -> impl Iterator<Item = ToolSpec> {
-        self.entries()
-            .filter_map(move |(tool, entry)| entry.spec(name, lock.get(name, tool)?).ok())
+    pub(super) fn specs(
+        &self,
+        name: &Spanned<String>,
+        lock: &Lock,
+        source: &Source,
+    ) -> Vec<ToolSpec> {
+        // Where a variable is missing, the specs are still good for all but running.
+        let (identity, name) = (self.identity(name, source).ok(), name.get_ref());
+        (self.entries())
+            .filter_map(|(tool, entry)| entry.spec(name, lock.get(name, tool)?).ok())
+            .map(|spec| identity.into_iter().fold(spec, ToolSpec::run_by))
+            .collect()
     }
 }
 
@@ -197,7 +236,7 @@ impl EntryTable {
             .iter()
             .fold(entry, |entry, span| entry.timeout(span.0));
         entry = self.secrets().fold(entry, Entry::secret);
-        let switches: [(bool, Switch); 4] = [
+        let switches: [(bool, Switch); 5] = [
             (self.accept_mismatch, Entry::accept_mismatch),
             (
                 self.on_error == Some(OnError::Unknown),
@@ -207,7 +246,8 @@ impl EntryTable {
                 self.on_error == Some(OnError::Failed),
                 Entry::errors_are_failures,
             ),
-            (self.untrusted, Entry::untrusted),
+            (self.untrusted == Some(true), Entry::untrusted),
+            (self.untrusted == Some(false), Entry::trusted),
         ];
         switches.into_iter().fold(
             entry,

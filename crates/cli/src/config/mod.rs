@@ -233,6 +233,7 @@ impl Config {
         let tools = [known.specs(), &self.stand_ins(known.specs())].concat();
         let folder = self.source.folder()?;
         let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), folder.clone()));
+        let folders = folders.chain(self.server_folders()?);
         let policy = (self.file.policy).compile_in(self.source.text(), &tools, folders.collect());
         policy.map_err(|error| self.source.policy_error(&error))
     }

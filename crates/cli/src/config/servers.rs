@@ -105,8 +105,21 @@ impl Config {
             .file
             .mcp
             .iter()
-            .flat_map(|(name, server)| server.specs(name.get_ref(), &lock))
+            .flat_map(|(name, server)| server.specs(name, &lock, &self.source))
             .collect())
+    }
+
+    /// The folder that each of its servers' tools runs in, by the name that it is offered under.
+    pub(super) fn server_folders(&self) -> Result<Vec<(String, PathBuf)>, ConfigError> {
+        let mut folders = Vec::new();
+        for (server, table) in &self.file.mcp {
+            let folder = table.folder(&self.source)?;
+            let names = table
+                .entries()
+                .map(|(tool, it)| it.offered_name(server.get_ref(), tool));
+            folders.extend(names.map(|name| (name, folder.clone())));
+        }
+        Ok(folders)
     }
 
     /// Specs that take anything, for the entries that `known` lacks. A tool that is refused must not

@@ -4,6 +4,7 @@
 
 mod approvals;
 mod audit;
+mod binding;
 mod caps;
 mod config;
 mod conformance;
