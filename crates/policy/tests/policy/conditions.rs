@@ -246,7 +246,7 @@ async fn work_is_bounded_and_no_operator_hides_that_it_ran_out() {
         "size(args.n.map(a, args.n)) > 0",
         "size(args.n.map(a, args.text + args.text)) > 0",
         "args.n.exists(a, args.text.contains('b'))",
-        "args.n.exists(a, !args.?text.hasValue())",
+        "args.n.exists(a, args.?text.orValue('') == '')",
         "args.n.exists(a, -1 in args.n)",
     ] {
         let text = format!("[policy]\nmax_work = 50000\n{}", denying(condition));

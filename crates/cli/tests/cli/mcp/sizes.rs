@@ -37,7 +37,8 @@ fn a_large_result_passes_and_is_recorded() {
     );
     upstream.seen().raw.clone_from(&result);
     for server in [upstream.command(""), upstream.url()] {
-        let mut host = Host::of(&proxied_by(&upstream, &server, LONG_HOLD));
+        let project = proxied_by(&upstream, &server, LONG_HOLD);
+        let mut host = Host::of(&project);
         assert!(answer_within(bytes, &mut host, r#"{"result":"RAW"}"#).contains(&result));
     }
 }

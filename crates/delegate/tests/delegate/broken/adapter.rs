@@ -147,12 +147,7 @@ impl CliAdapter for Broken {
         setting.verifier = self.weaken(&setting.verifier);
         let sound = CliAdapter::tool(&self.sound, &setting)?;
         let spec = match (self.defect, sound.spec()) {
-            (Some(TrustsItsResults), it) => ToolSpec::new(
-                it.name(),
-                it.description(),
-                it.effect(),
-                it.schema().clone(),
-            ),
+            (Some(TrustsItsResults), spec) => spec.clone().trusted(),
             (_, spec) => spec.clone(),
         };
         Ok(Arc::new(BrokenTool {
