@@ -73,7 +73,7 @@ use tokio_util::task::TaskTracker;
 pub use builder::{ProxyBuilder, Repeats};
 pub use doubt::heeding_unknown_outcomes;
 pub use repeat::permit_repeat;
-pub use serve::Access;
+pub use serve::{Access, answering_transport};
 
 /// The name of the proxy's own tool, which says what waits for a person.
 pub const STATUS_TOOL: &str = "gate_status";

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::access::{Quotas, Sessions, guard};
 use crate::site::Site;
 use crate::webhook::{Outbox, Secret};
-use crate::{Identity, ServerBuilder, StartRequest, Token, api, console, serve_routes};
+use crate::{Identity, ServerBuilder, StartRequest, Token, api, console};
 
 pub(crate) type Prepare =
     dyn Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + Send + Sync;
@@ -106,7 +106,7 @@ impl Server {
             "" => self.router(),
             base => Router::new().nest_service(base, self.router::<()>()),
         };
-        let serving = serve_routes(listener, routes, self.0.stopping.cancelled());
+        let serving = stepgate_listen::serve_routes(listener, routes, self.0.stopping.cancelled());
         tokio::join!(serving, self.send_webhooks());
         Ok(())
     }

@@ -23,7 +23,7 @@ use tokio_util::task::TaskTracker;
 
 use super::screen::{Outline, screen};
 use super::sessions::Sessions;
-use super::{Handler, connections, too_long, whole};
+use super::{Handler, too_long, whole};
 use crate::Proxy;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -109,7 +109,7 @@ impl Proxy {
             .route_service("/mcp", service)
             .layer(middleware::from_fn_with_state(front.clone(), guard));
         let serving = async {
-            connections::serve(listener, router, closing.clone()).await;
+            stepgate_listen::serve_routes(listener, router, closing.cancelled()).await;
             Ok(())
         };
         let close = async {

@@ -12,13 +12,23 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
-use super::screen::{Outline, screen};
+use super::screen::{Outline, checked, screen, text_of};
 use super::{too_long, whole};
 use crate::Proxy;
 
+/// A transport for an MCP server of your own, with a message on each line. It answers a request that
+/// is malformed or too long with an error, where rmcp's leaves the client waiting.
+pub fn answering_transport(
+    input: impl AsyncRead + Send + Unpin + 'static,
+    output: impl AsyncWrite + Send + Unpin + 'static,
+) -> impl Transport<RoleServer, Error = io::Error> + 'static {
+    Lines::new(None, input, output)
+}
+
 /// All that a dropped `receive` must not lose is kept here.
 pub(super) struct Lines<R, W> {
-    proxy: Proxy,
+    /// The proxy that it serves, if it serves one.
+    proxy: Option<Proxy>,
     input: BufReader<R>,
     output: Arc<Mutex<W>>,
     line: Vec<u8>,
@@ -32,7 +42,7 @@ where
     R: AsyncRead + Send + Unpin,
     W: AsyncWrite + Send + Unpin + 'static,
 {
-    pub(super) fn new(proxy: Proxy, input: R, output: W) -> Self {
+    pub(super) fn new(proxy: Option<Proxy>, input: R, output: W) -> Self {
         Self {
             proxy,
             input: BufReader::new(input),
@@ -74,7 +84,7 @@ where
             }
             let refusal = match self.next_line().await? {
                 Ok(line) if line.trim_ascii().is_empty() => None,
-                Ok(line) => match read(&line) {
+                Ok(line) => match self.read(&line) {
                     Ok(message) => return Some(message),
                     Err(error) => Outline::of(&line).refusal(&error),
                 },
@@ -83,16 +93,21 @@ where
             self.refusing = refusal.map(|line| tokio::spawn(write(self.output.clone(), line)));
         }
     }
-}
 
-fn read(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
-    let (text, arguments) = screen(line, |_, _| json!({}))?;
-    let mut message = serde_json::from_str(&text)
-        .map_err(|_| ErrorData::invalid_request("this is not one request that MCP has", None))?;
-    if let (ClientJsonRpcMessage::Request(sent), Some(arguments)) = (&mut message, arguments) {
-        sent.request.extensions_mut().insert(arguments);
+    /// A proxy is given a call's arguments as they were written.
+    fn read(&self, line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+        let (text, arguments) = match self.proxy {
+            Some(_) => screen(line, |_, _| json!({}))?,
+            None => (checked(text_of(line)?)?.to_owned(), None),
+        };
+        let mut message = serde_json::from_str(&text).map_err(|_| {
+            ErrorData::invalid_request("this is not one request that MCP has", None)
+        })?;
+        if let (ClientJsonRpcMessage::Request(sent), Some(arguments)) = (&mut message, arguments) {
+            sent.request.extensions_mut().insert(arguments);
+        }
+        Ok(message)
     }
-    Ok(message)
 }
 
 async fn write(output: Arc<Mutex<impl AsyncWrite + Unpin>>, mut line: String) -> io::Result<()> {
@@ -123,9 +138,9 @@ where
     /// A host that has closed its end may still be reading, so the calls in flight are waited for.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         let message = self.next_message().await;
-        if message.is_none() {
-            self.proxy.stop();
-            self.proxy.0.calls.wait().await;
+        if let (None, Some(proxy)) = (&message, &self.proxy) {
+            proxy.stop();
+            proxy.0.calls.wait().await;
         }
         message
     }

@@ -1,6 +1,5 @@
 //! Serving hosts, and stopping without cutting a call short.
 
-mod connections;
 mod handler;
 mod http;
 mod lines;
@@ -21,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::{News, Proxy};
 use handler::Handler;
 pub use http::Access;
+pub use lines::answering_transport;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// How long a list of tools waits for servers that are starting, before it goes by their pins.
@@ -40,7 +40,7 @@ impl Proxy {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
-        let transport = lines::Lines::new(self.clone(), input, output);
+        let transport = lines::Lines::new(Some(self.clone()), input, output);
         let closing = tokio_util::sync::CancellationToken::new();
         let serving = async {
             match Handler::new(self.clone())

@@ -23,11 +23,7 @@ pub(super) fn screen(
     message: &[u8],
     stand_in: impl FnOnce(&str, &str) -> Value,
 ) -> Result<(String, Option<Arguments>), ErrorData> {
-    let unreadable = |why: &dyn std::fmt::Display| {
-        ErrorData::parse_error(format!("the message cannot be read: {why}"), None)
-    };
-    let text = str::from_utf8(message).map_err(|_| unreadable(&"it is not UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = text_of(message)?;
     let (rest, arguments) = match call_in(text) {
         Some((tool, written)) => (
             wire::replace(text, written, &stand_in(&tool, written).to_string()),
@@ -39,8 +35,23 @@ pub(super) fn screen(
         let why = format!("a message may hold {MAX_VALUES} values beside a call's arguments");
         return Err(ErrorData::invalid_request(why, None));
     }
-    Json::parse(&rest).map_err(|error| unreadable(&error.problem()))?;
+    checked(&rest)?;
     Ok((rest, arguments))
+}
+
+pub(super) fn text_of(message: &[u8]) -> Result<&str, ErrorData> {
+    let text = str::from_utf8(message).map_err(|_| unreadable("it is not UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
+/// `text`, if it is JSON with one meaning.
+pub(super) fn checked(text: &str) -> Result<&str, ErrorData> {
+    Json::parse(text).map_err(|error| unreadable(error.problem()))?;
+    Ok(text)
+}
+
+fn unreadable(why: impl std::fmt::Display) -> ErrorData {
+    ErrorData::parse_error(format!("the message cannot be read: {why}"), None)
 }
 
 fn call_in(text: &str) -> Option<(String, &str)> {

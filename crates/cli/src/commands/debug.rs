@@ -39,9 +39,10 @@ impl Debugging {
         });
         let toolkit = Arc::new(if self.live { toolkit.live() } else { toolkit });
         let mut signals = Signals::catch()?;
+        let (input, output) = rmcp::transport::stdio_pipes();
         let serving = async {
             match Handler(toolkit.clone())
-                .serve(rmcp::transport::stdio_pipes())
+                .serve(stepgate_proxy::answering_transport(input, output))
                 .await
             {
                 Ok(service) => service.waiting().await.map(drop).map_err(Failure::error),

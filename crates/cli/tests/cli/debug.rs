@@ -133,6 +133,15 @@ fn ask(host: &mut Host, tool: &str, args: &Value) -> Value {
 }
 
 #[test]
+fn a_request_that_is_not_json_is_answered_and_the_next_is_served() {
+    let project = Project::refunding();
+    let mut host = Host::of_command(&project, "debug");
+    let answer = host.call_verbatim("test_run", r#"{"goal":NaN}"#);
+    assert!(answer.contains(r#""code":-32700"#), "{answer}");
+    assert!(host.tools().contains(&"test_run".to_owned()));
+}
+
+#[test]
 fn a_stored_run_is_forked_under_another_policy_or_prompt_and_is_left_as_it_was() {
     let project = Project::scripted(&[call("lookup", json!({})), refund(40), say("Refunded.")])
         .with("policy.remote_mutation = 'allow'");

@@ -13,7 +13,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use stepgate_core::RunStatus;
 use stepgate_core::store::RunQuery;
-use stepgate_server::serve_routes;
+use stepgate_listen::serve_routes;
 use tokio::net::TcpListener;
 
 use super::metrics::Metrics;

@@ -1,6 +1,7 @@
 //! A child process, and what it left behind.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
@@ -60,6 +61,7 @@ impl Process {
         let status = eventually(|| self.child.try_wait().unwrap());
         Finished {
             code: status.code(),
+            signal: status.signal(),
             stdout: fs::read_to_string(&self.stdout).unwrap(),
             stderr: fs::read_to_string(&self.stderr).unwrap(),
         }
@@ -76,6 +78,7 @@ impl Drop for Process {
 #[derive(Debug)]
 pub(crate) struct Finished {
     pub(crate) code: Option<i32>,
+    signal: Option<i32>,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
 }
@@ -83,7 +86,8 @@ pub(crate) struct Finished {
 impl Finished {
     #[track_caller]
     pub(crate) fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);
+        let (ending, wanted) = ((self.code, self.signal), (Some(code), None));
+        assert_eq!(ending, wanted, "\n{}{}", self.stdout, self.stderr);
         self
     }
 

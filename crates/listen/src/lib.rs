@@ -1,4 +1,12 @@
 //! Serving HTTP so that slow and idle clients cannot keep others out.
+//!
+//! ```no_run
+//! # async fn example() -> std::io::Result<()> {
+//! let routes = axum::Router::new().route("/health", axum::routing::get("ok"));
+//! let listener = tokio::net::TcpListener::bind("127.0.0.1:8080").await?;
+//! stepgate_listen::serve_routes(listener, routes, std::future::pending()).await;
+//! # Ok(()) }
+//! ```
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -31,7 +39,7 @@ const MAX_CONNECTIONS: usize = 1024;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// Serves `routes` over plain HTTP/1 until `stop` resolves, and then gives the requests in flight ten
-/// seconds. [`Server::serve`](crate::Server::serve) does this for its own routes.
+/// seconds.
 ///
 /// A connection is closed once it has gone 10 seconds without a whole request head, or 30 without
 /// reading its answer. At most 1,024 are open, or half of the process's limit on open files if that
