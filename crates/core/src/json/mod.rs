@@ -83,6 +83,27 @@ impl Json {
         (json.node().number().is_none() || json.as_str() == text.trim()).then_some(json)
     }
 
+    /// Reads a result's text in order to look into it, as most programs would read it.
+    pub(crate) fn parse_loosely(text: &str) -> Option<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        Self::read(text, Self::MAX_DEPTH, Source::Loose).ok()
+    }
+
+    /// The value that `text` begins with, read [loosely](Self::parse_loosely), and how far it was read.
+    pub(crate) fn leading(text: &str) -> (Option<Self>, usize) {
+        let (canonical, end) = parse::leading(text, Self::MAX_DEPTH);
+        (canonical.map(|text| Self::new(text, None)), end)
+    }
+
+    /// Whether `text` begins as data in JSON does, whether or not it can be read to its end.
+    pub fn is_begun_by(text: &str) -> bool {
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        let follows = |open, next: &[char]| {
+            (text.strip_prefix(open)).is_some_and(|rest| rest.trim_start().starts_with(next))
+        };
+        follows('{', &['"']) || follows('[', &['{', '[', '"'])
+    }
+
     pub(crate) fn check_depth(&self, max_depth: usize) -> Result<(), JsonError> {
         Self::read(self.as_str(), max_depth, Source::Written).map(drop)
     }
@@ -140,13 +161,15 @@ impl Json {
     }
 
     /// This value, with each part for which `replace` gives a text replaced by that text. `replace` is
-    /// asked about each part before those inside it, and is given the part's key if it has one.
+    /// asked about each part before those inside it, and is given the part's key if it has one. Keys
+    /// are replaced by `rename`.
     pub(crate) fn replacing(
         &self,
         replace: &dyn Fn(Option<&str>, Node<'_>) -> Option<String>,
+        rename: &dyn Fn(&str) -> Option<String>,
     ) -> Self {
         let mut written = String::with_capacity(self.as_str().len());
-        write::replacing(&mut written, None, Node(self.as_written()), replace);
+        write::replacing(&mut written, None, Node(self.as_written()), replace, rename);
         match written == self.as_written() {
             true => self.clone(),
             false => Self::parse_written(&written).unwrap_or_default(),

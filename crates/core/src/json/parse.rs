@@ -19,11 +19,23 @@ pub(super) enum Source {
     Result,
     /// From a serialiser, where any long integer stands for a double.
     Written,
+    /// From a tool, for a rule or a mask to look into. Its text stays on record, so what other programs
+    /// write is taken as they take it: a long integer is rounded, half a character is replaced, and
+    /// `NaN` or `Infinity` is `null`.
+    Loose,
+}
+
+impl Source {
+    fn is_strict(self) -> bool {
+        matches!(self, Self::Input | Self::Result)
+    }
 }
 
 /// `serde_json` takes an object with such a key for a value in disguise, so a typed tool would
 /// decode something other than what was judged.
 const RESERVED_KEY: &str = "$serde_json::private::";
+
+const NOT_NUMBERS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
 /// The canonical form of `text` and, if its keys are in another order, the same in that order.
 pub(super) fn parse(
@@ -32,16 +44,7 @@ pub(super) fn parse(
     source: Source,
 ) -> Result<(String, Option<String>), JsonError> {
     let read = |sorts| {
-        let mut reader = Reader {
-            text,
-            at: 0,
-            max_depth,
-            source,
-            sorts,
-            has_moved_keys: false,
-            out: String::with_capacity(text.len()),
-            members: Vec::new(),
-        };
+        let mut reader = Reader::new(text, max_depth, source, sorts, text.len());
         reader.value(0)?;
         reader.skip_space();
         match reader.peek() {
@@ -52,6 +55,12 @@ pub(super) fn parse(
     let (canonical, has_moved_keys) = read(true)?;
     let written = has_moved_keys.then(|| read(false)).transpose()?;
     Ok((canonical, written.map(|(written, _)| written)))
+}
+
+/// The canonical form of the value that `text` begins with, if that can be read, and how far it was read.
+pub(super) fn leading(text: &str, max_depth: usize) -> (Option<String>, usize) {
+    let mut reader = Reader::new(text, max_depth, Source::Loose, true, 0);
+    (reader.value(0).ok().map(|()| reader.out), reader.at)
 }
 
 struct Reader<'a> {
@@ -75,7 +84,20 @@ struct Member {
     read_at: usize,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(text: &'a str, max_depth: usize, source: Source, sorts: bool, room: usize) -> Self {
+        Self {
+            text,
+            at: 0,
+            max_depth,
+            source,
+            sorts,
+            has_moved_keys: false,
+            out: String::with_capacity(room),
+            members: Vec::new(),
+        }
+    }
+
     fn value(&mut self, depth: usize) -> Result<(), JsonError> {
         self.skip_space();
         match self.peek() {
@@ -86,6 +108,10 @@ impl Reader<'_> {
             Some(b'{') => self.object(depth + 1),
             Some(b'[') => self.array(depth + 1),
             Some(b'"') => self.string(),
+            _ if self.source == Source::Loose && NOT_NUMBERS.iter().any(|it| self.eat(it)) => {
+                self.out.push_str("null");
+                Ok(())
+            }
             Some(b'-' | b'0'..=b'9') => self.number(),
             _ if self.copy("true") || self.copy("false") || self.copy("null") => Ok(()),
             _ => Err(self.expected("a value")),
@@ -100,7 +126,7 @@ impl Reader<'_> {
             let start = self.out.len();
             self.string()?;
             let (key, read_at) = (start..self.out.len(), self.at);
-            if self.source != Source::Written && self.out[start + 1..].starts_with(RESERVED_KEY) {
+            if self.source.is_strict() && self.out[start + 1..].starts_with(RESERVED_KEY) {
                 return Err(self.bad_key(key, read_at, "reserved"));
             }
             self.skip_space();
@@ -209,6 +235,7 @@ impl Reader<'_> {
 
     fn unicode_escape(&mut self) -> Result<char, JsonError> {
         let first = self.code_unit()?;
+        let after_first = self.at;
         let is_high = (0xd800..0xdc00).contains(&first);
         let second = match is_high && self.eat("\\u") {
             true => Some(self.code_unit()?),
@@ -216,6 +243,10 @@ impl Reader<'_> {
         };
         match char::decode_utf16([first].into_iter().chain(second)).next() {
             Some(Ok(character)) => Ok(character),
+            _ if self.source == Source::Loose => {
+                self.at = after_first;
+                Ok(char::REPLACEMENT_CHARACTER)
+            }
             _ => Err(self.fault("a string holds a lone surrogate")),
         }
     }
@@ -256,7 +287,7 @@ impl Reader<'_> {
         let double = double.ok_or_else(|| self.fault("a number is too large for a double"))?;
         let mut buffer = ryu_js::Buffer::new();
         let canonical = buffer.format_finite(double);
-        if is_integer && self.source != Source::Written && literal != canonical {
+        if is_integer && self.source.is_strict() && literal != canonical {
             return Err(self.fault("an integer does not fit in 64 bits"));
         }
         if self.source == Source::Result && significand(literal) != significand(canonical) {

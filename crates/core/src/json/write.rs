@@ -168,6 +168,7 @@ pub(super) fn replacing(
     key: Option<&str>,
     node: Node<'_>,
     replace: &dyn Fn(Option<&str>, Node<'_>) -> Option<String>,
+    rename: &dyn Fn(&str) -> Option<String>,
 ) {
     let comma = |place: usize| if place == 0 { "" } else { "," };
     if let Some(text) = replace(key, node) {
@@ -175,15 +176,21 @@ pub(super) fn replacing(
     } else if let Some(members) = node.members() {
         out.push('{');
         for (place, (key, value)) in members.enumerate() {
-            out.extend([comma(place), &string(&key), ":"]);
-            replacing(out, Some(&key), value, replace);
+            // Its place keeps it apart from another key that gets the same name.
+            let renamed = rename(&key).map(|name| format!("{name} #{}", place + 1));
+            out.extend([
+                comma(place),
+                &string(renamed.as_deref().unwrap_or(&key)),
+                ":",
+            ]);
+            replacing(out, Some(&key), value, replace, rename);
         }
         out.push('}');
     } else if let Some(items) = node.items() {
         out.push('[');
         for (place, item) in items.enumerate() {
             out.push_str(comma(place));
-            replacing(out, None, item, replace);
+            replacing(out, None, item, replace, rename);
         }
         out.push(']');
     } else {

@@ -164,6 +164,10 @@ impl Fields {
         };
         let Some(members) = json.members() else {
             return match json.as_str().as_bytes().first() {
+                // A rule must not take the fields of data that it cannot read for absent.
+                Some(b'"') if json.to_text().is_some_and(|it| Json::is_begun_by(&it)) => {
+                    json!("{\"").into()
+                }
                 Some(b'"') => json!("").into(),
                 Some(b'[') => json!([]).into(),
                 _ => json.clone(),
@@ -176,16 +180,22 @@ impl Fields {
     }
 
     /// These parts of a result as rules see it. That is its data, if it has data beside some text or a
-    /// picture. Text that is JSON is parsed.
+    /// picture. Text that is JSON is parsed. Data that cannot be, as when it was cut short, is its text.
     pub fn of_result(&self, output: &Output) -> Json {
-        let mut data = (output.parts().iter()).filter(|part| matches!(part, Part::Json(_)));
-        match (output.parts(), data.next(), data.next()) {
-            (_, Some(Part::Json(only)), None) => self.of(only),
-            ([Part::Text(text)], ..)
-                if let Ok(json) = Json::parse(text.trim_start_matches('\u{feff}')) =>
-            {
-                self.of(&json)
-            }
+        let parts = output.parts();
+        let mut data = parts.iter().filter(|part| matches!(part, Part::Json(_)));
+        if let (Some(Part::Json(only)), None) = (data.next(), data.next()) {
+            return self.of(only);
+        }
+        let texts = Vec::from_iter(parts.iter().filter_map(|part| match part {
+            Part::Text(text) if parts.len() == 1 || Json::is_begun_by(text) => Some(text.as_str()),
+            _ => None,
+        }));
+        let mut read = Vec::from_iter(texts.iter().filter_map(|text| Json::parse_loosely(text)));
+        read.dedup();
+        match (&read[..], &texts[..]) {
+            ([only], _) => self.of(only),
+            ([], [unread, ..]) => self.of(&json!(unread).into()),
             _ => self.of(&output.to_json()),
         }
     }

@@ -138,7 +138,7 @@ impl ApprovalView {
         let own = values.with(&self.secrets, [self.args.as_str()]);
         let veil = own.as_ref().unwrap_or(values).veil(&self.secrets);
         self.presentation = match self.is_interruption() || self.call.is_none() {
-            true => veil.json(&self.presentation),
+            true => veil.terms(&self.presentation),
             false => self.secrets.mask(&self.presentation),
         };
         // A completion's result is prose, which nothing runs.
@@ -272,7 +272,7 @@ impl Call {
             effect: self.effect(),
             rule: self.verdict().and_then(|verdict| verdict.rule.clone()),
             shadows: shadows.map(masked).collect(),
-            caps: (self.verdict()).map_or_else(Vec::new, |verdict| verdict.caps.clone()),
+            caps: (self.verdict()).map_or_else(Vec::new, |verdict| veil.caps(&verdict.caps)),
             attempts: self.attempts(),
             edited_by: self.edit().map(|edit| edit.by.clone()),
             injected: self.is_injected(),

@@ -40,7 +40,7 @@ impl EventMask {
         let maybe = |text: &mut Option<String>| *text = text.as_deref().map(|text| veil.text(text));
         match event {
             Event::RunStarted(started) => {
-                started.context = secrets.mask(&started.context);
+                started.context = veil.json(&started.context);
                 text(&mut started.goal);
             }
             Event::Replied(reply) => text(&mut reply.text),
@@ -52,24 +52,30 @@ impl EventMask {
             Event::CallInvalid(invalid) => text(&mut invalid.problem),
             Event::CallJudged(verdict) => {
                 maybe(&mut verdict.reason);
+                verdict.caps = veil.caps(&verdict.caps);
                 (verdict.shadows.iter_mut()).for_each(|shadow| maybe(&mut shadow.reason));
                 verdict.observed = (verdict.observed.iter())
                     .map(|(name, seen)| (veil.text(name), veil.json(seen)))
                     .collect();
             }
-            Event::CallEdited(edit) => edit.args = secrets.mask(&edit.args),
+            Event::CallEdited(edit) => {
+                edit.args = secrets.mask(&edit.args);
+                maybe(&mut edit.note);
+            }
+            Event::CallStarted(started) => started.charges.clear(),
             Event::CallFinished(finished) => finished.output = veil.output(&finished.output),
             Event::CallInterrupted(interrupted) => text(&mut interrupted.cause),
             Event::CallResolved(settled) => {
                 settled.output = veil.output(&settled.output);
+                maybe(&mut settled.note);
                 settled.completes = settled.completes.as_ref().map(|result| veil.json(result));
             }
             Event::CallInjected(injected) => injected.output = veil.output(&injected.output),
             Event::ChildEnded(ended) => ended.output = veil.output(&ended.output),
             Event::ApprovalRequested(request) => {
                 let terms = Arc::make_mut(&mut request.terms);
-                terms.capability = veil.json(&terms.capability);
-                terms.presentation = veil.json(&terms.presentation);
+                terms.capability = veil.terms(&terms.capability);
+                terms.presentation = veil.terms(&terms.presentation);
                 maybe(&mut terms.reason);
             }
             Event::AttemptSettled(settled) => {
@@ -90,7 +96,6 @@ impl EventMask {
             | Event::AttemptReserved(_)
             | Event::ModelIntercepted(_)
             | Event::Parked(_)
-            | Event::CallStarted(_)
             | Event::ChildStarted(_)
             | Event::ApprovalExpired(_)
             | Event::Resumed(_) => {}

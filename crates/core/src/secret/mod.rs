@@ -2,6 +2,7 @@
 //! agent.
 
 mod events;
+mod find;
 mod values;
 mod veil;
 
@@ -63,7 +64,7 @@ impl Secrets {
         if self.is_empty() {
             return json.clone();
         }
-        self.rewrite(json, &|_| None)
+        self.rewrite(json, &|_| None, &|_| None)
     }
 
     /// A model's reply as its step would show it.
@@ -80,11 +81,17 @@ impl Secrets {
     }
 
     /// Masks the secret fields, and replaces each other part for which `other` gives a text.
-    fn rewrite(&self, json: &Json, other: &dyn Fn(Node<'_>) -> Option<String>) -> Json {
-        json.replacing(&|key, part| match key {
+    fn rewrite(
+        &self,
+        json: &Json,
+        other: &dyn Fn(Node<'_>) -> Option<String>,
+        rename: &dyn Fn(&str) -> Option<String>,
+    ) -> Json {
+        let replace = |key: Option<&str>, part: Node<'_>| match key {
             Some(key) if self.0.contains(key) => Some(Self::MASK.to_owned()),
             _ => other(part),
-        })
+        };
+        json.replacing(&replace, rename)
     }
 }
 

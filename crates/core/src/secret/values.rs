@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use rpds::RedBlackTreeSetSync;
 
-use super::veil::collect;
+use super::find::collect_in;
 use super::{Secrets, Veil};
 use crate::journal::Event;
-use crate::{Action, Json, Output, Part};
+use crate::{Action, Output, Part};
 
 /// Cloning is cheap.
 #[derive(Clone, Debug, Default)]
@@ -60,17 +60,15 @@ impl SecretValues {
         }
     }
 
-    /// These and those in each of `texts` that is JSON, if there are any that are new.
+    /// These and those in each of `texts`, if there are any that are new.
     pub(crate) fn with<'a>(
         &self,
         secrets: &Secrets,
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Option<Self> {
         let mut found = Default::default();
-        let may_name_one =
-            |text: &&str| text.contains('\\') || secrets.names().any(|name| text.contains(name));
-        for json in texts.into_iter().filter(may_name_one).flat_map(Json::parse) {
-            collect(secrets, json.node(), false, &mut found);
+        for text in texts {
+            collect_in(secrets, text, &mut found);
         }
         found.retain(|value| value != Secrets::MASK && !self.values.contains(value));
         (!found.is_empty()).then(|| Self {

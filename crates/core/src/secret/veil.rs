@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::Secrets;
+use super::find::{collect, number_in, value_after};
+use crate::cap::Tag;
 use crate::json::Node;
-use crate::{Digest, Json, Output, Part};
+use crate::{CapUse, Digest, Json, Output, Part};
 
 /// A shorter value is masked only where it stands alone, or it would riddle every text.
 const DISTINCTIVE_BYTES: usize = 4;
@@ -81,26 +83,49 @@ impl Veil {
         }))
     }
 
+    /// Data, whose keys may be secret values too.
     pub(crate) fn json(&self, json: &Json) -> Json {
+        self.masked(json, true)
+    }
+
+    /// What an approver is shown. Its keys stay, since they give it its form.
+    pub(crate) fn terms(&self, json: &Json) -> Json {
+        self.masked(json, false)
+    }
+
+    fn masked(&self, json: &Json, has_secret_keys: bool) -> Json {
         if self.secrets.is_empty() {
             return json.clone();
         }
         // It may repeat a secret field of its own.
-        let masked = self.parts(json);
+        let masked = self.parts(json, has_secret_keys);
         match Self::new(&self.secrets, [json]) {
             Self {
                 values: Ok(None), ..
             } => masked,
-            own => own.parts(&masked),
+            own => own.parts(&masked, has_secret_keys),
         }
     }
 
-    /// A note is read back by the program that wrote it, so its numbers and hashes stay as they are.
+    /// A note is read back by the program that wrote it, so its keys, numbers and hashes stay as they are.
     pub(crate) fn note(&self, note: &Json) -> Json {
-        self.secrets.rewrite(note, &|part| {
+        let replace = |part: Node<'_>| {
             let text = part.string().filter(|text| text.parse::<Digest>().is_err());
             text.map(|text| self.text(&text))
-        })
+        };
+        self.secrets.rewrite(note, &replace, &|_| None)
+    }
+
+    /// How caps stood, without a secret amount. A short key could be found from its hash.
+    pub(crate) fn caps(&self, caps: &[CapUse]) -> Vec<CapUse> {
+        let mut caps = caps.to_vec();
+        if !self.secrets.is_empty() {
+            let is_secret =
+                |amount: &crate::Amount| self.scrub(&amount.to_string()) == Secrets::MASK;
+            caps.retain(|cap| !is_secret(&cap.amount) && !is_secret(&cap.used));
+            (caps.iter_mut()).for_each(|cap| cap.key = Tag::stored(Secrets::MASK));
+        }
+        caps
     }
 
     /// Text that is JSON is masked as JSON. In any other, all is masked that follows a secret
@@ -130,11 +155,17 @@ impl Veil {
         }
     }
 
-    fn parts(&self, json: &Json) -> Json {
-        self.secrets.rewrite(json, &|part| match part.string() {
+    fn parts(&self, json: &Json, has_secret_keys: bool) -> Json {
+        let replace = |part: Node<'_>| match part.string() {
             Some(text) => Some(self.text(&text)),
             None => Some(self.scrub(&number_in(part)?)).filter(|text| text == Secrets::MASK),
-        })
+        };
+        let rename = |key: &str| {
+            has_secret_keys
+                .then(|| self.scrub(key))
+                .filter(|it| it != key)
+        };
+        self.secrets.rewrite(json, &replace, &rename)
     }
 
     fn scrub(&self, text: &str) -> String {
@@ -153,48 +184,4 @@ impl Veil {
         });
         scrubbed
     }
-}
-
-/// Gathers the strings and numbers under secret fields, also as JSON would escape them.
-pub(super) fn collect(
-    secrets: &Secrets,
-    value: Node<'_>,
-    is_secret: bool,
-    into: &mut BTreeSet<String>,
-) {
-    for (name, field) in value.members().into_iter().flatten() {
-        collect(
-            secrets,
-            field,
-            is_secret || secrets.0.contains(&*name),
-            into,
-        );
-    }
-    for item in value.items().into_iter().flatten() {
-        collect(secrets, item, is_secret, into);
-    }
-    if !is_secret {
-        return;
-    }
-    into.extend(number_in(value));
-    if let Some(text) = value.string().filter(|text| !text.is_empty()) {
-        let quoted = value.text();
-        into.extend([text.into_owned(), quoted[1..quoted.len() - 1].to_owned()]);
-    }
-}
-
-fn number_in(part: Node<'_>) -> Option<String> {
-    part.number().map(|number| number.to_string())
-}
-
-/// Where the first value begins that follows `"name":` or `'name':`, at any level of escaping.
-fn value_after(name: &str, text: &str) -> Option<usize> {
-    const QUOTES: [char; 2] = ['"', '\''];
-    text.match_indices(name).find_map(|(start, _)| {
-        let rest = text[start + name.len()..].trim_start_matches('\\');
-        let value = rest.strip_prefix(QUOTES)?.trim_start().strip_prefix(':')?;
-        text[..start]
-            .ends_with(QUOTES)
-            .then_some(text.len() - value.len())
-    })
 }

@@ -188,3 +188,45 @@ async fn a_secret_is_masked_in_every_other_step_and_in_the_goal() {
     assert!(!shown.concat().contains(PIN), "{shown:?}");
     assert_eq!(last_page[0].text, "The pin [secret] was right.");
 }
+
+#[tokio::test]
+async fn a_secret_is_learnt_from_text_that_is_not_strictly_json() {
+    for result in [
+        r#"{"pin":"hunter2","n":123456789012345678901234567890}"#,
+        r#"{"n":1,"n":2,"pin":"hunter2"}"#,
+        r#"{"pin": "hunter2", "cut sh"#,
+        r#"{"body":"{\"pin\":\"hunter2\"}"}"#,
+        "issued {'pin': 'hunter2'}",
+    ] {
+        let w = World::new().await;
+        let spec = ToolSpec::new("print", "", Effect::ReadOnly, json!({}));
+        let print = dynamic_tool(spec, move |_| async move { Ok(Output::text(result)) });
+        let script = [
+            call("print", json!({})),
+            Decision::complete(format!("It is {PIN}.")),
+        ];
+        let driver = drive(gate(&w, true).tool(print), script);
+        driver.start(goal()).await.unwrap();
+
+        let shown = all_that_is_shown(&w.reader()).await;
+        assert!(!shown.contains(PIN), "{result}: {shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_secret_is_masked_as_a_key_in_the_context_and_where_a_cap_counts_it() {
+    let w = World::new().await;
+    let spec = ToolSpec::new("sum", "", Effect::ReadOnly, json!({})).with_secret("amount");
+    let sum = dynamic_tool(spec, async |_| Ok(json!({"balances": {PIN: 12}})));
+    let cap = Cap::new("c", 9_000_000).tool("sum").sum("amount").by("pin");
+    let script = [call("sum", json!({"amount": 8_675_309, "pin": PIN}))];
+    let driver = drive(gate(&w, true).tool(sum).cap(cap), script);
+    let run = goal().context(json!({"card": PIN}));
+    let run = driver.start(run).await.unwrap();
+
+    let key = json!(first_call(&run).verdict().unwrap().caps)[0]["key"].take();
+    let shown = all_that_is_shown(&w.reader()).await;
+    for secret in [PIN, "8675309", key.as_str().unwrap()] {
+        assert!(!shown.contains(secret), "{secret}: {shown}");
+    }
+}

@@ -196,15 +196,21 @@ impl Names<'_> {
             && !(self.is_local)(variable)
     }
 
-    /// `node`, or the expression that it is the name of.
+    /// `node`, or the expression that it is the name of, unless a loop variable hides a name in that.
     fn resolved<'t>(&'t self, mut node: &'t IdedExpr) -> &'t IdedExpr {
         while let Expr::Ident(name) = &node.expr
             && !(self.is_local)(name)
             && let Some(value) = self.values.get(name.as_str())
+            && !self.has_local(&value.tree)
         {
             node = &value.tree;
         }
         node
+    }
+
+    fn has_local(&self, node: &IdedExpr) -> bool {
+        matches!(&node.expr, Expr::Ident(name) if (self.is_local)(name))
+            || children(node).into_iter().any(|it| self.has_local(it))
     }
 }
 

@@ -21,6 +21,8 @@ const TOO_MANY: &str = "it reads more of `history` than `scope_window` calls or 
     `c.tool` or `c.at > now - duration('24h')` first, or declare a `[[policy.cap]]`";
 const PRUNED: &str = "it reads a part of an earlier call that was erased when that call's run was \
     pruned; have it test `c.at` first, to leave such old calls out";
+const UNREAD: &str = "it looks for a field in JSON that is only text, as a result is if it was cut at \
+    `max_result_bytes` or repeats a key; have it test `c.tool` or `c.at` first, to leave that call out";
 
 pub(super) const FIELDS: [&str; 7] = [
     "tool",
@@ -84,10 +86,13 @@ pub(super) fn calls<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     Ok(CowVal::Borrowed(list.ok_or_else(|| failure(TOO_MANY))?))
 }
 
-/// Gives its operand back, unless that is a call of which something is missing. `.?` takes any failure
-/// for an absent field, so it must not be the one to find that out.
+/// Gives its operand back, unless that is a call of which something is missing, or data that could not be
+/// parsed. `.?` takes any failure for an absent field, so it must not be the one to find that out.
 pub(super) fn readable<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     let [value] = operands(args)?;
+    if (value.downcast_ref::<CelString>()).is_some_and(|text| Json::is_begun_by(text.inner())) {
+        return Err(failure(UNREAD));
+    }
     match value.as_any().and_then(|any| any.downcast_ref()) {
         Some(Earlier(None)) => Err(failure(TOO_MANY)),
         Some(Earlier(Some(call))) if call.0.args.is_err() || call.0.output.is_err() => {

@@ -162,3 +162,40 @@ async fn origin_finds_a_value_in_an_old_or_large_result_of_the_scope() {
             .is_err()
     );
 }
+
+#[tokio::test]
+async fn a_field_of_odd_json_is_read_or_fails_the_rule_and_is_never_absent() {
+    let long = format!("{:?}", "x".repeat(2000));
+    for (other, is_read) in [
+        ("123456789012345678901234567890", true),
+        (r#""\ud83d\u0041""#, true),
+        ("NaN", true),
+        (r#"1,"other":2"#, false),
+        (&long, false),
+    ] {
+        let store = SqliteStore::in_memory().await.unwrap();
+        let limits = Limits::default().with_max_result_bytes(1000);
+        let gate = trying(&store, "false").limits(limits).build().unwrap();
+        let result = format!(r#"{{"frozen":true,"other":{other}}}"#);
+        in_scope(&gate, says("fetch", &result)).await;
+
+        for also in ["false", "c.result == 'frozen'"] {
+            let condition = format!("history.exists(c, c.result.?frozen.orValue(false) || {also})");
+            match answer(trying(&store, &condition)).await {
+                Ok(is_frozen) => assert!(is_read && is_frozen, "{other}"),
+                Err(why) => assert!(!is_read && why.contains("only text"), "{other}: {why}"),
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_loop_variable_is_not_taken_for_the_named_value_that_it_hides() {
+    let (store, _) = busy_scope().await;
+    let values = "[policy.let]\nc = \"{'at': now}\"\nage = 'now - c.at'\n";
+    let rule = denying("history.exists(c, age < duration('1us') && c.tool == 'pay')");
+    assert_eq!(
+        answer(gate_on(&store, &format!("{values}{rule}"))).await,
+        Ok(true)
+    );
+}
