@@ -4,7 +4,8 @@
 use stepgate_core::{Call, CallStatus, Run};
 use stepgate_mcp::ToolResult;
 
-use crate::stage::Stage;
+use crate::doubt;
+use crate::stage::{PROXY, Stage};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Answer {
@@ -58,12 +59,19 @@ impl Answer {
     pub(crate) fn of(run: &Run, stage: Stage, whole: Option<ToolResult>) -> Self {
         let (id, call) = (run.id(), run.calls().next());
         let reason = call.and_then(Call::reason).unwrap_or_default();
+        let has_doubts = !doubt::noted_in(run).is_empty();
         match (stage, call) {
             (Stage::Ready, _) => Self::in_progress(),
-            (Stage::Pending, _) => Self::said(format!(
-                "PENDING_APPROVAL: This call needs a person's approval, and has not run (request {id}). Tell the user so. \
-                 Later, make exactly the same call again: it runs then if it has been approved."
-            )),
+            (Stage::Pending, _) => {
+                let why = match doubt::is_all_that_holds(run) {
+                    true => " That is because nobody knows whether an earlier call of this tool took effect.",
+                    false => "",
+                };
+                Self::said(format!(
+                    "PENDING_APPROVAL: This call needs a person's approval, and has not run (request {id}).{why} Tell the user so. \
+                     Later, make exactly the same call again: it runs then if it has been approved."
+                ))
+            }
             (Stage::Paused, _) => Self::blocked(&format!(
                 "A person has put this call on hold (request {id})."
             )),
@@ -90,20 +98,30 @@ impl Answer {
             (Stage::Expired, _) => Self::said(format!(
                 "EXPIRED: Nobody approved this call in time, and it has not run (request {id}). Tell the user so."
             )),
-            (_, Some(call)) if call.status() == CallStatus::Denied => Self::said(format!(
-                "DENIED: The policy does not allow this call, and it has not run. {reason}"
-            )),
+            (_, Some(call)) if call.status() == CallStatus::Denied => {
+                let mut caps = call.verdict().into_iter().flat_map(|verdict| &verdict.caps);
+                let held = match has_doubts && caps.any(|cap| !cap.fits()) {
+                    true => " An earlier call of this tool has an unknown outcome, and counts until a person finds that it did not happen. Tell the user so.",
+                    false => "",
+                };
+                let edit = edit_of(run, call).map(|it| format!(" {it}."));
+                Self::said(format!(
+                    "DENIED: The policy does not allow this call, and it has not run.{} {reason}{held}",
+                    edit.unwrap_or_default()
+                ))
+            }
             (_, Some(call)) if call.status() == CallStatus::Invalid => Self::invalid(reason),
             (_, Some(call)) if stage == Stage::Ran || call.status() == CallStatus::Failed => {
                 let answer = whole.map_or_else(|| Self::recorded(call), Self::from);
-                match call.edit() {
-                    Some(edit) => answer.prefaced(&format!(
-                        "A person changed the arguments to {} before this call ran.",
-                        edit.args.as_written()
-                    )),
+                match edit_of(run, call) {
+                    Some(edit) => answer.prefaced(&format!("{edit} before this call ran.")),
                     None => answer,
                 }
             }
+            _ if has_doubts && run.ended_by() == Some(PROXY) => Self::said(
+                "BLOCKED: This call was waiting because of an earlier one, and was withdrawn. It has not run. Make it again."
+                    .to_owned(),
+            ),
             _ => Self::stopped(),
         }
     }
@@ -186,4 +204,12 @@ impl Answer {
             ))
             .with_error(true)
     }
+}
+
+fn edit_of(run: &Run, call: &Call) -> Option<String> {
+    let args = run.secrets().mask(&call.edit()?.args);
+    Some(format!(
+        "A person changed the arguments to {}",
+        args.as_written()
+    ))
 }

@@ -65,6 +65,11 @@ pub(crate) fn is_all_that_holds(run: &Run) -> bool {
     (run.pending_approvals()).any(|asked| asked.terms().kind == KIND)
 }
 
+/// Whether a question is put for no other reason than its call's doubts.
+pub(crate) fn is_all_that_asks(question: &ApprovalView) -> bool {
+    question.kind == KIND
+}
+
 /// `policy` as a proxy applies it: a call that comes after one of its tool with an unknown outcome also
 /// needs a person, who is shown that call. Give this to a [`Recheck`](stepgate_core::Recheck) of a proxy's
 /// runs. It changes nothing for any other run.

@@ -85,6 +85,20 @@ impl Proxy {
         Ok(true)
     }
 
+    /// Withdraws a run that [waits in vain](Self::waits_in_vain), and says whether it did.
+    pub(crate) async fn withdraw_if_in_vain(&self, id: &RunId) -> Result<bool, Error> {
+        let is_in_vain = self
+            .questions_of(id)
+            .await?
+            .iter()
+            .any(doubt::is_all_that_asks)
+            && self.waits_in_vain(&self.0.reader.run(id).await?).await?;
+        if is_in_vain {
+            self.withdraw(id).await?;
+        }
+        Ok(is_in_vain)
+    }
+
     /// This process may hold a result of a run whose lease has run out, and be waiting to record it.
     pub(crate) async fn is_held(&self, run: &RunId) -> Result<bool, Error> {
         if self.started().contains(run) {
@@ -112,6 +126,7 @@ impl Proxy {
             return self.withdraw(&run.id).await;
         }
         let is_due = match run.status {
+            RunStatus::Waiting if self.withdraw_if_in_vain(&run.id).await? => false,
             RunStatus::Waiting => run
                 .deadline
                 .is_some_and(|deadline| deadline <= Timestamp::now()),

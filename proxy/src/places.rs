@@ -45,7 +45,9 @@ impl Proxy {
             !asked.is_interruption() && asked.expires_at.is_none_or(|end| now < end)
         };
         for run in self.open_runs(&[]).await? {
-            if self.questions_of(&run.id).await?.iter().any(is_live) {
+            if self.questions_of(&run.id).await?.iter().any(is_live)
+                && !self.withdraw_if_in_vain(&run.id).await?
+            {
                 waiting.push(run.id);
             }
         }

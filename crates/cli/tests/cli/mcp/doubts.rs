@@ -111,6 +111,40 @@ fn a_corrected_call_stops_waiting_only_if_the_first_did_nothing() {
 }
 
 #[test]
+fn calls_that_waited_for_a_doubt_give_up_their_places_once_it_is_ruled_out() {
+    let (_upstream, project) = proxied(&format!("{NO_HOLD}\nmax_pending = 2"));
+    project.append(&format!(
+        "{ALLOW}\n[[policy.rule]]\nname = 'large'\nwhen = 'args.amount > 100'\noutcome = 'require_approval'"
+    ));
+    let mut host = Host::of(&project);
+    host.expect("s_pay", &failing(TIMED_OUT), "UNKNOWN_OUTCOME");
+    for amount in [1, 2] {
+        let answer = host.expect("s_pay", &json!({"amount": amount}), "PENDING_APPROVAL");
+        assert!(answer.contains("an earlier call"), "{answer}");
+    }
+    decide(&project, "resolve --not-happened");
+
+    host.expect("s_pay", &json!({"amount": 400}), "PENDING_APPROVAL");
+    let waiting = project.run("approvals --json").json();
+    assert_eq!(waiting.as_array().unwrap().len(), 1, "{waiting}");
+    host.expect("s_pay", &json!({"amount": 1}), "did");
+}
+
+#[test]
+fn a_corrected_call_that_a_cap_denies_is_told_what_holds_the_amount() {
+    let (_upstream, project) = proxied(NO_HOLD);
+    project.append(&format!(
+        "{ALLOW}\n[[policy.cap]]\nname = 'c'\ntool = 's_pay'\nsum = 'args.amount'\nmax = 50"
+    ));
+    let (mut host, corrected) = (Host::of(&project), json!({"amount": 41}));
+    host.expect("s_pay", &failing(TIMED_OUT), "UNKNOWN_OUTCOME");
+    let answer = host.expect("s_pay", &corrected, "DENIED");
+    assert!(answer.contains("has an unknown outcome"), "{answer}");
+    decide(&project, "resolve --not-happened");
+    host.expect("s_pay", &corrected, "did");
+}
+
+#[test]
 fn a_task_ends_with_the_servers_text() {
     let (_upstream, project) = proxied("");
     let mut host = Host::with_tasks(&project);
