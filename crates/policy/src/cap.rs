@@ -1,6 +1,7 @@
 //! Making a [`Cap`] of a `[[policy.cap]]` table.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 use stepgate_core::{Amount, BoxError, Cap, Json, Measure, Outcome, PolicyInput};
@@ -44,15 +45,14 @@ impl CapPlan {
                     "a cap has a `window` or a `per`, and not both",
                 ));
             }
-            (Some(window), None) => {
-                let span = humantime::parse_duration(window.get_ref()).ok();
-                let example = r#"a window is a duration such as "90m", "24h" or "30d""#;
-                cap.window(
-                    span.filter(|it| !it.is_zero())
-                        .ok_or_else(|| error(window.span(), example))?,
-                )
+            (Some(span), None) => {
+                cap.window(window(span.get_ref()).map_err(|why| error(span.span(), why))?)
             }
-            (None, Some(per)) => cap.per(*per.get_ref()),
+            (None, Some(per)) => {
+                let help = "`per` is \"day\", \"month\" or \"total\"; for another time span write `window`, \
+                            and for a total for each customer write `by`";
+                cap.per((per.get_ref().parse()).map_err(|_| error(per.span(), help))?)
+            }
             (None, None) => cap,
         };
         match table.outcome.as_ref().map(|it| (*it.get_ref(), it.span())) {
@@ -81,10 +81,8 @@ impl CapPlan {
         let Parts { when, sum, by } = &parts;
         let texts = [when, sum, by].map(|part| part.as_ref().map(|it| library.texts_behind(it)));
         let version = Json::from(json!(texts)).digest().to_string();
-        let mut limit = format!(
-            "{cap} of {}",
-            sum.as_ref().map_or("calls", Expression::text)
-        );
+        let counted = sum.as_ref().map_or("calls", Expression::text);
+        let mut limit = format!("{counted}: at most {cap}");
         limit.extend(by.iter().map(|by| format!(", for each {}", by.text())));
         let (when, library) = (when.clone(), library.clone());
         let cap = cap.measured_by(version, move |request| parts.measure(&library, request));
@@ -110,10 +108,28 @@ impl Parts {
         {
             return Ok(None);
         }
-        Ok(Some(Measure {
-            amount: (self.sum.as_ref()).map_or(Ok(Amount::from(1)), |sum| judging.amount(sum))?,
-            key: (self.by.as_ref()).map_or(Ok(Json::null()), |by| judging.key(by))?,
-        }))
+        let amount = (self.sum.as_ref()).map_or(Ok(Amount::from(1)), |sum| judging.amount(sum))?;
+        let key = (self.by.as_ref()).map_or(Ok(Json::null()), |by| judging.key(by))?;
+        // An argument that is `null` is missing. The scope of a run that has none is a key like any other.
+        let has_null = key.is_null() || key.items().into_iter().flatten().any(|it| it.is_null());
+        if has_null && self.by.as_ref().is_some_and(|by| library.reads_args(by)) {
+            return Err("`by` gives null".into());
+        }
+        Ok(Some(Measure { amount, key }))
+    }
+}
+
+fn window(written: &str) -> Result<Duration, &'static str> {
+    let span = humantime::parse_duration(written).ok();
+    match span.filter(|span| !span.is_zero()) {
+        // `1month` is read as 30.44 days.
+        Some(_) if written.contains("mo") || written.contains('M') => {
+            Err(r#"months differ in length: write "30d", or `per = "month"` for a calendar month"#)
+        }
+        Some(span) => Ok(span),
+        None => Err(
+            r#"a window is a duration such as "90m", "24h" or "30d"; for a calendar day, write `per = "day"`"#,
+        ),
     }
 }
 

@@ -116,7 +116,7 @@ impl PolicyTable {
             return Ok(None);
         };
         if rule.outcome != Outcome::RequireApproval {
-            let problem = "only a rule whose outcome is `require_approval` has approvers";
+            let problem = "only a rule or a cap whose outcome is `require_approval` has approvers";
             return Err(PolicyError::at(file.source, first.start, problem));
         }
 

@@ -6,7 +6,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use stepgate_core::{Effect, EffectPolicy, Outcome, Period};
+use stepgate_core::{Effect, EffectPolicy, Outcome};
 use toml::Spanned;
 
 pub(crate) type Text = Spanned<String>;
@@ -39,7 +39,7 @@ pub(crate) struct CapTable {
     pub(crate) sum: Option<Text>,
     pub(crate) by: Option<Text>,
     pub(crate) window: Option<Text>,
-    pub(crate) per: Option<Spanned<Period>>,
+    pub(crate) per: Option<Text>,
     pub(crate) max: Spanned<toml::Value>,
     pub(crate) outcome: Option<Spanned<Outcome>>,
     reason: Option<String>,

@@ -14,6 +14,7 @@ use crate::statement::{Statement, int, micros};
 
 pub(crate) fn statement(commit: &Commit, given_time: Option<i64>) -> Statement {
     let document = json!({
+        "format": 2,
         "appends": Value::from_iter(commit.appends.iter().map(append)),
         "writes": Value::from_iter(commit.rows.iter().map(write)),
     });

@@ -22,7 +22,7 @@ const MAX_BATCH: usize = 64;
 /// A larger commit goes alone, so that it keeps no others waiting.
 const MAX_STEP_BYTES: usize = 256 << 10;
 
-/// A commit as the schema's function `advance` takes it.
+/// A commit as the schema's function `advance_runs` takes it.
 struct Step<'a> {
     append: &'a Append,
     holder: &'a str,
@@ -187,7 +187,7 @@ fn statement(batch: &[Waiting]) -> Statement {
         .collect();
     let appends = || steps.iter().map(|step| step.append);
     let sql = "SELECT CASE WHEN $18::text IS NULL OR row_stands($18, $19)
-               THEN advance($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+               THEN advance_runs($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
                ELSE '{}' END";
     let guard = steps.iter().find_map(|step| step.guard);
     let statement = Statement::new(sql)

@@ -126,6 +126,9 @@ impl Pruned {
                 Spared::Open => "it has not ended",
                 Spared::Unsettled => "it has an unknown outcome to `resolve`",
                 Spared::Damaged => "it is damaged; see `verify`",
+                Spared::Uncounted => {
+                    "a cap has yet to count it; prune with the config that has that cap"
+                }
                 _ => "its parent still needs it",
             };
             Line::new(Tone::Attention, "spared ").plain(format!("{run}: {why}"))

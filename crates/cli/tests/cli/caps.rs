@@ -33,7 +33,7 @@ fn a_cap_is_tried_on_the_past_counts_it_and_is_shown() {
     project
         .run("check")
         .exits(0)
-        .prints("500 in any 24h of args.amount");
+        .prints("args.amount: at most 500 in any 24h");
     let found = project.run("recheck --json").exits(1).json();
     assert_eq!(
         (&found["checked"], &found["differences"][0]["rule"]),

@@ -201,6 +201,7 @@ impl Cap {
         let argument = |name: &str| {
             let mut arguments = args.entries().into_iter().flatten();
             let found = arguments.find_map(|(key, value)| (key == name).then_some(value));
+            let found = found.filter(|value| !value.is_null());
             found.ok_or_else(|| format!("there is no argument `{name}`"))
         };
         let amount = match &self.sum {

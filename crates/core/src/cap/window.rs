@@ -25,6 +25,16 @@ impl Window {
         }
     }
 
+    /// The longest that a call can count for, if there is an end to that.
+    pub(crate) fn reach(self) -> Option<Duration> {
+        match self {
+            Self::Sliding(span) => Some(span),
+            Self::Per(Period::Day) => Some(DAY),
+            Self::Per(Period::Month) => Some(DAY * 31),
+            Self::Per(Period::Total) => None,
+        }
+    }
+
     /// When a call that started `at` stops counting, if it ever does.
     pub(crate) fn end(self, at: Timestamp) -> Option<Timestamp> {
         match self {

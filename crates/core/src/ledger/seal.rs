@@ -55,7 +55,7 @@ impl Ledger {
     }
 
     pub(crate) fn is_over_caps(conflict: &Conflict) -> bool {
-        matches!(conflict, Conflict::Row(key) if key == caps::REGISTRY)
+        matches!(conflict, Conflict::Row(key) if key == crate::store::CAPS_KEY)
     }
 
     /// Completes `commit` with the changes to its first run's relatives, and to budgets and caps.

@@ -21,6 +21,8 @@ words! {
         Damaged = "damaged",
         /// Its parent has not ended, or has an outcome to settle.
         ParentOpen = "parent_open",
+        /// A cap that this process does not have has yet to count its calls.
+        Uncounted = "uncounted",
     }
 }
 
@@ -78,7 +80,7 @@ fn key(mark: &Mark) -> String {
 }
 
 impl Audit {
-    /// What [`Operator::prune`] would answer. This removes nothing.
+    /// What [`Operator::prune`] would answer, if it has all caps. This removes nothing.
     pub async fn prunable(&self, run: &RunId) -> Result<Result<Mark, Spared>, Error> {
         Ok(self.load_prunable(run).await?.map(|(_, mark)| mark))
     }
@@ -128,8 +130,12 @@ impl Operator {
             Ok(loaded) => loaded,
             Err(spared) => return Ok(Err(spared)),
         };
-        for cap in self.policy.iter().flat_map(|policy| policy.caps()) {
-            self.ledger.count(&cap, self.ledger.clock.now()).await?;
+        let caps = Vec::from_iter(self.policy.iter().flat_map(|policy| policy.caps()));
+        for cap in &caps {
+            self.ledger.count(cap, self.ledger.clock.now()).await?;
+        }
+        if self.ledger.awaits_a_count(&whole, &caps).await? {
+            return Ok(Err(Spared::Uncounted));
         }
         let mut rows = self
             .ledger

@@ -24,6 +24,10 @@ pub use watch::{Bell, Topic, Watch};
 /// The most items that any one read returns.
 pub const MAX_PAGE: usize = 1000;
 
+/// The key of the row that lists the caps. Once there is one, a store turns away programs of format 1
+/// that are still running, since no cap would count their calls.
+pub(crate) const CAPS_KEY: &str = "caps";
+
 /// Durable storage for journals, their index rows and their leases.
 ///
 /// Leases are renewed from a thread of the gate's own, so a store's futures must make progress on

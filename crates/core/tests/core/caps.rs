@@ -98,6 +98,7 @@ async fn each_key_has_a_total_however_it_is_spelled() {
         paying(&gate, payments).await,
         "succeeded succeeded denied denied"
     );
+    assert_eq!(paying(&gate, [to(json!(null))]).await, "denied");
 }
 
 #[tokio::test]
@@ -351,6 +352,47 @@ async fn a_cap_holds_through_a_wrapper_and_after_its_runs_are_pruned() {
         paying(&gate(&w, cap(501)), [json!(102), json!(101)]).await,
         "denied succeeded"
     );
+}
+
+#[tokio::test]
+async fn a_run_is_not_pruned_before_a_cap_that_needs_it_has_counted_it() {
+    let w = World::new().await;
+    let (capped, other) = (
+        gate(&w, cap(500).window(DAY)),
+        uncapped(&w).build().unwrap(),
+    );
+    decide(&capped, pay(1)).await;
+    let prune = async |run: &Run| {
+        other
+            .operator()
+            .prune(run.id(), "lead")
+            .await
+            .unwrap()
+            .err()
+    };
+
+    let run = decide(&other, pay(400)).await;
+    assert_eq!(prune(&run).await, Some(Spared::Uncounted));
+    assert_eq!(paying(&capped, [json!(400)]).await, "denied");
+    assert_eq!(prune(&run).await, None);
+
+    // A cap that is not used any more holds a run only for the length of its window.
+    let run = decide(&other, pay(1)).await;
+    w.clock.advance(2 * DAY);
+    assert_eq!(prune(&run).await, None);
+}
+
+#[tokio::test]
+async fn the_first_cap_stops_a_program_of_format_1_that_is_still_running() {
+    let stored = Stored::new().await;
+    // Such a program writes nothing while this table has a row.
+    let is_stopped = || stored.count("successor") > 0;
+    decide(&uncapped(&stored.w).build().unwrap(), pay(1)).await;
+    assert!(!is_stopped());
+
+    let capped = gate(&stored.w, cap(500));
+    assert_eq!(paying(&capped, [json!(1)]).await, "succeeded");
+    assert!(is_stopped());
 }
 
 #[tokio::test]

@@ -86,6 +86,11 @@ impl Library {
         behind.into_iter().map(Expression::text).collect()
     }
 
+    pub(crate) fn reads_args(&self, expression: &Expression) -> bool {
+        let behind = behind(expression, |name| self.values.get(name));
+        behind.iter().any(|part| part.uses.contains("args"))
+    }
+
     pub(crate) fn to_hashed(&self) -> serde_json::Value {
         let values = self.values.iter().map(|(name, value)| (name, value.text()));
         json!([Vec::from_iter(values), self.max_work])

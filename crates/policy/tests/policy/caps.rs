@@ -64,6 +64,19 @@ async fn a_cap_sums_what_it_is_told_for_each_key_among_the_calls_that_it_covers(
 }
 
 #[tokio::test]
+async fn a_key_that_is_null_is_missing_unless_it_is_the_runs() {
+    let calls = [("look", json!({"n": null}))];
+    for (by, expected) in [
+        ("args.n", "deny"),
+        ("[1, args.n]", "deny"),
+        ("run.scope", "allow"),
+    ] {
+        let found = verdicts(&cap(&format!("by = '{by}'\nmax = 1")), &calls).await;
+        assert_eq!(outcomes(&found), expected, "{by}");
+    }
+}
+
+#[tokio::test]
 async fn a_cap_makes_a_verdict_stricter_and_never_milder() {
     let asking = cap("max = 0\noutcome = 'require_approval'\napprovers = 2");
     let calls = [("look", json!({})), ("wipe", json!({}))];
@@ -89,7 +102,8 @@ fn a_faulty_cap_is_refused_with_its_line() {
         ("window = '1 fortnight'\nmax = 1", "a duration such as"),
         ("window = '0s'\nmax = 1", "a duration such as"),
         ("per = 'day'\nwindow = '1h'\nmax = 1", "not both"),
-        ("per = 'year'\nmax = 1", "month"),
+        ("window = '1 month'\nmax = 1", "months differ"),
+        ("per = '24h'\nmax = 1", "write `window`"),
         ("outcome = 'allow'\nmax = 1", "`deny` or `require_approval`"),
         ("sum = 'args.to'\ntool = 'pay'\nmax = 1", "must be a number"),
         (

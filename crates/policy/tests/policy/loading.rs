@@ -181,7 +181,7 @@ fn a_table_that_cannot_mean_what_it_says_is_refused() {
         (rule("r", "deny", "§wen = 'true'"), "`wen`"),
         (
             rule("r", "deny", "approvers = §2"),
-            "only a rule whose outcome",
+            "only a rule or a cap whose outcome",
         ),
         (
             rule("r", "deny", "") + "[[policy.rule]]\noutcome = 'allow'\nname = §'r'",

@@ -13,6 +13,14 @@ BEGIN
 END
 $$;
 
+-- No cap would count the calls of a program of format 1 that is still running. So all its commits go to
+-- `apply`, which refuses them once there is a cap.
+ALTER FUNCTION advance RENAME TO advance_runs;
+CREATE FUNCTION advance(
+    bigint, text[], bigint[], bigint[], text[], bigint[], bigint[], bigint[], text[], bytea[],
+    integer[], bigint[], bigint[], text[], bigint[], bytea[], bytea[]
+) RETURNS bigint[] LANGUAGE sql AS $$ SELECT '{}'::bigint[] $$;
+
 -- As in format 1, but commits that only name a row as a condition share its lock. Every commit that
 -- starts a call names the list of caps, and they must not take turns at it.
 CREATE OR REPLACE FUNCTION apply(
@@ -33,6 +41,11 @@ DECLARE
     numbers bigint[] := '{}';
     run_stamps bigint[] := '{}';
 BEGIN
+    IF document->'format' IS NULL THEN
+        IF NOT row_stands('caps', 0) THEN
+            RAISE EXCEPTION 'this database has caps, which need a newer Stepgate';
+        END IF;
+    END IF;
     -- What may not exist yet has no row to lock. Every writer locks in one order, so none deadlocks.
     PERFORM CASE WHEN is_kept THEN pg_advisory_xact_lock_shared(name) ELSE pg_advisory_xact_lock(name) END FROM (
         SELECT hashtextextended(key, 'keyed_rows'::regclass::oid::bigint),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-use super::due::{Due, Listed};
+use super::due::{Due, Listed, Listing};
 use super::{Line, Total};
 use crate::cap::{Charge, Tag};
 use crate::ledger::{Ledger, Loaded, Trust, encode, parse};
@@ -62,7 +62,7 @@ impl Ledger {
                 // From this commit on, a call that starts is charged or leaves word.
                 _ => {
                     let mut listed = Listed::read(self).await?;
-                    listed.caps.insert(id.clone(), cap.tools().clone());
+                    listed.caps.insert(id.clone(), Listing::of(cap));
                     rows.push(listed.put()?);
                     let (since, after) = (start.minus(MARGIN), None);
                     Progress::Counting { since, after }

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +15,9 @@ use super::count::{Progress, progress_and_dues, progress_key};
 use crate::cap::Tag;
 use crate::journal::Entry;
 use crate::ledger::{Ledger, encode};
-use crate::store::{RowChange, RowCondition, RowWrite};
-use crate::{Call, Error, Run, RunId, ToolNames};
+use crate::store::{CAPS_KEY, RowChange, RowCondition, RowQuery, RowWrite};
+use crate::{Call, Cap, Error, Run, RunId, ToolNames};
 
-/// The key of the row that lists the caps.
-pub(crate) const REGISTRY: &str = "caps";
 /// A cap for which this much word is waiting is taken to be out of use, and is kept no longer. If it
 /// is used again, it counts the record anew.
 const MAX_WAITING: usize = 256;
@@ -31,7 +30,52 @@ pub(crate) struct Registry(Arc<Mutex<Option<Arc<Listed>>>>);
 #[derive(Clone, Default)]
 pub(super) struct Listed {
     version: u64,
-    pub(super) caps: BTreeMap<Tag, ToolNames>,
+    pub(super) caps: BTreeMap<Tag, Listing>,
+}
+
+/// What a process that does not have a cap needs to know of it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Listing {
+    name: String,
+    tools: ToolNames,
+    reach: Option<Duration>,
+}
+
+impl Listing {
+    pub(super) fn of(cap: &Cap) -> Self {
+        Self {
+            name: cap.name().to_owned(),
+            tools: cap.tools().clone(),
+            reach: cap.span().reach(),
+        }
+    }
+}
+
+impl Ledger {
+    /// Whether a cap has yet to count calls of `run`, and needs its journal for that. Any of `own` that
+    /// has the name of such a cap has replaced it.
+    pub(crate) async fn awaits_a_count(&self, run: &Run, own: &[Cap]) -> Result<bool, Error> {
+        let now = self.clock.now();
+        for (cap, listing) in Listed::read(self).await?.caps {
+            let is_in_reach = |at| listing.reach.is_none_or(|reach| now.since(at) <= reach);
+            let has_uncharged = (run.calls().filter(|it| listing.tools.matches(it.tool())))
+                .flat_map(Call::starts)
+                .any(|start| !start.charges.contains_key(&cap) && is_in_reach(start.at));
+            let is_replaced = own.iter().any(|own| own.name() == listing.name);
+            if is_replaced || run.is_imported() || !has_uncharged {
+                continue;
+            }
+            let progress = progress_key(&cap);
+            let word = format!("{progress}/{}", run.id());
+            let word = RowQuery::between(format!("{word}/"), format!("{word}0"));
+            if !matches!(self.row(progress).await?, Some(Progress::Counted { .. }))
+                || !self.store.rows(&word).await?.is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 impl Registry {
@@ -46,7 +90,7 @@ impl Registry {
 
 impl Listed {
     pub(super) async fn read(ledger: &Ledger) -> Result<Self, Error> {
-        let (version, caps) = ledger.versioned(REGISTRY).await?;
+        let (version, caps) = ledger.versioned(CAPS_KEY).await?;
         let caps = caps.unwrap_or_default();
         Ok(Self { version, caps })
     }
@@ -54,7 +98,7 @@ impl Listed {
     pub(super) fn put(&self) -> Result<RowWrite, Error> {
         let put = RowChange::Put(encode(&self.caps)?);
         Ok(RowWrite::new(
-            REGISTRY,
+            CAPS_KEY,
             RowCondition::Version(self.version),
             put,
         ))
@@ -123,7 +167,7 @@ impl Changes {
         *ledger.registry.lock() = Some(listed.clone());
 
         let (mut rows, mut left) = (Vec::new(), None);
-        for (cap, tools) in &listed.caps {
+        for (cap, Listing { tools, .. }) in &listed.caps {
             let dues = self.dues(cap, tools);
             if dues.values().any(|due| due.lines.is_none()) && is_unused(ledger, cap).await? {
                 let left = left.get_or_insert_with(|| Listed::clone(&listed));
@@ -142,7 +186,7 @@ impl Changes {
         rows.push(match left {
             Some(left) => left.put()?,
             None => RowWrite::new(
-                REGISTRY,
+                CAPS_KEY,
                 RowCondition::Version(listed.version),
                 RowChange::Keep,
             ),

@@ -2,7 +2,7 @@
 //!
 //! | Row | Holds |
 //! |---|---|
-//! | `caps` | the caps that are being kept, each with its tools |
+//! | `caps` | the caps that are being kept, each with its name, tools and window |
 //! | `cap/CAP/count` | how far the calls on record have been counted |
 //! | `cap/CAP/count/RUN/REVISION` | word that a run has changed what it should be charged |
 //! | `cap/CAP/charge/KEY/TIME/RUN/POSITION` | one attempt's amount, and whether it still counts |
@@ -27,7 +27,7 @@ use crate::run::Start;
 use crate::store::{Commit, MAX_PAGE, Row, RowChange, RowCondition, RowQuery, RowWrite};
 use crate::{Amount, Call, Cap, Error, Run, RunId, Timestamp};
 pub(crate) use count::lines_on_record;
-pub(super) use due::{Changes, REGISTRY, Registry};
+pub(super) use due::{Changes, Registry};
 
 /// How many charges are looked through for the next that will stop counting.
 const LOOK_AHEAD: usize = 8;

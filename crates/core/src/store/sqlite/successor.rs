@@ -5,6 +5,8 @@ use rusqlite::{Connection, OptionalExtension, Result};
 use crate::Timestamp;
 use crate::store::StoreError;
 
+const FORMAT_1: &str = "for format 1 only";
+
 /// The store that a [retired](super::SqliteStore::retire) database's runs have moved to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -32,9 +34,16 @@ impl Successor {
     }
 }
 
+/// Adds a row that stops the writes of programs of format 1, and that [`find`] passes over.
+pub(super) fn stop_format_1(db: &Connection) -> Result<()> {
+    let add = "INSERT INTO successor SELECT 'format 2 (restart with the newer Stepgate)', ?1
+               WHERE NOT EXISTS (SELECT 1 FROM successor WHERE token = ?1)";
+    db.execute(add, [FORMAT_1]).map(drop)
+}
+
 pub(super) fn find(db: &Connection) -> Result<Option<Successor>> {
-    db.prepare_cached("SELECT place, token FROM successor")?
-        .query_row([], |row| {
+    db.prepare_cached("SELECT place, token FROM successor WHERE token <> ?1")?
+        .query_row([FORMAT_1], |row| {
             Ok(Successor {
                 place: row.get(0)?,
                 token: row.get(1)?,

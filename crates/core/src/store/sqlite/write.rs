@@ -183,6 +183,9 @@ fn change_row(db: &Connection, write: &RowWrite, total: i64) -> Result<()> {
         RowChange::Put(value) => (Some(value), total),
         RowChange::Add(amount) => (None, total.saturating_add(*amount)),
     };
+    if write.key == crate::store::CAPS_KEY {
+        super::successor::stop_format_1(db)?;
+    }
     db.prepare_cached(
         "INSERT INTO keyed_rows VALUES (?1, 1, ?2, coalesce(?3, x''))
          ON CONFLICT DO UPDATE SET version = version + 1, total = ?2, value = coalesce(?3, value)",

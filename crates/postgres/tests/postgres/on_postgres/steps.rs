@@ -148,3 +148,20 @@ async fn commits_that_only_name_a_row_do_not_take_turns_at_it_and_fail_once_it_h
     assert_eq!(changed, Ok(Ok(())));
     assert_eq!(guarded("a", 2).await, Ok(Err(Conflict::Row("list".into()))));
 }
+
+#[tokio::test]
+async fn a_program_of_format_1_can_commit_only_until_there_is_a_cap() {
+    let schema = Schema::new();
+    let store = schema.open().await;
+    let mut old = schema.run("SELECT 1").await;
+    let commit = r#"SELECT * FROM apply('{"appends": [], "writes": []}', NULL, '{}', '{}', '{}', '{}', '{}', '{}', '{}')"#;
+    execute(&mut old, commit).await;
+
+    let caps = RowWrite::new("caps", RowCondition::Any, RowChange::Put("{}".into()));
+    let listing = Commit::new(Vec::new(), vec![caps]);
+    for _ in 0..2 {
+        store.commit(listing.clone()).await.unwrap().unwrap();
+    }
+    let refusal = sqlx::raw_sql(commit).execute(&mut old).await.unwrap_err();
+    assert!(refusal.to_string().contains("a newer Stepgate"));
+}
