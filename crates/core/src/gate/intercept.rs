@@ -160,19 +160,29 @@ impl Hold {
                 "the interceptor {panic}"
             ))))
         });
-        match action {
-            BeforeCall::Continue => {}
-            BeforeCall::Inject(result) => self.insist(|draft| inject(draft, id, &result)).await?,
-            BeforeCall::Edit(args) => {
-                let edit = CallEdited {
+        let apply = |draft: &mut Draft| {
+            // An earlier answer, whose caller gave up on its commit, may have landed since.
+            if !draft
+                .run()
+                .call(id)
+                .is_some_and(|it| it.phase.is_before_start())
+            {
+                return;
+            }
+            match &action {
+                BeforeCall::Continue => {}
+                BeforeCall::Inject(result) => inject(draft, id, result),
+                BeforeCall::Edit(args) => draft.emit(CallEdited {
                     call: id,
-                    args,
+                    args: args.clone(),
                     by: interceptor.name().to_owned(),
                     approval: None,
                     note: None,
-                };
-                self.insist(|draft| draft.emit(edit.clone())).await?;
+                }),
             }
+        };
+        if !matches!(action, BeforeCall::Continue) {
+            self.insist(apply).await?;
         }
         seen.insert(id);
         Ok(true)
