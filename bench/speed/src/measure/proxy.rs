@@ -52,8 +52,9 @@ pub struct Proxied {
 /// Times `cli`'s proxy over stdio, in front of [`serve`] in this program.
 pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
     let own = std::env::current_exe()?;
+    // The hold outlasts a new cap's first count of the full store.
     let config = format!(
-        "[mcp.s]\ncommand = {}\n[mcp.s.tools.write]\nname = 'write'\neffect = 'local_mutation'\n\
+        "[proxy]\nhold = '10m'\n[mcp.s]\ncommand = {}\n[mcp.s.tools.write]\nname = 'write'\neffect = 'local_mutation'\n\
          [mcp.s.tools.status]\nname = 'status'\neffect = 'read_only'\n",
         json!([own, "serve"])
     );
