@@ -21,11 +21,12 @@ const SERIALS: usize = WARM_UP_CALLS + ROUNDS * TIMED_CALLS;
 /// How many calls are in flight while the store is filled.
 const BATCH: usize = 16;
 
-/// A cap that every call counts against and none reaches, and a rule that every call is put to.
+/// A rule that every call is put to, and a cap that every call counts against and none reaches. The cap
+/// comes last, since the first calls after a cap is taken away still leave word for it.
 const POLICIES: [&str; 2] = [
-    "[[policy.cap]]\nname = 'daily'\ntool = 'write'\nsum = 'args.key'\nwindow = '24h'\nmax = 1e15\n",
     "[[policy.rule]]\nname = 'frozen'\ntool = 'write'\noutcome = 'deny'\n\
      when = \"history.exists(c, c.tool == 'status' && c.result == 'frozen')\"\n",
+    "[[policy.cap]]\nname = 'daily'\ntool = 'write'\nsum = 'args.key'\nwindow = '24h'\nmax = 1e15\n",
 ];
 
 /// A call through the proxy, less the same call made directly.
@@ -132,9 +133,9 @@ pub fn proxy(stored: usize, cli: &Path, dir: &Path) -> Result<Proxied> {
         floor_us,
         added_us: tenths(when_new - direct),
         added_us_when_full: tenths(when_full - direct),
-        capped_us: [under[0], under[1]],
-        ruled_us: [under[2], under[3]],
-        first_count_ms: tenths(first_calls[1] / 1000.0),
+        capped_us: [under[2], under[3]],
+        ruled_us: [under[0], under[1]],
+        first_count_ms: tenths(first_calls[3] / 1000.0),
         peak_rss_kib,
     })
 }
