@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use stepgate_calls::CallsBuilder;
+use stepgate_calls::{CallerId, CallsBuilder};
 use stepgate_core::{Error, InvalidInput, Tool};
 use stepgate_mcp::{Bridge, McpTool, Server, Watchers};
 
@@ -22,6 +22,7 @@ impl From<CallsBuilder> for ProxyBuilder {
     fn from(calls: CallsBuilder) -> Self {
         let settings = Settings {
             hold: None,
+            stdio_caller: None,
             bridges: Vec::new(),
             with_resources: Vec::new(),
             with_prompts: Vec::new(),
@@ -63,6 +64,13 @@ impl ProxyBuilder {
         self
     }
 
+    /// Takes the host on stdio for this caller, so that it may give each call a key, a user, a conversation
+    /// and labels. Over HTTP, [`Access::with_caller`](crate::Access::with_caller) does that.
+    pub fn stdio_caller(mut self, caller: CallerId) -> Self {
+        self.settings.stdio_caller = Some(caller);
+        self
+    }
+
     /// Sets how long a call waits for its approval before it is answered as pending. By default that is
     /// 15 seconds for a host that is known to wait longer, and 4 for any other.
     pub fn hold(mut self, hold: Duration) -> Self {
@@ -70,19 +78,19 @@ impl ProxyBuilder {
         self
     }
 
-    /// Sets how many calls of the scope may wait for approval at once: 5 by default.
+    /// Sets how many calls of one conversation may wait for approval at once: 5 by default.
     pub fn max_pending(mut self, calls: usize) -> Self {
         self.calls = self.calls.max_pending(calls);
         self
     }
 
-    /// Sets what becomes of repeats.
+    /// Sets what becomes of repeats of remote and destructive calls.
     pub fn repeats(mut self, repeats: Repeats) -> Self {
         self.calls = self.calls.repeats(repeats);
         self
     }
 
-    /// Sets what becomes of one tool's repeats.
+    /// Sets what becomes of one tool's repeats, even if it is a local mutation.
     pub fn repeats_of(mut self, tool: impl Into<String>, repeats: Repeats) -> Self {
         self.calls = self.calls.repeats_of(tool, repeats);
         self

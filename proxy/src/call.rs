@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use stepgate_calls::{CallOutcome, Handled};
-use stepgate_core::store::RunQuery;
+use stepgate_calls::{CallOutcome, CallerId, Conversation, Handled};
 use stepgate_core::{CallStatus, Error, Run, RunId, RunStatus, Tool};
 
 use crate::answer::Answer;
@@ -12,6 +11,13 @@ use crate::{News, Proxy};
 
 pub(crate) const AWAITING_APPROVAL: &str =
     "PENDING_APPROVAL: it is waiting for a person's approval.";
+
+/// What a host that holds a caller's token has said about a call.
+#[derive(Debug, Default)]
+pub(crate) struct Origin {
+    pub(crate) conversation: Option<Conversation>,
+    pub(crate) key: Option<String>,
+}
 
 pub(crate) enum Reply {
     Answer(Answer),
@@ -25,14 +31,27 @@ pub(crate) enum Progress {
 }
 
 impl Proxy {
-    pub(crate) async fn call(&self, tool: String, args: Arc<str>, mut host: Host) -> Reply {
-        let request = self.0.calls.request(&tool, &args);
+    pub(crate) async fn call(
+        &self,
+        tool: String,
+        args: Arc<str>,
+        origin: Origin,
+        mut host: Host,
+    ) -> Reply {
+        let mut request = self.0.calls.request(&tool, &args);
         drop(args);
+        if let Some(conversation) = origin.conversation {
+            request = request.within(conversation);
+        }
+        if let Some(key) = origin.key {
+            request = request.with_key(key);
+        }
         let handled = match self.0.calls.submit(&request, &mut host).await {
             Ok(handled) => handled,
+            Err(Error::Invalid(why)) => return Reply::Answer(Answer::invalid(why)),
             Err(error) => {
                 self.report(News::Store(&error));
-                return Reply::Answer(Answer::unavailable(false, None));
+                return Reply::Answer(Answer::store_has_failed());
             }
         };
         let is_invalid = |run: &Run| run.calls().any(|call| call.status() == CallStatus::Invalid);
@@ -42,7 +61,7 @@ impl Proxy {
             }
             // The run names all of the gate's tools, and a host is offered only some.
             (_, Some(run)) if is_invalid(run) && self.0.calls.spec_of(&tool).is_none() => {
-                Answer::invalid(&self.no_such_tool(&tool))
+                Answer::invalid(self.no_such_tool(&tool))
             }
             (_, Some(run)) => {
                 Answer::of(&handled, host.result).with_key_order_note(run, request.args())
@@ -54,14 +73,15 @@ impl Proxy {
     /// Runs a task's call if it has been approved since.
     pub(crate) async fn poll_task(
         &self,
+        owner: Option<&CallerId>,
         id: &RunId,
         mut host: Host,
     ) -> Result<(Run, Progress), Error> {
-        let before = self.0.calls.run(id).await?;
+        let before = self.0.calls.run(owner, id).await?;
         if self.is_outdated(&before) {
             self.0.calls.withdraw(id).await?;
         }
-        let handled = self.0.calls.poll(id, &mut host).await?;
+        let handled = self.0.calls.poll(owner, id, &mut host).await?;
         let run = handled.run.clone().unwrap_or(before);
         let progress = match handled.outcome {
             CallOutcome::Pending(_) => Progress::Working(AWAITING_APPROVAL),
@@ -77,8 +97,12 @@ impl Proxy {
     }
 
     /// Withdraws a call that has not started. One that has goes on.
-    pub(crate) async fn cancel_task(&self, id: &RunId) -> Result<(), Error> {
-        let run = self.0.calls.run(id).await?;
+    pub(crate) async fn cancel_task(
+        &self,
+        owner: Option<&CallerId>,
+        id: &RunId,
+    ) -> Result<(), Error> {
+        let run = self.0.calls.run(owner, id).await?;
         let has_started = run.calls().any(|call| call.attempts() > 0);
         match Handled::of(run, self.gate().now()).outcome {
             CallOutcome::Pending(_) | CallOutcome::InProgress if !has_started => {
@@ -92,12 +116,9 @@ impl Proxy {
     pub(crate) async fn sweep(&self) -> Result<(), Error> {
         let calls = &self.0.calls;
         if self.0.bridged.values().any(|tool| tool.refusal().is_some()) {
-            let open = RunQuery::default()
-                .status(RunStatus::Queued)
-                .status(RunStatus::Running);
-            for run in calls.runs(open.status(RunStatus::Waiting)).await? {
+            for run in calls.open_runs().await? {
                 // The sweep below reports a run that cannot be read.
-                let loaded = calls.run(&run.id).await;
+                let loaded = self.gate().reader().run(&run.id).await;
                 if loaded.is_ok_and(|run| self.is_outdated(&run))
                     && let Err(error) = calls.withdraw(&run.id).await
                 {

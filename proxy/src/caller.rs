@@ -119,7 +119,7 @@ impl Host {
                 now = looks.tick(), if is_awaited => {
                     let early = match watch.result() {
                         Some(result) => (now >= *answered_at.get_or_insert(now) + UNRECORDED_FOR)
-                            .then(|| Answer::unavailable(true, Some(result))),
+                            .then(|| Answer::unrecorded(Some(result))),
                         None => (!self.proxy.0.calls.has_started(run)).then(Answer::store_is_slow),
                     };
                     let early = early.filter(|_| now >= self.deadlines.start);

@@ -1,7 +1,7 @@
 //! A gate as an MCP server, in front of any host.
 //!
-//! Each of a host's calls goes to [`stepgate_calls`], which makes it a run of its own, and never
-//! carries a mutation out twice. This crate speaks MCP on both sides, and words the answers for a model.
+//! Each of a host's calls goes to [`stepgate_calls`], which makes it a run of its own, and recognises
+//! a call that is sent again. This crate speaks MCP on both sides.
 //!
 //! ```
 //! use serde_json::json;
@@ -57,7 +57,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use stepgate_calls::Calls;
+use stepgate_calls::{CallerId, Calls};
 use stepgate_core::{ApprovalView, Error, Gate};
 use stepgate_mcp::{Bridge, McpTool, Refusal, Server, ServerError, Watchers};
 use tokio_util::sync::CancellationToken;
@@ -118,6 +118,7 @@ type Listener = Arc<dyn Fn(News<'_>) + Send + Sync>;
 
 struct Settings {
     hold: Option<Duration>,
+    stdio_caller: Option<CallerId>,
     bridges: Vec<Bridge>,
     with_resources: Vec<Server>,
     with_prompts: Vec<Server>,

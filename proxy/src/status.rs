@@ -1,7 +1,7 @@
 //! The proxy's own tool, which only reads.
 
 use serde_json::{Value, json};
-use stepgate_calls::{CallOutcome, Handled};
+use stepgate_calls::{CallOutcome, Conversation, Handled};
 use stepgate_core::store::RunQuery;
 use stepgate_core::{Error, RunStatus};
 use stepgate_mcp::ToolResult;
@@ -14,7 +14,7 @@ const MAX_ARGS_CHARS: usize = 300;
 pub(crate) fn definition() -> Value {
     json!({
         "name": STATUS_TOOL,
-        "description": "List the calls that wait for a person, and those that have been approved and can now be made again. \
+        "description": "List this conversation's calls that wait for a person, and those that have been approved and can now be made again. \
                         It changes nothing, and cannot approve anything.",
         "inputSchema": {"type": "object", "properties": {}},
         "annotations": {"readOnlyHint": true},
@@ -22,20 +22,29 @@ pub(crate) fn definition() -> Value {
 }
 
 impl Proxy {
-    pub(crate) async fn status(&self) -> Result<Answer, Error> {
-        let (calls, mut lines) = (&self.0.calls, Vec::new());
-        let mut open = calls.runs(RunQuery::default().asking()).await?;
+    /// What waits in `conversation`, or with none, in the scope.
+    pub(crate) async fn status(
+        &self,
+        conversation: Option<&Conversation>,
+    ) -> Result<Answer, Error> {
+        let (calls, mut lines, mut data) = (&self.0.calls, Vec::new(), Vec::new());
+        let mut open = calls
+            .runs(conversation, RunQuery::default().asking())
+            .await?;
         let resting = RunQuery::default()
             .status(RunStatus::Queued)
             .status(RunStatus::Paused);
-        let resting = calls.runs(resting).await?;
+        let resting = calls.runs(conversation, resting).await?;
         open.extend(resting.into_iter().filter(|run| run.pending_approvals == 0));
         for run in open {
-            let run = calls.run(&run.id).await?;
+            let run = calls
+                .run(conversation.map(Conversation::caller), &run.id)
+                .await?;
             let Some(call) = run.calls().next().filter(|_| !self.is_outdated(&run)) else {
                 continue;
             };
-            let (word, advice) = match Handled::of(run.clone(), self.gate().now()).outcome {
+            let handled = Handled::of(run.clone(), self.gate().now());
+            let (word, advice) = match handled.outcome {
                 CallOutcome::Pending(_) => ("PENDING_APPROVAL", ""),
                 CallOutcome::Unknown(_) => ("UNKNOWN_OUTCOME", ""),
                 CallOutcome::Paused => ("BLOCKED", ". A person has put it on hold."),
@@ -50,6 +59,9 @@ impl Proxy {
             let args = call.proposed_args().cloned().unwrap_or_default();
             let args = run.secrets().mask(&args);
             let (tool, args, id) = (call.tool(), args.as_written(), run.id());
+            data.push(
+                json!({"id": id, "tool": tool, "state": handled.state(), "code": handled.code()}),
+            );
             lines.push(format!(
                 "{word}: {tool} {args:.MAX_ARGS_CHARS$} (request {id}){advice}"
             ));
@@ -59,6 +71,11 @@ impl Proxy {
         } else {
             lines.join("\n")
         };
-        Ok(Answer::from(ToolResult::default().with_text_before(&text)).with_error(false))
+        let result = ToolResult::default()
+            .with_text_before(&text)
+            .with_error(false);
+        Ok(result
+            .with_meta("stepgate/calls", Some(&data.into()))
+            .into())
     }
 }

@@ -44,8 +44,8 @@ impl CallsBuilder {
         self
     }
 
-    /// Sets the scope in which calls share a history and are compared for repeats. It is `default`
-    /// otherwise.
+    /// Sets the scope of calls that have no [conversation](crate::Conversation). They share its history,
+    /// and are compared for repeats there. It is `default` otherwise.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.settings.scope = scope.into();
         self
@@ -57,19 +57,20 @@ impl CallsBuilder {
         self
     }
 
-    /// Sets how many calls of the scope may wait for approval at once: 5 by default.
+    /// Sets how many calls of one conversation may wait for approval at once: 5 by default.
     pub fn max_pending(mut self, calls: usize) -> Self {
         self.settings.max_pending = calls;
         self
     }
 
-    /// Sets what becomes of repeats.
+    /// Sets what becomes of repeats of remote and destructive calls. A local mutation simply runs again,
+    /// unless its host never got the first result.
     pub fn repeats(mut self, repeats: Repeats) -> Self {
         self.settings.repeats = repeats;
         self
     }
 
-    /// Sets what becomes of one tool's repeats.
+    /// Sets what becomes of one tool's repeats, even if it is a local mutation.
     pub fn repeats_of(mut self, tool: impl Into<String>, repeats: Repeats) -> Self {
         self.settings.repeats_by_tool.insert(tool.into(), repeats);
         self
@@ -85,7 +86,7 @@ impl CallsBuilder {
     pub fn build(self) -> Result<Calls, Error> {
         let Self { gate, settings } = self;
         let run = NewRun::new("").scope(&settings.scope);
-        crate::request::requested_by(run, settings.requester.as_deref()).check()?;
+        crate::naming::requested_by(run, settings.requester.as_deref()).check()?;
         let active = ActiveRuns::default();
         let gate = gate.around_policy(heeding_unknown_outcomes);
         let gate = gate.observer(active.clone()).build()?;
@@ -94,6 +95,7 @@ impl CallsBuilder {
             gate,
             settings,
             active,
+            declarations: Default::default(),
         })))
     }
 }

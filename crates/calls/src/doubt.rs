@@ -6,16 +6,13 @@
 //! doubt later does not void an approval.
 
 use serde::{Deserialize, Serialize};
-use stepgate_core::{
-    ApprovalView, BoxError, Cap, HistoryQuery, Interruption, Json, Note, Outcome, Policy,
-    PolicyInput, Run, RunId, Verdict,
-};
+use stepgate_core::{ApprovalView, Interruption, Json, Note, Run, RunId};
 
 const NAMESPACE: &str = "stepgate.proxy";
 const KEY: &str = "doubts";
 /// The kind of an approval that the policy alone would not have asked for.
 pub(crate) const KIND: &str = "after_unknown_outcome";
-const REASON: &str = "An earlier call of this tool may have taken effect.";
+pub(crate) const REASON: &str = "An earlier call of this tool may have taken effect.";
 /// Longer arguments are not copied. The approver can see them in the earlier call's run.
 const MAX_ARGS_BYTES: usize = 16 << 10;
 
@@ -66,43 +63,7 @@ pub(crate) fn is_only_reason_to_wait(run: &Run) -> bool {
     (run.pending_approvals()).any(|asked| asked.terms().kind == KIND)
 }
 
-/// Wraps `policy` as [`Calls`](crate::Calls) does: a call that follows an unknown outcome of the
-/// same tool also needs a person, who is shown the earlier call. Use this in a
-/// [`Recheck`](stepgate_core::Recheck) of those runs. It changes nothing for other runs.
-pub fn heeding_unknown_outcomes(policy: impl Policy) -> impl Policy {
-    Heeding(policy)
-}
-
-struct Heeding<P>(P);
-
-#[derive(Serialize)]
-struct Shown<'a> {
-    earlier_calls_with_unknown_outcomes: &'a Json,
-}
-
-impl<P: Policy> Policy for Heeding<P> {
-    fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
-        let mut verdict = self.0.judge(request)?;
-        let Some(doubts) = request.run().note(NAMESPACE, KEY) else {
-            return Ok(verdict);
-        };
-        if verdict.outcome() == Outcome::Allow {
-            verdict = verdict.with_kind(KIND).with_reason(REASON);
-        }
-        Ok(verdict.and_approval_showing(&Shown {
-            earlier_calls_with_unknown_outcomes: doubts,
-        })?)
-    }
-
-    fn identity(&self) -> &str {
-        self.0.identity()
-    }
-
-    fn reads(&self) -> Vec<HistoryQuery> {
-        self.0.reads()
-    }
-
-    fn caps(&self) -> Vec<Cap> {
-        self.0.caps()
-    }
+/// The doubts of a call's run, as they are shown to an approver.
+pub(crate) fn shown_in(run: &Run) -> Option<&Json> {
+    run.note(NAMESPACE, KEY)
 }

@@ -8,12 +8,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use stepgate_core::journal::{self, Event};
 use stepgate_core::{
-    Agent, AgentError, AgentId, AgentInput, CallStatus, Decision, Driver, Error, Note, Observer,
-    Run, RunId, async_trait,
+    Agent, AgentError, AgentId, AgentInput, Decision, Driver, Error, Note, Observer, Run, RunId,
+    async_trait,
 };
 
 use crate::doubt::{self, Doubt};
-use crate::request::{self, Request};
+use crate::key::KeyRow;
+use crate::naming;
+use crate::prepared::Prepared;
 use crate::stage::Stage;
 use crate::{CallOutcome, Caller, Calls, Handled, News};
 
@@ -23,7 +25,8 @@ const RESULT_PATIENCE: Duration = Duration::from_secs(300);
 /// The run that a call is to go on in.
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a> {
-    New(&'a RunId),
+    /// With the row of the call's key, if it has one.
+    New(&'a RunId, Option<&'a KeyRow>),
     Stored(&'a Run),
 }
 
@@ -72,7 +75,7 @@ impl Observer for ActiveRuns {
 }
 
 impl Calls {
-    /// Whether this process has started the tool of `run`, and is not yet done with it.
+    /// Whether this process has committed the intent of `run`, and is not yet done with it.
     pub fn has_started(&self, run: &RunId) -> bool {
         self.0.active.0.lock().get(run) == Some(&true)
     }
@@ -81,21 +84,28 @@ impl Calls {
     /// whose outcomes are unknown.
     pub(crate) async fn drive(
         &self,
-        request: &Request,
+        call: &Prepared<'_>,
         target: Target<'_>,
         doubts: Vec<Doubt>,
         caller: &mut impl Caller,
     ) -> Result<DriveOutcome, Error> {
         let (id, stored) = match target {
-            Target::New(id) => (id, None),
+            Target::New(id, _) => (id, None),
             Target::Stored(run) => (run.id(), Some(run)),
         };
         let Some(turn) = self.0.active.take(id) else {
             return Ok(DriveOutcome::Taken);
         };
-        let driving = Box::pin(self.take_and_drive(request, target, doubt::note(stored, doubts)));
+        let driving = Box::pin(self.take_and_drive(call, target, doubt::note(stored, doubts)));
         let mut stopped = caller.attend(id, driving).await;
-        let has_started = self.has_started(id);
+        // A caller's tool starts only once the caller has its ticket.
+        let has_started = self.has_started(id) && call.holder.is_none();
+        if let Ok(run) = &stopped
+            && has_started
+            && caller.is_gone()
+        {
+            self.mark_unheard(run, call).await;
+        }
         drop(turn);
         // A result that outlasted its lease has been recorded all the same.
         if has_started && matches!(stopped, Err(Error::LeaseLost(_))) {
@@ -104,7 +114,7 @@ impl Calls {
             stopped = recorded.filter(has_run).map_or(stopped, Ok);
         }
         match stopped {
-            Ok(run) if self.stage(&run) == Stage::Pending && !self.may_wait(id).await? => {
+            Ok(run) if self.stage(&run) == Stage::Pending && !self.may_wait(id, call).await? => {
                 Ok(DriveOutcome::Answered(self.too_many_pending()))
             }
             Ok(run) => {
@@ -126,21 +136,28 @@ impl Calls {
 
     async fn take_and_drive(
         &self,
-        request: &Request,
+        call: &Prepared<'_>,
         target: Target<'_>,
         note: Option<Note>,
     ) -> Result<Run, Error> {
-        let (settings, decision) = (&self.0.settings, request.decision.clone());
+        let (gate, decision) = (&call.gate, call.request.decision.clone());
+        let mut driver = Driver::new(gate.clone(), OneCall(Some(decision.clone())));
+        // A caller keeps its own result.
+        if call.holder.is_none() {
+            driver = driver.keeping_results_for(RESULT_PATIENCE);
+        }
         let session = match target {
-            Target::Stored(run) => self.gate().attach(request::own_run(run.id())).await?,
-            Target::New(id) => {
-                let run =
-                    request::new_run(&settings.scope, request.tool(), &request.key, id.clone());
-                let run = request::requested_by(run, settings.requester.as_deref());
-                if note.is_none() {
-                    return self.driver(None).start_with(run, decision).await;
+            Target::Stored(run) => gate.attach(naming::own_run(run.id())).await?,
+            Target::New(id, key) => {
+                let mut run = call.run.clone().id(id.clone());
+                if let Some(key) = key.cloned() {
+                    let args = call.request.args_hash;
+                    run = run.with_row(move |run| key.bound_to(run, args));
                 }
-                self.gate().begin(run).await?
+                if note.is_none() {
+                    return driver.start_with(run, decision).await;
+                }
+                gate.begin(run).await?
             }
         };
         if let Some(note) = note {
@@ -149,12 +166,7 @@ impl Calls {
                 noted => noted?,
             }
         }
-        self.driver(Some(decision)).drive(session).await
-    }
-
-    /// The driver of a call's run. A run that has no call yet is given `call`.
-    pub(crate) fn driver(&self, call: Option<Decision>) -> Driver {
-        Driver::new(self.gate().clone(), OneCall(call)).keeping_results_for(RESULT_PATIENCE)
+        driver.drive(session).await
     }
 
     pub(crate) fn stage(&self, run: &Run) -> Stage {
@@ -163,19 +175,18 @@ impl Calls {
 }
 
 /// An agent that makes one call, and ends its run as that call ended.
-struct OneCall(Option<Decision>);
+pub(crate) struct OneCall(pub(crate) Option<Decision>);
 
 #[async_trait]
 impl Agent for OneCall {
     fn id(&self) -> AgentId {
-        request::agent()
+        naming::agent()
     }
 
     async fn decide(&self, input: &AgentInput<'_>) -> Result<Decision, AgentError> {
         Ok(match input.run().calls().next() {
             None => self.0.clone().ok_or(AgentError::Stopping)?,
-            Some(call) if call.status() == CallStatus::Succeeded => Decision::complete(""),
-            Some(call) => Decision::fail(format!("its call is {}", call.status())),
+            Some(call) => Decision::after_only_call(call.status()),
         })
     }
 }

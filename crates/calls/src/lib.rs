@@ -29,20 +29,32 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! There the gate runs the tool. A program that runs its tools itself asks with [`Calls::begin`], and
+//! reports with [`Calls::finish`]. A [`Conversation`] keeps one chat's calls apart from another's, and a
+//! [call key](Request::with_key) names an effect for ever.
 
 mod admission;
+mod answer;
 mod builder;
 mod caller;
+mod conversation;
 mod doubt;
 mod drive;
+mod handover;
+mod key;
 mod lookup;
+mod naming;
 mod outcome;
 mod places;
+mod policy;
+mod prepared;
 mod repeat;
 mod request;
 mod stage;
 mod submit;
 mod sweep;
+mod unheard;
 
 use std::fmt;
 use std::sync::Arc;
@@ -53,14 +65,17 @@ use stepgate_core::{
     ToolSpec,
 };
 
+pub use answer::CallState;
 pub use builder::CallsBuilder;
 pub use caller::{Caller, Driving, Wait};
-pub use doubt::heeding_unknown_outcomes;
-pub use outcome::{CallOutcome, Handled};
+pub use conversation::{CALLER_LABEL, CONVERSATION_LABEL, CallerId, Conversation};
+pub use naming::AGENT;
+pub use outcome::{CallOutcome, Go, Handled};
+pub use policy::heeding_unknown_outcomes;
 pub use repeat::permit_repeat;
-pub use request::{AGENT, Repeats, Request};
+pub use request::{Repeats, Request};
 
-/// A gate for single calls, in one scope. Cloning is cheap.
+/// A gate for single calls. Cloning is cheap.
 #[derive(Clone)]
 pub struct Calls(Arc<Inner>);
 
@@ -69,6 +84,7 @@ struct Inner {
     reader: Reader,
     settings: builder::Settings,
     active: drive::ActiveRuns,
+    declarations: handover::Declarations,
 }
 
 /// What an operator should hear of, and never a model.
@@ -99,10 +115,9 @@ impl Calls {
         Ok(self.submit(&request, &mut ()).await?.outcome)
     }
 
-    /// A call to [`submit`](Self::submit), with its arguments as the model wrote them.
+    /// A call to [`submit`](Self::submit) or [`begin`](Self::begin), with its arguments as the model wrote them.
     pub fn request(&self, tool: &str, args: &str) -> Request {
-        let limit = self.gate().limits().max_argument_bytes();
-        Request::new(&self.0.settings.scope, self.tool_facts(tool), args, limit)
+        Request::new(tool, args, self.gate().limits().max_argument_bytes())
     }
 
     /// Cancels a call's run. That does not count as a person's refusal, so the call can be made again.
@@ -116,19 +131,6 @@ impl Calls {
     /// The gate's tool of this name.
     pub fn spec_of(&self, tool: &str) -> Option<&ToolSpec> {
         self.gate().tools().iter().find(|spec| spec.name() == tool)
-    }
-
-    fn tool_facts(&self, name: &str) -> request::ToolFacts {
-        let settings = &self.0.settings;
-        request::ToolFacts {
-            name: name.to_owned(),
-            // A tool that is not offered any more may have been one.
-            is_mutation: (self.spec_of(name)).is_none_or(|spec| spec.effect().is_mutation()),
-            repeats: *settings
-                .repeats_by_tool
-                .get(name)
-                .unwrap_or(&settings.repeats),
-        }
     }
 
     fn tell(&self, news: News<'_>) {

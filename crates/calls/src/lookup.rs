@@ -1,28 +1,31 @@
-//! Reading what is stored of a scope's calls.
+//! Reading what is stored of calls.
 
 use futures_util::future::try_join;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{ApprovalView, Error, Need, Reader, Run, RunId, RunStatus, RunSummary};
+use stepgate_core::{ApprovalView, Call, Error, Need, Reader, Run, RunId, RunStatus, RunSummary};
 
-use crate::Calls;
-use crate::admission::{self, Candidate, Twin};
+use crate::admission::{self, Candidate, Earlier, Keyed};
 use crate::doubt::{self, Doubt};
-use crate::request::{self, AGENT, KEY_LABEL, SCOPE_LABEL, ToolFacts};
+use crate::key::KeyRow;
+use crate::naming::{self, AGENT, CONTENT_LABEL, GROUP_LABEL};
+use crate::prepared::{Prepared, is_lasting};
 use crate::stage::Stage;
+use crate::{CallerId, Calls, Conversation};
 
-/// Where the runs of one key have got to.
+/// Where the runs of one content key have got to.
 pub(crate) struct Latest {
     pub(crate) run: Option<RunSummary>,
     pub(crate) next_number: u64,
 }
 
 /// Skips cancelled repeat permits, so that the run before them stands again.
-pub(crate) async fn latest(reader: &Reader, key: &str) -> Result<Latest, Error> {
-    let query = RunQuery::default().agent(AGENT).label(KEY_LABEL, key);
+pub(crate) async fn latest(reader: &Reader, content_key: &str) -> Result<Latest, Error> {
+    let query = RunQuery::default().agent(AGENT);
+    let query = query.label(CONTENT_LABEL, content_key);
     let (mut query, mut next_number) = (query.newest_first().limit(1), 0);
     loop {
         let run = reader.runs(&query).await?.pop();
-        next_number = next_number.max(run.as_ref().map_or(0, |run| request::number_after(&run.id)));
+        next_number = next_number.max(run.as_ref().map_or(0, |run| naming::number_after(&run.id)));
         match run {
             Some(unused) if unused.status.is_final() && unused.step_count == 0 => {
                 query = query.after(unused.id);
@@ -33,64 +36,135 @@ pub(crate) async fn latest(reader: &Reader, key: &str) -> Result<Latest, Error> 
 }
 
 impl Calls {
-    /// One of this scope's runs. Any other is not found.
-    pub async fn run(&self, id: &RunId) -> Result<Run, Error> {
+    /// The run of one of `caller`'s calls, or with no caller, of one of the scope's. Any other is not
+    /// found.
+    pub async fn run(&self, caller: Option<&CallerId>, id: &RunId) -> Result<Run, Error> {
         let run = self.0.reader.run(id).await?;
-        let is_in_scope = run.labels().get(SCOPE_LABEL) == Some(&self.0.settings.scope);
-        if run.agent().name != AGENT || !is_in_scope {
-            return Err(Error::NotFound(id.clone()));
-        }
-        Ok(run)
+        self.check_owner(caller, &run).map(|()| run)
     }
 
-    /// All of this scope's runs that match `query`, oldest first.
-    pub async fn runs(&self, query: RunQuery) -> Result<Vec<RunSummary>, Error> {
-        let query = query
-            .agent(AGENT)
-            .label(SCOPE_LABEL, &self.0.settings.scope);
+    pub(crate) fn check_owner(&self, caller: Option<&CallerId>, run: &Run) -> Result<(), Error> {
+        let is_own = match caller {
+            Some(caller) => caller.owns(run.labels()),
+            None => run.labels().get(GROUP_LABEL) == Some(&self.0.settings.scope),
+        };
+        if run.agent().name != AGENT || !is_own {
+            return Err(Error::NotFound(run.id().clone()));
+        }
+        Ok(())
+    }
+
+    /// The runs of `conversation` that match `query`, or with none, those of the scope. The oldest come
+    /// first.
+    pub async fn runs(
+        &self,
+        conversation: Option<&Conversation>,
+        query: RunQuery,
+    ) -> Result<Vec<RunSummary>, Error> {
+        let Some(conversation) = conversation else {
+            return self.runs_of(&self.0.settings.scope, query).await;
+        };
+        let (query, scope) = (conversation.narrow(query), conversation.scope());
+        let mut runs = self.0.reader.all_runs(query.agent(AGENT)).await?;
+        runs.retain(|run| run.scope.as_ref() == Some(&scope));
+        Ok(runs)
+    }
+
+    pub(crate) async fn runs_of(
+        &self,
+        group: &str,
+        query: RunQuery,
+    ) -> Result<Vec<RunSummary>, Error> {
+        let query = query.agent(AGENT).label(GROUP_LABEL, group);
         self.0.reader.all_runs(query).await
     }
 
-    pub(crate) async fn latest(&self, key: &str) -> Result<Latest, Error> {
-        latest(&self.0.reader, key).await
+    pub(crate) async fn key_row(&self, call: &Prepared<'_>) -> Result<Option<KeyRow>, Error> {
+        Ok(match &call.key_row {
+            Some(key) => Some(KeyRow::read(&*self.gate().store(), key).await?),
+            None => None,
+        })
+    }
+
+    /// The call that a key stands for, unless that changed nothing and has been pruned.
+    pub(crate) async fn keyed(
+        &self,
+        row: Option<&KeyRow>,
+        call: &Prepared<'_>,
+    ) -> Result<Option<Keyed>, Error> {
+        let Some(bound) = row.and_then(|row| row.binding.as_ref()) else {
+            return Ok(None);
+        };
+        let reader = &self.0.reader;
+        let earlier = match reader.run(&bound.run).await {
+            Ok(run) if run.created_at() == bound.created_at => Some(self.earlier(run, call).await?),
+            Ok(_) | Err(Error::NotFound(_)) => None,
+            Err(error) => return Err(error),
+        };
+        if earlier.is_none()
+            && (reader.was_pruned_without_effect(&bound.run, bound.created_at)).await?
+        {
+            return Ok(None);
+        }
+        let scope = call.request.conversation.as_ref().map(Conversation::scope);
+        Ok(Some(Keyed {
+            has_same_args: bound.args == call.request.args_hash,
+            is_of_same_conversation: earlier
+                .as_ref()
+                .is_some_and(|it| it.run.scope() == scope.as_deref()),
+            is_duplicate: bound.is_duplicate,
+            earlier,
+        }))
     }
 
     /// All that admission needs to know of the `latest` identical call, unless that cannot matter.
     pub(crate) async fn twin(
         &self,
         latest: Option<RunSummary>,
-        call: Candidate<'_>,
-    ) -> Result<Option<Twin>, Error> {
+        call: &Prepared<'_>,
+        candidate: Candidate<'_>,
+    ) -> Result<Option<Earlier>, Error> {
         let now = self.gate().now();
-        let Some(latest) = latest.filter(|run| admission::could_matter(run, call, now)) else {
-            return Ok(None);
-        };
-        let run = self.0.reader.run(&latest.id).await?;
-        let has_taken_effect = call.tool.is_mutation && Stage::of(&run, now) == Stage::Ran;
-        Ok(Some(Twin {
-            is_held: latest.status == RunStatus::Running && self.is_held(run.id()).await?,
+        match latest.filter(|run| admission::could_matter(run, candidate, now)) {
+            Some(latest) => {
+                let run = self.0.reader.run(&latest.id).await?;
+                self.earlier(run, call).await.map(Some)
+            }
+            None => Ok(None),
+        }
+    }
+
+    async fn earlier(&self, run: Run, call: &Prepared<'_>) -> Result<Earlier, Error> {
+        let has_taken_effect = call.tool.is_mutation && self.stage(&run) == Stage::Ran;
+        let may_have_holder = matches!(run.status(), RunStatus::Running | RunStatus::Paused);
+        Ok(Earlier {
+            is_held: may_have_holder && self.is_held(run.id()).await?,
             is_overtaken: has_taken_effect && self.0.reader.is_overtaken(&run).await?,
+            is_unheard: has_taken_effect && self.is_unheard(&run, call).await?,
             waits_in_vain: self.waits_in_vain(&run).await?,
             run,
-        }))
+        })
     }
 
     pub(crate) async fn questions_of(&self, run: &RunId) -> Result<Vec<ApprovalView>, Error> {
         self.0.reader.approvals(Some(run), Page::default()).await
     }
 
-    /// The calls of `tool` whose outcomes are unknown, if it is a mutation. Calls of tools that are
-    /// no longer offered count too, because `tool` may have been renamed. A call that a dead
-    /// process left is taken over first, so that a person has something to settle.
-    pub(crate) async fn doubts_about(&self, tool: &ToolFacts) -> Result<Vec<Doubt>, Error> {
-        if !tool.is_mutation {
+    /// The remote and destructive calls of a mutation's tool and group whose outcomes are unknown. If the
+    /// gate runs the tool, calls of tools that are no longer offered count too, because it may have been
+    /// renamed. A call whose holder has vanished is taken over first, so that a person has something to
+    /// settle.
+    pub(crate) async fn doubts_about(&self, call: &Prepared<'_>) -> Result<Vec<Doubt>, Error> {
+        if !call.tool.is_mutation || call.stands_alone() {
             return Ok(Vec::new());
         }
-        let unknown = self.runs(RunQuery::default().need(Need::Outcome));
-        let running = self.runs(RunQuery::default().status(RunStatus::Running));
+        let unknown = self.runs_of(&call.group, RunQuery::default().need(Need::Outcome));
+        let running = self.runs_of(&call.group, RunQuery::default().status(RunStatus::Running));
         let (mut runs, running) = try_join(unknown, running).await?;
-        let may_be_of_it =
-            |run: &RunSummary| run.goal == tool.name || self.spec_of(&run.goal).is_none();
+        let may_be_of_it = |run: &RunSummary| {
+            run.goal == call.request.tool()
+                || (call.holder.is_none() && self.spec_of(&run.goal).is_none())
+        };
         for run in running.into_iter().filter(may_be_of_it) {
             if !self.is_held(&run.id).await? {
                 self.take_over(&run.id).await?;
@@ -100,7 +174,15 @@ impl Calls {
         let mut doubts = Vec::new();
         for run in runs.into_iter().filter(may_be_of_it) {
             let mut questions = self.questions_of(&run.id).await?.into_iter();
-            doubts.extend(questions.find(ApprovalView::is_interruption).map(Doubt::of));
+            let Some(question) = questions.find(ApprovalView::is_interruption) else {
+                continue;
+            };
+            // A run that cannot be read may have done anything.
+            let whole = self.0.reader.run(&run.id).await.ok();
+            let effect = whole.and_then(|run| run.calls().next().and_then(Call::effect));
+            if effect.is_none_or(is_lasting) {
+                doubts.push(Doubt::of(question));
+            }
         }
         Ok(doubts)
     }

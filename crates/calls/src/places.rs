@@ -1,11 +1,12 @@
 //! The limit on how many calls may wait for approval at once.
 //!
-//! One keyed row lists the runs of a scope that have a place. It is written on condition that nobody else
+//! One keyed row lists the runs of a conversation that have a place. It is written on condition that nobody else
 //! has written it since it was read, so processes that race never give out more than `max_pending`.
 
 use stepgate_core::store::{Commit, RowQuery, RowWrite, RunQuery};
 use stepgate_core::{ApprovalView, Error, RunId};
 
+use crate::prepared::Prepared;
 use crate::{CallOutcome, Calls, Handled};
 
 impl Calls {
@@ -15,12 +16,15 @@ impl Calls {
 
     /// Gives a place to a run that asks for approval, or withdraws the run if there is none.
     /// Callers and listeners hear that a call is waiting only after this has returned true.
-    pub(crate) async fn may_wait(&self, run: &RunId) -> Result<bool, Error> {
+    pub(crate) async fn may_wait(&self, run: &RunId, call: &Prepared<'_>) -> Result<bool, Error> {
+        if call.stands_alone() {
+            return Ok(true);
+        }
         let (store, settings) = (self.gate().store(), &self.0.settings);
-        let key = format!("proxy/waiting/{}", settings.scope);
+        let key = format!("proxy/waiting/{}", call.group);
         loop {
             let row = store.rows(&RowQuery::at(&key)).await?.pop();
-            let waiting = self.waiting_runs().await?;
+            let waiting = self.waiting_runs(&call.group).await?;
             if !waiting.contains(run) {
                 return Ok(true);
             }
@@ -41,13 +45,13 @@ impl Calls {
         }
     }
 
-    /// The scope's runs that ask for an approval which can still be given, oldest first.
-    async fn waiting_runs(&self) -> Result<Vec<RunId>, Error> {
+    /// The group's runs that ask for an approval which can still be given, oldest first.
+    async fn waiting_runs(&self, group: &str) -> Result<Vec<RunId>, Error> {
         let (now, mut waiting) = (self.gate().now(), Vec::new());
         let is_live = |asked: &ApprovalView| {
             !asked.is_interruption() && asked.expires_at.is_none_or(|end| now < end)
         };
-        for run in self.runs(RunQuery::default().asking()).await? {
+        for run in self.runs_of(group, RunQuery::default().asking()).await? {
             let questions = self.questions_of(&run.id).await?;
             if questions.iter().any(is_live)
                 && !self.withdraw_if_in_vain(&run.id, &questions).await?

@@ -2,9 +2,8 @@
 
 use stepgate_core::{Error, Gate, InvalidInput, Run, RunId};
 
-use crate::AGENT;
 use crate::lookup::{self, Latest};
-use crate::request::{self, KEY_LABEL, SCOPE_LABEL};
+use crate::naming::{self, AGENT, CONTENT_LABEL};
 use crate::stage::Stage;
 
 const PERMIT_LABEL: &str = "stepgate.proxy.permitted-by";
@@ -17,12 +16,10 @@ pub async fn permit_repeat(gate: &Gate, run: &RunId, by: &str) -> Result<Run, Er
     let refused = |why: String| Err(InvalidInput::new(why).into());
     let reader = gate.reader();
     let named = reader.summary(run).await?;
-    let labels = named
-        .labels
-        .get(SCOPE_LABEL)
-        .zip(named.labels.get(KEY_LABEL));
-    let Some((scope, key)) = labels.filter(|_| named.agent.name == AGENT) else {
-        return refused(format!("run {run} is not a call that came through a proxy"));
+    let Some(key) = (named.labels.get(CONTENT_LABEL)).filter(|_| named.agent.name == AGENT) else {
+        return refused(format!(
+            "run {run} is not a call that came through a proxy or a caller"
+        ));
     };
     let Latest {
         run: latest,
@@ -46,10 +43,16 @@ pub async fn permit_repeat(gate: &Gate, run: &RunId, by: &str) -> Result<Run, Er
             ));
         }
     }
-    let id = request::run_id(key, next_number)?;
-    let next = request::new_run(scope, latest.goal(), key, id)
+    let mut next = naming::new_run(latest.goal())
+        .id(naming::run_id(key, next_number)?)
         .limits(latest.limits().clone())
-        .label(PERMIT_LABEL, by);
-    gate.enqueue(request::requested_by(next, latest.requester()))
-        .await
+        .context(latest.context().clone());
+    if let Some(scope) = latest.scope() {
+        next = next.scope(scope);
+    }
+    for (label, value) in latest.labels() {
+        next = next.label(label, value);
+    }
+    let next = naming::requested_by(next.label(PERMIT_LABEL, by), latest.requester());
+    gate.enqueue(next).await
 }

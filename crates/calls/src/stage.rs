@@ -34,6 +34,7 @@ impl Stage {
             (Some(CallStatus::Rejected), _) if run.ended_by() != Some(WITHDRAWER) => Self::Rejected,
             (Some(_), RunStatus::Cancelled) if is_by_a_person => Self::Rejected,
             (_, status) if status.is_final() => Self::Void,
+            (Some(CallStatus::Executing), _) => Self::Ready,
             (_, RunStatus::Paused) => Self::Paused,
             _ if is_asking && run.summary().deadline.is_none_or(|deadline| now < deadline) => {
                 Self::Pending

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join;
+use futures_util::future::try_join3;
+use stepgate_core::store::Commit;
 use stepgate_core::{Error, Run, RunId, RunStatus};
 
-use crate::admission::{self, Action, Candidate};
+use crate::admission::{self, Action, Candidate, Stored};
 use crate::doubt::Doubt;
 use crate::drive::{DriveOutcome, Target};
-use crate::request::{self, Request};
+use crate::key::KeyRow;
+use crate::naming::{self, GROUP_LABEL};
+use crate::prepared::Prepared;
 use crate::stage::Stage;
-use crate::{CallOutcome, Caller, Calls, Handled, Wait};
+use crate::{CallOutcome, Caller, CallerId, Calls, Handled, Request, Wait, lookup};
 
 /// How often a call looks again after somebody else got to its run first.
 const MAX_YIELDS: u32 = 200;
@@ -23,9 +26,18 @@ impl Calls {
         request: &Request,
         caller: &mut impl Caller,
     ) -> Result<Handled, Error> {
+        let call = Prepared::new(request, self.gate().clone(), &self.0.settings)?;
+        self.admit(&call, caller).await
+    }
+
+    pub(crate) async fn admit(
+        &self,
+        call: &Prepared<'_>,
+        caller: &mut impl Caller,
+    ) -> Result<Handled, Error> {
         let mut submission = Submission {
             calls: self,
-            request,
+            call,
             caller,
             joined: None,
             next_number: 0,
@@ -39,24 +51,33 @@ impl Calls {
         }
     }
 
-    /// Says where the call of one of this scope's runs stands, and runs it if it has been approved since.
-    pub async fn poll(&self, id: &RunId, caller: &mut impl Caller) -> Result<Handled, Error> {
-        let mut run = self.run(id).await?;
+    /// Says where the call of one of `owner`'s [runs](Self::run) stands, and runs it if it has been
+    /// approved since. A call that its caller runs is not found.
+    pub async fn poll(
+        &self,
+        owner: Option<&CallerId>,
+        id: &RunId,
+        caller: &mut impl Caller,
+    ) -> Result<Handled, Error> {
+        let mut run = self.run(owner, id).await?;
         let request = run.calls().next().and_then(|call| {
-            let (tool, args) = (
-                self.tool_facts(call.tool()),
-                call.proposed_args()?.as_written(),
-            );
-            Some(Request::new(&self.0.settings.scope, tool, args, usize::MAX))
+            let args = call.proposed_args()?.as_written();
+            let is_run_here = run.spec_of(call).is_none_or(|it| !it.is_run_by_caller());
+            is_run_here.then(|| Request::new(call.tool(), args, usize::MAX))
         });
-        let request = request.ok_or_else(|| Error::NotFound(id.clone()))?;
+        let (request, group) = (request.zip(run.labels().get(GROUP_LABEL).cloned()))
+            .ok_or_else(|| Error::NotFound(id.clone()))?;
         if self.stage(&run) == Stage::Ready && !self.is_held(id).await? {
             if !may_start(&run, caller).await {
                 return Ok(CallOutcome::ToolUnavailable.into());
             }
-            let doubts = self.doubts_about(&request.tool).await?;
+            let call = Prepared {
+                group,
+                ..Prepared::new(&request, self.gate().clone(), &self.0.settings)?
+            };
+            let doubts = self.doubts_about(&call).await?;
             match self
-                .drive(&request, Target::Stored(&run), doubts, caller)
+                .drive(&call, Target::Stored(&run), doubts, caller)
                 .await?
             {
                 DriveOutcome::Taken => {}
@@ -76,11 +97,11 @@ async fn may_start(run: &Run, caller: &mut impl Caller) -> bool {
 /// One call in progress. Its methods return `None` when another round is needed.
 struct Submission<'a, C> {
     calls: &'a Calls,
-    request: &'a Request,
+    call: &'a Prepared<'a>,
     caller: &'a mut C,
     /// The run that the call has made or waited for.
     joined: Option<RunId>,
-    /// The number that a new run of the call's key would get.
+    /// The number that a new run of the call's content key would get.
     next_number: u64,
     yields: u32,
     tool_has_responded: bool,
@@ -88,26 +109,49 @@ struct Submission<'a, C> {
 
 impl<C: Caller> Submission<'_, C> {
     async fn round(&mut self) -> Result<Option<Handled>, Error> {
-        let (calls, request) = (self.calls, self.request);
-        let call = Candidate {
-            tool: &request.tool,
+        let (calls, call) = (self.calls, self.call);
+        let candidate = Candidate {
+            tool: &call.tool,
+            has_key: call.key_row.is_some(),
+            holder: call.holder.as_deref(),
             joined: self.joined.as_ref(),
         };
-        let (latest, doubts) = try_join(
-            calls.latest(&request.key),
-            calls.doubts_about(&request.tool),
+        let (latest, doubts, key) = try_join3(
+            lookup::latest(&calls.0.reader, &call.content_key),
+            calls.doubts_about(call),
+            calls.key_row(call),
         )
         .await?;
         self.next_number = self.next_number.max(latest.next_number);
-        let twin = calls.twin(latest.run, call).await?;
+        let stored = Stored {
+            keyed: calls.keyed(key.as_ref(), call).await?,
+            twin: calls.twin(latest.run, call, candidate).await?,
+        };
+        let action = admission::admit(stored, candidate, calls.gate().now());
+        self.carry_out(action, doubts, key).await
+    }
 
-        match admission::admit(twin, call, calls.gate().now()) {
+    async fn carry_out(
+        &mut self,
+        action: Action,
+        doubts: Vec<Doubt>,
+        key: Option<KeyRow>,
+    ) -> Result<Option<Handled>, Error> {
+        let (calls, call) = (self.calls, self.call);
+        match action {
             Action::Start | Action::Continue(_) if self.caller.is_gone() => {
                 Ok(Some(CallOutcome::Withdrawn.into()))
             }
             Action::Start => {
-                let id = request::run_id(&request.key, self.next_number)?;
-                self.drive(Target::New(&id), doubts).await
+                let id = naming::run_id(&call.content_key, self.next_number)?;
+                self.drive(Target::New(&id, key.as_ref()), doubts).await
+            }
+            // If somebody else has written the key first, the next round finds what they wrote.
+            Action::Bind(run) => {
+                let write = key.map(|key| key.bound_to(&run, call.request.args_hash));
+                let commit = Commit::of_rows(Vec::from_iter(write));
+                let _ = calls.gate().store().commit(commit).await?;
+                Ok(None)
             }
             Action::Continue(run) if self.tool_has_responded => {
                 self.drive(Target::Stored(&run), doubts).await
@@ -117,6 +161,15 @@ impl<C: Caller> Submission<'_, C> {
                 self.tool_has_responded = may_start(&run, self.caller).await;
                 Ok((!self.tool_has_responded).then(|| CallOutcome::ToolUnavailable.into()))
             }
+            Action::Resend(run) => match calls.hand_over_again(run, call).await? {
+                None => Ok(self.give_way().await),
+                go => Ok(go),
+            },
+            Action::TakeOver(run) => {
+                calls.take_over(run.id()).await?;
+                self.joined.take_if(|_| !call.tool.is_mutation);
+                Ok(self.give_way().await)
+            }
             Action::Withdraw(run) => {
                 calls.withdraw(run.id()).await?;
                 self.joined = None;
@@ -124,10 +177,21 @@ impl<C: Caller> Submission<'_, C> {
             }
             Action::AwaitApproval(run) => self.await_approval(run).await,
             Action::AwaitResult(_) if self.caller.hold(Wait::Result).await => Ok(None),
-            Action::AwaitResult(run) | Action::Report(run) => Ok(Some(self.report(run))),
+            Action::AwaitResult(run) | Action::Report(run) => {
+                if calls.stage(&run) == Stage::Ready {
+                    calls.mark_unheard(&run, call).await;
+                }
+                Ok(Some(self.report(run)))
+            }
             Action::Duplicate { run, is_overtaken } => {
+                if !self.caller.is_gone() {
+                    calls.mark_heard(&run, call).await;
+                }
                 Ok(Some(Handled::duplicate(run, is_overtaken)))
             }
+            Action::Replay(run) => Ok(Some(Handled::replay(run))),
+            Action::ResultGone => Ok(Some(Handled::of_key(CallOutcome::ResultGone, key))),
+            Action::KeyTaken => Ok(Some(Handled::of_key(CallOutcome::KeyTaken, key))),
         }
     }
 
@@ -136,36 +200,45 @@ impl<C: Caller> Submission<'_, C> {
         target: Target<'_>,
         doubts: Vec<Doubt>,
     ) -> Result<Option<Handled>, Error> {
-        let is_new_read = !self.request.tool.is_mutation && matches!(target, Target::New(_));
-        match self
-            .calls
-            .drive(self.request, target, doubts, self.caller)
-            .await?
-        {
+        let (calls, call) = (self.calls, self.call);
+        let is_new_read = !call.tool.is_mutation && matches!(target, Target::New(..));
+        match calls.drive(call, target, doubts, self.caller).await? {
             DriveOutcome::Answered(handled) => return Ok(Some(handled)),
-            DriveOutcome::Stopped { run, has_started } => match self.calls.stage(&run) {
+            DriveOutcome::Stopped { run, .. } if let Some(go) = Handled::go(&run, call) => {
+                return Ok(Some(go));
+            }
+            DriveOutcome::Stopped { run, has_started } => match calls.stage(&run) {
                 Stage::Pending => self.joined = Some(run.id().clone()),
                 // Somebody else ran it, so admission must say whether this is a duplicate.
                 Stage::Ran if !has_started => self.joined = Some(run.id().clone()),
+                // An operator's command got in the way, and has been lifted again.
+                Stage::Ready if call.request.may_start => {
+                    self.joined = Some(run.id().clone());
+                    return Ok(self.give_way().await);
+                }
                 _ => return Ok(Some(self.report(run))),
             },
             // Reads do not wait for each other.
             DriveOutcome::Taken if is_new_read => self.next_number += 1,
-            DriveOutcome::Taken if self.yields == MAX_YIELDS => {
-                return Ok(Some(CallOutcome::InProgress.into()));
-            }
-            DriveOutcome::Taken => {
-                self.yields += 1;
-                tokio::time::sleep(YIELD).await;
-            }
+            DriveOutcome::Taken => return Ok(self.give_way().await),
         }
         Ok(None)
     }
 
+    /// Lets whoever got to the run first go on for a moment, unless the call has done that too often.
+    async fn give_way(&mut self) -> Option<Handled> {
+        if self.yields == MAX_YIELDS {
+            return Some(CallOutcome::InProgress.into());
+        }
+        self.yields += 1;
+        tokio::time::sleep(YIELD).await;
+        None
+    }
+
     /// Holds the call for as long as its run waits for approval, and its caller allows.
     async fn await_approval(&mut self, run: Run) -> Result<Option<Handled>, Error> {
-        let (calls, id, tool) = (self.calls, run.id().clone(), self.request.tool());
-        if self.joined.as_ref() != Some(&id) && !calls.may_wait(&id).await? {
+        let (calls, id, tool) = (self.calls, run.id().clone(), self.call.request.tool());
+        if self.joined.as_ref() != Some(&id) && !calls.may_wait(&id, self.call).await? {
             return Ok(Some(calls.too_many_pending()));
         }
         self.joined = Some(id.clone());
@@ -188,7 +261,13 @@ impl<C: Caller> Submission<'_, C> {
     }
 
     fn why_refused(&self, tool: &str) -> Option<String> {
-        match self.calls.spec_of(tool) {
+        match self
+            .call
+            .gate
+            .tools()
+            .iter()
+            .find(|spec| spec.name() == tool)
+        {
             Some(_) => self.caller.why_refused(tool),
             None => Some("its tool is not offered any more.".to_owned()),
         }
@@ -199,9 +278,9 @@ impl<C: Caller> Submission<'_, C> {
         let mut handled = Handled::of(run, self.calls.gate().now());
         let fault = match handled.outcome {
             CallOutcome::Withdrawn if handled.was_withdrawn() => {
-                self.why_refused(self.request.tool())
+                self.why_refused(self.call.request.tool())
             }
-            CallOutcome::Invalid(_) => self.request.oversize.clone(),
+            CallOutcome::Invalid(_) => self.call.request.oversize.clone(),
             _ => None,
         };
         if let Some(why) = fault {

@@ -1,24 +1,43 @@
 //! Upkeep of the runs that no caller is asking about.
 
-use stepgate_core::store::RunQuery;
-use stepgate_core::{ApprovalView, Error, RunId, RunStatus, RunSummary};
+use std::time::Duration;
 
-use crate::{Calls, News, doubt, request};
+use stepgate_core::store::RunQuery;
+use stepgate_core::{
+    ApprovalView, Call, CallStatus, Driver, Error, Run, RunId, RunStatus, RunSummary,
+};
+
+use crate::drive::OneCall;
+use crate::naming::{self, AGENT, GROUP_LABEL};
+use crate::prepared::is_lasting;
+use crate::{CALLER_LABEL, Calls, News, doubt};
 
 impl Calls {
+    /// How often a long-lived program should [sweep](Self::sweep).
+    pub const SWEEP_EVERY: Duration = Duration::from_secs(5);
+
     /// Takes over the runs that a dead process left, applies deadlines, and ends the runs whose
-    /// calls are over. It starts no tool: a call runs only when a caller asks for it. A long-lived
-    /// program should call this every few seconds.
+    /// calls are over. It starts no tool: a call runs only when a caller asks for it.
     pub async fn sweep(&self) -> Result<(), Error> {
-        let mut open = RunQuery::default();
-        open.statuses = vec![RunStatus::Queued, RunStatus::Running, RunStatus::Waiting];
-        for run in self.runs(open).await? {
+        for run in self.open_runs().await? {
             // One that fails holds up no other.
             if let Err(error) = self.sweep_run(&run).await {
                 self.tell(News::Store(&error));
             }
         }
         Ok(())
+    }
+
+    /// The runs of the scope and of all callers that have not ended.
+    pub async fn open_runs(&self) -> Result<Vec<RunSummary>, Error> {
+        let statuses = RunStatus::ALL.iter().filter(|status| !status.is_final());
+        let open = (statuses.copied()).fold(RunQuery::default().agent(AGENT), RunQuery::status);
+        let mut runs = self.0.reader.all_runs(open).await?;
+        runs.retain(|run| {
+            run.labels.contains_key(CALLER_LABEL)
+                || run.labels.get(GROUP_LABEL) == Some(&self.0.settings.scope)
+        });
+        Ok(runs)
     }
 
     async fn sweep_run(&self, run: &RunSummary) -> Result<(), Error> {
@@ -29,6 +48,9 @@ impl Calls {
                     && run.deadline.is_some_and(|end| end <= self.gate().now())
             }
             RunStatus::Running => !self.is_held(&run.id).await?,
+            RunStatus::Paused => {
+                self.0.reader.lease(&run.id).await?.is_some() && !self.is_held(&run.id).await?
+            }
             _ => self.stage(&self.0.reader.run(&run.id).await?).is_decided(),
         };
         if is_due {
@@ -51,21 +73,33 @@ impl Calls {
         Ok(is_in_vain)
     }
 
-    /// Takes a run over, and starts nothing in it.
+    /// Takes a run over, and starts nothing in it. A read or a local mutation that was cut off is closed,
+    /// so that it holds nothing back.
     pub(crate) async fn take_over(&self, id: &RunId) -> Result<(), Error> {
         let taken = async {
-            let session = self.gate().attach(request::own_run(id)).await?;
+            let attach = naming::own_run(id).keeping_tools();
+            let session = self.gate().attach(attach).await?;
             if self.stage(&session.run().await?).is_decided() {
-                self.driver(None).drive(session).await
+                let driver = Driver::new(self.gate().clone(), OneCall(None));
+                driver.drive(session).await
             } else {
                 session.close().await
             }
         };
         match taken.await {
+            Ok(run) if is_cut_off_and_harmless(&run) => self.withdraw(id).await?,
             Ok(run) => self.announce(&run),
             Err(Error::Held { .. } | Error::LeaseLost(_) | Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
         Ok(())
     }
+}
+
+fn is_cut_off_and_harmless(run: &Run) -> bool {
+    run.calls().any(|call: &Call| {
+        call.attempts() > 0
+            && matches!(call.status(), CallStatus::Proposed | CallStatus::Unknown)
+            && !call.effect().is_none_or(is_lasting)
+    })
 }

@@ -1,6 +1,6 @@
 //! The global flags, and the config and database that they lead to.
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
 
 use clap::Args;
@@ -150,6 +150,22 @@ impl Context {
     ) -> Result<(Database, Option<AuditKey>)> {
         let key = config.map(Config::audit_key).transpose()?.flatten();
         Ok((self.database(config)?, key))
+    }
+
+    /// As [`advice`](Self::advice), with commands that find `database` from any folder.
+    pub(crate) fn advice_for_any_folder(&self, database: &Database) -> Result<Advice> {
+        let config = Some(self.config_path()).filter(|path| path.exists());
+        let db = match database.file() {
+            Some(file) if self.db().is_some() || config.is_none() => Some(absolute(file)?),
+            _ => self.db.clone(),
+        };
+        let config = config.map(absolute).transpose()?;
+        Ok(Self {
+            config,
+            db,
+            ..*self
+        }
+        .advice())
     }
 
     pub(crate) fn advice(&self) -> Advice {

@@ -6,6 +6,8 @@ use serde_json::json;
 use stepgate_config::{Config, ConfigError};
 use stepgate_core::{ApprovalView, Need, Run, RunId, Timestamp, WaitingFor};
 use stepgate_process::Program;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 use crate::display::approval::subject;
 use crate::terminal;
@@ -17,6 +19,42 @@ const DESKTOP_VARIABLES: [&str; 4] = [
     "WAYLAND_DISPLAY",
     "XDG_RUNTIME_DIR",
 ];
+
+/// Tells a person of each call that begins to wait, without holding the call up.
+#[derive(Clone)]
+pub(crate) struct Announcer(mpsc::UnboundedSender<Option<ApprovalView>>);
+
+impl Announcer {
+    /// The task ends once [`close`](Self::close) is called and all is told.
+    pub(crate) fn start(notifier: Notifier) -> (Self, JoinHandle<()>) {
+        let (sender, mut waits) = mpsc::unbounded_channel::<Option<ApprovalView>>();
+        let telling = tokio::spawn(async move {
+            while let Some(Some(asked)) = waits.recv().await {
+                notifier.tell(&asked.run, Some(&asked)).await;
+            }
+        });
+        (Self(sender), telling)
+    }
+
+    pub(crate) fn announce(&self, asked: &ApprovalView) {
+        let state = if asked.is_interruption() {
+            "has an unknown outcome"
+        } else {
+            "waits for approval"
+        };
+        terminal::remark(format!("{} {state}, in run {}", subject(asked), asked.run));
+        self.notify(asked);
+    }
+
+    /// As [`announce`](Self::announce), with nothing on the terminal.
+    pub(crate) fn notify(&self, asked: &ApprovalView) {
+        let _ = self.0.send(Some(asked.clone()));
+    }
+
+    pub(crate) fn close(&self) {
+        let _ = self.0.send(None);
+    }
+}
 
 pub(crate) struct Notifier {
     desktop: bool,

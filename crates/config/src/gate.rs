@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stepgate_calls::CallsBuilder;
 use stepgate_core::model::RetryPolicy;
-use stepgate_core::{AuditKey, Driver, Error, Gate, GateBuilder};
+use stepgate_core::{AuditKey, Driver, Error, Gate, GateBuilder, ToolSpec};
 use stepgate_mcp::{Bridge, McpTool};
 use stepgate_policy::RulePolicy;
 use stepgate_process::CommandTool;
@@ -18,6 +18,7 @@ use crate::{Agents, Config, ConfigError, Purpose};
 pub struct GatePlan<'a> {
     config: &'a Config,
     tools: Vec<CommandTool>,
+    callers_tools: Vec<ToolSpec>,
     /// Its MCP servers, which are not connected yet.
     pub bridges: Vec<Bridge>,
     policy: Arc<RulePolicy>,
@@ -91,11 +92,27 @@ impl Config {
         gate
     }
 
+    /// The parts of a gate that only answers callers. It runs no tool, and so needs no program or
+    /// credential. If a caller names any tool of the file, the file's entry wins.
+    pub fn gate_for_callers(&self) -> Result<GatePlan<'_>, ConfigError> {
+        let mut callers_tools = self.own_specs()?;
+        callers_tools.extend(self.placeholder_specs(&callers_tools));
+        Ok(GatePlan {
+            config: self,
+            tools: Vec::new(),
+            callers_tools,
+            bridges: Vec::new(),
+            policy: Arc::new(self.policy_for_callers()?),
+            audit_key: self.audit_key()?,
+        })
+    }
+
     /// Builds its tools and its policy, and opens nothing. No server may be able to reach `database`.
     pub fn gate(&self, database: &Database) -> Result<GatePlan<'_>, ConfigError> {
         Ok(GatePlan {
             config: self,
             tools: self.tools()?,
+            callers_tools: self.callers_tools()?,
             bridges: self.bridges(database)?,
             policy: Arc::new(self.policy()?),
             audit_key: self.audit_key()?,
@@ -123,6 +140,11 @@ impl GatePlan<'_> {
             .scope_each_run(scopes_each_run)
     }
 
+    /// Single calls on `store`, with the file's repeat windows and `max_pending`.
+    pub fn calls_over(self, store: AnyStore) -> CallsBuilder {
+        self.config.calls(self.builder(Gate::builder(store)))
+    }
+
     /// A proxy on `store`, with the settings of `[proxy]`.
     pub fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {
         let (config, bridges) = (self.config, std::mem::take(&mut self.bridges));
@@ -144,6 +166,7 @@ impl GatePlan<'_> {
         if let Some(key) = self.audit_key {
             gate = gate.audit_key(key);
         }
+        let gate = (self.callers_tools.into_iter()).fold(gate, GateBuilder::callers_tool);
         gate.tools(self.tools)
     }
 }

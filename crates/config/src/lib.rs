@@ -8,12 +8,18 @@
 //! # async fn main() -> Result<(), stepgate_core::BoxError> {
 //! # let folder = tempfile::tempdir()?;
 //! # let path = folder.path().join("stepgate.toml");
-//! # let text = "[tools.wipe]\ndescription = 'Wipe'\neffect = 'destructive'\ncommand = ['false']";
+//! let text = r#"
+//!     [tools.wipe]
+//!     description = "Wipe the disk"
+//!     effect = "destructive"
+//!     command = ["./wipe.sh"]
+//! "#;
 //! # stepgate_text::file::replace(&path, 0o600, |file| file.write_all(text.as_bytes()))?;
-//! // The file declares one tool, `wipe`, as destructive.
+//! // The file at `path` holds that text.
 //! let config = Config::load(&path)?;
 //! let calls = config.open_calls().await?.build()?;
 //!
+//! // The default policy denies what is destructive.
 //! let outcome = calls.call("wipe", serde_json::json!({})).await?;
 //! assert!(matches!(outcome, CallOutcome::Denied(_)));
 //! # Ok(())
@@ -21,7 +27,7 @@
 //! ```
 //!
 //! [`Config::open_calls`] is for single calls, [`Config::open_driver`] runs the file's own agent, and
-//! [`Config::open`] gives only the gate. The rest of this crate gives their parts one by one, as the
+//! [`Config::open`] gives only the gate's builder. The rest of this crate gives their parts one by one, as the
 //! `stepgate` command needs them.
 //!
 //! Loading checks the file's shape. Each part is checked in full when it is built, so a program pays only
@@ -241,14 +247,33 @@ impl Config {
         Ok(())
     }
 
-    /// Its policy, checked against its tools.
+    /// Its policy, checked against its tools. If the file is plainly meant for callers, this is
+    /// [`policy_for_callers`](Self::policy_for_callers).
     pub fn policy(&self) -> Result<RulePolicy, ConfigError> {
+        let file = &self.file;
+        let runs_nothing = file.model.is_none()
+            && file.mcp.is_empty()
+            && file.delegate.is_empty()
+            && file.tools.values().all(ToolTable::is_open_to_callers);
+        if runs_nothing || self.callers().next().is_some() {
+            self.policy_for_callers()
+        } else {
+            self.compile(&file.policy)
+        }
+    }
+
+    /// Its policy, which may also name tools that only a caller declares.
+    pub fn policy_for_callers(&self) -> Result<RulePolicy, ConfigError> {
+        self.compile(&self.file.policy.clone().taking_callers())
+    }
+
+    fn compile(&self, table: &PolicyTable) -> Result<RulePolicy, ConfigError> {
         let known = self.specs()?;
         let tools = [known.specs(), &self.placeholder_specs(known.specs())].concat();
         let folder = self.source.folder()?;
         let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), folder.clone()));
         let folders = folders.chain(self.server_folders()?);
-        let policy = (self.file.policy).compile_in(self.source.text(), &tools, folders.collect());
+        let policy = table.compile_in(self.source.text(), &tools, folders.collect());
         policy.map_err(|error| self.source.policy_error(&error))
     }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use serde::Deserialize;
 use stepgate_calls::{Calls, CallsBuilder, Repeats};
-use stepgate_core::GateBuilder;
+use stepgate_core::{Effect, GateBuilder};
 use stepgate_process::Program;
 use stepgate_proxy::{Access, ProxyBuilder};
 use toml::Spanned;
@@ -56,19 +56,31 @@ impl Config {
         if let Some(most) = table.max_pending {
             calls = calls.max_pending(most.get());
         }
-        let repeats = |window: Option<SpanOrZero>, overwrites| {
-            let repeats = window.map_or(usual, |window| Repeats::within(window.0));
-            if overwrites {
-                repeats.overwriting()
-            } else {
-                repeats
-            }
-        };
-        for (name, tool) in &self.file.tools {
-            calls = calls.repeats_of(name.get_ref(), repeats(tool.repeat_window, tool.overwrites));
-        }
-        for (name, _, tool) in self.entries() {
-            calls = calls.repeats_of(name, repeats(tool.repeat_window, tool.overwrites));
+        let commands = self.file.tools.iter().map(|(name, tool)| {
+            (
+                name.get_ref().clone(),
+                tool.effect,
+                tool.repeat_window,
+                tool.overwrites,
+            )
+        });
+        let bridged = (self.entries())
+            .map(|(name, _, tool)| (name, tool.effect, tool.repeat_window, tool.overwrites));
+        for (name, effect, window, overwrites) in commands.chain(bridged) {
+            let repeats = match window {
+                Some(SpanOrZero(window)) => Repeats::within(window),
+                // A local mutation has duplicates only if it has a window of its own.
+                None if effect == Effect::LocalMutation => continue,
+                None => usual,
+            };
+            calls = calls.repeats_of(
+                name,
+                if overwrites {
+                    repeats.overwriting()
+                } else {
+                    repeats
+                },
+            );
         }
         calls
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use serde::Deserialize;
+use stepgate_calls::{CallerId, News};
 use stepgate_core::{Approvers, Digest, Gate, NewRun};
 use stepgate_server::webhook::{Endpoint, Secret, Topic};
 use stepgate_server::{Identity, Role, Server, ServerBuilder};
@@ -11,7 +12,7 @@ use toml::Spanned;
 
 use crate::database::AnyStore;
 use crate::values::Variable;
-use crate::{Config, ConfigError};
+use crate::{Config, ConfigError, GatePlan};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
@@ -76,6 +77,8 @@ pub struct ConsolePlan<'a> {
     audit_key: Option<stepgate_core::AuditKey>,
     signers: Vec<(Identity, Secret)>,
     endpoints: Vec<Endpoint>,
+    /// The gate that answers callers, if the config has any.
+    calls: Option<GatePlan<'a>>,
 }
 
 impl Config {
@@ -128,6 +131,16 @@ impl Config {
             audit_key: self.audit_key()?,
             signers: self.signers().collect::<Result<_, _>>()?,
             endpoints: self.endpoints().collect::<Result<_, _>>()?,
+            calls: (self.callers().next().map(|_| self.gate_for_callers())).transpose()?,
+        })
+    }
+
+    /// Each operator whose role is `caller`, with the SHA-256 of its token.
+    pub fn callers(&self) -> impl Iterator<Item = (CallerId, Digest)> {
+        let operators = self.file.server.operators.iter();
+        operators.filter_map(|(name, operator)| {
+            let token = operator.token_sha256.as_ref()?.get_ref().0;
+            Some((operator.identity(name.get_ref()).as_caller()?, token))
         })
     }
 
@@ -166,21 +179,22 @@ impl Config {
 }
 
 impl ConsolePlan<'_> {
-    /// Whether the config gives anybody a way to log in.
+    /// Whether the config gives any person a way to log in.
     pub fn has_tokens(&self) -> bool {
         let mut operators = self.config.file.server.operators.values();
-        operators.any(|operator| operator.token_sha256.is_some())
+        operators.any(|operator| operator.token_sha256.is_some() && operator.role != Role::Caller)
     }
 
     /// A server on `store`. Its gate has no tools, so it needs none of their programs or credentials.
-    /// `own_url` is used if the config has no `url`.
+    /// `own_url` is used if the config has no `url`. `listener` hears of callers' calls that begin to wait.
     pub fn over(
         self,
         store: AnyStore,
         own_url: String,
+        listener: impl Fn(News<'_>) + Send + Sync + 'static,
     ) -> Result<ServerBuilder, stepgate_core::Error> {
         let (config, table) = (self.config, &self.config.file.server);
-        let mut gate = Gate::builder(store).scope_each_run(config.scopes_each_run());
+        let mut gate = Gate::builder(store.clone()).scope_each_run(config.scopes_each_run());
         if let Some(key) = self.audit_key {
             gate = gate.audit_key(key);
         }
@@ -188,6 +202,9 @@ impl ConsolePlan<'_> {
         let mut server = Server::builder(gate.build()?)
             .masking(config.secrets())
             .url(url);
+        if let Some(plan) = self.calls {
+            server = server.takes_calls(plan.calls_over(store).on_news(listener).build()?);
+        }
         if let Some(requests) = table.requests_per_minute {
             server = server.requests_per_minute(requests);
         }

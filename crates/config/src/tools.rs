@@ -1,4 +1,4 @@
-//! `[tools.NAME]`: commands that the agent may ask for.
+//! `[tools.NAME]`: commands that the agent may ask for, and tools that a caller runs.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU8;
@@ -21,7 +21,7 @@ pub(crate) struct ToolTable {
     command: Option<Spanned<CommandLine>>,
     #[serde(default)]
     description: String,
-    effect: Effect,
+    pub(crate) effect: Effect,
     schema: Option<Spanned<TextOr<JsonTable>>>,
     timeout: Option<Span>,
     #[serde(default)]
@@ -61,6 +61,7 @@ impl ToolTable {
         source: &Source,
     ) -> Option<ConfigError> {
         match self.command(name, source) {
+            _ if self.is_callers() => None,
             Ok(command) => CommandLine::missing(command, &source.folder().ok()?, &self.env, source),
             Err(missing) => Some(missing),
         }
@@ -72,10 +73,22 @@ impl ToolTable {
         source: &Source,
     ) -> Result<&Spanned<CommandLine>, ConfigError> {
         self.command.as_ref().ok_or_else(|| {
-            let cause =
-                format!("`{name}` has no `command`, so it serves only `import` and `recheck`");
+            let cause = format!("`{name}` has settings for a command, and no `command`");
             source.error_at(name, cause)
         })
+    }
+
+    /// Whether a caller runs it: it has no command, and nothing that only a command could use.
+    pub(crate) fn is_callers(&self) -> bool {
+        self.command.is_none()
+            && self.failure_codes.is_empty()
+            && self.env.is_empty()
+            && self.inherit_env.is_empty()
+    }
+
+    /// Whether a caller runs it, and declares its schema.
+    pub(crate) fn is_open_to_callers(&self) -> bool {
+        self.is_callers() && self.schema.is_none()
     }
 
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
@@ -124,6 +137,9 @@ impl ToolTable {
 
     fn schema(&self, source: &Source) -> Result<Json, ConfigError> {
         let Some(schema) = &self.schema else {
+            if self.is_callers() {
+                return Ok(json!({}).into());
+            }
             return Ok(
                 json!({"type": "object", "properties": {}, "additionalProperties": false}).into(),
             );
@@ -172,6 +188,19 @@ impl Config {
         commands.chain(bridged).collect()
     }
 
+    /// Whether the file says that a caller runs this tool.
+    pub fn is_callers_tool(&self, name: &str) -> bool {
+        self.file.tools.get(name).is_some_and(ToolTable::is_callers)
+    }
+
+    /// The entries of the tools that a caller runs.
+    pub(crate) fn callers_tools(&self) -> Result<Vec<ToolSpec>, ConfigError> {
+        let tools = self.file.tools.iter().filter(|(_, tool)| tool.is_callers());
+        tools
+            .map(|(name, tool)| tool.spec(name, &self.source))
+            .collect()
+    }
+
     /// The tools that it runs as commands.
     pub fn tools(&self) -> Result<Vec<CommandTool>, ConfigError> {
         self.tools_in(&self.source.folder()?)
@@ -181,6 +210,7 @@ impl Config {
     pub(crate) fn tools_in(&self, folder: &Path) -> Result<Vec<CommandTool>, ConfigError> {
         let tools = self.file.tools.iter();
         tools
+            .filter(|(_, tool)| !tool.is_callers())
             .map(|(name, tool)| tool.build(name, &self.source, folder))
             .collect()
     }

@@ -41,7 +41,7 @@ async fn single_calls_get_the_scope_and_the_repeat_windows_of_the_file() {
     }
     assert_eq!(were_duplicates, [false, true, false, false]);
 
-    let runs = calls.runs(RunQuery::default()).await.unwrap();
+    let runs = calls.runs(None, RunQuery::default()).await.unwrap();
     let scopes = Vec::from_iter(runs.iter().map(|run| run.scope.as_deref()));
     assert_eq!(scopes, [Some("shop"); 3]);
 }

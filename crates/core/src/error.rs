@@ -113,6 +113,9 @@ pub enum Refusal {
     /// The reply is to the question of this step, which is not the run's last.
     #[error("the run is not waiting at step {0}: look at it again")]
     OtherQuestion(usize),
+    /// The ticket is not one that was given for this call.
+    #[error("that ticket was not given for this call")]
+    WrongTicket,
 }
 
 /// The first record of a journal that cannot be trusted or understood.

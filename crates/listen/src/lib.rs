@@ -16,6 +16,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::http::Request;
+use axum::serve::{Listener, ListenerExt};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -23,9 +24,10 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
@@ -46,15 +48,18 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 /// reading its answer. At most 1,024 are open, or half of the process's limit on open files if that
 /// is less. One more takes the place of the one that has kept the server waiting longest.
 pub async fn serve_routes(listener: TcpListener, routes: Router, stop: impl Future<Output = ()>) {
+    // An event is a small write that must not wait for the next.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    serve_on(listener, routes, stop).await;
+}
+
+/// As [`serve_routes`], on any kind of listener, such as a Unix socket.
+pub async fn serve_on(mut listener: impl Listener, routes: Router, stop: impl Future<Output = ()>) {
     let (mut open, stopping) = (Connections::default(), CancellationToken::new());
     let most = most_connections();
     let accepting = async {
         loop {
-            // The error is temporary: the client has gone, or the process is out of file descriptors.
-            let Ok((stream, _)) = listener.accept().await else {
-                sleep(RETRY).await;
-                continue;
-            };
+            let (stream, _) = listener.accept().await;
             open.reduce_to(most - 1).await;
             open.add(stream, routes.clone(), stopping.clone());
         }
@@ -68,8 +73,9 @@ pub async fn serve_routes(listener: TcpListener, routes: Router, stop: impl Futu
     let _ = timeout(GRACE, open.tasks.join_all()).await;
 }
 
-/// The connection limit. Half of the process's file descriptors are left for its database and tools.
-fn most_connections() -> usize {
+/// How many connections are open at most. Half of the process's file descriptors are left for its database
+/// and tools.
+pub fn most_connections() -> usize {
     #[cfg(unix)]
     if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
         return (files / 2).clamp(1, MAX_CONNECTIONS as u64) as usize;
@@ -84,7 +90,12 @@ struct Connections {
 }
 
 impl Connections {
-    fn add(&mut self, stream: TcpStream, routes: Router, stopping: CancellationToken) {
+    fn add(
+        &mut self,
+        stream: impl AsyncRead + AsyncWrite + Send + 'static,
+        routes: Router,
+        stopping: CancellationToken,
+    ) {
         let activity = Activity::new();
         let task = self
             .tasks
@@ -119,9 +130,12 @@ impl Connections {
     }
 }
 
-async fn serve(stream: TcpStream, routes: Router, activity: Activity, stopping: CancellationToken) {
-    // An event is a small write that must not wait for the next.
-    let _ = stream.set_nodelay(true);
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Send + 'static,
+    routes: Router,
+    activity: Activity,
+    stopping: CancellationToken,
+) {
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(WRITE_TIMEOUT));
 

@@ -126,6 +126,23 @@ impl ToolResult {
         Self(members.collect())
     }
 
+    /// Sets one member of its `_meta`, or with `None` removes that. The rest stays as it was written.
+    pub fn with_meta(self, key: &str, value: Option<&Value>) -> Self {
+        let meta = self.get("_meta").and_then(Object::parse);
+        let Object(mut members) = meta.unwrap_or(Object(Vec::new()));
+        let before = members.len();
+        members.retain(|(name, _)| name != key);
+        if value.is_none() && members.len() == before {
+            return self;
+        }
+        let value = value.map(Value::to_string);
+        members.extend(value.as_deref().map(|value| (key.to_owned(), value)));
+        let meta = Self(Vec::from_iter(
+            members.into_iter().map(|(key, value)| (key, value.into())),
+        ));
+        self.with("_meta", &meta.to_string())
+    }
+
     fn get(&self, key: &str) -> Option<&str> {
         let member = self.0.iter().rfind(|(name, _)| name == key);
         member.map(|(_, value)| &**value)

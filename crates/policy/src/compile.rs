@@ -1,5 +1,6 @@
 //! Checking a `[policy]` table, and making a policy of it.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use toml::Spanned;
 
 use crate::cap::CapPlan;
 use crate::condition::{Compiler, Covered, ResultType};
+use crate::declared::LateChecks;
 use crate::error::hint;
 use crate::rule::Quorum;
 use crate::table::{Globs, Mode, RuleTable};
@@ -34,7 +36,14 @@ impl PolicyTable {
         tools: &[ToolSpec],
         folders: BTreeMap<String, PathBuf>,
     ) -> Result<RulePolicy, PolicyError> {
-        let file = File { source, tools };
+        let late_checks = (self.takes_callers).then(|| Arc::new(LateChecks::new(self, source)));
+        let unmatched = RefCell::default();
+        let file = File {
+            source,
+            tools,
+            late_checks: late_checks.as_ref(),
+            unmatched: &unmatched,
+        };
         let of_caps = Vec::from_iter(self.caps.iter().map(|cap| cap.as_rule()));
         if let Some(extra) = self.rules.iter().chain(&of_caps).nth(MAX_RULES) {
             return Err(file.error(&extra.name, format!("a policy may have {MAX_RULES} rules")));
@@ -44,7 +53,8 @@ impl PolicyTable {
                 .map_err(|error| file.error(member, error.to_string()))?;
         }
 
-        let mut compiler = Compiler::new(source, &self.values, tools)?;
+        let mut compiler =
+            Compiler::new(source, &self.values, (!self.takes_callers).then_some(tools))?;
         let (mut names, mut rules, mut caps) = (BTreeSet::new(), Vec::new(), Vec::new());
         for table in &self.rules {
             let (mut rule, covered) = self.rule(file, table, &mut names)?;
@@ -58,7 +68,8 @@ impl PolicyTable {
             caps.push(CapPlan::new(source, table, rule, &covered, &mut compiler)?);
         }
         let max_work = self.max_work.map_or(DEFAULT_MAX_WORK, NonZeroU64::get);
-        let (library, warnings) = compiler.finish(max_work, folders);
+        let (library, mut warnings) = compiler.finish(max_work, folders);
+        warnings.extend(unmatched.take());
         let library = Arc::new(library);
         let caps = caps.into_iter().map(|cap| cap.finish(&library)).collect();
         let defaults = self.defaults();
@@ -84,7 +95,7 @@ impl PolicyTable {
             return Err(file.error(&table.name, format!("another rule is named `{name}`")));
         }
         let reason = table.reason.as_deref().map(tidy);
-        let rule = Rule {
+        let mut rule = Rule {
             name: name.clone(),
             tools: file.globs(table.tool.as_ref())?,
             when: None,
@@ -92,12 +103,24 @@ impl PolicyTable {
             reason: reason.filter(|reason| !reason.is_empty()),
             quorum: self.quorum(file, table)?,
             is_shadow: table.mode == Mode::Shadow,
+            late_checks: None,
             cap: None,
         };
-        let covered = Covered {
+        let mut covered = Covered {
             globs: rule.tools.iter().map(Glob::to_string).collect(),
             tools: (file.tools.iter().filter(|tool| rule.covers(tool.name()))).collect(),
         };
+        if let Some(checks) = file.late_checks {
+            let is_known = |glob: &Glob| {
+                (covered.tools.iter()).any(|tool| tool.name() == glob.as_str() && tool.has_schema())
+            };
+            if !rule.tools.iter().all(is_known) {
+                // A tool that is declared later may have any field.
+                covered.tools.clear();
+                let names_one = matches!(&rule.tools[..], [only] if ToolSpec::check_name(only.as_str()).is_ok());
+                rule.late_checks = names_one.then(|| checks.clone());
+            }
+        }
         Ok((rule, covered))
     }
 
@@ -147,6 +170,10 @@ fn tidy(reason: &str) -> String {
 struct File<'a> {
     source: &'a str,
     tools: &'a [ToolSpec],
+    /// Set if callers may declare more tools.
+    late_checks: Option<&'a Arc<LateChecks>>,
+    /// A warning for each name that only a caller's tool can match.
+    unmatched: &'a RefCell<Vec<PolicyError>>,
 }
 
 impl File<'_> {
@@ -173,11 +200,17 @@ impl File<'_> {
         if names().any(|name| pattern.matches(name)) {
             return Ok(pattern);
         }
-        let hint = if glob.contains([',', '|', '{']) {
+        let is_a_list = glob.contains([',', '|']) && !glob.contains('{');
+        let hint = if is_a_list || glob.contains('{') {
             "; for several, write a list, as in [\"a\", \"b\"]".to_owned()
         } else {
             hint(glob, names())
         };
-        Err(self.error(at, format!("`{glob}` matches no tool{hint}")))
+        if self.late_checks.is_none() || is_a_list {
+            return Err(self.error(at, format!("`{glob}` matches no tool{hint}")));
+        }
+        let warning = format!("`{glob}` matches no tool, unless a caller declares one{hint}");
+        self.unmatched.borrow_mut().push(self.error(at, warning));
+        Ok(pattern)
     }
 }

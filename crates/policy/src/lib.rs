@@ -28,6 +28,7 @@
 mod cap;
 mod compile;
 mod condition;
+mod declared;
 mod error;
 mod policy;
 mod predicate;

@@ -167,11 +167,13 @@ impl Policy for RulePolicy {
         let mut answers = Vec::new();
         let tool = request.tool().name();
         for rule in self.rules.iter().filter(|rule| rule.covers(tool)) {
-            let holds = rule.when.as_ref().map_or(Ok(true), |when| {
-                evaluator
+            let holds = match (&rule.when, rule.misfit(request.tool())) {
+                (_, Some(why)) => Err(why),
+                (Some(when), None) => evaluator
                     .get_or_insert_with(|| Evaluator::new(&self.library, request))
-                    .holds(when)
-            });
+                    .holds(when),
+                (None, None) => Ok(true),
+            };
             if holds != Ok(false) {
                 answers.push(Answer::of_rule(rule, holds.map(drop)));
             }
@@ -183,6 +185,9 @@ impl Policy for RulePolicy {
             Outcome::Allow
         };
         for rule in &self.caps {
+            if let Some(why) = rule.misfit(request.tool()) {
+                answers.push(Answer::of_rule(rule, Err(why)));
+            }
             let objection = rule.cap.as_ref().and_then(|(cap, _)| cap.judge(request));
             let objection = objection.filter(|objection| objection.outcome() >= mildest);
             answers.extend(objection.map(|objection| Answer::of_cap(rule, &objection)));

@@ -32,7 +32,8 @@ impl Predicate {
             toml::from_str(&source).map_err(|error| InvalidInput::new(error.message()))?;
         let no_values = BTreeMap::new();
         let compile = || {
-            let mut compiler = Compiler::new(&source, &no_values, tools)?.with_variable(RESULT);
+            let mut compiler =
+                Compiler::new(&source, &no_values, Some(tools))?.with_variable(RESULT);
             let covered = Covered {
                 globs: vec!["*".to_owned()],
                 tools: tools.iter().filter(|tool| meant_for(tool)).collect(),

@@ -1,11 +1,13 @@
 //! One rule, ready to be tried.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use stepgate_core::Glob;
-use stepgate_core::{Approvers, Cap, Outcome};
+use stepgate_core::{Approvers, Cap, Outcome, ToolSpec};
 
 use crate::condition::Expression;
+use crate::declared::LateChecks;
 
 /// One `[[policy.rule]]` or `[[policy.cap]]`.
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ pub struct Rule {
     pub(crate) reason: Option<String>,
     pub(crate) quorum: Option<Quorum>,
     pub(crate) is_shadow: bool,
+    /// Set if it names one tool, whose schema only a caller can give.
+    pub(crate) late_checks: Option<Arc<LateChecks>>,
     /// The cap, and what it counts in words.
     pub(crate) cap: Option<(Cap, String)>,
 }
@@ -48,6 +52,15 @@ impl Rule {
     /// Whether it is tried on calls of this tool.
     pub fn covers(&self, tool: &str) -> bool {
         self.tools.iter().any(|glob| glob.matches(tool))
+    }
+
+    /// Why it does not fit the schema that a caller has declared for `tool`, if it does not.
+    pub(crate) fn misfit(&self, tool: &ToolSpec) -> Option<String> {
+        let checks = self
+            .late_checks
+            .as_ref()
+            .filter(|_| self.covers(tool.name()))?;
+        checks.misfit(&self.name, tool)
     }
 
     /// Its condition, if it has one.

@@ -28,12 +28,14 @@ pub struct PolicyTable {
     pub(crate) rules: Vec<RuleTable>,
     #[serde(rename = "cap")]
     pub(crate) caps: Vec<CapTable>,
+    #[serde(skip)]
+    pub(crate) takes_callers: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(crate) struct CapTable {
-    name: Text,
+    pub(crate) name: Text,
     tool: Option<Spanned<Globs>>,
     pub(crate) when: Option<Text>,
     pub(crate) sum: Option<Text>,
@@ -98,6 +100,15 @@ pub(crate) enum Globs {
 }
 
 impl PolicyTable {
+    /// Lets it name tools that only a caller declares. Naming a tool that is not known is then only a
+    /// warning. A rule or a cap of such a tool is checked against the schema that the caller declares,
+    /// and denies the call if it does not fit.
+    #[must_use]
+    pub fn taking_callers(mut self) -> Self {
+        self.takes_callers = true;
+        self
+    }
+
     pub(crate) fn defaults(&self) -> EffectPolicy {
         let stated = [
             (Effect::ReadOnly, self.read_only),

@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use stepgate_calls::Calls;
 use stepgate_core::{Approvers, Digest, Error, Gate, InvalidInput, NewRun, Secrets};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +23,7 @@ const AUDITS_AT_ONCE: usize = 2;
 #[must_use]
 pub struct ServerBuilder {
     gate: Gate,
+    calls: Option<Calls>,
     secrets: Secrets,
     url: Option<String>,
     operators: Vec<(Identity, Digest)>,
@@ -37,6 +39,7 @@ impl ServerBuilder {
     pub(crate) fn new(gate: Gate) -> Self {
         Self {
             gate,
+            calls: None,
             secrets: Secrets::default(),
             url: None,
             operators: Vec::new(),
@@ -68,7 +71,7 @@ impl ServerBuilder {
         self
     }
 
-    /// Tells `endpoint` when a run waits, pauses or ends. This needs a [`url`](Self::url).
+    /// Tells `endpoint` when a run waits, pauses or ends, and when an approval is decided. This needs a [`url`](Self::url).
     pub fn webhook(mut self, endpoint: Endpoint) -> Self {
         self.endpoints.push(endpoint);
         self
@@ -81,6 +84,13 @@ impl ServerBuilder {
         prepare: impl Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + Send + Sync + 'static,
     ) -> Self {
         self.prepare = Some(Box::new(prepare));
+        self
+    }
+
+    /// Lets [callers](crate::Role::Caller) ask `calls` about the calls that they run themselves. It must be
+    /// on the same store.
+    pub fn takes_calls(mut self, calls: Calls) -> Self {
+        self.calls = Some(calls);
         self
     }
 
@@ -97,7 +107,7 @@ impl ServerBuilder {
     }
 
     /// Limits the requests of each identity, with bursts of up to a minute's worth. The default is
-    /// 1,200.
+    /// 1,200. A caller's requests are not limited.
     pub fn requests_per_minute(mut self, requests: NonZeroU32) -> Self {
         self.per_minute = requests;
         self
@@ -155,6 +165,8 @@ impl ServerBuilder {
         Ok(Server(
             Arc::new(Settings {
                 gate: self.gate,
+                calls: self.calls,
+                waits: Semaphore::new(stepgate_listen::most_connections() / 2).into(),
                 store,
                 reader: operator.reader(),
                 operator,

@@ -1,7 +1,8 @@
 //! The operator's side of a gate, over HTTP: a web console, an API under `/api/v1`, and webhooks.
 //!
 //! A [`Server`] runs no tool and no model. It records what people decide, and a
-//! [`Worker`](stepgate_core::Worker) on the same store goes on from there.
+//! [`Worker`](stepgate_core::Worker) on the same store goes on from there. It can also
+//! [answer callers](ServerBuilder::takes_calls), which run their tools themselves.
 //!
 //! ```
 //! use stepgate_core::{Gate, SqliteStore};
@@ -37,6 +38,7 @@ mod api;
 mod body;
 mod builder;
 mod console;
+mod decided;
 mod problem;
 mod scoped;
 mod server;

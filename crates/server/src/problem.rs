@@ -34,6 +34,8 @@ pub(crate) enum Code {
     NoSteering,
     Refused,
     Replayed,
+    WrongTicket,
+    LeaseLost,
     Damaged,
     Expired,
     Changed,
@@ -62,6 +64,8 @@ impl Code {
             | Self::NoSteering
             | Self::Refused
             | Self::Replayed
+            | Self::WrongTicket
+            | Self::LeaseLost
             | Self::Damaged => StatusCode::CONFLICT,
             Self::Expired => StatusCode::GONE,
             Self::Changed => StatusCode::PRECONDITION_FAILED,
@@ -124,6 +128,7 @@ impl From<Error> for Problem {
             Error::KeyTaken { key, .. } => {
                 Code::AlreadyExists.because(format!("another run already has the key {key:?}"))
             }
+            Error::LeaseLost(_) => Code::LeaseLost.because(error),
             Error::Damaged(_) => Code::Damaged.because(error),
             _ => Self {
                 cause: Some(Box::new(error)),
@@ -155,6 +160,7 @@ impl From<Refusal> for Problem {
             Refusal::NoQuestion => Code::NoQuestion,
             Refusal::NoSteering => Code::NoSteering,
             Refusal::WrongAnswer(_) => Code::WrongAnswer,
+            Refusal::WrongTicket => Code::WrongTicket,
             _ => Code::Refused,
         };
         code.because(refusal)

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use axum::{Router, middleware};
 use futures_util::future::join_all;
+use stepgate_calls::Calls;
 use stepgate_core::{Gate, InvalidInput};
 use tokio::net::TcpListener;
 
@@ -13,7 +14,7 @@ use crate::access::guard;
 use crate::settings::Shared;
 use crate::site::Site;
 use crate::webhook::Outbox;
-use crate::{ServerBuilder, Token, api, console};
+use crate::{Identity, ServerBuilder, Token, Trouble, api, console};
 
 /// The console, the API and the webhooks over one gate's store. Cloning is cheap.
 #[derive(Clone)]
@@ -31,9 +32,9 @@ impl Server {
     }
 
     /// The server's routes. Nest them in your own router at the path of its [`url`](ServerBuilder::url).
-    /// An [`Identity`](crate::Identity) in a request's extensions is trusted without further checks.
+    /// An [`Identity`] in a request's extensions is trusted without further checks.
     ///
-    /// Run [`send_webhooks`](Self::send_webhooks) beside it, and call [`stop`](Self::stop) as you
+    /// Run [`send_webhooks`](Self::send_webhooks) and [`sweep_calls`](Self::sweep_calls) beside it, and call [`stop`](Self::stop) as you
     /// shut down, or its streams keep their connections open.
     pub fn router<S>(&self) -> Router<S> {
         console::routes(&self.0)
@@ -42,20 +43,43 @@ impl Server {
             .with_state(self.0.clone())
     }
 
-    /// Serves plain HTTP and sends webhooks, until it is [stopped](Self::stop).
+    /// Serves plain HTTP, sends webhooks and sweeps calls, until it is [stopped](Self::stop).
     pub async fn serve(&self, listener: TcpListener) -> io::Result<()> {
         let routes = match self.0.site.base() {
             "" => self.router(),
             base => Router::new().nest_service(base, self.router::<()>()),
         };
         let serving = stepgate_listen::serve_routes(listener, routes, self.0.stopping.cancelled());
-        tokio::join!(serving, self.send_webhooks());
+        tokio::join!(serving, self.send_webhooks(), self.sweep_calls());
         Ok(())
     }
 
     /// Sends webhooks until it is [stopped](Self::stop). Servers on one store share the work.
     pub async fn send_webhooks(&self) {
         join_all(self.1.iter().map(|outbox| outbox.run(&self.0))).await;
+    }
+
+    /// Lists the calls of callers that have vanished, and applies deadlines, until it is
+    /// [stopped](Self::stop).
+    pub async fn sweep_calls(&self) {
+        let Some(calls) = &self.0.calls else { return };
+        let sweeping = async {
+            loop {
+                if let Err(error) = calls.sweep().await {
+                    self.0.report(Trouble::Store(error));
+                }
+                tokio::time::sleep(Calls::SWEEP_EVERY).await;
+            }
+        };
+        self.0.stopping.run_until_cancelled(sweeping).await;
+    }
+
+    /// Serves one caller, with no token, on a socket that only that caller can reach.
+    #[cfg(unix)]
+    pub async fn serve_privately(&self, listener: tokio::net::UnixListener, caller: Identity) {
+        let routes = self.router().layer(axum::Extension(caller));
+        let serving = stepgate_listen::serve_on(listener, routes, self.0.stopping.cancelled());
+        tokio::join!(serving, self.sweep_calls());
     }
 
     /// Ends its streams, lets [`serve`](Self::serve) finish what is in flight, and takes no more.

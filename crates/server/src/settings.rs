@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use stepgate_calls::Calls;
 use stepgate_core::store::Store;
 use stepgate_core::{Digest, Error, Gate, InvalidInput, NewRun, Operator, Reader};
 use tokio::sync::Semaphore;
@@ -20,6 +21,9 @@ pub(crate) type Shared = Arc<Settings>;
 
 pub(crate) struct Settings {
     pub(crate) gate: Gate,
+    pub(crate) calls: Option<Calls>,
+    /// A request that waits takes one of these, so that some connections are always left for results.
+    pub(crate) waits: Arc<Semaphore>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) operator: Operator,
     pub(crate) reader: Reader,

@@ -127,7 +127,7 @@ impl Handler {
     /// that lacks it is marked as an error.
     fn result_for_host(&self, tool: &str, answer: Answer) -> ToolResult {
         let lacks_structure = !answer.result.has_structure() && self.proxy.promises_structure(tool);
-        if answer.is_duplicate && lacks_structure {
+        if answer.is_from_record && lacks_structure {
             answer.result.with_error(true)
         } else {
             answer.result
@@ -173,18 +173,24 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let name = request.name.to_string();
         let args = take_arguments(&request, &mut context);
-        let reply = if name == STATUS_TOOL {
-            Reply::Answer(self.proxy.status().await.unwrap_or_else(|error| {
-                self.proxy.report(News::Store(&error));
-                Answer::unavailable(false, None)
-            }))
-        } else {
-            let (sender, mut early) = mpsc::channel(1);
-            let call = |proxy: Proxy, caller| async move { proxy.call(name, args, caller).await };
-            tokio::select! {
-                biased;
-                reply = self.detached(&context, Some(sender), call) => reply?,
-                Some(answer) = early.recv() => Reply::Answer(answer),
+        let reply = match self.proxy.origin_of(&context) {
+            Err(why) => Reply::Answer(Answer::invalid(why)),
+            Ok(origin) if name == STATUS_TOOL => {
+                let status = self.proxy.status(origin.conversation.as_ref()).await;
+                Reply::Answer(status.unwrap_or_else(|error| {
+                    self.proxy.report(News::Store(&error));
+                    Answer::store_has_failed()
+                }))
+            }
+            Ok(origin) => {
+                let (sender, mut early) = mpsc::channel(1);
+                let call =
+                    |proxy: Proxy, host| async move { proxy.call(name, args, origin, host).await };
+                tokio::select! {
+                    biased;
+                    reply = self.detached(&context, Some(sender), call) => reply?,
+                    Some(answer) = early.recv() => Reply::Answer(answer),
+                }
             }
         };
         Ok(match reply {
@@ -203,8 +209,9 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<GetTaskResult, ErrorData> {
         let id = self.task_id(&request.task_id)?;
+        let owner = self.proxy.caller_of(&context).cloned();
         let polled = self.detached(&context, None, |proxy, caller| async move {
-            proxy.poll_task(&id, caller).await
+            proxy.poll_task(owner.as_ref(), &id, caller).await
         });
         let (run, progress) = polled.await?.map_err(|error| self.task_error(&error))?;
         let (task, payload) = match progress {
@@ -219,15 +226,31 @@ impl ServerHandler for Handler {
     }
 
     /// A task never asks the host for input, so there is nothing to take.
-    async fn update_task(&self, request: UpdateTaskParams, _: Context) -> Result<(), ErrorData> {
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
         let id = self.task_id(&request.task_id)?;
-        let found = self.proxy.0.calls.run(&id).await;
+        let found = self
+            .proxy
+            .0
+            .calls
+            .run(self.proxy.caller_of(&context), &id)
+            .await;
         found.map(drop).map_err(|error| self.task_error(&error))
     }
 
-    async fn cancel_task(&self, request: CancelTaskParams, _: Context) -> Result<(), ErrorData> {
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
         let id = self.task_id(&request.task_id)?;
-        let cancelled = self.proxy.cancel_task(&id).await;
+        let cancelled = self
+            .proxy
+            .cancel_task(self.proxy.caller_of(&context), &id)
+            .await;
         cancelled.map_err(|error| self.task_error(&error))
     }
 

@@ -1,5 +1,6 @@
 //! The proxy over streamable HTTP, at `/mcp`.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::io;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
+use stepgate_calls::CallerId;
 use stepgate_core::{Digest, InvalidInput, Json};
 use stepgate_mcp::wire::{self, MAX_MESSAGE_BYTES};
 use subtle::ConstantTimeEq;
@@ -34,13 +36,19 @@ const MIN_TOKEN_BYTES: usize = 16;
 /// Who may call a proxy over HTTP. A page in a browser never may, unless the proxy's own address is
 /// its origin.
 #[derive(Clone)]
-pub struct Access(Option<Digest>);
+pub struct Access {
+    token: Option<Digest>,
+    callers: HashMap<Digest, CallerId>,
+}
 
 impl Access {
     /// Whoever sends this bearer token, which is at least 16 bytes long.
     pub fn token(token: &str) -> Result<Self, InvalidInput> {
         match token.trim() {
-            token if token.len() >= MIN_TOKEN_BYTES => Ok(Self(Some(Digest::of(token.as_bytes())))),
+            token if token.len() >= MIN_TOKEN_BYTES => Ok(Self {
+                token: Some(Digest::of(token.as_bytes())),
+                ..Self::anyone_on_this_machine()
+            }),
             _ => Err(InvalidInput::new(format!(
                 "a token is at least {MIN_TOKEN_BYTES} bytes long"
             ))),
@@ -49,17 +57,32 @@ impl Access {
 
     /// Any process on this machine. It is refused for an address that is not loopback.
     pub fn anyone_on_this_machine() -> Self {
-        Self(None)
+        Self {
+            token: None,
+            callers: HashMap::new(),
+        }
     }
 
-    fn admits(&self, request: &Request) -> bool {
-        let Some(expected) = self.0 else { return true };
+    /// Also admits whoever sends the bearer token that has this SHA-256, as `caller`. Such a host may give
+    /// each call a key, a user, a conversation and labels.
+    #[must_use]
+    pub fn with_caller(mut self, caller: CallerId, token: Digest) -> Self {
+        self.callers.insert(token, caller);
+        self
+    }
+
+    /// If the request has a caller's token, this puts the caller in its extensions.
+    fn admits(&self, request: &mut Request) -> bool {
         let header = request.headers().get(header::AUTHORIZATION);
-        let stated = header.and_then(|value| value.to_str().ok()?.split_once(' '));
-        stated.is_some_and(|(scheme, token)| {
-            let given = Digest::of(token.trim().as_bytes());
-            scheme.eq_ignore_ascii_case("bearer")
-                && given.as_bytes().ct_eq(expected.as_bytes()).into()
+        let given = (header.and_then(|value| value.to_str().ok()?.split_once(' ')))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| Digest::of(token.trim().as_bytes()));
+        if let Some(caller) = given.and_then(|given| self.callers.get(&given)) {
+            request.extensions_mut().insert(caller.clone());
+            return true;
+        }
+        self.token.is_none_or(|expected| {
+            given.is_some_and(|given| given.as_bytes().ct_eq(expected.as_bytes()).into())
         })
     }
 }
@@ -67,7 +90,7 @@ impl Access {
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Access")
-            .field("needs_token", &self.0.is_some())
+            .field("needs_token", &self.token.is_some())
             .finish()
     }
 }
@@ -80,7 +103,7 @@ impl Proxy {
         let config = StreamableHttpServerConfig::default()
             .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
             .with_allowed_origins(own.iter().map(|host| format!("http://{host}")));
-        let config = match (address.ip().is_loopback(), access.0) {
+        let config = match (address.ip().is_loopback(), access.token) {
             (true, _) => config.with_allowed_hosts([
                 "localhost".to_owned(),
                 "127.0.0.1".to_owned(),
@@ -140,8 +163,8 @@ struct HttpState {
     replies: TaskTracker,
 }
 
-async fn guard(State(front): State<Arc<HttpState>>, request: Request, next: Next) -> Response {
-    if !front.access.admits(&request) {
+async fn guard(State(front): State<Arc<HttpState>>, mut request: Request, next: Next) -> Response {
+    if !front.access.admits(&mut request) {
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
         let why = "A bearer token is needed.";
         return (StatusCode::UNAUTHORIZED, challenge, why).into_response();

@@ -4,6 +4,7 @@ mod convert;
 mod handler;
 mod http;
 mod lines;
+mod origin;
 mod screen;
 mod sessions;
 mod whole;
@@ -15,6 +16,7 @@ use futures_util::future::{join_all, select_all};
 use rmcp::ServiceExt;
 use rmcp::model::ErrorData;
 use rmcp::service::ServerInitializeError;
+use stepgate_calls::Calls;
 use stepgate_mcp::{Bridge, Server, Standing};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -23,7 +25,6 @@ use handler::Handler;
 pub use http::Access;
 pub use lines::answering_transport;
 
-const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// How long a list of tools waits for servers that are starting, before it goes by their pins.
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -76,7 +77,8 @@ impl Proxy {
                     if let Err(error) = self.sweep().await {
                         self.report(News::Store(&error));
                     }
-                    let next = tokio::time::timeout(SWEEP_EVERY, self.listing_changed(&mut known));
+                    let next =
+                        tokio::time::timeout(Calls::SWEEP_EVERY, self.listing_changed(&mut known));
                     self.until_stopped(next).await;
                 }
             };

@@ -315,6 +315,7 @@ impl Cli {
     pub(crate) fn needs_one_thread(&self) -> bool {
         match &self.command {
             Command::Proxy(proxy) => proxy.serves_one_host(),
+            Command::Serve(serve) => serve.is_private(),
             Command::Runs(_) | Command::Show(_) => true,
             _ => false,
         }

@@ -57,7 +57,7 @@ impl Prune {
             refuse_tools()?;
             let operator = context.operator_under(config.as_ref()).await?;
             Some(match &config {
-                Some(config) => operator.with_policy(config.policy()?),
+                Some(config) => operator.with_policy(config.policy_for_callers()?),
                 None => operator.with_policy(EffectPolicy::default()),
             })
         };

@@ -44,7 +44,9 @@ enum Specs {
 impl Recheck {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let config = context.config()?;
-        let mut policy = config.policy()?;
+        config.policy()?;
+        // The record may have calls of tools that only their callers declared.
+        let mut policy = config.policy_for_callers()?;
         if self.enforce_shadow {
             policy = policy.enforcing_shadows();
         }

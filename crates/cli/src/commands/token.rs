@@ -30,6 +30,8 @@ pub(super) struct NewToken {
 #[derive(Clone, Copy, Debug, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Role {
+    /// Asks about the calls that it runs itself, and decides nothing
+    Caller,
     /// Reads
     Viewer,
     /// Also decides and replies

@@ -14,6 +14,11 @@ impl Advice {
         Self(shlex::try_join(words).unwrap_or_default())
     }
 
+    /// What each command begins with.
+    pub(crate) fn program(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn command(&self, rest: &str) -> String {
         format!("{} {rest}", self.0)
     }
@@ -28,7 +33,7 @@ impl Advice {
         if run.reason == Some(Reason::NeedsPerson) {
             next.push(self.command(&format!("plan {id}")));
         }
-        // Unless it is paused, a proxy's run goes on when its host asks again.
+        // Unless it is paused, a single call goes on when its host or caller asks again.
         let waits_for_host =
             run.agent.name == stepgate_calls::AGENT && run.status != RunStatus::Paused;
         match &run.parent {

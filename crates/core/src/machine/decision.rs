@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepgate_text::words;
 
-use crate::Json;
 use crate::machine::model::Opaque;
 use crate::machine::secret::Redactor;
+use crate::{CallStatus, Json};
 
 words! {
     /// Who made a decision.
@@ -142,6 +142,14 @@ impl Decision {
     /// Gives up.
     pub fn fail(reason: impl Into<String>) -> Self {
         Self::new(Action::Fail).with_text(reason)
+    }
+
+    /// Ends a run that was made for one call, as that call ended.
+    pub fn after_only_call(status: CallStatus) -> Self {
+        match status {
+            CallStatus::Succeeded => Self::complete(""),
+            status => Self::fail(format!("its call is {status}")),
+        }
     }
 
     /// Adds what the agent said.

@@ -18,12 +18,14 @@ pub(super) struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    /// A checker for a rule that applies to the `covered` tools, out of `all`.
-    pub(super) fn new(all: &'a [ToolSpec], covered: &[&'a ToolSpec]) -> Self {
+    /// A checker for a rule that applies to the `covered` tools, out of `all` if those are known.
+    pub(super) fn new(all: Option<&'a [ToolSpec]>, covered: &[&'a ToolSpec]) -> Self {
         let args = |tools: &[&'a ToolSpec]| {
             Shape::of_schemas(tools.iter().map(|tool| tool.schema().value()))
         };
-        let tool_names = Shape::Words(all.iter().map(ToolSpec::name).collect());
+        let tool_names = all.map_or(Shape::Unknown, |all| {
+            Shape::Words(all.iter().map(ToolSpec::name).collect())
+        });
         let record = |fields: &[&'static str]| {
             let shape = |field| match field {
                 "name" | "tool" => tool_names.clone(),
@@ -31,7 +33,7 @@ impl<'a> Checker<'a> {
                     Shape::Words(Effect::ALL.iter().map(|effect| effect.as_str()).collect())
                 }
                 "status" => Shape::Words(CallStatus::ALL.iter().map(|it| it.as_str()).collect()),
-                "args" => args(&Vec::from_iter(all)),
+                "args" => args(&Vec::from_iter(all.unwrap_or_default())),
                 _ => Shape::Unknown,
             };
             Shape::Record(fields.iter().map(|&field| (field, shape(field))).collect())

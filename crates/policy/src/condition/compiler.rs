@@ -21,7 +21,8 @@ const RESERVED: [&str; 5] = ["true", "false", "null", "in", "optional"];
 
 pub(crate) struct Compiler<'a> {
     source: &'a str,
-    tools: &'a [ToolSpec],
+    /// All tools that there can be, unless callers may declare more.
+    tools: Option<&'a [ToolSpec]>,
     names: Vec<&'a str>,
     values: BTreeMap<&'a str, (Parsed<'a>, Expression)>,
     patterns: Vec<Regex>,
@@ -47,7 +48,7 @@ impl<'a> Compiler<'a> {
     pub(crate) fn new(
         source: &'a str,
         values: &'a BTreeMap<Text, Text>,
-        tools: &'a [ToolSpec],
+        tools: Option<&'a [ToolSpec]>,
     ) -> Result<Self, PolicyError> {
         let mut this = Self {
             source,
@@ -65,7 +66,7 @@ impl<'a> Compiler<'a> {
             this.values.insert(name.get_ref(), compiled);
         }
         // A value that no rule uses yet is checked too.
-        let mut checker = Checker::new(tools, &Vec::from_iter(tools));
+        let mut checker = Checker::new(tools, &Vec::from_iter(tools.unwrap_or_default()));
         this.check_values(&mut checker, this.names.iter().copied(), &mut Vec::new())?;
         Ok(this)
     }
@@ -147,8 +148,10 @@ impl<'a> Compiler<'a> {
         max_work: u64,
         folders: BTreeMap<String, PathBuf>,
     ) -> (Library, Vec<PolicyError>) {
-        let trusted = self.tools.iter().filter(|tool| !tool.is_untrusted());
-        let trusted = trusted.map(|tool| tool.name().to_owned()).collect();
+        let trusted = self.tools.map_or(["*".to_owned()].into(), |tools| {
+            let trusted = tools.iter().filter(|tool| !tool.is_untrusted());
+            trusted.map(|tool| tool.name().to_owned()).collect()
+        });
         let origins = self.reads.origins.map(|wording| wording.queries(&trusted));
         let sites = self.reads.sites.into_iter();
         let values = self.values.into_iter();
@@ -159,7 +162,7 @@ impl<'a> Compiler<'a> {
             max_work,
             args: (self.reads.values.get("args")).map_or(Fields::All, |need| need.fields.clone()),
             sites: sites.map(|(site, need)| (site, Arc::new(need))).collect(),
-            origins: origins.unwrap_or_default(),
+            origins,
             folders,
         };
         (library, self.warnings)

@@ -99,7 +99,10 @@ impl<'a> Evaluator<'a> {
             "tool" => value::tool(request.tool()),
             "run" => value::run(request),
             "now" => value::time(request.now()),
-            SOURCES => Opaque::boxed(Arc::new(Sources::of(request, library.origins.clone()))),
+            SOURCES => Opaque::boxed(Arc::new(Sources::of(
+                request,
+                library.origins.clone().unwrap_or_default(),
+            ))),
             DISK => Opaque::boxed(Arc::new(Disk {
                 lookups: request.lookups().clone(),
                 folder: (library.folders.get(request.tool().name()).cloned()).unwrap_or_default(),

@@ -66,8 +66,8 @@ pub(crate) struct Library {
     args: Fields,
     /// What is read at each place where `history` is written.
     sites: BTreeMap<String, Arc<reads::Need>>,
-    /// The scope's calls that `origin` searches.
-    origins: [Option<HistoryQuery>; 2],
+    /// The scope's calls that `origin` searches, if it is used.
+    origins: Option<[Option<HistoryQuery>; 2]>,
     /// For each tool, the folder that it starts a relative path from.
     folders: BTreeMap<String, PathBuf>,
 }
@@ -76,9 +76,9 @@ impl Library {
     /// All that its conditions may read of a scope's history.
     pub(crate) fn reads(&self) -> Vec<HistoryQuery> {
         let sites = self.sites.values().map(|need| need.query(None));
-        sites
-            .chain(self.origins.iter().flatten().cloned())
-            .collect()
+        let messages = self.origins.as_ref().map(|_| HistoryQuery::user_messages());
+        let results = self.origins.iter().flatten().flatten().cloned();
+        sites.chain(results).chain(messages).collect()
     }
 
     /// The text of `expression` and of each named value behind it.

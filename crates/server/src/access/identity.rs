@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use stepgate_calls::{CALLER_LABEL, CallerId};
 use stepgate_core::Digest;
 
-/// What somebody may do. Each role may do all that those before it may.
+/// What somebody may do. From `Viewer` on, each role may do all that those before it may.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
 )]
@@ -15,6 +16,8 @@ use stepgate_core::Digest;
 #[display(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Role {
+    /// Asks about calls that it runs itself, and reads only those. It decides nothing.
+    Caller,
     /// Reads runs, approvals and events.
     Viewer,
     /// Also approves, edits, rejects, resolves and replies.
@@ -34,12 +37,14 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// Somebody who sees every run. Decisions are recorded under `name`.
+    /// Somebody who sees every run, unless they are a caller. Decisions are recorded under `name`.
     pub fn new(name: impl Into<String>, role: Role) -> Self {
+        let name = name.into();
+        let own_calls = (role == Role::Caller).then(|| (CALLER_LABEL.to_owned(), name.clone()));
         Self {
-            name: name.into(),
+            name,
             role,
-            labels: BTreeMap::new(),
+            labels: own_calls.into_iter().collect(),
         }
     }
 
@@ -64,6 +69,13 @@ impl Identity {
     /// The labels that they are confined to.
     pub fn labels(&self) -> &BTreeMap<String, String> {
         &self.labels
+    }
+
+    /// The caller that they are, if they have that role.
+    pub fn as_caller(&self) -> Option<CallerId> {
+        let mut labels = self.labels.clone();
+        labels.remove(CALLER_LABEL);
+        (self.role == Role::Caller).then(|| CallerId::new(&self.name, labels))
     }
 
     /// A unique key for this identity. The name is not enough, because two tenants may use the same one.

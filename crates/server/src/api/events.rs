@@ -150,11 +150,7 @@ impl Source for OneRun {
 }
 
 pub(super) async fn follow_all(scoped: ScopedStore, _: Root, resume: Resume) -> Result<Events> {
-    let cursor = resume.after.map(|id| match id.as_str() {
-        BEGINNING => Cursor::default(),
-        _ => Cursor::new(id),
-    });
-    let source = AllRuns(scoped.feed(cursor).await?);
+    let source = AllRuns(scoped.feed(resume.after.map(cursor_from)).await?);
     let first = source.marked(Event::default());
     Ok(Events(stream::respond(first, source)))
 }
@@ -165,10 +161,7 @@ struct AllRuns(Feed);
 
 impl AllRuns {
     fn marked(&self, event: Event) -> Event {
-        match self.0.cursor().as_str() {
-            "" => event.id(BEGINNING),
-            cursor => event.id(cursor),
-        }
+        event.id(cursor_text(self.0.cursor()))
     }
 }
 
@@ -186,6 +179,20 @@ impl Source for AllRuns {
             }
             None => Next::Last(vec![self.marked(Event::default())]),
         }
+    }
+}
+
+pub(super) fn cursor_from(text: String) -> Cursor {
+    match text.as_str() {
+        BEGINNING => Cursor::default(),
+        _ => Cursor::new(text),
+    }
+}
+
+pub(super) fn cursor_text(cursor: &Cursor) -> &str {
+    match cursor.as_str() {
+        "" => BEGINNING,
+        text => text,
     }
 }
 

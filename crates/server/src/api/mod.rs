@@ -1,5 +1,7 @@
 //! The API: each route, and what it is for.
 
+mod calls;
+mod decided;
 mod decisions;
 mod events;
 mod fields;
@@ -10,7 +12,7 @@ use axum::Router;
 use axum::routing::get;
 use serde_json::Value;
 
-use crate::Role::{Admin, Approver, Viewer};
+use crate::Role::{Admin, Approver, Caller, Viewer};
 use crate::problem::Code;
 use crate::scoped::ScopedStore;
 use crate::settings::Shared;
@@ -61,5 +63,11 @@ fn table() -> Table {
         .route("/runs/{run}/pause", Admin, runs::pause, "Keep a run from starting anything")
         .route("/runs/{run}/resume", Admin, runs::resume, "Lift a pause")
         .route("/runs/{run}/cancel", Admin, runs::cancel, "End a run")
+        .route("/calls", Caller, calls::begin_call, "Ask whether a call may run")
+        .route("/calls/{id}", Caller, calls::show_call, "Say where a call stands, and start nothing")
+        .route("/calls/{id}/finish", Caller, calls::finish_call, "Say what came of a call")
+        .route("/calls/{id}/extend", Caller, calls::extend_call, "Extend the lease of a call that is running")
+        .route("/messages", Caller, calls::add_message, "Add what the user said to a conversation")
+        .route("/decisions", Viewer, decided::list_decisions, "Wait for approvals to be decided")
         .webhooks()
 }

@@ -165,7 +165,7 @@ impl Table {
         self.paths[PATH]["post"] = operation;
         self.router = self.router.route(PATH, post(webhook::receive));
         self.webhooks["notice"]["post"] = json!({
-            "summary": "A run waits, has paused or has ended",
+            "summary": "A run waits, has paused or has ended, or an approval was decided",
             "requestBody": {"required": true, "content": content::<Notice>(&mut self.schemas)},
             "responses": {"2XX": {"description": "Accepted. After anything else it is sent again"}},
         });

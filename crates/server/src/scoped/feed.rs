@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use stepgate_core::store::{Cursor, Record, StoreError, Watch};
-use stepgate_core::{Error, RunId};
-use tokio::time::Instant;
+use stepgate_core::{ApprovalView, Error, RunId, RunSummary, Timestamp};
+use tokio::time::{Instant, timeout_at};
 
 use super::ScopedStore;
 use crate::Trouble;
 use crate::access::StreamPermit;
+use crate::decided::Decided;
 use crate::problem::{Code, Problem, Result};
 
 /// How often it looks for what other processes wrote, on a store that gives no hint of that.
@@ -104,6 +105,44 @@ impl Feed {
             }
         }
         Ok(Vec::new())
+    }
+
+    /// The next decisions, each with its run and its time. There are none if `wait` passes first.
+    pub(crate) async fn next_decisions(
+        &mut self,
+        wait: Duration,
+    ) -> Result<Vec<(RunSummary, Timestamp, Decided, ApprovalView)>> {
+        let (until, mut decisions) = (Instant::now() + wait, Vec::new());
+        loop {
+            let (scoped, reader) = (&self.waiter.scoped, &self.waiter.scoped.shared.reader);
+            let page = reader.follow(&self.cursor, BATCH).await?;
+            for (run, record) in &page.records {
+                let found = async {
+                    let Some((decided, approval)) = Decided::by(run, record, reader).await? else {
+                        return Ok(None);
+                    };
+                    Ok(Some((scoped.run(run).await?, record.at, decided, approval)))
+                };
+                match found.await {
+                    Err(Problem {
+                        code: Code::NotFound,
+                        ..
+                    }) => {}
+                    found => decisions.extend(found?),
+                }
+            }
+            self.cursor = page.cursor;
+            let is_at_end = page.records.is_empty();
+            if !decisions.is_empty()
+                || self.waiter.is_over()
+                || (is_at_end && Instant::now() >= until)
+            {
+                return Ok(decisions);
+            }
+            if is_at_end {
+                let _ = timeout_at(until, self.waiter.wait()).await;
+            }
+        }
     }
 
     /// Skips any backlog, for a client that only needs to know that something changed.

@@ -2,6 +2,7 @@
 //! confinement are enforced here and nowhere else.
 
 mod act;
+mod calls;
 mod feed;
 mod read;
 
@@ -20,6 +21,7 @@ use crate::settings::Shared;
 use crate::{Identity, Role};
 pub use act::StartRequest;
 pub(crate) use act::{Control, Decision, Verdict};
+pub(crate) use calls::Begin;
 pub(crate) use feed::{Feed, StreamWaiter};
 pub(crate) use read::{Chain, label};
 
@@ -46,7 +48,10 @@ pub(crate) struct ScopedStore {
 impl ScopedStore {
     /// Opens the store for one authenticated request, and counts the request against the rate limit.
     pub(crate) fn open(shared: &Shared, identity: Identity) -> Result<Self> {
-        shared.quotas.count_request(&identity)?;
+        // A caller's work must not stall, nor a result go unreported. Caps limit what its calls do.
+        if identity.role() != Role::Caller {
+            shared.quotas.count_request(&identity)?;
+        }
         Ok(Self {
             shared: shared.clone(),
             identity: Arc::new(identity),

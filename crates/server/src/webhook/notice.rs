@@ -11,6 +11,7 @@ use stepgate_core::{
 
 use super::Endpoint;
 use crate::console::path;
+use crate::decided::Decided;
 use crate::settings::Settings;
 
 /// What a notice is about: its `type`.
@@ -26,6 +27,9 @@ pub enum Topic {
     /// A run completed, failed or was cancelled.
     #[serde(rename = "run.ended")]
     Ended,
+    /// An approval was granted, edited, rejected or left to expire, or an unknown outcome was settled.
+    #[serde(rename = "approval.decided")]
+    Decided,
 }
 
 /// What an endpoint is sent.
@@ -42,8 +46,11 @@ pub(crate) struct Notice {
 struct NoticeData {
     /// The run as it stood a moment after.
     run: RunSummary,
-    /// What waits for a decision.
+    /// What waits for a decision, or has got one.
     approval: Option<ApprovalView>,
+    /// How that was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decision: Option<Decided>,
     /// What waits for a reply.
     question: Option<Question>,
     /// The page of the console to go to.
@@ -62,9 +69,42 @@ impl Notice {
         &self.data.run.id
     }
 
-    /// The notice that `record` causes for `endpoint`, with its id. There is none for a wait that has
-    /// already ended.
-    pub(super) async fn of(
+    /// The notices that `record` causes for `endpoint`, each with its id.
+    pub(super) async fn all_of(
+        run: &RunId,
+        record: &Record,
+        endpoint: &Endpoint,
+        server: &Settings,
+    ) -> Result<Vec<(String, Self)>, Error> {
+        let mut notices = Vec::from_iter(Self::of_run(run, record, endpoint, server).await?);
+        if endpoint.wants(Topic::Decided)
+            && let Some((decision, approval)) = Decided::by(run, record, &server.reader).await?
+            && let run = server.reader.summary(run).await?
+            && endpoint.sees(&run)
+        {
+            let occasion = format!("decision {}", record.position);
+            let data = NoticeData {
+                decision: Some(decision),
+                ..NoticeData::new(run, Some(approval), server)
+            };
+            notices.push(Self::new(Topic::Decided, record, &occasion, data));
+        }
+        Ok(notices)
+    }
+
+    fn new(topic: Topic, record: &Record, occasion: &str, data: NoticeData) -> (String, Self) {
+        let id =
+            Digest::of(format!("{} {} {occasion}", data.run.id, data.run.created_at).as_bytes());
+        let notice = Self {
+            topic,
+            timestamp: record.at,
+            data,
+        };
+        (format!("msg_{id:.32}"), notice)
+    }
+
+    /// The notice that the run waits, has paused or has ended. There is none for a wait that is over.
+    async fn of_run(
         run: &RunId,
         record: &Record,
         endpoint: &Endpoint,
@@ -108,24 +148,27 @@ impl Notice {
             }
             _ => false,
         };
+        let data = NoticeData {
+            question,
+            ..NoticeData::new(run, approval, server)
+        };
+        Ok(is_news.then(|| Self::new(topic, record, &occasion, data)))
+    }
+}
+
+impl NoticeData {
+    fn new(run: RunSummary, approval: Option<ApprovalView>, server: &Settings) -> Self {
         let page = match &approval {
             Some(approval) => path::approval(&run.id, approval.id),
             None => path::run(&run.id),
         };
-        let id = Digest::of(format!("{} {} {occasion}", run.id, run.created_at).as_bytes());
-        let url = format!("{}{page}", server.site.root());
-        let data = NoticeData {
+        Self {
+            url: format!("{}{page}", server.site.root()),
             run,
             approval,
-            question,
-            url,
-        };
-        let notice = Self {
-            topic,
-            timestamp: record.at,
-            data,
-        };
-        Ok(is_news.then(|| (format!("msg_{id:.32}"), notice)))
+            decision: None,
+            question: None,
+        }
     }
 }
 

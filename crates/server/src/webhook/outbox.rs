@@ -97,7 +97,7 @@ impl Outbox {
                     continue;
                 }
                 place.reached = record.at;
-                match Notice::of(run, record, &self.sender.endpoint, server).await {
+                match Notice::all_of(run, record, &self.sender.endpoint, server).await {
                     Err(Error::NotFound(_)) => {}
                     // Skip it: a retry would fail again, and hold up the notices of every other run.
                     Err(error @ (Error::Damaged(_) | Error::Store(StoreError::Format(_)))) => {

@@ -3,11 +3,11 @@
 
 use std::collections::HashMap;
 
-use stepgate_core::journal::{Entry, Event, Parent};
+use stepgate_core::journal::{Entry, Event, Parent, RunStarted};
 use stepgate_core::store::{MAX_PAGE, Page, Record};
 use stepgate_core::{Error, Reader, RunId};
 
-use super::ids::{Lineage, Trace};
+use super::ids::{Lineage, Trace, remote_span};
 use super::tracer::{Telemetry, Tracer};
 use crate::attributes::Content;
 
@@ -91,6 +91,7 @@ impl Runs {
         let mut lineage = Lineage {
             trace: Trace::of(run, first.at),
             caller: None,
+            remote: started(first).and_then(|started| remote_span(&started.labels)),
         };
         let mut next = parent(first);
         for _ in 0..MAX_ANCESTORS {
@@ -125,8 +126,12 @@ impl Runs {
 }
 
 fn parent(first: &Record) -> Option<Parent> {
+    started(first)?.parent
+}
+
+fn started(first: &Record) -> Option<RunStarted> {
     match Entry::decode(first).ok()?.event {
-        Event::RunStarted(started) => started.parent,
+        Event::RunStarted(started) => Some(started),
         _ => None,
     }
 }

@@ -92,16 +92,15 @@ pub(super) struct SpanEncoder {
 impl SpanEncoder {
     pub(super) fn encode(&self, part: Part, span: OpenSpan, description: Description) -> Span {
         let trace = self.lineage.trace;
-        let parent_span_id = match (span.parent, &self.lineage.caller) {
-            (Some(parent), _) => trace.span_id(&self.run, parent),
-            (None, Some((run, call))) => trace.span_id(run, Part::Call(*call)),
-            (None, None) => Vec::new(),
+        let parent_span_id = match span.parent {
+            Some(parent) => trace.span_id(&self.run, parent),
+            None => self.lineage.parent_span_id(),
         };
         let attributes = (description.attributes)
             .with(names::RUN_ID, self.run.as_str())
             .with(names::ERROR_TYPE, description.error);
         Span {
-            trace_id: trace.id(),
+            trace_id: self.lineage.trace_id(),
             span_id: trace.span_id(&self.run, part),
             parent_span_id,
             flags: SAMPLED,

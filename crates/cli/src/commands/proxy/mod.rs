@@ -5,22 +5,23 @@ mod login;
 use std::net::SocketAddr;
 
 use clap::Args;
+use stepgate_calls::CallerId;
 use stepgate_config::{AnyStore, Config, ConsolePlan};
-use stepgate_core::{ApprovalView, Digest};
+use stepgate_core::Digest;
 use stepgate_proxy::{Access, News};
 use tokio::net::TcpListener;
-use tokio::sync::mpsc;
 
 use super::flags::{Actor, address, listen};
 use super::serve::{Console, DEFAULT_PORT};
 use crate::context::Context;
-use crate::display::approval::subject;
 use crate::exit::{Exit, Failure, Result};
-use crate::notify::Notifier;
+use crate::notify::{Announcer, Notifier};
 use crate::servers;
 use crate::terminal::{self, Line, Signals, Tone};
 use login::Login;
 pub(super) use login::login_file;
+
+const TOKEN_VARIABLE: &str = "STEPGATE_CALLER_TOKEN";
 
 #[derive(Debug, Args)]
 pub(super) struct Proxy {
@@ -56,20 +57,21 @@ impl Proxy {
         let console = self.console.map(|_| config.console()).transpose()?;
         let mut signals = Signals::catch()?;
         let http = self.listen(&config).await?;
+        let stdio_caller = self.stdio_caller(&config)?;
 
-        let (waiting, mut waits) = mpsc::unbounded_channel::<Option<ApprovalView>>();
-        let no_more = waiting.clone();
+        let (announcer, telling) = Announcer::start(notifier);
         let store = database.open().await?;
-        let console = self.open_console(console, &store).await?;
+        let console = self.open_console(console, &store, &announcer).await?;
         let link = console.as_ref().and_then(|console| console.login.as_ref());
         let _login = link.and_then(|link| offer_login(context, link));
-        let proxy = plan.proxy_over(store).requester(self.actor.name());
-        let proxy = proxy.on_news(move |news| report(&news, &waiting)).build()?;
-        let telling = tokio::spawn(async move {
-            while let Some(Some(asked)) = waits.recv().await {
-                notifier.tell(&asked.run, Some(&asked)).await;
-            }
-        });
+        let mut proxy = plan.proxy_over(store).requester(self.actor.name());
+        if let Some(caller) = stdio_caller {
+            proxy = proxy.stdio_caller(caller);
+        }
+        let listener = announcer.clone();
+        let proxy = proxy
+            .on_news(move |news| report(&news, &listener))
+            .build()?;
         let console =
             console.map(|console| (console.server.clone(), tokio::spawn(console.serve())));
         let serving = async {
@@ -82,7 +84,7 @@ impl Proxy {
             served = serving => served?,
             given_up = stop_on_request(&proxy, &mut signals) => return Err(given_up),
         }
-        let _ = no_more.send(None);
+        announcer.close();
         let _ = telling.await;
         if let Some((server, serving)) = console {
             server.stop();
@@ -91,20 +93,44 @@ impl Proxy {
         Ok(Exit::Done)
     }
 
+    /// The caller whose token the host has put in this process's environment.
+    fn stdio_caller(&self, config: &Config) -> Result<Option<CallerId>> {
+        let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
+        if token.is_empty() || !self.serves_one_host() {
+            return Ok(None);
+        }
+        let given = Digest::of(token.trim().as_bytes());
+        match config.callers().find(|(_, token)| *token == given) {
+            Some((caller, _)) => Ok(Some(caller)),
+            None => Err(Failure::usage(format!(
+                "{TOKEN_VARIABLE} does not hold the token of any caller in the config"
+            ))
+            .with_help("make one with `stepgate token NAME --role caller`")),
+        }
+    }
+
     /// Opens the console, if one was asked for. A host may start several proxies from one entry. Only
     /// the first gets the port, and its console serves them all.
     async fn open_console(
         &self,
         plan: Option<ConsolePlan<'_>>,
         store: &AnyStore,
+        announcer: &Announcer,
     ) -> Result<Option<Console>> {
         let Some((address, plan)) = self.console.zip(plan) else {
             return Ok(None);
         };
         match listen(address).await {
-            Ok(listener) => Console::open(listener, plan, store.clone(), &self.actor, false)
-                .await
-                .map(Some),
+            Ok(listener) => Console::open(
+                listener,
+                plan,
+                store.clone(),
+                &self.actor,
+                announcer.clone(),
+                false,
+            )
+            .await
+            .map(Some),
             Err(error) if self.serves_one_host() => {
                 terminal::warn(format!("going on without the console: {error}"));
                 Ok(None)
@@ -131,6 +157,9 @@ impl Proxy {
                 (Access::token(&token)?, Some(token))
             }
         };
+        let access = (config.callers()).fold(access, |access, (caller, token)| {
+            access.with_caller(caller, token)
+        });
         let listener = listen(address).await?;
         if let Some(token) = made {
             terminal::remark(format!("Bearer token, until this process ends: {token}"));
@@ -178,17 +207,9 @@ async fn stop_on_request(proxy: &stepgate_proxy::Proxy, signals: &mut Signals) -
     Failure::error("stopped with calls in flight, whose outcomes are unknown")
 }
 
-fn report(news: &News<'_>, waiting: &mpsc::UnboundedSender<Option<ApprovalView>>) {
+fn report(news: &News<'_>, announcer: &Announcer) {
     match news {
-        News::Waiting(asked) => {
-            let state = if asked.is_interruption() {
-                "has an unknown outcome"
-            } else {
-                "waits for approval"
-            };
-            terminal::remark(format!("{} {state}, in run {}", subject(asked), asked.run));
-            let _ = waiting.send(Some(ApprovalView::clone(asked)));
-        }
+        News::Waiting(asked) => announcer.announce(asked),
         News::Store(error) => terminal::warn(error),
         News::Server { server, error, .. } => terminal::warn(servers::trouble(server, error)),
         News::Refused {

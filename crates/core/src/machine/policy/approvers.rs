@@ -88,7 +88,8 @@ impl Approvers {
         })
     }
 
-    pub(crate) fn is_met_by(&self, votes: &[Vote]) -> bool {
+    /// Whether these votes are enough.
+    pub fn is_met_by(&self, votes: &[Vote]) -> bool {
         self.quorums().all(|quorum| {
             votes.iter().filter(|vote| quorum.counts(&vote.by)).count() >= quorum.count
         })

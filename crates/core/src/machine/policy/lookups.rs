@@ -123,6 +123,14 @@ impl Lookups {
         }
     }
 
+    /// What the user has said in the scope, oldest first, each with its time. A message that has been
+    /// pruned is left out.
+    pub fn user_messages(&self) -> Vec<(Timestamp, String)> {
+        let (messages, _) = self.loaded(&HistoryQuery::user_messages());
+        let text = |message: &ScopeCall| Some(message.args.value()["text"].as_str()?.to_owned());
+        (messages.filter_map(|message| Some((message.at, text(message)?)))).collect()
+    }
+
     /// Looks up a fact from outside the record, such as where a link leads. The result of `look` is
     /// recorded with the verdict under `name`. A [`Recheck`](crate::Recheck) gets the recorded
     /// value and does not look again.

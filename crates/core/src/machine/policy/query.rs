@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Effect, Glob, Json, Output, Part, Timestamp};
+use crate::{Effect, Glob, Json, Output, Part, Timestamp, ToolSpec};
 
 /// Some of a scope's calls, and the parts of them that are wanted. Nothing else is loaded. The default
 /// is every call, with no arguments and no result.
@@ -31,6 +31,12 @@ impl HistoryQuery {
     /// Every call, whole.
     pub fn everything() -> Self {
         Self::default().args(Fields::All).result(Fields::All)
+    }
+
+    /// What [`Lookups::user_messages`](crate::Lookups::user_messages) reads.
+    pub fn user_messages() -> Self {
+        let messages = Self::default().tool(ToolSpec::USER_MESSAGE);
+        messages.args(Fields::only("text", Fields::All))
     }
 
     /// Only the calls of this tool, or of those that match a glob. Call it again to add more. Names
@@ -106,6 +112,9 @@ impl ToolNames {
     }
 
     pub(crate) fn matches(&self, tool: &str) -> bool {
+        if tool == ToolSpec::USER_MESSAGE {
+            return self.0.iter().any(|glob| glob.as_str() == tool);
+        }
         self.0.is_empty() || self.0.iter().any(|glob| glob.matches(tool))
     }
 

@@ -69,6 +69,8 @@ pub struct ToolSpec {
     secrets: Secrets,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     binding: Option<Digest>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    by_caller: bool,
     #[serde(skip)]
     program: Program,
 }
@@ -86,6 +88,10 @@ impl PartialEq for Program {
 impl ToolSpec {
     /// How long a call may take unless the tool says otherwise.
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+    /// The name under which a scope's history keeps what the user said: as a call whose argument is
+    /// `text`. No policy judges it, no cap counts it, and only a query for this very name finds it.
+    pub const USER_MESSAGE: &str = "stepgate.user";
 
     /// Declares a tool. The name is 1 to 64 letters, digits, `_` or `-`, and the schema is JSON
     /// Schema (2020-12 unless it names another draft). Both are checked when the gate is built.
@@ -107,6 +113,7 @@ impl ToolSpec {
             trusted: false,
             secrets: Secrets::default(),
             binding: None,
+            by_caller: false,
             program: Program::default(),
         }
     }
@@ -183,6 +190,38 @@ impl ToolSpec {
         self
     }
 
+    /// This entry for a tool that a caller runs, and has `declared`. The entry wins. The declaration
+    /// adds its secret fields, and the description and the schema if the entry has none.
+    #[must_use]
+    pub fn completed_by(&self, declared: &Self) -> Self {
+        let mut spec = self.clone();
+        if spec.description.is_empty() {
+            spec.description.clone_from(&declared.description);
+        }
+        if !spec.has_schema() {
+            spec.schema = declared.schema.clone();
+        }
+        Self {
+            secrets: spec.secrets.union(&declared.secrets),
+            by_caller: true,
+            // These are about tools that the gate runs.
+            terminal: false,
+            binding: None,
+            program: Program::default(),
+            ..spec
+        }
+    }
+
+    /// Whether the gate [hands its calls over](crate::Gate::handing_over) to a caller.
+    pub fn is_run_by_caller(&self) -> bool {
+        self.by_caller
+    }
+
+    /// Whether its schema says anything. The schema `{}` does not.
+    pub fn has_schema(&self) -> bool {
+        self.schema.as_str() != "{}"
+    }
+
     /// The hash that [`run_by`](Self::run_by) gave it. A spec that was read from a store has none.
     pub fn program(&self) -> Option<Digest> {
         self.program.0
@@ -245,7 +284,8 @@ impl ToolSpec {
             Recovery::Idempotent(window) => ("idempotent", window),
             Recovery::NotesOnly => ("notes_only", Duration::ZERO),
         };
-        let label = u8::from(self.untrusted) + 2 * u8::from(self.trusted);
+        let label =
+            u8::from(self.untrusted) + 2 * u8::from(self.trusted) + 4 * u8::from(self.by_caller);
         Digest::of_fields(&[
             b"stepgate.tool.1",
             self.name.as_bytes(),

@@ -187,6 +187,9 @@ pub(crate) fn rule_on(
 }
 
 fn ask_policy(policy: &dyn Policy, input: &PolicyInput<'_>) -> Result<Verdict, String> {
+    if input.tool.name() == ToolSpec::USER_MESSAGE {
+        return Ok(Verdict::allow());
+    }
     let answer = contain(|| policy.judge(input));
     let basis = input.lookups().basis();
     match answer {

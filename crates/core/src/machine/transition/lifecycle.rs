@@ -48,7 +48,7 @@ pub(crate) fn park(draft: &mut Draft, limit: u64) {
 pub(crate) fn reconfigure(
     draft: &mut Draft,
     agent: Option<&AgentId>,
-    tools: &ToolSet,
+    tools: Option<&ToolSet>,
     budget: Option<ScopeBudget>,
 ) {
     let run = &draft.run;
@@ -58,10 +58,10 @@ pub(crate) fn reconfigure(
             && own.is_none_or(|own| own.per != budget.per || own.max_cost > budget.max_cost)
     };
     let lowered = |budget| Arc::new(run.limits().clone().with_scope_budget(budget));
-    let usable = tools.only(|name| run.may_use(name));
+    let usable = tools.map(|tools| tools.only(|name| run.may_use(name)));
     let change = Reconfigured {
         agent: agent.filter(|agent| *agent != run.agent()).cloned(),
-        tools: Some(usable).filter(|usable| usable != run.tool_set()),
+        tools: usable.filter(|usable| usable != run.tool_set()),
         limits: budget.filter(is_lower).map(lowered),
         allotted: None,
         by: None,

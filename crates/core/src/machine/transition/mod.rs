@@ -7,6 +7,7 @@ pub(crate) mod command;
 pub(crate) mod completion;
 pub(crate) mod fact;
 pub(crate) mod fork;
+pub(crate) mod handover;
 pub(crate) mod import;
 pub(crate) mod judge;
 pub(crate) mod lifecycle;

@@ -31,6 +31,7 @@ pub struct GateBuilder {
     caps: Vec<Cap>,
     state: AppState,
     renew_on: Option<Handle>,
+    holder_name: String,
     options: Options,
 }
 
@@ -44,13 +45,14 @@ impl GateBuilder {
             caps: Vec::new(),
             state: AppState::new(),
             renew_on: None,
+            holder_name: format!("pid-{}", std::process::id()),
             options: Options {
+                callers_tools: Vec::new(),
                 limits: Limits::default(),
                 scope_budget: None,
                 retry: RetryPolicy::default(),
                 on_unavailable: OnStop::Pause,
                 lease_ttl: Duration::from_secs(30),
-                holder_name: format!("pid-{}", std::process::id()),
                 scope_window: ScopeHistory::USUAL_WINDOW,
                 scopes_each_run: false,
                 interceptor: None,
@@ -70,6 +72,13 @@ impl GateBuilder {
     /// Adds several tools.
     pub fn tools(self, tools: impl IntoIterator<Item = impl Tool>) -> Self {
         tools.into_iter().fold(self, Self::tool)
+    }
+
+    /// Says what a tool is that [a caller runs](Gate::handing_over). This entry
+    /// [wins](ToolSpec::completed_by) over what the caller declares. No agent is offered the tool.
+    pub fn callers_tool(mut self, entry: ToolSpec) -> Self {
+        self.options.callers_tools.push(entry);
+        self
     }
 
     /// Replaces the default [`EffectPolicy`].
@@ -137,7 +146,7 @@ impl GateBuilder {
     /// Names this process in leases and records, instead of its process id. Each session adds a
     /// random suffix, so the name need not be unique.
     pub fn holder_name(mut self, name: impl Into<String>) -> Self {
-        self.options.holder_name = name.into();
+        self.holder_name = name.into();
         self
     }
 
@@ -214,7 +223,8 @@ impl GateBuilder {
         }
         let policy = (self.wrappers.into_iter()).fold(self.policy, |inner, wrap| wrap(inner));
         let tools = Toolbox::new(self.tools)?;
-        let names = tools.specs().specs().iter().map(ToolSpec::name).collect();
+        let specs = (tools.specs().specs().iter()).chain(&self.options.callers_tools);
+        let names = specs.map(ToolSpec::name).collect();
         for cap in &self.caps {
             if let Some(tool) = cap.unknown_tool(&names) {
                 let problem = format!("the cap `{}` names no tool with `{tool}`", cap.name());
@@ -224,15 +234,17 @@ impl GateBuilder {
         let capped = |inner, cap| Arc::new(Capped(inner, cap)) as Arc<dyn Policy>;
         let policy = self.caps.into_iter().fold(policy, capped);
         Ok(Gate(Arc::new(Controls {
-            tools,
-            renewer: Renewer::start(&self.ledger.store, ttl, self.renew_on.as_ref())?,
+            tools: tools.into(),
+            holder_name: self.holder_name.into(),
+            starts_calls: true,
+            renewer: Renewer::start(&self.ledger.store, ttl, self.renew_on.as_ref())?.into(),
             ledger: self.ledger,
             policy_identity: policy.identity().into(),
             policy,
             scopes: Default::default(),
             totals: Default::default(),
             state: Arc::new(self.state),
-            options: self.options,
+            options: self.options.into(),
         })))
     }
 }

@@ -98,7 +98,7 @@ impl Hold {
         transition: impl FnOnce(&mut Draft, Rules<'_>) -> T,
     ) -> Option<T> {
         let rules = Rules {
-            tools: &self.gate.tools,
+            tools: &*self.gate.tools,
             policy: &*self.gate.policy,
             policy_identity: &self.gate.policy_identity,
             loads: &consulted.loads,

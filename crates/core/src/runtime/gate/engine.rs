@@ -24,6 +24,8 @@ pub(super) enum Reached {
     Turn(Run),
     /// The run is not held any more, and this state is durable.
     Stop(Run),
+    /// The intent is durable, and the lease is now the caller's to extend.
+    HandedOver(Run),
 }
 
 impl Hold {
@@ -78,11 +80,17 @@ impl Hold {
                         .await?;
                 }
                 Work::Start(calls) => {
-                    if !self.intercept_before(&view, &calls, intercepted).await? {
-                        self.execute(&view, &calls, consulted).await?;
+                    if !self.intercept_before(&view, &calls, intercepted).await?
+                        && let Some(run) = self.execute(&view, &calls, consulted).await?
+                    {
+                        return Ok(Reached::HandedOver(run));
                     }
                 }
-                Work::Reconcile(call) => self.reconcile(&view, call).await?,
+                Work::Reconcile(call) => {
+                    if let Some(run) = self.reconcile(&view, call).await? {
+                        return Ok(Reached::HandedOver(run));
+                    }
+                }
                 Work::Verify => self.verify(&view).await?,
                 Work::End(reason) => {
                     writer

@@ -24,22 +24,32 @@ const SLOW_TOOL: Duration = Duration::from_millis(5);
 const RETRY_WAIT: Duration = Duration::from_millis(250);
 
 impl Hold {
-    /// Commits the intents of `calls`, runs those that may run, and stages their results.
+    /// Commits the intents of `calls`, runs those that may run, and stages their results. If the call
+    /// is one for a caller to run, this returns the run with its intent, and does no more.
     pub(super) async fn execute(
         &self,
         view: &View,
         calls: &[CallId],
         consulted: Option<Consulted>,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<Run>, Error> {
+        if !self.gate.starts_calls {
+            self.writer.signal.interrupt().stop();
+            return Ok(None);
+        }
         let calls = &calls[..calls.len().min(MAX_PARALLEL_READS)];
         let Some((started, run)) = self.start(view, calls, consulted).await? else {
-            return Ok(());
+            return Ok(None);
         };
         if started.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
 
         let may_act = self.writer.may_act().await?;
+        // Even if the lease may have lapsed, this cannot say that the call never started: a caller
+        // that asked again may have its ticket already.
+        if (self.gate.tools.specs().specs().iter()).any(ToolSpec::is_run_by_caller) {
+            return Ok(may_act.then_some(run));
+        }
         let began = Instant::now();
         let mut running: FuturesUnordered<_> = started
             .iter()
@@ -55,7 +65,7 @@ impl Hold {
             // An error here is harmless: the next commit finds whatever was missed.
             let _ = self.writer.refresh().await;
         }
-        self.intercept_after(&started).await
+        self.intercept_after(&started).await.map(|()| None)
     }
 
     /// Commits the intents, and returns the started calls with the new run. A lost race gives
@@ -122,22 +132,22 @@ impl Hold {
     }
 
     /// Settles an unknown outcome: from evidence if there is any, else by an idempotent retry, else
-    /// by asking a person.
-    pub(super) async fn reconcile(&self, view: &View, id: CallId) -> Result<(), Error> {
+    /// by asking a person. It returns what [`execute`](Self::execute) does.
+    pub(super) async fn reconcile(&self, view: &View, id: CallId) -> Result<Option<Run>, Error> {
         // Store the unknown outcome first, because a reconciler may act on it, as by revoking a
         // key.
         if !self.writer.barrier(view).await? {
-            return Ok(());
+            return Ok(None);
         }
         let signal = &self.writer.signal;
         let Some(call) = view.run.call(id) else {
-            return Ok(());
+            return Ok(None);
         };
         let Some(finding) = signal
             .unless_raised(self.find_evidence(&view.run, call))
             .await
         else {
-            return Ok(());
+            return Ok(None);
         };
         let tool = self.gate.tools.get(call.tool());
         let may_retry =
@@ -145,13 +155,14 @@ impl Hold {
         if matches!(finding, Finding::Unsure) && may_retry {
             let wait = self.gate.ledger.clock.sleep(RETRY_WAIT * call.attempts());
             if signal.unless_closing(wait).await.is_some() {
-                self.execute(view, &[id], None).await?;
+                return self.execute(view, &[id], None).await;
             }
-            return Ok(());
+            return Ok(None);
         }
         self.writer
             .stage(view, |draft| reconcile::apply_finding(draft, id, finding))
-            .await
+            .await?;
+        Ok(None)
     }
 
     /// Asks again about an outcome that a person has not settled yet, since evidence may have

@@ -8,6 +8,7 @@ mod driver;
 mod engine;
 mod execute;
 mod fork;
+mod handover;
 mod intercept;
 mod meter;
 mod relay;
@@ -22,7 +23,7 @@ use std::time::Duration;
 use crate::machine::cap::Tag;
 use crate::machine::journal::{Decided, RunStarted};
 use crate::machine::run::Work;
-use crate::machine::transition::{command, lifecycle};
+use crate::machine::transition::{Draft, command, lifecycle};
 use crate::model::RetryPolicy;
 use crate::runtime::ledger::{Holder, Ledger, Loaded, ScopeHistory, Tried, Writer, unique_key_in};
 use crate::runtime::tool::AppState;
@@ -38,6 +39,7 @@ pub use children::Descendants;
 use consult::{Consulted, KeyLocks};
 pub use driver::{Driver, RunHandle, Update};
 pub(crate) use engine::Hold;
+pub use handover::Handover;
 pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor, ModelCall};
 pub use relay::Relay;
 use renewer::Renewer;
@@ -52,26 +54,30 @@ pub use session::{Next, Proposal, Session, Turn};
 #[derive(Clone)]
 pub struct Gate(Arc<Controls>);
 
+/// A gate that is derived from another shares all of this but the first three fields.
+#[derive(Clone)]
 struct Controls {
+    tools: Arc<Toolbox>,
+    holder_name: Arc<str>,
+    starts_calls: bool,
     ledger: Ledger,
-    tools: Toolbox,
     policy: Arc<dyn Policy>,
     policy_identity: Arc<str>,
-    renewer: Renewer,
-    scopes: KeyLocks<String, ScopeHistory>,
+    renewer: Arc<Renewer>,
+    scopes: Arc<KeyLocks<String, ScopeHistory>>,
     /// By cap and key.
-    totals: KeyLocks<(Tag, Tag), ()>,
+    totals: Arc<KeyLocks<(Tag, Tag), ()>>,
     state: Arc<AppState>,
-    options: Options,
+    options: Arc<Options>,
 }
 
 struct Options {
+    callers_tools: Vec<ToolSpec>,
     limits: Limits,
     scope_budget: Option<ScopeBudget>,
     retry: RetryPolicy,
     on_unavailable: OnStop,
     lease_ttl: Duration,
-    holder_name: String,
     scope_window: usize,
     scopes_each_run: bool,
     interceptor: Option<Box<dyn Interceptor>>,
@@ -161,26 +167,28 @@ impl Gate {
         observer: Option<Arc<dyn Observer>>,
         take: bool,
     ) -> Result<Hold, Error> {
+        let row = run.row.clone();
         let (id, started) = self.first_event(run)?;
         let hold = self.hold(Loaded::blank(id.clone()), observer)?;
         let view = hold.writer.view().await?;
-        let created = hold.writer.commit(&view, |draft| {
+        let creation = |draft: &mut Draft| {
             draft.emit(started);
             if take {
                 lifecycle::take(draft, &hold.name);
             }
-        });
+        };
+        let created = (hold.writer).commit_with_rows(&view, creation, |run| Ok(row.of(run)));
         match created.await? {
             Tried::Done(()) => Ok(hold),
-            Tried::Raced => Err(Error::AlreadyExists(id)),
-            Tried::Refused(row) => {
-                let owner = self.0.ledger.store.rows(&RowQuery::at(&row)).await?.pop();
+            Tried::Refused(ref row) if let Some(key) = unique_key_in(row) => {
+                let owner = self.0.ledger.store.rows(&RowQuery::at(row)).await?.pop();
                 let owner = owner.map(|row| row.value).unwrap_or_default();
                 Err(Error::KeyTaken {
-                    key: unique_key_in(&row).unwrap_or(&row).to_owned(),
+                    key: key.to_owned(),
                     run: RunId::new(String::from_utf8_lossy(&owner))?,
                 })
             }
+            Tried::Raced | Tried::Refused(_) => Err(Error::AlreadyExists(id)),
         }
     }
 
@@ -188,10 +196,11 @@ impl Gate {
     /// The run is created in the session's first commit. If that commit loses a race for a row, the
     /// session stops with an empty run.
     async fn begin_staged(&self, run: NewRun, decision: Decision) -> Result<Session, Error> {
+        let row = run.row.clone();
         let (id, started) = self.first_event(run)?;
         let hold = self.hold(Loaded::blank(id), None)?;
         let view = hold.writer.view().await?;
-        let staged = hold.writer.stage(&view, |draft| {
+        let creation = |draft: &mut Draft| {
             draft.emit(started);
             lifecycle::take(draft, &hold.name);
             draft.emit(Decided {
@@ -199,8 +208,11 @@ impl Gate {
                 heard: 0,
                 decision: Arc::new(decision),
             });
-        });
-        staged.await?;
+        };
+        (hold
+            .writer
+            .stage_with_rows(&view, creation, |run| row.of(run)))
+        .await?;
         Session::new(hold).await
     }
 
@@ -246,7 +258,8 @@ impl Gate {
                     lifecycle::take(draft, &hold.name);
                     let (agent, options) = (request.agent.as_ref(), &self.0.options);
                     let budget = options.scope_budget.or(options.limits.scope_budget());
-                    lifecycle::reconfigure(draft, agent, self.0.tools.specs(), budget);
+                    let tools = (!request.keeps_tools).then(|| self.0.tools.specs());
+                    lifecycle::reconfigure(draft, agent, tools, budget);
                     if let Some(limit) = request.park_after {
                         lifecycle::park(draft, limit);
                     }
@@ -270,7 +283,7 @@ impl Gate {
 
     fn hold(&self, loaded: Loaded, observer: Option<Arc<dyn Observer>>) -> Result<Hold, Error> {
         let options = &self.0.options;
-        let name: Arc<str> = format!("{}#{}", options.holder_name, RunId::random()?).into();
+        let name: Arc<str> = format!("{}#{}", self.0.holder_name, RunId::random()?).into();
         let holder = Holder {
             name: name.clone(),
             ttl: options.lease_ttl,

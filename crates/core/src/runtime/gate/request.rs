@@ -1,12 +1,14 @@
 //! Requests to start a new run or to continue a stored one.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use stepgate_text::check_name;
 
 use crate::machine::journal::RunStarted;
 use crate::machine::value::{check_identity, check_text};
+use crate::store::RowWrite;
 use crate::{AgentId, Error, InvalidInput, Json, Limits, Run, RunId, ToolSet};
 
 const MAX_LABELS: usize = 64;
@@ -25,6 +27,25 @@ pub struct NewRun {
     scope: Option<String>,
     unique_keys: BTreeSet<String>,
     requester: Option<String>,
+    pub(super) row: OwnRow,
+}
+
+type MakeRow = dyn Fn(&Run) -> RowWrite + Send + Sync;
+
+/// The row that is written as a run is created, if there is one.
+#[derive(Clone, Default)]
+pub(super) struct OwnRow(Option<Arc<MakeRow>>);
+
+impl OwnRow {
+    pub(super) fn of(&self, run: &Run) -> Vec<RowWrite> {
+        self.0.iter().map(|make| make(run)).collect()
+    }
+}
+
+impl fmt::Debug for OwnRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("OwnRow").field(&self.0.is_some()).finish()
+    }
 }
 
 impl NewRun {
@@ -40,6 +61,7 @@ impl NewRun {
             scope: None,
             unique_keys: BTreeSet::new(),
             requester: None,
+            row: OwnRow::default(),
         }
     }
 
@@ -90,6 +112,13 @@ impl NewRun {
     /// Names the person who asked for it, so that a policy can keep them from approving its calls.
     pub fn requester(mut self, name: impl Into<String>) -> Self {
         self.requester = Some(name.into());
+        self
+    }
+
+    /// Writes a keyed row in the commit that creates the run. If the row's condition fails, no run is
+    /// created, and the error is [`Error::AlreadyExists`].
+    pub fn with_row(mut self, row: impl Fn(&Run) -> RowWrite + Send + Sync + 'static) -> Self {
+        self.row = OwnRow(Some(Arc::new(row)));
         self
     }
 
@@ -166,6 +195,7 @@ impl From<String> for NewRun {
 pub struct Attach {
     pub(super) run: RunId,
     pub(super) unpause: bool,
+    pub(super) keeps_tools: bool,
     pub(super) agent: Option<AgentId>,
     /// How many takeovers in a row pause the run.
     pub(crate) park_after: Option<u64>,
@@ -177,6 +207,7 @@ impl Attach {
         Self {
             run: run.clone(),
             unpause: false,
+            keeps_tools: false,
             agent: None,
             park_after: None,
         }
@@ -185,6 +216,12 @@ impl Attach {
     /// Lifts a pause first.
     pub fn unpause(mut self) -> Self {
         self.unpause = true;
+        self
+    }
+
+    /// Leaves the run with the tools that it has on record, for a session that will start nothing.
+    pub fn keeping_tools(mut self) -> Self {
+        self.keeps_tools = true;
         self
     }
 

@@ -56,6 +56,8 @@ pub struct Session {
     hold: Hold,
     intercepted: HashSet<CallId>,
     has_begun: bool,
+    /// The run as it stood when its call was handed over. The session does nothing after that.
+    handed_over: Option<Run>,
     background: Option<Background>,
 }
 
@@ -77,7 +79,8 @@ impl Drop for Background {
 pub enum Next<'s> {
     /// A decision.
     Turn(Turn<'s>),
-    /// Nothing: the run is waiting, paused, interrupted or over, and the lease is released.
+    /// Nothing: the run is waiting, paused, interrupted or over, and the lease is released. Or its call
+    /// has been [handed over](crate::Gate::handing_over), with the lease.
     Stopped(Run),
 }
 
@@ -95,6 +98,7 @@ impl Session {
             hold,
             intercepted: HashSet::new(),
             has_begun: false,
+            handed_over: None,
             background,
         })
     }
@@ -127,7 +131,7 @@ impl Session {
                 offered: run,
                 read: OnceLock::new(),
             }),
-            Reached::Stop(run) => Next::Stopped(run),
+            Reached::Stop(run) | Reached::HandedOver(run) => Next::Stopped(run),
         })
     }
 
@@ -147,17 +151,25 @@ impl Session {
     /// Lets go of the run without starting anything more. If it could go on, it is queued.
     pub async fn close(mut self) -> Result<Run, Error> {
         self.interrupt().stop();
-        let (Reached::Stop(run) | Reached::Turn(run)) = self.advance().await?;
+        let (Reached::Stop(run) | Reached::Turn(run) | Reached::HandedOver(run)) =
+            self.advance().await?;
         Ok(run)
     }
 
     async fn advance(&mut self) -> Result<Reached, Error> {
+        if let Some(run) = &self.handed_over {
+            return Ok(Reached::HandedOver(run.clone()));
+        }
         if !std::mem::replace(&mut self.has_begun, true) {
             Box::pin(self.hold.intercept_owed()).await?;
         }
         let reached = self.hold.advance(&mut self.intercepted).await;
-        if matches!(reached, Ok(Reached::Stop(_)) | Err(Error::LeaseLost(_))) {
-            self.background = None;
+        match &reached {
+            Ok(Reached::HandedOver(run)) => {
+                (self.handed_over, self.background) = (Some(run.clone()), None);
+            }
+            Ok(Reached::Stop(_)) | Err(Error::LeaseLost(_)) => self.background = None,
+            _ => {}
         }
         reached
     }

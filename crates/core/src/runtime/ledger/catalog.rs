@@ -11,7 +11,8 @@ use crate::machine::journal::Entry;
 use crate::store::{Commit, RowWrite, StoreError};
 use crate::{Digest, Error, ToolSet, ToolSpec};
 
-const MAX_REMEMBERED: usize = 64;
+/// Each tool that a caller declares is a set of its own.
+const MAX_REMEMBERED: usize = 512;
 
 /// Sets that are known to be in the store, and so need be neither read nor written.
 #[derive(Clone, Default)]

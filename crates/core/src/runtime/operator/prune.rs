@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use stepgate_text::words;
 
-use super::{Audit, Mark, Operator};
+use super::{Audit, Mark, Operator, Reader};
 use crate::runtime::ledger::{Ledger, encode};
 use crate::store::{Commit, RowWrite};
-use crate::{Digest, Error, HistoryQuery, Run, RunId, Timestamp};
+use crate::{Digest, Effect, Error, HistoryQuery, Run, RunId, Timestamp};
 
 words! {
     /// Why a run is not pruned.
@@ -50,6 +50,9 @@ pub(super) struct Tombstone {
     last: Mark,
     by: String,
     at: Timestamp,
+    /// It is known that no mutation of the run's took effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    changed_nothing: bool,
     /// Covers the rest, and is keyed as the chains are.
     seal: Digest,
 }
@@ -57,26 +60,55 @@ pub(super) struct Tombstone {
 impl Tombstone {
     /// The last mark of the run that `mark` is of, if that run was pruned.
     pub(super) async fn of(ledger: &Ledger, mark: &Mark) -> Result<Option<Mark>, Error> {
-        let stone = ledger.row::<Self>(key(mark)).await?;
-        let sound =
-            |stone: &Self| key(&stone.last) == key(mark) && stone.seal == stone.sealed(ledger);
-        Ok(stone.filter(sound).map(|stone| stone.last))
+        let stone = Self::load(ledger, &key(&mark.run, mark.created_at)).await?;
+        Ok(stone.map(|stone| stone.last))
+    }
+
+    async fn load(ledger: &Ledger, key: &str) -> Result<Option<Self>, Error> {
+        let stone = ledger.row::<Self>(key.to_owned()).await?;
+        Ok(stone.filter(|stone| stone.key() == key && stone.seal == stone.sealed(ledger)))
+    }
+
+    fn key(&self) -> String {
+        key(&self.last.run, self.last.created_at)
     }
 
     fn sealed(&self, ledger: &Ledger) -> Digest {
-        ledger.chain.keyed(Digest::of_fields(&[
+        let key = self.key();
+        let (events, at) = (
+            self.last.events.to_be_bytes(),
+            self.at.micros().to_be_bytes(),
+        );
+        let mut fields: Vec<&[u8]> = vec![
             b"stepgate.pruned.1",
-            key(&self.last).as_bytes(),
-            &self.last.events.to_be_bytes(),
+            key.as_bytes(),
+            &events,
             self.last.hash.as_bytes(),
             self.by.as_bytes(),
-            &self.at.micros().to_be_bytes(),
-        ]))
+            &at,
+        ];
+        if self.changed_nothing {
+            fields.push(b"changed nothing");
+        }
+        ledger.chain.keyed(Digest::of_fields(&fields))
     }
 }
 
-fn key(mark: &Mark) -> String {
-    format!("pruned/{}/{}", mark.run, mark.created_at.micros())
+fn key(run: &RunId, created_at: Timestamp) -> String {
+    format!("pruned/{run}/{}", created_at.micros())
+}
+
+impl Reader {
+    /// Whether the run that was created at this time has been pruned, and is known to have had no
+    /// mutation that took effect.
+    pub async fn was_pruned_without_effect(
+        &self,
+        run: &RunId,
+        created_at: Timestamp,
+    ) -> Result<bool, Error> {
+        let stone = Tombstone::load(&self.ledger, &key(run, created_at)).await?;
+        Ok(stone.is_some_and(|stone| stone.changed_nothing))
+    }
 }
 
 impl Audit {
@@ -145,11 +177,14 @@ impl Operator {
             last,
             by: by.to_owned(),
             at: self.ledger.clock.now(),
+            changed_nothing: !whole.calls().any(|call| {
+                call.may_have_effect() && call.effect().is_none_or(Effect::is_mutation)
+            }),
             seal: Digest::ZERO,
         };
         stone.seal = stone.sealed(&self.ledger);
         // The record comes first: a crash between the two then leaves a run to be pruned again.
-        rows.push(RowWrite::put(key(&stone.last), encode(&stone)?));
+        rows.push(RowWrite::put(stone.key(), encode(&stone)?));
         let store = &self.ledger.store;
         let recorded = store.commit(Commit::of_rows(rows)).await?;
         recorded.map_err(|conflict| {

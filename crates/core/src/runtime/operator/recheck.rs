@@ -342,7 +342,15 @@ impl Recheck {
 
         let mut run = run.clone();
         if let Some((tools, checks)) = &self.today {
-            run.reinterpret(&tools.only(|name| run.may_use(name)));
+            let recorded = run.tool_set().get(call.tool());
+            let offered = match recorded.filter(|spec| spec.is_run_by_caller()) {
+                Some(declared) => {
+                    let entry = tools.get(call.tool()).unwrap_or(declared);
+                    ToolSet::from_iter([entry.completed_by(declared)])
+                }
+                None => tools.only(|name| run.may_use(name)),
+            };
+            run.reinterpret(&offered);
             if let Some(Err(problem)) = checks
                 .get(call.tool())
                 .map(|check| check.check_call(call, run.limits()))

@@ -27,7 +27,9 @@ impl Toolbox {
         for tool in tools {
             let spec = tool.spec().clone();
             let name = spec.name().to_owned();
-            ToolSpec::check_name(&name)?;
+            if !(spec.is_run_by_caller() && name == ToolSpec::USER_MESSAGE) {
+                ToolSpec::check_name(&name)?;
+            }
             if by_name.contains_key(&name) {
                 return Err(InvalidInput::new(format!("two tools are named `{name}`")));
             }

@@ -95,7 +95,9 @@ impl Sources {
         let goal = run.parent().is_none().then(|| run.goal());
         let replies = run.steps().filter_map(|step| step.reply());
         let messages = run.messages().map(|message| &*message.text);
-        let words = goal.into_iter().chain(replies).chain(messages);
+        let of_conversation = request.lookups().user_messages();
+        let words = (goal.into_iter().chain(replies).chain(messages))
+            .chain(of_conversation.iter().map(|(_, text)| text.as_str()));
         let given = |origin, said| Source {
             origin,
             said,

@@ -96,7 +96,7 @@ impl Host {
 
     async fn ask_after(mut self, run: RunId) {
         let calls = self.calls.clone();
-        match calls.poll(&run, &mut self).await {
+        match calls.poll(None, &run, &mut self).await {
             // The process that created the run died before it added the call.
             Err(Error::NotFound(_)) => {
                 check_outcome(&self.process, calls.withdraw(&run).await);

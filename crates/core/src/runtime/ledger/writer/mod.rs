@@ -103,9 +103,21 @@ impl Writer {
         view: &View,
         transition: impl FnOnce(&mut Draft),
     ) -> Result<(), Error> {
+        self.stage_with_rows(view, transition, |_| Vec::new()).await
+    }
+
+    /// As [`stage`](Self::stage), with the `rows` that are computed from the changed run.
+    pub(crate) async fn stage_with_rows(
+        &self,
+        view: &View,
+        transition: impl FnOnce(&mut Draft),
+        rows: impl FnOnce(&Run) -> Vec<RowWrite>,
+    ) -> Result<(), Error> {
         let state = &mut self.lock().await?.state;
         if state.is_current(view) {
-            state.stage_tentative(self.ledger.clock.now(), transition)?;
+            if let ((), Some(_)) = state.stage_tentative(self.ledger.clock.now(), transition)? {
+                state.add_rows(rows(&state.working));
+            }
             self.note_pending(state);
         }
         Ok(())

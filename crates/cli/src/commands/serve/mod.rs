@@ -1,9 +1,12 @@
 //! `serve`: the console, the API and webhooks.
 
+mod private;
+
 use std::net::SocketAddr;
 
 use clap::Args;
 use serde_json::json;
+use stepgate_calls::News;
 use stepgate_config::{AnyStore, Config, ConsolePlan};
 use stepgate_server::{Identity, Role, Server, Token};
 use tokio::net::TcpListener;
@@ -11,6 +14,7 @@ use tokio::net::TcpListener;
 use super::flags::{Actor, address, listen};
 use crate::context::Context;
 use crate::exit::{Exit, Result};
+use crate::notify::{Announcer, Notifier};
 use crate::terminal::{self, Signals};
 
 pub(super) const DEFAULT_PORT: &str = "8740";
@@ -23,11 +27,18 @@ pub(super) struct Serve {
     /// Print the API's OpenAPI document, and serve nothing
     #[arg(long)]
     openapi: bool,
+    /// Answer only the program that started this, on a private socket, until it closes stdin
+    #[arg(long, conflicts_with_all = ["listen", "openapi"])]
+    private: bool,
     #[command(flatten)]
     actor: Actor,
 }
 
 impl Serve {
+    pub(super) fn is_private(&self) -> bool {
+        self.private
+    }
+
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         if self.openapi {
             terminal::print_json(&stepgate_server::openapi())?;
@@ -41,11 +52,22 @@ impl Serve {
         };
         let database = context.database(Some(&config))?;
         config.check_custody(&database)?;
+        let (announcer, _) = Announcer::start(Notifier::of(&config)?);
+        if self.private {
+            return private::serve(context, &config, database, announcer).await;
+        }
         let plan = config.console()?;
         let mut signals = Signals::catch()?;
         let listener = listen(self.listen).await?;
-        let console =
-            Console::open(listener, plan, database.open().await?, &self.actor, true).await?;
+        let console = Console::open(
+            listener,
+            plan,
+            database.open().await?,
+            &self.actor,
+            announcer,
+            true,
+        )
+        .await?;
         if context.json {
             terminal::print_json(&json!({"url": console.link, "login": console.login}))?;
         }
@@ -67,12 +89,13 @@ pub(super) struct Console {
 }
 
 impl Console {
-    /// Builds the server. If the config has no tokens, `actor` gets a login link.
+    /// Builds the server. If the config has no token for a person, `actor` gets a login link.
     pub(super) async fn open(
         listener: TcpListener,
         plan: ConsolePlan<'_>,
         store: AnyStore,
         actor: &Actor,
+        announcer: Announcer,
         prints_login: bool,
     ) -> Result<Self> {
         let address = listener.local_addr()?;
@@ -82,7 +105,11 @@ impl Console {
             format!("http://{address}")
         };
         let token = (!plan.has_tokens()).then(Token::generate).transpose()?;
-        let mut server = plan.over(store, own_url)?.on_trouble(terminal::warn);
+        let server = plan.over(store, own_url, move |news| match news {
+            News::Waiting(asked) => announcer.announce(asked),
+            News::Store(error) => terminal::warn(error),
+        });
+        let mut server = server?.on_trouble(terminal::warn);
         if let Some(token) = &token {
             server = server.operator(Identity::new(actor.name(), Role::Admin), token.digest());
         }

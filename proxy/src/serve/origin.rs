@@ -1,0 +1,93 @@
+//! Whose call a host's request is. A host that holds a caller's token may say more, in `_meta` or in
+//! headers. No other host may, since rules and approvers trust what it says.
+
+use std::collections::BTreeMap;
+
+use axum::http::request::Parts;
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use stepgate_calls::{CallerId, Conversation};
+
+use crate::Proxy;
+use crate::call::Origin;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Stated {
+    key: Option<String>,
+    user: Option<String>,
+    conversation: Option<String>,
+    labels: BTreeMap<String, String>,
+}
+
+impl Proxy {
+    /// The caller whose token the host holds.
+    pub(super) fn caller_of<'a>(
+        &'a self,
+        context: &'a RequestContext<RoleServer>,
+    ) -> Option<&'a CallerId> {
+        match context.extensions.get::<Parts>() {
+            Some(head) => head.extensions.get(),
+            None => self.0.settings.stdio_caller.as_ref(),
+        }
+    }
+
+    /// An error says why the call is invalid.
+    pub(super) fn origin_of(&self, context: &RequestContext<RoleServer>) -> Result<Origin, String> {
+        let fields = stated_fields(context)?;
+        let Some(caller) = self.caller_of(context) else {
+            return match fields.keys().next() {
+                Some(name) => Err(format!(
+                    "only a host that holds a caller's token may give a call's `{name:.40}`"
+                )),
+                None => Ok(Origin::default()),
+            };
+        };
+        let stated = Stated::deserialize(Value::Object(fields)).map_err(|error| {
+            format!("what the host says about the call cannot be used: {error}")
+        })?;
+        let header =
+            |head: &Parts| Some(head.headers.get("traceparent")?.to_str().ok()?.to_owned());
+        let traceparent = (context
+            .meta
+            .get("traceparent")
+            .and_then(Value::as_str)
+            .map(str::to_owned))
+        .or_else(|| header(context.extensions.get()?));
+        let conversation = Conversation::new(caller.clone(), stated.conversation);
+        Ok(Origin {
+            conversation: Some(
+                conversation
+                    .user(stated.user)
+                    .labels(stated.labels)
+                    .traceparent(traceparent),
+            ),
+            key: stated.key,
+        })
+    }
+}
+
+/// The headers `Stepgate-NAME` and the members `stepgate/NAME` of `_meta`, which win.
+fn stated_fields(context: &RequestContext<RoleServer>) -> Result<Map<String, Value>, String> {
+    let mut fields = Map::new();
+    let head = context.extensions.get::<Parts>();
+    for (header, value) in head.into_iter().flat_map(|head| &head.headers) {
+        let Some(name) = header.as_str().strip_prefix("stepgate-") else {
+            continue;
+        };
+        let value = match (name, str::from_utf8(value.as_bytes())) {
+            ("labels", Ok(text)) => serde_json::from_str(text)
+                .map_err(|_| "the header Stepgate-Labels must hold a JSON object")?,
+            (_, Ok(text)) => text.into(),
+            (_, Err(_)) => return Err(format!("the header {header} is not UTF-8")),
+        };
+        fields.insert(name.to_owned(), value);
+    }
+    let members = context.meta.iter();
+    fields.extend(members.filter_map(|(key, value)| {
+        Some((key.strip_prefix("stepgate/")?.to_owned(), value.clone()))
+    }));
+    Ok(fields)
+}
