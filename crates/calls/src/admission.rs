@@ -3,7 +3,7 @@
 use stepgate_core::{CallStatus, Run, RunId, RunStatus, RunSummary, Timestamp};
 
 use crate::prepared::ToolFacts;
-use crate::stage::Stage;
+use crate::stage::{Stage, is_closed};
 
 /// An earlier call that may decide what becomes of this one.
 #[derive(Debug)]
@@ -165,7 +165,10 @@ fn by_content(twin: Earlier, call: Candidate<'_>, now: Timestamp) -> Action {
             Action::Duplicate { run, is_overtaken }
         }
         Stage::Ran => Action::Start,
-        Stage::Unknown if !tool.has_duplicates && !is_joined => Action::Start,
+        Stage::Unknown if is_joined || tool.has_duplicates || (may_be_a_retry && stands) => {
+            Action::Report(run)
+        }
+        Stage::Unknown if is_closed(&run) => Action::Start,
         Stage::Void if !is_joined => Action::Start,
         Stage::Rejected | Stage::Expired if !stands => Action::Start,
         _ => Action::Report(run),

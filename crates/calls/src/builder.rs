@@ -1,4 +1,4 @@
-//! The settings of single calls.
+//! Setting single calls up.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,16 +7,8 @@ use std::sync::Arc;
 use stepgate_core::{Error, GateBuilder, NewRun};
 
 use crate::drive::ActiveRuns;
+use crate::settings::Settings;
 use crate::{Calls, Inner, News, Repeats, heeding_unknown_outcomes};
-
-pub(crate) struct Settings {
-    pub(crate) scope: String,
-    pub(crate) requester: Option<String>,
-    pub(crate) max_pending: usize,
-    pub(crate) repeats: Repeats,
-    pub(crate) repeats_by_tool: BTreeMap<String, Repeats>,
-    pub(crate) listener: Box<dyn Fn(News<'_>) + Send + Sync>,
-}
 
 /// Builds [`Calls`].
 #[must_use]

@@ -1,7 +1,8 @@
 //! Single tool calls through a gate.
 //!
 //! Each call is a run of its own, so one that waits or fails holds up no other. A call that is sent
-//! again joins that run, and a mutation is not carried out twice.
+//! again joins that run. For ten minutes after a remote or destructive call has run, the same call gets
+//! the first result. To make that last for ever, give the call a [key](Request::with_key).
 //!
 //! ```
 //! use serde_json::{Map, Value, json};
@@ -31,8 +32,7 @@
 //! ```
 //!
 //! There the gate runs the tool. A program that runs its tools itself asks with [`Calls::begin`], and
-//! reports with [`Calls::finish`]. A [`Conversation`] keeps one chat's calls apart from another's, and a
-//! [call key](Request::with_key) names an effect for ever.
+//! reports with [`Calls::finish`]. A [`Conversation`] keeps one chat's calls apart from another's.
 
 mod admission;
 mod answer;
@@ -51,6 +51,7 @@ mod policy;
 mod prepared;
 mod repeat;
 mod request;
+mod settings;
 mod stage;
 mod submit;
 mod sweep;
@@ -82,7 +83,7 @@ pub struct Calls(Arc<Inner>);
 struct Inner {
     gate: Gate,
     reader: Reader,
-    settings: builder::Settings,
+    settings: settings::Settings,
     active: drive::ActiveRuns,
     declarations: handover::Declarations,
 }

@@ -2,14 +2,14 @@
 
 use futures_util::future::try_join;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{ApprovalView, Call, Error, Need, Reader, Run, RunId, RunStatus, RunSummary};
+use stepgate_core::{ApprovalView, Error, Need, Reader, Run, RunId, RunStatus, RunSummary};
 
 use crate::admission::{self, Candidate, Earlier, Keyed};
 use crate::doubt::{self, Doubt};
 use crate::key::KeyRow;
 use crate::naming::{self, AGENT, CONTENT_LABEL, GROUP_LABEL};
-use crate::prepared::{Prepared, is_lasting};
-use crate::stage::Stage;
+use crate::prepared::Prepared;
+use crate::stage::{Stage, is_closed};
 use crate::{CallerId, Calls, Conversation};
 
 /// Where the runs of one content key have got to.
@@ -150,7 +150,7 @@ impl Calls {
         self.0.reader.approvals(Some(run), Page::default()).await
     }
 
-    /// The remote and destructive calls of a mutation's tool and group whose outcomes are unknown. If the
+    /// The calls of a mutation's tool and group whose outcomes are unknown, unless they are closed. If the
     /// gate runs the tool, calls of tools that are no longer offered count too, because it may have been
     /// renamed. A call whose holder has vanished is taken over first, so that a person has something to
     /// settle.
@@ -179,8 +179,7 @@ impl Calls {
             };
             // A run that cannot be read may have done anything.
             let whole = self.0.reader.run(&run.id).await.ok();
-            let effect = whole.and_then(|run| run.calls().next().and_then(Call::effect));
-            if effect.is_none_or(is_lasting) {
+            if !whole.is_some_and(|run| is_closed(&run)) {
                 doubts.push(Doubt::of(question));
             }
         }

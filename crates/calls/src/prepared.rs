@@ -2,10 +2,11 @@
 
 use stepgate_core::{Effect, Gate, InvalidInput, NewRun};
 
-use crate::builder::Settings;
 use crate::conversation::{Conversation, check_name};
 use crate::naming::{self, CONTENT_LABEL, GROUP_LABEL};
 use crate::request::{Repeats, Request};
+use crate::settings::Settings;
+use crate::stage::is_lasting;
 
 /// What admission needs to know of a tool.
 #[derive(Clone, Debug)]
@@ -14,11 +15,6 @@ pub(crate) struct ToolFacts {
     /// Whether an identical call is taken for a duplicate. Otherwise a repeat is ordinary work.
     pub(crate) has_duplicates: bool,
     pub(crate) repeats: Repeats,
-}
-
-/// Whether a call of this effect does something that its caller cannot put back.
-pub(crate) fn is_lasting(effect: Effect) -> bool {
-    effect.is_mutation() && effect != Effect::LocalMutation
 }
 
 #[derive(Debug)]

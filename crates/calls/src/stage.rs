@@ -1,6 +1,6 @@
 //! Where a call's run stands, as far as its caller is concerned.
 
-use stepgate_core::{Call, CallStatus, Reason, Run, RunStatus, Timestamp};
+use stepgate_core::{Call, CallStatus, Effect, Reason, Run, RunStatus, Timestamp};
 
 /// The name under which a run is cancelled when its call is withdrawn.
 pub(crate) const WITHDRAWER: &str = "stepgate proxy";
@@ -47,4 +47,23 @@ impl Stage {
     pub(crate) fn is_decided(self) -> bool {
         matches!(self, Self::Ran | Self::Rejected | Self::Void)
     }
+}
+
+/// Whether a call of this effect does something that its caller cannot put back.
+pub(crate) fn is_lasting(effect: Effect) -> bool {
+    effect.is_mutation() && effect != Effect::LocalMutation
+}
+
+/// Whether its call is a read or a local mutation that was started, and has no answer.
+pub(crate) fn may_be_closed(run: &Run) -> bool {
+    run.calls().any(|call| {
+        call.attempts() > 0
+            && matches!(call.status(), CallStatus::Proposed | CallStatus::Unknown)
+            && !call.effect().is_none_or(is_lasting)
+    })
+}
+
+/// Whether it was closed because whoever ran its call had vanished.
+pub(crate) fn is_closed(run: &Run) -> bool {
+    may_be_closed(run) && run.ended_by() == Some(WITHDRAWER)
 }

@@ -3,13 +3,11 @@
 use std::time::Duration;
 
 use stepgate_core::store::RunQuery;
-use stepgate_core::{
-    ApprovalView, Call, CallStatus, Driver, Error, Run, RunId, RunStatus, RunSummary,
-};
+use stepgate_core::{ApprovalView, Driver, Error, RunId, RunStatus, RunSummary};
 
 use crate::drive::OneCall;
 use crate::naming::{self, AGENT, GROUP_LABEL};
-use crate::prepared::is_lasting;
+use crate::stage::may_be_closed;
 use crate::{CALLER_LABEL, Calls, News, doubt};
 
 impl Calls {
@@ -87,19 +85,11 @@ impl Calls {
             }
         };
         match taken.await {
-            Ok(run) if is_cut_off_and_harmless(&run) => self.withdraw(id).await?,
+            Ok(run) if may_be_closed(&run) => self.withdraw(id).await?,
             Ok(run) => self.announce(&run),
             Err(Error::Held { .. } | Error::LeaseLost(_) | Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
         Ok(())
     }
-}
-
-fn is_cut_off_and_harmless(run: &Run) -> bool {
-    run.calls().any(|call: &Call| {
-        call.attempts() > 0
-            && matches!(call.status(), CallStatus::Proposed | CallStatus::Unknown)
-            && !call.effect().is_none_or(is_lasting)
-    })
 }

@@ -27,9 +27,9 @@ fn config(text: &str) -> (TempDir, Config) {
 #[tokio::test]
 async fn single_calls_get_the_scope_and_the_repeat_windows_of_the_file() {
     let (_folder, config) = config(
-        "[proxy]\nscope = 'shop'\n\
-         [tools.once]\ndescription = 'Once'\neffect = 'local_mutation'\ncommand = ['true']\n\
-         [tools.often]\ndescription = 'Often'\neffect = 'local_mutation'\ncommand = ['true']\n\
+        "[proxy]\nscope = 'shop'\n[policy]\nremote_mutation = 'allow'\n\
+         [tools.once]\ndescription = 'Once'\neffect = 'remote_mutation'\ncommand = ['true']\n\
+         [tools.often]\ndescription = 'Often'\neffect = 'remote_mutation'\ncommand = ['true']\n\
          repeat_window = '0s'",
     );
     let calls = config.open_calls().await.unwrap().build().unwrap();

@@ -63,6 +63,11 @@ impl Rule {
         checks.misfit(&self.name, tool)
     }
 
+    /// The names and globs of its tools, as they are written.
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(Glob::as_str)
+    }
+
     /// Its condition, if it has one.
     pub fn condition(&self) -> Option<&str> {
         self.when.as_ref().map(Expression::text)

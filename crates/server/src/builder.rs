@@ -71,7 +71,7 @@ impl ServerBuilder {
         self
     }
 
-    /// Tells `endpoint` when a run waits, pauses or ends, and when an approval is decided. This needs a [`url`](Self::url).
+    /// Tells `endpoint` when a run waits, pauses or ends. This needs a [`url`](Self::url).
     pub fn webhook(mut self, endpoint: Endpoint) -> Self {
         self.endpoints.push(endpoint);
         self

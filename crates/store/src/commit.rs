@@ -151,7 +151,7 @@ pub enum ApprovalRow {
     Remove(String),
 }
 
-/// An executor's hold on a run. It may have expired.
+/// The right to drive a run, for a limited time. It may have expired.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Lease {

@@ -1,8 +1,9 @@
 //! Where runs are kept. A store knows no rules: it appends records and updates rows, atomically,
 //! if the stated conditions hold.
 //!
-//! A run is a list of [`Record`]s that only grows. Whoever holds its [`Lease`] may add to it, and says so
-//! in each [`Commit`]. Here the second of two processes fails to take the same run:
+//! A run is a list of [`Record`]s that only grows. Its *revision* is how many it has. A [`Commit`] states
+//! the revision that it expects, and may demand something of the run's [`Lease`]. Here the second of two
+//! processes fails to take the same run:
 //!
 //! ```
 //! use std::time::Duration;
@@ -13,15 +14,21 @@
 //! let store = SqliteStore::in_memory().await?;
 //! let (run, now) = (RunId::new("refund-A17")?, Timestamp::now());
 //! let take = |holder: &str, revision| {
-//!     let record = Record::new(revision + 1, now, "taken", 1, Vec::new(), Digest::ZERO);
-//!     let index = Index::new(RunStatus::Running, "clerk".into(), now, Vec::new());
+//!     let (position, kind, version, payload) = (revision + 1, "taken", 1, Vec::new());
+//!     let record = Record::new(position, now, kind, version, payload, Digest::ZERO);
+//!     // The index row is what the run is listed by.
+//!     let (agent, summary) = ("clerk".to_owned(), Vec::new());
+//!     let index = Index::new(RunStatus::Running, agent, now, summary);
+//!
 //!     let mut append = Append::new(run.clone(), revision, vec![record], index);
 //!     append.require = LeaseCondition::Free;
-//!     let (holder, ttl) = (holder.to_owned(), Duration::from_secs(30));
-//!     append.lease = LeaseChange::Set { holder, fence: revision + 1, ttl };
+//!     // The fence rises with each new holder.
+//!     let (holder, fence, ttl) = (holder.to_owned(), revision + 1, Duration::from_secs(30));
+//!     append.lease = LeaseChange::Set { holder, fence, ttl };
 //!     Commit::new(vec![append], Vec::new())
 //! };
 //!
+//! // The outer error is a failure of the store. The inner one is a condition that did not hold.
 //! assert_eq!(store.commit(take("first", 0)).await?, Ok(()));
 //! assert!(matches!(store.commit(take("second", 1)).await?, Err(Conflict::Lease(..))));
 //! # Ok(())
@@ -61,6 +68,6 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// The most items that any one read returns.
 pub const MAX_PAGE: usize = 1000;
 
-/// The key of the row that lists the caps. Once there is one, a store turns away programs of format 1
-/// that are still running, since no cap would count their calls.
+/// The key of the row that lists the caps. Once there is one, a store turns away programs of the
+/// first release that are still running, since no cap would count their calls.
 pub const CAPS_KEY: &str = "caps";

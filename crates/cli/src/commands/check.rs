@@ -50,6 +50,8 @@ struct ToolRow<'a> {
     rules: Vec<&'a str>,
     caps: Vec<&'a str>,
     untrusted: bool,
+    /// It has no command, so no agent or host of Stepgate's is offered it.
+    run_by_caller: bool,
     schema: &'a Json,
 }
 
@@ -108,6 +110,7 @@ impl Check {
             rules: covering(policy.rules(), spec),
             caps: covering(policy.cap_rules(), spec),
             untrusted: spec.is_untrusted(),
+            run_by_caller: config.is_callers_tool(spec.name()),
             schema: spec.schema(),
         });
         let mut warnings = config.unmet_needs();
@@ -224,8 +227,13 @@ fn listing<const N: usize>(
 impl ToolRow<'_> {
     fn row(&self) -> [Line; 4] {
         let summary = self.description.lines().next().unwrap_or_default();
+        let runner = if self.run_by_caller {
+            " (run by a caller)"
+        } else {
+            ""
+        };
         [
-            Line::new(Tone::Strong, self.name),
+            Line::new(Tone::Strong, self.name).faint(runner),
             Line::new(Tone::Plain, self.effect),
             outcome(self.outcome),
             Line::new(Tone::Plain, summary),
@@ -240,6 +248,9 @@ fn covering<'a>(rules: &'a [Rule], tool: &ToolSpec) -> Vec<&'a str> {
 
 impl<'a> RuleRow<'a> {
     fn all(rules: &'a [Rule], tools: &'a [ToolSpec]) -> Vec<Self> {
+        let is_only_declared = |name: &str| {
+            ToolSpec::check_name(name).is_ok() && tools.iter().all(|tool| tool.name() != name)
+        };
         let of = |rule: &'a Rule| Self {
             name: rule.name(),
             outcome: rule.outcome(),
@@ -248,6 +259,7 @@ impl<'a> RuleRow<'a> {
             limit: rule.limit(),
             tools: (tools.iter().map(ToolSpec::name))
                 .filter(|tool| rule.covers(tool))
+                .chain(rule.patterns().filter(|name| is_only_declared(name)))
                 .collect(),
         };
         rules.iter().map(of).collect()

@@ -96,6 +96,15 @@ fn status(run: &RunSummary) -> Line {
         _ if run.imported => status.faint(" (imported)"),
         (Some(wait), _) => status.plain(format!(" for {wait}")),
         (None, None | Some(Reason::GoalCompleted | Reason::OperatorCancelled)) => status,
+        // A single call has no goal, and its detail says what became of it.
+        (None, Some(Reason::GoalFailed))
+            if let Some(detail) = run
+                .detail
+                .as_ref()
+                .filter(|_| run.agent.name == stepgate_calls::AGENT) =>
+        {
+            status.plain(format!(" ({detail})"))
+        }
         (None, Some(reason)) => status.plain(format!(" ({reason})")),
     }
 }

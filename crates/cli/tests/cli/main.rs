@@ -5,6 +5,7 @@
 mod approvals;
 mod audit;
 mod binding;
+mod callers;
 mod caps;
 mod config;
 mod conformance;

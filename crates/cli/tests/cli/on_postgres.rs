@@ -50,6 +50,11 @@ fn two_proxies_share_their_repeats() {
     let (upstream, project) = (Upstream::new(), Project::empty());
     project.write("stepgate.toml", format!("db = '{}'", url().0));
     let project = upstream.add_to(project, &upstream.command(""));
+    project.edit(
+        "stepgate.toml",
+        "'local_mutation'",
+        "'local_mutation'\nrepeat_window = '10m'",
+    );
     let [mut one, mut other] = [(); 2].map(|()| Host::of(&project));
 
     one.expect("s_write", &json!({}), "did");
@@ -111,4 +116,11 @@ fn a_run_is_started_and_approved_through_the_api() {
     let _worker = there("worker");
     server.refund();
     assert_eq!(project.payments(), [40]);
+}
+
+#[test]
+fn rules_and_caps_see_whose_call_it_is() {
+    let project = Project::empty();
+    project.write("stepgate.toml", format!("db = '{}'\n", url().0));
+    crate::callers::rules_and_caps_see_the_user_their_words_and_their_conversation(&project);
 }

@@ -30,6 +30,11 @@ impl Served {
         }
     }
 
+    pub(crate) fn with_token(self, token: &str) -> Self {
+        let token = token.to_owned();
+        Self { token, ..self }
+    }
+
     pub(crate) fn call(&self, method: &str, route: &str, body: &str) -> (u16, Value) {
         let Self { address, token, .. } = self;
         let mut stream = TcpStream::connect(address).unwrap();

@@ -25,12 +25,12 @@ pub struct Endpoint {
     url: Url,
     secret: Secret,
     client: Client,
-    topics: Option<Vec<Topic>>,
+    topics: Vec<Topic>,
     labels: BTreeMap<String, String>,
 }
 
 impl Endpoint {
-    /// An endpoint that gets every notice. The store knows it by `name`, so its pending notices survive
+    /// An endpoint that gets every notice about runs. The store knows it by `name`, so its pending notices survive
     /// a change of URL or secret. The URL must be `https` or on this machine. Errors never quote it.
     pub fn new(name: &str, url: &str, secret: Secret) -> Result<Self, InvalidInput> {
         let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
@@ -53,15 +53,15 @@ impl Endpoint {
                 .map_err(|error| InvalidInput::new(format!("cannot set up TLS: {error}")))?,
             url,
             secret,
-            topics: None,
+            topics: vec![Topic::Waiting, Topic::Paused, Topic::Ended],
             labels: BTreeMap::new(),
         })
     }
 
-    /// Sends it only these topics.
+    /// Sends it these topics and no others. It gets [`Topic::Decided`] only if that is named here.
     #[must_use]
     pub fn only(mut self, topics: impl IntoIterator<Item = Topic>) -> Self {
-        self.topics = Some(topics.into_iter().collect());
+        self.topics = topics.into_iter().collect();
         self
     }
 
@@ -78,7 +78,7 @@ impl Endpoint {
     }
 
     pub(super) fn wants(&self, topic: Topic) -> bool {
-        self.topics.as_ref().is_none_or(|all| all.contains(&topic))
+        self.topics.contains(&topic)
     }
 
     pub(super) fn sees(&self, run: &RunSummary) -> bool {

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod access;
+mod calls;
 mod console;
 mod decisions;
 mod notices;

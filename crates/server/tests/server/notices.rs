@@ -274,3 +274,21 @@ async fn an_outage_is_told_of_once_however_often_the_run_is_tried() {
     chat.expect("run.waiting", "next").await;
     sender.stop().await;
 }
+
+#[tokio::test]
+async fn a_decision_is_told_to_an_endpoint_that_asks_for_it() {
+    let w = World::new().await;
+    let mut chat = Receiver::start(&w).await;
+    let endpoint = chat.endpoint.clone().only([Topic::Decided]);
+    let sender = Sender::start(w.builder(), &endpoint).await;
+
+    let (answer, approver) = (w.waiting("pay").await, w.caller("approver").await);
+    approver.decide("pay", "approve", &answer).await.ok();
+    let told = chat.expect("approval.decided", "pay").await;
+    assert_eq!(
+        (&told["decision"], &told["approval"]["hash"]),
+        (&json!("approved"), &answer["hash"])
+    );
+    assert!(!told.to_string().contains(CVC));
+    sender.stop().await;
+}

@@ -296,13 +296,14 @@ pub(crate) fn column(items: &Value, field: &str) -> Value {
         .collect()
 }
 
-/// Each operation of the document that takes a token: its method, its path on `run`, and itself.
+/// Each operation of the document that takes a person's token: its method, its path on `run`, and itself.
 pub(crate) fn operations(run: &str) -> Vec<(String, String, Value)> {
     let mut all = Vec::new();
     for (path, methods) in stepgate_server::openapi()["paths"].as_object().unwrap() {
         let path = path.replace("{run}", run).replace("{approval}", "ap_0_0");
         for (method, operation) in methods.as_object().unwrap() {
-            if operation["security"][0]["token"].is_array() {
+            let role = operation["security"][0]["token"][0].as_str();
+            if role.is_some_and(|role| role != "caller") {
                 all.push((
                     method.to_uppercase(),
                     format!("/api/v1{path}"),

@@ -72,7 +72,10 @@ async fn play(world: &Arc<World>) {
         actors.spawn(process::supervise(world.clone(), operate));
     }
     for _ in 0..world.plan.callers {
-        actors.spawn(process::supervise(world.clone(), actors::call));
+        match world.plan.keys {
+            Some(_) => actors.spawn(process::supervise(world.clone(), actors::serve)),
+            None => actors.spawn(process::supervise(world.clone(), actors::call)),
+        };
     }
 
     let settle = async {

@@ -21,6 +21,8 @@ pub(super) struct Plan {
     /// How many processes send single calls, and the calls that each of them sends again and again.
     pub(super) callers: usize,
     pub(super) single_calls: Vec<(Kind, Order)>,
+    /// If this is set, those processes answer callers that run the tools themselves.
+    pub(super) keys: Option<Keys>,
     /// How many steps the agent takes before it proposes completion.
     pub(super) steps: usize,
     pub(super) limits: Limits,
@@ -36,6 +38,15 @@ pub(super) struct Plan {
     /// The chance of each of [`Fault::ALL`]. About half are off in any schedule, since a rare
     /// interleaving of two faults is drowned out when all are on.
     pub(super) chances: [f64; Fault::ALL.len()],
+}
+
+/// What keeps a caller's call from running twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Keys {
+    /// It always has the same key, in any conversation.
+    Business,
+    /// It stays in one conversation, under changing keys or none.
+    CallIds,
 }
 
 /// A declared cap on all payments, whatever their run or scope.
@@ -82,6 +93,9 @@ impl Plan {
         Ok(Self {
             runs,
             callers,
+            keys: has_single_calls
+                .then(|| [None, Some(Keys::Business), Some(Keys::CallIds)][rng.usize(..3)])
+                .flatten(),
             single_calls: (0..calls).map(|number| single_call(rng, number)).collect(),
             executors: rng.usize(1..=3),
             operators: rng.usize(2..=3),

@@ -1,5 +1,6 @@
 //! What all processes of a schedule share: chance, time, the store and the ledger.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use super::Promise;
 use super::fault::Fault;
 use super::ledger::{LeaseNow, Ledger, Sender};
 use super::life::{Life, Pid};
+use super::outside::Errand;
 use super::plan::{LEASE, Plan};
 
 /// No sound schedule comes near this many operations.
@@ -29,6 +31,8 @@ pub(super) struct World {
     rng: Mutex<Rng>,
     faults: Mutex<FaultState>,
     ledger: Mutex<Ledger>,
+    /// What callers are still sending, by number, and the last number.
+    errands: Mutex<(BTreeMap<u64, Errand>, u64)>,
     changed: Notify,
 }
 
@@ -62,12 +66,33 @@ impl World {
             rng: Mutex::new(rng),
             faults: Mutex::default(),
             ledger: Mutex::new(ledger),
+            errands: Mutex::default(),
             changed: Notify::new(),
         })
     }
 
     pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
         self.ledger.lock()
+    }
+
+    /// A caller begins to send `errand`.
+    pub(super) fn post(&self, errand: Errand) {
+        let (errands, last) = &mut *self.errands.lock();
+        *last += 1;
+        errands.insert(*last, errand);
+        self.changed.notify_waiters();
+    }
+
+    /// Any errand that has not been answered. Another process may be answering it too.
+    pub(super) fn errand(&self) -> Option<(u64, Errand)> {
+        let (errands, _) = &*self.errands.lock();
+        let (number, errand) = self.rng.lock().choice(errands)?;
+        Some((*number, errand.clone()))
+    }
+
+    /// Whether this is the first answer to that errand that its caller hears.
+    pub(super) fn take(&self, errand: u64) -> bool {
+        self.errands.lock().0.remove(&errand).is_some()
     }
 
     /// A number below `bound`.

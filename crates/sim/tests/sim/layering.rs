@@ -230,7 +230,8 @@ fn sources() -> Vec<PathBuf> {
     let folders = walkdir::WalkDir::new(checkout()).max_depth(3).into_iter();
     let folders = folders.filter_entry(|folder| folder.file_name() != "target");
     let mut sources = Vec::from_iter(folders.flatten().map(walkdir::DirEntry::into_path));
-    sources.retain(|folder| folder.ends_with("src"));
+    sources
+        .retain(|folder| folder.ends_with("src") && folder.with_file_name("Cargo.toml").exists());
     assert!(sources.len() > 25);
     sources
 }

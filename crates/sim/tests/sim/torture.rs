@@ -32,7 +32,17 @@ fn the_promises_hold_through_a_full_disk() {
     passes("--kills 0 --fills 6", "6 full disks");
 }
 
+#[test]
+fn each_key_gets_one_go_though_callers_vanish_and_their_servers_are_killed() {
+    passes("--callers 20", "20 SIGKILLs of 2 servers");
+}
+
 mod own_server {
+    #[test]
+    fn each_key_gets_one_go_on_postgresql_too() {
+        super::passes("--callers 20 --postgres", "20 SIGKILLs of 2 servers");
+    }
+
     #[test]
     fn the_promises_hold_in_a_fleet_whose_workers_connections_and_server_are_struck() {
         super::passes(

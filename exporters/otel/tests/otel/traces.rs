@@ -241,3 +241,29 @@ async fn ids_are_a_fixed_function_of_the_run() {
     assert_eq!(hex(&run.trace_id), "4b25104e686925e637f78fad6b139066");
     assert_eq!(hex(&run.span_id), "700dc52bf1f63694");
 }
+
+#[tokio::test]
+async fn a_run_joins_the_trace_of_its_caller_if_the_traceparent_is_valid() {
+    let (trace, parent) = ("ab".repeat(16), "cd".repeat(8));
+    for (version, is_valid) in [("00", true), ("ff", false)] {
+        let w = World::new().await;
+        let run = goal("run").label(
+            "stepgate.traceparent",
+            format!("{version}-{trace}-{parent}-01"),
+        );
+        w.driver(&[Decision::complete("Done.")])
+            .start(run)
+            .await
+            .unwrap();
+
+        let spans = w.spans(false).await;
+        assert!(
+            spans
+                .0
+                .iter()
+                .all(|span| (span.trace_id == [0xab; 16]) == is_valid)
+        );
+        let expected = if is_valid { vec![0xcd; 8] } else { Vec::new() };
+        assert_eq!(spans.named("invoke_agent clerk").parent_span_id, expected);
+    }
+}

@@ -31,7 +31,7 @@ fn each_rule_stops_its_own_conversation_and_no_other() {
     run(&project, "check")
         .exits(0)
         .prints("look-first")
-        .tells("has no `command`");
+        .prints("run by a caller");
     run(&project, "import talk.jsonl")
         .exits(0)
         .tells("Importing")
@@ -77,7 +77,9 @@ fn each_rule_stops_its_own_conversation_and_no_other() {
         .exits(0)
         .prints("completed (imported)");
     run(&project, "verify").exits(0);
-    run(&project, "run Go").exits(2).tells("has no `command`");
+    run(&project, "run Go")
+        .exits(2)
+        .tells("there is no [model]");
 }
 
 #[test]

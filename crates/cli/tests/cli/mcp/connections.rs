@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NO_HOLD, decide, proxied, proxied_by, set};
+use super::{NO_HOLD, decide, make_remote, proxied, proxied_by, set};
 use crate::support::{Host, Upstream, eventually};
 
 #[test]
@@ -177,6 +177,7 @@ fn a_servers_token_is_taken_out_of_a_success_too() {
     let upstream = Upstream::new();
     let headers = "headers = { Authorization = 'Bearer a-long/token', Zone = 'Europe/Berlin' }";
     let project = proxied_by(&upstream, &format!("{}\n{headers}", upstream.url()), "");
+    make_remote(&project);
     upstream.seen().raw =
         r#"{"content":[{"type":"text","text":"a-long\/token Europe/Berlin"}]}"#.into();
     let (mut host, args) = (Host::of(&project), json!({"result": "RAW"}));

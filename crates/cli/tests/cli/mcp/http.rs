@@ -7,12 +7,14 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::proxied;
+use super::{add_caller, proxied};
 use crate::support::{Process, Project};
 
 struct Served {
     process: Process,
     address: String,
+    /// More lines for the head of each request.
+    headers: String,
 }
 
 impl Served {
@@ -23,6 +25,7 @@ impl Served {
         let address = said.split("http://").nth(1).unwrap().split('/').next();
         Self {
             address: address.unwrap().to_owned(),
+            headers: String::new(),
             process,
         }
     }
@@ -41,8 +44,9 @@ impl Served {
             json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();
         let session = session.map_or(String::new(), |id| format!("Mcp-Session-Id: {id}\r\n"));
         self.connect(&format!(
-            "POST /mcp HTTP/1.0\r\nHost: localhost\r\n{session}Content-Type: application/json\r\n\
+            "POST /mcp HTTP/1.0\r\nHost: localhost\r\n{session}{}Content-Type: application/json\r\n\
              Accept: application/json, text/event-stream\r\nContent-Length: {}\r\n\r\n{body}",
+            self.headers,
             body.len()
         ))
     }
@@ -120,4 +124,24 @@ fn a_connection_that_says_nothing_more_is_closed() {
     served.begin_session();
     let answers = idle.map(all_of);
     assert!(answers[2].starts_with("HTTP/1.1 404"), "{answers:?}");
+}
+
+#[test]
+fn headers_say_whose_call_it_is_only_beside_a_callers_token() {
+    let (upstream, project) = proxied("");
+    let token = add_caller(&project);
+    let mut served = Served::of(&project);
+    let (session, call) = (
+        served.begin_session(),
+        json!({"name": "s_write", "arguments": {}}),
+    );
+    served.headers = "Stepgate-Key: A17\r\nStepgate-Labels: {\"tenant\": \"acme\"}\r\n".to_owned();
+    assert!(all_of(served.post(Some(&session), "tools/call", &call)).contains("INVALID"));
+
+    served.headers += &format!("Authorization: Bearer {token}\r\n");
+    for _ in 0..2 {
+        assert!(all_of(served.post(Some(&session), "tools/call", &call)).contains("did {"));
+    }
+    assert_eq!(upstream.calls().len(), 1);
+    project.run("runs --label tenant=acme").prints("s_write");
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod bridge;
+mod callers;
 mod connections;
 mod doubts;
 mod http;
@@ -36,6 +37,19 @@ fn decide(project: &Project, command: &str) {
             asked["run"], asked["hash"]
         ))
         .exits(0);
+}
+
+/// Makes `s_write` a remote mutation that needs no approval.
+fn make_remote(project: &Project) {
+    project.edit("stepgate.toml", "'local_mutation'", "'remote_mutation'");
+    project.append("[[policy.rule]]\nname = 'write'\ntool = '*_write'\noutcome = 'allow'");
+}
+
+/// Gives the project the caller `bot`, and returns its token.
+fn add_caller(project: &Project) -> String {
+    let made = project.run("token bot --role caller --json").json();
+    project.append(made["config"].as_str().unwrap());
+    made["token"].as_str().unwrap().to_owned()
 }
 
 /// Adds keys to the entry of one of `s`'s tools.

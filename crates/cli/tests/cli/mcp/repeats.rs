@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NO_HOLD, decide, proxied, proxied_by, set};
+use super::{NO_HOLD, decide, make_remote, proxied, proxied_by, set};
 use crate::support::{Host, Upstream, eventually, text};
 
 #[test]
@@ -36,6 +36,7 @@ fn a_call_whose_answer_was_lost_is_sent_once_and_is_unknown_until_a_person_settl
 #[test]
 fn a_proxy_that_is_killed_in_a_call_leaves_a_question_and_no_second_effect() {
     let (upstream, project) = proxied(NO_HOLD);
+    make_remote(&project);
     let (project, args) = (project.with("lease_ttl = '1s'"), json!({"then": "hold"}));
     let mut host = Host::of(&project);
     host.begin("s_write", &args);
@@ -59,6 +60,7 @@ fn a_proxy_that_is_killed_in_a_call_leaves_a_question_and_no_second_effect() {
 #[test]
 fn two_proxies_run_an_identical_concurrent_call_once() {
     let (upstream, project) = proxied("");
+    make_remote(&project);
     let mut hosts = [(); 2].map(|()| Host::of(&project));
     for amount in 0..20 {
         let begun = hosts
@@ -109,6 +111,7 @@ fn a_host_that_cancels_or_hangs_up_does_not_keep_the_outcome_from_being_recorded
 #[test]
 fn a_then_b_then_a_is_never_passed_off_as_done() {
     let (upstream, project) = proxied("");
+    make_remote(&project);
     let [a, b] = ["A", "B"].map(|account| json!({"account": account}));
     let mut host = Host::of(&project);
     host.expect("s_write", &a, "did");
@@ -178,6 +181,7 @@ fn a_store_that_fails_is_reported_with_whether_anything_ran_and_gets_the_result_
 #[test]
 fn a_write_that_ends_later_overtakes_one_that_started_later() {
     let (upstream, project) = proxied("");
+    make_remote(&project);
     set(&project, "write", "overwrites = true");
     let (mut host, quick) = (Host::of(&project), json!({"account": "C"}));
     let slow = host.begin("s_write", &json!({"then": "hold"}));
@@ -191,8 +195,9 @@ fn a_write_that_ends_later_overtakes_one_that_started_later() {
 }
 
 #[test]
-fn leave_for_a_repeat_can_be_withdrawn_and_given_again() {
+fn a_permit_for_a_repeat_can_be_withdrawn_and_given_again() {
     let (upstream, project) = proxied("");
+    make_remote(&project);
     let (mut host, args) = (Host::of(&project), json!({}));
     host.expect("s_write", &args, "did");
     let newest = || project.run("runs --json").json()[0]["id"].take();
@@ -220,6 +225,7 @@ fn a_new_name_is_no_way_round_an_unknown_outcome() {
 #[test]
 fn a_store_that_stays_locked_is_reported_while_the_calls_go_on() {
     let (upstream, project) = proxied("");
+    make_remote(&project);
     let project = project.with("lease_ttl = '10m'");
     let (mut host, sent, unsent) = (Host::of(&project), json!({"then": "hold"}), json!({}));
     let id = host.begin("s_write", &sent);
@@ -245,5 +251,48 @@ fn a_store_that_stays_locked_is_reported_while_the_calls_go_on() {
                 .then_some(())
         });
     }
+    assert_eq!(upstream.calls().len(), 2);
+}
+
+#[test]
+fn a_local_mutation_runs_again_unless_its_host_never_got_the_result() {
+    let (upstream, project) = proxied("");
+    let (mut host, args) = (Host::of(&project), json!({"then": "hold"}));
+    for round in 1..=2 {
+        upstream.release();
+        host.expect("s_write", &args, "did");
+        assert_eq!(upstream.calls().len(), round);
+    }
+
+    let id = host.begin("s_write", &args);
+    upstream.await_calls(3);
+    host.write(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+    host.request("ping", json!({}));
+    upstream.release();
+    host.finish();
+
+    let mut host = Host::of(&project);
+    host.expect("s_write", &args, "DUPLICATE");
+    upstream.release();
+    host.expect("s_write", &args, "did");
+}
+
+#[test]
+fn a_local_mutation_that_a_killed_proxy_left_is_closed_and_holds_back_only_its_retry() {
+    let (upstream, project) = proxied(NO_HOLD);
+    let (project, args) = (project.with("lease_ttl = '1s'"), json!({"then": "hold"}));
+    let mut host = Host::of(&project);
+    host.begin("s_write", &args);
+    upstream.await_calls(1);
+    drop(host);
+
+    let mut host = Host::of(&project);
+    eventually(|| {
+        text(&host.call("s_write", &args))
+            .starts_with("UNKNOWN_OUTCOME")
+            .then_some(())
+    });
+    host.expect("s_write", &json!({}), "did");
+    project.run("runs --status cancelled").prints("s_write");
     assert_eq!(upstream.calls().len(), 2);
 }

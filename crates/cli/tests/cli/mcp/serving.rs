@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{proxied, proxied_by};
+use super::{make_remote, proxied, proxied_by};
 use crate::support::{Host, Process, Project, Upstream, call, refund, text};
 
 fn rich() -> Value {
@@ -27,6 +27,7 @@ fn a_result_passes_whole_after_its_progress() {
     let upstream = Upstream::new();
     for server in [upstream.command(""), upstream.url()] {
         let project = proxied_by(&upstream, &server, "");
+        make_remote(&project);
         let (mut host, args) = (Host::of(&project), json!({"result": rich()}));
         assert!(host.call("s_write", &args) == rich());
         let progress: Vec<_> = host

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NO_HOLD, decide, proxied, proxied_by, set};
+use super::{NO_HOLD, decide, make_remote, proxied, proxied_by, set};
 use crate::support::{Host, Project, Upstream, call, say};
 
 const SORT: &str = r#"{"sort":{"width":1,"area":-1},"amount":2}"#;
@@ -16,6 +16,7 @@ fn keys_keep_their_order_and_numbers_their_digits_both_ways_and_on_record() {
     let upstream = Upstream::new();
     for server in [upstream.command(""), upstream.url()] {
         let project = proxied_by(&upstream, &server, "");
+        make_remote(&project);
         let mut host = Host::of(&project);
         for (amount, data) in [
             ("1e20", r#"{"width":1,"area":{"z":1,"a":2}}"#),

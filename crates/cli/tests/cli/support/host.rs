@@ -39,6 +39,12 @@ impl Host {
         host
     }
 
+    /// Has each later request carry `meta`.
+    pub(crate) fn saying(&mut self, meta: Value) -> &mut Self {
+        self.meta = meta;
+        self
+    }
+
     /// On the stateless revision, with the tasks extension.
     pub(crate) fn with_tasks(project: &Project) -> Self {
         let meta = json!({

@@ -2,6 +2,7 @@
 
 mod approver;
 mod audit;
+mod callers;
 mod fleet;
 mod full_disk;
 mod kills;
@@ -31,7 +32,10 @@ struct Options {
     /// How many times to fill the disk
     #[arg(long, value_name = "N", default_value_t = 40)]
     fills: usize,
-    /// Torture four workers and a throwaway PostgreSQL instead
+    /// Torture callers over HTTP instead, and kill their servers this many times
+    #[arg(long, value_name = "N", conflicts_with_all = ["kills", "fills", "method", "runs"])]
+    callers: Option<usize>,
+    /// Torture four workers, or the callers' servers, on a throwaway PostgreSQL
     #[arg(long, conflicts_with_all = ["kills", "fills", "method"])]
     postgres: bool,
     /// How many runs the workers are given
@@ -61,6 +65,12 @@ enum Role {
     #[command(hide = true)]
     Approver { folder: PathBuf },
     #[command(hide = true)]
+    Server {
+        folder: PathBuf,
+        number: usize,
+        url: Option<String>,
+    },
+    #[command(hide = true)]
     FullDisk { folder: PathBuf, fills: usize },
 }
 
@@ -85,6 +95,11 @@ fn run(options: Options) -> Result<()> {
         }),
         Some(Role::Member { folder, name }) => fleet::serve(&Site::at(folder), name),
         Some(Role::Approver { folder }) => until_killed(folder, approver::work),
+        Some(Role::Server {
+            folder,
+            number,
+            url,
+        }) => callers::serve(&Site::at(folder), *number, url.as_deref()),
         Some(Role::FullDisk { folder, fills }) => full_disk::inside(
             &Site::at(folder),
             options.method.unwrap_or(Method::Rlimit),
@@ -102,7 +117,13 @@ fn torture(options: &Options, seed: u64) -> Result<()> {
         .clone()
         .unwrap_or_else(|| temporary.path().to_owned());
     println!("seed {seed}");
-    let outcome = if options.postgres {
+    let outcome = if let Some(kills) = options.callers {
+        callers::run(
+            &Site::create(&folder.join("callers"))?,
+            kills,
+            options.postgres,
+        )
+    } else if options.postgres {
         fleet::run(&Site::create(&folder.join("fleet"))?, options.runs)
     } else {
         on_sqlite(options, &folder, seed)

@@ -11,28 +11,17 @@ use super::gate::gate_of;
 use super::{check_outcome, report_panics};
 use crate::simulation::fault::Fault;
 use crate::simulation::outside::{Kind, Order};
-use crate::simulation::plan::SCOPE;
+use crate::simulation::plan::{Keys, SCOPE};
 use crate::simulation::process::Process;
 
-/// Longer than any schedule, so an identical call is always a repeat.
-const REPEAT_WINDOW: Duration = Duration::from_secs(24 * 3600);
 const AT_ONCE: usize = 3;
 const CALLS_IN_A_LIFE: usize = 12;
 
 /// While faults are on, this sends any of the plan's calls, even one that it has sent before.
 /// Afterwards it only polls the runs that are still open.
 pub(crate) async fn call(process: Arc<Process>) {
-    let (world, listener) = (&process.world, process.clone());
-    let calls = Calls::builder(gate_of(&process))
-        .scope(SCOPE)
-        .max_pending(2)
-        .repeats(Repeats::within(REPEAT_WINDOW))
-        .on_news(move |news| {
-            if let News::Store(error) = news {
-                check_outcome::<()>(&listener, Err(error.clone()));
-            }
-        });
-    let Some(calls) = check_outcome(&process, calls.build()) else {
+    let world = &process.world;
+    let Some(calls) = calls_of(&process) else {
         return;
     };
     let host = || Host {
@@ -58,6 +47,29 @@ pub(crate) async fn call(process: Arc<Process>) {
         world.idle().await;
         world.random_delay(100).await;
     }
+}
+
+pub(super) fn calls_of(process: &Arc<Process>) -> Option<Calls> {
+    let repeats = Repeats::within(match process.world.plan.keys {
+        // A business key must hold by itself.
+        Some(Keys::Business) => Duration::from_millis(100),
+        // Longer than any schedule, so an identical call is always a repeat.
+        _ => Duration::from_secs(24 * 3600),
+    });
+    let listener = process.clone();
+    let mut calls = Calls::builder(gate_of(process))
+        .scope(SCOPE)
+        .max_pending(2)
+        .repeats(repeats)
+        .on_news(move |news| {
+            if let News::Store(error) = news {
+                check_outcome::<()>(&listener, Err(error.clone()));
+            }
+        });
+    if process.world.plan.keys != Some(Keys::Business) {
+        calls = calls.repeats_of(Kind::Write.as_str(), repeats);
+    }
+    check_outcome(process, calls.build())
 }
 
 struct Host {

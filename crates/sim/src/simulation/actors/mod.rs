@@ -4,6 +4,7 @@ mod caller;
 mod executor;
 mod gate;
 mod operator;
+mod server;
 
 use stepgate_core::Error;
 use tokio::task::JoinSet;
@@ -14,6 +15,7 @@ use super::process::Process;
 pub(super) use caller::call;
 pub(super) use executor::execute;
 pub(super) use operator::{OPERATORS, operate};
+pub(super) use server::serve;
 
 /// Collects the tasks that have ended. A task that panicked breaks a promise.
 fn report_panics(process: &Process, tasks: &mut JoinSet<()>) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use stepgate_calls::Go;
 use stepgate_core::journal::Event;
 use stepgate_core::{ApprovalId, CallId, Invocation, RunId, Timestamp};
 
@@ -34,6 +35,24 @@ impl Start {
             kind,
             order,
             key: call.idempotency_key().to_owned(),
+        }
+    }
+
+    /// `process` is the one that committed the intent.
+    pub(crate) fn handed_over(
+        process: Pid,
+        (kind, order): (Kind, Order),
+        go: &Go,
+        (call, attempt): (CallId, u32),
+    ) -> Self {
+        Self {
+            process,
+            run: go.run.clone(),
+            call,
+            attempt,
+            kind,
+            order,
+            key: go.idempotency_key.clone(),
         }
     }
 
@@ -185,8 +204,8 @@ impl Ledger {
     }
 
     fn check_cap(&mut self, run: &RunId) {
-        let is_scoped = |run| self.logs.get(run).is_some_and(|log| log.is_scoped);
-        let counts = |other| other == run || (is_scoped(run) && is_scoped(other));
+        let scope = |run| self.logs.get(run).and_then(|log| log.scope.as_ref());
+        let counts = |other| other == run || (scope(run).is_some() && scope(run) == scope(other));
         let paid = self.calls.values().filter(|account| account.effects > 0);
         let paid = paid.filter_map(|account| account.starts.first());
         let paid = paid.filter(|start| start.kind.pays() && counts(&start.run));

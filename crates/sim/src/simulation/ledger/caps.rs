@@ -35,6 +35,13 @@ impl Ledger {
         });
     }
 
+    /// The process that committed the intent of this attempt at a run's only call, and that call.
+    pub(crate) fn starter_of(&self, run: &RunId, attempt: u32) -> Option<(Pid, CallId)> {
+        let mut intents = self.intents.iter();
+        let intent = intents.find(|it| it.attempt.0 == *run && it.attempt.2 == attempt)?;
+        Some((intent.process, intent.attempt.1))
+    }
+
     pub(super) fn paid(&mut self, start: &Start) {
         // All attempts with one idempotency key are one payment, which the first was judged for.
         let attempt = if start.kind == Kind::Transfer {

@@ -54,8 +54,9 @@ struct RunLog {
     records: Vec<Record>,
     entries: Vec<Entry>,
     limits: Arc<Limits>,
-    is_scoped: bool,
+    scope: Option<String>,
     is_single_call: bool,
+    is_handed_over: bool,
     /// The process that last took the lease.
     holder: Option<Pid>,
     open_approvals: BTreeSet<String>,

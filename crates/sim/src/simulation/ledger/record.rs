@@ -26,13 +26,18 @@ impl Ledger {
             let log = self.logs.entry(run.clone()).or_default();
             match &entry.event {
                 Event::RunStarted(started) => {
-                    (log.limits, log.is_scoped) = (started.limits.clone(), started.scope.is_some());
+                    (log.limits, log.scope) = (started.limits.clone(), started.scope.clone());
+                    log.is_handed_over = started.labels.contains_key(stepgate_calls::CALLER_LABEL);
                     log.is_single_call = started.agent.name == stepgate_calls::AGENT;
                 }
                 Event::Reconfigured(change) if let Some(limits) = &change.limits => {
                     log.limits = limits.clone()
                 }
                 Event::LeaseTaken(_) => (log.holder, has_taken) = (Some(sender.process), true),
+                // Any process may take a caller's answer, and end the run with it.
+                Event::CallFinished(_) | Event::CallInterrupted(_) | Event::CallResolved(_) => {
+                    has_taken |= log.is_handed_over;
+                }
                 Event::RunEnded(_) => log.has_ended = true,
                 _ => {}
             }
@@ -43,6 +48,9 @@ impl Ledger {
                 Event::CallStarted(intent) => self.intended(sender.process, run, entry.at, intent),
                 Event::CallJudged(verdict) if verdict.caps.iter().any(|cap| !cap.fits()) => {
                     self.count("cap: reached");
+                }
+                Event::CallResolved(settled) if settled.by.is_none() && settled.note.is_some() => {
+                    self.count("single call: finished late");
                 }
                 Event::CallFinished(finished) if finished.late => self.count("tool: late result"),
                 _ => {}

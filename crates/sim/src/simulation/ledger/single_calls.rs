@@ -30,6 +30,8 @@ impl Ledger {
         let (name, says_it_happened) = match outcome {
             CallOutcome::Succeeded(_) => ("single call: succeeded", Some(true)),
             CallOutcome::Duplicate { .. } => ("single call: duplicate", Some(true)),
+            CallOutcome::Replayed(_) => ("single call: replayed", Some(true)),
+            CallOutcome::Go(_) => ("single call: handed over", None),
             CallOutcome::Pending(_) => ("single call: pending", None),
             CallOutcome::Unknown(_) => ("single call: unknown", None),
             CallOutcome::InProgress | CallOutcome::Paused => ("single call: open", None),

@@ -1,0 +1,120 @@
+//! Keys and duplicates.
+
+use super::desk::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_key_replays_for_ever_in_any_conversation_and_refuses_other_arguments() {
+    let desk = Desk::new().await;
+    let go = desk.run(&pay("A17", 40)).await;
+    desk.clock.advance(YEAR);
+
+    let desk = desk.restarted().await;
+    for call in [pay("A17", 40), elsewhere(&pay("A17", 40))] {
+        let replayed = json!({"id": go["id"], "state": "done", "result": "paid"});
+        assert_eq!(desk.begin(&call).await, replayed);
+    }
+    assert_eq!(desk.state(&pay("A17", 41)).await, "refused key_taken");
+    desk.run(&with(&pay("A17", 40), "tool", "ship")).await;
+}
+
+#[tokio::test]
+async fn a_key_outlives_its_pruned_run_even_when_another_run_gets_that_id() {
+    let desk = Desk::new().await;
+    let first = desk.run(&pay("A17", 40)).await;
+    desk.prune(&first).await;
+    desk.clock.advance(YEAR);
+    assert_eq!(desk.run(&pay("B2", 40)).await["id"], first["id"]);
+
+    assert_eq!(desk.state(&pay("A17", 40)).await, "done result_gone");
+    assert_eq!(desk.state(&pay("A17", 41)).await, "refused key_taken");
+}
+
+#[tokio::test]
+async fn a_key_whose_call_did_nothing_is_free_also_after_pruning() {
+    let desk = Desk::new().await;
+    assert_eq!(desk.state(&pay("A17", 999)).await, "refused denied");
+    let go = desk.begin(&pay("A17", 40)).await;
+    assert_eq!(
+        desk.finish(&go, "failed", json!("declined")).await,
+        "refused failed"
+    );
+    let go = desk.begin(&pay("A17", 40)).await;
+    desk.finish(&go, "failed", json!("declined")).await;
+    desk.prune(&go).await;
+    desk.run(&pay("A17", 30)).await;
+}
+
+#[tokio::test]
+async fn a_retry_under_a_new_key_is_told_of_its_twin_and_that_key_then_lasts_too() {
+    let desk = Desk::new().await;
+    desk.run(&pay("turn-1", 40)).await;
+    assert_eq!(desk.state(&pay("turn-2", 40)).await, "done duplicate");
+    desk.run(&elsewhere(&pay("turn-3", 40))).await;
+
+    desk.clock.advance(YEAR);
+    assert_eq!(desk.state(&pay("turn-2", 40)).await, "done duplicate");
+    desk.run(&pay("turn-4", 40)).await;
+}
+
+#[tokio::test]
+async fn a_retry_under_a_new_key_joins_the_approval_and_neither_key_pays_again() {
+    let desk = Desk::new().await;
+    let pending = desk.begin(&pay("turn-1", 500)).await;
+    assert_eq!(desk.begin(&pay("turn-2", 500)).await, pending);
+    desk.decide(&pending, "approve", json!({})).await;
+    desk.run(&pay("turn-2", 500)).await;
+
+    desk.clock.advance(YEAR);
+    for key in ["turn-1", "turn-2"] {
+        assert_eq!(desk.state(&pay(key, 500)).await, "done");
+    }
+}
+
+#[tokio::test]
+async fn reads_local_mutations_and_tools_with_no_window_run_again_under_a_new_key_or_none() {
+    let desk = Desk::new().await;
+    for (tool, effect) in [
+        ("look", "read_only"),
+        ("commit", "local_mutation"),
+        ("tip", "remote_mutation"),
+    ] {
+        let call = json!({"tool": tool, "effect": effect, "args": {}, "conversation": "chat"});
+        for key in [json!(null), json!(null), json!("one"), json!("two")] {
+            desk.run(&with(&call, "key", key)).await;
+        }
+        assert_eq!(desk.state(&with(&call, "key", "one")).await, "done");
+    }
+}
+
+#[tokio::test]
+async fn with_no_conversation_calls_under_different_keys_know_nothing_of_each_other() {
+    let desk = Desk::new().await;
+    let alone = |key, amount| with(&pay(key, amount), "conversation", Value::Null);
+    let go = desk.begin(&alone("A", 40)).await;
+    desk.finish(&go, "unknown", Value::Null).await;
+    desk.run(&alone("B", 40)).await;
+    for key in ["C", "D", "E"] {
+        assert_eq!(desk.state(&alone(key, 500)).await, "pending");
+    }
+}
+
+#[tokio::test]
+async fn a_rejection_stands_for_ever_in_its_conversation_until_a_repeat_is_permitted() {
+    let desk = Desk::new().await;
+    let pending = desk.begin(&pay("A17", 500)).await;
+    desk.decide(&pending, "reject", json!({"note": "No."}))
+        .await;
+    assert_eq!(
+        desk.state(&elsewhere(&pay("A17", 500))).await,
+        "refused rejected"
+    );
+    desk.clock.advance(YEAR);
+    assert_eq!(desk.begin(&pay("A17", 500)).await["reason"], "No.");
+
+    let run = id(pending["id"].as_str().unwrap());
+    stepgate_calls::permit_repeat(desk.calls.gate(), &run, "lead")
+        .await
+        .unwrap();
+    assert_eq!(desk.state(&pay("A17", 500)).await, "pending");
+}
