@@ -1,0 +1,101 @@
+/** Turns a program's values into JSON: exactly for arguments, and as nearly as can be for results. */
+
+const MAX_RESULT_BYTES = 8 << 20;
+
+/** How much of each text and each list is kept. */
+interface Limits {
+  characters: number;
+  items: number;
+}
+
+/** Tried in order, until a result fits. Cutting values and not the whole keeps secret fields recognisable. */
+const LIMITS: readonly Limits[] = [
+  { characters: Infinity, items: Infinity },
+  { characters: 1 << 20, items: 10_000 },
+  { characters: 1 << 10, items: 100 },
+];
+
+/**
+ * Copies a value that JSON holds exactly, and throws for any other. The gate must judge the very values that the
+ * tool gets, whatever the program does to the original meanwhile. A property that is `undefined` is left out.
+ */
+export function exactCopy<T>(value: T, path: string, parents: readonly object[] = []): T {
+  const refuse = (what: string): never => {
+    throw new TypeError(`${path} is ${what}, which JSON cannot hold. Pass plain data, such as a string.`);
+  };
+  if (value === null || typeof value === "boolean") return value;
+  if (typeof value === "number") return Number.isFinite(value) ? value : refuse(String(value));
+  if (typeof value === "string") return value.isWellFormed() ? value : refuse("a string with a lone surrogate");
+  if (typeof value !== "object") return refuse(value === undefined ? "undefined" : `a ${typeof value}`);
+  if (parents.includes(value)) return refuse("a circular reference");
+
+  const chain = [...parents, value];
+  if (Array.isArray(value)) {
+    return Array.from(value, (item: unknown, index) => exactCopy(item, `${path}[${index}]`, chain)) as T;
+  }
+  // Plain objects are told by the depth of their prototype, since those of another realm have their own.
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  if (prototype !== null && Object.getPrototypeOf(prototype) !== null) {
+    return refuse(`an instance of ${prototype.constructor.name}`);
+  }
+  const entries = Object.entries(value as Record<string, unknown>)
+    .filter(([, item]) => item !== undefined)
+    .map(([name, item]) => [exactCopy(name, `a name in ${path}`), exactCopy(item, `${path}.${name}`, chain)]);
+  return Object.fromEntries(entries) as T;
+}
+
+/** The JSON value that stands for a result in the record. This never throws. */
+export function standIn(result: unknown): unknown {
+  for (const limits of LIMITS) {
+    try {
+      const value = approximate(result, limits, new Set()) ?? null;
+      if (Buffer.byteLength(JSON.stringify(value)) <= MAX_RESULT_BYTES) return value;
+    } catch {
+      // It is too long or too deep for `stringify`, and may not be under the next limits.
+    }
+  }
+  return "[a result too large to record]";
+}
+
+function approximate(value: unknown, limits: Limits, parents: Set<object>): unknown {
+  switch (typeof value) {
+    case "string": {
+      const excess = value.length - limits.characters;
+      return (excess > 0 ? `${value.slice(0, limits.characters)}[${excess} more characters]` : value).toWellFormed();
+    }
+    case "number":
+      return Number.isFinite(value) ? value : String(value);
+    case "bigint":
+    case "symbol":
+      return value.toString().toWellFormed();
+    case "function":
+      return "[function]";
+    case "object":
+      if (value === null) return null;
+      if (parents.has(value)) return "[circular]";
+      parents.add(value);
+      try {
+        return approximateObject(value, limits, parents);
+      } catch {
+        return "[unreadable]";
+      } finally {
+        parents.delete(value);
+      }
+    default:
+      return value;
+  }
+}
+
+function approximateObject(value: object, limits: Limits, parents: Set<object>): unknown {
+  const inner = (item: unknown) => approximate(item, limits, parents);
+  if ("toJSON" in value && typeof value.toJSON === "function") return inner((value.toJSON as () => unknown)());
+  if (value instanceof Error) return inner(String(value));
+  if (Array.isArray(value) || value instanceof Set) {
+    const items = [...(value as Iterable<unknown>)];
+    const kept = items.slice(0, limits.items).map(inner);
+    return items.length > kept.length ? [...kept, `[${items.length - kept.length} more items]`] : kept;
+  }
+  const entries = value instanceof Map ? [...(value as Map<unknown, unknown>)] : Object.entries(value);
+  const nameOf = (name: unknown) => (typeof name === "string" ? name.toWellFormed() : JSON.stringify(inner(name)));
+  return Object.fromEntries(entries.map(([name, item]) => [nameOf(name), inner(item)]));
+}

@@ -1,0 +1,115 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { NothingHappened, UnknownOutcome } from "stepgate-sdk";
+
+import { ALLOW, deferred, Project, refundTool, SHORT_LEASE, thrown, until } from "./support/project.js";
+
+const A17 = { order: "A17" };
+const raise = (error) => () => Promise.reject(error);
+
+describe("reporting what happened", { concurrency: 4 }, () => {
+  test("a mutation that throws has an unknown outcome until a person resolves it", async (t) => {
+    const project = new Project(t, ALLOW);
+    const cause = new Error("the bank hung up");
+    const { refund, runs } = refundTool(project.gate(), {}, raise(cause));
+    const error = await thrown(refund(A17));
+    assert.ok(error instanceof UnknownOutcome);
+    assert.equal(error.cause, cause);
+    assert.match(error.message, /^UNKNOWN_OUTCOME[^]*the bank hung up/);
+    await assert.rejects(refund(A17), { name: "UnknownOutcome", id: error.id });
+    assert.equal(project.notices.length, 1);
+    assert.ok(project.notices[0].endsWith(`resolve ${error.id} --happened|--not-happened`));
+    await project.decide("resolve", error.id, "--happened", "--result", '{"receipt": 7}');
+    assert.deepEqual(await refund(A17), { receipt: 7 });
+    assert.equal(runs.length, 1);
+  });
+
+  test("a declared failure, or any error of a read, is rethrown and may be tried again", async (t) => {
+    const gate = new Project(t, ALLOW).gate();
+    const cases = [
+      [new NothingHappened("closed"), {}],
+      [new RangeError("too much"), { failures: [RangeError] }],
+      [{ status: 402 }, { failures: ({ status }) => status === 402 }],
+      [new Error("timed out"), { name: "look_up", effect: "read_only" }],
+    ];
+    for (const [error, options] of cases) {
+      const { refund, runs } = refundTool(gate, options, raise(error));
+      assert.equal(await thrown(refund(A17)), error);
+      assert.equal(await thrown(refund(A17)), error);
+      assert.equal(runs.length, 2);
+    }
+  });
+
+  test("the config's effect wins over a declared read", async (t) => {
+    const gate = new Project(t, `${ALLOW}[tools.refund]\neffect = "remote_mutation"`).gate();
+    await assert.rejects(
+      refundTool(gate, { effect: "read_only" }, raise(new Error("lost"))).refund(A17),
+      UnknownOutcome,
+    );
+  });
+
+  test("a result that JSON cannot hold is returned as it is, and recorded by a stand-in", async (t) => {
+    const gate = new Project(t, ALLOW).gate();
+    const cycle = { id: 1 };
+    cycle.self = cycle;
+    const cases = [
+      [undefined, null],
+      [
+        { cents: 10n ** 20n, rate: NaN },
+        { cents: "100000000000000000000", rate: "NaN" },
+      ],
+      [cycle, { id: 1, self: "[circular]" }],
+      ["a\ud800", "a\ufffd"],
+      [new Map([["at", new Set([new Date(0)])]]), { at: ["1970-01-01T00:00:00.000Z"] }],
+      [
+        { id: 1, log: "x".repeat(9 << 20) },
+        { id: 1, log: `${"x".repeat(1 << 20)}[${8 << 20} more characters]` },
+      ],
+    ];
+    for (const [order, [result, recorded]] of cases.entries()) {
+      const { refund, runs } = refundTool(gate, {}, () => result);
+      assert.equal(await refund({ order }), result);
+      assert.deepEqual(await refund({ order }), recorded);
+      assert.equal(runs.length, 1);
+    }
+  });
+
+  test("a secret field is masked in what an operator is shown", async (t) => {
+    const project = new Project(t, ALLOW);
+    const { refund } = refundTool(project.gate(), { secret: ["card"] }, (_, { id }) => id);
+    const shown = JSON.stringify(await project.cli("show", await refund({ ...A17, card: "4242-4242" })));
+    assert.match(shown, /A17/);
+    assert.doesNotMatch(shown, /4242-4242/);
+  });
+
+  test("a tool that outlasts its lease keeps it, and a second caller waits for its result", async (t) => {
+    const { refund, runs } = refundTool(new Project(t, `lease_ttl = "2s"\n${ALLOW}`).gate(), {}, () =>
+      sleep(3000, "Refunded."),
+    );
+    assert.deepEqual(await Promise.all([refund(A17), refund(A17)]), ["Refunded.", "Refunded."]);
+    assert.equal(runs.length, 1);
+  });
+
+  test("a server that is killed while the tool runs is started again, and takes the result", async (t) => {
+    const project = new Project(t, SHORT_LEASE + ALLOW);
+    const { refund, runs } = refundTool(project.gate(), {}, () => (project.killPrivateServer(), "Refunded."));
+    assert.deepEqual([await refund(A17), await refund(A17)], ["Refunded.", "Refunded."]);
+    assert.equal(runs.length, 1);
+    assert.equal(project.lines("pids").length, 2);
+  });
+
+  test("closing lets a running tool report", async (t) => {
+    const project = new Project(t, ALLOW);
+    const gate = project.gate();
+    const done = deferred();
+    const { refund, runs } = refundTool(gate, {}, () => done.promise);
+    const call = refund(A17);
+    await until(() => runs.length === 1);
+    const closed = gate.close();
+    done.resolve("The first.");
+    await Promise.all([call, closed]);
+    assert.equal(await refundTool(project.gate()).refund(A17), "The first.");
+  });
+});
