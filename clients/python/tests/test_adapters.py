@@ -5,7 +5,7 @@ from typing import Annotated
 import pytest
 from frameworks import LangChain, LangGraph, OpenAIAgents, PydanticAI
 from harness import ALLOW, NO_REPEAT_WINDOW, REFUNDS, SHORT_LEASE, Child, die
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BaseModel
 
 from stepgate_sdk import current_call
 from stepgate_sdk._leases import Leases
@@ -175,3 +175,41 @@ def test_the_users_messages_are_sent_only_on_request(project, framework, refund)
     """)
     assert framework(gate, refund, user_messages=True).ask(order="A-17").text == "Refunded 5."
     assert framework(gate, refund, thread="new").ask(order="B-18").pending
+
+
+class Refund(BaseModel):
+    order: str
+    amount: int
+
+
+def test_a_decorated_tools_key_is_given_the_functions_own_types(project, framework):
+    gate = project.gate(ALLOW)
+
+    @gate.tool(key=lambda request: request.order)
+    def refund(request: Refund) -> str:
+        """Refund an order."""
+        project.pay(request.order)
+        return "Refunded."
+
+    fields = {"order": "A", "amount": 5}
+    args = fields if framework is PydanticAI else {"request": fields}
+    for thread in ("one", "another"):
+        assert framework(gate, refund, thread=thread).ask(**args).text.endswith("Refunded.")
+    assert project.payments() == [("A",)]
+
+
+def test_a_call_made_inside_a_tool_is_in_the_tools_conversation(project, framework):
+    gate = project.gate(ALLOW)
+
+    @gate.tool
+    def notify(text: str):
+        project.pay(text)
+
+    def escalate() -> str:
+        """Call for help."""
+        notify("A customer needs help.")
+        return "Done."
+
+    for thread in ("one", "another"):
+        assert framework(gate, escalate, thread=thread).ask().text == "Done."
+    assert len(project.payments()) == 2

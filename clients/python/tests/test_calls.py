@@ -307,3 +307,70 @@ def test_a_secret_is_masked_for_the_approver(project):
     with pytest.raises(Pending):
         gate.call("pay", {"card": "4242424242424242"}, print, secret=["card"])
     assert "4242424242424242" not in json.dumps(project.approvals())
+
+
+@pytest.mark.parametrize("address", ["nobody", object()])
+def test_an_inner_call_that_did_nothing_does_not_speak_for_the_tool_that_made_it(project, address):
+    gate = project.gate(ALLOW)
+
+    @gate.tool
+    def send_receipt(to):
+        raise NothingHappened("no such address")
+
+    @gate.tool(key=lambda order: order)
+    def refund(order: str):
+        project.pay(order)
+        send_receipt(address)
+
+    for _ in range(2):
+        with pytest.raises(UnknownOutcome):
+            refund("A")
+    assert project.payments() == [("A",)]
+
+
+def test_two_functions_do_not_become_one_tool_by_accident(project):
+    gate = project.gate(ALLOW)
+
+    class Orders:
+        def cancel(self, id: int): ...
+
+    class Plans:
+        def cancel(self, id: int): ...
+
+    gate.tool(Orders.cancel)
+    gate.tool(Orders().cancel)
+    with pytest.raises(TypeError, match=r"Orders\.cancel.*name="):
+        gate.tool(Plans.cancel)
+    gate.tool(Plans.cancel, name="cancel")
+
+
+def test_a_key_does_not_depend_on_the_order_of_its_fields(project):
+    gate = project.gate(ALLOW)
+    for line in ({"order": "A", "item": 1}, {"item": 1, "order": "A"}):
+        gate.call("refund", line, project.pay, key=line)
+    assert len(project.payments()) == 1
+
+
+def test_conversations_that_end_out_of_order_leave_nothing_behind(project):
+    gate = project.gate()
+
+    def stream(user):
+        with gate.conversation(f"{user}'s chat", user=user):
+            yield
+
+    streams = [stream("ann"), stream("hank")]
+    for each in streams * 2:
+        next(each, None)
+    with pytest.raises(Pending) as pending:
+        gate.call("refund", {}, project.pay)
+    project.approve(pending.value.id)
+    assert next(gate.decisions("start")).user is None
+
+
+def test_a_result_whose_parts_all_refer_to_each_other_is_recorded_once_over(project):
+    gate = project.gate(ALLOW)
+    items = [{"id": id} for id in range(6)]
+    for item in items:
+        item["related"] = list(items)
+    gate.call("refund", {}, lambda _: items, key="A")
+    assert json.dumps(gate.call("refund", {}, project.pay, key="A")).count('"id"') == len(items)

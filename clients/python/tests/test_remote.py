@@ -140,6 +140,15 @@ def test_a_result_that_cannot_be_reported_is_returned_and_offered_again(project,
     assert observer.wait(id, PATIENCE).result == id
 
 
+def test_a_result_is_offered_again_after_a_proxy_has_lost_its_route(project, relay):
+    gate = project.gate(**relay.options)
+    relay.before = lambda request: 404 if request.path.endswith("finish") else None
+    id = gate.call("pay", {}, call_id)
+    relay.before = lambda _: None
+    gate.close()
+    assert project.gate(**relay.options).wait(id, 0).result == id
+
+
 def test_an_outcome_gets_past_a_proxy_that_refuses_its_long_result(project, relay):
     gate = project.gate(**relay.options)
     relay.before = lambda request: 413 if int(request.headers["Content-Length"]) > 50_000 else None

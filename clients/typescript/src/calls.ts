@@ -22,6 +22,8 @@ export interface CallOptions {
 
 /** @internal A call that is ours to run. Exactly one of its methods must be called. */
 export interface Started extends Go {
+  /** By `performance.now()`. */
+  startedAt: number;
   succeeded(result: unknown): Promise<void>;
   /** Reports that nothing happened. */
   failed(error: unknown): Promise<void>;
@@ -144,6 +146,7 @@ export class Calls {
     };
     return {
       ...go,
+      startedAt: performance.now(),
       succeeded: async (result) => {
         await finish("succeeded", result);
       },

@@ -102,8 +102,8 @@ export class Gate implements AsyncDisposable {
   }
 
   /** @internal */
-  [internals](): { calls: Calls; conversation: OpenConversation | undefined } {
-    return { calls: this.#calls, conversation: this.#conversations.getStore() };
+  [internals](): { calls: Calls; conversations: AsyncLocalStorage<OpenConversation> } {
+    return { calls: this.#calls, conversations: this.#conversations };
   }
 }
 

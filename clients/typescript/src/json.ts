@@ -1,11 +1,21 @@
 /** Turns a program's values into JSON: exactly for arguments, and as nearly as can be for results. */
 
+import { EventEmitter } from "node:events";
+
 const MAX_RESULT_BYTES = 8 << 20;
 
 /** How much of each text and each list is kept. */
 interface Limits {
   characters: number;
   items: number;
+}
+
+/** The state of one pass over a result. */
+interface Walk {
+  /** The objects above this one, and those in a cycle. Following every path of a cycle would take factorial time. */
+  seen: Set<object>;
+  /** How often an object in `seen` has been met again. */
+  cycles: number;
 }
 
 /** Tried in order, until a result fits. Cutting values and not the whole keeps secret fields recognisable. */
@@ -48,7 +58,7 @@ export function exactCopy<T>(value: T, path: string, parents: readonly object[] 
 export function standIn(result: unknown): unknown {
   for (const limits of LIMITS) {
     try {
-      const value = approximate(result, limits, new Set()) ?? null;
+      const value = approximate(result, limits, { seen: new Set(), cycles: 0 }) ?? null;
       if (Buffer.byteLength(JSON.stringify(value)) <= MAX_RESULT_BYTES) return value;
     } catch {
       // It is too long or too deep for `stringify`, and may not be under the next limits.
@@ -57,7 +67,7 @@ export function standIn(result: unknown): unknown {
   return "[a result too large to record]";
 }
 
-function approximate(value: unknown, limits: Limits, parents: Set<object>): unknown {
+function approximate(value: unknown, limits: Limits, walk: Walk): unknown {
   switch (typeof value) {
     case "string": {
       const excess = value.length - limits.characters;
@@ -70,26 +80,33 @@ function approximate(value: unknown, limits: Limits, parents: Set<object>): unkn
       return value.toString().toWellFormed();
     case "function":
       return "[function]";
-    case "object":
+    case "object": {
       if (value === null) return null;
-      if (parents.has(value)) return "[circular]";
-      parents.add(value);
+      if (walk.seen.has(value)) {
+        walk.cycles += 1;
+        return "[circular]";
+      }
+      const cyclesBefore = walk.cycles;
+      walk.seen.add(value);
       try {
-        return approximateObject(value, limits, parents);
+        return approximateObject(value, limits, walk);
       } catch {
         return "[unreadable]";
       } finally {
-        parents.delete(value);
+        if (walk.cycles === cyclesBefore) walk.seen.delete(value);
       }
+    }
     default:
       return value;
   }
 }
 
-function approximateObject(value: object, limits: Limits, parents: Set<object>): unknown {
-  const inner = (item: unknown) => approximate(item, limits, parents);
+function approximateObject(value: object, limits: Limits, walk: Walk): unknown {
+  const inner = (item: unknown) => approximate(item, limits, walk);
   if ("toJSON" in value && typeof value.toJSON === "function") return inner((value.toJSON as () => unknown)());
   if (value instanceof Error) return inner(String(value));
+  // A request, a socket or a client is not data, and its fields hold credentials.
+  if (value instanceof EventEmitter) return `[${value.constructor.name}]`;
   if (Array.isArray(value) || value instanceof Set) {
     const items = [...(value as Iterable<unknown>)];
     const kept = items.slice(0, limits.items).map(inner);

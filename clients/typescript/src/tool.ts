@@ -57,17 +57,20 @@ export function gateFunction(
   definition: ToolDefinition<unknown, JsonSchema | StandardSchema>,
   run: (args: unknown, call: ToolCall) => unknown,
 ): GatedFunction<unknown, unknown> {
-  const { name, description, effect, secret, untrusted } = definition;
+  const { name, description, schema, ...toolOptions } = definition;
+  const { effect, secret, untrusted } = toolOptions;
   if (!name) throw new TypeError("A tool needs a `name`.");
+  checkOptions(name, toolOptions);
   if (types.isGeneratorFunction(run)) {
     throw new TypeError(
       `${name} is a generator, so its work would begin after its call had ended. Use an async function.`,
     );
   }
-  const parser = parserFor(name, definition.schema);
+  const parser = parserFor(name, schema);
   const declaration = { tool: name, description, effect, secret, untrusted, schema: parser.jsonSchema };
 
   return async (given = {}, options = {}) => {
+    if (typeof options !== "object") throw new TypeError(`${name} takes all its arguments in one object.`);
     const args = exactCopy(given, "args");
     const own = await parser.parse(structuredClone(args));
     const key = businessKey(name, definition, own);
@@ -78,12 +81,27 @@ export function gateFunction(
     let result: unknown;
     try {
       result = await run(input, describeCall(call, options.signal));
+      if (types.isGeneratorObject(result)) throw new TypeError(`${name} returned a generator, which has not run.`);
     } catch (error) {
       throw await reportThrow(call, error, definition.failures);
     }
     await call.succeeded(result);
     return result;
   };
+}
+
+const OPTIONS: readonly string[] = [
+  "effect",
+  "key",
+  "secret",
+  "untrusted",
+  "failures",
+] satisfies (keyof ToolOptions<unknown>)[];
+
+/** @internal Catches a mistake now. A misspelt `key` would otherwise go unseen until a second payment. */
+export function checkOptions(tool: string, options: object): void {
+  const stray = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (stray !== undefined) throw new TypeError(`The tool ${tool} has no option \`${stray}\`.`);
 }
 
 /** @internal The key that the tool gives a call, if the tool has keys. */
@@ -120,16 +138,21 @@ export function describeCall({ id, idempotency_key, edited }: Started, signal: A
   return { id, idempotencyKey: idempotency_key, edited, signal };
 }
 
+/** When each `NothingHappened` was last reported. */
+const reportedAt = new WeakMap<NothingHappened, number>();
+
 /** @internal Reports what a tool threw, and gives the error that its caller should get. */
 export async function reportThrow(call: Started, error: unknown, failures: Failures = []): Promise<unknown> {
-  if (!isFailure(error, failures)) return call.threw(error);
+  // An error that was reported while this call ran came from a call inside it, and says nothing of this tool's work.
+  const isOwn = error instanceof NothingHappened && (reportedAt.get(error) ?? -Infinity) < call.startedAt;
+  if (error instanceof NothingHappened) reportedAt.set(error, performance.now());
+  if (!isOwn && !isFailure(error, failures)) return call.threw(error);
   await call.failed(error);
   return error;
 }
 
 function isFailure(error: unknown, failures: Failures): boolean {
   try {
-    if (error instanceof NothingHappened) return true;
     if (typeof failures !== "function") return failures.some((kind) => error instanceof kind);
     // Only `true` counts, or the promise of an async test would let every error be retried.
     return (failures(error) as unknown) === true;

@@ -46,6 +46,22 @@ describe("the AI SDK adapter", { concurrency: 4 }, () => {
     assert.match(shownTo(model)[1], /^DENIED/);
   });
 
+  test("a call made inside a tool is in the tool's conversation", async (t) => {
+    const gate = new Project(t, ALLOW.replace(`"refund"`, `"*"`)).gate();
+    const sent = [];
+    const notify = gate.tool({ name: "notify" }, (note) => sent.push(note));
+    const refund = tool({ inputSchema: z.object({}), execute: () => notify({ text: "A refund was made." }) });
+    for (const conversation of ["one", "another"]) {
+      const gated = gateTools(gate, { refund }, { conversation });
+      await generateText({ model: scriptedModel([["a", {}]]), messages: ASK, ...gated });
+    }
+    assert.equal(sent.length, 2);
+  });
+
+  test("a misspelt option of a tool is an error", (t) => {
+    assert.throws(() => agent(t, ALLOW, { options: { tools: { refund: { keys: () => "A" } } } }), /no option `keys`/);
+  });
+
   test("a cap counts for each customer", async (t) => {
     const cap = `[[policy.cap]]\nname = "each"\ntool = "refund"\nsum = "args.amount"\nby = "run.requester"\nmax = 50\n`;
     const { runs, turn } = agent(t, ALLOW + cap);

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { EventEmitter } from "node:events";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -40,6 +41,46 @@ describe("reporting what happened", { concurrency: 4 }, () => {
       assert.equal(await thrown(refund(A17)), error);
       assert.equal(runs.length, 2);
     }
+  });
+
+  test("an inner call that did nothing does not speak for the tool that made it", async (t) => {
+    const gate = new Project(t, ALLOW).gate();
+    const lookUp = gate.tool({ name: "look_up", effect: "read_only" }, raise(new NothingHappened("no address")));
+    const { refund, runs } = refundTool(gate, {}, () => lookUp());
+    await assert.rejects(refund(A17), UnknownOutcome);
+    await assert.rejects(refund(A17), UnknownOutcome);
+    assert.equal(runs.length, 1);
+  });
+
+  test("a tool that returns a generator has not succeeded", async (t) => {
+    async function* pay() {
+      yield "paid";
+    }
+    await assert.rejects(refundTool(new Project(t, ALLOW).gate(), {}, () => pay()).refund(A17), UnknownOutcome);
+  });
+
+  test("a misspelt option and a second argument are errors, and nothing runs", async (t) => {
+    const gate = new Project(t, ALLOW).gate();
+    assert.throws(() => refundTool(gate, { keys: ({ order }) => order }), /no option `keys`/);
+    const { refund, runs } = refundTool(gate);
+    await assert.rejects(refund(A17, 40), /in one object/);
+    assert.equal(runs.length, 0);
+  });
+
+  test("the record holds no connection's insides, and each part of a cycle once", async (t) => {
+    class Request extends EventEmitter {
+      header = "authorization: Bearer sk_live";
+    }
+    const items = Array.from({ length: 6 }, (_, id) => ({ id }));
+    for (const item of items) item.related = [...items];
+    const shared = { currency: "EUR" };
+    const result = { request: new Request(), items, prices: [shared, shared] };
+    const { refund } = refundTool(new Project(t, ALLOW).gate(), {}, () => result);
+    await refund(A17);
+    const recorded = await refund(A17);
+    assert.equal(JSON.stringify(recorded.items).match(/"id"/g).length, items.length);
+    assert.equal(recorded.request, "[Request]");
+    assert.deepEqual(recorded.prices, result.prices);
   });
 
   test("the config's effect wins over a declared read", async (t) => {

@@ -58,9 +58,15 @@ class Adapter:
         conversation: Fields,
         turn: str,
         call_id: str | None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> Request:
-        """Describe a call. `function` is what the framework's tool wraps, if that is known."""
+        """Describe a call.
+
+        `function` is what the framework's tool wraps, if that is known. `parameters` is what that
+        function is passed, if that differs in shape from `args`.
+        """
         options = self._options.get(name, ToolOptions())
+        has_own_key = "key" in options
         decorated = self._decorated(function, name)
         if decorated:
             name, options = decorated.name, decorated.options | options
@@ -77,7 +83,10 @@ class Adapter:
         key = None
         # A model's call may lack what the key is made from. The gate refuses it as invalid.
         if all(field in sent for field in schema.get("required", ())):
-            key = tool.business_key(defaults | dict(args))
+            named = defaults | dict(args)
+            if decorated and not has_own_key:
+                named = decorated.typed(parameters or named)
+            key = tool.business_key(named)
         key = key or digest(conversation.get("conversation"), turn, call_id)
         return Request(tool, sent, key, conversation, covers=decorated)
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from ._current import Call, enclosing_ids, new_call, running
+from ._current import Call, enclosing_ids, is_harmless, mark_reported, new_call, running
 from ._errors import (
     AlreadyRan,
     CallError,
@@ -21,8 +21,8 @@ from ._errors import (
     UnknownOutcome,
 )
 from ._json import describe
-from ._leases import Ending, Lease, Leases
-from ._request import Request, is_harmless, traceparent
+from ._leases import Lease, Leases
+from ._request import Request, traceparent
 from ._seen import Seen
 from ._server import PrivateServer
 from ._transport import MAX_WAIT_SECONDS, Answer, Transport
@@ -71,7 +71,7 @@ class Calls:
             value = completed(work(call))
             self._leases.end(lease, "succeeded", record(value) if record else value)
         except BaseException as error:
-            self._note_error(lease, request, error)
+            self._note_error(call, lease, request, error)
             self._raise_if_unknown(lease, request, error, self._leases.deliver(lease))
             raise
         finally:
@@ -95,7 +95,7 @@ class Calls:
             value = completed(await work(call))
             self._leases.end(lease, "succeeded", record(value) if record else value)
         except BaseException as error:
-            self._note_error(lease, request, error)
+            self._note_error(call, lease, request, error)
             delivery = self.workers.submit(lambda: self._leases.deliver(lease))
             # A task that is being cancelled or closed must not wait for the gate.
             if isinstance(error, Exception):
@@ -194,7 +194,7 @@ class Calls:
 
     def _accept(self, go: Answer, request: Request) -> tuple[Call, Lease]:
         try:
-            return new_call(go, request.covers), self._leases.hold(go)
+            return new_call(go, request, self), self._leases.hold(go)
         except BaseException:
             self._give_back(go)
             raise
@@ -205,10 +205,11 @@ class Calls:
             self._leases.end(lease, "failed", _NEVER_STARTED)
             self.workers.submit(lambda: self._leases.deliver(lease))
 
-    def _note_error(self, lease: Lease, request: Request, error: BaseException) -> None:
+    def _note_error(self, call: Call, lease: Lease, request: Request, error: BaseException) -> None:
         if lease.outcome is None:
-            outcome: Ending = "failed" if is_harmless(error, request.tool.options) else "unknown"
-            self._leases.end(lease, outcome, error_text(error))
+            harmless = is_harmless(error, request.tool.options, call)
+            self._leases.end(lease, "failed" if harmless else "unknown", error_text(error))
+            mark_reported(error)
 
     def _raise_if_unknown(
         self, lease: Lease, request: Request, error: BaseException, answer: Answer | None

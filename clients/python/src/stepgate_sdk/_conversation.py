@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ._calls import Calls
+from ._current import enclosing_conversation
 from ._json import dumps, exact
 
 # A stack rather than reset tokens, so that several tasks can enter one `Conversation` at once.
@@ -45,9 +46,11 @@ class Conversation:
         return self
 
     def __exit__(self, *_: object) -> None:
-        entered = _entered.get()
-        if entered and entered[-1] is self:
-            _entered.set(entered[:-1])
+        # Generators that share a thread can leave their blocks in any order.
+        innermost_first = list(reversed(_entered.get()))
+        if self in innermost_first:
+            innermost_first.remove(self)
+            _entered.set(tuple(reversed(innermost_first)))
 
     async def __aenter__(self) -> "Conversation":
         return self.__enter__()
@@ -62,6 +65,12 @@ def conversation_fields(calls: Calls) -> Mapping[str, Any]:
         if conversation._calls is calls:
             return conversation._fields
     return {}
+
+
+def call_fields(calls: Calls) -> Mapping[str, Any]:
+    """As `conversation_fields`, but inside a tool the default is that tool's conversation."""
+    fields = conversation_fields(calls)
+    return fields if "conversation" in fields else {**enclosing_conversation(calls), **fields}
 
 
 def add_message(calls: Calls, conversation: Mapping[str, Any], text: str, id: str | None) -> None:

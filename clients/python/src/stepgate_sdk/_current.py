@@ -1,9 +1,13 @@
 """The call that the running tool serves."""
 
+import time
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._errors import NothingHappened
+from ._request import Request, ToolOptions
 from ._transport import Answer
 
 
@@ -20,6 +24,9 @@ class Call:
     """Whether an approver changed the arguments."""
     _covers: object = field(default=None, repr=False)
     _within: tuple[str, ...] = field(default=(), repr=False)
+    _gate: object = field(default=None, repr=False)
+    _conversation: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    _started_at: float = field(default_factory=time.perf_counter, repr=False)
 
 
 running: ContextVar[Call | None] = ContextVar("stepgate_call", default=None)
@@ -50,5 +57,33 @@ def enclosing_ids() -> tuple[str, ...]:
     return (*call._within, call.id) if call else ()
 
 
-def new_call(go: Answer, covers: object) -> Call:
-    return Call(go["id"], go["idempotency_key"], go["args"], go["edited"], covers, enclosing_ids())
+def enclosing_conversation(gate: object) -> Mapping[str, Any]:
+    call = running.get()
+    return call._conversation if call and call._gate is gate else {}
+
+
+def new_call(go: Answer, request: Request, gate: object) -> Call:
+    return Call(
+        go["id"],
+        go["idempotency_key"],
+        go["args"],
+        go["edited"],
+        _covers=request.covers,
+        _within=enclosing_ids(),
+        _gate=gate,
+        _conversation=request.conversation,
+    )
+
+
+def is_harmless(error: BaseException | None, options: ToolOptions, call: Call) -> bool:
+    """Say whether the tool's author has declared that `error` means that nothing happened."""
+    if isinstance(error, options.get("failures", ())):
+        return True
+    # An error that was reported while this call ran came from a call inside it, and says nothing
+    # of what this tool did first. Time tells this even where a thread has lost the context.
+    return isinstance(error, NothingHappened) and error._reported_at < call._started_at
+
+
+def mark_reported(error: BaseException) -> None:
+    if isinstance(error, NothingHappened):
+        vars(error)["_reported_at"] = time.perf_counter()  # A subclass may be frozen.

@@ -1,5 +1,7 @@
 """The exceptions of this package."""
 
+import math
+
 
 class GateError(Exception):
     """The base of every error that comes from the gate or from reaching it."""
@@ -71,6 +73,12 @@ class UnknownOutcome(CallError):
 class NothingHappened(Exception):
     """Raise this in a tool that surely had no effect. The call may then be made again."""
 
+    _reported_at = -math.inf
 
-class InvalidCall(NothingHappened, ValueError):
+
+class InvalidCall(ValueError):
     """A call's arguments or key cannot be passed between the gate and the tool. Nothing ran."""
+
+
+class InvalidEdit(InvalidCall, NothingHappened):
+    """An approver's arguments do not fit the tool, so the call's `go` was not used."""

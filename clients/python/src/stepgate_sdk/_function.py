@@ -2,15 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from inspect import Parameter
 from typing import Any
 
-from ._annotations import Field, convert, object_schema, resolve, schema_of
+from ._annotations import NO_DEFAULT, Field, convert, object_schema, resolve, schema_of
 from ._calls import Calls, Outcome
-from ._conversation import conversation_fields
+from ._conversation import call_fields
 from ._current import Call, use_cover
-from ._errors import InvalidCall
+from ._errors import InvalidCall, InvalidEdit
 from ._json import exact
 from ._request import Request, Tool, ToolOptions, check_options
 
@@ -34,6 +35,7 @@ class GatedFunction:
             raise TypeError("`gate.tool` must be given a function, so put it nearest the `def`.")
         self.calls = calls
         self.name: str = name or getattr(function, "__name__", "")
+        self.qualname: str = getattr(function, "__qualname__", self.name)
         self.options = options
         if not self.name.strip() or self.name == "<lambda>":
             raise TypeError("This tool has no name of its own. Give it `name=`.")
@@ -69,6 +71,24 @@ class GatedFunction:
         wrapper = functools.wraps(function)(agated if is_async else gated)
         setattr(wrapper, MARK, self)
         return wrapper
+
+    def is_namesake(self, other: "GatedFunction") -> bool:
+        """Say whether `other` is another function, and not this one defined or imported again."""
+        modules = {getattr(each._function, "__module__", None) for each in (self, other)}
+        return self.qualname != other.qualname or len(modules - {"__main__", "__mp_main__"}) > 1
+
+    def typed(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """Give a framework's arguments as the function will get them, defaults included."""
+        named = {
+            name: field.default
+            for name, field in self._fields.items()
+            if field.default is not NO_DEFAULT
+        } | dict(args)
+        for name in args.keys() & self._fields.keys():
+            # Either the framework has converted this value already, or the call is invalid.
+            with suppress(Exception):
+                named[name] = convert(args[name], self._fields[name].annotation)
+        return named
 
     # Annotations are read at the first call, by when the names in them have been defined.
     @functools.cached_property
@@ -116,7 +136,7 @@ class GatedFunction:
             self._apply_edit(bound, sent, call.args)
             return self._function(*bound.args, **bound.kwargs)
 
-        return Request(self._tool, sent, key, conversation_fields(self.calls)), work
+        return Request(self._tool, sent, key, call_fields(self.calls)), work
 
     def _encode(self, named: dict[str, Any]) -> dict[str, Any]:
         sent = {}
@@ -147,7 +167,7 @@ class GatedFunction:
                 else:
                     del holder[name]
             except Exception as error:
-                raise InvalidCall(f"The approver's `{name}` does not fit `{self.name}`.") from error
+                raise InvalidEdit(f"The approver's `{name}` does not fit `{self.name}`.") from error
         bound.apply_defaults()
 
     def _annotation_of(self, name: str) -> Any:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from ._calls import Calls
-from ._conversation import Conversation, conversation_fields
+from ._conversation import Conversation, call_fields
 from ._decisions import Decisions
 from ._function import GatedFunction
 from ._json import exact
@@ -128,6 +128,13 @@ class Gate:
 
         def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
             gated = GatedFunction(self._calls, function, name, description, options)
+            earlier = self._functions.get(gated.name)
+            # The gate knows a tool by its name, so one function would get the other's results.
+            if name is None and earlier and earlier.is_namesake(gated):
+                raise TypeError(
+                    f"`{earlier.qualname}` is already the tool `{gated.name}`. "
+                    "Give this function a `name=`."
+                )
             self._functions[gated.name] = gated
             return gated.wrapper()
 
@@ -234,7 +241,7 @@ class Gate:
 
     def _request(self, tool: Tool, args: Mapping[str, Any], key: object) -> Request:
         text = None if key is None else key_text(key)
-        return Request(tool, exact(args, "args"), text, conversation_fields(self._calls))
+        return Request(tool, exact(args, "args"), text, call_fields(self._calls))
 
 
 def _options(

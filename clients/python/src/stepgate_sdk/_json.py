@@ -89,6 +89,9 @@ class _Encoder:
     def __init__(self, *, lenient: bool) -> None:
         self._lenient = lenient
         self._ancestors: set[int] = set()
+        # Each part of a cycle is written once. Following every path would take factorial time.
+        self._in_cycles: dict[int, Any] = {}
+        self._cycles_met = 0
 
     def encode(self, value: Any, path: str) -> Any:
         if value is None or value is True or value is False:
@@ -116,15 +119,19 @@ class _Encoder:
             return value.isoformat()
         if isinstance(value, UUID | PurePath):
             return self.encode(str(value), path)
-        if id(value) in self._ancestors:
+        if id(value) in self._ancestors or id(value) in self._in_cycles:
+            self._cycles_met += 1
             return self._stand_in("<circular reference>", path, "contains itself")
         if len(self._ancestors) >= _MAX_DEPTH:
-            return self._stand_in(describe(value), path, "is nested too deeply")
+            return self._stand_in("<nested too deeply>", path, "is nested too deeply")
         self._ancestors.add(id(value))
+        cycles_before = self._cycles_met
         try:
             return self._compound(value, path)
         finally:
             self._ancestors.remove(id(value))
+            if self._cycles_met > cycles_before:
+                self._in_cycles[id(value)] = value
 
     def _compound(self, value: Any, path: str) -> Any:
         if isinstance(value, Mapping):

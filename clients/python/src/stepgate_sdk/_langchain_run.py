@@ -13,13 +13,15 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from . import _langchain_results as results
 from ._adapter import ErrorResult, HarmlessErrorResult
 from ._calls import completed, error_text
-from ._current import Call
+from ._current import Call, is_harmless
 from ._errors import NothingHappened
-from ._request import ToolOptions, is_harmless
+from ._request import ToolOptions
 
 
 class ToolRun:
     """Tells apart a success, arguments that were rejected, and an error in the tool itself."""
+
+    _call: Call
 
     def __init__(self, request: ToolCallRequest, options: ToolOptions, origin: str) -> None:
         self._request = request
@@ -35,6 +37,7 @@ class ToolRun:
     def request(self, call: Call) -> ToolCallRequest:
         """Give the request to run: the allowed arguments, and a watched copy of the tool."""
         assert self._request.tool
+        self._call = call
         tool_call = self._request.tool_call.copy()
         if call.edited:
             tool_call["args"] = call.args
@@ -46,7 +49,7 @@ class ToolRun:
         if self._error is None and not (message and message.status == "error"):
             return result
         text = error_text(self._error) if self._error else str(message and message.content)
-        harmless = is_harmless(self._error, self._options) or (self._rejected and not self._started)
+        harmless = self._is_harmless(self._error) or (self._rejected and not self._started)
         raise (HarmlessErrorResult if harmless else ErrorResult)(result, text) from self._error
 
     def recover(self, error: Exception) -> Any:
@@ -70,8 +73,11 @@ class ToolRun:
         structured = isinstance(self._returned, dict | list) and result.artifact is None
         return self._returned if structured else result.content
 
+    def _is_harmless(self, error: BaseException | None) -> bool:
+        return is_harmless(error, self._options, self._call)
+
     def _may_restart(self, error: Exception) -> bool:
-        return is_harmless(error, self._options) or self._options.get("effect") == "read_only"
+        return self._is_harmless(error) or self._options.get("effect") == "read_only"
 
     def _watched(self, tool: BaseTool) -> BaseTool:
         def parse(*args: Any, **kwargs: Any) -> Any:

@@ -17,6 +17,7 @@ Ending = Literal["succeeded", "failed", "unknown"]
 
 _RETRY_SECONDS = 1.0
 _REQUEST_SECONDS = 3.0
+_FINAL_STATUSES = frozenset({400, 404, 409})
 
 
 @dataclass(eq=False, slots=True)
@@ -104,6 +105,9 @@ class Leases:
                     raise
                 answer = self._send_outcome(lease, excerpt(lease.result), timeout, retry)
         except RequestRejected as error:
+            # A proxy's own answer, or a token that is being replaced, may differ at the next try.
+            if error.status != 413 and not (error.code and error.status in _FINAL_STATUSES):
+                raise GateUnavailable(str(error)) from error
             log.error(
                 "Call %s ended as %s, which is not on record. %s", lease.id, lease.outcome, error
             )

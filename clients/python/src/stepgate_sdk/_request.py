@@ -1,13 +1,14 @@
 """What the gate is told about a tool and about one call of it."""
 
 import functools
+import json
 import secrets
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
-from ._errors import InvalidCall, NothingHappened
+from ._errors import InvalidCall
 from ._json import dumps, exact
 
 Effect = Literal["read_only", "local_mutation", "remote_mutation", "destructive"]
@@ -43,12 +44,6 @@ def check_options(options: ToolOptions) -> None:
         raise TypeError("`failures` must be a tuple of exception classes.")
 
 
-def is_harmless(error: BaseException | None, options: ToolOptions) -> bool:
-    """Say whether the tool's author has declared that `error` means that nothing happened."""
-    failures: tuple[type[BaseException], ...] = (NothingHappened, *options.get("failures", ()))
-    return isinstance(error, failures)
-
-
 def key_text(key: object) -> str:
     """Give a business key as text that is the same in every process."""
     value = exact(key, "the key")
@@ -56,7 +51,9 @@ def key_text(key: object) -> str:
         raise InvalidCall("The call's key is empty, so it cannot tell one effect from another.")
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # A model may write order 17 as 17.0.
-    return value if isinstance(value, str) else dumps(value)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)

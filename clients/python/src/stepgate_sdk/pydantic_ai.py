@@ -20,7 +20,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from ._adapter import Adapter, Tools, digest, with_message
 from ._calls import Outcome
 from ._current import Call
-from ._errors import CallError, InvalidCall, Pending, UnknownOutcome
+from ._errors import CallError, InvalidCall, InvalidEdit, Pending, UnknownOutcome
 from ._gate import Gate
 from ._json import dumps, is_model, model_fields
 from ._request import Request
@@ -108,6 +108,7 @@ class _GatedToolset(WrapperToolset[Any]):
             schema=schema,
             function=_function(tool),
             args=_as_in_schema(args, schema),
+            parameters=args,
             conversation=self.adapter.conversation(ctx.conversation_id, ctx.user_id),
             turn=_turn(ctx),
             call_id=ctx.tool_call_id,
@@ -166,7 +167,7 @@ def _validate(args: Any, ctx: RunContext[Any], tool: ToolsetTool[Any]) -> dict[s
             dumps(args), context=ctx.validation_context
         )
     except ValidationError as error:
-        raise InvalidCall(
+        raise InvalidEdit(
             "The approver's arguments do not fit the tool, so it has not run."
         ) from error
     return validated

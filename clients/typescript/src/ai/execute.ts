@@ -19,6 +19,8 @@ export interface Gating {
   schema: InputSchema;
   failures: Failures | undefined;
   requestFor: (input: unknown, options: Options) => Promise<CallRequest>;
+  /** Runs some work so that the gated calls which it makes are in the agent's conversation. */
+  inConversation: <T>(work: () => T) => T;
 }
 
 const running = new WeakMap<object, ToolCall>();
@@ -31,7 +33,8 @@ export function currentCall(options: { toolCallId: string }): ToolCall {
 }
 
 /** @internal A copy of the tool that runs only when the gate says `go`, whatever the messages say. */
-export function gatedTool(tool: RunnableTool, { calls, schema, failures, requestFor }: Gating): RunnableTool {
+export function gatedTool(tool: RunnableTool, gating: Gating): RunnableTool {
+  const { calls, schema, failures, requestFor, inConversation } = gating;
   // The SDK hands `toModelOutput` the very input that `execute` had, whereas a call's id need not be unique.
   const remarks = new WeakMap<object, Remarks>();
 
@@ -59,7 +62,7 @@ export function gatedTool(tool: RunnableTool, { calls, schema, failures, request
     let isReported = false;
     try {
       let last: unknown;
-      const output = await tool.execute(input, options);
+      const output = await inConversation(() => tool.execute(input, options));
       for await (last of isAsyncIterable(output) ? output : [output]) yield last;
       isReported = true;
       await call.succeeded(last);

@@ -16,7 +16,7 @@ import { type Gate, internals } from "../gate.js";
 import { exactCopy } from "../json.js";
 import type { CallRequest } from "../protocol.js";
 import { Recent } from "../recent.js";
-import { businessKey, type ToolOptions } from "../tool.js";
+import { businessKey, checkOptions, type ToolOptions } from "../tool.js";
 import { gatedTool, type RunnableTool } from "./execute.js";
 import { digest, turnAfter, userTexts } from "./history.js";
 import { InputSchema } from "./input.js";
@@ -86,6 +86,7 @@ export function gateTools<Tools extends ToolSet>(
   for (const [name, tool] of gated) {
     const toolOptions = declared.get(name) ?? {};
     if (toolOptions === false) continue;
+    checkOptions(name, toolOptions);
     if (!tool.execute || tool.isProviderExecuted) {
       throw new TypeError(
         `${name} is not run by this program, so the gate cannot hold it back. ` +
@@ -103,7 +104,7 @@ function conversationFinder(gate: Gate, given: GateToolsOptions<ToolSet>["conver
   const named = typeof given === "string" ? { id: given } : given;
   const fixed = named && openConversation(gate[internals]().calls, named.id, named);
   return () => {
-    const conversation = fixed ?? gate[internals]().conversation;
+    const conversation = fixed ?? gate[internals]().conversations.getStore();
     if (conversation) return conversation;
     // Without one, two people who wrote the same words could be given each other's results.
     throw new TypeError(
@@ -119,7 +120,7 @@ function gateOne(
   options: ToolOptions<unknown>,
   own: OwnApproval,
 ): { tool: RunnableTool; approver: Approver } {
-  const { calls } = setting.gate[internals]();
+  const { calls, conversations } = setting.gate[internals]();
   const { effect, secret, untrusted, failures } = options;
   const schema = new InputSchema(tool.inputSchema);
 
@@ -157,7 +158,8 @@ function gateOne(
     return { type: "user-approval", reason: pauseReason(String(answer.id), turn) };
   };
 
-  return { tool: gatedTool(tool, { calls, schema, failures, requestFor }), approver };
+  const inConversation = <T>(work: () => T) => conversations.run(setting.conversation(), work);
+  return { tool: gatedTool(tool, { calls, schema, failures, requestFor, inConversation }), approver };
 }
 
 /** Finds the turn that made a call, and the call's pause if the agent is resuming from one. */
