@@ -170,7 +170,8 @@ def test_mistakes_are_caught_before_anything_runs(project):
     pay = gate.tool(lambda order: project.pay(), name="pay", key=lambda order: order)
     assert "key is empty" in str(raised(InvalidCall, pay, None))
     assert str(raised(InvalidCall, pay, [object()])).endswith(
-        "the argument order[0] is a object, which JSON cannot hold."
+        "the argument order[0] is a object, which JSON cannot hold. "
+        'If it is not data, leave it out with `gate.tool(ignore=["order"])`.'
     )
     assert project.payments() == []
 

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import enum
 import math
+import subprocess
+import sys
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from uuid import UUID
 
 import pydantic
 import pytest
-from harness import ALLOW, REFUNDS
+from harness import ALLOW, REFUNDS, SOURCES
 
 from stepgate_sdk import InvalidCall, Pending, Refused
 
@@ -40,7 +43,17 @@ class Customer(pydantic.BaseModel):
     site: pydantic.AnyUrl | None = None
 
 
+class Upload(pydantic.BaseModel):
+    data: bytes
+    day: date
+
+
 VALUES = [
+    (bytes, b"\xff\x00"),
+    (bytes, b"data:application/octet-stream;base64,AA=="),
+    (bytearray, bytearray(b"a\x00c")),
+    (str | bytes, b"\xff"),
+    (Upload, Upload(data=b"\x89PNG", day=date(2030, 1, 2))),
     (float, 3),
     (int | None, None),
     (Literal["a", 2], 2),
@@ -155,3 +168,87 @@ def test_any_result_is_returned_and_recorded_as_a_success(project):
     ]
     assert "[[[[" in str(recorded("deep", deep))
     assert recorded("big", "x" * 9_000_000).startswith("[The result had 9000002 bytes.")
+
+
+@pytest.mark.parametrize(
+    ("setup", "value"),
+    [
+        ("sys.modules['pydantic'] = sys.modules['pydantic_core'] = None", "b'abc'"),
+        ("from datetime import timedelta", "timedelta(hours=2)"),
+    ],
+)
+def test_values_are_replayed_in_a_program_that_has_not_imported_pydantic(project, setup, value):
+    project.configure(ALLOW)
+    program = f"""
+import sys
+sys.path.insert(0, {SOURCES!r})
+{setup}
+from stepgate_sdk import Gate
+value = {value}
+@Gate().tool
+def echo(it: type(value)) -> type(value):
+    print("ran")
+    return it
+assert echo(value) == echo(value) == value
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "ran\n"), done.stderr
+
+
+def test_credential_headers_stay_out_of_the_record_and_in_the_first_result(project):
+    gate = project.gate(ALLOW)
+
+    class Sent(NamedTuple):
+        headers: list
+
+    def response(secret):
+        return {
+            "data": {"cookie": "oatmeal"},
+            "headers": {"set-cookie": [secret], "etag": "1"},
+            "request": Sent([(b"Authorization", secret)]),
+            "config": SimpleNamespace(headers={"X-API-Key": secret, "Accept": "*"}),
+        }
+
+    assert gate.call("get", {}, lambda _: response("hunter2"), key="k") == response("hunter2")
+    assert gate.call("get", {}, pytest.fail, key="k") == {
+        "data": {"cookie": "oatmeal"},
+        "headers": {"set-cookie": ["[redacted]"], "etag": "1"},
+        "request": [[["Authorization", "[redacted]"]]],
+        "config": "namespace(headers={'X-API-Key': '[redacted]', 'Accept': '*'})",
+    }
+
+
+def test_an_ignored_parameter_is_passed_through_and_not_sent(project):
+    gate = project.gate()
+
+    def pay(db: object, amount: int):
+        return db.name, amount
+
+    with pytest.raises(InvalidCall, match=r'argument db .*ignore=\["db"\]'):
+        gate.tool(pay)(object(), 9)
+    with pytest.raises(TypeError, match="no parameter `bd`"):
+        gate.tool(pay, ignore=["bd"])
+    tool = gate.tool(pay, ignore=["db"], key=lambda amount: amount)
+    with pytest.raises(Pending) as pending:
+        tool(SimpleNamespace(name="first"), 9)
+    assert "first" not in str(project.approvals())
+    project.approve(pending.value.id, amount=5)
+    assert tool(SimpleNamespace(name="second"), 9) == ("second", 5)
+
+
+def test_integers_and_uuids_name_a_conversation_and_other_values_are_refused_at_once(project):
+    team = UUID(int=7)
+    gate = project.gate(
+        f"""{ALLOW}when = "run.requester == '42' && run.labels.team == '{team}'"\n"""
+    )
+    with gate.conversation(12, user=42, labels={"team": team}) as chat:
+        chat.user_said("Hello.")
+        assert gate.call("greet", {}, lambda _: "Hello.") == "Hello."
+    for name, given in [
+        ("id", {"id": 1.5}),
+        ("user", {"user": True}),
+        ("team", {"labels": {"team": None}}),
+        ("labels", {"labels": ["eu"]}),
+    ]:
+        with pytest.raises(TypeError, match=f"`{name}`"):
+            gate.conversation(**given)

@@ -1,10 +1,11 @@
 /** Takes one call through the gate: asks, holds the lease while the tool runs, and reports. */
 
+import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 
 import { errorFor, GateError, GateUnavailable } from "./errors.js";
-import { standIn } from "./json.js";
+import { standIn, withoutCredentials } from "./json.js";
 import { keepLease } from "./lease.js";
 import type { Notices } from "./notices.js";
 import { Outbox } from "./outbox.js";
@@ -20,10 +21,12 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
 }
 
-/** @internal A call that is ours to run. Exactly one of its methods must be called. */
+/** @internal A call that is ours to run. Exactly one of `succeeded`, `failed` and `threw` must be called. */
 export interface Started extends Go {
   /** By `performance.now()`. */
   startedAt: number;
+  /** Runs the tool's own code, so that the gate knows what is asked from inside this call. */
+  inside<T>(work: () => T): T;
   succeeded(result: unknown): Promise<void>;
   /** Reports that nothing happened. */
   failed(error: unknown): Promise<void>;
@@ -47,6 +50,8 @@ export class Calls {
   readonly #closing = new AbortController();
   /** A promise for each call between its first request and its report. */
   readonly #active = new Set<Promise<void>>();
+  /** The calls whose tools led to the code that is running. */
+  readonly #enclosing = new AsyncLocalStorage<readonly { id: string; isRunning: boolean }[]>();
 
   constructor(endpoint: Endpoint, notices: Notices) {
     this.connection = new Connection(endpoint);
@@ -112,12 +117,18 @@ export class Calls {
     await this.connection.close();
   }
 
+  /** The ids of the unfinished calls that this code is part of. Waiting for one of them could never end. */
+  enclosingIds(): string[] {
+    return (this.#enclosing.getStore() ?? []).filter(({ isRunning }) => isRunning).map(({ id }) => id);
+  }
+
   async #ask(request: CallRequest, patience: () => number, signal: AbortSignal): Promise<Go | Status> {
     const body = { ...request, nonce: randomUUID() };
     const secondsLeft = (answer: Status) => {
       this.#explain(request, answer);
-      if (answer.state === "in_progress") return Infinity;
-      return answer.state === "pending" ? patience() : 0;
+      if (answer.state !== "in_progress") return answer.state === "pending" ? patience() : 0;
+      if (!this.enclosingIds().includes(String(answer.id))) return Infinity;
+      throw new GateError(`${request.tool} made the call that it is serving, and cannot wait for itself.`, 200);
     };
     // A request that is cut off may have been answered `go`, which would become an unknown outcome. So the request
     // that can start the call is short and never aborted, and the ones that wait cannot start it.
@@ -136,9 +147,13 @@ export class Calls {
 
   #start(request: CallRequest, go: Go, release: () => void): Started {
     const dropLease = keepLease(this.connection, go);
-    const finish = async (outcome: Report["outcome"], result: unknown) => {
+    const own = { id: go.id, isRunning: true };
+    const chain = [...(this.#enclosing.getStore() ?? []).filter(({ isRunning }) => isRunning), own];
+    const finish = async (outcome: Report["outcome"], value: unknown) => {
+      own.isRunning = false;
       try {
-        return await this.#outbox.deliver(go.id, { ticket: go.ticket, outcome, result: standIn(result) });
+        const result = withoutCredentials(standIn(value));
+        return await this.#outbox.deliver(go.id, { ticket: go.ticket, outcome, result });
       } finally {
         dropLease();
         release();
@@ -147,6 +162,7 @@ export class Calls {
     return {
       ...go,
       startedAt: performance.now(),
+      inside: (work) => this.#enclosing.run(chain, work),
       succeeded: async (result) => {
         await finish("succeeded", result);
       },

@@ -6,11 +6,14 @@ import type { Calls } from "./calls.js";
 import { exactCopy } from "./json.js";
 import type { Scope } from "./protocol.js";
 
+/** An id, a user or the value of a label. The gate is sent an integer as text. */
+export type Identifier = string | number | bigint;
+
 export interface ConversationOptions {
   /** The person whom the agent acts for. Rules see this as `run.requester`. */
-  user?: string | undefined;
+  user?: Identifier | undefined;
   /** Rules and caps see these as `run.labels`. */
-  labels?: Readonly<Record<string, string>> | undefined;
+  labels?: Readonly<Record<string, Identifier>> | undefined;
   /** Any JSON value. Rules and caps see it as `run.context`. */
   context?: unknown;
 }
@@ -30,11 +33,13 @@ export interface OpenConversation extends Conversation {
 }
 
 /** @internal */
-export function openConversation(calls: Calls, id: string, options: ConversationOptions): OpenConversation {
+export function openConversation(calls: Calls, given: Identifier, options: ConversationOptions): OpenConversation {
   // An id that is missing by mistake would put strangers' calls in one conversation.
-  if (typeof id !== "string" || id === "")
-    throw new TypeError("A conversation's id must be a string that is not empty.");
-  const { user, labels, context } = options;
+  const id = asText(given, "A conversation's id");
+  if (id === "") throw new TypeError("A conversation's id must not be empty.");
+  const user = isAbsent(options.user) ? undefined : asText(options.user, "A conversation's `user`");
+  const labels = isAbsent(options.labels) ? undefined : labelsAsText(options.labels);
+  const { context } = options;
   const scope = exactCopy({ conversation: id, user, labels, context }, "conversation");
   return {
     id,
@@ -44,4 +49,20 @@ export function openConversation(calls: Calls, id: string, options: Conversation
       await calls.untilClosed(undefined, (signal) => calls.connection.send("messages", { body, signal }));
     },
   };
+}
+
+function isAbsent(value: unknown): value is null | undefined {
+  return value === undefined || value === null;
+}
+
+function asText(value: unknown, field: string): string {
+  if (typeof value === "string" || typeof value === "bigint" || Number.isSafeInteger(value)) return String(value);
+  throw new TypeError(`${field} must be a string or an exact integer.`);
+}
+
+function labelsAsText(labels: object): Record<string, string> {
+  if (Object.prototype.toString.call(labels) !== "[object Object]")
+    throw new TypeError("A conversation's `labels` must be a plain object.");
+  const given = Object.entries(labels).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(given.map(([name, value]) => [name, asText(value, `The label \`${name}\``)]));
 }

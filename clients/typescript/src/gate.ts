@@ -6,6 +6,7 @@ import { Calls } from "./calls.js";
 import {
   type Conversation,
   type ConversationOptions,
+  type Identifier,
   type OpenConversation,
   openConversation,
 } from "./conversation.js";
@@ -17,6 +18,7 @@ import {
   type WaitOptions,
   waitFor,
 } from "./decisions.js";
+import { Functions } from "./functions.js";
 import { Notices } from "./notices.js";
 import type { JsonSchema, StandardSchema } from "./schema.js";
 import { type GatedFunction, gateFunction, type ToolCall, type ToolDefinition } from "./tool.js";
@@ -47,6 +49,7 @@ export const internals = Symbol("internals");
 export class Gate implements AsyncDisposable {
   readonly #calls: Calls;
   readonly #conversations = new AsyncLocalStorage<OpenConversation>();
+  readonly #functions = new Functions();
   #closed: Promise<void> | undefined;
 
   constructor(options: GateOptions = {}) {
@@ -70,13 +73,13 @@ export class Gate implements AsyncDisposable {
     definition: ToolDefinition<unknown, JsonSchema | StandardSchema>,
     run: (args: unknown, call: ToolCall) => unknown,
   ): GatedFunction<unknown, unknown> {
-    return gateFunction(this.#calls, () => this.#conversations.getStore()?.scope, definition, run);
+    return gateFunction(this.#calls, this.#functions, () => this.#conversations.getStore()?.scope, definition, run);
   }
 
   /** Runs `body`, and gives what it returns. The calls that it makes, however indirectly, belong to the conversation. */
-  conversation<T>(id: string, body: Body<T>): T;
-  conversation<T>(id: string, options: ConversationOptions, body: Body<T>): T;
-  conversation<T>(id: string, ...rest: [Body<T>] | [ConversationOptions, Body<T>]): T {
+  conversation<T>(id: Identifier, body: Body<T>): T;
+  conversation<T>(id: Identifier, options: ConversationOptions, body: Body<T>): T;
+  conversation<T>(id: Identifier, ...rest: [Body<T>] | [ConversationOptions, Body<T>]): T {
     const [options, body] = rest.length === 1 ? [{}, rest[0]] : rest;
     const conversation = openConversation(this.#calls, id, options);
     return this.#conversations.run(conversation, body, conversation);
@@ -92,9 +95,13 @@ export class Gate implements AsyncDisposable {
     return follow(this.#calls, options);
   }
 
-  /** Refuses new calls, ends all waiting, lets running tools finish and report, and stops a private server. */
+  /**
+   * Refuses new calls, ends all waiting, lets running tools finish and report, and stops a private server.
+   * Inside a tool, this resolves at once, and the closing ends after that tool has reported.
+   */
   close(): Promise<void> {
-    return (this.#closed ??= this.#calls.close());
+    this.#closed ??= this.#calls.close();
+    return this.#calls.enclosingIds().length > 0 ? Promise.resolve() : this.#closed;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -102,8 +109,8 @@ export class Gate implements AsyncDisposable {
   }
 
   /** @internal */
-  [internals](): { calls: Calls; conversations: AsyncLocalStorage<OpenConversation> } {
-    return { calls: this.#calls, conversations: this.#conversations };
+  [internals](): { calls: Calls; conversations: AsyncLocalStorage<OpenConversation>; functions: Functions } {
+    return { calls: this.#calls, conversations: this.#conversations, functions: this.#functions };
   }
 }
 

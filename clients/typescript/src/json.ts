@@ -67,6 +67,21 @@ export function standIn(result: unknown): unknown {
   return "[a result too large to record]";
 }
 
+const CREDENTIALS = /^(authorization|proxy-authorization|cookie|set-cookie|x-api-key)$/i;
+
+/** Copies a JSON value, without the values of credential headers anywhere under a field named `headers`. */
+export function withoutCredentials(value: unknown, inHeaders = false): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  const clean = (name: unknown, item: unknown) => {
+    if (typeof name !== "string") return withoutCredentials(item, inHeaders);
+    if (inHeaders && CREDENTIALS.test(name)) return Array.isArray(item) ? item.map(() => "[redacted]") : "[redacted]";
+    return withoutCredentials(item, inHeaders || name.toLowerCase() === "headers");
+  };
+  // In a list, a header's value follows its name.
+  if (Array.isArray(value)) return value.map((item, index) => clean(index % 2 === 1 && value[index - 1], item));
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, clean(name, item)]));
+}
+
 function approximate(value: unknown, limits: Limits, walk: Walk): unknown {
   switch (typeof value) {
     case "string": {

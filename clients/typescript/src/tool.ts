@@ -4,6 +4,7 @@ import { types } from "node:util";
 
 import type { CallOptions, Calls, Started } from "./calls.js";
 import { NothingHappened } from "./errors.js";
+import type { Functions } from "./functions.js";
 import { exactCopy } from "./json.js";
 import type { Effect, Scope } from "./protocol.js";
 import { type JsonSchema, parserFor, type StandardSchema } from "./schema.js";
@@ -45,14 +46,18 @@ export interface ToolCall {
   readonly signal: AbortSignal | undefined;
 }
 
+/** With `& object`, a gated function also fits where a framework passes options of its own, as to `execute`. */
+type Options = CallOptions & object;
+
 /** A gated tool. It gives a new result, or the JSON form of the one on record. */
 export type GatedFunction<Args, Result> = (
-  ...call: unknown extends Args ? [args?: Args, options?: CallOptions] : [args: Args, options?: CallOptions]
+  ...call: unknown extends Args ? [args?: Args, options?: Options] : [args: Args, options?: Options]
 ) => Promise<Awaited<Result>>;
 
 /** @internal */
 export function gateFunction(
   calls: Calls,
+  functions: Functions,
   currentScope: () => Scope | undefined,
   definition: ToolDefinition<unknown, JsonSchema | StandardSchema>,
   run: (args: unknown, call: ToolCall) => unknown,
@@ -69,25 +74,40 @@ export function gateFunction(
   const parser = parserFor(name, schema);
   const declaration = { tool: name, description, effect, secret, untrusted, schema: parser.jsonSchema };
 
-  return async (given = {}, options = {}) => {
-    if (typeof options !== "object") throw new TypeError(`${name} takes all its arguments in one object.`);
+  async function prepare(given: unknown) {
     const args = exactCopy(given, "args");
     const own = await parser.parse(structuredClone(args));
-    const key = businessKey(name, definition, own);
+    return { args, own, key: businessKey(name, definition, own) };
+  }
+
+  async function runToEnd(input: unknown, call: ToolCall): Promise<unknown> {
+    const result = await run(input, call);
+    if (types.isGeneratorObject(result)) throw new TypeError(`${name} returned a generator, which has not run.`);
+    return result;
+  }
+
+  const gated: GatedFunction<unknown, unknown> = async (given = {}, options = {}) => {
+    if (typeof options !== "object") throw new TypeError(`${name} takes all its arguments in one object.`);
+    const { args, own, key } = await prepare(given);
+    const covering = functions.takeCover(name, key);
+    if (covering) return runToEnd(own, covering);
+
     const call = await calls.begin({ ...declaration, ...currentScope(), args, key }, options);
     if (call.state === "done") return call.result;
 
     const input = await inputToRun(call, own, (edit) => parser.parse(edit, call.id), options.signal);
     let result: unknown;
     try {
-      result = await run(input, describeCall(call, options.signal));
-      if (types.isGeneratorObject(result)) throw new TypeError(`${name} returned a generator, which has not run.`);
+      result = await call.inside(() => runToEnd(input, describeCall(call, options.signal)));
     } catch (error) {
       throw await reportThrow(call, error, definition.failures);
     }
     await call.succeeded(result);
     return result;
   };
+  const keyOf = async (args: unknown) => (await prepare(args).catch(() => undefined))?.key;
+  functions.add(gated, { name, options: toolOptions, keyOf });
+  return gated;
 }
 
 const OPTIONS: readonly string[] = [

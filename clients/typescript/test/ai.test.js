@@ -58,6 +58,69 @@ describe("the AI SDK adapter", { concurrency: 4 }, () => {
     assert.equal(sent.length, 2);
   });
 
+  test("a streaming tool's inner calls are in its conversation", async (t) => {
+    const gate = new Project(t, ALLOW.replace(`"refund"`, `"*"`)).gate();
+    const sent = [];
+    const notify = gate.tool({ name: "notify" }, (note) => sent.push(note));
+    const refund = tool({
+      inputSchema: z.object({}),
+      async *execute() {
+        yield await notify({ text: "Started." });
+        yield await notify({ text: "Ended." });
+      },
+    });
+    for (const conversation of ["one", "another"]) {
+      const gated = gateTools(gate, { refund }, { conversation });
+      await generateText({ model: scriptedModel([["a", {}]]), messages: ASK, ...gated });
+    }
+    assert.equal(sent.length, 4);
+  });
+
+  for (const [how, name, wrap] of [
+    ["is", "pay", (pay) => pay],
+    ["calls", "refund", (pay) => (input) => pay(input)],
+  ]) {
+    test(`a tool whose \`execute\` ${how} a gated function is asked about once, under its key`, async (t) => {
+      const project = new Project(t);
+      const gate = project.gate();
+      const runs = [];
+      const pay = gate.tool({ name, key: ({ order }) => order }, (args, call) => (runs.push([args, call.id]), "Paid."));
+      const refund = tool({ inputSchema: z.object({ order: z.string(), amount: z.number() }), execute: wrap(pay) });
+      const gated = gateTools(gate, { refund }, { conversation: "c" });
+      const settings = { model: scriptedModel([["a", A17]]), stopWhen, ...gated };
+      const paused = [...ASK, ...(await generateText({ messages: ASK, ...settings })).responseMessages];
+      const [id] = pendingCalls(paused);
+      await project.decide("approve", id, "--args", '{"order": "B", "amount": 20}');
+      await generateText({ messages: resume(paused), ...settings });
+      assert.deepEqual(runs, [[{ order: "B", amount: 20 }, id]]);
+      assert.equal(await pay(A17), "Paid.");
+      assert.deepEqual([runs.length, await project.approvals()], [1, []]);
+    });
+  }
+
+  test("one answer covers one run of a gated function, under the same key", async (t) => {
+    const gate = new Project(t, `${ALLOW}when = "args.amount < 100"`).gate();
+    const runs = [];
+    const pay = gate.tool({ name: "refund", key: ({ order }) => order }, (args) => runs.push(args));
+    const execute = async (input) => {
+      const other = await pay({ order: "B", amount: 900 }).catch((error) => error.name);
+      return [other, await pay(input), await pay(input).catch((error) => error.name)];
+    };
+    const refund = tool({ inputSchema: z.object({ order: z.string(), amount: z.number() }), execute });
+    const model = scriptedModel([["a", A17]]);
+    await generateText({ model, messages: ASK, stopWhen, ...gateTools(gate, { refund }, { conversation: 7 }) });
+    assert.deepEqual([runs, shownTo(model)], [[A17], [["Pending", 1, "GateError"]]]);
+  });
+
+  test("arguments that a gated `execute` turns down are no unknown outcome", async (t) => {
+    const gate = new Project(t, ALLOW).gate();
+    const execute = gate.tool({ name: "refund", schema: z.object({ amount: z.number().max(5) }) }, assert.fail);
+    const refund = tool({ inputSchema: z.object({ amount: z.number() }), execute });
+    const model = scriptedModel([["a", { amount: 9 }]]);
+    await generateText({ model, messages: ASK, stopWhen, ...gateTools(gate, { refund }, { conversation: "c" }) });
+    assert.match(shownTo(model)[0], /^INVALID/);
+  });
+
   test("a misspelt option of a tool is an error", (t) => {
     assert.throws(() => agent(t, ALLOW, { options: { tools: { refund: { keys: () => "A" } } } }), /no option `keys`/);
   });

@@ -27,6 +27,42 @@ describe("reporting what happened", { concurrency: 4 }, () => {
     assert.equal(runs.length, 1);
   });
 
+  test("a tool that makes its own call gets an error", { timeout: 20_000 }, async (t) => {
+    const { refund } = refundTool(new Project(t, ALLOW).gate(), {}, (args) => thrown(refund(args)));
+    assert.match((await refund(A17)).message, /refund made the call that it is serving/);
+  });
+
+  test("a tool can close its gate, and is still reported", { timeout: 20_000 }, async (t) => {
+    const project = new Project(t, ALLOW);
+    const gate = project.gate();
+    const { refund } = refundTool(gate, {}, () => gate.close().then(() => "The first."));
+    assert.equal(await refund(A17), "The first.");
+    await gate.close();
+    assert.equal(await refundTool(project.gate()).refund(A17), "The first.");
+  });
+
+  test("credential headers stay out of the record, and in the first result", async (t) => {
+    const response = (secret) => ({
+      data: { cookie: "oatmeal" },
+      headers: { "set-cookie": [secret], etag: "1" },
+      config: { headers: { Authorization: secret, common: { "X-API-Key": secret } } },
+      request: { headers: [["Cookie", secret]] },
+    });
+    const { refund } = refundTool(new Project(t, ALLOW).gate(), {}, () => response("hunter2"));
+    assert.deepEqual(await refund(A17), response("hunter2"));
+    assert.deepEqual(await refund(A17), response("[redacted]"));
+  });
+
+  test("integers name a conversation, a user and a label, and other values are refused at once", async (t) => {
+    const gate = new Project(t, `${ALLOW}when = "run.requester == '42' && run.labels.team == '7'"`).gate();
+    const { refund } = refundTool(gate);
+    assert.equal(await gate.conversation(12, { user: 42n, labels: { team: 7 } }, () => refund(A17)), "Refunded.");
+    assert.throws(() => gate.conversation(2 ** 53, assert.fail), /conversation's id/);
+    assert.throws(() => gate.conversation("c", { user: { id: 1 } }, assert.fail), /`user`/);
+    assert.throws(() => gate.conversation("c", { labels: { team: true } }, assert.fail), /`team`/);
+    assert.throws(() => gate.conversation("c", { labels: ["eu"] }, assert.fail), /`labels`/);
+  });
+
   test("a declared failure, or any error of a read, is rethrown and may be tried again", async (t) => {
     const gate = new Project(t, ALLOW).gate();
     const cases = [

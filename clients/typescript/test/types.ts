@@ -40,3 +40,6 @@ streamText({ model, prompt: "Pay.", ...gateTools(gate, tools) });
 new ToolLoopAgent({ model, ...gated });
 // @ts-expect-error There is no such tool.
 gateTools(gate, tools, { tools: { pya: {} } });
+
+const byId = z.object({ id: z.string() });
+gateTools(gate, { plain: tool({ inputSchema: byId, execute: plain }) }, { conversation: { id: 12, user: 42n } });

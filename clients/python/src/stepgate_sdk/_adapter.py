@@ -146,4 +146,4 @@ def as_text(result: Any) -> str:
 
 def with_message(message: str, result: Any) -> str:
     """Put the gate's message before a result of any type."""
-    return f"{message}\n{as_text(json.loads(result_bytes(result)))}"
+    return f"{message}\n{as_text(json.loads(result_bytes(result, redact=False)))}"

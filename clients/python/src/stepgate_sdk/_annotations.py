@@ -15,7 +15,7 @@ from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 from uuid import UUID
 
-from ._json import exact, is_model, model_fields
+from ._json import BINARY, bytes_from, exact, installed, is_model, model_fields
 
 Schema = dict[str, Any]
 NO_DEFAULT: Any = dataclasses.MISSING
@@ -72,7 +72,7 @@ def schema_of(annotation: Any, seen: tuple[Any, ...] = ()) -> Schema:
         return _one_of(kind)
     if kind is Decimal:
         return {"type": ["number", "string"]}
-    if issubclass(kind, date | time | UUID | PurePath):
+    if issubclass(kind, date | time | UUID | PurePath | bytes | bytearray):
         return {"type": "string"}
     if kind is tuple and (not args or args[-1] is not ...):
         items = [schema_of(arg, seen) for arg in args]
@@ -105,6 +105,8 @@ def convert(value: Any, annotation: Any) -> Any:
         return _convert_decimal(value)
     if issubclass(kind, Enum):
         return kind(value)
+    if kind in (bytes, bytearray, memoryview):
+        return kind(bytes_from(_expect(value, str)))
     if issubclass(kind, datetime | time):
         return kind.fromisoformat(_expect(value, str).replace("Z", "+00:00"))
     if issubclass(kind, date):
@@ -199,6 +201,8 @@ def _convert_decimal(value: Any) -> Decimal:
 
 
 def _convert_union(value: Any, options: tuple[Any, ...]) -> Any:
+    if bytes in options and isinstance(value, str) and value.startswith(BINARY):
+        return bytes_from(value)
     if type(value) in options:
         return value
     for option in options:
@@ -216,7 +220,7 @@ def _convert_key(key: str, annotation: Any) -> Any:
 
 def _convert_record(value: Any, kind: Any) -> Any:
     if is_model(kind):
-        return kind.model_validate_json(json.dumps(value))
+        return _convert_model(value, kind)
     fields = _fields(kind)
     if fields is None:
         return _convert_other(value, kind)
@@ -231,11 +235,24 @@ def _convert_record(value: Any, kind: Any) -> Any:
     return typing.cast(Any, kind)(**converted)
 
 
+def _convert_model(value: Any, kind: Any) -> Any:
+    text = json.dumps(value)
+    if BINARY not in text:
+        return kind.model_validate_json(text)
+    # Pydantic would take the data URL itself for the bytes.
+    annotations = {key: field.annotation for _, key, field in model_fields(kind)}
+    if kind.__pydantic_root_model__:
+        return kind.model_validate(convert(value, annotations["root"]))
+    return kind.model_validate(
+        {key: convert(item, annotations.get(key, Any)) for key, item in value.items()}
+    )
+
+
 def _convert_other(value: Any, kind: Any) -> Any:
     if issubclass(kind, tuple) and hasattr(kind, "_make"):
         return kind._make(_expect(value, list))
     # What pydantic turned into JSON, such as a URL or a duration, it can also turn back.
-    if pydantic := sys.modules.get("pydantic"):
+    if pydantic := installed("pydantic"):
         with suppress(pydantic.PydanticUserError):
             return pydantic.TypeAdapter(kind).validate_python(value)
     return value

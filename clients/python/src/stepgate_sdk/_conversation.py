@@ -3,11 +3,17 @@
 import secrets
 from collections.abc import Mapping
 from contextvars import ContextVar
+from enum import Enum
+from numbers import Integral
 from typing import Any
+from uuid import UUID
 
 from ._calls import Calls
 from ._current import enclosing_conversation
 from ._json import dumps, exact
+
+Identifier = str | int | UUID
+"""An id, a user or the value of a label. The gate is sent its text."""
 
 # A stack rather than reset tokens, so that several tasks can enter one `Conversation` at once.
 _entered: ContextVar[tuple["Conversation", ...]] = ContextVar("stepgate_conversations", default=())
@@ -19,13 +25,18 @@ class Conversation:
     def __init__(
         self,
         calls: Calls,
-        id: str | None,
-        user: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        id: Identifier | None,
+        user: Identifier | None = None,
+        labels: Mapping[str, Identifier] | None = None,
         context: Any = None,
     ) -> None:
         self._calls = calls
-        given = {"conversation": id, "user": user, "labels": labels, "context": context}
+        given = {
+            "conversation": None if id is None else _text(id, "A conversation's `id`"),
+            "user": None if user is None else _text(user, "A conversation's `user`"),
+            "labels": None if labels is None else _labels(labels),
+            "context": context,
+        }
         self._fields = {
             name: exact(value, name) for name, value in given.items() if value is not None
         }
@@ -57,6 +68,22 @@ class Conversation:
 
     async def __aexit__(self, *_: object) -> None:
         self.__exit__()
+
+
+def _text(value: object, field: str) -> str:
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Integral | UUID) and not isinstance(value, bool):
+        return str(value)
+    raise TypeError(f"{field} must be a str, an int or a UUID, not {type(value).__qualname__}.")
+
+
+def _labels(labels: object) -> dict[str, str]:
+    if not isinstance(labels, Mapping):
+        raise TypeError("A conversation's `labels` must be a dict.")
+    return {name: _text(value, f"The label `{name}`") for name, value in labels.items()}
 
 
 def conversation_fields(calls: Calls) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from inspect import Parameter
 from typing import Any
@@ -28,6 +28,7 @@ class GatedFunction:
         function: Callable[..., Any],
         name: str | None,
         description: str | None,
+        ignore: Sequence[str],
         options: ToolOptions,
     ) -> None:
         check_options(options)
@@ -50,6 +51,12 @@ class GatedFunction:
         parameters = list(self._signature.parameters.values())
         if parameters and parameters[0].name in ("self", "cls"):
             del parameters[0]
+        if isinstance(ignore, str):
+            raise TypeError("`ignore` must be a list of parameter names.")
+        self._ignored = frozenset(ignore)
+        if unknown := sorted(self._ignored - self._signature.parameters.keys()):
+            raise TypeError(f"`{self.name}` has no parameter `{unknown[0]}` to ignore.")
+        parameters = [p for p in parameters if p.name not in self._ignored]
         self._rest = next((p for p in parameters if p.kind is Parameter.VAR_KEYWORD), None)
         self._parameters = {p.name: p for p in parameters if p is not self._rest}
 
@@ -143,10 +150,13 @@ class GatedFunction:
         for name, value in named.items():
             try:
                 sent[name] = exact(value, f"the argument {name}")
-            except InvalidCall:
+            except InvalidCall as error:
                 # A default such as a sentinel is part of the tool, and says nothing of this call.
-                if name not in self._fields or value is not self._fields[name].default:
+                if name not in self._fields:
                     raise
+                if value is not self._fields[name].default:
+                    hint = f'If it is not data, leave it out with `gate.tool(ignore=["{name}"])`.'
+                    raise InvalidCall(f"{error} {hint}") from None
         return sent
 
     def _apply_edit(
@@ -173,7 +183,7 @@ class GatedFunction:
     def _annotation_of(self, name: str) -> Any:
         if name in self._fields:
             return self._fields[name].annotation
-        if self._rest:
+        if self._rest and name not in self._ignored:
             return self._resolve(self._rest.annotation)
         raise TypeError("the function has no such parameter")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from ._calls import Calls
-from ._conversation import Conversation, call_fields
+from ._conversation import Conversation, Identifier, call_fields
 from ._decisions import Decisions
 from ._function import GatedFunction
 from ._json import exact
@@ -98,6 +98,7 @@ class Gate:
         *,
         name: str | None = None,
         description: str | None = None,
+        ignore: Sequence[str] = (),
         **options: "Unpack[ToolOptions]",
     ) -> F: ...
 
@@ -108,6 +109,7 @@ class Gate:
         *,
         name: str | None = None,
         description: str | None = None,
+        ignore: Sequence[str] = (),
         **options: "Unpack[ToolOptions]",
     ) -> Callable[[F], F]: ...
 
@@ -118,16 +120,20 @@ class Gate:
         *,
         name: str | None = None,
         description: str | None = None,
+        ignore: Sequence[str] = (),
         **options: "Unpack[ToolOptions]",
     ) -> Any:
         """Pass every call of a function through the gate. See `ToolOptions` for the options.
 
         A call then gives its result, new or replayed, or raises `Pending`, `Refused` or
         `UnknownOutcome`. The name, description and schema come from the function.
+
+        `ignore` names parameters, such as a database session, that are passed to the function
+        and are neither sent to the gate nor recorded.
         """
 
         def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-            gated = GatedFunction(self._calls, function, name, description, options)
+            gated = GatedFunction(self._calls, function, name, description, ignore, options)
             earlier = self._functions.get(gated.name)
             # The gate knows a tool by its name, so one function would get the other's results.
             if name is None and earlier and earlier.is_namesake(gated):
@@ -186,10 +192,10 @@ class Gate:
 
     def conversation(
         self,
-        id: str | None = None,
+        id: Identifier | None = None,
         *,
-        user: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        user: Identifier | None = None,
+        labels: Mapping[str, Identifier] | None = None,
         context: Any = None,
     ) -> Conversation:
         """Name the conversation and the user of the calls inside a `with` block.

@@ -1,10 +1,12 @@
 """Turns Python values into JSON: exactly for arguments, and at any cost for results."""
 
+import base64
 import dataclasses
+import functools
+import importlib
 import json
 import math
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import date, time
@@ -23,6 +25,13 @@ _INTEGERS = range(-(2**63), 2**64)
 # Every decimal of this many digits survives the trip through a double.
 _EXACT_DIGITS = 15
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_CREDENTIAL = re.compile("authorization|proxy-authorization|cookie|set-cookie|x-api-key", re.I)
+_CREDENTIAL_IN_REPR = re.compile(
+    rf"""((['"])(?:{_CREDENTIAL.pattern})\2[:,] b?)(['"])(?:\\.|(?!\3)[^\\])*\3""", re.I
+)
+_REDACTED = "[redacted]"
+BINARY = "data:application/octet-stream;base64,"
+"""What the text of bytes begins with, if they are not UTF-8."""
 _encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
@@ -36,10 +45,10 @@ def exact(value: Any, path: str) -> Any:
     return _Encoder(lenient=False).encode(value, path)
 
 
-def result_bytes(value: Any) -> bytes:
+def result_bytes(value: Any, *, redact: bool = True) -> bytes:
     """Serialise a result, with text standing in for what JSON cannot hold. This never fails."""
     try:
-        data = dumps(_Encoder(lenient=True).encode(value, "result")).encode()
+        data = dumps(_Encoder(lenient=True, redact=redact).encode(value, "result")).encode()
     except Exception:
         data = dumps(describe(value)).encode()
     return excerpt(data) if len(data) > _MAX_RESULT_BYTES else data
@@ -52,9 +61,10 @@ def excerpt(data: bytes) -> bytes:
 
 
 def describe(value: Any) -> str:
-    """Give a value's `repr`, without memory addresses."""
+    """Give a value's `repr`, without memory addresses or the values of credential headers."""
     try:
-        return _printable(_ADDRESS.sub("", repr(value)))
+        text = _CREDENTIAL_IN_REPR.sub(rf"\1\3{_REDACTED}\3", repr(value))
+        return _printable(_ADDRESS.sub("", text))
     except Exception:
         return f"<{type(value).__qualname__}>"
 
@@ -69,6 +79,41 @@ def model_fields(kind: Any) -> Iterator[tuple[str, str, Any]]:
     for name, field in kind.model_fields.items():
         alias = field.validation_alias
         yield name, alias if isinstance(alias, str) else name, field
+
+
+@functools.cache
+def installed(module: str) -> Any:
+    """Import a module if it is there. Values must not fare differently by who imported what."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        return None
+
+
+def bytes_from(text: str) -> bytes:
+    """Give the bytes that `text` is the JSON form of."""
+    if text.startswith(BINARY):
+        return base64.b64decode(text.removeprefix(BINARY), validate=True)
+    return text.encode()
+
+
+def _bytes_text(data: bytes) -> str:
+    """Rules and approvers can read bytes that are text. Other bytes travel as a data URL."""
+    if not data.startswith(BINARY.encode()):
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    return BINARY + base64.b64encode(data).decode()
+
+
+def _without_credentials(value: Any, name: object = None) -> Any:
+    """Copy the JSON of some headers. In a list, a header's value follows its name."""
+    if isinstance(name, str) and _CREDENTIAL.fullmatch(name):
+        return [_REDACTED] * len(value) if isinstance(value, list) else _REDACTED
+    if isinstance(value, dict):
+        return {key: _without_credentials(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_credentials(item, i % 2 and value[i - 1]) for i, item in enumerate(value)]
+    return value
 
 
 def _printable(text: str) -> str:
@@ -86,7 +131,8 @@ def _decimal(value: Decimal) -> int | float | str:
 
 
 class _Encoder:
-    def __init__(self, *, lenient: bool) -> None:
+    def __init__(self, *, lenient: bool, redact: bool = False) -> None:
+        self._redact = redact
         self._lenient = lenient
         self._ancestors: set[int] = set()
         # Each part of a cycle is written once. Following every path would take factorial time.
@@ -115,6 +161,8 @@ class _Encoder:
             if not value.is_finite():
                 return self._stand_in(str(value), path, "is not a finite number")
             return _decimal(value)
+        if isinstance(value, bytes | bytearray | memoryview):
+            return _bytes_text(bytes(value))
         if isinstance(value, date | time):
             return value.isoformat()
         if isinstance(value, UUID | PurePath):
@@ -139,7 +187,9 @@ class _Encoder:
         if isinstance(value, Set):
             # A set's order differs between processes, and the gate compares arguments.
             return sorted((self.encode(item, f"{path}[]") for item in value), key=dumps)
-        if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray | memoryview):
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            return list(self._mapping(value._asdict(), path).values())
+        if isinstance(value, Sequence):
             return [self.encode(item, f"{path}[{i}]") for i, item in enumerate(value)]
         if is_model(type(value)):
             return self._model(value, path)
@@ -148,7 +198,7 @@ class _Encoder:
             return self._mapping({name: getattr(value, name) for name in names}, path)
         # Pydantic knows more types, such as URLs. But it would use up an iterator, and it would
         # make all secrets look alike.
-        core = sys.modules.get("pydantic_core")
+        core = installed("pydantic_core")
         if core and not isinstance(value, Iterator) and not hasattr(value, "get_secret_value"):
             with suppress(ValueError, core.PydanticSerializationError):
                 return self.encode(core.to_jsonable_python(value), path)
@@ -174,6 +224,8 @@ class _Encoder:
             if name in encoded:
                 return self._stand_in(describe(value), path, "has two keys with the same text")
             encoded[name] = self.encode(item, f"{path}.{name}")
+            if self._redact and name.lower() == "headers":
+                encoded[name] = _without_credentials(encoded[name])
         return encoded
 
     def _stand_in(self, text: str, path: str, problem: str) -> str:

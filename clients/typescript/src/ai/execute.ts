@@ -3,12 +3,14 @@
 import type { Tool, ToolExecuteFunction, ToolExecutionOptions } from "ai";
 
 import type { Calls } from "../calls.js";
+import type { Declared, Functions } from "../functions.js";
 import type { CallRequest } from "../protocol.js";
 import { describeCall, type Failures, inputToRun, reportThrow, type ToolCall } from "../tool.js";
 import { type InputSchema, isObject } from "./input.js";
 import { afterMessage, forModel, modelOutput, type Remarks } from "./output.js";
 
 type Options = ToolExecutionOptions<unknown>;
+type Runner = <T>(work: () => T) => T;
 
 /** @internal */
 export type RunnableTool = Tool<unknown, unknown> & { execute: ToolExecuteFunction<unknown, unknown, unknown> };
@@ -16,11 +18,14 @@ export type RunnableTool = Tool<unknown, unknown> & { execute: ToolExecuteFuncti
 /** @internal */
 export interface Gating {
   calls: Calls;
+  functions: Functions;
+  /** The function from `gate.tool` that the tool stands for. */
+  declared: Declared | undefined;
   schema: InputSchema;
   failures: Failures | undefined;
   requestFor: (input: unknown, options: Options) => Promise<CallRequest>;
-  /** Runs some work so that the gated calls which it makes are in the agent's conversation. */
-  inConversation: <T>(work: () => T) => T;
+  /** Gives a function that runs work so that the gated calls which it makes are in the agent's conversation. */
+  bindConversation: () => Runner;
 }
 
 const running = new WeakMap<object, ToolCall>();
@@ -34,7 +39,7 @@ export function currentCall(options: { toolCallId: string }): ToolCall {
 
 /** @internal A copy of the tool that runs only when the gate says `go`, whatever the messages say. */
 export function gatedTool(tool: RunnableTool, gating: Gating): RunnableTool {
-  const { calls, schema, failures, requestFor, inConversation } = gating;
+  const { calls, functions, declared, schema, failures, requestFor, bindConversation } = gating;
   // The SDK hands `toModelOutput` the very input that `execute` had, whereas a call's id need not be unique.
   const remarks = new WeakMap<object, Remarks>();
 
@@ -58,18 +63,25 @@ export function gatedTool(tool: RunnableTool, gating: Gating): RunnableTool {
       throw afterMessage(call.message, error);
     });
     remark(input);
-    running.set(options, describeCall(call, signal));
+    const described = describeCall(call, signal);
+    running.set(options, described);
+    const cover = declared && { name: declared.name, key: await declared.keyOf(input), call: described, isUsed: false };
     let isReported = false;
     try {
       let last: unknown;
-      const output = await inConversation(() => tool.execute(input, options));
-      for await (last of isAsyncIterable(output) ? output : [output]) yield last;
+      const inConversation = bindConversation();
+      const inTool: Runner = (work) => inConversation(() => call.inside(() => functions.withCover(cover, work)));
+      const output = await inTool(() => tool.execute(input, options));
+      for await (last of isAsyncIterable(output) ? steppedBy(inTool, output) : [output]) yield last;
       isReported = true;
       await call.succeeded(last);
     } catch (error) {
       isReported = true;
-      throw afterMessage(call.message, await reportThrow(call, error, failures));
+      // A function from `gate.tool` that turns its arguments down has done nothing.
+      const neverRan = functions.has(tool.execute) && !cover?.isUsed;
+      throw afterMessage(call.message, await reportThrow(call, error, neverRan ? () => true : failures));
     } finally {
+      if (cover) cover.isUsed = true;
       if (!isReported) await call.threw("its output was abandoned before the end");
     }
   }
@@ -88,6 +100,17 @@ export function gatedTool(tool: RunnableTool, gating: Gating): RunnableTool {
     execute: isStreaming ? stream : lastValue,
     toModelOutput: (result) =>
       modelOutput(tool, result, isObject(result.input) ? remarks.get(result.input) : undefined),
+  };
+}
+
+/** A generator's body runs in the async context of whoever asks for its next value, so each step needs `run`. */
+function steppedBy(run: Runner, values: AsyncIterable<unknown>): AsyncIterable<unknown> {
+  const iterator = run(() => values[Symbol.asyncIterator]());
+  return {
+    [Symbol.asyncIterator]: () => ({
+      next: () => run(() => iterator.next()),
+      return: async () => (await run(() => iterator.return?.())) ?? { done: true, value: undefined },
+    }),
   };
 }
 

@@ -10,7 +10,7 @@ import type {
   ToolSet,
 } from "ai";
 
-import { type ConversationOptions, type OpenConversation, openConversation } from "../conversation.js";
+import { type ConversationOptions, type Identifier, type OpenConversation, openConversation } from "../conversation.js";
 import { errorFor } from "../errors.js";
 import { type Gate, internals } from "../gate.js";
 import { exactCopy } from "../json.js";
@@ -30,7 +30,7 @@ type Approvals<Tools extends ToolSet> = Exclude<
 
 export interface GateToolsOptions<Tools extends ToolSet> {
   /** The conversation, if the agent does not run inside `gate.conversation`. */
-  conversation?: string | ({ id: string } & ConversationOptions) | undefined;
+  conversation?: Identifier | ({ id: Identifier } & ConversationOptions) | undefined;
   /** What the gate is told about each tool. `false` leaves a tool outside the gate. */
   tools?: { [Name in keyof Tools]?: ToolOptions<InferToolInput<Tools[Name]>> | false } | undefined;
   /** The agent's own approvals, which are asked for before the gate's. */
@@ -101,7 +101,7 @@ export function gateTools<Tools extends ToolSet>(
 }
 
 function conversationFinder(gate: Gate, given: GateToolsOptions<ToolSet>["conversation"]): () => OpenConversation {
-  const named = typeof given === "string" ? { id: given } : given;
+  const named = typeof given === "object" || given === undefined ? given : { id: given };
   const fixed = named && openConversation(gate[internals]().calls, named.id, named);
   return () => {
     const conversation = fixed ?? gate[internals]().conversations.getStore();
@@ -120,8 +120,11 @@ function gateOne(
   options: ToolOptions<unknown>,
   own: OwnApproval,
 ): { tool: RunnableTool; approver: Approver } {
-  const { calls, conversations } = setting.gate[internals]();
-  const { effect, secret, untrusted, failures } = options;
+  const { calls, conversations, functions } = setting.gate[internals]();
+  const declared = functions.find(tool.execute, name);
+  const inherited = declared?.options ?? {};
+  const { effect = inherited.effect, secret = inherited.secret } = options;
+  const { untrusted = inherited.untrusted, failures = inherited.failures } = options;
   const schema = new InputSchema(tool.inputSchema);
 
   async function requestFor(input: unknown, step: Step): Promise<CallRequest> {
@@ -129,9 +132,12 @@ function gateOne(
     const { pause, turn } = locate(step);
     const request = {
       ...conversation.scope,
-      tool: name,
+      tool: declared?.name ?? name,
       args: exactCopy(await schema.sourceOf(input, pause?.request), "args"),
-      key: businessKey(name, options, input) ?? `ai:${digest([conversation.id, turn, step.toolCallId])}`,
+      key:
+        businessKey(name, options, input) ??
+        (await declared?.keyOf(input)) ??
+        `ai:${digest([conversation.id, turn, step.toolCallId])}`,
       description:
         typeof tool.description === "function" ? tool.description({ context: step.context }) : tool.description,
       schema: await schema.watched.jsonSchema,
@@ -158,8 +164,12 @@ function gateOne(
     return { type: "user-approval", reason: pauseReason(String(answer.id), turn) };
   };
 
-  const inConversation = <T>(work: () => T) => conversations.run(setting.conversation(), work);
-  return { tool: gatedTool(tool, { calls, schema, failures, requestFor, inConversation }), approver };
+  const bindConversation = () => {
+    const conversation = setting.conversation();
+    return <T>(work: () => T) => conversations.run(conversation, work);
+  };
+  const gating = { calls, functions, declared, schema, failures, requestFor, bindConversation };
+  return { tool: gatedTool(tool, gating), approver };
 }
 
 /** Finds the turn that made a call, and the call's pause if the agent is resuming from one. */
