@@ -59,3 +59,6 @@ jobs:
       - run: cargo build --locked --bin stepgate
       - run: proxy/interop/run target/debug/stepgate
       - run: crates/server/browser/run target/debug/stepgate
+      - run: clients/python/run target/debug/stepgate
+      - run: clients/typescript/run target/debug/stepgate
+      - run: examples/crashes/run target/debug/stepgate

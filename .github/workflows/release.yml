@@ -27,6 +27,9 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
       - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - run: cargo install --locked cargo-semver-checks@0.51.0
       - run: cargo fetch --locked
       - run: cargo xtask release-check
@@ -39,6 +42,9 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - run: cargo xtask outside --latest
 
   audit:

@@ -11,9 +11,13 @@ const TAIL_LINES: usize = 80;
 /// The Cargo that started this program, with `args` split at spaces.
 pub(crate) fn cargo(args: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.args(args.split(' '));
-    // These describe this package. Some build scripts watch them, and would be rerun at every
-    // switch between `cargo xtask` and plain Cargo.
+    outside_this_package(&mut command).args(args.split(' '));
+    command
+}
+
+/// Removes the variables that describe this package. Some build scripts watch them, and would be rerun
+/// at every switch between `cargo xtask` and plain Cargo.
+pub(crate) fn outside_this_package(command: &mut Command) -> &mut Command {
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
@@ -26,13 +30,16 @@ pub(crate) fn cargo(args: &str) -> Command {
 /// Cargo in a folder away from the workspace, building into the workspace's `target`.
 pub(crate) fn cargo_in(folder: &Path, target: &Path, args: &str) -> Command {
     let mut command = cargo(args);
-    command.current_dir(folder).env("CARGO_TARGET_DIR", target);
-    // Nothing that is built there is edited or debugged.
-    command.envs([
+    building_into(&mut command, target).current_dir(folder);
+    command
+}
+
+/// For a command that builds sources which nobody edits or debugs.
+pub(crate) fn building_into<'a>(command: &'a mut Command, target: &Path) -> &'a mut Command {
+    command.env("CARGO_TARGET_DIR", target).envs([
         ("CARGO_INCREMENTAL", "0"),
         ("CARGO_PROFILE_DEV_DEBUG", "false"),
-    ]);
-    command
+    ])
 }
 
 /// What Cargo knows of the workspace, its dependencies aside.

@@ -7,6 +7,7 @@
 
 mod bench;
 mod cargo;
+mod clients;
 mod fuzz;
 mod lint;
 mod live;
@@ -14,6 +15,7 @@ mod outside;
 mod packages;
 mod peers;
 mod provisions;
+mod python;
 mod release;
 mod sabotage;
 mod test;
@@ -22,6 +24,7 @@ mod workspace;
 use std::env;
 use std::process::{self, ExitCode};
 
+use clients::Profile;
 use test::Skips;
 
 const TORTURE: &str = "run --package stepgate-sim --bin torture --";
@@ -48,14 +51,18 @@ Usage: cargo xtask <task>
                    Grade every adapter against the Ollama at OLLAMA_HOST or on this machine,
                    take one gated run through each, and try a plan cycle. Without one, the
                    checks are skipped.
+  package [--debug]
+                   Build the wheel and the npm package into `dist`. Each holds the binary.
+                   With --debug, that is not optimised, and builds in a quarter of the time.
   release-check [MEMBER] [--skip CHECK,...]
                    Package each publishable member, and check it outside the workspace
                    against the siblings that it pins. Then try the examples and `outside`,
                    unless `--skip examples` is given.
   outside [--latest] [USE...]
                    Use Stepgate with no checkout, from its packages and from a Git URL.
-                   The uses are `core`, `calls`, `agent` and `install`. With --latest, other
-                   crates are at their newest versions and not the lock file's.
+                   The uses are `core`, `calls`, `agent`, `install`, `python` and `typescript`.
+                   With --latest, other crates are at their newest versions and not the
+                   lock file's.
 
 Tests that read outside data find it in the folder that STEPGATE_CORPUS names.
 Those that need PostgreSQL get a throwaway one, unless STEPGATE_TEST_POSTGRES has a URL.";
@@ -71,6 +78,8 @@ fn main() -> ExitCode {
         ["fuzz", target, ref options @ ..] => fuzz::run(target, options),
         ["sim", ref options @ ..] => cargo::run(cargo::cargo(SIM).args(options)),
         ["sabotage"] => sabotage::run(),
+        ["package"] => clients::package(Profile::Release),
+        ["package", "--debug"] => clients::package(Profile::Debug),
         ["help"] | [.., "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

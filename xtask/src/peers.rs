@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cargo::{self, cargo};
+use crate::python::Venv;
 use crate::workspace::Workspace;
 
 /// The programs that give the benchmark's workload to other runtimes.
@@ -28,9 +29,15 @@ impl Peers {
         self.folder.join("steps.py")
     }
 
+    /// The script that times the Python client, and the folder from which it imports the client.
+    pub(crate) fn client_script(&self) -> (PathBuf, PathBuf) {
+        let sources = self.folder.join("../../clients/python/src");
+        (self.folder.join("gated_calls.py"), sources)
+    }
+
     /// Installs the Python peers, and returns the interpreter that has them.
     pub(crate) fn install_python(&self) -> Result<PathBuf> {
-        Ok(self.venv("venv", "requirements.txt")?.join("python"))
+        Ok(self.venv("venv", "requirements.txt")?.program("python"))
     }
 
     /// Builds the agentplane package, and returns its binary.
@@ -43,7 +50,7 @@ impl Peers {
     pub(crate) fn lints(&self) -> Result<Vec<(&'static str, Command)>> {
         let tools = self.venv("lint-venv", "requirements-lint.txt")?;
         let tool = |name, args: &[&str]| {
-            let mut command = Command::new(tools.join(name));
+            let mut command = Command::new(tools.program(name));
             command
                 .args(args)
                 .current_dir(&self.folder)
@@ -63,18 +70,8 @@ impl Peers {
         ])
     }
 
-    /// Brings a virtual environment up to date, and returns the folder of its programs.
-    fn venv(&self, name: &str, requirements: &str) -> Result<PathBuf> {
-        let venv = self.built.join(name);
-        let pip = venv.join("bin/pip");
-        if !pip.exists() {
-            cargo::run(Command::new("python3").args(["-m", "venv"]).arg(&venv))
-                .context("install Python 3.11 or later, with its venv module")?;
-        }
-        let mut install = Command::new(pip);
-        install.args(["install", "--quiet", "--disable-pip-version-check", "-r"]);
-        cargo::run(install.arg(requirements).current_dir(&self.folder))?;
-        Ok(venv.join("bin"))
+    fn venv(&self, name: &str, requirements: &str) -> Result<Venv> {
+        Venv::at(self.built.join(name))?.with_requirements(&self.folder.join(requirements))
     }
 
     fn cargo(&self, args: &str) -> Command {

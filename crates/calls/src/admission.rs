@@ -3,7 +3,9 @@
 use stepgate_core::{CallStatus, Run, RunId, RunStatus, RunSummary, Timestamp};
 
 use crate::prepared::ToolFacts;
-use crate::stage::{Stage, is_closed};
+use crate::stage::{
+    Stage, has_started, is_closed, is_only_judged, is_simply_allowed, is_unused_permit,
+};
 
 /// An earlier call that may decide what becomes of this one.
 #[derive(Debug)]
@@ -18,6 +20,8 @@ pub(crate) struct Earlier {
     /// It waits only because of earlier unknown outcomes, and those calls have since been found to
     /// have done nothing.
     pub(crate) waits_in_vain: bool,
+    /// It was judged for another user, or with other labels or another context.
+    pub(crate) is_judged_otherwise: bool,
 }
 
 /// The call that a call key stands for.
@@ -27,8 +31,10 @@ pub(crate) struct Keyed {
     pub(crate) earlier: Option<Earlier>,
     pub(crate) has_same_args: bool,
     pub(crate) is_of_same_conversation: bool,
-    /// The key was first given after that call had started.
-    pub(crate) is_duplicate: bool,
+    /// The call was made for another key, and this one has joined it.
+    pub(crate) is_anothers: bool,
+    /// A repeat of the call was asked for under the key, and came to nothing.
+    pub(crate) was_repeated_in_vain: bool,
 }
 
 /// What is stored about a call.
@@ -82,8 +88,7 @@ pub(crate) enum Action {
 
 pub(crate) fn admit(stored: Stored, call: Candidate<'_>, now: Timestamp) -> Action {
     let Stored { keyed, twin } = stored;
-    // A permit for a repeat is a run with no call yet.
-    let is_permitted = twin.as_ref().is_some_and(|it| it.run.step_count() == 0);
+    let is_permitted = twin.as_ref().is_some_and(|it| is_unused_permit(&it.run));
     if let Some(action) = keyed.and_then(|keyed| by_key(keyed, is_permitted, call, now)) {
         return action;
     }
@@ -116,6 +121,10 @@ fn by_key(keyed: Keyed, is_permitted: bool, call: Candidate<'_>, now: Timestamp)
     let is_joined = call.joined == Some(run.id());
     let is_recent = now.since(run.updated_at()) < call.tool.repeats.window;
     let stage = Stage::of(run, now);
+    // The two keys shared an approval, but each stands for an effect of its own.
+    if keyed.is_anothers && has_started(run) && !call.tool.has_duplicates {
+        return Some(Action::Start);
+    }
     let still_binds = match stage {
         Stage::Ran | Stage::Rejected | Stage::Expired if is_same && is_permitted => is_joined,
         Stage::Void => is_same && is_joined,
@@ -126,8 +135,9 @@ fn by_key(keyed: Keyed, is_permitted: bool, call: Candidate<'_>, now: Timestamp)
     let id = run.id().clone();
     let joined = Some(&id);
     still_binds.then(|| match stage {
+        Stage::Ready if !is_same && is_only_judged(&earlier.run) => Action::Withdraw(earlier.run),
         _ if !is_same && !is_abandoned(&earlier) => Action::KeyTaken,
-        Stage::Ran if keyed.is_duplicate => Action::Duplicate {
+        Stage::Ran if keyed.is_anothers || keyed.was_repeated_in_vain => Action::Duplicate {
             is_overtaken: earlier.is_overtaken,
             run: earlier.run,
         },
@@ -144,6 +154,7 @@ fn by_content(twin: Earlier, call: Candidate<'_>, now: Timestamp) -> Action {
         is_overtaken,
         is_unheard,
         waits_in_vain,
+        is_judged_otherwise,
     } = twin;
     let (tool, is_joined) = (call.tool, call.joined == Some(run.id()));
     let stands = is_joined || now.since(run.updated_at()) < tool.repeats.window;
@@ -156,6 +167,7 @@ fn by_content(twin: Earlier, call: Candidate<'_>, now: Timestamp) -> Action {
         Stage::Pending if waits_in_vain => Action::Withdraw(run),
         Stage::Pending => Action::AwaitApproval(run),
         Stage::Ready if call.has_key && !is_duplicate && is_simply_allowed(&run) => Action::Start,
+        Stage::Ready if is_judged_otherwise && is_only_judged(&run) => Action::Withdraw(run),
         Stage::Ready if !is_held => Action::Continue(run),
         Stage::Ready if is_joined => Action::AwaitResult(run),
         Stage::Ready if !tool.has_duplicates && !may_be_a_retry => Action::Start,
@@ -173,11 +185,6 @@ fn by_content(twin: Earlier, call: Candidate<'_>, now: Timestamp) -> Action {
         Stage::Rejected | Stage::Expired if !stands => Action::Start,
         _ => Action::Report(run),
     }
-}
-
-/// Whether it has a call that no person was asked about, so that there is no approval to join.
-fn is_simply_allowed(run: &Run) -> bool {
-    run.step(0).is_some_and(|step| step.approvals().is_empty())
 }
 
 /// Whether its call was started by somebody whose lease has lapsed.

@@ -88,6 +88,7 @@ impl CallsBuilder {
             settings,
             active,
             declarations: Default::default(),
+            queued: Default::default(),
         })))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 use stepgate_core::store::RunQuery;
-use stepgate_core::{InvalidInput, Json, NewRun};
+use stepgate_core::{InvalidInput, Json, NewRun, Run};
 
 /// The label that names the caller of a call's run.
 pub const CALLER_LABEL: &str = "stepgate.caller";
@@ -122,6 +122,15 @@ impl Conversation {
             Some(name) => query.label(CONVERSATION_LABEL, name),
             None => query.label(CALLER_LABEL, &self.caller.name),
         }
+    }
+
+    /// Whether the policy saw in `run` the user, labels and context that it would see in a new one.
+    pub(crate) fn is_as_in(&self, run: &Run) -> bool {
+        let recorded = (run.labels().iter()).filter(|(key, _)| !key.starts_with(RESERVED));
+        let own = BTreeMap::from_iter(self.labels.iter().chain(&self.caller.labels));
+        (self.user.as_deref()).is_none_or(|user| run.requester() == Some(user))
+            && *run.context() == self.context
+            && own == recorded.collect()
     }
 
     /// `run` as one of this conversation's.

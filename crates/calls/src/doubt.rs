@@ -8,7 +8,9 @@
 use serde::{Deserialize, Serialize};
 use stepgate_core::{ApprovalView, Interruption, Json, Note, Run, RunId};
 
-const NAMESPACE: &str = "stepgate.proxy";
+use crate::naming::NAMESPACE;
+use crate::stage::has_started;
+
 const KEY: &str = "doubts";
 /// The kind of an approval that the policy alone would not have asked for.
 pub(crate) const KIND: &str = "after_unknown_outcome";
@@ -51,7 +53,7 @@ pub(crate) fn noted_in(run: &Run) -> Vec<Doubt> {
 pub(crate) fn note(run: Option<&Run>, mut open: Vec<Doubt>) -> Option<Note> {
     let mut doubts = run.map(noted_in).unwrap_or_default();
     open.retain(|doubt| doubts.iter().all(|known| known.run != doubt.run));
-    if open.is_empty() || run.is_some_and(|run| run.calls().any(|call| call.attempts() > 0)) {
+    if open.is_empty() || run.is_some_and(has_started) {
         return None;
     }
     doubts.append(&mut open);

@@ -22,12 +22,11 @@ use crate::{CallOutcome, Caller, Calls, Handled, News};
 /// How long to keep retrying to store a tool's result while the store fails.
 const RESULT_PATIENCE: Duration = Duration::from_secs(300);
 
-/// The run that a call is to go on in.
+/// The run that a call is to go on in, with the row of the call's key if it has one.
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a> {
-    /// With the row of the call's key, if it has one.
     New(&'a RunId, Option<&'a KeyRow>),
-    Stored(&'a Run),
+    Stored(&'a Run, Option<&'a KeyRow>),
 }
 
 /// What came of trying to drive a run.
@@ -89,14 +88,15 @@ impl Calls {
         doubts: Vec<Doubt>,
         caller: &mut impl Caller,
     ) -> Result<DriveOutcome, Error> {
-        let (id, stored) = match target {
-            Target::New(id, _) => (id, None),
-            Target::Stored(run) => (run.id(), Some(run)),
+        let (id, stored, taking_up) = match target {
+            Target::New(id, _) => (id, None, None),
+            Target::Stored(run, key) => (run.id(), Some(run), key.and_then(|it| it.taking_up(run))),
         };
+        let notes = Vec::from_iter(doubt::note(stored, doubts).into_iter().chain(taking_up));
         let Some(turn) = self.0.active.take(id) else {
             return Ok(DriveOutcome::Taken);
         };
-        let driving = Box::pin(self.take_and_drive(call, target, doubt::note(stored, doubts)));
+        let driving = Box::pin(self.take_and_drive(call, target, notes));
         let mut stopped = caller.attend(id, driving).await;
         // A caller's tool starts only once the caller has its ticket.
         let has_started = self.has_started(id) && call.holder.is_none();
@@ -138,7 +138,7 @@ impl Calls {
         &self,
         call: &Prepared<'_>,
         target: Target<'_>,
-        note: Option<Note>,
+        notes: Vec<Note>,
     ) -> Result<Run, Error> {
         let (gate, decision) = (&call.gate, call.request.decision.clone());
         let mut driver = Driver::new(gate.clone(), OneCall(Some(decision.clone())));
@@ -147,20 +147,20 @@ impl Calls {
             driver = driver.keeping_results_for(RESULT_PATIENCE);
         }
         let session = match target {
-            Target::Stored(run) => gate.attach(naming::own_run(run.id())).await?,
+            Target::Stored(run, _) => gate.attach(naming::own_run(run.id())).await?,
             Target::New(id, key) => {
                 let mut run = call.run.clone().id(id.clone());
                 if let Some(key) = key.cloned() {
                     let args = call.request.args_hash;
-                    run = run.with_row(move |run| key.bound_to(run, args));
+                    run = run.with_row(move |run| key.bound_to(run, args, false));
                 }
-                if note.is_none() {
+                if notes.is_empty() {
                     return driver.start_with(run, decision).await;
                 }
                 gate.begin(run).await?
             }
         };
-        if let Some(note) = note {
+        for note in notes {
             match session.note(note).await {
                 Err(Error::Refused(_)) => return session.close().await,
                 noted => noted?,

@@ -86,6 +86,7 @@ struct Inner {
     settings: settings::Settings,
     active: drive::ActiveRuns,
     declarations: handover::Declarations,
+    queued: sweep::QueuedRuns,
 }
 
 /// What an operator should hear of, and never a model.

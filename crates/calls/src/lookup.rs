@@ -86,13 +86,34 @@ impl Calls {
         })
     }
 
-    /// The call that a key stands for, unless that changed nothing and has been pruned.
+    /// The call that a key stands for, unless that changed nothing and has been pruned. If that was a repeat
+    /// and came to nothing, `row` goes back to the call that ran before it.
     pub(crate) async fn keyed(
         &self,
-        row: Option<&KeyRow>,
+        row: &mut KeyRow,
         call: &Prepared<'_>,
+        joined: Option<&RunId>,
     ) -> Result<Option<Keyed>, Error> {
-        let Some(bound) = row.and_then(|row| row.binding.as_ref()) else {
+        let stage_of = |keyed: &Keyed| Some(self.stage(&keyed.earlier.as_ref()?.run));
+        let mut keyed = self.bound_call(row, call).await?;
+        let came_to_nothing =
+            (keyed.as_ref()).is_none_or(|it| stage_of(it).is_some_and(Stage::is_without_effect));
+        let repeat = (row.binding.as_mut()).filter(|it| came_to_nothing && joined != Some(&it.run));
+        if let Some(before) = repeat.and_then(|repeat| repeat.before.take()) {
+            row.binding = Some(*before);
+            keyed = self.bound_call(row, call).await?.map(|keyed| Keyed {
+                was_repeated_in_vain: true,
+                ..keyed
+            });
+        }
+        row.has_run = keyed.as_ref().is_some_and(|it| {
+            stage_of(it) == Some(Stage::Ran) && (!it.is_anothers || call.tool.has_duplicates)
+        });
+        Ok(keyed)
+    }
+
+    async fn bound_call(&self, row: &KeyRow, call: &Prepared<'_>) -> Result<Option<Keyed>, Error> {
+        let Some(bound) = &row.binding else {
             return Ok(None);
         };
         let reader = &self.0.reader;
@@ -107,12 +128,12 @@ impl Calls {
             return Ok(None);
         }
         let scope = call.request.conversation.as_ref().map(Conversation::scope);
+        let run = earlier.as_ref().map(|it| &it.run);
         Ok(Some(Keyed {
             has_same_args: bound.args == call.request.args_hash,
-            is_of_same_conversation: earlier
-                .as_ref()
-                .is_some_and(|it| it.run.scope() == scope.as_deref()),
-            is_duplicate: bound.is_duplicate,
+            is_of_same_conversation: run.is_some_and(|run| run.scope() == scope.as_deref()),
+            is_anothers: run.is_some_and(|run| row.is_anothers(run)),
+            was_repeated_in_vain: false,
             earlier,
         }))
     }
@@ -142,6 +163,8 @@ impl Calls {
             is_overtaken: has_taken_effect && self.0.reader.is_overtaken(&run).await?,
             is_unheard: has_taken_effect && self.is_unheard(&run, call).await?,
             waits_in_vain: self.waits_in_vain(&run).await?,
+            is_judged_otherwise: (call.request.conversation.as_ref())
+                .is_some_and(|it| !it.is_as_in(&run)),
             run,
         })
     }

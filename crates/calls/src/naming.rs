@@ -13,6 +13,10 @@ pub const AGENT: &str = "proxy";
 pub(crate) const GROUP_LABEL: &str = "stepgate.proxy.scope";
 /// The label that holds a run's content key.
 pub(crate) const CONTENT_LABEL: &str = "stepgate.proxy.key";
+/// The label of a run that is a person's permit for a repeat.
+pub(crate) const PERMIT_LABEL: &str = "stepgate.proxy.permitted-by";
+/// The namespace of the notes in a call's run.
+pub(crate) const NAMESPACE: &str = "stepgate.proxy";
 const MAX_GOAL_CHARS: usize = 100;
 
 pub(crate) fn content_key(group: &str, tool: &str, args: Digest) -> String {

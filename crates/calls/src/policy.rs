@@ -1,10 +1,14 @@
 //! What single calls add to a policy's verdicts.
 
 use serde::Serialize;
-use stepgate_core::{BoxError, Cap, HistoryQuery, Json, Outcome, Policy, PolicyInput, Verdict};
+use stepgate_core::{
+    BoxError, Call, Cap, HistoryQuery, Json, Outcome, Policy, PolicyInput, Verdict,
+};
 
 use crate::{CALLER_LABEL, doubt};
 
+/// The name under which a verdict records the messages that it showed.
+const MESSAGES: &str = "stepgate.the_user_said";
 /// An approver is shown this many of the user's last messages before the call.
 const MESSAGES_SHOWN: usize = 3;
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -61,15 +65,30 @@ impl<P: Policy> Policy for Heeding<P> {
     }
 }
 
-/// What the user says after the call is left out, or it would void the approval.
+/// They are recorded with the first verdict, and later ones take them from there. Otherwise pruning a
+/// message would void the approval.
 fn last_messages(request: &PolicyInput<'_>) -> Vec<String> {
     let run = request.run();
     if !run.labels().contains_key(CALLER_LABEL) {
         return Vec::new();
     }
+    let shown = request.lookups().observe(MESSAGES, || {
+        let earlier = run.calls().next().and_then(Call::verdict);
+        let recorded = earlier.and_then(|verdict| verdict.observed.get(MESSAGES));
+        recorded
+            .cloned()
+            .unwrap_or_else(|| look_up_messages(request))
+    });
+    shown.decode().unwrap_or_default()
+}
+
+fn look_up_messages(request: &PolicyInput<'_>) -> Json {
+    let run = request.run();
     let mut messages = request.lookups().user_messages();
     messages.retain(|(at, _)| *at <= run.created_at());
     let last = &messages[messages.len().saturating_sub(MESSAGES_SHOWN)..];
     let shown = |text: &str| stepgate_text::shorten_middle(&run.mask(text), MAX_MESSAGE_BYTES);
-    last.iter().map(|(_, text)| shown(text)).collect()
+    Json::from(serde_json::Value::from_iter(
+        last.iter().map(|(_, text)| shown(text)),
+    ))
 }

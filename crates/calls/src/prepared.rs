@@ -63,10 +63,12 @@ impl<'a> Prepared<'a> {
         // A tool that is not offered any more may have been anything.
         let effect = spec.map_or(Effect::Destructive, |spec| spec.effect());
         let own_repeats = settings.repeats_by_tool.get(name);
+        let repeats = *own_repeats.unwrap_or(&settings.repeats);
+        let is_compared = is_lasting(effect) || (effect.is_mutation() && own_repeats.is_some());
         let tool = ToolFacts {
             is_mutation: effect.is_mutation(),
-            has_duplicates: is_lasting(effect) || (effect.is_mutation() && own_repeats.is_some()),
-            repeats: *own_repeats.unwrap_or(&settings.repeats),
+            has_duplicates: is_compared && !repeats.window.is_zero(),
+            repeats,
         };
         Ok(Self {
             request,

@@ -3,10 +3,8 @@
 use stepgate_core::{Error, Gate, InvalidInput, Run, RunId};
 
 use crate::lookup::{self, Latest};
-use crate::naming::{self, AGENT, CONTENT_LABEL};
+use crate::naming::{self, AGENT, CONTENT_LABEL, PERMIT_LABEL};
 use crate::stage::Stage;
-
-const PERMIT_LABEL: &str = "stepgate.proxy.permitted-by";
 
 /// Lets the call of `run` be made once more, though it ran or was refused within its
 /// window. The repeat still meets the policy.

@@ -2,6 +2,9 @@
 
 use stepgate_core::{Call, CallStatus, Effect, Reason, Run, RunStatus, Timestamp};
 
+use crate::CALLER_LABEL;
+use crate::naming::PERMIT_LABEL;
+
 /// The name under which a run is cancelled when its call is withdrawn.
 pub(crate) const WITHDRAWER: &str = "stepgate proxy";
 
@@ -43,6 +46,11 @@ impl Stage {
         }
     }
 
+    /// Whether its call is over, and surely did nothing.
+    pub(crate) fn is_without_effect(self) -> bool {
+        matches!(self, Self::Rejected | Self::Expired | Self::Void)
+    }
+
     /// Whether all that is left to do in its run is to end it.
     pub(crate) fn is_decided(self) -> bool {
         matches!(self, Self::Ran | Self::Rejected | Self::Void)
@@ -52,6 +60,31 @@ impl Stage {
 /// Whether a call of this effect does something that its caller cannot put back.
 pub(crate) fn is_lasting(effect: Effect) -> bool {
     effect.is_mutation() && effect != Effect::LocalMutation
+}
+
+/// Whether it is a person's permit for a repeat, and no call has taken it up.
+pub(crate) fn is_unused_permit(run: &Run) -> bool {
+    run.step_count() == 0 && run.labels().contains_key(PERMIT_LABEL)
+}
+
+pub(crate) fn has_started(run: &Run) -> bool {
+    run.calls().any(|call| call.attempts() > 0)
+}
+
+/// Whether it has a call that no person was asked about, so that there is no approval to join.
+pub(crate) fn is_simply_allowed(run: &Run) -> bool {
+    run.step(0).is_some_and(|step| step.approvals().is_empty())
+}
+
+/// Whether a caller has had it judged and has not started it, and no person had a part in it. Nothing is
+/// lost if such a run is withdrawn, since the call can be judged again.
+pub(crate) fn is_only_judged(run: &Run) -> bool {
+    let labels = run.labels();
+    run.status() == RunStatus::Queued
+        && is_simply_allowed(run)
+        && !has_started(run)
+        && labels.contains_key(CALLER_LABEL)
+        && !labels.contains_key(PERMIT_LABEL)
 }
 
 /// Whether its call is a read or a local mutation that was started, and has no answer.

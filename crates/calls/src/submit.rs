@@ -12,7 +12,7 @@ use crate::drive::{DriveOutcome, Target};
 use crate::key::KeyRow;
 use crate::naming::{self, GROUP_LABEL};
 use crate::prepared::Prepared;
-use crate::stage::Stage;
+use crate::stage::{self, Stage};
 use crate::{CallOutcome, Caller, CallerId, Calls, Handled, Request, Wait, lookup};
 
 /// How often a call looks again after somebody else got to its run first.
@@ -77,7 +77,7 @@ impl Calls {
             };
             let doubts = self.doubts_about(&call).await?;
             match self
-                .drive(&call, Target::Stored(&run), doubts, caller)
+                .drive(&call, Target::Stored(&run, None), doubts, caller)
                 .await?
             {
                 DriveOutcome::Taken => {}
@@ -91,7 +91,7 @@ impl Calls {
 
 /// Checks first that the tool responds, because a failed start would use up the approval.
 async fn may_start(run: &Run, caller: &mut impl Caller) -> bool {
-    run.calls().any(|call| call.attempts() > 0) || caller.tool_responds(run.goal()).await
+    stage::has_started(run) || caller.tool_responds(run.goal()).await
 }
 
 /// One call in progress. Its methods return `None` when another round is needed.
@@ -116,7 +116,7 @@ impl<C: Caller> Submission<'_, C> {
             holder: call.holder.as_deref(),
             joined: self.joined.as_ref(),
         };
-        let (latest, doubts, key) = try_join3(
+        let (latest, doubts, mut key) = try_join3(
             lookup::latest(&calls.0.reader, &call.content_key),
             calls.doubts_about(call),
             calls.key_row(call),
@@ -124,7 +124,10 @@ impl<C: Caller> Submission<'_, C> {
         .await?;
         self.next_number = self.next_number.max(latest.next_number);
         let stored = Stored {
-            keyed: calls.keyed(key.as_ref(), call).await?,
+            keyed: match &mut key {
+                Some(row) => calls.keyed(row, call, candidate.joined).await?,
+                None => None,
+            },
             twin: calls.twin(latest.run, call, candidate).await?,
         };
         let action = admission::admit(stored, candidate, calls.gate().now());
@@ -148,13 +151,13 @@ impl<C: Caller> Submission<'_, C> {
             }
             // If somebody else has written the key first, the next round finds what they wrote.
             Action::Bind(run) => {
-                let write = key.map(|key| key.bound_to(&run, call.request.args_hash));
+                let write = key.map(|key| key.bound_to(&run, call.request.args_hash, true));
                 let commit = Commit::of_rows(Vec::from_iter(write));
                 let _ = calls.gate().store().commit(commit).await?;
                 Ok(None)
             }
             Action::Continue(run) if self.tool_has_responded => {
-                self.drive(Target::Stored(&run), doubts).await
+                self.drive(Target::Stored(&run, key.as_ref()), doubts).await
             }
             // Asking may take a while, so all else is then looked at again.
             Action::Continue(run) => {

@@ -1,14 +1,29 @@
 //! Upkeep of the runs that no caller is asking about.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use stepgate_core::store::RunQuery;
-use stepgate_core::{ApprovalView, Driver, Error, RunId, RunStatus, RunSummary};
+use stepgate_core::{ApprovalView, Driver, Error, RunId, RunStatus, RunSummary, Timestamp};
 
 use crate::drive::OneCall;
 use crate::naming::{self, AGENT, GROUP_LABEL};
-use crate::stage::may_be_closed;
-use crate::{CALLER_LABEL, Calls, News, doubt};
+use crate::stage::{Stage, is_only_judged, may_be_closed};
+use crate::{CALLER_LABEL, CallerId, Calls, Handled, News, doubt};
+
+/// How long a call that was [only judged](is_only_judged) waits for its caller to start it.
+const JUDGED_FOR: Duration = Duration::from_secs(600);
+
+/// The queued runs that a sweep has read, so that the next need not read them again.
+#[derive(Default)]
+pub(crate) struct QueuedRuns(Mutex<HashMap<RunId, Queued>>);
+
+#[derive(Clone, Copy)]
+struct Queued {
+    updated_at: Timestamp,
+    is_only_judged: bool,
+}
 
 impl Calls {
     /// How often a long-lived program should [sweep](Self::sweep).
@@ -17,13 +32,29 @@ impl Calls {
     /// Takes over the runs that a dead process left, applies deadlines, and ends the runs whose
     /// calls are over. It starts no tool: a call runs only when a caller asks for it.
     pub async fn sweep(&self) -> Result<(), Error> {
-        for run in self.open_runs().await? {
+        let open = self.open_runs().await?;
+        let mut queued = std::mem::take(&mut *self.0.queued.0.lock());
+        let still_open = open.iter().filter_map(|run| queued.remove_entry(&run.id));
+        *self.0.queued.0.lock() = still_open.collect();
+        for run in open {
             // One that fails holds up no other.
             if let Err(error) = self.sweep_run(&run).await {
                 self.tell(News::Store(&error));
             }
         }
         Ok(())
+    }
+
+    /// Where one of `caller`'s [calls](Self::run) stands now. If its lease has lapsed or its approval has
+    /// expired, that is recorded first. It starts nothing.
+    pub async fn look(&self, caller: Option<&CallerId>, id: &RunId) -> Result<Handled, Error> {
+        let mut run = self.run(caller, id).await?;
+        let is_due = self.stage(&run) == Stage::Ready && run.status() != RunStatus::Queued;
+        if is_due && !self.is_held(id).await? {
+            self.take_over(id).await?;
+            run = self.run(caller, id).await?;
+        }
+        Ok(Handled::of(run, self.gate().now()))
     }
 
     /// The runs of the scope and of all callers that have not ended.
@@ -49,10 +80,34 @@ impl Calls {
             RunStatus::Paused => {
                 self.0.reader.lease(&run.id).await?.is_some() && !self.is_held(&run.id).await?
             }
-            _ => self.stage(&self.0.reader.run(&run.id).await?).is_decided(),
+            _ => return self.sweep_queued(run).await,
         };
         if is_due {
             self.take_over(&run.id).await?;
+        }
+        Ok(())
+    }
+
+    async fn sweep_queued(&self, summary: &RunSummary) -> Result<(), Error> {
+        let id = &summary.id;
+        let known = self.0.queued.0.lock().get(id).copied();
+        let queued = match known.filter(|known| known.updated_at == summary.updated_at) {
+            Some(known) => known,
+            None => {
+                let run = self.0.reader.run(id).await?;
+                if self.stage(&run).is_decided() {
+                    return self.take_over(id).await;
+                }
+                let queued = Queued {
+                    updated_at: run.updated_at(),
+                    is_only_judged: is_only_judged(&run),
+                };
+                self.0.queued.0.lock().insert(id.clone(), queued);
+                queued
+            }
+        };
+        if queued.is_only_judged && self.gate().now().since(summary.updated_at) >= JUDGED_FOR {
+            self.withdraw(id).await?;
         }
         Ok(())
     }

@@ -109,6 +109,10 @@ impl ToolTable {
         let mut spec = ToolSpec::new(name.get_ref(), &self.description, self.effect, schema)
             .with_timeout(timeout);
         if let Some(window) = &self.idempotent_for {
+            if self.is_callers() {
+                let cause = "`idempotent_for` needs a `command`: the gate cannot retry a tool that a caller runs";
+                return Err(source.error_at(window, cause));
+            }
             if window.get_ref().0 <= timeout {
                 let cause = "`idempotent_for` must be longer than the tool's timeout";
                 return Err(source.error_at(window, cause));

@@ -96,6 +96,8 @@ pub(super) enum Probe {
     Cancel,
     Recheck,
     Proxy,
+    /// Calls through the Python client.
+    Client,
     Console,
     Command(&'static str),
     Postgres(OnServer),
@@ -152,7 +154,7 @@ pub(super) fn round(index: usize, field: Contestants) -> Vec<Probe> {
             }
         }
     }
-    probes.push(Probe::Cancel);
+    probes.extend([Probe::Client, Probe::Cancel]);
     probes.extend(COMMANDS.concat().into_iter().map(Probe::Command));
 
     // Alternate the order, so that no probe always runs right after the same other probe.

@@ -27,7 +27,7 @@ pub(super) struct Programs {
     cli: PathBuf,
     bench: PathBuf,
     python: PathBuf,
-    script: PathBuf,
+    peers: Peers,
     agentplane: Option<PathBuf>,
     /// Declared before `scratch`, which holds its files.
     server: Option<Server>,
@@ -56,7 +56,7 @@ impl Programs {
             cli: target.join("release/stepgate"),
             bench: target.join("release/stepgate-bench"),
             python,
-            script: peers.script(),
+            peers,
             agentplane,
             server: Server::start(scratch.path(), Disk::Synced)
                 .context("give --dir a folder that the user `nobody` can reach")?,
@@ -102,6 +102,7 @@ impl Programs {
             Probe::Console => with_cli(&format!(
                 "console --stored {STORED_RUNS} --steps {LONG_STEPS}"
             )),
+            Probe::Client => self.client(),
             Probe::Cancel => with_cli("cancel"),
             Probe::Recheck => with_cli(&format!("recheck --calls {RECHECKED_CALLS}")),
         };
@@ -202,7 +203,19 @@ impl Programs {
     fn script(&self, args: &str) -> Command {
         // `-B` keeps bytecode out of the source folder.
         let mut command = self.command(&self.python, "-B");
-        command.arg(&self.script).args(args.split(' '));
+        command.arg(self.peers.script()).args(args.split(' '));
+        command
+    }
+
+    fn client(&self) -> Command {
+        let (script, sources) = self.peers.client_script();
+        let mut command = self.command(&self.python, "-B");
+        command
+            .arg(script)
+            .arg(format!("--conversations={CONCURRENT_RUNS}"));
+        command
+            .env("PYTHONPATH", sources)
+            .env("STEPGATE_BIN", &self.cli);
         command
     }
 

@@ -22,6 +22,7 @@ pub(super) struct Reading {
     pub(super) added_us_when_full: Option<f64>,
     pub(super) capped_us: Option<[f64; 2]>,
     pub(super) ruled_us: Option<[f64; 2]>,
+    pub(super) slow_us: Option<[f64; 2]>,
     pub(super) inbox_ms: Option<f64>,
     pub(super) runs_ms: Option<f64>,
     pub(super) run_ms: Option<f64>,

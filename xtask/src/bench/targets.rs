@@ -2,7 +2,7 @@
 
 use super::plan::{
     COMMANDS, CONCURRENT_RUNS, LARGE, LIVE_RUNS, LONG_STEPS, ONE_RUN_STEPS, Probe, RECHECKED_CALLS,
-    SHORT_STEPS, SMALL, STORED_RUNS,
+    Runtime, SHORT_STEPS, SMALL, STORED_RUNS,
 };
 use super::samples::{Reading, Samples};
 use super::units::{KIB, bytes, number, whole};
@@ -32,6 +32,7 @@ pub(super) fn table(samples: &Samples) -> String {
     targets.extend(COMMANDS.map(|forms| command(samples, forms)));
     targets.extend([live_runs(samples), waiting_runs(samples), cancel(samples)]);
     targets.extend(proxy(samples));
+    targets.extend(client(samples));
     targets.extend(console(samples));
     targets.extend([
         one_run(samples, LONG_STEPS, SMALL, 1.6),
@@ -139,6 +140,25 @@ fn proxy(samples: &Samples) -> [Target; 5] {
             memory,
         ),
     ]
+}
+
+/// The first target is left out if LangGraph was not measured.
+fn client(samples: &Samples) -> impl Iterator<Item = Target> {
+    let read = |of: fn(&Reading) -> Option<f64>| samples.median(Probe::Client, of);
+    let step = samples.micros(Probe::compared(Runtime::LangGraph, SMALL));
+    let added = step.map(|step| {
+        let measure = "What the Python client adds to an allowed mutation".to_owned();
+        let figure = Figure::ratio(read(|it| it.added_us), Some(step));
+        Target::new(measure, Bound::AtMost(0.33), "× a LangGraph step", figure)
+    });
+    let measure = format!("Its call of a slow tool, in {CONCURRENT_RUNS} conversations at once");
+    let [alone, at_once] = [
+        read(|it| Some(it.slow_us?[0])),
+        read(|it| Some(it.slow_us?[1])),
+    ];
+    let figure = Figure::ratio(at_once, alone);
+    let at_once = Target::new(measure, Bound::AtMost(2.0), "× in one", figure);
+    added.into_iter().chain([at_once])
 }
 
 fn console(samples: &Samples) -> [Target; 4] {

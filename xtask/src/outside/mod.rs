@@ -1,5 +1,6 @@
 //! `cargo xtask outside`: Stepgate as it reaches someone who has no checkout.
 
+mod clients;
 mod ollama;
 mod origin;
 mod uses;
@@ -12,11 +13,13 @@ use origin::{Origin, Supplier};
 
 type Use = fn(&Supplier<'_>) -> Result<String>;
 
-const USES: [(&str, Use); 4] = [
+const USES: [(&str, Use); 6] = [
     ("core", uses::core_alone),
     ("calls", uses::single_calls),
     ("agent", uses::agent_on_a_provider),
     ("install", uses::installed_binary),
+    ("python", clients::python),
+    ("typescript", clients::typescript),
 ];
 
 pub(crate) struct Options {

@@ -109,7 +109,7 @@ pub(super) fn installed_binary(supplier: &Supplier<'_>) -> Result<String> {
 const WAITING: i32 = 3;
 
 /// `printed` has exactly these lines, each known by some of its words.
-fn expect(printed: &str, lines: &[&str]) -> Result<()> {
+pub(super) fn expect(printed: &str, lines: &[&str]) -> Result<()> {
     let matches = printed
         .lines()
         .zip(lines)

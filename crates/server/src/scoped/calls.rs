@@ -89,7 +89,7 @@ impl ScopedStore {
     pub(crate) async fn call(&self, id: &RunId, wait: Duration) -> Result<Handled> {
         let (caller, calls, mut waiting) = (self.caller()?, self.calls()?, self.waiting(wait));
         loop {
-            let handled = Handled::of(calls.run(Some(&caller), id).await?, calls.gate().now());
+            let handled = calls.look(Some(&caller), id).await?;
             let is_open = matches!(handled.state(), CallState::Pending | CallState::InProgress);
             if !(is_open && waiting.hold(Wait::Approval).await) {
                 return Ok(handled);

@@ -118,10 +118,13 @@ impl Feed {
             let page = reader.follow(&self.cursor, BATCH).await?;
             for (run, record) in &page.records {
                 let found = async {
-                    let Some((decided, approval)) = Decided::by(run, record, reader).await? else {
+                    let Some(decision) = Decided::by(run, record, reader).await.transpose() else {
                         return Ok(None);
                     };
-                    Ok(Some((scoped.run(run).await?, record.at, decided, approval)))
+                    // What is wrong with somebody else's run must not stop this reader.
+                    let own = scoped.run(run).await?;
+                    let (decided, approval) = decision?;
+                    Ok(Some((own, record.at, decided, approval)))
                 };
                 match found.await {
                     Err(Problem {

@@ -8,7 +8,9 @@ fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() 
     let mut tally = Tally::default();
     // In this one, an interceptor edits a call whose earlier, made-up result lands late.
     const LATE_INJECTION: u64 = 63_397;
-    for seed in (0..200).chain([LATE_INJECTION]) {
+    // And the first in which a caller finishes after its lease has lapsed.
+    const LATE_FINISH: u64 = 300;
+    for seed in (0..200).chain([LATE_INJECTION, LATE_FINISH]) {
         let report = simulate(seed, Backend::Memory, false).unwrap();
         assert_eq!(report.violations, [], "see `cargo xtask sim --seed {seed}`");
         tally.add(&report.tally);

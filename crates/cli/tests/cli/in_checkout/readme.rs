@@ -14,11 +14,12 @@ use crate::support::{Host, Project, Terminal, Upstream};
 struct Section(VecDeque<(String, String)>);
 
 impl Section {
-    const ALL: [&str; 4] = [
+    const ALL: [&str; 5] = [
         "# Stepgate",
-        "### As a library",
+        "### As a Rust library",
         "### As a command",
         "### In front of any MCP host",
+        "### In your Python or TypeScript agent",
     ];
 
     fn of(heading: &str) -> Self {
@@ -199,5 +200,21 @@ fn a_hosts_server_is_put_behind_the_proxy() {
     upstream.await_calls(1);
     assert_ne!(host.result(call)["isError"], true);
     section.example();
+    section.finish();
+}
+
+/// Each client's tests run the first program of its guide. `cargo xtask outside` runs the README's, from
+/// the packages.
+#[test]
+fn the_clients_programs_are_the_first_of_their_guides() {
+    let mut section = Section::of(Section::ALL[4]);
+    let read = |page: &str| fs::read_to_string(root().join(format!("docs/{page}.md"))).unwrap();
+    for command in section.block("sh").lines() {
+        assert!(read("clients").contains(command), "{command}");
+    }
+    for (page, language) in [("python", "python"), ("typescript", "ts")] {
+        let first = format!("{language}\n{}", section.block(language));
+        assert_eq!(read(page).split("```").nth(1), Some(first.as_str()));
+    }
     section.finish();
 }

@@ -12,12 +12,10 @@ use crate::{Call, CallStatus, Decision, Output, Reason, ToolError};
 /// the same again changes nothing.
 pub(crate) fn finish(draft: &mut Draft, attempt: u32, answer: Result<Output, ToolError>) {
     let Some(call) = only_call(draft) else { return };
-    let is_latest = attempt == call.attempts();
-    let is_awaited = is_latest && call.phase == Phase::Executing;
+    let is_awaited = attempt == call.attempts() && call.phase == Phase::Executing;
     // A second attempt that did nothing does not say what became of the first.
-    let settles = is_latest
-        && call.phase == Phase::Unknown
-        && (answer.as_ref().err()).is_none_or(|error| attempt == 1 && !error.is_unknown());
+    let settles = call.phase == Phase::Unknown
+        && (answer.as_ref().err()).is_none_or(|error| call.attempts() == 1 && !error.is_unknown());
     let is_new_evidence =
         answer.is_ok() && call.status() != CallStatus::Succeeded && call.late_success().is_none();
     if !(is_awaited || settles || is_new_evidence) {
@@ -25,15 +23,7 @@ pub(crate) fn finish(draft: &mut Draft, attempt: u32, answer: Result<Output, Too
     }
 
     if settles && !draft.run.has_ended() {
-        draft.emit(CallResolved {
-            call: call.id(),
-            happened: answer.is_ok(),
-            output: (answer.unwrap_or_else(|error| error.output))
-                .cut_to(draft.run.limits().max_result_bytes()),
-            completes: None,
-            by: None,
-            note: Some("its caller answered late".to_owned()),
-        });
+        settle(draft, &call, answer);
     } else {
         let returned = Fact::Returned {
             call: call.id(),
@@ -41,6 +31,14 @@ pub(crate) fn finish(draft: &mut Draft, attempt: u32, answer: Result<Output, Too
             answer: answer.map(Into::into),
         };
         fact::record(draft, returned, is_awaited);
+        // An earlier attempt may have succeeded while this one ran.
+        if is_awaited
+            && !draft.run.has_ended()
+            && let Some(call) = only_call(draft).filter(|call| call.phase == Phase::Unknown)
+            && let Some(late) = call.late_success()
+        {
+            settle(draft, &call, Ok(late.output.clone()));
+        }
     }
 
     match only_call(draft).map(|call| call.phase) {
@@ -49,6 +47,18 @@ pub(crate) fn finish(draft: &mut Draft, attempt: u32, answer: Result<Output, Too
         Some(Phase::Unknown) if is_awaited => lifecycle::release(draft),
         _ => {}
     }
+}
+
+fn settle(draft: &mut Draft, call: &Call, answer: Result<Output, ToolError>) {
+    draft.emit(CallResolved {
+        call: call.id(),
+        happened: answer.is_ok(),
+        output: (answer.unwrap_or_else(|error| error.output))
+            .cut_to(draft.run.limits().max_result_bytes()),
+        completes: None,
+        by: None,
+        note: Some("its caller answered late".to_owned()),
+    });
 }
 
 fn only_call(draft: &Draft) -> Option<Call> {

@@ -105,6 +105,12 @@ impl Desk {
         self.bot.named("lead").post(&route, &body).await.ok();
     }
 
+    pub(super) async fn permit_repeat(&self, answer: &Value) -> Run {
+        let run = id(answer["id"].as_str().unwrap());
+        let permit = stepgate_calls::permit_repeat(self.calls.gate(), &run, "lead");
+        permit.await.unwrap()
+    }
+
     pub(super) async fn prune(&self, answer: &Value) {
         let (run, operator) = (
             id(answer["id"].as_str().unwrap()),

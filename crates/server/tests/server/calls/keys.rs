@@ -66,9 +66,8 @@ async fn a_retry_under_a_new_key_joins_the_approval_and_neither_key_pays_again()
     desk.run(&pay("turn-2", 500)).await;
 
     desk.clock.advance(YEAR);
-    for key in ["turn-1", "turn-2"] {
-        assert_eq!(desk.state(&pay(key, 500)).await, "done");
-    }
+    assert_eq!(desk.state(&pay("turn-1", 500)).await, "done duplicate");
+    assert_eq!(desk.state(&pay("turn-2", 500)).await, "done");
 }
 
 #[tokio::test]
@@ -112,9 +111,63 @@ async fn a_rejection_stands_for_ever_in_its_conversation_until_a_repeat_is_permi
     desk.clock.advance(YEAR);
     assert_eq!(desk.begin(&pay("A17", 500)).await["reason"], "No.");
 
-    let run = id(pending["id"].as_str().unwrap());
-    stepgate_calls::permit_repeat(desk.calls.gate(), &run, "lead")
+    desk.permit_repeat(&pending).await;
+    assert_eq!(desk.state(&pay("A17", 500)).await, "pending");
+}
+
+#[tokio::test]
+async fn a_run_that_has_no_call_yet_is_no_permit_for_a_repeat() {
+    let desk = Desk::new().await;
+    let first = desk.run(&pay("A17", 40)).await;
+    desk.clock.advance(YEAR);
+    // What is left if a server dies between making the next identical call's run and judging it.
+    let (gate, paid) = (desk.calls.gate(), first["id"].as_str().unwrap());
+    let paid = gate.reader().run(&id(paid)).await.unwrap();
+    let next = NewRun::new("pay").id(id(&paid.id().as_str().replace("-0", "-1")));
+    let next = (paid.labels().iter()).fold(next, |run, (key, value)| run.label(key, value));
+    gate.enqueue(next.agent(paid.agent().clone()))
         .await
         .unwrap();
-    assert_eq!(desk.state(&pay("A17", 500)).await, "pending");
+
+    assert_eq!(desk.state(&pay("A17", 40)).await, "done");
+}
+
+#[tokio::test]
+async fn a_repeat_that_comes_to_nothing_leaves_the_key_with_the_call_that_ran() {
+    let desk = Desk::new().await;
+    let first = desk.run(&pay("A17", 40)).await;
+    for is_pruned in [false, true] {
+        desk.permit_repeat(&first).await;
+        let repeat = desk.begin(&pay("A17", 40)).await;
+        assert_eq!(
+            desk.finish(&repeat, "failed", Value::Null).await,
+            "refused failed"
+        );
+        if is_pruned {
+            desk.prune(&repeat).await;
+        }
+        assert_eq!(desk.state(&pay("A17", 41)).await, "refused key_taken");
+        let again = desk.begin(&pay("A17", 40)).await;
+        assert_eq!(state_of(&again), "done duplicate");
+        assert_eq!(again["id"], first["id"]);
+    }
+}
+
+#[tokio::test]
+async fn with_no_window_identical_calls_that_overlap_each_run() {
+    let desk = Desk::new().await;
+    let tip = |key, amount| with(&pay(key, amount), "tool", "tip");
+    assert_eq!(desk.state(&tip("one", 5)).await, "go");
+    assert_eq!(desk.state(&tip("two", 5)).await, "go");
+
+    let pending = desk.begin(&tip("three", 500)).await;
+    assert_eq!(desk.begin(&tip("four", 500)).await, pending);
+    desk.decide(&pending, "approve", json!({})).await;
+    desk.run(&tip("four", 500)).await;
+    let pending = desk.begin(&tip("three", 500)).await;
+    desk.decide(&pending, "approve", json!({})).await;
+    desk.run(&tip("three", 500)).await;
+    for key in ["three", "four"] {
+        assert_eq!(desk.state(&tip(key, 500)).await, "done");
+    }
 }

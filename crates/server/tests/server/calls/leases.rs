@@ -138,3 +138,22 @@ async fn a_call_that_is_paused_or_cancelled_while_it_runs_is_never_said_not_to_h
     assert_eq!(desk.state(&pay("A17", 40)).await, "unknown");
     assert_eq!(desk.finish(&go, "succeeded", Value::Null).await, "done");
 }
+
+#[tokio::test]
+async fn a_late_success_of_the_first_attempt_settles_the_call_whenever_the_second_fails() {
+    for is_before_the_failure in [true, false] {
+        let desk = Desk::new().await;
+        let first = desk.begin(&pay("A17", 40)).await;
+        desk.clock.advance(LEASE);
+        assert_eq!(desk.state(&pay("A17", 40)).await, "unknown");
+        desk.decide(&first, "approve", json!({})).await;
+        let second = desk.begin(&pay("A17", 40)).await;
+
+        let mut answers = [(&second, "failed", "no"), (&first, "succeeded", "paid")];
+        answers.rotate_left(usize::from(is_before_the_failure));
+        for (go, outcome, result) in answers {
+            desk.finish(go, outcome, json!(result)).await;
+        }
+        assert_eq!(desk.begin(&pay("A17", 40)).await["result"], "paid");
+    }
+}

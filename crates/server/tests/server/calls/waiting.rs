@@ -112,7 +112,8 @@ async fn decisions_are_listed_from_a_cursor_across_a_restart_and_only_to_their_c
 }
 
 #[tokio::test]
-async fn an_approver_is_shown_what_the_user_said_before_the_call_and_later_words_void_nothing() {
+async fn an_approver_is_shown_what_the_user_said_before_the_call_and_neither_later_words_nor_pruning_void_it()
+ {
     let desk = Desk::new().await;
     let say = async |text: &str, conversation: &str| {
         desk.clock.advance(Duration::from_secs(1));
@@ -138,5 +139,53 @@ async fn an_approver_is_shown_what_the_user_said_before_the_call_and_later_words
     );
     desk.decide(&pending, "approve", json!({})).await;
     say("Thanks.", "chat").await;
+    let reader = desk.calls.gate().reader();
+    for message in reader.all_runs(Default::default()).await.unwrap() {
+        if message.status.is_final() {
+            desk.prune(&json!({"id": message.id})).await;
+        }
+    }
+    let desk = desk.restarted().await;
     assert_eq!(desk.run(&call).await["args"]["cvc"], CVC);
+}
+
+#[tokio::test]
+async fn a_look_finds_a_lapsed_lease_and_an_expired_approval_without_a_sweep() {
+    let desk = Desk::new().await;
+    let running = desk.begin(&pay("A", 40)).await;
+    let pending = desk.begin(&elsewhere(&pay("B", 500))).await;
+    desk.clock.advance(HOUR);
+    for (call, state) in [(running, "unknown"), (pending, "refused expired")] {
+        assert_eq!(state_of(&desk.bot.get(&route(&call, "")).await.ok()), state);
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_was_only_judged_binds_nothing_and_does_not_stay_open() {
+    let desk = Desk::new().await;
+    let judge = async |call: &Value| desk.begin(&with(call, "start", false)).await;
+    for (key, amount, field, value) in [
+        ("A", 1, "user", json!("bob")),
+        ("B", 2, "labels", json!({"team": "b"})),
+        ("C", 3, "context", json!({"frozen": true})),
+        ("D", 4, "args", json!({"amount": 5})),
+    ] {
+        let judged = judge(&pay(key, amount)).await;
+        let go = desk.run(&with(&pay(key, amount), field, value)).await;
+        assert_ne!(go["id"], judged["id"], "{field}");
+    }
+    let judged = judge(&with(&pay("E", 6), "labels", json!({"team": "a"}))).await;
+    let same = with(&pay("E", 6), "labels", json!({"team": "a"}));
+    assert_eq!(desk.run(&same).await["id"], judged["id"]);
+
+    judge(&pay("F", 7)).await;
+    let approved = judge(&pay("G", 500)).await;
+    desk.decide(&approved, "approve", json!({})).await;
+    for still_open in [2, 1] {
+        desk.calls.sweep().await.unwrap();
+        assert_eq!(desk.calls.open_runs().await.unwrap().len(), still_open);
+        desk.clock.advance(Duration::from_secs(600));
+    }
+    assert_eq!(desk.run(&pay("G", 500)).await["id"], approved["id"]);
+    desk.run(&pay("F", 7)).await;
 }

@@ -1,0 +1,101 @@
+//! `cargo xtask package`: the wheel and the npm package, each of which holds the binary.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::cargo;
+use crate::python::Venv;
+use crate::workspace::Workspace;
+
+const MATURIN: &str = "maturin==1.17.3";
+
+#[derive(Clone, Copy)]
+pub(crate) enum Profile {
+    Release,
+    Debug,
+}
+
+impl Profile {
+    /// Cargo's name for it, and the folder of what it builds.
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Release => ("release", "release"),
+            Self::Debug => ("dev", "debug"),
+        }
+    }
+}
+
+pub(crate) struct Clients {
+    pub(crate) wheel: PathBuf,
+    pub(crate) npm: PathBuf,
+}
+
+pub(crate) fn package(profile: Profile) -> Result<()> {
+    let workspace = Workspace::find()?;
+    let Clients { wheel, npm } = Clients::build(&workspace, profile, &workspace.root.join("dist"))?;
+    println!("{}\n{}", wheel.display(), npm.display());
+    Ok(())
+}
+
+impl Clients {
+    /// Builds both into `out`, in place of those of an earlier build.
+    pub(crate) fn build(workspace: &Workspace, profile: Profile, out: &Path) -> Result<Self> {
+        // Better to find out now than after minutes of building.
+        cargo::read(Command::new("npm").arg("--version")).context("install Node 22 or later")?;
+        fs::create_dir_all(out)?;
+        for extension in ["whl", "tgz"] {
+            while let Ok(earlier) = package_in(out, extension) {
+                fs::remove_file(earlier)?;
+            }
+        }
+        let (name, folder) = profile.names();
+        build_wheel(workspace, name, out)?;
+        pack_for_npm(
+            workspace,
+            &workspace.target.join(folder).join("stepgate"),
+            out,
+        )?;
+        Ok(Self {
+            wheel: package_in(out, "whl")?,
+            npm: package_in(out, "tgz")?,
+        })
+    }
+}
+
+/// This builds the binary too.
+fn build_wheel(workspace: &Workspace, profile: &str, out: &Path) -> Result<()> {
+    let tools = Venv::at(workspace.target.join("package/venv"))?;
+    cargo::run(tools.install().arg(MATURIN))?;
+    let mut build = Command::new(tools.program("maturin"));
+    build
+        .args(["build", "--profile", profile, "--out"])
+        .arg(out);
+    let build = cargo::outside_this_package(&mut build);
+    cargo::run(build.current_dir(workspace.root.join("clients/python")))
+}
+
+/// It works in a copy, so that the binary does not end up in the checkout.
+fn pack_for_npm(workspace: &Workspace, binary: &Path, out: &Path) -> Result<()> {
+    let copy = workspace.target.join("package/npm");
+    workspace.copy_to(&copy)?;
+    let npm = |args: &str| {
+        let mut npm = Command::new("npm");
+        npm.args(args.split(' ')).env("STEPGATE_BIN", binary);
+        npm.current_dir(copy.join("clients/typescript"));
+        npm
+    };
+    cargo::quietly(&mut npm("install --ignore-scripts --no-audit --no-fund"))?;
+    cargo::quietly(npm("pack --pack-destination").arg(out)).map(drop)
+}
+
+fn package_in(folder: &Path, extension: &str) -> Result<PathBuf> {
+    let is_ours = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("stepgate") && path.extension().is_some_and(|its| its == extension)
+    };
+    let mut paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    (paths.find(is_ours)).with_context(|| format!("{} has no .{extension}", folder.display()))
+}
