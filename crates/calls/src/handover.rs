@@ -1,6 +1,6 @@
 //! Calls that the caller runs itself: begin, run the tool, finish.
 //!
-//! Nothing is kept in memory for such a call, so any process that has the store can answer each step.
+//! All that is known of such a call is in the store, so any process that has it can answer each step.
 
 use std::collections::HashMap;
 

@@ -47,6 +47,17 @@ async fn single_calls_get_the_scope_and_the_repeat_windows_of_the_file() {
 }
 
 #[test]
+fn a_tool_that_a_caller_runs_cannot_ask_for_retries() {
+    let entry = "[tools.pay]\neffect = 'remote_mutation'\nidempotent_for = '1h'";
+    let (_folder, config) = config(entry);
+    let refused = config.gate_for_callers().map(drop).unwrap_err();
+    assert!(
+        refused.to_string().contains("needs a `command`"),
+        "{refused}"
+    );
+}
+
+#[test]
 fn debug_output_has_none_of_the_files_text() {
     let (_folder, config) = config("db = 'postgres://app:hunter2@db.example/runs'");
     let shown = format!("{config:?}");

@@ -1,16 +1,19 @@
 //! Calls that a caller runs itself. The gate commits the intent and hands over a ticket, and any process
 //! that has the store can take the answer.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::{Controls, Gate};
 use crate::machine::run::Phase;
 use crate::machine::transition::handover;
 use crate::runtime::ledger::{Loaded, Tried, Writer};
 use crate::runtime::tool::Toolbox;
+use crate::store::Head;
 use crate::{
     Call, Digest, Error, InvalidInput, Invocation, Output, Refusal, Reply, Run, RunId, Tool,
     ToolError, ToolSpec,
@@ -63,8 +66,36 @@ impl Gate {
     /// Loads a run whose call was [handed over](Self::handing_over), and checks its chain.
     pub async fn handover(&self, run: &RunId) -> Result<Handover<'_>, Error> {
         let ledger = &self.0.ledger;
-        let loaded = ledger.load(&ledger.head(run).await?).await?;
+        let head = ledger.head(run).await?;
+        let loaded = match self.0.handed_over.take(&head) {
+            Some(loaded) => loaded,
+            None => ledger.load(&head).await?,
+        };
         Ok(Handover { gate: self, loaded })
+    }
+}
+
+/// The runs that this gate has lately handed over, as it wrote them. The answer mostly comes soon and to
+/// the same process, which then need not read the journal back.
+#[derive(Default)]
+pub(super) struct HandedOver(Mutex<HashMap<RunId, Loaded>>);
+
+impl HandedOver {
+    const MAX_RUNS: usize = 128;
+
+    pub(super) fn keep(&self, loaded: Loaded) {
+        let mut runs = self.0.lock();
+        if runs.len() >= Self::MAX_RUNS {
+            runs.clear();
+        }
+        runs.insert(loaded.run.id().clone(), loaded);
+    }
+
+    /// A holder's name is never used twice, so it also tells the run from a later one of the same id.
+    fn take(&self, head: &Head) -> Option<Loaded> {
+        let loaded = self.0.lock().remove(&head.run)?;
+        let is_same_holder = **loaded.run.holder()? == *head.lease.as_ref()?.holder;
+        (loaded.tip.position == head.revision && is_same_holder).then_some(loaded)
     }
 }
 

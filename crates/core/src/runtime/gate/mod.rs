@@ -60,6 +60,7 @@ struct Controls {
     tools: Arc<Toolbox>,
     holder_name: Arc<str>,
     starts_calls: bool,
+    handed_over: Arc<handover::HandedOver>,
     ledger: Ledger,
     policy: Arc<dyn Policy>,
     policy_identity: Arc<str>,

@@ -167,6 +167,8 @@ impl Session {
         match &reached {
             Ok(Reached::HandedOver(run)) => {
                 (self.handed_over, self.background) = (Some(run.clone()), None);
+                let loaded = self.hold.writer.loaded().await;
+                self.hold.gate.handed_over.keep(loaded);
             }
             Ok(Reached::Stop(_)) | Err(Error::LeaseLost(_)) => self.background = None,
             _ => {}

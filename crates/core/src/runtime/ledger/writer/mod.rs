@@ -83,6 +83,11 @@ impl Writer {
         self.locked.lock().await.state.durable.run.clone()
     }
 
+    /// The same, with its last record, so that another writer can go on from there.
+    pub(crate) async fn loaded(&self) -> Loaded {
+        self.locked.lock().await.state.durable.clone()
+    }
+
     /// This writer's fence, if a request that it reserved has not been settled.
     pub(crate) async fn fence_with_open_attempts(&self) -> Result<Option<u64>, Error> {
         let state = &mut self.locked.lock().await.state;
