@@ -23,6 +23,7 @@ command = {json.dumps(["node", str(SERVER), "files"])}
 tools.read_text_file.effect = "read_only"
 tools.write_file.effect = "local_mutation"
 tools.write_file.accept_mismatch = true
+tools.write_file.repeat_window = "10m"
 tools.move_file.effect = "destructive"
 """
 REPLIES = """

@@ -44,7 +44,7 @@ impl Clients {
     /// Builds both into `out`, in place of those of an earlier build.
     pub(crate) fn build(workspace: &Workspace, profile: Profile, out: &Path) -> Result<Self> {
         // Better to find out now than after minutes of building.
-        cargo::read(Command::new("npm").arg("--version")).context("install Node 22 or later")?;
+        cargo::read(Command::new("npm").arg("--version")).context("install Node 20 or later")?;
         fs::create_dir_all(out)?;
         for extension in ["whl", "tgz"] {
             while let Ok(earlier) = package_in(out, extension) {
