@@ -3,9 +3,7 @@
 use stepgate_core::{CallStatus, Run, RunId, RunStatus, RunSummary, Timestamp};
 
 use crate::prepared::ToolFacts;
-use crate::stage::{
-    Stage, has_started, is_closed, is_only_judged, is_simply_allowed, is_unused_permit,
-};
+use crate::stage::{Stage, is_closed, is_only_judged, is_simply_allowed, is_unused_permit};
 
 /// An earlier call that may decide what becomes of this one.
 #[derive(Debug)]
@@ -31,10 +29,8 @@ pub(crate) struct Keyed {
     pub(crate) earlier: Option<Earlier>,
     pub(crate) has_same_args: bool,
     pub(crate) is_of_same_conversation: bool,
-    /// The call was made for another key, and this one has joined it.
-    pub(crate) is_anothers: bool,
-    /// A repeat of the call was asked for under the key, and came to nothing.
-    pub(crate) was_repeated_in_vain: bool,
+    /// That call ran for another key, or a repeat of it has since come to nothing.
+    pub(crate) is_duplicate: bool,
 }
 
 /// What is stored about a call.
@@ -121,10 +117,6 @@ fn by_key(keyed: Keyed, is_permitted: bool, call: Candidate<'_>, now: Timestamp)
     let is_joined = call.joined == Some(run.id());
     let is_recent = now.since(run.updated_at()) < call.tool.repeats.window;
     let stage = Stage::of(run, now);
-    // The two keys shared an approval, but each stands for an effect of its own.
-    if keyed.is_anothers && has_started(run) && !call.tool.has_duplicates {
-        return Some(Action::Start);
-    }
     let still_binds = match stage {
         Stage::Ran | Stage::Rejected | Stage::Expired if is_same && is_permitted => is_joined,
         Stage::Void => is_same && is_joined,
@@ -137,7 +129,7 @@ fn by_key(keyed: Keyed, is_permitted: bool, call: Candidate<'_>, now: Timestamp)
     still_binds.then(|| match stage {
         Stage::Ready if !is_same && is_only_judged(&earlier.run) => Action::Withdraw(earlier.run),
         _ if !is_same && !is_abandoned(&earlier) => Action::KeyTaken,
-        Stage::Ran if keyed.is_anothers || keyed.was_repeated_in_vain => Action::Duplicate {
+        Stage::Ran if keyed.is_duplicate => Action::Duplicate {
             is_overtaken: earlier.is_overtaken,
             run: earlier.run,
         },
@@ -165,6 +157,9 @@ fn by_content(twin: Earlier, call: Candidate<'_>, now: Timestamp) -> Action {
         _ if is_abandoned => Action::TakeOver(run),
         _ if call.holder.is_some_and(|own| run.ticket_of(own).is_some()) => Action::Resend(run),
         Stage::Pending if waits_in_vain => Action::Withdraw(run),
+        Stage::Pending if call.has_key && !is_joined && tool.repeats.window.is_zero() => {
+            Action::Start
+        }
         Stage::Pending => Action::AwaitApproval(run),
         Stage::Ready if call.has_key && !is_duplicate && is_simply_allowed(&run) => Action::Start,
         Stage::Ready if is_judged_otherwise && is_only_judged(&run) => Action::Withdraw(run),

@@ -124,11 +124,12 @@ impl Conversation {
         }
     }
 
-    /// Whether the policy saw in `run` the user, labels and context that it would see in a new one.
-    pub(crate) fn is_as_in(&self, run: &Run) -> bool {
+    /// Whether the policy saw in `run` the history, user, labels and context that it would see in a new one.
+    pub(crate) fn is_as_in(&self, run: &Run, default_user: Option<&str>) -> bool {
         let recorded = (run.labels().iter()).filter(|(key, _)| !key.starts_with(RESERVED));
         let own = BTreeMap::from_iter(self.labels.iter().chain(&self.caller.labels));
-        (self.user.as_deref()).is_none_or(|user| run.requester() == Some(user))
+        run.scope() == Some(&self.scope())
+            && run.requester() == self.user.as_deref().or(default_user)
             && *run.context() == self.context
             && own == recorded.collect()
     }

@@ -88,15 +88,14 @@ impl Calls {
         doubts: Vec<Doubt>,
         caller: &mut impl Caller,
     ) -> Result<DriveOutcome, Error> {
-        let (id, stored, taking_up) = match target {
-            Target::New(id, _) => (id, None, None),
-            Target::Stored(run, key) => (run.id(), Some(run), key.and_then(|it| it.taking_up(run))),
+        let (id, stored) = match target {
+            Target::New(id, _) => (id, None),
+            Target::Stored(run, _) => (run.id(), Some(run)),
         };
-        let notes = Vec::from_iter(doubt::note(stored, doubts).into_iter().chain(taking_up));
         let Some(turn) = self.0.active.take(id) else {
             return Ok(DriveOutcome::Taken);
         };
-        let driving = Box::pin(self.take_and_drive(call, target, notes));
+        let driving = Box::pin(self.take_and_drive(call, target, doubt::note(stored, doubts)));
         let mut stopped = caller.attend(id, driving).await;
         // A caller's tool starts only once the caller has its ticket.
         let has_started = self.has_started(id) && call.holder.is_none();
@@ -138,7 +137,7 @@ impl Calls {
         &self,
         call: &Prepared<'_>,
         target: Target<'_>,
-        notes: Vec<Note>,
+        doubts: Option<Note>,
     ) -> Result<Run, Error> {
         let (gate, decision) = (&call.gate, call.request.decision.clone());
         let mut driver = Driver::new(gate.clone(), OneCall(Some(decision.clone())));
@@ -154,13 +153,20 @@ impl Calls {
                     let args = call.request.args_hash;
                     run = run.with_row(move |run| key.bound_to(run, args, false));
                 }
-                if notes.is_empty() {
+                if doubts.is_none() {
                     return driver.start_with(run, decision).await;
                 }
                 gate.begin(run).await?
             }
         };
-        for note in notes {
+        let taking_up = match target {
+            // Read under the lease, since another key may have taken the run up meanwhile.
+            Target::Stored(_, Some(key)) if call.request.may_start => {
+                key.taking_up(&session.committed().await)
+            }
+            _ => None,
+        };
+        for note in doubts.into_iter().chain(taking_up) {
             match session.note(note).await {
                 Err(Error::Refused(_)) => return session.close().await,
                 noted => noted?,

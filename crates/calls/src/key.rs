@@ -36,7 +36,7 @@ pub(crate) struct KeyRow {
     key: String,
     version: u64,
     pub(crate) binding: Option<Binding>,
-    /// Whether the call of `binding` is known to have run for this key.
+    /// Whether the call of `binding` is known to have run.
     pub(crate) has_run: bool,
 }
 

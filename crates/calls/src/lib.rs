@@ -75,6 +75,7 @@ pub use outcome::{CallOutcome, Go, Handled};
 pub use policy::heeding_unknown_outcomes;
 pub use repeat::permit_repeat;
 pub use request::{Repeats, Request};
+use stage::WITHDRAWER;
 
 /// A gate for single calls. Cloning is cheap.
 #[derive(Clone)]
@@ -124,10 +125,13 @@ impl Calls {
 
     /// Cancels a call's run. That does not count as a person's refusal, so the call can be made again.
     pub async fn withdraw(&self, run: &RunId) -> Result<(), Error> {
-        match self.gate().operator().cancel(run, stage::WITHDRAWER).await {
-            Ok(_) | Err(Error::Refused(Refusal::Ended(_))) => Ok(()),
-            Err(error) => Err(error),
-        }
+        unless_ended(self.gate().operator().cancel(run, WITHDRAWER).await)
+    }
+
+    /// The same, unless somebody has started its call since the run was read.
+    async fn withdraw_unstarted(&self, run: &RunId) -> Result<(), Error> {
+        let operator = self.gate().operator();
+        unless_ended(operator.cancel_unstarted(run, WITHDRAWER).await)
     }
 
     /// The gate's tool of this name.
@@ -143,6 +147,13 @@ impl Calls {
         for asked in run.pending_approvals() {
             self.tell(News::Waiting(&run.view_approval(asked)));
         }
+    }
+}
+
+fn unless_ended<T>(cancelled: Result<T, Error>) -> Result<(), Error> {
+    match cancelled {
+        Ok(_) | Err(Error::Refused(Refusal::Ended(_))) => Ok(()),
+        Err(error) => Err(error),
     }
 }
 

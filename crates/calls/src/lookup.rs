@@ -102,13 +102,11 @@ impl Calls {
         if let Some(before) = repeat.and_then(|repeat| repeat.before.take()) {
             row.binding = Some(*before);
             keyed = self.bound_call(row, call).await?.map(|keyed| Keyed {
-                was_repeated_in_vain: true,
+                is_duplicate: true,
                 ..keyed
             });
         }
-        row.has_run = keyed.as_ref().is_some_and(|it| {
-            stage_of(it) == Some(Stage::Ran) && (!it.is_anothers || call.tool.has_duplicates)
-        });
+        row.has_run = keyed.as_ref().and_then(stage_of) == Some(Stage::Ran);
         Ok(keyed)
     }
 
@@ -132,8 +130,7 @@ impl Calls {
         Ok(Some(Keyed {
             has_same_args: bound.args == call.request.args_hash,
             is_of_same_conversation: run.is_some_and(|run| run.scope() == scope.as_deref()),
-            is_anothers: run.is_some_and(|run| row.is_anothers(run)),
-            was_repeated_in_vain: false,
+            is_duplicate: run.is_some_and(|run| row.is_anothers(run)),
             earlier,
         }))
     }
@@ -164,7 +161,7 @@ impl Calls {
             is_unheard: has_taken_effect && self.is_unheard(&run, call).await?,
             waits_in_vain: self.waits_in_vain(&run).await?,
             is_judged_otherwise: (call.request.conversation.as_ref())
-                .is_some_and(|it| !it.is_as_in(&run)),
+                .is_some_and(|it| !it.is_as_in(&run, self.0.settings.requester.as_deref())),
             run,
         })
     }

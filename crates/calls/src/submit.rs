@@ -174,7 +174,7 @@ impl<C: Caller> Submission<'_, C> {
                 Ok(self.give_way().await)
             }
             Action::Withdraw(run) => {
-                calls.withdraw(run.id()).await?;
+                calls.withdraw_unstarted(run.id()).await?;
                 self.joined = None;
                 Ok(None)
             }

@@ -107,7 +107,7 @@ impl Calls {
             }
         };
         if queued.is_only_judged && self.gate().now().since(summary.updated_at) >= JUDGED_FOR {
-            self.withdraw(id).await?;
+            self.withdraw_unstarted(id).await?;
         }
         Ok(())
     }
@@ -121,7 +121,7 @@ impl Calls {
         let is_in_vain = questions.iter().any(|asked| asked.kind == doubt::KIND)
             && self.waits_in_vain(&self.0.reader.run(id).await?).await?;
         if is_in_vain {
-            self.withdraw(id).await?;
+            self.withdraw_unstarted(id).await?;
         }
         Ok(is_in_vain)
     }

@@ -298,6 +298,13 @@ pub(crate) fn cancel(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
+pub(crate) fn cancel_unstarted(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
+    if draft.run.calls().any(|call| call.attempts() > 0) {
+        return Ok(());
+    }
+    cancel(draft, by)
+}
+
 pub(crate) fn ensure_open(draft: &Draft) -> Result<(), Refusal> {
     if draft.run.has_ended() {
         return Err(Refusal::Ended(draft.run.status()));

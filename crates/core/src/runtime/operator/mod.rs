@@ -225,6 +225,13 @@ impl Operator {
         }
     }
 
+    /// Cancels the run, unless it has started a call. Of this and a start that race, only one happens.
+    pub async fn cancel_unstarted(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
+        check_identity(by)?;
+        self.on_whole(run, |draft| command::cancel_unstarted(draft, by))
+            .await
+    }
+
     async fn cancel_damaged(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {
         loop {
             let head = self.ledger.head(run).await?;

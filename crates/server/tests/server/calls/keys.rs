@@ -160,14 +160,42 @@ async fn with_no_window_identical_calls_that_overlap_each_run() {
     assert_eq!(desk.state(&tip("one", 5)).await, "go");
     assert_eq!(desk.state(&tip("two", 5)).await, "go");
 
-    let pending = desk.begin(&tip("three", 500)).await;
-    assert_eq!(desk.begin(&tip("four", 500)).await, pending);
-    desk.decide(&pending, "approve", json!({})).await;
-    desk.run(&tip("four", 500)).await;
-    let pending = desk.begin(&tip("three", 500)).await;
-    desk.decide(&pending, "approve", json!({})).await;
-    desk.run(&tip("three", 500)).await;
-    for key in ["three", "four"] {
-        assert_eq!(desk.state(&tip(key, 500)).await, "done");
+    let pending = [
+        desk.begin(&tip("three", 500)).await,
+        desk.begin(&tip("four", 500)).await,
+    ];
+    for (key, pending) in ["three", "four"].into_iter().zip(pending) {
+        desk.decide(&pending, "approve", json!({})).await;
+        assert_eq!(desk.run(&tip(key, 500)).await["id"], pending["id"]);
     }
+}
+
+#[tokio::test]
+async fn one_permit_is_one_repeat_though_two_keys_ask_for_it() {
+    let desk = Desk::new().await;
+    let tip = |key, amount| with(&pay(key, amount), "tool", "tip");
+    let first = desk.run(&tip("one", 5)).await;
+    desk.run(&tip("two", 5)).await;
+    let (permit, operator) = (
+        desk.permit_repeat(&first).await,
+        desk.calls.gate().operator(),
+    );
+    operator.pause(permit.id(), "lead").await.unwrap();
+    for key in ["one", "two"] {
+        assert_eq!(desk.state(&tip(key, 5)).await, "pending paused");
+    }
+    operator.unpause(permit.id(), "lead").await.unwrap();
+
+    desk.run(&tip("one", 5)).await;
+    assert_eq!(desk.state(&tip("two", 5)).await, "done duplicate");
+    assert_eq!(desk.state(&tip("two", 6)).await, "refused key_taken");
+}
+
+#[tokio::test]
+async fn a_key_that_was_told_of_its_twin_lasts_though_the_tool_is_declared_anew() {
+    let desk = Desk::new().await;
+    desk.run(&pay("turn-1", 40)).await;
+    assert_eq!(desk.state(&pay("turn-2", 40)).await, "done duplicate");
+    let local = with(&pay("turn-2", 40), "effect", "local_mutation");
+    assert_eq!(desk.state(&local).await, "done duplicate");
 }

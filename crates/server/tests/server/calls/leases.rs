@@ -157,3 +157,13 @@ async fn a_late_success_of_the_first_attempt_settles_the_call_whenever_the_secon
         assert_eq!(desk.begin(&pay("A17", 40)).await["result"], "paid");
     }
 }
+
+#[tokio::test]
+async fn a_withdrawal_that_loses_the_race_leaves_the_call_running() {
+    let desk = Desk::new().await;
+    let go = desk.begin(&pay("A17", 40)).await;
+    let (run, operator) = (id(go["id"].as_str().unwrap()), desk.calls.gate().operator());
+    operator.cancel_unstarted(&run, "lead").await.unwrap();
+
+    assert_eq!(desk.state(&pay("A17", 40)).await, "in_progress");
+}

@@ -168,6 +168,7 @@ async fn a_call_that_was_only_judged_binds_nothing_and_does_not_stay_open() {
         ("A", 1, "user", json!("bob")),
         ("B", 2, "labels", json!({"team": "b"})),
         ("C", 3, "context", json!({"frozen": true})),
+        ("H", 8, "conversation", json!("another")),
         ("D", 4, "args", json!({"amount": 5})),
     ] {
         let judged = judge(&pay(key, amount)).await;
