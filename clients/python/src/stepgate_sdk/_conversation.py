@@ -1,22 +1,20 @@
-"""The conversation that calls belong to, carried in a context variable."""
+"""The conversation that calls belong to."""
 
 import secrets
 from collections.abc import Mapping
-from contextvars import ContextVar
 from enum import Enum
 from numbers import Integral
 from typing import Any
 from uuid import UUID
 
+from ._blocks import enclosing, enter, leave, possibly_innermost
 from ._calls import Calls
 from ._current import enclosing_conversation
+from ._errors import InvalidCall
 from ._json import dumps, exact
 
 Identifier = str | int | UUID
 """An id, a user or the value of a label. The gate is sent its text."""
-
-# A stack rather than reset tokens, so that several tasks can enter one `Conversation` at once.
-_entered: ContextVar[tuple["Conversation", ...]] = ContextVar("stepgate_conversations", default=())
 
 
 class Conversation:
@@ -53,15 +51,11 @@ class Conversation:
         await self._calls.workers.run(lambda: self.user_said(text, id=id))
 
     def __enter__(self) -> "Conversation":
-        _entered.set((*_entered.get(), self))
+        enter(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        # Generators that share a thread can leave their blocks in any order.
-        innermost_first = list(reversed(_entered.get()))
-        if self in innermost_first:
-            innermost_first.remove(self)
-            _entered.set(tuple(reversed(innermost_first)))
+        leave(self)
 
     async def __aenter__(self) -> "Conversation":
         return self.__enter__()
@@ -88,10 +82,16 @@ def _labels(labels: object) -> dict[str, str]:
 
 def conversation_fields(calls: Calls) -> Mapping[str, Any]:
     """Give the request fields of this gate's innermost conversation."""
-    for conversation in reversed(_entered.get()):
-        if conversation._calls is calls:
-            return conversation._fields
-    return {}
+    blocks = [block for block in enclosing() if block.value._calls is calls]
+    possible = [block.value._fields for block in possibly_innermost(blocks)]
+    for name in ("user", "conversation"):
+        if len({fields[name] for fields in possible if name in fields}) > 1:
+            raise InvalidCall(
+                f"This call could belong to more than one {name}: its context was copied while a "
+                "generator had a conversation open. Enter the conversation again in the function "
+                "that makes the call."
+            )
+    return possible[0] if possible else {}
 
 
 def call_fields(calls: Calls) -> Mapping[str, Any]:

@@ -77,7 +77,7 @@ class NothingHappened(Exception):
 
 
 class InvalidCall(ValueError):
-    """A call's arguments or key cannot be passed between the gate and the tool. Nothing ran."""
+    """A call's arguments or key cannot be passed on, or its user is unclear. Nothing ran."""
 
 
 class InvalidEdit(InvalidCall, NothingHappened):
