@@ -67,7 +67,7 @@ impl<'a> Prepared<'a> {
         let is_compared = is_lasting(effect) || (effect.is_mutation() && own_repeats.is_some());
         let tool = ToolFacts {
             is_mutation: effect.is_mutation(),
-            has_duplicates: is_compared && !repeats.window.is_zero(),
+            has_duplicates: is_compared && !repeats.are_ordinary && !repeats.window.is_zero(),
             repeats,
         };
         Ok(Self {

@@ -12,6 +12,7 @@ use crate::conversation::Conversation;
 pub struct Repeats {
     pub(crate) window: Duration,
     pub(crate) overwrites: bool,
+    pub(crate) are_ordinary: bool,
 }
 
 impl Repeats {
@@ -20,6 +21,7 @@ impl Repeats {
         Self {
             window,
             overwrites: false,
+            are_ordinary: false,
         }
     }
 
@@ -27,6 +29,13 @@ impl Repeats {
     /// again if another mutation has run since.
     pub fn overwriting(mut self) -> Self {
         self.overwrites = true;
+        self
+    }
+
+    /// For a tool that is often called twice on purpose, as a click is. Like a local mutation, the same
+    /// call runs again, unless its host never got the first result. It still meets the policy.
+    pub fn ordinary(mut self) -> Self {
+        self.are_ordinary = true;
         self
     }
 

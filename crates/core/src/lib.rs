@@ -100,8 +100,8 @@ pub use runtime::Observer;
 pub use runtime::agent::{Agent, AgentError, AgentInput};
 pub use runtime::gate::{
     Attach, BeforeCall, BeforeModel, CompletionCheck, Descendants, Driver, Gate, GateBuilder,
-    Handover, Injection, Interceptor, ModelCall, NewRun, Next, Proposal, Relay, RunHandle, Session,
-    Turn, Update,
+    Handover, Injection, Interceptor, LateAnswer, ModelCall, NewRun, Next, Proposal, Relay,
+    RunHandle, Session, Turn, Update,
 };
 pub use runtime::operator::{
     Audit, Difference, Flaw, Imported, Kept, Mark, Operator, Reader, Recheck, Rechecked, Ruling,

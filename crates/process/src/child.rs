@@ -83,7 +83,7 @@ impl Child {
     }
 
     /// Sends `SIGTERM` to the whole group.
-    pub(crate) fn terminate(&self) {
+    pub fn terminate(&self) {
         self.signal(Signal::TERM);
     }
 
@@ -96,7 +96,7 @@ impl Child {
 
     /// Waits for the leader to end without reaping it. Until it is reaped its id cannot be given
     /// to another process, so signalling the group can never hit a stranger.
-    pub(crate) async fn exited(&self) -> io::Result<()> {
+    pub async fn exited(&self) -> io::Result<()> {
         let Some(leader) = self.id() else {
             return Ok(());
         };

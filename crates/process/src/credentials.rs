@@ -43,8 +43,15 @@ impl Credentials {
 
     /// Adds `value`, if it may be a credential.
     pub fn add(&mut self, value: &str) {
+        if !value.trim().starts_with('/') {
+            self.add_token(value);
+        }
+    }
+
+    /// Adds `value` even if it begins as a path does, which a token in base 64 may.
+    pub fn add_token(&mut self, value: &str) {
         let value = value.trim();
-        if value.len() < MIN_BYTES || value.starts_with('/') {
+        if value.len() < MIN_BYTES {
             return;
         }
         // An error often quotes a server's JSON.
@@ -102,6 +109,11 @@ impl Credentials {
     pub fn mask(&self, text: &str) -> String {
         let hide = |text: String, value: &String| text.replace(value, Secrets::MASK);
         self.0.iter().fold(text.to_owned(), hide)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether `text` contains any of the credentials.

@@ -31,7 +31,7 @@ const ALWAYS_INHERITED: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Program {
     path: PathBuf,
     args: Vec<OsString>,

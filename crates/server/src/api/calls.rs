@@ -168,7 +168,8 @@ pub(super) async fn begin_call(
         call.description.unwrap_or_default(),
         call.effect.unwrap_or(Effect::RemoteMutation),
         call.schema.unwrap_or_else(|| json!({}).into()),
-    );
+    )
+    .with_foreign_schema();
     if call.untrusted == Some(false) {
         declared = declared.trusted();
     }

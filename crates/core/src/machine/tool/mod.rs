@@ -1,5 +1,6 @@
 //! What a tool declares, how its arguments are checked, and what it answers.
 
+mod dialect;
 mod instance;
 pub(crate) mod output;
 mod pattern;

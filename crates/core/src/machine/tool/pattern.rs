@@ -1,68 +1,41 @@
-//! Support for patterns written for JavaScript, which without its `u` flag accepts more than JSON
-//! Schema does. They cannot just be refused, because an operator cannot correct an MCP server's
-//! schema.
+//! Patterns that were written for another engine than JSON Schema's. They cannot just be refused,
+//! because an operator cannot correct an MCP server's schema.
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
-/// The keywords that hold data, in which nothing is a pattern.
-const DATA: [&str; 4] = ["const", "default", "enum", "examples"];
-/// The keywords that hold schemas by name.
-const BY_NAME: [&str; 6] = [
-    "$defs",
-    "definitions",
-    "dependencies",
-    "dependentSchemas",
-    "patternProperties",
-    "properties",
-];
+/// What `\w` matches in Python and in Rust.
+const WORD: &str = r"\p{L}\p{M}\p{N}\p{Pc}";
 
-/// Rewrites each pattern in `schema` that compiles only after being rewritten.
-pub(super) fn tighten(schema: &mut Value) {
-    match schema {
-        Value::Array(schemas) => schemas.iter_mut().for_each(tighten),
-        Value::Object(keywords) => keywords
-            .iter_mut()
-            .for_each(|(keyword, value)| tighten_under(keyword, value)),
-        _ => {}
-    }
-}
-
-fn tighten_under(keyword: &str, value: &mut Value) {
-    match value {
-        _ if DATA.contains(&keyword) => {}
-        Value::String(pattern) if keyword == "pattern" => {
-            if let Some(strict) = replacement(pattern) {
-                *pattern = strict;
-            }
-        }
-        Value::Object(schemas) if BY_NAME.contains(&keyword) => {
-            schemas.values_mut().for_each(tighten);
-            if keyword == "patternProperties" {
-                tighten_keys(schemas);
-            }
-        }
-        _ => tighten(value),
-    }
-}
-
-/// If a rewritten key would replace another, it is left alone, and the schema is then refused.
-fn tighten_keys(schemas: &mut Map<String, Value>) {
-    for loose in schemas.keys().cloned().collect::<Vec<_>>() {
-        if let Some(strict) = replacement(&loose).filter(|strict| !schemas.contains_key(strict))
-            && let Some(schema) = schemas.remove(&loose)
-        {
-            schemas.insert(strict, schema);
-        }
-    }
-}
-
-fn replacement(pattern: &str) -> Option<String> {
-    let compiles = |pattern: &str| {
-        let options = jsonschema::options().offline();
-        options.build(&json!({"pattern": pattern})).is_ok()
-    };
+/// `pattern` as JavaScript reads it without its `u` flag, if it compiles only when it is read so.
+pub(super) fn as_in_javascript(pattern: &str) -> Option<String> {
     let strict = respelled(pattern);
     (strict != pattern && !compiles(pattern) && compiles(&strict)).then_some(strict)
+}
+
+/// `pattern` as Python reads it, if it then compiles.
+pub(super) fn as_in_python(pattern: &str) -> Option<String> {
+    let respelled = respelled(pattern).replace("(?P<", "(?<");
+    let (mut rest, mut python, mut is_in_class) = (respelled.as_str(), String::new(), false);
+    while let Some(token) = take(&mut rest) {
+        match (token, is_in_class) {
+            (r"\w", true) => python += WORD,
+            (r"\w", false) => python.extend(["[", WORD, "]"]),
+            (r"\W", false) => python.extend(["[^", WORD, "]"]),
+            (r"\d", _) => python += r"\p{Nd}",
+            (r"\D", _) => python += r"\P{Nd}",
+            (r"\A", false) => python += "^",
+            (r"\Z" | r"\z", false) => python += "$",
+            ("{", false) if rest.starts_with(',') => python += "{0",
+            _ => python += token,
+        }
+        is_in_class = token == "[" || (is_in_class && token != "]");
+    }
+    compiles(&python).then_some(python)
+}
+
+fn compiles(pattern: &str) -> bool {
+    let options = jsonschema::options().offline();
+    options.build(&json!({"pattern": pattern})).is_ok()
 }
 
 /// `{,3}` is left as it is: it is text to JavaScript, and a count to Python.

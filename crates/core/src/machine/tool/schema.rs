@@ -1,9 +1,11 @@
 //! The check that a call's arguments pass before any policy sees them.
 
-use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
 use stepgate_text::{contain, shorten};
 
+use super::dialect;
 use super::instance::{MAX_QUOTED_BYTES, Meter, Metered};
 use crate::{Call, InvalidInput, Json, JsonError, Limits, ToolSpec};
 
@@ -24,7 +26,9 @@ const PROBLEMS_SHOWN: usize = 5;
 /// ```
 #[derive(Debug)]
 pub struct ArgumentCheck {
-    validator: jsonschema::Validator<Metered>,
+    validator: Validator<Metered>,
+    /// A second reading of a [foreign schema](ToolSpec::with_foreign_schema). Either one may pass a call.
+    other: Option<Validator<Metered>>,
     quotes_values: bool,
 }
 
@@ -34,27 +38,28 @@ impl ArgumentCheck {
     /// fetched or read. A pattern that only JavaScript's loose syntax allows, such as `[\w-.]`, means
     /// what it does there.
     pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
-        let build = |schema: &_| jsonschema::options_for::<Metered>().offline().build(schema);
-        let compile = || {
-            build(spec.schema().value()).or_else(|_| {
-                let mut schema = spec.schema().value().clone();
-                super::pattern::tighten(&mut schema);
-                build(&schema)
-            })
-        };
-        let compiled = contain(compile).and_then(|built| built.map_err(|e| describe(&e, true)));
-        compiled
-            .map(|validator| Self {
-                validator,
-                quotes_values: true,
-            })
-            .map_err(|problem| {
-                InvalidInput::new(format!(
+        let schema = spec.schema().value();
+        let strict = compile(schema).or_else(|_| compile(&dialect::as_in_javascript(schema)));
+        let lenient = || dialect::lenient(schema, !spec.is_run_by_caller());
+        let lenient = (spec.has_foreign_schema().then(lenient))
+            .filter(|lenient| lenient != schema)
+            .and_then(|lenient| compile(&lenient).ok());
+        let (validator, other) = match (strict, lenient) {
+            (Ok(strict), lenient) => (strict, lenient),
+            (Err(_), Some(lenient)) => (lenient, None),
+            (Err(problem), None) => {
+                return Err(InvalidInput::new(format!(
                     "the schema of tool `{}` is not usable: {}",
                     spec.name(),
                     shorten(&problem, 400)
-                ))
-            })
+                )));
+            }
+        };
+        Ok(Self {
+            validator,
+            other,
+            quotes_values: true,
+        })
     }
 
     /// Puts `args` in canonical form and validates that form.
@@ -92,7 +97,8 @@ impl ArgumentCheck {
 
     fn validate(&self, args: Json) -> Result<Json, InvalidInput> {
         let meter = Meter::for_args(&args);
-        let problem = match contain(|| self.validator.is_valid(meter.on(&args))) {
+        let mut readings = [&self.validator].into_iter().chain(&self.other);
+        let problem = match contain(|| readings.any(|it| it.is_valid(meter.on(&args)))) {
             _ if meter.is_spent() => {
                 "checking the arguments against the schema takes too many steps: send fewer of them, \
                  or nest them less deeply"
@@ -142,6 +148,11 @@ impl crate::Run {
             self.limits(),
         )
     }
+}
+
+fn compile(schema: &Value) -> Result<Validator<Metered>, String> {
+    let built = contain(|| jsonschema::options_for::<Metered>().offline().build(schema))?;
+    built.map_err(|error| describe(&error, true))
 }
 
 fn check_size(args: &str, limits: &Limits) -> Result<(), InvalidInput> {

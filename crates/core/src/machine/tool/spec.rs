@@ -71,6 +71,8 @@ pub struct ToolSpec {
     binding: Option<Digest>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     by_caller: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    foreign_schema: bool,
     #[serde(skip)]
     program: Program,
 }
@@ -114,6 +116,7 @@ impl ToolSpec {
             secrets: Secrets::default(),
             binding: None,
             by_caller: false,
+            foreign_schema: false,
             program: Program::default(),
         }
     }
@@ -190,6 +193,15 @@ impl ToolSpec {
         self
     }
 
+    /// Says that another program wrote its schema, for a validator of its own. Arguments then also pass if
+    /// they would pass there: a `format` is only a hint, `nullable` allows null, and a `pattern` may be
+    /// meant as in Python, where `\w` matches `ü`.
+    #[must_use]
+    pub fn with_foreign_schema(mut self) -> Self {
+        self.foreign_schema = true;
+        self
+    }
+
     /// This entry for a tool that a caller runs, and has `declared`. The entry wins. The declaration
     /// adds its secret fields, and the description and the schema if the entry has none.
     #[must_use]
@@ -200,6 +212,7 @@ impl ToolSpec {
         }
         if !spec.has_schema() {
             spec.schema = declared.schema.clone();
+            spec.foreign_schema = declared.foreign_schema;
         }
         Self {
             secrets: spec.secrets.union(&declared.secrets),
@@ -277,7 +290,7 @@ impl ToolSpec {
         &self.secrets
     }
 
-    /// A hash of everything above but its [`program`](Self::program).
+    /// A hash of everything above but its [`program`](Self::program), and who wrote its schema.
     pub fn digest(&self) -> Digest {
         let (recovery, window) = match self.recovery() {
             Recovery::Ask => ("ask", Duration::ZERO),
@@ -301,6 +314,10 @@ impl ToolSpec {
                 .as_ref()
                 .map_or(&[][..], |binding| binding.as_bytes()),
         ])
+    }
+
+    pub(super) fn has_foreign_schema(&self) -> bool {
+        self.foreign_schema
     }
 
     /// Whether an attempt that gave no answer leaves nothing behind.

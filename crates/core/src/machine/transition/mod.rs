@@ -10,6 +10,7 @@ pub(crate) mod fork;
 pub(crate) mod handover;
 pub(crate) mod import;
 pub(crate) mod judge;
+pub(crate) mod late;
 pub(crate) mod lifecycle;
 pub(crate) mod reconcile;
 pub(crate) mod retry;

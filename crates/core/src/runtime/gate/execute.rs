@@ -1,12 +1,15 @@
 //! Running tools once their intents are stored, and following up on calls that gave no answer.
 
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::time::{Instant, timeout};
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Consulted, Hold};
+use super::{Consulted, Gate, Hold};
 use crate::machine::transition::fact::Fact;
 use crate::machine::transition::{Draft, reconcile, retry, start};
 use crate::runtime::contain_async;
@@ -100,14 +103,16 @@ impl Hold {
     async fn attempt(&self, run: &Run, call: &Call, may_act: bool) -> Option<Fact> {
         let signal = &self.writer.signal;
         let tool = self.gate.tools.get(call.tool())?;
+        let extension = Arc::default();
         let invocation = Invocation {
             run: run.clone(),
             id: call.id(),
             attempt: call.attempts(),
             args: call.args()?.clone(),
             key: Default::default(),
-            state: self.gate.state.clone(),
+            gate: Gate(self.gate.clone()),
             signal: signal.clone(),
+            extension: Arc::clone(&extension),
         };
         let work = async {
             if !may_act {
@@ -116,7 +121,7 @@ impl Hold {
                 ));
             }
             let call = async { self.gate.options.relay.call(&*tool.tool, invocation).await };
-            within_timeout(&tool.spec, call).await
+            within_timeout(&tool.spec, &extension, call).await
         };
         let answer: Result<Reply, ToolError> = tokio::select! {
             biased;
@@ -208,9 +213,18 @@ impl Hold {
 
 async fn within_timeout(
     spec: &ToolSpec,
+    extension: &Mutex<Option<Instant>>,
     call: impl Future<Output = Result<Reply, ToolError>>,
 ) -> Result<Reply, ToolError> {
-    match timeout(spec.timeout(), contain_async(call)).await {
+    let mut call = pin!(contain_async(call));
+    let mut answer = timeout(spec.timeout(), &mut call).await;
+    while answer.is_err() {
+        let Some(deadline) = extension.lock().take() else {
+            break;
+        };
+        answer = timeout_at(deadline, &mut call).await;
+    }
+    match answer {
         Ok(Ok(answer)) => answer,
         Ok(Err(panic)) => Err(ToolError::unknown(format!("the tool {panic}"))),
         Err(_) => Err(ToolError::unknown(format!(

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::{Controls, Gate};
 use crate::machine::run::Phase;
-use crate::machine::transition::handover;
-use crate::runtime::ledger::{Loaded, Tried, Writer};
+use crate::machine::transition::{Draft, handover};
+use crate::runtime::ledger::Loaded;
 use crate::runtime::tool::Toolbox;
 use crate::store::Head;
 use crate::{
@@ -158,17 +158,8 @@ impl Handover<'_> {
         answer: Result<Output, ToolError>,
     ) -> Result<Run, Error> {
         let (_, attempt) = self.attempt(ticket)?;
-        let writer = Writer::new(self.gate.0.ledger.clone(), self.loaded, None);
-        loop {
-            let view = writer.view().await?;
-            let finishing = writer.commit(&view, |draft| {
-                handover::finish(draft, attempt, answer.clone());
-            });
-            if let Tried::Done(()) = finishing.await? {
-                writer.end_turns().await;
-                return Ok(writer.durable().await);
-            }
-        }
+        let finish = |draft: &mut Draft| handover::finish(draft, attempt, answer.clone());
+        self.gate.commit_unleased(self.loaded, finish).await
     }
 
     fn attempt(&self, ticket: &str) -> Result<(&Call, u32), Refusal> {

@@ -10,6 +10,7 @@ mod execute;
 mod fork;
 mod handover;
 mod intercept;
+mod late;
 mod meter;
 mod relay;
 mod renewer;
@@ -41,6 +42,7 @@ pub use driver::{Driver, RunHandle, Update};
 pub(crate) use engine::Hold;
 pub use handover::Handover;
 pub use intercept::{BeforeCall, BeforeModel, Injection, Interceptor, ModelCall};
+pub use late::LateAnswer;
 pub use relay::Relay;
 use renewer::Renewer;
 pub use request::{Attach, NewRun};
@@ -148,6 +150,10 @@ impl Gate {
     /// paused or over, the session takes no lease, and its first step returns the run.
     pub async fn attach(&self, run: impl Into<Attach>) -> Result<Session, Error> {
         self.attach_observed(run.into(), None).await
+    }
+
+    pub(crate) fn state(&self) -> &AppState {
+        &self.0.state
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {

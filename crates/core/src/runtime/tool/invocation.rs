@@ -4,9 +4,13 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use crate::runtime::signal::Signal;
-use crate::{CallId, Json, Run};
+use crate::{CallId, Gate, Json, LateAnswer, Run};
 
 /// Application state by type. It is never recorded.
 pub(crate) type AppState = HashMap<TypeId, Box<dyn Any + Send + Sync>>;
@@ -27,8 +31,10 @@ pub struct Invocation {
     pub(crate) args: Json,
     /// Worked out on first use, since most tools never ask.
     pub(crate) key: OnceLock<String>,
-    pub(crate) state: Arc<AppState>,
+    pub(crate) gate: Gate,
     pub(crate) signal: Signal,
+    /// Until when the tool has asked to go on, if it has.
+    pub(crate) extension: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Invocation {
@@ -65,7 +71,24 @@ impl Invocation {
 
     /// The value of this type that was given to [`GateBuilder::state`](crate::GateBuilder::state).
     pub fn state<T: Any>(&self) -> Option<&T> {
-        self.state.get(&TypeId::of::<T>())?.downcast_ref()
+        self.gate.state().get(&TypeId::of::<T>())?.downcast_ref()
+    }
+
+    /// Lets this attempt go on for at least `time` from now, even past its tool's timeout. This is for
+    /// work that has just shown that it is getting on.
+    pub fn extend(&self, time: Duration) {
+        let mut until = self.extension.lock();
+        *until = Instant::now().checked_add(time).max(*until);
+    }
+
+    /// A way to record this attempt's answer after the tool has given its outcome as unknown.
+    pub fn late_answer(&self) -> LateAnswer {
+        LateAnswer {
+            gate: self.gate.clone(),
+            run: self.run.id().clone(),
+            call: self.id,
+            attempt: self.attempt,
+        }
     }
 
     /// Resolves when the run has been cancelled or its process wants to stop. The gate still waits
