@@ -1,13 +1,17 @@
 //! A proxy's settings.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stepgate_calls::{CallerId, CallsBuilder};
-use stepgate_core::{Error, InvalidInput, Tool};
+use stepgate_core::{Digest, Error, InvalidInput, Tool};
 use stepgate_mcp::{Bridge, McpTool, Server, Watchers};
+use tokio::sync::watch;
 
-use crate::{Inner, News, Proxy, Repeats, STATUS_TOOL, Settings};
+use crate::listing::short_name;
+use crate::{News, Proxy, Repeats, STATUS_TOOL, Settings, Setup, Shared, passage_specs};
 
 /// Builds a [`Proxy`].
 #[derive(derive_more::Debug)]
@@ -15,17 +19,19 @@ use crate::{Inner, News, Proxy, Repeats, STATUS_TOOL, Settings};
 pub struct ProxyBuilder {
     calls: CallsBuilder,
     #[debug(skip)]
-    settings: Settings,
+    pub(crate) settings: Settings,
 }
 
 impl From<CallsBuilder> for ProxyBuilder {
     fn from(calls: CallsBuilder) -> Self {
         let settings = Settings {
             hold: None,
-            stdio_caller: None,
+            callers: HashMap::new(),
+            stdio_token: None,
             bridges: Vec::new(),
             with_resources: Vec::new(),
             with_prompts: Vec::new(),
+            is_withheld: Box::new(|_, _| false),
             listener: Arc::new(|_| {}),
         };
         Self { calls, settings }
@@ -39,14 +45,15 @@ impl ProxyBuilder {
         self
     }
 
-    /// Passes a server's resources through, without a policy check or a record.
+    /// Passes a server's resources through. Reading one is [a call](crate::passage_specs) that meets the
+    /// policy.
     pub fn resources_of(mut self, server: Server) -> Self {
         self.settings.with_resources.push(server);
         self
     }
 
-    /// Passes a server's prompts through, without a policy check or a record. If several servers have
-    /// prompts, each is named `SERVER_NAME`.
+    /// Passes a server's prompts through, in the same way. If several servers have prompts, each is named
+    /// `SERVER_NAME`.
     pub fn prompts_of(mut self, server: Server) -> Self {
         self.settings.with_prompts.push(server);
         self
@@ -64,10 +71,26 @@ impl ProxyBuilder {
         self
     }
 
-    /// Takes the host on stdio for this caller, so that it may give each call a key, a user, a conversation
-    /// and labels. Over HTTP, [`Access::with_caller`](crate::Access::with_caller) does that.
-    pub fn stdio_caller(mut self, caller: CallerId) -> Self {
-        self.settings.stdio_caller = Some(caller);
+    /// Takes a host that has the token with this SHA-256 for `caller`. Such a host may give each call a
+    /// key, a user, a conversation and labels. Over HTTP it sends the token as its bearer token.
+    pub fn caller(mut self, caller: CallerId, token: Digest) -> Self {
+        self.settings.callers.insert(token, caller);
+        self
+    }
+
+    /// Gives the SHA-256 of the [caller's token](Self::caller) that the host on stdio has.
+    pub fn stdio_token(mut self, token: Digest) -> Self {
+        self.settings.stdio_token = Some(token);
+        self
+    }
+
+    /// Keeps a host's root from a server if `is_withheld(server, folder)`. A server may take a root as
+    /// leave to write there, so no root should hold the files that govern the agent.
+    pub fn withhold_roots(
+        mut self,
+        is_withheld: impl Fn(&str, &Path) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.is_withheld = Box::new(is_withheld);
         self
     }
 
@@ -104,6 +127,19 @@ impl ProxyBuilder {
 
     /// Builds the gate and the proxy. This connects to no server.
     pub fn build(self) -> Result<Proxy, Error> {
+        let setup = Arc::new(self.into_setup()?);
+        let shared = Arc::new(Shared {
+            current: watch::Sender::new(setup.clone()),
+            sole_host: Default::default(),
+            resource_owners: Default::default(),
+            metrics: Default::default(),
+            in_flight: Default::default(),
+            stopping: Default::default(),
+        });
+        Ok(Proxy { setup, shared })
+    }
+
+    pub(crate) fn into_setup(self) -> Result<Setup, Error> {
         let Self { calls, settings } = self;
         let bridged: Vec<_> = settings.bridges.iter().flat_map(Bridge::tools).collect();
         let (watchers, listener) = (Watchers::default(), settings.listener.clone());
@@ -114,19 +150,23 @@ impl ProxyBuilder {
                 stepgate_calls::News::Store(error) => listener(News::Store(error)),
             })
             .build()?;
-        if calls.spec_of(STATUS_TOOL).is_some() {
-            let problem = format!("`{STATUS_TOOL}` is the name of the proxy's own tool");
+        let passages = (settings.bridges.iter()).flat_map(|it| passage_specs(it.server().name()));
+        let mut own = (passages.map(|spec| spec.name().to_owned())).chain([STATUS_TOOL.to_owned()]);
+        if let Some(name) = own.find(|name| calls.spec_of(name).is_some()) {
+            let problem = format!("`{name}` is the name of the proxy's own tool");
             return Err(InvalidInput::new(problem).into());
         }
         let by_name = |tool: McpTool| (tool.spec().name().to_owned(), tool);
-        Ok(Proxy(Arc::new(Inner {
+        let names = calls.gate().tools().iter().map(|spec| spec.name());
+        let aliases = names.filter_map(|name| Some((short_name(name)?, name.to_owned())));
+        Ok(Setup {
+            aliases: aliases.collect(),
             calls,
             settings,
             bridged: bridged.into_iter().map(by_name).collect(),
             watchers,
-            resource_owners: Default::default(),
-            in_flight: Default::default(),
-            stopping: Default::default(),
-        })))
+            offers: Default::default(),
+            replaced: Default::default(),
+        })
     }
 }

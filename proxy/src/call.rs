@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use stepgate_calls::{CallOutcome, CallerId, Conversation, Handled};
-use stepgate_core::{CallStatus, Error, Run, RunId, RunStatus, Tool};
+use rmcp::model::ErrorData;
+use stepgate_calls::{CallOutcome, CallerId, Handled, Request};
+use stepgate_core::{CallStatus, Error, Run, RunId, RunStatus, Tool, ToolSpec};
+use stepgate_mcp::{Offer, Refusal};
+use tokio::time::Instant;
 
 use crate::answer::Answer;
 use crate::caller::Host;
@@ -12,16 +15,12 @@ use crate::{News, Proxy};
 pub(crate) const AWAITING_APPROVAL: &str =
     "PENDING_APPROVAL: it is waiting for a person's approval.";
 
-/// What a host that holds a caller's token has said about a call.
-#[derive(Debug, Default)]
-pub(crate) struct Origin {
-    pub(crate) conversation: Option<Conversation>,
-    pub(crate) key: Option<String>,
-}
-
 pub(crate) enum Reply {
     Answer(Answer),
     Task(Box<Run>),
+    /// The server's own error, which says what the host must do first, and the answer for a host that
+    /// cannot take that.
+    Demand(ErrorData, Answer),
 }
 
 pub(crate) enum Progress {
@@ -35,18 +34,19 @@ impl Proxy {
         &self,
         tool: String,
         args: Arc<str>,
-        origin: Origin,
+        key: Option<String>,
         mut host: Host,
     ) -> Reply {
-        let mut request = self.0.calls.request(&tool, &args);
+        let (began, offer) = (Instant::now(), host.relay.offer);
+        let mut request = self.setup.calls.request(&tool, &args);
         drop(args);
-        if let Some(conversation) = origin.conversation {
-            request = request.within(conversation);
+        if let Some(conversation) = &host.relay.conversation {
+            request = request.within(conversation.clone());
         }
-        if let Some(key) = origin.key {
+        if let Some(key) = key {
             request = request.with_key(key);
         }
-        let handled = match self.0.calls.submit(&request, &mut host).await {
+        let handled = match submit(&request, &mut host).await {
             Ok(handled) => handled,
             Err(Error::Invalid(why)) => return Reply::Answer(Answer::invalid(why)),
             Err(error) => {
@@ -54,20 +54,53 @@ impl Proxy {
                 return Reply::Answer(Answer::store_has_failed());
             }
         };
+        let proxy = host.proxy.clone();
+        let known = proxy.setup.calls.spec_of(&tool).map(ToolSpec::name);
+        (self.shared.metrics).count_call(known.unwrap_or_default(), &handled, began.elapsed());
+
         let is_invalid = |run: &Run| run.calls().any(|call| call.status() == CallStatus::Invalid);
-        Reply::Answer(match (&handled.outcome, &handled.run) {
+        let answer = match (&handled.outcome, &handled.run) {
             (CallOutcome::Pending(_), Some(run)) if host.takes_tasks => {
                 return Reply::Task(Box::new(run.clone()));
             }
             // The run names all of the gate's tools, and a host is offered only some.
-            (_, Some(run)) if is_invalid(run) && self.0.calls.spec_of(&tool).is_none() => {
-                Answer::invalid(self.no_such_tool(&tool))
+            (_, Some(run)) if is_invalid(run) && known.is_none() => {
+                Answer::invalid(proxy.no_such_tool(&tool, offer))
             }
             (_, Some(run)) => {
                 Answer::of(&handled, host.result).with_key_order_note(run, request.args())
             }
             (_, None) => Answer::of(&handled, host.result),
-        })
+        };
+        let answer = proxy.fit_for_host(&tool, answer);
+        match (host.demand, &handled.outcome) {
+            (Some(demand), CallOutcome::Failed(_)) => Reply::Demand(demand, answer),
+            _ => Reply::Answer(answer),
+        }
+    }
+
+    /// Notes the links in an answer, so that they can be followed. Hosts reject a success that lacks the
+    /// structured content that its tool promises, so a duplicate that lacks it is marked as an error.
+    fn fit_for_host(&self, tool: &str, mut answer: Answer) -> Answer {
+        if let Some(tool) = self.setup.bridged.get(tool) {
+            let mut owners = self.shared.resource_owners.lock();
+            owners.note_links(tool.server().name(), answer.result.links());
+        }
+        if answer.is_from_record && !answer.result.has_structure() && self.promises_structure(tool)
+        {
+            answer.result = answer.result.with_error(true);
+        }
+        answer
+    }
+
+    /// A tool that other hosts are not shown may exist for a host with this offer.
+    async fn look_for(&self, tool: &str, offer: Offer) {
+        if let Some(tool) = self.setup.bridged.get(tool)
+            && tool.refusal() == Some(Refusal::Missing)
+            && !tool.server().offering(offer).has_listed()
+        {
+            self.relist_all(vec![tool.server().offering(offer)]).await;
+        }
     }
 
     /// Runs a task's call if it has been approved since.
@@ -77,11 +110,11 @@ impl Proxy {
         id: &RunId,
         mut host: Host,
     ) -> Result<(Run, Progress), Error> {
-        let before = self.0.calls.run(owner, id).await?;
+        let before = self.setup.calls.run(owner, id).await?;
         if self.is_outdated(&before) {
-            self.0.calls.withdraw(id).await?;
+            self.setup.calls.withdraw(id).await?;
         }
-        let handled = self.0.calls.poll(owner, id, &mut host).await?;
+        let handled = self.setup.calls.poll(owner, id, &mut host).await?;
         let run = handled.run.clone().unwrap_or(before);
         let progress = match handled.outcome {
             CallOutcome::Pending(_) => Progress::Working(AWAITING_APPROVAL),
@@ -91,22 +124,18 @@ impl Proxy {
                 Progress::Working("UNAVAILABLE: its server does not answer.")
             }
             CallOutcome::Withdrawn if run.status() == RunStatus::Cancelled => Progress::Cancelled,
-            _ => Progress::Done(Answer::of(&handled, host.result)),
+            _ => Progress::Done(self.fit_for_host(run.goal(), Answer::of(&handled, host.result))),
         };
         Ok((run, progress))
     }
 
     /// Withdraws a call that has not started. One that has goes on.
-    pub(crate) async fn cancel_task(
-        &self,
-        owner: Option<&CallerId>,
-        id: &RunId,
-    ) -> Result<(), Error> {
-        let run = self.0.calls.run(owner, id).await?;
+    pub(crate) async fn cancel_task(&self, run: Run) -> Result<(), Error> {
+        let id = &run.id().clone();
         let has_started = run.calls().any(|call| call.attempts() > 0);
         match Handled::of(run, self.gate().now()).outcome {
             CallOutcome::Pending(_) | CallOutcome::InProgress if !has_started => {
-                self.0.calls.withdraw(id).await
+                self.setup.calls.withdraw(id).await
             }
             _ => Ok(()),
         }
@@ -114,8 +143,13 @@ impl Proxy {
 
     /// Withdraws the calls that are [outdated](Self::is_outdated), and then sweeps the rest.
     pub(crate) async fn sweep(&self) -> Result<(), Error> {
-        let calls = &self.0.calls;
-        if self.0.bridged.values().any(|tool| tool.refusal().is_some()) {
+        let calls = &self.setup.calls;
+        if self
+            .setup
+            .bridged
+            .values()
+            .any(|tool| tool.refusal().is_some())
+        {
             for run in calls.open_runs().await? {
                 // The sweep below reports a run that cannot be read.
                 let loaded = self.gate().reader().run(&run.id).await;
@@ -132,7 +166,7 @@ impl Proxy {
     /// Whether an unstarted call was judged under this proxy's pin, and the tool no longer matches that
     /// pin. Calls from another proxy with a newer pin are not outdated.
     pub(crate) fn is_outdated(&self, run: &Run) -> bool {
-        let Some((tool, call)) = self.0.bridged.get(run.goal()).zip(run.calls().next()) else {
+        let Some((tool, call)) = self.setup.bridged.get(run.goal()).zip(run.calls().next()) else {
             return false;
         };
         !run.status().is_final()
@@ -141,5 +175,20 @@ impl Proxy {
             && call
                 .verdict()
                 .is_some_and(|it| it.spec == tool.spec().digest())
+    }
+}
+
+/// If the settings change while the call is held, it goes on under the new ones.
+async fn submit(request: &Request, host: &mut Host) -> Result<Handled, Error> {
+    loop {
+        let proxy = host.proxy.clone();
+        proxy.look_for(request.tool(), host.relay.offer).await;
+        let handled = proxy.setup.calls.submit(request, host).await?;
+        if !matches!(handled.outcome, CallOutcome::Pending(_))
+            || !proxy.setup.replaced.is_cancelled()
+        {
+            return Ok(handled);
+        }
+        host.proxy = proxy.current();
     }
 }

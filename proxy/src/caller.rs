@@ -1,19 +1,21 @@
 //! The host's side of a call, and how long it can be kept waiting.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use rmcp::model::ErrorData;
 use stepgate_calls::{Caller, Driving, Wait};
 use stepgate_core::{Error, Run, RunId, async_trait};
-use stepgate_mcp::{Notice, ToolResult, Watch};
-use tokio::sync::mpsc;
+use stepgate_mcp::{ToolResult, Watch};
 use tokio::time::{Instant, interval_at, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::Proxy;
 use crate::answer::Answer;
+use crate::relay::{Relay, ToHost};
 
 /// How often a held call looks for its approval.
-const POLL: Duration = Duration::from_millis(50);
+pub(crate) const POLL: Duration = Duration::from_millis(50);
 /// A store may wait minutes for a lock. If a result stays unrecorded for this long, and the host's
 /// deadline has passed, the host gets the result anyway.
 const UNRECORDED_FOR: Duration = Duration::from_secs(10);
@@ -34,9 +36,7 @@ const MARGIN: Duration = Duration::from_millis(500);
 
 pub(crate) struct Host {
     pub(crate) proxy: Proxy,
-    pub(crate) notices: mpsc::Sender<Notice>,
-    /// Carries an early answer to the host, if the store keeps the call waiting.
-    pub(crate) early: Option<mpsc::Sender<Answer>>,
+    pub(crate) relay: Arc<Relay>,
     /// Cancelled when the host stops waiting. A call that was already sent continues, and nothing new
     /// starts.
     pub(crate) gone: CancellationToken,
@@ -44,6 +44,8 @@ pub(crate) struct Host {
     pub(crate) deadlines: Deadlines,
     /// The call's result as its server has just sent it, with all that a record leaves out.
     pub(crate) result: Option<ToolResult>,
+    /// What the server has just said that the host must do before the call can be taken up.
+    pub(crate) demand: Option<ErrorData>,
 }
 
 #[async_trait]
@@ -55,7 +57,8 @@ impl Caller for Host {
         tokio::select! {
             biased;
             () = self.gone.cancelled() => false,
-            () = self.proxy.0.stopping.cancelled() => false,
+            () = self.proxy.shared.stopping.cancelled() => false,
+            () = self.proxy.setup.replaced.cancelled() => false,
             () = sleep_until(self.deadlines.hold) => false,
             () = sleep(POLL) => true,
         }
@@ -66,18 +69,18 @@ impl Caller for Host {
     }
 
     fn why_refused(&self, tool: &str) -> Option<String> {
-        let refusal = self.proxy.0.bridged.get(tool)?.refusal()?;
+        let refusal = self.proxy.setup.bridged.get(tool)?.refusal()?;
         Some(format!(
             "its tool is refused until a person has reviewed it, because {refusal}."
         ))
     }
 
     async fn tool_responds(&mut self, tool: &str) -> bool {
-        let Some(tool) = self.proxy.0.bridged.get(tool) else {
+        let Some(tool) = self.proxy.setup.bridged.get(tool) else {
             return true;
         };
         // List on a separate task, so that giving up does not kill a server that is still starting.
-        let (proxy, server) = (self.proxy.clone(), tool.server().clone());
+        let (proxy, server) = (self.proxy.clone(), tool.server().offering(self.relay.offer));
         let listing = tokio::spawn(async move { proxy.until_stopped(proxy.relist(&server)).await });
         let listing = timeout_at(self.deadlines.start, listing);
         let listed = self.gone.run_until_cancelled(listing);
@@ -85,24 +88,23 @@ impl Caller for Host {
     }
 
     async fn attend(&mut self, run: &RunId, driving: Driving<'_>) -> Result<Run, Error> {
-        let Some(mut watch) = self.proxy.0.watchers.watch(run) else {
+        let Some(watch) = self.proxy.setup.watchers.watch(run, self.relay.clone()) else {
             return driving.await;
         };
-        let stopped = self.relaying(driving, run, &mut watch).await;
-        self.result = watch.take_result();
+        let stopped = self.watching(driving, run, &watch).await;
+        (self.result, self.demand) = (watch.result(), watch.demand());
         stopped
     }
 }
 
 impl Host {
-    /// Passes a call's notices to the host until `driving` is done. A slow host misses some.
-    async fn relaying(
+    /// Awaits `driving`, and answers the host early if the store keeps that waiting.
+    async fn watching(
         &self,
         mut driving: Driving<'_>,
         run: &RunId,
-        watch: &mut Watch,
+        watch: &Watch,
     ) -> Result<Run, Error> {
-        let pass = |notice| drop(self.notices.try_send(notice));
         let mut looks = interval_at(Instant::now() + CHECK_INTERVAL, CHECK_INTERVAL);
         let (mut answered_at, mut is_awaited) = (None, true);
         loop {
@@ -112,22 +114,17 @@ impl Host {
                     watch.abandon();
                     is_awaited = false;
                 }
-                stopped = &mut driving => {
-                    std::iter::from_fn(|| watch.try_next()).for_each(pass);
-                    return stopped;
-                }
+                stopped = &mut driving => return stopped,
                 now = looks.tick(), if is_awaited => {
                     let early = match watch.result() {
                         Some(result) => (now >= *answered_at.get_or_insert(now) + UNRECORDED_FOR)
                             .then(|| Answer::unrecorded(Some(result))),
-                        None => (!self.proxy.0.calls.has_started(run)).then(Answer::store_is_slow),
+                        None => (!self.proxy.setup.calls.has_started(run)).then(Answer::store_is_slow),
                     };
-                    let early = early.filter(|_| now >= self.deadlines.start);
-                    if let Some((sender, answer)) = self.early.as_ref().zip(early) {
-                        let _ = sender.try_send(answer);
+                    if let Some(answer) = early.filter(|_| now >= self.deadlines.start) {
+                        let _ = self.relay.outbox.try_send(ToHost::Early(answer));
                     }
                 }
-                Some(notice) = watch.next() => pass(notice),
             }
         }
     }

@@ -46,24 +46,34 @@ mod answer;
 mod builder;
 mod call;
 mod caller;
+mod changes;
+mod definition;
 mod listing;
 mod lookups;
+mod metrics;
+mod record;
+mod relay;
+mod reload;
 mod serve;
 mod status;
+mod survey;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use stepgate_calls::{CallerId, Calls};
-use stepgate_core::{ApprovalView, Error, Gate};
-use stepgate_mcp::{Bridge, McpTool, Refusal, Server, ServerError, Watchers};
+use stepgate_core::{ApprovalView, Digest, Error, Gate};
+use stepgate_mcp::{Bridge, McpTool, Offer, Refusal, Server, ServerError, Watchers};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use builder::ProxyBuilder;
+pub use record::passage_specs;
 pub use serve::{Access, answering_transport};
 pub use stepgate_calls::{AGENT, Repeats, heeding_unknown_outcomes, permit_repeat};
 
@@ -72,7 +82,11 @@ pub const STATUS_TOOL: &str = "gate_status";
 
 /// A gate that hosts reach over MCP. Cloning is cheap.
 #[derive(Clone)]
-pub struct Proxy(Arc<Inner>);
+pub struct Proxy {
+    /// The setup that was in force when this handle was made. A request keeps to one.
+    setup: Arc<Setup>,
+    shared: Arc<Shared>,
+}
 
 /// What a proxy has to tell its operator, and never a model.
 #[derive(Debug)]
@@ -100,28 +114,63 @@ pub enum News<'a> {
         /// Why not.
         why: &'a Refusal,
     },
+    /// A server's instructions are not as they were pinned. Hosts are given the pinned ones.
+    OtherInstructions(&'a Server),
+    /// One of a host's roots was [kept from a server](ProxyBuilder::withhold_roots).
+    #[non_exhaustive]
+    RootWithheld {
+        /// The server's name.
+        server: &'a str,
+        /// The folder.
+        root: &'a Path,
+    },
+    /// A server's question was not passed on.
+    #[non_exhaustive]
+    QuestionRefused {
+        /// The server's name.
+        server: &'a str,
+        /// What the server was told.
+        why: &'a str,
+    },
 }
 
-struct Inner {
+/// All that a [reload](Proxy::reload) replaces.
+struct Setup {
     calls: Calls,
     settings: Settings,
     /// The gate's tools that are a server's, by the name that they are offered under.
     bridged: BTreeMap<String, McpTool>,
+    /// The tools whose names are too long for a host, by their short names.
+    aliases: BTreeMap<String, String>,
     watchers: Watchers,
-    /// Which server listed each resource.
-    resource_owners: Mutex<BTreeMap<String, usize>>,
+    /// The offers under which its servers have been started.
+    offers: Mutex<BTreeSet<Offer>>,
+    replaced: CancellationToken,
+}
+
+/// All that outlasts a reload.
+struct Shared {
+    current: watch::Sender<Arc<Setup>>,
+    /// The host on stdio, once it has spoken.
+    sole_host: Mutex<Option<Weak<dyn stepgate_mcp::Host>>>,
+    resource_owners: Mutex<lookups::Owners>,
+    metrics: metrics::Metrics,
     in_flight: TaskTracker,
     stopping: CancellationToken,
 }
 
 type Listener = Arc<dyn Fn(News<'_>) + Send + Sync>;
+type RootFilter = Box<dyn Fn(&str, &Path) -> bool + Send + Sync>;
 
 struct Settings {
     hold: Option<Duration>,
-    stdio_caller: Option<CallerId>,
+    /// By the SHA-256 of their tokens.
+    callers: HashMap<Digest, CallerId>,
+    stdio_token: Option<Digest>,
     bridges: Vec<Bridge>,
     with_resources: Vec<Server>,
     with_prompts: Vec<Server>,
+    is_withheld: RootFilter,
     listener: Listener,
 }
 
@@ -131,34 +180,50 @@ impl Proxy {
         stepgate_calls::Calls::builder(gate).into()
     }
 
-    /// Its gate.
+    /// The gate that it was built with.
     pub fn gate(&self) -> &Gate {
-        self.0.calls.gate()
+        self.setup.calls.gate()
     }
 
     /// Makes it stop serving. Calls that have started are finished and recorded first.
     pub fn stop(&self) {
-        self.0.stopping.cancel();
+        self.shared.stopping.cancel();
     }
 
+    /// This proxy under the setup that is in force now.
+    fn current(&self) -> Self {
+        Self {
+            setup: self.shared.current.borrow().clone(),
+            shared: self.shared.clone(),
+        }
+    }
+
+    /// Each of its servers, once.
     fn servers(&self) -> impl Iterator<Item = &Server> {
-        self.0.settings.bridges.iter().map(Bridge::server)
+        let settings = &self.setup.settings;
+        let all = (settings.bridges.iter().map(Bridge::server))
+            .chain(&settings.with_resources)
+            .chain(&settings.with_prompts);
+        BTreeMap::from_iter(all.rev().map(|server| (server.name(), server))).into_values()
     }
 
     /// Runs `work` to its end, unless the proxy is stopped first.
     async fn until_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        self.0.stopping.run_until_cancelled(work).await
+        self.shared.stopping.run_until_cancelled(work).await
     }
 
     fn report(&self, news: News<'_>) {
-        (self.0.settings.listener)(news);
+        if let News::Server { server, .. } = news {
+            self.shared.metrics.count_server_error(server.name());
+        }
+        (self.setup.settings.listener)(news);
     }
 }
 
 impl fmt::Debug for Proxy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Proxy")
-            .field("calls", &self.0.calls)
+            .field("calls", &self.setup.calls)
             .finish_non_exhaustive()
     }
 }

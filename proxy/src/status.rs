@@ -10,6 +10,7 @@ use crate::answer::Answer;
 use crate::{Proxy, STATUS_TOOL};
 
 const MAX_ARGS_CHARS: usize = 300;
+const FAILED_RELOAD: &str = "The gate's settings have been changed and cannot be used, so the earlier ones still apply. Tell the user.";
 
 pub(crate) fn definition() -> Value {
     json!({
@@ -27,7 +28,7 @@ impl Proxy {
         &self,
         conversation: Option<&Conversation>,
     ) -> Result<Answer, Error> {
-        let (calls, mut lines, mut data) = (&self.0.calls, Vec::new(), Vec::new());
+        let (calls, mut lines, mut data) = (&self.setup.calls, Vec::new(), Vec::new());
         let mut open = calls
             .runs(conversation, RunQuery::default().asking())
             .await?;
@@ -66,11 +67,13 @@ impl Proxy {
                 "{word}: {tool} {args:.MAX_ARGS_CHARS$} (request {id}){advice}"
             ));
         }
-        let text = if lines.is_empty() {
-            "Nothing is waiting.".to_owned()
-        } else {
-            lines.join("\n")
-        };
+        if lines.is_empty() {
+            lines.push("Nothing is waiting.".to_owned());
+        }
+        if self.shared.metrics.has_failed_reload() {
+            lines.push(FAILED_RELOAD.to_owned());
+        }
+        let text = lines.join("\n");
         let result = ToolResult::default()
             .with_text_before(&text)
             .with_error(false);

@@ -37,6 +37,13 @@ fn main() -> ExitCode {
         Builder::new_multi_thread()
     };
     let outcome = match runtime.enable_all().build() {
+        // A host written for Node gives a socket as stdin, which only a thread can read. Dropping the
+        // runtime would wait for that thread.
+        Ok(runtime) if cli.leaves_a_read_open() => {
+            let outcome = runtime.block_on(cli.run());
+            runtime.shutdown_background();
+            outcome
+        }
         Ok(runtime) => runtime.block_on(cli.run()),
         Err(error) => Err(error.into()),
     };

@@ -11,6 +11,7 @@ use stepgate_process::CommandTool;
 use stepgate_proxy::ProxyBuilder;
 
 use crate::database::{AnyStore, Database};
+use crate::servers::RootGuard;
 use crate::{Agents, Config, ConfigError, Purpose};
 
 /// Everything that a gate needs except its store.
@@ -21,6 +22,7 @@ pub struct GatePlan<'a> {
     callers_tools: Vec<ToolSpec>,
     /// Its MCP servers, which are not connected yet.
     pub bridges: Vec<Bridge>,
+    roots: RootGuard,
     policy: Arc<RulePolicy>,
     audit_key: Option<AuditKey>,
 }
@@ -102,6 +104,7 @@ impl Config {
             tools: Vec::new(),
             callers_tools,
             bridges: Vec::new(),
+            roots: RootGuard::default(),
             policy: Arc::new(self.policy_for_callers()?),
             audit_key: self.audit_key()?,
         })
@@ -114,6 +117,7 @@ impl Config {
             tools: self.tools()?,
             callers_tools: self.callers_tools()?,
             bridges: self.bridges(database)?,
+            roots: self.root_guard(database),
             policy: Arc::new(self.policy()?),
             audit_key: self.audit_key()?,
         })
@@ -148,7 +152,9 @@ impl GatePlan<'_> {
     /// A proxy on `store`, with the settings of `[proxy]`.
     pub fn proxy_over(mut self, store: AnyStore) -> ProxyBuilder {
         let (config, bridges) = (self.config, std::mem::take(&mut self.bridges));
-        let mut proxy = config.proxy(self.builder(Gate::builder(store)));
+        let roots = std::mem::take(&mut self.roots);
+        let mut proxy = (config.proxy(self.builder(Gate::builder(store))))
+            .withhold_roots(move |server, root| roots.withholds(server, root));
         for (bridge, table) in bridges.into_iter().zip(config.file.mcp.values()) {
             if table.resources {
                 proxy = proxy.resources_of(bridge.server().clone());

@@ -47,6 +47,7 @@ mod limits;
 mod listing;
 mod mcp;
 mod model;
+mod oauth;
 mod open_runs;
 mod profiles;
 mod proxy;
@@ -93,7 +94,7 @@ use review::ReviewTable;
 pub use scenario::Scenario;
 pub use server::ConsolePlan;
 use server::ConsoleTable;
-pub use servers::{governing_files, is_variable_name};
+pub use servers::{governing_files, is_variable_name, lock_path};
 pub use source::ConfigError;
 use source::Source;
 use team::ContextTable;
@@ -173,6 +174,11 @@ impl Config {
     /// A config that behaves like an empty file at `path`.
     pub fn empty(path: &Path) -> Result<Self, ConfigError> {
         Self::parse(Source::empty(path))
+    }
+
+    /// The file that it was read from.
+    pub fn path(&self) -> &Path {
+        self.source.path()
     }
 
     fn parse(source: Source) -> Result<Self, ConfigError> {
@@ -269,7 +275,8 @@ impl Config {
 
     fn compile(&self, table: &PolicyTable) -> Result<RulePolicy, ConfigError> {
         let known = self.specs()?;
-        let tools = [known.specs(), &self.placeholder_specs(known.specs())].concat();
+        let mut tools = [known.specs(), &self.placeholder_specs(known.specs())].concat();
+        tools.extend(self.passage_specs());
         let folder = self.source.folder()?;
         let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), folder.clone()));
         let folders = folders.chain(self.server_folders()?);

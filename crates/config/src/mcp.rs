@@ -11,6 +11,8 @@ use toml::Spanned;
 use crate::command::CommandLine;
 use crate::custody;
 use crate::launch::{Launch, Variables};
+use crate::oauth::OAuthTable;
+use crate::proxy::OnRepeat;
 use crate::source::{ConfigError, Source};
 use crate::values::{FieldName, JsonValue, Span, SpanOrZero, Variable};
 
@@ -25,11 +27,13 @@ pub(crate) struct ServerTable {
     #[serde(default)]
     inherit_env: Vec<Variable>,
     #[serde(default)]
-    may_reach_config: bool,
+    pub(crate) may_reach_config: bool,
     url: Option<Spanned<String>>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
     bearer_token_env: Option<Spanned<Variable>>,
+    pub(crate) oauth: Option<OAuthTable>,
+    timeout: Option<Span>,
     #[serde(default)]
     pub(crate) resources: bool,
     #[serde(default)]
@@ -58,6 +62,8 @@ pub(crate) struct EntryTable {
     pub(crate) repeat_window: Option<SpanOrZero>,
     #[serde(default)]
     pub(crate) overwrites: bool,
+    #[serde(default)]
+    pub(crate) on_repeat: OnRepeat,
 }
 
 #[derive(Debug, PartialEq, Eq, Deserialize)]
@@ -82,6 +88,10 @@ impl ServerTable {
             }
             (Some(_), None) if is_for_url => {
                 "`headers` and `bearer_token_env` apply only to a `url`"
+            }
+            (Some(_), None) if self.oauth.is_some() => "`oauth` applies only to a `url`",
+            _ if self.oauth.is_some() && self.bearer_token_env.is_some() => {
+                "a server has either `oauth` or a `bearer_token_env`"
             }
             (None, Some(_)) if is_for_command => {
                 "`cwd`, `env` and `inherit_env` apply only to a `command`"
@@ -118,7 +128,10 @@ impl ServerTable {
             Endpoint::command(command.to_program(&folder, &launch.env, &self.inherit_env))
         } else {
             let headers = (launch.headers.iter()).map(|(header, value)| (&**header, &**value));
-            Endpoint::url(&launch.url, headers).map_err(|error| source.error_at(name, error))?
+            let endpoint = Endpoint::url(&launch.url, headers);
+            let oauth = self.oauth.clone().unwrap_or_default();
+            (endpoint.map_err(|error| source.error_at(name, error))?)
+                .with_oauth(oauth.settings(name, None, source)?)
         };
         let endpoint = (launch.credentials.iter()).fold(endpoint, |to, it| to.with_credential(it));
         let endpoint = endpoint.known_as(self.identity(name, source)?);
@@ -190,9 +203,13 @@ impl ServerTable {
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, Entry)> {
-        self.tools
-            .iter()
-            .map(|(name, table)| (name.get_ref().as_str(), table.entry()))
+        self.tools.iter().map(|(name, table)| {
+            let entry = match self.timeout.filter(|_| table.timeout.is_none()) {
+                Some(Span(timeout)) => table.entry().timeout(timeout),
+                None => table.entry(),
+            };
+            (name.get_ref().as_str(), entry)
+        })
     }
 
     /// The specs of its tools that have a usable pin.

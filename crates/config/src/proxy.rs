@@ -22,6 +22,19 @@ pub(crate) struct ProxyTable {
     repeat_window: Option<SpanOrZero>,
     max_pending: Option<NonZeroUsize>,
     token_env: Option<Spanned<Variable>>,
+    #[serde(default)]
+    allowed_hosts: Vec<String>,
+}
+
+/// What becomes of a call that is identical to a recent one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum OnRepeat {
+    /// That depends on the tool's class.
+    #[default]
+    #[serde(skip)]
+    Usual,
+    Run,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -37,6 +50,7 @@ impl Config {
     /// A proxy on `gate`, with every setting but its servers.
     pub(crate) fn proxy(&self, gate: GateBuilder) -> ProxyBuilder {
         let proxy = ProxyBuilder::from(self.calls(gate));
+        let proxy = (self.callers()).fold(proxy, |proxy, (name, token)| proxy.caller(name, token));
         match self.file.proxy.hold {
             Some(SpanOrZero(hold)) => proxy.hold(hold),
             None => proxy,
@@ -57,32 +71,52 @@ impl Config {
             calls = calls.max_pending(most.get());
         }
         let commands = self.file.tools.iter().map(|(name, tool)| {
-            (
-                name.get_ref().clone(),
-                tool.effect,
-                tool.repeat_window,
-                tool.overwrites,
-            )
+            let repeats = (tool.repeat_window, tool.overwrites, tool.on_repeat);
+            (name.get_ref().clone(), tool.effect, repeats)
         });
-        let bridged = (self.entries())
-            .map(|(name, _, tool)| (name, tool.effect, tool.repeat_window, tool.overwrites));
-        for (name, effect, window, overwrites) in commands.chain(bridged) {
-            let repeats = match window {
+        let bridged = self.entries().map(|(name, _, tool)| {
+            let repeats = (tool.repeat_window, tool.overwrites, tool.on_repeat);
+            (name, tool.effect, repeats)
+        });
+        for (name, effect, (window, overwrites, on_repeat)) in commands.chain(bridged) {
+            let mut repeats = match window {
                 Some(SpanOrZero(window)) => Repeats::within(window),
                 // A local mutation has duplicates only if it has a window of its own.
                 None if effect == Effect::LocalMutation => continue,
                 None => usual,
             };
-            calls = calls.repeats_of(
-                name,
-                if overwrites {
-                    repeats.overwriting()
-                } else {
-                    repeats
-                },
-            );
+            if overwrites {
+                repeats = repeats.overwriting();
+            }
+            if on_repeat == OnRepeat::Run {
+                repeats = repeats.ordinary();
+            }
+            calls = calls.repeats_of(name, repeats);
         }
         calls
+    }
+
+    /// The names beside its own under which a proxy may be reached over HTTP.
+    pub fn allowed_hosts(&self) -> &[String] {
+        &self.file.proxy.allowed_hosts
+    }
+
+    /// The settings in which it differs from `earlier`, of those that a proxy reads only when it starts.
+    pub fn changes_that_need_a_restart(&self, earlier: &Self) -> Vec<&'static str> {
+        let [now, before] = [self, earlier]
+            .map(|config| toml::Value::Table(config.source.text().parse().unwrap_or_default()));
+        let setting = |file, name: &str| name.split('.').try_fold(file, toml::Value::get);
+        let names = [
+            "db",
+            "notify",
+            "proxy.allowed_hosts",
+            "proxy.token_env",
+            "server",
+        ];
+        let changed = names
+            .into_iter()
+            .filter(|name| setting(&now, name) != setting(&before, name));
+        changed.collect()
     }
 
     /// The proxy's token, if the config names a variable for it.

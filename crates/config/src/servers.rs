@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use stepgate_core::ToolSpec;
 use stepgate_mcp::{Bridge, Lock};
-use stepgate_proxy::STATUS_TOOL;
+use stepgate_proxy::{STATUS_TOOL, passage_specs};
 use toml::Spanned;
 
 use crate::database::Database;
 use crate::mcp::EntryTable;
+use crate::oauth::token_folder;
 use crate::values::Variable;
 use crate::{Config, ConfigError, custody};
 
@@ -20,17 +21,36 @@ const MAX_LOCK_MIB: u64 = 256;
 
 const LOCK_FILE: &str = "stepgate.lock";
 
-/// The config at `config`, its lock file, and its database if that is a file.
+/// The config at `config`, its lock file, the folder of its tokens, and its database if that is a file.
 pub fn governing_files(config: &Path, database: Option<&Path>) -> Vec<PathBuf> {
-    let own = [config.to_owned(), config.with_file_name(LOCK_FILE)];
+    let own = [config.to_owned(), lock_path(config), token_folder(config)];
     own.into_iter()
         .chain(database.map(Path::to_owned))
         .collect()
 }
 
+/// The file that pins the tools of the config at `config`.
+pub fn lock_path(config: &Path) -> PathBuf {
+    config.with_file_name(LOCK_FILE)
+}
+
 /// Whether a server's `env` may have this key.
 pub fn is_variable_name(name: &str) -> bool {
     Variable::try_from(name.to_owned()).is_ok()
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct RootGuard {
+    files: Vec<PathBuf>,
+    /// The servers that may reach them.
+    exempt: BTreeSet<String>,
+}
+
+impl RootGuard {
+    pub(crate) fn withholds(&self, server: &str, root: &Path) -> bool {
+        let reached = || custody::reached_by(&root.to_string_lossy(), Path::new(""), &self.files);
+        !self.exempt.contains(server) && reached().is_some()
+    }
 }
 
 impl Config {
@@ -40,6 +60,7 @@ impl Config {
         }
         let commands = self.file.tools.keys().map(|name| name.get_ref().clone());
         let mut taken: BTreeSet<_> = commands.chain([STATUS_TOOL.to_owned()]).collect();
+        taken.extend(self.passage_specs().map(|spec| spec.name().to_owned()));
         for (name, written, _) in self.entries() {
             ToolSpec::check_name(&name).map_err(|error| self.source.error_at(written, error))?;
             if !taken.insert(name.clone()) {
@@ -62,7 +83,7 @@ impl Config {
 
     /// The file that pins its MCP servers' tools.
     pub fn lock_path(&self) -> PathBuf {
-        self.source.beside(Path::new(LOCK_FILE))
+        lock_path(self.source.path())
     }
 
     /// Reads the lock file. If there is none, nothing is pinned.
@@ -115,6 +136,11 @@ impl Config {
             .collect()
     }
 
+    /// The tools under whose names rules meet its servers' resources, prompts and questions.
+    pub(crate) fn passage_specs(&self) -> impl Iterator<Item = ToolSpec> {
+        self.server_names().flat_map(passage_specs)
+    }
+
     /// The names of its MCP servers.
     pub fn server_names(&self) -> impl Iterator<Item = &str> {
         self.file.mcp.keys().map(|name| name.get_ref().as_str())
@@ -154,6 +180,30 @@ impl Config {
         let mut files = governing_files(self.source.path(), database.file());
         files.extend(entries.map(|file| self.source.beside(file.get_ref())));
         files
+    }
+
+    /// Knows the roots through which a server could change the files that govern the agent.
+    pub(crate) fn root_guard(&self, database: &Database) -> RootGuard {
+        let is_exempt = |name: &&str| {
+            self.file
+                .mcp
+                .get(*name)
+                .is_some_and(|it| it.may_reach_config)
+        };
+        RootGuard {
+            files: self.governing_files(database),
+            exempt: self
+                .server_names()
+                .filter(is_exempt)
+                .map(str::to_owned)
+                .collect(),
+        }
+    }
+
+    /// The config, its lock file, and the files that it names which have been asked for so far.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let own = [self.source.path().to_owned(), self.lock_path()];
+        own.into_iter().chain(self.source.named_files()).collect()
     }
 
     /// Refuses a config, lock file or database that somebody else could change.

@@ -1,10 +1,12 @@
 //! A file that a person wrote, and errors that point into it.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use stepgate_core::Json;
 use stepgate_policy::PolicyError;
@@ -75,6 +77,8 @@ pub(crate) struct Source {
     /// It may hold passwords.
     #[debug(skip)]
     text: String,
+    /// The files that it names, as far as they have been asked for.
+    named: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Source {
@@ -86,6 +90,7 @@ impl Source {
         Self {
             path: path.to_owned(),
             text: String::new(),
+            named: Mutex::default(),
         }
     }
 
@@ -94,15 +99,21 @@ impl Source {
         Ok(Self {
             path: path.to_owned(),
             text: text.replace("\r\n", "\n"),
+            named: Mutex::default(),
         })
     }
 
     /// Reads a file that this one names.
     pub(crate) fn read_named(&self, name: &Spanned<PathBuf>) -> Result<Self, ConfigError> {
         let path = self.beside(name.get_ref());
+        self.named.lock().insert(path.clone());
         Self::read(&path).map_err(|error| {
             self.error_at(name, format!("cannot read {}: {error}", path.display()))
         })
+    }
+
+    pub(crate) fn named_files(&self) -> BTreeSet<PathBuf> {
+        self.named.lock().clone()
     }
 
     /// Where a path that is written in this file leads.
@@ -186,6 +197,7 @@ impl Source {
         Self {
             path: self.path.clone(),
             text: format!("{}\n\n{more}", self.text.trim_end()),
+            named: Mutex::default(),
         }
     }
 

@@ -12,6 +12,7 @@ use toml::Spanned;
 
 use crate::Config;
 use crate::command::CommandLine;
+use crate::proxy::OnRepeat;
 use crate::source::{ConfigError, Source};
 use crate::values::{FieldName, JsonTable, Span, SpanOrZero, TextOr, Variable};
 
@@ -39,6 +40,8 @@ pub(crate) struct ToolTable {
     pub(crate) repeat_window: Option<SpanOrZero>,
     #[serde(default)]
     pub(crate) overwrites: bool,
+    #[serde(default)]
+    pub(crate) on_repeat: OnRepeat,
 }
 
 impl ToolTable {

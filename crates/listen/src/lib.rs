@@ -8,6 +8,8 @@
 //! # Ok(()) }
 //! ```
 
+mod probes;
+
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
@@ -30,6 +32,8 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
+
+pub use probes::probes;
 
 /// How long a client may take to send a request's head, or stay idle between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);

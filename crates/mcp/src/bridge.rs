@@ -9,6 +9,7 @@ use crate::{Definition, Entry, Lock, McpTool, Refusal, Server, ServerError};
 pub struct Bridge {
     server: Server,
     tools: BTreeMap<String, Result<McpTool, Refusal>>,
+    instructions: Option<String>,
 }
 
 /// Where one of a server's tools stands.
@@ -40,6 +41,7 @@ impl Bridge {
         });
         Self {
             tools: tools.collect(),
+            instructions: lock.instructions(server.name()).map(str::to_owned),
             server,
         }
     }
@@ -47,6 +49,25 @@ impl Bridge {
     /// Its server.
     pub fn server(&self) -> &Server {
         &self.server
+    }
+
+    /// Its server's instructions, as they were pinned.
+    pub fn instructions(&self) -> Option<&str> {
+        self.instructions.as_deref()
+    }
+
+    /// The same entries and pins on another handle to the same server, such as one that is running.
+    #[must_use]
+    pub fn on(&self, server: &Server) -> Self {
+        let tools = self.tools.iter().map(|(name, tool)| {
+            let tool = tool.clone().map(|tool| tool.on(server.clone()));
+            (name.clone(), tool)
+        });
+        Self {
+            server: server.clone(),
+            tools: tools.collect(),
+            instructions: self.instructions.clone(),
+        }
     }
 
     /// The tools that have an entry and a usable pin. One that turns out to have changed refuses its
@@ -65,7 +86,7 @@ impl Bridge {
             let standing = match tool {
                 _ if !all.contains_key(name) => Standing::Refused(Refusal::Missing),
                 Ok(tool) => tool
-                    .refusal()
+                    .refusal_under(self.server.offer())
                     .map_or_else(|| Standing::Offered(tool.clone()), Standing::Refused),
                 Err(refusal) => Standing::Refused(refusal.clone()),
             };

@@ -1,12 +1,11 @@
-//! One handshake with a server, and the requests under it.
+//! One handshake with a server, and the messages under it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, CustomRequest, Implementation,
+    ClientConfig, ClientRequest, CustomNotification, CustomRequest, Implementation,
     ProtocolVersion, ServerResult,
 };
 use rmcp::service::{
@@ -14,115 +13,150 @@ use rmcp::service::{
     serve_client_with_lifecycle,
 };
 use rmcp::transport::Transport;
-use rmcp::{RoleClient, ServiceError};
+use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
-use stepgate_core::Json;
-use tokio::sync::mpsc;
-use tokio::time::Instant;
+use stepgate_process::Program;
+use url::Url;
 
 use crate::endpoint::Target;
 use crate::error::{innermost, of_request};
-use crate::transport::http;
-use crate::transport::message::{Arguments, other_result, tool_result};
+use crate::secrets::mask_json;
+use crate::transport::http::{Headers, Http};
+use crate::transport::message::other_result;
+use crate::transport::rejection::redirected;
 use crate::transport::stdio::{self, Process};
-use crate::transport::tap::{Listener, Tap, Tapped};
-use crate::{Endpoint, Notice, ServerError, ToolResult};
+use crate::transport::tap::{Client, Tap, Tapped};
+use crate::{Server, ServerError};
 
 const MAX_PAGES: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
-/// After a mutation times out, assume for this long that the server may still be working on it.
-const BUSY_AFTER_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_REDIRECTS: usize = 3;
 
 pub(crate) struct Connection {
-    service: RunningService<RoleClient, ClientConfig>,
-    tap: Arc<Tap>,
-    process: Option<Process>,
-    timed_out_at: Mutex<Option<Instant>>,
+    service: Mutex<Option<RunningService<RoleClient, Client>>>,
+    peer: Peer<RoleClient>,
+    pub(crate) tap: Arc<Tap>,
+    carrier: Carrier,
+}
+
+enum Carrier {
+    Process(Process),
+    Http(Http),
+}
+
+/// MCP has two handshakes, and most servers know only one. Some hang or exit on the other, so the second
+/// is tried on a new connection.
+fn discovery() -> ClientLifecycleMode {
+    ClientLifecycleMode::Auto {
+        preferred_versions: vec![ProtocolVersion::LATEST],
+        legacy_version: None,
+    }
 }
 
 impl Connection {
-    /// Connects. MCP has two handshakes, and most servers know only one. Some hang or exit on the other,
-    /// so the second is tried on a new connection.
-    pub(crate) async fn open(endpoint: &Endpoint) -> Result<Self, ServerError> {
-        let discover = || ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: None,
-        };
-        let [first, second] = match endpoint.place {
-            Target::Command(_) => [ClientLifecycleMode::Initialize, discover()],
-            Target::Url(..) => [discover(), ClientLifecycleMode::Initialize],
-        };
-        match Self::begin(endpoint, first).await {
-            Err(error) if error.stated().is_some() || matches!(endpoint.place, Target::Url(..)) => {
-                Self::begin(endpoint, second).await
+    pub(crate) async fn open(server: &Server) -> Result<Self, ServerError> {
+        match &server.endpoint().place {
+            Target::Command(program) => {
+                match Self::start(server, program, ClientLifecycleMode::Initialize).await {
+                    Err(error) if error.stated().is_some() => {
+                        Self::start(server, program, discovery()).await
+                    }
+                    opened => opened,
+                }
             }
+            Target::Url(url, headers) => match Self::reach(server, url, headers, discovery).await {
+                Err(error) if !error.needs_login() => {
+                    Self::reach(server, url, headers, || ClientLifecycleMode::Initialize).await
+                }
+                opened => opened,
+            },
+        }
+    }
+
+    async fn start(
+        server: &Server,
+        program: &Program,
+        way: ClientLifecycleMode,
+    ) -> Result<Self, ServerError> {
+        let (transport, process) = stdio::spawn(program).map_err(|error| {
+            ServerError::new("the server could not be started")
+                .with_detail(format!("{}: {error}", program.path().display()))
+        })?;
+        match Self::handshake(server, transport, Carrier::Process(process.clone()), way).await {
+            Err(error) => Err(error.with_detail(process.ended().await)),
             opened => opened,
         }
     }
 
-    async fn begin(endpoint: &Endpoint, way: ClientLifecycleMode) -> Result<Self, ServerError> {
-        match &endpoint.place {
-            Target::Command(program) => {
-                let not_started = |error| {
-                    ServerError::new("the server could not be started")
-                        .with_detail(format!("{}: {error}", program.path().display()))
-                };
-                let (transport, process) = stdio::spawn(program).map_err(not_started)?;
-                match Self::handshake(endpoint, transport, way).await {
-                    Ok(connection) => Ok(Self {
-                        process: Some(process),
-                        ..connection
-                    }),
-                    Err(error) => Err(error.with_detail(process.ended().await)),
-                }
-            }
-            Target::Url(url, headers) => {
-                let no_client = |error: stepgate_core::BoxError| {
-                    ServerError::new("the server cannot be reached").with_detail(innermost(&*error))
-                };
-                Self::handshake(endpoint, http::open(url, headers).map_err(no_client)?, way).await
+    /// Only a handshake follows a redirect, so that a call is never sent to two places.
+    async fn reach(
+        server: &Server,
+        url: &Url,
+        headers: &Headers,
+        way: fn() -> ClientLifecycleMode,
+    ) -> Result<Self, ServerError> {
+        let mut url = url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let http = Http::new(&url, server.login()).map_err(|error| {
+                ServerError::new("the server cannot be reached").with_detail(innermost(&*error))
+            })?;
+            let (transport, carrier) = (http.transport(&url, headers), Carrier::Http(http.clone()));
+            let opened = Self::handshake(server, transport, carrier, way()).await;
+            match (opened, http.moved_to()) {
+                (Ok(connection), _) => return Ok(connection),
+                (Err(_), Some(next)) => url = redirected(&url, next)?,
+                (Err(error), None) => return Err(http.last_error().unwrap_or(error)),
             }
         }
+        Err(ServerError::new(
+            "the server redirects again and again: check its URL",
+        ))
     }
 
     async fn handshake(
-        endpoint: &Endpoint,
+        server: &Server,
         transport: impl Transport<RoleClient> + 'static,
+        carrier: Carrier,
         way: ClientLifecycleMode,
     ) -> Result<Self, ServerError> {
         let own = Implementation::new("stepgate", env!("CARGO_PKG_VERSION"));
-        let config = ClientConfig::new(ClientCapabilities::default(), own)
+        let offered = serde_json::from_value(server.offer().capabilities()).unwrap_or_default();
+        let config = ClientConfig::new(offered, own)
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-        let tap = Arc::new(Tap::new(endpoint.secrets.clone()));
-        match serve_client_with_lifecycle(config, Tapped(transport, tap.clone()), way).await {
+        let tap = Arc::new(server.new_tap());
+        let (client, transport) = (Client(tap.clone(), config), Tapped(transport, tap.clone()));
+        let failed = |detail| {
+            Err(ServerError::new("the server did not complete a handshake").with_detail(detail))
+        };
+        match serve_client_with_lifecycle(client, transport, way).await {
             Ok(service) => Ok(Self {
-                service,
+                peer: service.peer().clone(),
+                service: Mutex::new(Some(service)),
                 tap,
-                process: None,
-                timed_out_at: Mutex::default(),
+                carrier,
             }),
             Err(ClientInitializeError::JsonRpcError(stated)) => Err(ServerError::of_stated(stated)),
-            Err(error) => Err(ServerError::new("the server did not complete a handshake")
-                .with_detail(innermost(&error))),
+            Err(ClientInitializeError::TransportError { error, .. }) => failed(innermost(&error)),
+            Err(
+                ClientInitializeError::ExpectedInitResponse(_)
+                | ClientInitializeError::ExpectedInitResult(_),
+            ) => failed("its answer is not one that MCP has".to_owned()),
+            Err(error) => failed(innermost(&error)),
         }
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.tap.is_closed.load(Ordering::SeqCst) || self.service.is_transport_closed()
+        self.tap.is_closed.load(Ordering::SeqCst) || self.peer.is_transport_closed()
     }
 
     pub(crate) fn is_stdio(&self) -> bool {
-        self.process.is_some()
+        matches!(self.carrier, Carrier::Process(_))
     }
 
-    /// Notes that a mutation has timed out, which the server may yet be carrying out.
-    pub(crate) fn note_timeout(&self) {
-        *self.timed_out_at.lock() = Some(Instant::now());
-    }
-
-    pub(crate) fn may_still_be_working(&self) -> bool {
-        let since = *self.timed_out_at.lock();
-        since.is_some_and(|since| since.elapsed() < BUSY_AFTER_TIMEOUT)
+    /// Whether it speaks a revision in which a server asks for input by its result.
+    pub(crate) fn is_stateless(&self) -> bool {
+        let first = ProtocolVersion::V_2026_07_28;
+        (self.peer.peer_info()).is_some_and(|it| it.protocol_version.as_str() >= first.as_str())
     }
 
     /// Forces a new listing of tools before the next call, which also checks that the session is alive.
@@ -135,16 +169,29 @@ impl Connection {
         self.tap.is_stale.swap(false, Ordering::SeqCst)
     }
 
-    /// Whether the server declares a capability, such as `prompts`.
-    pub(crate) fn offers(&self, capability: &str) -> bool {
-        self.service
-            .peer_info()
-            .is_some_and(|info| json!(info.capabilities).get(capability).is_some())
+    /// What the server said of itself in the handshake, such as its `capabilities`.
+    pub(crate) fn greeting(&self) -> Value {
+        self.without_tokens(json!(self.peer.peer_info()))
     }
 
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, ServerError> {
-        let answer = self.send(CustomRequest::new(method, Some(params))).await;
-        answer.map(other_result).map_err(of_request)
+        match self.send(CustomRequest::new(method, Some(params))).await {
+            Ok(answer) => Ok(self.without_tokens(other_result(answer))),
+            Err(error) => Err(match (&error, &self.carrier) {
+                (ServiceError::TransportSend(_), Carrier::Http(http)) => {
+                    http.last_error().unwrap_or_else(|| of_request(error))
+                }
+                _ => of_request(error),
+            }),
+        }
+    }
+
+    fn without_tokens(&self, mut value: Value) -> Value {
+        let tokens = self.tap.secrets.tokens();
+        if !tokens.is_empty() {
+            mask_json(&mut value, &|text| tokens.mask(text));
+        }
+        value
     }
 
     /// Every page of a list, whose items are under `key`.
@@ -168,25 +215,15 @@ impl Connection {
         )))
     }
 
-    /// Calls a tool with `args` as they are written, in place of any in `params`. There is no result if
-    /// the answer is not an object.
-    pub(crate) async fn call(
-        &self,
-        params: Value,
-        args: Json,
-        notices: Option<&mpsc::Sender<Notice>>,
-    ) -> Result<Option<ToolResult>, ServiceError> {
-        let mut request = CustomRequest::new("tools/call", Some(params));
-        request.extensions.insert(Arguments(args));
-        if let Some(notices) = notices {
-            request.extensions.insert(Listener(notices.downgrade()));
-        }
-        self.send(request).await.map(tool_result)
+    /// Tells the server that its host's roots have changed.
+    pub(crate) async fn announce_roots(&self) {
+        let changed = CustomNotification::new("notifications/roots/list_changed", None);
+        let _ = self.peer.send_notification(changed.into()).await;
     }
 
     /// If the future is dropped, the server is told that the request is cancelled.
-    async fn send(&self, request: CustomRequest) -> Result<ServerResult, ServiceError> {
-        let sending = self.service.send_cancellable_request(
+    pub(crate) async fn send(&self, request: CustomRequest) -> Result<ServerResult, ServiceError> {
+        let sending = self.peer.send_cancellable_request(
             ClientRequest::CustomRequest(request),
             PeerRequestOptions::no_options(),
         );
@@ -196,10 +233,13 @@ impl Connection {
         answer.unwrap_or(Err(ServiceError::TransportClosed))
     }
 
-    pub(crate) async fn close(self) {
-        let _ = self.service.cancel().await;
-        if let Some(process) = self.process {
-            process.ended().await;
+    pub(crate) async fn close(&self) {
+        let service = self.service.lock().take();
+        if let Some(service) = service {
+            let _ = service.cancel().await;
+        }
+        if let Carrier::Process(process) = &self.carrier {
+            process.clone().ended().await;
         }
     }
 }

@@ -11,6 +11,9 @@ const HINTS: [&str; 4] = [
     "openWorldHint",
 ];
 
+/// The keywords whose lists mean the same in any order.
+const SETS: [&str; 6] = ["allOf", "anyOf", "enum", "oneOf", "required", "type"];
+
 /// One entry of a server's list of tools.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -68,6 +71,27 @@ impl Definition {
         self.pinned_part().digest()
     }
 
+    /// As [`digest`](Self::digest), but the same for any order of a list in a schema that is a set, such as
+    /// `required`. Some servers list those in another order at each start.
+    pub fn fingerprint(&self) -> Digest {
+        let mut part = self.pinned_part().value().clone();
+        for schema in ["inputSchema", "outputSchema"] {
+            part.get_mut(schema).into_iter().for_each(sort_sets);
+        }
+        Json::from(part).digest()
+    }
+
+    /// Whether `other` has the same [fingerprint](Self::fingerprint) and the same hints.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let has_same = |hint: &&str| self.hint(hint) == other.hint(hint);
+        self.fingerprint() == other.fingerprint() && HINTS.iter().all(has_same)
+    }
+
+    /// Whether its server runs it only as a task.
+    pub(crate) fn requires_task(&self) -> bool {
+        self.json()["execution"]["taskSupport"] == "required"
+    }
+
     /// The class that the server's hints point to. It is a suggestion for a person, and no more.
     pub fn suggested_effect(&self) -> Effect {
         if self.hint("readOnlyHint") == Some(true) && !self.says_it_writes() {
@@ -95,5 +119,27 @@ impl Definition {
             Some(only_reads) => !only_reads,
             None => self.hint("destructiveHint") == Some(true),
         }
+    }
+}
+
+fn sort_sets(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(sort_sets),
+        Value::Object(keywords) => {
+            for (keyword, value) in keywords {
+                sort_sets(value);
+                let sets: Vec<_> = match (keyword.as_str(), value) {
+                    ("dependentRequired" | "dependencies", Value::Object(sets)) => {
+                        sets.values_mut().collect()
+                    }
+                    (keyword, set) if SETS.contains(&keyword) => vec![set],
+                    _ => continue,
+                };
+                for set in sets.into_iter().filter_map(Value::as_array_mut) {
+                    set.sort_by_cached_key(|item| Json::from(&*item).digest());
+                }
+            }
+        }
+        _ => {}
     }
 }

@@ -10,6 +10,7 @@ use stepgate_http::client::{is_loopback, tokens_in};
 use stepgate_process::{Credentials, Program, is_secret_name};
 use url::Url;
 
+use crate::OAuth;
 use crate::secrets::ServerSecrets;
 
 /// A program that speaks MCP on its stdin and stdout, or a URL that speaks streamable HTTP.
@@ -18,9 +19,10 @@ pub struct Endpoint {
     pub(crate) place: Target,
     pub(crate) secrets: ServerSecrets,
     pub(crate) identity: Digest,
+    pub(crate) oauth: Option<OAuth>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Target {
     Command(Program),
     Url(Url, HashMap<HeaderName, HeaderValue>),
@@ -33,11 +35,12 @@ impl Endpoint {
             secrets: ServerSecrets::new(program.credentials()),
             identity: program.identity(),
             place: Target::Command(program),
+            oauth: None,
         }
     }
 
     /// A URL, with headers such as `Authorization`. Those go over plain HTTP only to loopback, and no
-    /// redirect is followed.
+    /// redirect to another host is followed.
     pub fn url<'a>(
         url: &str,
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
@@ -62,10 +65,10 @@ impl Endpoint {
                 "headers go over plain HTTP only to this machine: use https"
             }
             "http" | "https" => {
-                let mut secrets = ServerSecrets::new(secrets_in(&url, &headers));
+                let secrets = ServerSecrets::new(secrets_in(&url, &headers));
                 let login = headers.get(&AUTHORIZATION).and_then(|it| it.to_str().ok());
                 if let Some(token) = login.and_then(|it| it.split_whitespace().next_back()) {
-                    secrets.authorization.get_or_insert_default().add(token);
+                    secrets.note_token(token);
                 }
                 let texts = (headers.iter())
                     .map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
@@ -73,6 +76,7 @@ impl Endpoint {
                     identity: Self::identity_of_url(url.as_str(), texts),
                     place: Target::Url(url, headers),
                     secrets,
+                    oauth: None,
                 });
             }
             _ => "the URL is neither http nor https",
@@ -106,6 +110,17 @@ impl Endpoint {
     pub fn known_as(mut self, identity: Digest) -> Self {
         self.identity = identity;
         self
+    }
+
+    /// Lets a URL that has no `Authorization` header be [signed in to](crate::Server::sign_in).
+    #[must_use]
+    pub fn with_oauth(mut self, oauth: OAuth) -> Self {
+        self.oauth = Some(oauth);
+        self
+    }
+
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (&self.place, self.identity, &self.oauth) == (&other.place, other.identity, &other.oauth)
     }
 
     /// Masks `value` in the server's errors. The program's variables, the words of headers and the

@@ -8,12 +8,12 @@ use stepgate_core::{ArgumentCheck, Digest, Effect, Json, ToolSpec};
 
 use crate::Definition;
 use crate::failure::OnError;
-use crate::server::STARTUP_TIMEOUT;
+use crate::slot::STARTUP_TIMEOUT;
 
 const MAX_NAME_CHARS: usize = 64;
 const HASH_CHARS: usize = 6;
 /// The tool times out this long before the gate does, so that it can report whether the call was sent.
-const MARGIN: Duration = Duration::from_secs(1);
+pub(crate) const MARGIN: Duration = Duration::from_secs(1);
 
 /// A tool's class, and how it is offered.
 #[derive(Clone, Debug)]
@@ -94,8 +94,8 @@ impl Entry {
         self
     }
 
-    /// Sets how long a call may take once it is sent. Its spec's timeout is longer, by the time that a
-    /// server has to start.
+    /// Sets how long a call may go without a sign of life once it is sent. Progress is such a sign, for up
+    /// to an hour. Its spec's timeout is longer, by the time that a server has to start.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -181,6 +181,7 @@ impl Entry {
         let description = self.description.as_deref().unwrap_or(pinned.description());
         let name = self.offered_name(server, pinned.name());
         let spec = ToolSpec::new(name, description, self.effect, self.schema(pinned)?)
+            .with_foreign_schema()
             .with_timeout(self.timeout.saturating_add(STARTUP_TIMEOUT + MARGIN))
             .bound_to(Json::from(binding).digest());
         let spec = self.secrets.iter().fold(spec, ToolSpec::with_secret);

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use crate::secrets::mask_json;
 
+/// The server takes a request up only once the user has been to a page that it names.
+const OPEN_A_PAGE: ErrorCode = ErrorCode(-32042);
+
 /// Why a server did not do what was asked.
 ///
 /// Its message may be shown to a model: it has no command, address or credential in it.
@@ -15,6 +18,7 @@ pub struct ServerError {
     message: String,
     detail: Option<String>,
     stated: Option<Box<ErrorData>>,
+    needs_login: bool,
 }
 
 impl ServerError {
@@ -23,7 +27,20 @@ impl ServerError {
             message: message.into(),
             detail: None,
             stated: None,
+            needs_login: false,
         }
+    }
+
+    pub(crate) fn wanting_login(self) -> Self {
+        Self {
+            needs_login: true,
+            ..self
+        }
+    }
+
+    /// Whether a person must [sign in](crate::Server::sign_in) before the server answers.
+    pub fn needs_login(&self) -> bool {
+        self.needs_login
     }
 
     pub(crate) fn with_detail(mut self, detail: impl Into<String>) -> Self {
@@ -53,6 +70,16 @@ impl ServerError {
         serde_json::to_value(self.stated.as_ref()?).ok()
     }
 
+    /// The error, if it says what the host must do or offer before the request can be taken up.
+    pub(crate) fn demand(&self) -> Option<&ErrorData> {
+        let codes = [OPEN_A_PAGE, ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY];
+        self.stated.as_deref().filter(|it| codes.contains(&it.code))
+    }
+
+    pub(crate) fn is_no_such_method(&self) -> bool {
+        (self.stated.as_ref()).is_some_and(|it| it.code == ErrorCode::METHOD_NOT_FOUND)
+    }
+
     /// What the server said, if it blamed the request's parameters.
     pub(crate) fn invalid_params_message(&self) -> Option<&str> {
         let stated = self.stated.as_ref()?;
@@ -61,7 +88,8 @@ impl ServerError {
 
     /// Whether the server turned the request away, as opposed to failing somewhere inside it.
     pub(crate) fn is_refusal(&self) -> bool {
-        const BEFORE_ANY_WORK: [ErrorCode; 7] = [
+        const BEFORE_ANY_WORK: [ErrorCode; 8] = [
+            OPEN_A_PAGE,
             ErrorCode::PARSE_ERROR,
             ErrorCode::INVALID_REQUEST,
             ErrorCode::METHOD_NOT_FOUND,
@@ -76,7 +104,16 @@ impl ServerError {
     }
 
     pub(crate) fn of_stated(error: ErrorData) -> Self {
-        let message = format!("error {}: {}", error.code.0, error.message);
+        let mut message = format!("error {}: {}", error.code.0, error.message);
+        let data = error.data.as_ref().filter(|_| error.code == OPEN_A_PAGE);
+        let pages = data.and_then(|data| data["elicitations"].as_array());
+        for url in pages
+            .into_iter()
+            .flatten()
+            .flat_map(|it| it["url"].as_str())
+        {
+            message += &format!(" The user must first open {url}");
+        }
         Self {
             stated: Some(Box::new(error)),
             ..Self::new(message)

@@ -41,6 +41,7 @@ impl Errors<'_> {
         match error.invalid_params_message() {
             Some(_) if self.stated == Some(OnError::Unknown) => false,
             Some(text) if self.tool.promises_structure() => self.is_refusal(text),
+            None if error.demand().is_some() => self.stated != Some(OnError::Unknown),
             _ => error.is_refusal(),
         }
     }

@@ -36,17 +36,24 @@
 //!
 //! A call is sent once. Without an answer, a mutation's outcome is unknown.
 
+mod attendance;
 mod bridge;
 mod connection;
 mod definition;
 mod endpoint;
 mod entry;
 mod error;
+mod exchange;
 mod failure;
+mod host;
+mod listing;
 mod lock;
+mod lookup;
+mod oauth;
 mod result;
 mod secrets;
 mod server;
+mod slot;
 mod tool;
 mod transport;
 mod watch;
@@ -57,8 +64,11 @@ pub use definition::Definition;
 pub use endpoint::Endpoint;
 pub use entry::{Entry, Refusal};
 pub use error::ServerError;
+pub use host::{Host, Notice, Offer, Question, QuestionKind, Response};
 pub use lock::{Change, Lock};
+pub use lookup::List;
+pub use oauth::{OAuth, SignIn, SignedOut};
 pub use result::ToolResult;
-pub use server::{Lookup, Server};
+pub use server::Server;
 pub use tool::McpTool;
-pub use watch::{Notice, Watch, Watchers};
+pub use watch::{Watch, Watchers};

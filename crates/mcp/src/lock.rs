@@ -11,9 +11,12 @@ use crate::Definition;
 
 const FORMAT: u32 = 1;
 
-/// The pinned tools of some servers. As text it is the JSON of `stepgate.lock`.
+/// The pinned tools and instructions of some servers. As text it is the JSON of `stepgate.lock`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Lock(BTreeMap<String, BTreeMap<String, Definition>>);
+pub struct Lock {
+    tools: BTreeMap<String, BTreeMap<String, Definition>>,
+    instructions: BTreeMap<String, String>,
+}
 
 /// How one tool differs from its last pin.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +35,8 @@ struct File {
     stepgate_lock: u32,
     #[serde(default)]
     servers: BTreeMap<String, Vec<Pin>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    instructions: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +48,20 @@ struct Pin {
 impl Lock {
     /// The pin of one tool.
     pub fn get(&self, server: &str, tool: &str) -> Option<&Definition> {
-        self.0.get(server)?.get(tool)
+        self.tools.get(server)?.get(tool)
+    }
+
+    /// What a server told a model about its tools when it was pinned.
+    pub fn instructions(&self, server: &str) -> Option<&str> {
+        self.instructions.get(server).map(String::as_str)
+    }
+
+    /// Replaces a server's instructions.
+    pub fn pin_instructions(&mut self, server: &str, instructions: Option<&str>) {
+        match instructions {
+            Some(text) => self.instructions.insert(server.to_owned(), text.to_owned()),
+            None => self.instructions.remove(server),
+        };
     }
 
     /// Replaces a server's pins, and says what that changes.
@@ -52,14 +70,18 @@ impl Lock {
         server: &str,
         tools: impl IntoIterator<Item = Definition>,
     ) -> Vec<Change> {
-        let by_name = |tool: Definition| (tool.name().to_owned(), tool);
+        let pins = self.tools.entry(server.to_owned()).or_default();
+        // A pin that still holds is kept as it is written, and so are the approvals that are bound to it.
+        let by_name = |tool: Definition| {
+            let kept = pins.get(tool.name()).filter(|pin| pin.is_same_as(&tool));
+            (tool.name().to_owned(), kept.cloned().unwrap_or(tool))
+        };
         let now: BTreeMap<_, _> = tools.into_iter().map(by_name).collect();
-        let pins = self.0.entry(server.to_owned()).or_default();
         let mut earlier = std::mem::replace(pins, now.clone());
         let mut changes = Vec::new();
         for (tool, after) in now {
             let before = earlier.remove(&tool);
-            if before.as_ref().map(Definition::digest) != Some(after.digest()) {
+            if before.as_ref().map(Definition::fingerprint) != Some(after.fingerprint()) {
                 changes.push(Change {
                     tool,
                     before,
@@ -87,7 +109,10 @@ impl FromStr for Lock {
                 "a later version of stepgate wrote this lock file",
             ));
         }
-        let mut lock = Self::default();
+        let mut lock = Self {
+            instructions: file.instructions,
+            ..Self::default()
+        };
         for (server, pins) in file.servers {
             let sound = pins
                 .into_iter()
@@ -107,12 +132,13 @@ impl fmt::Display for Lock {
             hash: tool.digest(),
             tool: tool.json().clone(),
         };
-        let servers = self.0.iter();
+        let servers = self.tools.iter();
         let servers =
             servers.map(|(name, tools)| (name.clone(), tools.values().map(pin).collect()));
         let file = File {
             stepgate_lock: FORMAT,
             servers: servers.collect(),
+            instructions: self.instructions.clone(),
         };
         // A server wrote this text, and people read it in a terminal or a diff.
         let text = serde_json::to_string_pretty(&file).map_err(|_| fmt::Error)?;

@@ -13,8 +13,10 @@ use crate::wire::{self, Object};
 
 /// More blocks than this are recorded as one text, since each part of an output has its own cost.
 const MAX_BLOCKS: usize = 10_000;
+/// The media type under which a link to a resource is recorded whole. A model reads it as text.
+const LINK: &str = "text/x-mcp-resource-link";
 
-/// A tool's result as its server wrote it: every field, in order, and every digit. As text it is one line
+/// A result as its server wrote it: every field, in order, and every digit. As text it is one line
 /// of JSON. Cloning is cheap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
@@ -70,28 +72,51 @@ impl ToolResult {
         self.with("content", &content)
     }
 
-    /// Adds the fields that every host expects, and `resultType` if the host's protocol revision has
-    /// one.
-    pub fn for_host(mut self, result_type: Option<&str>) -> Self {
+    /// Adds those members of `defaults` that it lacks. Only `defaults` says whether there is a
+    /// `resultType`, since that depends on the host's revision of the protocol.
+    pub fn completed_by(mut self, defaults: &Object<'_>) -> Self {
         self.0.retain(|(key, _)| key != "resultType");
-        if self.get("content").is_none() {
-            self = self.with("content", "[]");
+        for (key, value) in &defaults.0 {
+            if key != "_meta" && self.get(key).is_none() {
+                self.0.push((key.clone(), (*value).into()));
+            }
         }
-        match result_type {
-            Some(kind) => self.with("resultType", &Value::from(kind).to_string()),
-            None => self,
+        self
+    }
+
+    /// `complete` if it is a request's end, and otherwise what it is, such as `input_required`.
+    pub(crate) fn kind(&self) -> String {
+        match self.get("resultType") {
+            Some(kind) => serde_json::from_str(kind).unwrap_or_default(),
+            None => "complete".to_owned(),
         }
     }
 
-    /// Whether it is a call's end, and not a task or a request for more input.
-    pub(crate) fn is_complete(&self) -> bool {
-        let kind = self.get("resultType").map(serde_json::from_str::<String>);
-        kind.is_none_or(|kind| kind.is_ok_and(|kind| kind == "complete"))
+    /// The URIs of the resources that its content links to.
+    pub fn links(&self) -> Vec<String> {
+        let content = self
+            .get("content")
+            .filter(|it| it.contains("resource_link"));
+        let blocks = content.and_then(|content| wire::items(content, MAX_BLOCKS));
+        let blocks = blocks.into_iter().flatten().filter_map(Object::parse);
+        let links = blocks.filter(|it| it.string("type").is_some_and(|it| it == "resource_link"));
+        links.filter_map(|link| link.string("uri")).collect()
     }
 
     /// The form for a model and for the journal. Structured data appears only once, and binary content
-    /// is never turned into text.
-    pub(crate) fn to_output(&self) -> Output {
+    /// is never turned into text. It also reads a resource's contents and a prompt's messages.
+    pub fn to_output(&self) -> Output {
+        let items = |key| wire::items(self.get(key)?, MAX_BLOCKS);
+        if self.get("content").is_none() {
+            if let Some(contents) = items("contents") {
+                let part = |text| Object::parse(text).as_ref().and_then(resource);
+                return Output::new(contents.into_iter().filter_map(part));
+            }
+            if let Some(messages) = items("messages") {
+                let content = |text| Object::parse(text)?.get("content");
+                return Output::new(messages.into_iter().filter_map(content).map(part));
+            }
+        }
         let data = self.get("structuredContent").filter(|data| *data != "null");
         let data = data.map(|data| Output::from_bytes(data.into()));
         let data = data.as_ref().and_then(|data| data.parts().first());
@@ -113,6 +138,9 @@ impl ToolResult {
 
     /// Masks `credentials` in the result's strings. Other strings keep their exact spelling.
     pub(crate) fn without(self, credentials: &Credentials) -> Self {
+        if credentials.is_empty() {
+            return self;
+        }
         let piece = |piece| match serde_json::from_str::<String>(piece) {
             Ok(text) if credentials.are_in(&text) => {
                 Cow::Owned(Value::from(credentials.mask(&text)).to_string())
@@ -143,7 +171,8 @@ impl ToolResult {
         self.with("_meta", &meta.to_string())
     }
 
-    fn get(&self, key: &str) -> Option<&str> {
+    /// One of its members, as it was written.
+    pub fn get(&self, key: &str) -> Option<&str> {
         let member = self.0.iter().rfind(|(name, _)| name == key);
         member.map(|(_, value)| &**value)
     }
@@ -194,6 +223,13 @@ fn block(part: &Part) -> Value {
         Part::Image(blob) => {
             json!({"type": "image", "mimeType": blob.media_type(), "data": blob.to_base64()})
         }
+        Part::Other(blob)
+            if blob.media_type() == LINK
+                && let Ok(link) = serde_json::from_slice::<Value>(blob.bytes())
+                && link["type"] == "resource_link" =>
+        {
+            link
+        }
         Part::Other(blob) if blob.media_type().starts_with("audio/") => {
             json!({"type": "audio", "mimeType": blob.media_type(), "data": blob.to_base64()})
         }
@@ -211,16 +247,15 @@ fn part(text: &str) -> Part {
     let read = match &*field("type") {
         "text" => Some(Part::Text(field("text"))),
         "image" | "audio" => blob(&block, "data"),
-        "resource" => block.object("resource").and_then(|resource| {
-            (resource.string("text").map(Part::Text)).or_else(|| blob(&resource, "blob"))
-        }),
-        "resource_link" => {
-            let link = format!("[a link to {}: {}]", field("name"), field("uri"));
-            Some(Part::Text(link))
-        }
+        "resource" => block.object("resource").as_ref().and_then(resource),
+        "resource_link" => Some(Part::Other(Blob::new(LINK, text.as_bytes()))),
         _ => None,
     };
     read.unwrap_or_else(|| Part::Other(Blob::new("application/json", text.as_bytes())))
+}
+
+fn resource(resource: &Object<'_>) -> Option<Part> {
+    (resource.string("text").map(Part::Text)).or_else(|| blob(resource, "blob"))
 }
 
 fn blob(holder: &Object<'_>, key: &str) -> Option<Part> {

@@ -11,14 +11,14 @@ use stepgate_process::Credentials;
 
 /// How many secret arguments of a server's latest calls are looked for.
 const MAX_ARGUMENTS: usize = 1000;
+/// How many of its latest tokens are looked for.
+const MAX_TOKENS: usize = 16;
 
-/// A server's credentials, and the secret arguments that it has been sent. Clones share the arguments.
+/// A server's credentials, and the secret arguments that it has been sent. Clones share what they learn.
 #[derive(Clone, Default)]
 pub(crate) struct ServerSecrets {
     pub(crate) credentials: Credentials,
-    /// The `Authorization` token. It is never legitimate data, so it is masked even in a successful
-    /// result.
-    pub(crate) authorization: Option<Credentials>,
+    tokens: Arc<Mutex<VecDeque<String>>>,
     arguments: Arc<Mutex<VecDeque<Json>>>,
 }
 
@@ -28,6 +28,29 @@ impl ServerSecrets {
             credentials,
             ..Self::default()
         }
+    }
+
+    /// Remembers a token of `Authorization`, or one that would get such a token.
+    pub(crate) fn note_token(&self, token: &str) {
+        let mut tokens = self.tokens.lock();
+        tokens.retain(|known| known != token);
+        tokens.push_front(token.to_owned());
+        tokens.truncate(MAX_TOKENS);
+    }
+
+    /// The tokens. They are never legitimate data, so they are masked even in a successful result.
+    pub(crate) fn tokens(&self) -> Credentials {
+        let mut all = Credentials::default();
+        self.tokens
+            .lock()
+            .iter()
+            .for_each(|token| all.add_token(token));
+        all
+    }
+
+    /// The credentials and the tokens.
+    pub(crate) fn all(&self) -> Credentials {
+        self.tokens().and(&self.credentials)
     }
 
     /// Remembers the values of the `secrets` among `args`.
@@ -53,7 +76,7 @@ impl ServerSecrets {
         const FIELD: &str = "secret argument";
         let call = |value: &Json| ProposedCall::raw("", format!(r#"{{"{FIELD}":{value}}}"#));
         let calls: Vec<_> = self.arguments.lock().iter().map(call).collect();
-        let said = ModelReply::new(self.credentials.mask(text), calls);
+        let said = ModelReply::new(self.all().mask(text), calls);
         Secrets::from_iter([FIELD]).mask_reply(&said).text
     }
 }

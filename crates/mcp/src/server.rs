@@ -2,67 +2,43 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 
-use serde_json::{Value, json};
-use stepgate_core::{Digest, InvalidInput, ToolSpec};
-use tokio::sync::{Mutex, watch};
-use tokio::time::{Instant, timeout_at};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use stepgate_core::{InvalidInput, ToolSpec};
+use tokio::sync::watch;
 
+use crate::attendance::{Attendance, SoleHost};
 use crate::connection::Connection;
+use crate::listing::Listing;
+use crate::oauth::Login;
 use crate::secrets::ServerSecrets;
-use crate::{Definition, Endpoint, ServerError};
+use crate::slot::{Freshness, Slot};
+use crate::transport::tap::Tap;
+use crate::{Definition, Endpoint, Host, Offer, ServerError};
 
-/// How long a server has to start and to list its tools. `npx` may have to install it first.
-pub(crate) const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
-/// A server need not say that its tools changed, so a list is believed only this long.
-const LIST_LIFETIME: Duration = Duration::from_secs(5);
 const MAX_NAME_CHARS: usize = 32;
-
-/// A server's tools by name, each with the hash that a pin is compared with.
-pub(crate) type Catalog = Arc<BTreeMap<String, (Definition, Digest)>>;
 
 /// An MCP server. It connects when it is needed, and again after a connection is lost. Cloning is
 /// cheap. A program is ended when the last clone is dropped, or this process dies.
 #[derive(Clone)]
-pub struct Server(Arc<Inner>);
+pub struct Server {
+    inner: Arc<Inner>,
+    offer: Offer,
+    host: Option<Arc<dyn Host>>,
+}
 
 struct Inner {
     name: String,
     endpoint: Endpoint,
-    link: Mutex<Option<Link>>,
-    catalog: watch::Sender<Option<Catalog>>,
-}
-
-struct Link {
-    connection: Arc<Connection>,
-    listed_at: Option<Instant>,
-}
-
-/// How fresh the list of tools must be for a caller.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Freshness {
-    Recent,
-    /// Lists again over HTTP, which also detects an expired session before a mutation is sent.
-    NowOverHttp,
-    Now,
-}
-
-/// What may be asked of a server beside its tools. None of it changes anything.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Lookup {
-    /// All of its resources, as an array.
-    Resources,
-    /// All of its resource templates, as an array.
-    ResourceTemplates,
-    /// The contents of the resource with this URI.
-    Resource(String),
-    /// All of its prompts, as an array.
-    Prompts,
-    /// The prompt with this name, given these arguments.
-    Prompt(String, serde_json::Map<String, Value>),
+    login: Option<Arc<Login>>,
+    /// A server learns at its start what it may ask, so each offer has a connection of its own.
+    slots: Mutex<BTreeMap<Offer, Arc<Slot>>>,
+    sole_host: SoleHost,
+    tools_changed: watch::Sender<()>,
+    lookups_changed: watch::Sender<()>,
 }
 
 impl Server {
@@ -70,12 +46,20 @@ impl Server {
     pub fn new(name: impl Into<String>, endpoint: Endpoint) -> Result<Self, InvalidInput> {
         let name = name.into();
         Self::check_name(&name)?;
-        Ok(Self(Arc::new(Inner {
+        let inner = Arc::new(Inner {
+            login: Login::of(&name, &endpoint).map(Arc::new),
             name,
             endpoint,
-            link: Mutex::default(),
-            catalog: watch::Sender::new(None),
-        })))
+            slots: Mutex::default(),
+            sole_host: SoleHost::default(),
+            tools_changed: watch::Sender::default(),
+            lookups_changed: watch::Sender::default(),
+        });
+        Ok(Self {
+            inner,
+            offer: Offer::default(),
+            host: None,
+        })
     }
 
     /// Says why a server cannot have this name, if it cannot.
@@ -90,163 +74,185 @@ impl Server {
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.inner.name
+    }
+
+    /// This server as a host with this offer meets it. By default nothing is offered.
+    #[must_use]
+    pub fn offering(&self, offer: Offer) -> Self {
+        Self {
+            offer,
+            ..self.clone()
+        }
+    }
+
+    /// This server as `host` meets it. The questions that its requests cause go to that host.
+    #[must_use]
+    pub fn for_host(&self, host: Arc<dyn Host>) -> Self {
+        Self {
+            inner: self.inner.clone(),
+            offer: host.offer(),
+            host: Some(host),
+        }
+    }
+
+    /// Says that all requests are one host's, which then also gets what the server sends between them.
+    pub fn serve_only(&self, host: Weak<dyn Host>) {
+        *self.inner.sole_host.lock() = Some(host);
+    }
+
+    /// Whether `other` has the same name, and is reached in the same way with the same secrets.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.name() == other.name() && self.endpoint().is_same_as(other.endpoint())
     }
 
     /// Its tools as it lists them now, by name.
     pub async fn definitions(&self) -> Result<Vec<Definition>, ServerError> {
         self.ready(Freshness::Now).await?;
-        let catalog = self.catalog().unwrap_or_default();
-        Ok(catalog.values().map(|(tool, _)| tool.clone()).collect())
+        let listing = self.listing();
+        let tools = listing.iter().flat_map(|listing| listing.tools.values());
+        Ok(tools.map(|(tool, _)| tool.clone()).collect())
     }
 
-    /// Asks for resources or prompts, in MCP's form.
-    pub async fn look_up(&self, lookup: Lookup) -> Result<Value, ServerError> {
-        let connection = self.ready(Freshness::NowOverHttp).await?;
-        let list = async |capability, method, key| {
-            if connection.offers(capability) {
-                connection.list(method, key).await.map(Value::Array)
-            } else {
-                Ok(json!([]))
-            }
-        };
-        let asking = async {
-            match lookup {
-                Lookup::Resources => list("resources", "resources/list", "resources").await,
-                Lookup::ResourceTemplates => {
-                    list("resources", "resources/templates/list", "resourceTemplates").await
-                }
-                Lookup::Prompts => list("prompts", "prompts/list", "prompts").await,
-                Lookup::Resource(uri) => {
-                    let params = json!({"uri": uri});
-                    connection.request("resources/read", params).await
-                }
-                Lookup::Prompt(name, args) => {
-                    let params = json!({"name": name, "arguments": args});
-                    connection.request("prompts/get", params).await
-                }
-            }
-        };
-        within(Instant::now() + STARTUP_TIMEOUT, asking)
-            .await
-            .map_err(|error| error.masked(|text| self.secrets().mask(text)))
+    /// Whether it has listed its tools under this offer.
+    pub fn has_listed(&self) -> bool {
+        self.listing().is_some()
+    }
+
+    /// What it tells a model about its tools. This is known once it has listed them.
+    pub fn instructions(&self) -> Option<String> {
+        self.listing()?.instructions.clone()
+    }
+
+    /// Whether it has resources. This is known once it has listed its tools.
+    pub fn has_resources(&self) -> bool {
+        self.offers("resources")
+    }
+
+    /// Whether it has prompts. This is known once it has listed its tools.
+    pub fn has_prompts(&self) -> bool {
+        self.offers("prompts")
     }
 
     /// Resolves the next time that the server's list of tools is found to have changed.
     pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
-        let (mut catalog, own) = (self.0.catalog.subscribe(), self.clone());
+        self.next(&self.inner.tools_changed)
+    }
+
+    /// Resolves the next time that the server says that its resources or prompts have changed.
+    pub fn lookups_changed(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.next(&self.inner.lookups_changed)
+    }
+
+    fn next(&self, changes: &watch::Sender<()>) -> impl Future<Output = ()> + Send + use<> {
+        let (mut changes, own) = (changes.subscribe(), self.inner.clone());
         async move {
-            let _ = catalog.changed().await;
+            let _ = changes.changed().await;
             drop(own);
         }
     }
 
-    /// Ends its session, or closes its stdin and waits for it to end.
-    pub async fn close(&self) {
-        let link = self.0.link.lock().await.take();
-        if let Some(connection) = link.and_then(|link| Arc::into_inner(link.connection)) {
-            connection.close().await;
+    /// Tells it that its host's roots have changed, if it is running.
+    pub async fn announce_roots(&self) {
+        if let Some(connection) = self.slot().connection().await {
+            connection.announce_roots().await;
         }
     }
 
-    /// Its tools as they were last listed.
-    pub(crate) fn catalog(&self) -> Option<Catalog> {
-        self.0.catalog.borrow().clone()
+    /// Ends its sessions, or ends its program: that has its stdin closed, then gets `SIGTERM`, and is then
+    /// killed, with two seconds for each step.
+    pub async fn close(&self) {
+        join_all(self.slots().iter().map(|slot| slot.close())).await;
     }
 
-    /// A connection under which [`catalog`](Self::catalog) is as fresh as asked.
+    /// As [`close`](Self::close), but it lets the calls that are under way finish, and does not wait.
+    pub fn retire(&self) {
+        self.inner.slots.lock().clear();
+    }
+
+    /// What it last listed under this offer.
+    pub(crate) fn listing(&self) -> Option<Arc<Listing>> {
+        let (listing, _) = self.inner.slots.lock().get(&self.offer)?.listing()?;
+        Some(listing)
+    }
+
+    /// Its latest listing that has `tool`, under any offer. If none has, it is the latest of all.
+    pub(crate) fn listing_with(&self, tool: &str) -> Option<Arc<Listing>> {
+        let slots = self.inner.slots.lock();
+        let listings = slots.values().filter_map(|slot| slot.listing());
+        let latest = listings.max_by_key(|(listing, at)| (listing.tools.contains_key(tool), *at));
+        latest.map(|(listing, _)| listing)
+    }
+
+    /// A connection under which its [`listing`](Self::listing) is as fresh as asked.
     pub(crate) async fn ready(&self, freshness: Freshness) -> Result<Arc<Connection>, ServerError> {
-        self.connect(freshness, Instant::now() + STARTUP_TIMEOUT)
-            .await
-            .map_err(|error| error.masked(|text| self.secrets().mask(text)))
+        let connected = self.slot().connect(self, freshness).await;
+        connected.map_err(|error| self.masked(error))
     }
 
-    pub(crate) fn identity(&self) -> Digest {
-        self.0.endpoint.identity
+    pub(crate) fn note_call(&self) {
+        self.slot().note_call();
+    }
+
+    pub(crate) fn note_new_tools(&self) {
+        self.inner.tools_changed.send_replace(());
+    }
+
+    pub(crate) fn offers(&self, capability: &str) -> bool {
+        self.listing().is_some_and(|it| it.offers(capability))
+    }
+
+    pub(crate) fn masked(&self, error: ServerError) -> ServerError {
+        error.masked(|text| self.secrets().mask(text))
+    }
+
+    pub(crate) fn endpoint(&self) -> &Endpoint {
+        &self.inner.endpoint
     }
 
     pub(crate) fn secrets(&self) -> &ServerSecrets {
-        &self.0.endpoint.secrets
+        &self.inner.endpoint.secrets
     }
 
-    async fn connect(
-        &self,
-        freshness: Freshness,
-        deadline: Instant,
-    ) -> Result<Arc<Connection>, ServerError> {
-        let mut slot = within(deadline, async { Ok(self.0.link.lock().await) }).await?;
-        if let Some(link) = slot.as_mut().filter(|link| !link.connection.is_closed()) {
-            match within(deadline, self.refresh(link, freshness)).await {
-                Ok(()) => return Ok(link.connection.clone()),
-                // The server is busy with a call. Reconnecting would cut that call short, or start a
-                // second server beside it.
-                Err(error)
-                    if link.connection.is_stdio()
-                        && !link.connection.is_closed()
-                        && (Arc::strong_count(&link.connection) > 1
-                            || link.connection.may_still_be_working()) =>
-                {
-                    return Err(error);
-                }
-                Err(_) => {}
-            }
-        }
-        *slot = None;
-        let connection = Arc::new(within(deadline, Connection::open(&self.0.endpoint)).await?);
-        let mut link = Link {
-            connection: connection.clone(),
-            listed_at: None,
-        };
-        within(deadline, self.refresh(&mut link, freshness)).await?;
-        *slot = Some(link);
-        Ok(connection)
+    pub(crate) fn login(&self) -> Option<Arc<Login>> {
+        self.inner.login.clone()
     }
 
-    async fn refresh(&self, link: &mut Link, freshness: Freshness) -> Result<(), ServerError> {
-        let connection = &link.connection;
-        let may_do = freshness == Freshness::Recent
-            || (freshness == Freshness::NowOverHttp && connection.is_stdio());
-        let age = link.listed_at.map(|at| at.elapsed());
-        if !connection.take_staleness() && may_do && age.is_some_and(|age| age < LIST_LIFETIME) {
-            return Ok(());
-        }
-        link.listed_at = None;
-        let listed = match connection.list("tools/list", "tools").await {
-            Err(error) if error.is_refusal() && !connection.offers("tools") => Vec::new(),
-            listed => listed?,
-        };
-        let mut tools = BTreeMap::new();
-        for tool in listed.into_iter().filter_map(Definition::new) {
-            let digest = tool.digest();
-            // If two different tools share a name, either might run, so neither may match a pin.
-            let name = tool.name().to_owned();
-            let known = tools.entry(name).or_insert((tool, digest));
-            if known.1 != digest {
-                known.1 = Digest::of(b"");
-            }
-        }
-        link.listed_at = Some(Instant::now());
-        let tools = Arc::new(tools);
-        self.0
-            .catalog
-            .send_if_modified(|known| known.replace(tools.clone()) != Some(tools));
-        Ok(())
+    pub(crate) fn offer(&self) -> Offer {
+        self.offer
     }
-}
 
-async fn within<T>(
-    deadline: Instant,
-    work: impl Future<Output = Result<T, ServerError>>,
-) -> Result<T, ServerError> {
-    let late = |_| Err(ServerError::new("the server did not answer in time"));
-    timeout_at(deadline, work).await.unwrap_or_else(late)
+    pub(crate) fn host(&self) -> Option<Arc<dyn Host>> {
+        self.host.clone()
+    }
+
+    pub(crate) fn new_tap(&self) -> Tap {
+        Tap {
+            server: self.name().to_owned(),
+            attendance: Attendance::new(self.inner.sole_host.clone()),
+            secrets: self.secrets().clone(),
+            lookups_changed: self.inner.lookups_changed.clone(),
+            is_stale: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
+            lacks_roots: AtomicBool::new(false),
+        }
+    }
+
+    fn slot(&self) -> Arc<Slot> {
+        let mut slots = self.inner.slots.lock();
+        slots.entry(self.offer).or_default().clone()
+    }
+
+    pub(crate) fn slots(&self) -> Vec<Arc<Slot>> {
+        self.inner.slots.lock().values().cloned().collect()
+    }
 }
 
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server")
-            .field("name", &self.0.name)
-            .field("endpoint", &self.0.endpoint)
+            .field("name", &self.inner.name)
+            .field("endpoint", &self.inner.endpoint)
             .finish()
     }
 }

@@ -1,18 +1,25 @@
 //! One of a server's tools, under the gate.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use rmcp::ServiceError;
-use serde_json::json;
+use serde_json::{Value, json};
 use stepgate_core::{
-    Digest, Invocation, Json, JsonError, Reply, Tool, ToolError, ToolSpec, async_trait,
+    Digest, Invocation, Json, JsonError, LateAnswer, Output, Reply, Tool, ToolError, ToolSpec,
+    async_trait,
 };
 use stepgate_process::Credentials;
 
-use crate::error::of_request;
+use crate::attendance::Attendee;
+use crate::entry::MARGIN;
+use crate::exchange::{Exchange, Setback};
 use crate::failure::Errors;
-use crate::server::Freshness;
-use crate::{Definition, Entry, Refusal, Server, ToolResult, Watchers, wire};
+use crate::listing::Listing;
+use crate::slot::Freshness;
+use crate::{Definition, Entry, Offer, Refusal, Server, ServerError, ToolResult, Watchers, wire};
+
+/// After a mutation has timed out, its answer is still taken until the server has been silent this long.
+const LATE_ANSWER_PATIENCE: Duration = Duration::from_secs(600);
 
 /// A pinned and classified tool. Its spec comes from its pin, so it needs no connection until it is
 /// called. Cloning is cheap.
@@ -31,7 +38,10 @@ struct Inner {
 impl McpTool {
     pub(crate) fn new(server: Server, entry: Entry, pinned: Definition) -> Result<Self, Refusal> {
         let spec = entry.spec(server.name(), &pinned)?;
-        let (spec, pin) = (spec.run_by(server.identity()), pinned.digest());
+        let (spec, pin) = (
+            spec.run_by(server.endpoint().identity),
+            pinned.fingerprint(),
+        );
         Ok(Self(Arc::new(Inner {
             server,
             entry,
@@ -39,6 +49,23 @@ impl McpTool {
             pin,
             spec,
         })))
+    }
+
+    pub(crate) fn on(&self, server: Server) -> Self {
+        let Inner {
+            entry,
+            pinned,
+            spec,
+            pin,
+            ..
+        } = &*self.0;
+        Self(Arc::new(Inner {
+            server,
+            entry: entry.clone(),
+            pinned: pinned.clone(),
+            pin: *pin,
+            spec: spec.clone(),
+        }))
     }
 
     /// Its server.
@@ -54,8 +81,17 @@ impl McpTool {
     /// Why the tool may not be used, according to its server's latest list. It is `None` before the
     /// first list.
     pub fn refusal(&self) -> Option<Refusal> {
-        let catalog = self.0.server.catalog()?;
-        let live = catalog.get(self.0.pinned.name());
+        self.refusal_in(&*self.0.server.listing_with(self.0.pinned.name())?)
+    }
+
+    /// As [`refusal`](Self::refusal), for a host with this offer. A server may keep a tool from a host
+    /// that it could not ask.
+    pub fn refusal_under(&self, offer: Offer) -> Option<Refusal> {
+        self.refusal_in(&*self.0.server.offering(offer).listing()?)
+    }
+
+    fn refusal_in(&self, listing: &Listing) -> Option<Refusal> {
+        let live = listing.tools.get(self.0.pinned.name());
         self.0.entry.admits(self.0.pin, live).err()
     }
 
@@ -69,53 +105,108 @@ impl McpTool {
         }
     }
 
-    /// Sends the call, and returns the server's result. Any error before the call is sent is a known
-    /// failure.
-    async fn send(&self, call: &Invocation) -> Result<Option<ToolResult>, ToolError> {
-        let (server, entry, pinned) = (&self.0.server, &self.0.entry, &self.0.pinned);
-        let not_sent = |why: &dyn std::fmt::Display| {
-            ToolError::failed(format!("The call was not sent: {why}."))
+    /// Connects, and returns the call's exchange with its parameters. Nothing has been sent after an error.
+    async fn prepare(&self, call: &Invocation, args: &Json) -> Result<(Exchange, Value), String> {
+        let (pinned, run) = (&self.0.pinned, call.run());
+        let watchers = call.state::<Watchers>();
+        let host = watchers.and_then(|watchers| watchers.host_of(run.id()));
+        let server = match &host {
+            Some(host) => self.0.server.for_host(host.clone()),
+            None => self.0.server.clone(),
         };
-        let args = self.with_fixed(call.args()).map_err(|why| not_sent(&why))?;
-        let (watchers, run) = (call.state::<Watchers>(), call.run());
-        let notices = watchers.and_then(|watchers| watchers.notices_of(run.id()));
-
-        let connection = server.ready(self.freshness(call)).await;
-        let connection = connection.map_err(|error| not_sent(&error))?;
-        if let Some(refusal) = self.refusal() {
-            return Err(not_sent(&refused(&refusal)));
+        let connection = server.ready(self.freshness(call)).await.map_err(|error| {
+            host.iter().for_each(|it| it.note_trouble(&server, &error));
+            error.to_string()
+        })?;
+        let exchange = Exchange {
+            connection,
+            attendee: Attendee::new(host),
+        };
+        exchange
+            .catch_up_on_roots(|wait| call.extend(wait + MARGIN))
+            .await;
+        if let Some(refusal) = self.refusal_under(server.offer()) {
+            return Err(refused(&refusal));
         }
         if watchers.is_some_and(|watchers| watchers.is_abandoned(run.id())) {
-            return Err(not_sent(&"its caller had stopped waiting"));
+            return Err("its caller had stopped waiting".to_owned());
         }
-        server.secrets().note(run.secrets(), &args);
-        let params =
-            json!({"name": pinned.name(), "arguments": wire::header_args(pinned.schema(), &args)});
-        let sending = connection.call(params, args, notices.as_ref());
-        let Ok(answer) = tokio::time::timeout(entry.timeout, sending).await else {
-            if entry.effect.is_mutation() {
-                connection.note_timeout();
+        server.note_call();
+        server.secrets().note(run.secrets(), args);
+        let mut params =
+            json!({"name": pinned.name(), "arguments": wire::header_args(pinned.schema(), args)});
+        if pinned.requires_task() && server.offers("tasks") {
+            params["task"] = json!({});
+        }
+        Ok((exchange, params))
+    }
+
+    /// What an answer means. Whoever watches `call` gets what a record leaves out.
+    fn outcome(
+        &self,
+        answer: Result<ToolResult, Setback>,
+        exchange: &Exchange,
+        call: Option<&Invocation>,
+    ) -> Result<Output, ToolError> {
+        let watched = call.and_then(|call| Some((call.state::<Watchers>()?, call.run().id())));
+        let masked = |error: ServerError| error.masked(|text| self.credentials().mask(text));
+        let error = match answer {
+            Ok(result) => {
+                let (result, outcome) = self.outcome_of(result);
+                if let Some((watchers, run)) = watched {
+                    watchers.keep_result(run, result);
+                }
+                return outcome;
             }
-            let limit = humantime::format_duration(entry.timeout);
-            return Err(ToolError::unknown(format!(
-                "the tool timed out after {limit}"
-            )));
+            Err(Setback::NotSent) => return Err(not_sent("the server had ended")),
+            Err(Setback::AtFirst(error)) if self.errors().is_failed_request(&error) => {
+                let error = masked(error);
+                if let Some(((watchers, run), demand)) = watched.zip(error.demand()) {
+                    watchers.keep_demand(run, demand.clone());
+                }
+                return Err(ToolError::failed(format!(
+                    "The call was turned away with {error}"
+                )));
+            }
+            Err(Setback::AtFirst(error) | Setback::Midway(error)) => masked(error),
         };
-        answer.map_err(|error| match error {
-            // The server cannot have acted on a line that was only partly written.
-            ServiceError::TransportSend(_) if connection.is_stdio() => {
-                not_sent(&"the server had ended")
-            }
-            error => match of_request(error).masked(|text| self.credentials().mask(text)) {
-                error if self.errors().is_failed_request(&error) => {
-                    ToolError::failed(format!("The call was turned away with {error}"))
-                }
-                error => {
-                    connection.mark_stale();
-                    ToolError::unknown(error.to_string())
-                }
-            },
-        })
+        exchange.connection.mark_stale();
+        Err(ToolError::unknown(error.to_string()))
+    }
+
+    /// `result` with its secrets masked, and what it means.
+    fn outcome_of(&self, result: ToolResult) -> (ToolResult, Result<Output, ToolError>) {
+        if !result.is_error() {
+            let result = result.without(&self.0.server.secrets().tokens());
+            let output = result.to_output();
+            return (result, Ok(output));
+        }
+        // Classify before masking, because a credential may match part of the SDK's wording or the
+        // tool's name.
+        let is_failure = (self.errors()).is_failed_result(&result.to_output().to_text());
+        let result = result.without(&self.credentials());
+        let error = if is_failure {
+            ToolError::failed_with(result.to_output())
+        } else {
+            ToolError::unknown(result.to_output().to_text())
+        };
+        (result, Err(error))
+    }
+
+    /// Goes on waiting for a mutation that has timed out, and records its answer if one comes.
+    async fn await_late(
+        self,
+        exchange: Arc<Exchange>,
+        sending: impl Future<Output = Result<ToolResult, Setback>>,
+        late: LateAnswer,
+    ) {
+        if let Some(answer) = exchange
+            .patiently(sending, LATE_ANSWER_PATIENCE, |_| {})
+            .await
+        {
+            // If the store fails, the outcome stays unknown, and a person is asked.
+            let _ = late.give(self.outcome(answer, &exchange, None)).await;
+        }
     }
 
     /// The arguments, followed by those that the operator has fixed.
@@ -137,13 +228,17 @@ impl McpTool {
     }
 
     fn credentials(&self) -> Credentials {
-        let mut secrets = self.0.server.secrets().credentials.clone();
+        let mut secrets = self.0.server.secrets().all();
         let fixed = self.0.entry.fixed.values();
         fixed
             .filter_map(|value| value.value().as_str())
             .for_each(|value| secrets.add(value));
         secrets
     }
+}
+
+fn not_sent(why: impl std::fmt::Display) -> ToolError {
+    ToolError::failed(format!("The call was not sent: {why}."))
 }
 
 fn refused(refusal: &Refusal) -> String {
@@ -168,29 +263,30 @@ impl Tool for McpTool {
     }
 
     async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
-        let result = self.send(&call).await?.filter(ToolResult::is_complete);
-        let mut result = result.ok_or_else(|| {
-            ToolError::unknown("the server answered with something other than a result")
-        })?;
-        // Classify before masking, because a credential may match part of the SDK's wording or the
-        // tool's name.
-        let is_failure = (result.is_error()).then(|| {
-            self.errors()
-                .is_failed_result(&result.to_output().to_text())
-        });
-        if result.is_error() {
-            result = result.without(&self.credentials());
-        } else if let Some(token) = &self.0.server.secrets().authorization {
-            result = result.without(token);
+        let args = self.with_fixed(call.args()).map_err(not_sent)?;
+        let (exchange, params) = self.prepare(&call, &args).await.map_err(not_sent)?;
+        let exchange = Arc::new(exchange);
+        let own = exchange.clone();
+        let mut sending =
+            Box::pin(async move { own.complete("tools/call", params, Some(&args)).await });
+
+        let limit = self.0.entry.timeout;
+        let extend = |wait: Duration| call.extend(wait.saturating_add(MARGIN));
+        if let Some(answer) = exchange.patiently(&mut sending, limit, extend).await {
+            return self
+                .outcome(answer, &exchange, Some(&call))
+                .map(Reply::from);
         }
-        let output = result.to_output();
-        if let Some(watchers) = call.state::<Watchers>() {
-            watchers.keep_result(call.run().id(), result);
+        exchange.attendee.leave();
+        if self.0.entry.effect.is_mutation() {
+            tokio::spawn(
+                self.clone()
+                    .await_late(exchange, sending, call.late_answer()),
+            );
         }
-        match is_failure {
-            None => Ok(output.into()),
-            Some(true) => Err(ToolError::failed_with(output)),
-            Some(false) => Err(ToolError::unknown(output.to_text())),
-        }
+        let limit = humantime::format_duration(limit);
+        Err(ToolError::unknown(format!(
+            "the tool timed out after {limit}"
+        )))
     }
 }

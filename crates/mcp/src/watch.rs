@@ -1,18 +1,14 @@
-//! What happens during a call and is not recorded, for a caller that passes it on.
+//! Tying a run's call to the host that made it, and keeping what a record leaves out of its answer.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Value;
+use rmcp::model::ErrorData;
 use stepgate_core::RunId;
-use tokio::sync::mpsc;
 
-use crate::ToolResult;
-
-/// How many notices wait for a watcher before further ones are dropped.
-const BACKLOG: usize = 256;
+use crate::{Host, ToolResult};
 
 /// Give one to [`GateBuilder::state`](stepgate_core::GateBuilder::state), and each
 /// [`McpTool`](crate::McpTool) tells it of the runs that are watched.
@@ -21,89 +17,73 @@ pub struct Watchers(Arc<Mutex<HashMap<RunId, Watched>>>);
 
 #[derive(Debug)]
 struct Watched {
-    notices: mpsc::Sender<Notice>,
+    host: Arc<dyn Host>,
     result: Option<ToolResult>,
+    demand: Option<ErrorData>,
     is_abandoned: bool,
 }
 
-/// A notification from a server, as its parameters.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Notice {
-    /// How far the call has come.
-    Progress(Value),
-    /// A line of the server's log, which may be about another call.
-    Log(Value),
-}
-
-/// One run's notices. Dropping it ends the watch.
+/// One run's place among the [`Watchers`]. Dropping it ends the watch.
 #[derive(Debug)]
 pub struct Watch {
     watchers: Watchers,
     run: RunId,
-    notices: mpsc::Receiver<Notice>,
 }
 
 impl Watchers {
-    /// Watches a run, unless that is being done already.
-    pub fn watch(&self, run: &RunId) -> Option<Watch> {
-        let (sender, notices) = mpsc::channel(BACKLOG);
+    /// Watches a run for `host`, unless it is being watched already.
+    pub fn watch(&self, run: &RunId, host: Arc<dyn Host>) -> Option<Watch> {
         match self.0.lock().entry(run.clone()) {
             Entry::Occupied(_) => return None,
             Entry::Vacant(place) => place.insert(Watched {
-                notices: sender,
+                host,
                 result: None,
+                demand: None,
                 is_abandoned: false,
             }),
         };
         Some(Watch {
             watchers: self.clone(),
             run: run.clone(),
-            notices,
         })
     }
 
-    pub(crate) fn notices_of(&self, run: &RunId) -> Option<mpsc::Sender<Notice>> {
-        Some(self.0.lock().get(run)?.notices.clone())
+    pub(crate) fn host_of(&self, run: &RunId) -> Option<Arc<dyn Host>> {
+        self.with(run, |watched| watched.host.clone())
     }
 
     pub(crate) fn keep_result(&self, run: &RunId, result: ToolResult) {
-        if let Some(watched) = self.0.lock().get_mut(run) {
-            watched.result = Some(result);
-        }
+        self.with(run, |watched| watched.result = Some(result));
+    }
+
+    pub(crate) fn keep_demand(&self, run: &RunId, demand: ErrorData) {
+        self.with(run, |watched| watched.demand = Some(demand));
     }
 
     pub(crate) fn is_abandoned(&self, run: &RunId) -> bool {
-        (self.0.lock().get(run)).is_some_and(|watched| watched.is_abandoned)
+        self.with(run, |watched| watched.is_abandoned) == Some(true)
+    }
+
+    fn with<T>(&self, run: &RunId, read: impl FnOnce(&mut Watched) -> T) -> Option<T> {
+        self.0.lock().get_mut(run).map(read)
     }
 }
 
 impl Watch {
-    /// The next notice. It is safe to use in `select!`.
-    pub async fn next(&mut self) -> Option<Notice> {
-        self.notices.recv().await
-    }
-
-    /// The next notice, if one is waiting.
-    pub fn try_next(&mut self) -> Option<Notice> {
-        self.notices.try_recv().ok()
-    }
-
     /// Marks the run's call as abandoned. The call fails unless it has already been sent.
     pub fn abandon(&self) {
-        if let Some(watched) = self.watchers.0.lock().get_mut(&self.run) {
-            watched.is_abandoned = true;
-        }
-    }
-
-    /// A copy of what [`take_result`](Self::take_result) would give.
-    pub fn result(&self) -> Option<ToolResult> {
-        self.watchers.0.lock().get(&self.run)?.result.clone()
+        (self.watchers).with(&self.run, |watched| watched.is_abandoned = true);
     }
 
     /// The latest result exactly as the server sent it, with every field that a record leaves out.
-    pub fn take_result(&mut self) -> Option<ToolResult> {
-        self.watchers.0.lock().get_mut(&self.run)?.result.take()
+    pub fn result(&self) -> Option<ToolResult> {
+        (self.watchers).with(&self.run, |watched| watched.result.clone())?
+    }
+
+    /// The error with which the server turned the call away until its host does something, such as open
+    /// a page.
+    pub fn demand(&self) -> Option<ErrorData> {
+        (self.watchers).with(&self.run, |watched| watched.demand.clone())?
     }
 }
 

@@ -1,6 +1,5 @@
 //! The proxy over streamable HTTP, at `/mcp`.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::io;
 use std::sync::Arc;
@@ -15,8 +14,8 @@ use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
-use stepgate_calls::CallerId;
 use stepgate_core::{Digest, InvalidInput, Json};
+use stepgate_mcp::Offer;
 use stepgate_mcp::wire::{self, MAX_MESSAGE_BYTES};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
@@ -24,21 +23,24 @@ use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use super::screen::{Outline, screen};
+use super::session::{Parked, Session};
 use super::sessions::Sessions;
-use super::{Handler, too_long, whole};
+use super::{too_long, whole};
 use crate::Proxy;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a proxy that is stopping waits for hosts to take the answers to calls that are over.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 const MIN_TOKEN_BYTES: usize = 16;
+const FORBIDDEN: &str = "The request comes from a web page, or its Host is not one of this proxy's. \
+    Behind a reverse proxy, add that name to `allowed_hosts`.";
 
 /// Who may call a proxy over HTTP. A page in a browser never may, unless the proxy's own address is
 /// its origin.
 #[derive(Clone)]
 pub struct Access {
     token: Option<Digest>,
-    callers: HashMap<Digest, CallerId>,
+    hosts: Vec<String>,
 }
 
 impl Access {
@@ -59,25 +61,26 @@ impl Access {
     pub fn anyone_on_this_machine() -> Self {
         Self {
             token: None,
-            callers: HashMap::new(),
+            hosts: Vec::new(),
         }
     }
 
-    /// Also admits whoever sends the bearer token that has this SHA-256, as `caller`. Such a host may give
-    /// each call a key, a user, a conversation and labels.
+    /// Also takes requests whose `Host` is one of these names, each with or without a port, as a reverse
+    /// proxy may pass them on. On loopback, only the proxy's own address and `localhost` are taken
+    /// otherwise.
     #[must_use]
-    pub fn with_caller(mut self, caller: CallerId, token: Digest) -> Self {
-        self.callers.insert(token, caller);
+    pub fn with_hosts(mut self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.hosts.extend(hosts.into_iter().map(Into::into));
         self
     }
 
     /// If the request has a caller's token, this puts the caller in its extensions.
-    fn admits(&self, request: &mut Request) -> bool {
+    fn admits(&self, proxy: &Proxy, request: &mut Request) -> bool {
         let header = request.headers().get(header::AUTHORIZATION);
         let given = (header.and_then(|value| value.to_str().ok()?.split_once(' ')))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, token)| Digest::of(token.trim().as_bytes()));
-        if let Some(caller) = given.and_then(|given| self.callers.get(&given)) {
+        if let Some(caller) = given.and_then(|given| proxy.setup.settings.callers.get(&given)) {
             request.extensions_mut().insert(caller.clone());
             return true;
         }
@@ -96,19 +99,17 @@ impl fmt::Debug for Access {
 }
 
 impl Proxy {
-    /// Serves hosts at `/mcp` until [`stop`](Self::stop) is called. It speaks no TLS.
+    /// Serves hosts at `/mcp` until [`stop`](Self::stop) is called. It speaks no TLS. `/healthz`, `/readyz`
+    /// and `/metrics` need no token.
     pub async fn serve_http(&self, listener: TcpListener, access: Access) -> io::Result<()> {
         let address = listener.local_addr()?;
         let own = [address.to_string(), format!("localhost:{}", address.port())];
         let config = StreamableHttpServerConfig::default()
             .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
             .with_allowed_origins(own.iter().map(|host| format!("http://{host}")));
+        let local = ["localhost", "127.0.0.1", &address.ip().to_string()].map(str::to_owned);
         let config = match (address.ip().is_loopback(), access.token) {
-            (true, _) => config.with_allowed_hosts([
-                "localhost".to_owned(),
-                "127.0.0.1".to_owned(),
-                address.ip().to_string(),
-            ]),
+            (true, _) => config.with_allowed_hosts(access.hosts.iter().chain(&local)),
             // The valid host names are unknown here. A page that uses DNS rebinding still lacks the
             // origin and the token.
             (false, Some(_)) => config.disable_allowed_hosts(),
@@ -119,7 +120,8 @@ impl Proxy {
             }
         };
         let (closing, proxy) = (config.cancellation_token.clone(), self.clone());
-        let handler = move || Ok(Handler::new(proxy.clone()));
+        let parked = Arc::<Parked>::default();
+        let handler = move || Ok(Session::new(proxy.clone(), parked.clone()));
         let front = Arc::new(HttpState {
             proxy: self.clone(),
             access,
@@ -129,7 +131,13 @@ impl Proxy {
         let service = StreamableHttpService::new(handler, front.sessions.manager.clone(), config);
         let router = Router::new()
             .route_service("/mcp", service)
-            .layer(middleware::from_fn_with_state(front.clone(), guard));
+            .layer(middleware::from_fn_with_state(front.clone(), guard))
+            .merge(stepgate_listen::probes(
+                self.clone(),
+                Self::readiness,
+                Self::metrics,
+            ));
+        self.current().start_servers(Offer::default());
         let serving = async {
             stepgate_listen::serve_routes(listener, router, closing.cancelled()).await;
             Ok(())
@@ -145,7 +153,7 @@ impl Proxy {
     /// Those of a call's arguments that rmcp compares with the request's headers.
     fn header_args(&self, tool: &str, written: &str) -> Value {
         if written.len() <= self.gate().limits().max_argument_bytes()
-            && let Some(spec) = self.0.calls.spec_of(tool)
+            && let Some(spec) = self.setup.calls.spec_of(self.full_name(tool))
             && let Ok(args) = Json::parse(written)
         {
             return wire::header_args(spec.schema().value(), &args).into();
@@ -164,14 +172,15 @@ struct HttpState {
 }
 
 async fn guard(State(front): State<Arc<HttpState>>, mut request: Request, next: Next) -> Response {
-    if !front.access.admits(&mut request) {
+    let proxy = front.proxy.current();
+    if !front.access.admits(&proxy, &mut request) {
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
         let why = "A bearer token is needed.";
         return (StatusCode::UNAUTHORIZED, challenge, why).into_response();
     }
     let method = request.method().clone();
     let (request, reply) = match method {
-        Method::POST => match screened(&front.proxy, request).await {
+        Method::POST => match screened(&proxy, request).await {
             Ok(request) => (request, Some(front.replies.token())),
             Err(refusal) => return refusal,
         },
@@ -189,6 +198,9 @@ async fn guard(State(front): State<Arc<HttpState>>, mut request: Request, next: 
     // Clients take rmcp's 202 for a failure.
     if method == Method::DELETE && head.status == StatusCode::ACCEPTED {
         head.status = StatusCode::NO_CONTENT;
+    }
+    if head.status == StatusCode::FORBIDDEN {
+        return (head.status, FORBIDDEN).into_response();
     }
     if head.status != StatusCode::OK {
         return Response::from_parts(head, body);

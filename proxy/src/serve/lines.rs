@@ -140,7 +140,7 @@ where
         let message = self.next_message().await;
         if let (None, Some(proxy)) = (&message, &self.proxy) {
             proxy.stop();
-            proxy.0.in_flight.wait().await;
+            proxy.shared.in_flight.wait().await;
         }
         message
     }

@@ -11,7 +11,15 @@ use serde_json::{Map, Value};
 use stepgate_calls::{CallerId, Conversation};
 
 use crate::Proxy;
-use crate::call::Origin;
+
+/// What a host that holds a caller's token has said about a call.
+#[derive(Debug, Default)]
+pub(super) struct Origin {
+    pub(super) conversation: Option<Conversation>,
+    pub(super) key: Option<String>,
+    /// The caller, the user and the conversation, as one name.
+    pub(super) party: String,
+}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -30,7 +38,10 @@ impl Proxy {
     ) -> Option<&'a CallerId> {
         match context.extensions.get::<Parts>() {
             Some(head) => head.extensions.get(),
-            None => self.0.settings.stdio_caller.as_ref(),
+            None => {
+                let settings = &self.setup.settings;
+                settings.callers.get(settings.stdio_token.as_ref()?)
+            }
         }
     }
 
@@ -56,6 +67,7 @@ impl Proxy {
             .and_then(Value::as_str)
             .map(str::to_owned))
         .or_else(|| header(context.extensions.get()?));
+        let party = format!("{:?}", (caller, &stated.user, &stated.conversation));
         let conversation = Conversation::new(caller.clone(), stated.conversation);
         Ok(Origin {
             conversation: Some(
@@ -65,6 +77,7 @@ impl Proxy {
                     .traceparent(traceparent),
             ),
             key: stated.key,
+            party,
         })
     }
 }
@@ -90,4 +103,18 @@ fn stated_fields(context: &RequestContext<RoleServer>) -> Result<Map<String, Val
         Some((key.strip_prefix("stepgate/")?.to_owned(), value.clone()))
     }));
     Ok(fields)
+}
+
+/// The members of a request's `_meta` that are for the server: all but the gate's, and those that are
+/// about the host's own connection.
+pub(super) fn meta_for_server(context: &RequestContext<RoleServer>) -> Map<String, Value> {
+    let is_local = |key: &str| {
+        key == "progressToken"
+            || key.starts_with("stepgate/")
+            || key.starts_with("io.modelcontextprotocol/")
+    };
+    let members = context.meta.iter().filter(|(key, _)| !is_local(key));
+    members
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }

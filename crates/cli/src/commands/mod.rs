@@ -16,6 +16,7 @@ mod export;
 mod flags;
 mod import;
 mod init;
+mod mcp;
 mod open_runs;
 mod pin;
 mod plan;
@@ -257,8 +258,8 @@ enum Command {
     Recheck(recheck::Recheck),
 
     /// Work with the config's MCP servers
-    #[command(subcommand, after_help = examples!("stepgate mcp pin", "stepgate mcp pin fs --interactive", "stepgate mcp pin --dry-run"))]
-    Mcp(pin::Mcp),
+    #[command(subcommand, after_help = examples!("stepgate mcp pin", "stepgate mcp pin fs --interactive", "stepgate mcp pin --dry-run", "stepgate mcp login github"))]
+    Mcp(mcp::Mcp),
 
     /// Serve the config's tools over MCP, under its policy, to any host
     ///
@@ -321,6 +322,11 @@ impl Cli {
         }
     }
 
+    /// Whether a read of stdin may still be blocked when the command is done.
+    pub(crate) fn leaves_a_read_open(&self) -> bool {
+        matches!(&self.command, Command::Proxy(proxy) if proxy.serves_one_host())
+    }
+
     pub(crate) async fn run(self) -> Result<Exit> {
         let context = &self.context;
         match self.command {
@@ -350,7 +356,7 @@ impl Cli {
             Command::Prune(command) => command.run(context).await,
             Command::Import(command) => command.run(context).await,
             Command::Recheck(command) => command.run(context).await,
-            Command::Mcp(pin::Mcp::Pin(command)) => command.run(context).await,
+            Command::Mcp(command) => command.run(context).await,
             Command::Proxy(command) => command.run(context).await,
             Command::Repeat(command) => command.run(context).await,
             Command::Debug(command) => command.run(context).await,

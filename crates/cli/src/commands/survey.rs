@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use serde::Serialize;
 use stepgate_config::{Config, Database};
 use stepgate_core::Tool;
-use stepgate_mcp::{Bridge, Standing};
+use stepgate_mcp::{Bridge, Offer, Standing};
 
 use crate::exit::Result;
 use crate::servers;
@@ -36,7 +36,8 @@ impl Surveyed {
     }
 
     async fn of(bridge: &Bridge) -> Self {
-        let server = bridge.server();
+        let server = &bridge.server().offering(Offer::ALL);
+        let bridge = bridge.on(server);
         let mut this = Self {
             server: server.name().to_owned(),
             ..Self::default()

@@ -1,4 +1,5 @@
-//! A server over streamable HTTP. rmcp keeps the session; a tool's call is posted here.
+//! A server over streamable HTTP. rmcp keeps the session; a request whose answer is passed on is posted
+//! here.
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -7,13 +8,14 @@ use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::{Client, Response};
+use parking_lot::Mutex;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::{Client, Response, StatusCode, redirect};
 use rmcp::model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
-    SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
-    StreamableHttpPostResponse,
+    AuthRequiredError, InsufficientScopeError, SseError, StreamableHttpClient,
+    StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
 use sse_core::{SseDecoder, SseEvent, SseStream};
 use sse_stream::Sse;
@@ -21,31 +23,136 @@ use stepgate_core::BoxError;
 use url::Url;
 
 use super::message::{decode, encode, read};
+use super::rejection::{Failure, Rejection};
+use crate::ServerError;
+use crate::oauth::Login;
 use crate::wire::MAX_MESSAGE_BYTES;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PASSED_ON: [&str; 4] = [
+    "tools/call",
+    "tasks/result",
+    "resources/read",
+    "prompts/get",
+];
 
-type Headers = HashMap<HeaderName, HeaderValue>;
-type Failure = StreamableHttpError<reqwest::Error>;
+pub(crate) type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 
 #[derive(Clone)]
-pub(crate) struct Http(Client);
+pub(crate) struct Http {
+    client: Client,
+    login: Option<Arc<Login>>,
+    setbacks: Arc<Mutex<Setbacks>>,
+}
 
-pub(crate) fn open(
-    url: &Url,
-    headers: &Headers,
-) -> Result<StreamableHttpClientTransport<Http>, BoxError> {
-    let client = stepgate_http::client::builder(url)?.connect_timeout(CONNECT_TIMEOUT);
-    // By default, rmcp would reconnect after a 404 and send the same request again.
-    let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .reinit_on_expired_session(false)
-        .max_concurrent_requests(256)
-        .custom_headers(headers.clone());
-    Ok(StreamableHttpClientTransport::with_client(
-        Http(client.build()?),
-        config,
-    ))
+/// What rmcp's errors do not tell.
+#[derive(Default)]
+struct Setbacks {
+    moved_to: Option<Url>,
+    error: Option<ServerError>,
+}
+
+impl Http {
+    pub(crate) fn new(url: &Url, login: Option<Arc<Login>>) -> Result<Self, BoxError> {
+        let setbacks = Arc::<Mutex<Setbacks>>::default();
+        let noted = setbacks.clone();
+        let note_and_stop = move |attempt: redirect::Attempt<'_>| {
+            noted.lock().moved_to = Some(attempt.url().clone());
+            attempt.stop()
+        };
+        let client = stepgate_http::client::builder(url)?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::custom(note_and_stop));
+        Ok(Self {
+            client: client.build()?,
+            login,
+            setbacks,
+        })
+    }
+
+    pub(crate) fn transport(
+        &self,
+        url: &Url,
+        headers: &Headers,
+    ) -> StreamableHttpClientTransport<Self> {
+        // By default, rmcp would reconnect after a 404 and send the same request again.
+        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            .reinit_on_expired_session(false)
+            .max_concurrent_requests(256)
+            .custom_headers(headers.clone());
+        StreamableHttpClientTransport::with_client(self.clone(), config)
+    }
+
+    /// Where the server last redirected a request to.
+    pub(crate) fn moved_to(&self) -> Option<Url> {
+        self.setbacks.lock().moved_to.take()
+    }
+
+    /// Why a request that rmcp posted has just failed.
+    pub(crate) fn last_error(&self) -> Option<ServerError> {
+        self.setbacks.lock().error.take()
+    }
+
+    /// Sends a request with the login's token. A 401 means that nothing was done, so the request is then
+    /// sent once more, if there is a fresher token.
+    async fn authorized<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        send: impl Fn(Option<String>) -> F,
+    ) -> Result<T, Rejection> {
+        let Some(login) = &self.login else {
+            return send(None).await.map_err(Rejection::Sent);
+        };
+        let token = login.token().await.map_err(Rejection::Login)?;
+        let mut sent = send(token.clone()).await.map_err(Rejection::Sent);
+        if sent.as_ref().is_err_and(Rejection::is_unauthorized) {
+            let challenge = sent.as_ref().err().and_then(Rejection::challenge);
+            let renewed = login.renew(token, challenge).await;
+            if let Some(fresh) = renewed.map_err(Rejection::Login)? {
+                sent = send(Some(fresh)).await.map_err(Rejection::Sent);
+            }
+        }
+        match sent {
+            Err(rejection) if rejection.is_unauthorized() || rejection.lacks_scope() => {
+                Err(Rejection::Login(login.turned_away(&rejection).await))
+            }
+            sent => sent,
+        }
+    }
+
+    async fn post(
+        &self,
+        uri: &str,
+        message: &ClientJsonRpcMessage,
+        session: Option<&str>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<Response, Failure> {
+        let mut post = (self.client.post(uri))
+            .headers(headers.into_iter().collect())
+            .header(ACCEPT, "application/json, text/event-stream")
+            .header(CONTENT_TYPE, "application/json");
+        if let Some(id) = session {
+            post = post.header("mcp-session-id", id);
+        }
+        if let Some(token) = token {
+            post = post.bearer_auth(token);
+        }
+        let response = post.body(encode(message)?).send().await?;
+        let challenge = (response.headers().get(WWW_AUTHENTICATE))
+            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        match (response.status(), challenge) {
+            (StatusCode::UNAUTHORIZED, challenge) => Err(StreamableHttpError::AuthRequired(
+                AuthRequiredError::new(challenge.unwrap_or_default()),
+            )),
+            (StatusCode::FORBIDDEN, Some(challenge)) => {
+                Err(StreamableHttpError::InsufficientScope(
+                    InsufficientScopeError::new(challenge, None),
+                ))
+            }
+            _ => Ok(response),
+        }
+    }
 }
 
 impl StreamableHttpClient for Http {
@@ -56,42 +163,43 @@ impl StreamableHttpClient for Http {
         uri: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Failure> {
-        let id = match &message {
-            ClientJsonRpcMessage::Request(sent) if sent.request.method() == "tools/call" => {
-                sent.id.clone()
-            }
-            _ => {
-                let sending = self.0.post_message(uri, message, session, token, headers);
-                return sending.await;
-            }
+        if let ClientJsonRpcMessage::Request(sent) = &message
+            && PASSED_ON.contains(&sent.request.method())
+        {
+            let post =
+                |token| self.post(&uri, &message, session.as_deref(), token, headers.clone());
+            return match self.authorized(post).await {
+                Ok(response) => answer(response, sent.id.clone()).await,
+                Err(rejection) if rejection.is_before_any_work() => {
+                    Ok(refusal(sent.id.clone(), rejection.explained().to_string()))
+                }
+                Err(rejection) => Err(rejection.into()),
+            };
+        }
+        let post = |token| {
+            let (uri, message, session) = (uri.clone(), message.clone(), session.clone());
+            (self.client).post_message(uri, message, session, token, headers.clone())
         };
-        let mut post = self.0.post(&*uri).headers(headers.into_iter().collect());
-        if let Some(id) = &session {
-            post = post.header("mcp-session-id", &**id);
-        }
-        let post = post
-            .header(ACCEPT, "application/json, text/event-stream")
-            .header(CONTENT_TYPE, "application/json");
-        match post.body(encode(&message)?).send().await {
-            Ok(response) => answer(response, id).await,
-            Err(error) if error.is_connect() => {
-                Ok(refusal(id, "the server cannot be reached".to_owned()))
-            }
-            Err(error) => Err(error.into()),
-        }
+        self.authorized(post).await.map_err(|rejection| {
+            self.setbacks.lock().error = Some(rejection.explained());
+            rejection.into()
+        })
     }
 
     async fn delete_session(
         &self,
         uri: Arc<str>,
         session: Arc<str>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<(), Failure> {
-        self.0.delete_session(uri, session, token, headers).await
+        let delete = |token| {
+            (self.client).delete_session(uri.clone(), session.clone(), token, headers.clone())
+        };
+        Ok(self.authorized(delete).await?)
     }
 
     async fn get_stream(
@@ -99,11 +207,14 @@ impl StreamableHttpClient for Http {
         uri: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        token: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<Events, Failure> {
-        let events = self.0.get_stream(uri, session, last_event, token, headers);
-        events.await.map(wrapping_results)
+        let get = |token| {
+            let (uri, session, last_event) = (uri.clone(), session.clone(), last_event.clone());
+            (self.client).get_stream(uri, session, last_event, token, headers.clone())
+        };
+        Ok(wrapping_results(self.authorized(get).await?))
     }
 }
 
@@ -119,7 +230,7 @@ async fn answer(response: Response, id: RequestId) -> Result<StreamableHttpPostR
     // may have been lost during the call.
     if matches!(
         status.as_u16(),
-        307 | 308 | 401 | 403 | 405 | 406 | 413 | 415 | 429
+        307 | 308 | 403 | 405 | 406 | 413 | 415 | 429
     ) {
         return Ok(refusal(id, format!("the server answered HTTP {status}")));
     }

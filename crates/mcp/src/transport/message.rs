@@ -5,15 +5,16 @@ use std::borrow::Cow;
 
 use rmcp::model::{
     ClientJsonRpcMessage, CustomResult, ErrorCode, GetExtensions, ServerJsonRpcMessage,
-    ServerResult,
+    ServerRequest, ServerResult,
 };
 use serde_json::{Value, json};
 use stepgate_core::Json;
 
-use crate::ToolResult;
+use crate::secrets::ServerSecrets;
 use crate::wire::{self, Object};
+use crate::{Question, QuestionKind, ToolResult};
 
-/// Under this key, which none of rmcp's types has, a tool's result passes through it as text.
+/// Under this key, which none of rmcp's types has, a result or a question passes through it as text.
 const WHOLE: &str = "stepgate/whole";
 /// How many braces of a line are tried as the start of its message.
 const MAX_STARTS: usize = 8;
@@ -56,13 +57,19 @@ pub(super) fn decode(text: &str) -> Option<ServerJsonRpcMessage> {
     typed(message).or_else(|| typed(unreadable(&Object::parse(&wire::mended(text))?)?))
 }
 
-/// A message, with a tool's result wrapped.
+/// A message, with a question, or a result that is passed on, wrapped.
 pub(super) fn read(text: &str) -> Option<Value> {
     let text = wire::mended(text);
     let envelope = Object::parse(&text)?;
     envelope.string("jsonrpc").filter(|it| it == "2.0")?;
+    if let Some(id) = envelope.get("id")
+        && (envelope.string("method")).is_some_and(|method| QuestionKind::of(&method).is_some())
+    {
+        let id: rmcp::model::RequestId = serde_json::from_str(id).ok()?;
+        return Some(json!({"jsonrpc": "2.0", "id": id, "method": WHOLE, "params": {WHOLE: text}}));
+    }
     let has_error = envelope.get("error").is_some_and(|error| error != "null");
-    let whole = (envelope.get("result")).filter(|result| !has_error && is_tool_result(result));
+    let whole = (envelope.get("result")).filter(|result| !has_error && is_passed_on(result));
     let rest = whole.map_or(Cow::Borrowed(&*text), |result| {
         wire::replace(&text, result, "null").into()
     });
@@ -75,12 +82,41 @@ pub(super) fn read(text: &str) -> Option<Value> {
     Some(message.into())
 }
 
-fn is_tool_result(result: &str) -> bool {
-    let keys = ["content", "structuredContent", "isError", WHOLE];
+fn is_passed_on(result: &str) -> bool {
+    let keys = [
+        "content",
+        "contents",
+        "inputRequests",
+        "isError",
+        "messages",
+        "requestState",
+        "structuredContent",
+        "task",
+        WHOLE,
+    ];
     Object::parse(result).is_some_and(|result| keys.iter().any(|key| result.get(key).is_some()))
 }
 
-/// The answer to a call, if it is an object.
+/// What `request` asks of a host, unless it is no question.
+pub(crate) fn question(request: &ServerRequest, secrets: &ServerSecrets) -> Option<Question> {
+    let message = json!(request);
+    match message["params"][WHOLE].as_str() {
+        Some(text) => question_in(text, secrets),
+        None => question_in(&message.to_string(), secrets),
+    }
+}
+
+/// The same, for an object that has a request's `method` and `params`.
+pub(crate) fn question_in(text: &str, secrets: &ServerSecrets) -> Option<Question> {
+    let request = Object::parse(text)?;
+    let kind = QuestionKind::of(&request.string("method")?)?;
+    let params = request.get("params").filter(|params| *params != "null");
+    let params = ToolResult::parse(params.unwrap_or("{}"))?.without(&secrets.tokens());
+    let params = Json::parse(&params.to_string()).ok()?;
+    Some(Question { kind, params })
+}
+
+/// The answer to a request that is passed on, if it is an object.
 pub(crate) fn tool_result(result: ServerResult) -> Option<ToolResult> {
     match result {
         ServerResult::CustomResult(CustomResult(value)) if value[WHOLE].is_string() => {

@@ -2,5 +2,6 @@
 
 pub(crate) mod http;
 pub(crate) mod message;
+pub(crate) mod rejection;
 pub(crate) mod stdio;
 pub(crate) mod tap;

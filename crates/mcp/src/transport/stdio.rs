@@ -12,11 +12,12 @@ use stepgate_process::Program;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::{Mutex, oneshot, watch};
+use tokio::time::timeout;
 
 use super::message;
 use crate::wire::MAX_MESSAGE_BYTES;
 
-/// How long a server has to end by itself once its stdin is closed.
+/// How long a server has to end once its stdin is closed, and again once it has been sent `SIGTERM`.
 const GRACE: Duration = Duration::from_secs(2);
 const STDERR_TAIL_BYTES: usize = 2000;
 
@@ -25,7 +26,7 @@ pub(crate) struct Stdio {
     stdout: BufReader<ChildStdout>,
     /// The part of a line that has come, which a dropped `receive` must not lose.
     line: Vec<u8>,
-    /// Dropping this starts the server's grace period, after which it is killed.
+    /// Dropping this starts the server's grace period, after which it is made to end.
     _keep_alive: oneshot::Sender<()>,
 }
 
@@ -39,7 +40,7 @@ pub(crate) struct Process {
 
 pub(crate) fn spawn(program: &Program) -> io::Result<(Stdio, Process)> {
     let mut child = program.spawn()?;
-    child.tether()?;
+    child.tether_with_grace(GRACE)?;
     let (Some(stdin), Some(stdout), Some(stderr)) =
         (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {
@@ -50,14 +51,17 @@ pub(crate) fn spawn(program: &Program) -> io::Result<(Stdio, Process)> {
         stderr: Arc::default(),
         alive,
     };
-    let draining = tokio::spawn(process.clone().drain(stderr));
+    let mut draining = tokio::spawn(process.clone().drain(stderr));
     tokio::spawn(async move {
         tokio::select! {
-            _ = child.wait() => {}
-            _ = released => drop(tokio::time::timeout(GRACE, child.wait()).await),
+            _ = child.exited() => {}
+            _ = released => drop(timeout(GRACE, child.exited()).await),
         }
-        drop(child);
-        let _ = tokio::time::timeout(GRACE, draining).await;
+        child.terminate();
+        // A launcher such as `npx` may end before the server that it started, which shares its stderr.
+        let _ = timeout(GRACE, async { tokio::join!(child.exited(), &mut draining) }).await;
+        child.kill();
+        let _ = timeout(GRACE, child.wait()).await;
         drop(living);
     });
     let transport = Stdio {

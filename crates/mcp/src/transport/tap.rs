@@ -1,46 +1,42 @@
-//! Seeing a server's notifications in the order that it sent them. rmcp hands each to a task of its
-//! own, which a result could overtake.
+//! What a server sends of its own accord. Notifications are seen here in the order that they were sent:
+//! rmcp hands each to a task of its own, which a result could overtake.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-use rmcp::RoleClient;
 use rmcp::model::{
-    ClientJsonRpcMessage, GetExtensions, GetMeta, ProgressToken, ServerJsonRpcMessage,
-    ServerNotification,
+    ClientConfig, ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, ErrorData,
+    GetExtensions, GetMeta, ServerJsonRpcMessage, ServerNotification, ServerRequest,
 };
+use rmcp::service::{InboundStreamOrigin, NotificationContext, RequestContext};
 use rmcp::transport::Transport;
+use rmcp::{RoleClient, Service};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use tokio::sync::watch;
 
-use crate::Notice;
+use super::message;
+use crate::attendance::{Attendance, Attendee, are_one_party};
 use crate::secrets::{ServerSecrets, mask_json};
+use crate::{Notice, QuestionKind, Response};
 
-/// Put in a request's extensions, to receive that request's notices while anybody is watching.
-#[derive(Clone)]
-pub(crate) struct Listener(pub(crate) mpsc::WeakSender<Notice>);
-
-#[derive(Default)]
 pub(crate) struct Tap {
+    pub(crate) server: String,
+    pub(crate) attendance: Attendance,
+    pub(crate) secrets: ServerSecrets,
+    /// Raised when the server says that its resources or prompts have changed.
+    pub(crate) lookups_changed: watch::Sender<()>,
     /// The server has said that its tools changed.
     pub(crate) is_stale: AtomicBool,
     pub(crate) is_closed: AtomicBool,
-    listeners: Mutex<HashMap<ProgressToken, Listener>>,
-    secrets: ServerSecrets,
+    /// The server has asked for roots at a time when its sole host could not be asked.
+    pub(crate) lacks_roots: AtomicBool,
 }
 
-pub(crate) struct Tapped<T>(pub(crate) T, pub(crate) Arc<Tap>);
+/// In a question's extensions, the requests that were under way when it came.
+#[derive(Clone)]
+struct Suspects(Vec<Weak<Attendee>>);
 
 impl Tap {
-    pub(crate) fn new(secrets: ServerSecrets) -> Self {
-        Self {
-            secrets,
-            ..Self::default()
-        }
-    }
-
     /// `params`, with the server's secrets masked in the field `key`.
     fn masked(&self, mut params: Value, key: &str) -> Value {
         if let Some(said) = params.get_mut(key) {
@@ -50,53 +46,115 @@ impl Tap {
     }
 
     fn on_notification(&self, notification: &ServerNotification) {
-        let tell = |listener: &Listener, notice| {
-            drop(listener.0.upgrade().map(|sender| sender.try_send(notice)))
-        };
-        match notification {
-            ServerNotification::ToolListChangedNotification(_) => {
-                self.is_stale.store(true, Ordering::SeqCst)
+        if let ServerNotification::ProgressNotification(progress) = notification {
+            let attendee = self.attendance.with_token(&progress.params.progress_token);
+            attendee.iter().for_each(|attendee| attendee.note_sign());
+            if let Some(host) = attendee.as_ref().and_then(|attendee| attendee.host()) {
+                let params = self.masked(json!(progress.params), "message");
+                host.notify(Notice::Progress(params));
             }
-            ServerNotification::ProgressNotification(progress) => {
-                if let Some(listener) = self.listeners.lock().get(&progress.params.progress_token) {
-                    let params = self.masked(json!(progress.params), "message");
-                    tell(listener, Notice::Progress(params));
-                }
+            return;
+        }
+        let mut message = json!(notification);
+        let params = message["params"].take();
+        match message["method"].as_str().unwrap_or_default() {
+            "notifications/tools/list_changed" => self.is_stale.store(true, Ordering::SeqCst),
+            "notifications/resources/list_changed" | "notifications/prompts/list_changed" => {
+                self.lookups_changed.send_replace(());
             }
-            ServerNotification::LoggingMessageNotification(line) => {
-                let line = self.masked(json!(line.params), "data");
-                for listener in self.listeners.lock().values() {
-                    tell(listener, Notice::Log(line.clone()));
-                }
-            }
+            "notifications/message" => self.tell(Notice::Log(self.masked(params, "data"))),
+            "notifications/elicitation/complete" => self.tell(Notice::ElicitationComplete(params)),
             _ => {}
         }
     }
+
+    /// Passes on a notice that names no request, if only one person can be meant.
+    fn tell(&self, notice: Notice) {
+        let (present, sole) = (self.attendance.present(), self.attendance.sole_host());
+        let asking = (present.iter().rev())
+            .find_map(|attendee| attendee.host())
+            .filter(|_| sole.is_some() || are_one_party(&present));
+        if let Some(host) = asking.or(sole.as_ref()) {
+            host.notify(notice);
+        }
+    }
 }
+
+/// Answers a server's requests.
+pub(crate) struct Client(pub(crate) Arc<Tap>, pub(crate) ClientConfig);
+
+impl Service<RoleClient> for Client {
+    async fn handle_request(
+        &self,
+        request: ServerRequest,
+        mut context: RequestContext<RoleClient>,
+    ) -> Result<ClientResult, ErrorData> {
+        let tap = &self.0;
+        if matches!(request, ServerRequest::PingRequest(_)) {
+            return Ok(ClientResult::empty(()));
+        }
+        let no_such = || ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None);
+        let question = message::question(&request, &tap.secrets).ok_or_else(no_such)?;
+        let Suspects(suspects) = (context.extensions.remove()).unwrap_or(Suspects(Vec::new()));
+        let asking = tap.attendance.ask(&tap.server, &question, suspects);
+        match context.ct.run_until_cancelled(asking).await {
+            Some(Response::Result(result)) => Ok(ClientResult::CustomResult(CustomResult(result))),
+            Some(Response::Error(error)) => Err(error),
+            Some(Response::Unreachable) | None => {
+                if question.kind == QuestionKind::Roots && tap.attendance.sole_host().is_some() {
+                    tap.lacks_roots.store(true, Ordering::SeqCst);
+                }
+                let why = "the host can be asked only during one of its requests";
+                Err(ErrorData::invalid_request(why, None))
+            }
+        }
+    }
+
+    async fn handle_notification(
+        &self,
+        _: ServerNotification,
+        _: NotificationContext<RoleClient>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    fn get_info(&self) -> ClientConfig {
+        self.1.clone()
+    }
+}
+
+pub(crate) struct Tapped<T>(pub(crate) T, pub(crate) Arc<Tap>);
 
 impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
     type Error = T::Error;
 
     fn send(
         &mut self,
-        message: ClientJsonRpcMessage,
+        mut message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        if let ClientJsonRpcMessage::Request(sent) = &message
-            && let Some(listener) = sent.request.extensions().get::<Listener>()
-            && let Some(token) = sent.request.get_meta().get_progress_token()
+        if let ClientJsonRpcMessage::Request(sent) = &mut message
+            && let Some(attendee) = sent.request.extensions_mut().remove::<Arc<Attendee>>()
         {
-            let mut listeners = self.1.listeners.lock();
-            listeners.retain(|_, listener| listener.0.strong_count() > 0);
-            listeners.insert(token, listener.clone());
+            let token = sent.request.get_meta().get_progress_token();
+            (self.1.attendance).note_sent(&attendee, sent.id.clone(), token);
         }
         self.0.send(message)
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        let message = self.0.receive().await;
-        match &message {
+        let mut message = self.0.receive().await;
+        match &mut message {
             Some(ServerJsonRpcMessage::Notification(sent)) => {
                 self.1.on_notification(&sent.notification)
+            }
+            Some(ServerJsonRpcMessage::Request(sent)) => {
+                let extensions = sent.request.extensions_mut();
+                let cause = match extensions.get() {
+                    Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
+                    _ => None,
+                };
+                let suspects = Suspects(self.1.attendance.suspects(cause));
+                extensions.insert(suspects);
             }
             Some(_) => {}
             None => self.1.is_closed.store(true, Ordering::SeqCst),

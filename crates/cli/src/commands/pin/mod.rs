@@ -3,7 +3,7 @@
 mod classify;
 mod diff;
 
-use clap::{Args, Subcommand};
+use clap::Args;
 use serde_json::json;
 use stepgate_config::Config;
 use stepgate_mcp::{Change, Definition, Lock, Server};
@@ -14,15 +14,6 @@ use crate::exit::{Exit, Failure, Result};
 use crate::replace::replace;
 use crate::servers;
 use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose, section};
-
-#[derive(Debug, Subcommand)]
-pub(super) enum Mcp {
-    /// Record each server's tools in stepgate.lock, and show what has changed since the last time
-    ///
-    /// A tool that is not as it was pinned is refused. Read the changes: a description is an
-    /// instruction to your model.
-    Pin(Pin),
-}
 
 #[derive(Debug, Args)]
 pub(super) struct Pin {

@@ -1,12 +1,12 @@
 //! `proxy`: the gate as an MCP server.
 
 mod login;
+mod reload;
 
 use std::net::SocketAddr;
 
 use clap::Args;
-use stepgate_calls::CallerId;
-use stepgate_config::{AnyStore, Config, ConsolePlan};
+use stepgate_config::{AnyStore, Config, ConsolePlan, GatePlan};
 use stepgate_core::Digest;
 use stepgate_proxy::{Access, News};
 use tokio::net::TcpListener;
@@ -20,6 +20,7 @@ use crate::servers;
 use crate::terminal::{self, Line, Signals, Tone};
 use login::Login;
 pub(super) use login::login_file;
+use reload::{Reloader, Stamps};
 
 const TOKEN_VARIABLE: &str = "STEPGATE_CALLER_TOKEN";
 
@@ -50,6 +51,7 @@ impl Proxy {
         if self.login {
             return print_login(context);
         }
+        let stamps = Stamps::of_config(&context.config_path());
         let config = context.config()?;
         let database = context.database(Some(&config))?;
         config.check_custody(&database)?;
@@ -57,21 +59,29 @@ impl Proxy {
         let console = self.console.map(|_| config.console()).transpose()?;
         let mut signals = Signals::catch()?;
         let http = self.listen(&config).await?;
-        let stdio_caller = self.stdio_caller(&config)?;
+        let stdio_token = self.stdio_token(&config)?;
 
         let (announcer, telling) = Announcer::start(notifier);
-        let store = database.open().await?;
+        let store = context.database(Some(&config))?.open().await?;
         let console = self.open_console(console, &store, &announcer).await?;
         let link = console.as_ref().and_then(|console| console.login.as_ref());
         let _login = link.and_then(|link| offer_login(context, link));
-        let mut proxy = plan.proxy_over(store).requester(self.actor.name());
-        if let Some(caller) = stdio_caller {
-            proxy = proxy.stdio_caller(caller);
-        }
-        let listener = announcer.clone();
-        let proxy = proxy
-            .on_news(move |news| report(&news, &listener))
-            .build()?;
+        let builder = |plan: GatePlan<'_>| {
+            let mut proxy = plan.proxy_over(store.clone()).requester(self.actor.name());
+            if let Some(token) = stdio_token {
+                proxy = proxy.stdio_token(token);
+            }
+            let listener = announcer.clone();
+            proxy.on_news(move |news| report(&news, &listener))
+        };
+        let proxy = builder(plan).build()?;
+        let reloader = Reloader {
+            proxy: &proxy,
+            first: &config,
+            database: &database,
+            has_console: console.is_some(),
+            builder: &builder,
+        };
         let console =
             console.map(|console| (console.server.clone(), tokio::spawn(console.serve())));
         let serving = async {
@@ -82,6 +92,7 @@ impl Proxy {
         };
         tokio::select! {
             served = serving => served?,
+            never = reloader.follow(stamps) => match never {},
             given_up = stop_on_request(&proxy, &mut signals) => return Err(given_up),
         }
         announcer.close();
@@ -93,15 +104,15 @@ impl Proxy {
         Ok(Exit::Done)
     }
 
-    /// The caller whose token the host has put in this process's environment.
-    fn stdio_caller(&self, config: &Config) -> Result<Option<CallerId>> {
+    /// The hash of the caller's token that the host has put in this process's environment.
+    fn stdio_token(&self, config: &Config) -> Result<Option<Digest>> {
         let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
         if token.is_empty() || !self.serves_one_host() {
             return Ok(None);
         }
         let given = Digest::of(token.trim().as_bytes());
         match config.callers().find(|(_, token)| *token == given) {
-            Some((caller, _)) => Ok(Some(caller)),
+            Some(_) => Ok(Some(given)),
             None => Err(Failure::usage(format!(
                 "{TOKEN_VARIABLE} does not hold the token of any caller in the config"
             ))
@@ -157,9 +168,7 @@ impl Proxy {
                 (Access::token(&token)?, Some(token))
             }
         };
-        let access = (config.callers()).fold(access, |access, (caller, token)| {
-            access.with_caller(caller, token)
-        });
+        let access = access.with_hosts(config.allowed_hosts());
         let listener = listen(address).await?;
         if let Some(token) = made {
             terminal::remark(format!("Bearer token, until this process ends: {token}"));
@@ -215,6 +224,19 @@ fn report(news: &News<'_>, announcer: &Announcer) {
         News::Refused {
             server, tool, why, ..
         } => servers::warn_of_refusal(server, tool, why),
+        News::OtherInstructions(server) => terminal::warn(format!(
+            "the instructions of the server `{}` are not as they were pinned, so hosts do not get them: read \
+             them with `stepgate mcp pin`",
+            server.name()
+        )),
+        News::RootWithheld { server, root, .. } => terminal::warn(format!(
+            "the host's root {} is kept from the server `{server}`, since an agent could change its own rules \
+             there. Move the config out of it; if the server cannot write, set `may_reach_config = true`",
+            root.display()
+        )),
+        News::QuestionRefused { server, why, .. } => terminal::warn(format!(
+            "a question of the server `{server}` was not passed on: {why}"
+        )),
         _ => {}
     }
 }

@@ -5,21 +5,14 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
-use axum::routing::get;
 use stepgate_config::AnyStore;
 use stepgate_core::RunStatus;
 use stepgate_core::store::RunQuery;
-use stepgate_listen::serve_routes;
+use stepgate_listen::{probes, serve_routes};
 use tokio::net::TcpListener;
 
 use super::metrics::Metrics;
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const RECOUNT: Duration = Duration::from_secs(5);
 
 pub(super) async fn serve(
@@ -31,24 +24,9 @@ pub(super) async fn serve(
     let Some(listener) = listener else {
         return pending().await;
     };
-    let routes = Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(exposition))
-        .with_state(metrics.clone());
+    let routes = probes(metrics.clone(), |it| it.readiness(), |it| it.text());
     let serving = serve_routes(listener, routes, pending());
     tokio::join!(serving, count_the_queue(metrics, store, agent)).1
-}
-
-async fn readiness(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
-    metrics
-        .readiness()
-        .map(|()| "ok\n")
-        .map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why))
-}
-
-async fn exposition(State(metrics): State<Arc<Metrics>>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, OPEN_METRICS)], metrics.text())
 }
 
 async fn count_the_queue(metrics: &Metrics, store: &AnyStore, agent: &str) -> Infallible {

@@ -127,9 +127,9 @@ impl Metrics {
     /// Whether the worker is ready. An error says why it takes no runs.
     pub(super) fn readiness(&self) -> Result<(), &'static str> {
         if self.is_stopping.load(Ordering::Relaxed) {
-            Err("stopping\n")
+            Err("stopping")
         } else if self.store_up.get() == 0 {
-            Err("the store does not answer\n")
+            Err("the store does not answer")
         } else {
             Ok(())
         }

@@ -1,0 +1,91 @@
+//! HTTP to the addresses that a server names for its login. A server on the internet must not be able to
+//! point these requests at this machine or its network.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use oauth2::{HttpRequest, HttpResponse};
+use rmcp::transport::auth::{
+    OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
+};
+use stepgate_core::BoxError;
+use stepgate_http::client::{builder, is_loopback};
+use tokio::net::lookup_host;
+use url::Url;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_BODY_BYTES: usize = 1 << 20;
+
+pub(super) struct Client(OAuthAddressPolicy);
+
+impl Client {
+    /// A server that is in a private network itself may name others there.
+    pub(super) async fn new(server: &Url) -> Self {
+        let policy = OAuthAddressPolicy::new(server);
+        let own = addresses_of(server).await;
+        if !own.is_empty() && own.iter().all(|it| !policy.allows_resolved_ip(it.ip())) {
+            Self(policy.allowing_private_addresses())
+        } else {
+            Self(policy)
+        }
+    }
+
+    /// It follows no redirect.
+    pub(super) async fn send(&self, request: HttpRequest) -> Result<HttpResponse, BoxError> {
+        let request = reqwest::Request::try_from(request)?;
+        let url = request.url().clone();
+        check_private(&url)?;
+        let mut addresses = addresses_of(&url).await;
+        let is_known = !addresses.is_empty();
+        addresses.retain(|address| self.0.allows_resolved_ip(address.ip()));
+        if !self.0.allows_url(&url) || (is_known && addresses.is_empty()) {
+            let host = url.host_str().unwrap_or_default();
+            return Err(format!("{host} is an address that this server may not name").into());
+        }
+        let mut client = builder(&url)?.timeout(TIMEOUT);
+        // If the name is not known here, an HTTP proxy may know it.
+        if let Some(name) = url.domain().filter(|_| is_known) {
+            client = client.resolve_to_addrs(name, &addresses);
+        }
+        let sent = client.build()?.execute(request).await;
+        let mut response = sent.map_err(reqwest::Error::without_url)?;
+
+        let mut answer = HttpResponse::default();
+        *answer.status_mut() = response.status();
+        *answer.headers_mut() = response.headers().clone();
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(reqwest::Error::without_url)?
+        {
+            answer.body_mut().extend_from_slice(&chunk);
+            if answer.body().len() > MAX_BODY_BYTES {
+                return Err("an answer is larger than the limit of 1 MiB".into());
+            }
+        }
+        Ok(answer)
+    }
+}
+
+impl OAuthHttpClient for Client {
+    fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        Box::pin(self.send(request.request))
+    }
+}
+
+/// Refuses a URL at which others could read a token or a password on its way.
+pub(super) fn check_private(url: &Url) -> Result<(), &'static str> {
+    match url.scheme() {
+        "https" => Ok(()),
+        "http" if is_loopback(url) => Ok(()),
+        _ => Err("a login needs https, unless the server is on this machine"),
+    }
+}
+
+async fn addresses_of(url: &Url) -> Vec<SocketAddr> {
+    let Some(name) = url.domain() else {
+        return Vec::new();
+    };
+    let found = lookup_host((name, url.port_or_known_default().unwrap_or_default())).await;
+    found.into_iter().flatten().collect()
+}
