@@ -86,6 +86,11 @@ def proxied_fixture() -> Iterator[str]:
             yield url
 
 
+def driver(scenario: str) -> str:
+    script = "login_driver.py" if scenario.startswith("auth/") else "driver.py"
+    return shlex.join([sys.executable, str(HERE / script)])
+
+
 def record(round_: Round, applying: list[str], out: Path) -> dict[str, str]:
     """Has the suite write its reports in `out`. Returns what it said of each failed client."""
     if round_.role == "server":
@@ -93,9 +98,8 @@ def record(round_: Round, applying: list[str], out: Path) -> dict[str, str]:
         with proxied_fixture() as url:
             round_.invoke("server", "--url", url, "--suite", "all", "-o", str(out))
         return {}
-    driver = shlex.join([sys.executable, str(HERE / "driver.py")])
     ended = {
-        name: round_.invoke("client", "--command", driver, "--scenario", name, "-o", str(out))
+        name: round_.invoke("client", "--command", driver(name), "--scenario", name, "-o", str(out))
         for name in applying
     }
     return {name: done.stderr for name, done in ended.items() if done.returncode}
@@ -103,7 +107,8 @@ def record(round_: Round, applying: list[str], out: Path) -> dict[str, str]:
 
 def checks_of(scenario: str, out: Path) -> list[Check]:
     folder = re.compile(rf"(server-)?{re.escape(scenario)}-\d{{4}}-\d\d-\d\dT.*")
-    reports = [path for path in out.glob("*/checks.json") if folder.fullmatch(path.parent.name)]
+    found = out.rglob("checks.json")
+    reports = [path for path in found if folder.fullmatch(str(path.parent.relative_to(out)))]
     return [check for report in reports for check in json.loads(report.read_text())]
 
 

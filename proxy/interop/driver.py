@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from mcp import Client, StdioServerParameters
+from mcp_types import ElicitResult
 
 from project import PATIENCE_SECONDS, STEPGATE, Project, new_project
 
@@ -25,10 +26,17 @@ def arguments(tool: str, schemas: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {name: SAMPLES[properties[name]["type"]] for name in schemas[tool].get("required", [])}
 
 
+async def fill_in(_: object, params: Any) -> ElicitResult:  # noqa: ANN401
+    fields = params.requested_schema["properties"].items()
+    values = {name: field.get("default", SAMPLES.get(field["type"])) for name, field in fields}
+    return ElicitResult(action="accept", content=values)
+
+
 async def use_everything(project: Project) -> None:
     proxy = StdioServerParameters(command=STEPGATE, args=["proxy"], cwd=project.folder)
     # The earlier handshake, so that this client leaves it to Stepgate to judge header annotations.
-    async with asyncio.timeout(PATIENCE_SECONDS), Client(proxy, mode="legacy") as host:
+    client = Client(proxy, mode="legacy", elicitation_callback=fill_in)
+    async with asyncio.timeout(PATIENCE_SECONDS), client as host:
         schemas = {tool.name: tool.input_schema for tool in (await host.list_tools()).tools}
         for tool in schemas:
             print(tool, (await host.call_tool(tool, arguments(tool, schemas))).content)
@@ -40,10 +48,7 @@ async def use_everything(project: Project) -> None:
 
 def main(url: str) -> None:
     with new_project(f'[mcp.suite]\nurl = "{url}"\nresources = true\nprompts = true') as project:
-        project.run("mcp", "pin")
-        lock = json.loads((project.folder / "stepgate.lock").read_text())
-        for tool in (pin["tool"]["name"] for pin in lock["servers"].get("suite", [])):
-            project.append(f'tools."{tool}" = {{ effect = "read_only", name = "{tool}" }}')
+        project.classify_all("suite", 'effect = "read_only"')
         asyncio.run(use_everything(project))
 
 

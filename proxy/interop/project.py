@@ -1,5 +1,6 @@
 """A folder with a config, and the `stepgate` under test, which `$STEPGATE` names."""
 
+import json
 import os
 import re
 import subprocess
@@ -36,6 +37,27 @@ class Project:
         )
         assert done.returncode == exits, done
         return done.stdout
+
+    def classify_all(self, server: str, keys: str) -> list[str]:
+        """Pins `server`, and gives each of its tools an entry with `keys` and its own name."""
+        self.run("mcp", "pin", server)
+        lock = json.loads((self.folder / "stepgate.lock").read_text())
+        tools = [pin["tool"]["name"] for pin in lock["servers"].get(server, [])]
+        for tool in tools:
+            self.append(f'[mcp.{server}.tools."{tool}"]\nname = "{tool}"\n{keys}')
+        return tools
+
+    def log_in(self, server: str) -> subprocess.CompletedProcess[str]:
+        """Runs `mcp login` with a browser whose user agrees to everything."""
+        return subprocess.run(
+            [STEPGATE, "mcp", "login", server],
+            cwd=self.folder,
+            env=os.environ | {"BROWSER": str(HERE / "browser.py")},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
 
     @contextmanager
     def http_proxy(self) -> Iterator[str]:

@@ -3,7 +3,10 @@
 import json
 import sys
 import time
-from typing import Any
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from questions import QUESTIONS
 
 Json = dict[str, Any]
 
@@ -37,8 +40,9 @@ SCHEMAS: dict[str, Json] = {
     "with_header": {"properties": {"zone": {"type": "string", "x-mcp-header": "Zone"}}},
 }
 # The proxy makes a task only of a call that needs approval, so these are given a class that does.
-TASK_TOOLS = ["slow_compute", "failing_job", "protocol_error_job"]
+TASK_TOOLS = ["slow_compute", "failing_job", "protocol_error_job", "confirm_delete", "multi_input"]
 TOOLS = [
+    *(name for name in QUESTIONS if name not in TASK_TOOLS and not name.endswith("_prompt")),
     *CONTENT,
     *SCHEMAS,
     *TASK_TOOLS,
@@ -53,6 +57,7 @@ TOOLS = [
     "test_streaming_elicitation",
     "test_tool_with_logging",
     "test_tool_with_progress",
+    "test_trigger_prompt_change",
     "test_trigger_tool_change",
     "unsteady",
 ]
@@ -61,6 +66,7 @@ PROMPTS = {
     "test_prompt_with_arguments": ["arg1", "arg2"],
     "test_prompt_with_embedded_resource": ["resourceUri"],
     "test_prompt_with_image": [],
+    "test_input_required_result_prompt": [],
 }
 RESOURCES = ["test://static-text", "test://static-binary"]
 
@@ -107,6 +113,8 @@ class Upstream:
                     progress = {"progressToken": token, "progress": done, "total": 100}
                     send(method="notifications/progress", params=progress)
                     time.sleep(0.05)
+            case "test_trigger_prompt_change":
+                send(method="notifications/prompts/list_changed")
             case "test_trigger_tool_change":
                 self.tools ^= {"unsteady"}
                 send(method="notifications/tools/list_changed")
@@ -161,11 +169,48 @@ class Upstream:
         return {"result": result}
 
 
+class Conversation:
+    """A request that waits for the answers to its questions, round by round."""
+
+    unanswered: ClassVar[dict[str, "Conversation"]] = {}
+
+    def __init__(self, request: Json) -> None:
+        self.request = request
+        self.rounds = list(QUESTIONS.get(request.get("params", {}).get("name"), []))
+        self.answers: list[Json] = []
+
+    def ask(self) -> None:
+        """Sends the next round, if there is one."""
+        for question in self.rounds.pop(0) if self.rounds else []:
+            # One scenario wants a key of its choosing, and the proxy passes a question's id on as that.
+            asked = next(key for key in ("user_name", str(uuid4())) if key not in self.unanswered)
+            self.unanswered[asked] = self
+            send(id=asked, **question)
+
+    def is_waiting(self) -> bool:
+        return self in self.unanswered.values()
+
+
 def main() -> None:
     upstream = Upstream()
-    for request in map(json.loads, sys.stdin):
-        if "id" in request:
-            send(id=request["id"], **upstream.answer(request["method"], request.get("params", {})))
+    for message in map(json.loads, sys.stdin):
+        if "id" not in message:
+            continue
+        if "method" in message:
+            conversation = Conversation(message)
+        else:
+            conversation = Conversation.unanswered.pop(message["id"])
+            conversation.answers.append(message.get("result", message.get("error")))
+        if not conversation.is_waiting():
+            conversation.ask()
+        if conversation.is_waiting():
+            continue
+        request = conversation.request
+        answer = upstream.answer(request["method"], request.get("params", {}))
+        if conversation.answers and request["method"] == "tools/call":
+            text = f"state-ok: {json.dumps(conversation.answers)}"
+            answer = {"result": {"content": [{"type": "text", "text": text}]}}
+        send(id=request["id"], **answer)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ pub(crate) enum ToHost {
 pub(crate) struct Asked {
     pub(crate) kind: QuestionKind,
     pub(crate) params: ToolResult,
+    pub(crate) key: Option<String>,
     /// It is closed once the question has been withdrawn.
     pub(crate) reply: oneshot::Sender<Result<Value, ErrorData>>,
 }
@@ -125,7 +126,7 @@ impl Asking {
         let spec = Passage::Question(question.kind).spec(server);
         let args = format!(r#"{{"request":{}}}"#, question.params.as_written());
         let work = |args: Json| async {
-            let response = self.put(question.kind, args).await;
+            let response = self.put(&question, args).await;
             let answer = match &response {
                 Response::Result(result) => Ok(Output::json(result)),
                 Response::Error(error) => Err(ToolError::failed(error.message.clone())),
@@ -151,7 +152,8 @@ impl Asking {
         Response::Error(ErrorData::invalid_request(stopped.message, None))
     }
 
-    async fn put(&self, kind: QuestionKind, args: Json) -> Response {
+    async fn put(&self, question: &Question, args: Json) -> Response {
+        let kind = question.kind;
         let request = wire::Object::parse(args.as_written()).and_then(|it| it.get("request"));
         let params = request.and_then(ToolResult::parse).unwrap_or_default();
         let params = (LOCAL_META.iter()).fold(params, |params, key| params.with_meta(key, None));
@@ -159,6 +161,7 @@ impl Asking {
         let asked = ToHost::Question(Asked {
             kind,
             params,
+            key: question.key.clone(),
             reply,
         });
         let asking = async {

@@ -133,7 +133,8 @@ impl Exchange {
 
     async fn input(&self, key: String, request: &str) -> Result<(String, Value), ServerError> {
         let tap = &self.connection.tap;
-        let question = question_in(request, &tap.secrets).ok_or_else(no_result)?;
+        let mut question = question_in(request, &tap.secrets).ok_or_else(no_result)?;
+        question.key = Some(key.clone());
         let why = match self.attendee.ask(&tap.server, &question).await {
             Response::Result(answer) => return Ok((key, answer)),
             Response::Error(error) => error.message,

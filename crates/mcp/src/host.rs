@@ -80,6 +80,8 @@ pub struct Question {
     pub kind: QuestionKind,
     /// Its parameters, in the server's order, which is that of a form's fields.
     pub params: Json,
+    /// The server's name for it, if it has given one.
+    pub key: Option<String>,
 }
 
 /// What came of a [`Question`].

@@ -106,6 +106,7 @@ impl Outlet {
             kind,
             mut params,
             mut reply,
+            ..
         } = asked;
         // These revisions want an id for each page, which a server of a later one does not give.
         if kind == QuestionKind::Elicitation && params.get("url").is_some() {

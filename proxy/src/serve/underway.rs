@@ -3,13 +3,14 @@
 //! From revision 2026-07-28, a host is asked a question by an answer to its request, and sends the request
 //! again with its reply. The server's call goes on meanwhile. It is parked here, and never sent twice.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ErrorData, InputResponses, ProtocolVersion};
 use rmcp::service::RequestContext;
+use serde_json::json;
 use stepgate_core::Digest;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -31,7 +32,8 @@ pub(super) struct Underway<T> {
     inbox: mpsc::Receiver<ToHost>,
     /// The questions that wait for the host's next request, by the keys that it is told.
     questions: BTreeMap<String, Asked>,
-    asked: usize,
+    /// Every key that has been used.
+    keys: HashSet<String>,
     /// Tells the work that its host has stopped waiting.
     gone: DropGuard,
 }
@@ -72,7 +74,7 @@ impl<T: Outcome> Underway<T> {
             task,
             inbox,
             questions: BTreeMap::new(),
-            asked: 0,
+            keys: HashSet::new(),
             gone,
         }
     }
@@ -115,8 +117,11 @@ impl<T: Outcome> Underway<T> {
                 ToHost::Question(_) if self.gone.token().is_cancelled() => {}
                 ToHost::Question(asked) if takes_requests(context) => outlet.ask(asked).await,
                 ToHost::Question(asked) => {
-                    self.asked += 1;
-                    let key = format!("{}-{}", asked.kind, self.asked);
+                    let mut key = asked.key.clone().unwrap_or_else(|| asked.kind.to_string());
+                    // A late answer to an earlier question must not pass for this one's.
+                    while !self.keys.insert(key.clone()) {
+                        key = format!("{key}-{}", self.keys.len());
+                    }
                     self.questions.insert(key, asked);
                 }
                 ToHost::Early(answer) => {
@@ -131,8 +136,8 @@ impl<T: Outcome> Underway<T> {
     /// The open questions, as the text of MCP's `inputRequests`.
     pub(super) fn questions(&self) -> String {
         let requests = self.questions.iter().map(|(key, asked)| {
-            let (method, params) = (asked.kind.method(), &asked.params);
-            format!(r#""{key}":{{"method":"{method}","params":{params}}}"#)
+            let (key, method, params) = (json!(key), asked.kind.method(), &asked.params);
+            format!(r#"{key}:{{"method":"{method}","params":{params}}}"#)
         });
         format!("{{{}}}", Vec::from_iter(requests).join(","))
     }

@@ -4,9 +4,11 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use oauth2::http::Request;
 use oauth2::{HttpRequest, HttpResponse};
 use rmcp::transport::auth::{
-    OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest,
+    AuthorizationMetadata, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture,
+    OAuthHttpRequest,
 };
 use stepgate_core::BoxError;
 use stepgate_http::client::{builder, is_loopback};
@@ -28,6 +30,14 @@ impl Client {
         } else {
             Self(policy)
         }
+    }
+
+    pub(super) async fn metadata_at_root(&self, server: &Url) -> Option<AuthorizationMetadata> {
+        let url = server
+            .join("/.well-known/oauth-authorization-server")
+            .ok()?;
+        let request = Request::get(url.as_str()).body(Vec::new()).ok()?;
+        serde_json::from_slice(self.send(request).await.ok()?.body()).ok()
     }
 
     /// It follows no redirect.

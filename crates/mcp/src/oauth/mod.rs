@@ -208,6 +208,15 @@ impl Login {
         ServerError::new(format!("{problem}: {}", self.advice())).wanting_login()
     }
 
+    /// Adds to `error` that the login may be its cause.
+    pub(crate) fn with_doubt(&self, error: ServerError) -> ServerError {
+        if !self.file.exists() {
+            return error;
+        }
+        let message = format!("{error}. If the login may have ended, {}", self.advice());
+        ServerError::new(message).with_detail(error.detail().unwrap_or_default())
+    }
+
     fn advice(&self) -> String {
         if self.settings.is_unattended {
             "check the client's id, secret and scopes".to_owned()
@@ -219,9 +228,31 @@ impl Login {
     async fn authority(&self, challenge: Option<String>) -> Result<Authority, AuthError> {
         let client = Arc::new(client::Client::new(&self.url).await);
         let mut manager =
-            AuthorizationManager::new_with_oauth_http_client(self.url.clone(), client).await?;
-        let found = manager.resolve_metadata_from_challenge(challenge.as_deref());
-        let (metadata, tokens) = (found.await?.metadata, InMemoryCredentialStore::new());
+            AuthorizationManager::new_with_oauth_http_client(self.url.clone(), client.clone())
+                .await?;
+        let is_own =
+            |issuer: &str| Url::parse(issuer).is_ok_and(|it| it.origin() == self.url.origin());
+        let metadata = match manager
+            .resolve_metadata_from_challenge(challenge.as_deref())
+            .await
+        {
+            Ok(found) => found.metadata,
+            // Under revision 2025-03-26 the metadata is at the server's root, whatever path its issuer has.
+            Err(AuthError::AuthorizationServerMismatch {
+                expected_issuer,
+                received_issuer,
+            }) if is_own(&expected_issuer) && is_own(&received_issuer) => {
+                let found = client.metadata_at_root(&self.url).await;
+                found
+                    .filter(|it| it.issuer.as_ref() == Some(&received_issuer))
+                    .ok_or(AuthError::AuthorizationServerMismatch {
+                        expected_issuer,
+                        received_issuer,
+                    })?
+            }
+            Err(error) => return Err(error),
+        };
+        let tokens = InMemoryCredentialStore::new();
         manager.set_metadata(metadata.clone());
         manager.set_credential_store(tokens.clone());
         Ok(Authority {

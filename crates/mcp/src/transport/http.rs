@@ -184,7 +184,15 @@ impl StreamableHttpClient for Http {
             (self.client).post_message(uri, message, session, token, headers.clone())
         };
         self.authorized(post).await.map_err(|rejection| {
-            self.setbacks.lock().error = Some(rejection.explained());
+            let mut error = rejection.explained();
+            if let Some(login) = self
+                .login
+                .as_ref()
+                .filter(|_| rejection.may_be_about_the_token())
+            {
+                error = login.with_doubt(error);
+            }
+            self.setbacks.lock().error = Some(error);
             rejection.into()
         })
     }

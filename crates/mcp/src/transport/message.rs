@@ -113,7 +113,8 @@ pub(crate) fn question_in(text: &str, secrets: &ServerSecrets) -> Option<Questio
     let params = request.get("params").filter(|params| *params != "null");
     let params = ToolResult::parse(params.unwrap_or("{}"))?.without(&secrets.tokens());
     let params = Json::parse(&params.to_string()).ok()?;
-    Some(Question { kind, params })
+    let key = request.string("id");
+    Some(Question { kind, params, key })
 }
 
 /// The answer to a request that is passed on, if it is an object.

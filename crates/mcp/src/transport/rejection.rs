@@ -25,6 +25,11 @@ impl Rejection {
             && (self.challenge()).is_some_and(|text| text.contains("insufficient_scope"))
     }
 
+    /// Some servers answer a token that they do not know with these, and not with a 401.
+    pub(super) fn may_be_about_the_token(&self) -> bool {
+        (self.status()).is_some_and(|status| matches!(status.as_u16(), 400 | 403 | 500))
+    }
+
     /// The server's `WWW-Authenticate`.
     pub(crate) fn challenge(&self) -> Option<String> {
         match self {
@@ -49,7 +54,8 @@ impl Rejection {
         };
         if let Some(status) = self.status() {
             let advice = match status.as_u16() {
-                401 | 403 => ": it does not take the token, which may have expired or been revoked",
+                401 => ": its token is missing, has expired or has been revoked",
+                403 => ": check its token, and what that allows",
                 404 => ": check its URL, which mostly ends in /mcp",
                 405 => ": check its URL. The older SSE transport is not supported",
                 429 | 500.. => ": try again later",
