@@ -1,27 +1,68 @@
 //! A server's entry as a host keeps it, in the private file that a table's `from` names.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 use stepgate_core::Digest;
+use toml::Spanned;
+
+use crate::source::{ConfigError, Source};
 
 /// What a host's entry says of how its server is reached.
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[expect(missing_debug_implementations, reason = "it holds credentials")]
 pub struct HostEntry {
     /// The program of a local server.
     pub command: Option<String>,
     args: Option<Vec<Value>>,
     env: Option<BTreeMap<String, Value>>,
+    /// A file with more variables for it.
+    pub env_file: Option<String>,
     /// The address of a remote one.
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     pub url: Option<String>,
     headers: Option<BTreeMap<String, Value>>,
+    #[serde(default)]
+    oauth: Value,
+    include_tools: Option<Vec<String>>,
+    #[serde(alias = "disabledTools")]
+    exclude_tools: Option<Vec<String>>,
 }
 
 impl HostEntry {
+    /// Reads the entry `name` in `file`. Errors never quote that file.
+    pub(crate) fn read(
+        name: &str,
+        file: &Spanned<PathBuf>,
+        source: &Source,
+    ) -> Result<Self, ConfigError> {
+        let servers: Value = json5::from_str(source.read_named(file)?.text())
+            .map_err(|_| fault(file, source, "is not valid JSON"))?;
+        let entry = Self::deserialize(&servers["mcpServers"][name]).ok();
+        let usable = entry.filter(|entry| entry.command.is_some() || entry.url.is_some());
+        usable.ok_or_else(|| {
+            let why = format!("has no `command` or `url` for `{name}` in `mcpServers`");
+            fault(file, source, &why)
+        })
+    }
+
+    /// Whether the host's lists of tools let it offer `tool`.
+    pub fn offers(&self, tool: &str) -> bool {
+        // Gemini CLI lets arguments follow a name, and Copilot CLI has `*` for every tool.
+        let is_it = |listed: &String| listed == "*" || listed.split('(').next() == Some(tool);
+        let is_included = |tools: &Vec<String>| tools.iter().any(is_it);
+        self.include_tools.as_ref().is_none_or(is_included)
+            && !self.exclude_tools.as_ref().is_some_and(is_included)
+    }
+
+    /// The secret of a remote server's OAuth client.
+    pub(crate) fn client_secret(&self) -> Option<String> {
+        self.oauth["clientSecret"].as_str().map(str::to_owned)
+    }
+
     /// The program's arguments.
     pub fn args(&self) -> Vec<String> {
         self.args.iter().flatten().map(text).collect()
@@ -40,6 +81,7 @@ impl HostEntry {
     /// The variables through which the host should pass the values of this entry's `${…}` references.
     pub fn references(&self) -> BTreeMap<String, String> {
         let whole = self.command.iter().chain(&self.url).cloned();
+        let whole = whole.chain(self.client_secret());
         let values = self.env().into_values().chain(self.headers().into_values());
         let mut references = BTreeMap::new();
         for text in whole.chain(self.args()).chain(values) {
@@ -51,6 +93,16 @@ impl HostEntry {
         }
         references
     }
+}
+
+/// An error in the file of entries that `file` names.
+pub(crate) fn fault(file: &Spanned<PathBuf>, source: &Source, why: &str) -> ConfigError {
+    source.error_at(file, format!("{} {why}", file.get_ref().display()))
+}
+
+/// Fills in a host's `${…}` references from this process's variables, unless only the host could.
+pub fn filled_in_here(text: &str) -> Option<String> {
+    filled_in(text, Path::new("."), |name| std::env::var(name).ok()).ok()
 }
 
 /// Replaces each `${…}` in `text` with the value that the host passed. Without a host, it falls back on

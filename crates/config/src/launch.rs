@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use toml::Spanned;
 
 use crate::command::CommandLine;
-use crate::host_entry::{HostEntry, filled_in};
+use crate::env_file;
+use crate::host_entry::{HostEntry, fault, filled_in};
 use crate::source::{ConfigError, Source};
 use crate::values::Variable;
 
@@ -27,6 +27,8 @@ pub(crate) struct Launch {
     pub(crate) env: BTreeMap<Variable, String>,
     pub(crate) url: String,
     pub(crate) headers: BTreeMap<String, String>,
+    /// The secret of the OAuth client that a host's entry names.
+    pub(crate) client_secret: Option<String>,
     /// Values to mask in the server's errors, in addition to its variables and headers.
     pub(crate) credentials: Vec<String>,
 }
@@ -47,14 +49,8 @@ impl Launch {
         folder: &Path,
         source: &Source,
     ) -> Result<Self, ConfigError> {
-        let fault =
-            |why: &str| source.error_at(file, format!("{} {why}", file.get_ref().display()));
-        let servers: serde_json::Value = json5::from_str(source.read_named(file)?.text())
-            .map_err(|_| fault("is not valid JSON"))?;
-        let missing = format!("has no `command` or `url` for `{name}` in `mcpServers`");
-        let entry = (HostEntry::deserialize(&servers["mcpServers"][name]).ok())
-            .filter(|entry| entry.command.is_some() || entry.url.is_some())
-            .ok_or_else(|| fault(&missing))?;
+        let fault = |why: &str| fault(file, source, why);
+        let entry = HostEntry::read(name, file, source)?;
         let variables = self.variables;
         let fill = |text: &String| {
             if variables == Variables::AsWritten {
@@ -73,8 +69,20 @@ impl Launch {
             for (header, value) in entry.headers() {
                 self.headers.insert(header, fill(&value)?);
             }
+            self.client_secret = entry.client_secret().as_ref().map(fill).transpose()?;
+            self.credentials.extend(self.client_secret.clone());
             return Ok(self);
         };
+        // The file holds secrets, which are no part of what is written.
+        if let Some(path) = &entry.env_file
+            && variables == Variables::FilledIn
+        {
+            let named = Spanned::new(file.span(), folder.join(fill(path)?));
+            for (name, value) in env_file::variables(source.read_named(&named)?.text()) {
+                let name = Variable::try_from(name.to_owned()).ok();
+                self.env.extend(name.map(|name| (name, value)));
+            }
+        }
         for (name, value) in entry.env() {
             let name = Variable::try_from(name).map_err(|_| fault("has a bad name in an `env`"))?;
             self.env.insert(name, fill(&value)?);

@@ -75,7 +75,7 @@ enum Command {
     ///
     /// It asks Ollama for its models, at OLLAMA_HOST or on this machine, and then looks whether
     /// ANTHROPIC_API_KEY or OPENAI_API_KEY is set.
-    #[command(after_help = examples!("stepgate init", "stepgate -c support/stepgate.toml init", "stepgate init --user --from mcp.json"))]
+    #[command(after_help = examples!("stepgate init", "stepgate -c support/stepgate.toml init", "stepgate init --from", "stepgate init --user --from mcp.json --yes", "stepgate init --undo"))]
     Init(init::Init),
 
     /// Validate the config and list the tools that it offers

@@ -128,21 +128,21 @@ fn a_hosts_server_works_from_the_users_config_or_is_left_out_with_the_reason() {
     project.write("srv.sh", relay["command"][2].as_str().unwrap());
     project.write("data/a", "");
     let servers = json!({
-        "good": {"command": "bash", "args": ["srv.sh", "./data"], "disabledTools": ["pay"]},
+        "good": {"command": "bash", "args": ["srv.sh", "./data"], "autoApprove": ["pay"]},
         "dashed": {"command": "srv", "env": {"FINE": "v", "my-key": "v"}},
         "filed": {"command": "srv", "envFile": ".env"},
         "home": {"command": "srv", "args": [home.path("")]},
         "named": {"command": "srv", "args": ["${userHome}"]},
         "lost": {"command": "python3", "args": ["lost.py"]},
         "off": {"command": "srv", "enabled": false},
-        "open": {"command": "srv", "cwd": "${workspaceFolder}"},
+        "open": {"command": "srv", "cwd": "${input:folder}"},
     });
     project.write(".vscode/mcp.json", json!({"servers": servers}).to_string());
     let run = |args| Process::spawn(project.command(args).env("HOME", home.path(""))).finish();
 
     let done = run("init --user --from .vscode/mcp.json")
         .exits(0)
-        .tells("`good` is taken without its `disabledTools`")
+        .tells("`good` is taken without its `autoApprove`")
         .tells("in place of good:");
     for (server, why) in [
         ("dashed", "`env`"),
@@ -157,6 +157,7 @@ fn a_hosts_server_works_from_the_users_config_or_is_left_out_with_the_reason() {
         let is_told = |line: &str| line.contains(&left) && line.contains(why);
         assert!(done.stderr.lines().any(is_told), "{}", done.stderr);
     }
-    assert_eq!(done.json()["servers"]["stepgate"].get("env"), None);
+    let entry = done.json()["servers"]["sg-proj"].take();
+    assert_eq!((&entry["type"], entry.get("env")), (&json!("stdio"), None));
     run("mcp pin").exits(0).prints("good: 3 tools");
 }

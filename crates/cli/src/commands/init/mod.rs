@@ -1,44 +1,38 @@
 //! `init`: a config to start from, for a model that this machine can reach or for a host's servers.
 
-mod host;
-mod listed;
+mod files;
+mod from;
 mod survey;
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
-use stepgate_config::{Config, DEFAULT_DATABASE, governing_files};
 
-use super::proxy::login_file;
 use crate::context::{Context, user_config};
 use crate::display::next;
 use crate::exit::{Exit, Failure, Result};
-use crate::terminal::{self, Line, Tone, prose, table};
-use host::HostImport;
-use listed::Folders;
+use crate::terminal::{self, Line, Tone, table};
+use files::{SHARED, create};
+use from::FromHosts;
 use survey::Finding;
 
 const STARTER: &str = include_str!("starter.toml");
 /// The line of [`STARTER`] that is replaced with the model's keys.
 const MODEL_KEYS: &str = "# {model}\n";
 
-/// File modes. Neither lets others write, whatever the umask, because a proxy would refuse such a
-/// config.
-const SHARED: u32 = 0o644;
-const PRIVATE: u32 = 0o600;
-
-const MAX_HOST_FILE_MIB: u64 = 16;
-
 #[derive(Debug, Args)]
 pub(super) struct Init {
-    /// Write a config for `proxy`, with the servers of a host's JSON file. Their entries, and so their
-    /// secrets, go into a private file beside it
+    /// Put MCP servers behind `proxy`: those of a host's file, or of every host that is found. Their
+    /// entries, and so their secrets, go into a private file
     #[arg(long, value_name = "FILE")]
-    from: Option<PathBuf>,
+    from: Option<Option<PathBuf>>,
+    /// Accept every suggestion of --from, and rewrite the hosts' files without asking
+    #[arg(short, long, requires = "from", conflicts_with = "undo")]
+    yes: bool,
+    /// Give the hosts their own servers back, or only the one of --from FILE. Later edits are kept
+    #[arg(long, conflicts_with = "user")]
+    undo: bool,
     /// Write your own config, which is found from any folder that has none
     #[arg(long, conflicts_with = "config")]
     user: bool,
@@ -46,6 +40,18 @@ pub(super) struct Init {
 
 impl Init {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let file = self.from.as_ref().and_then(Option::as_deref);
+        if self.undo {
+            return from::undo(file, context);
+        }
+        if self.from.is_some() {
+            let from_hosts = FromHosts {
+                file,
+                for_user: self.user,
+                accepts_all: self.yes,
+            };
+            return from_hosts.run(context).await;
+        }
         let path = if self.user {
             user_config().ok_or_else(|| Failure::usage("--user needs HOME to be set"))?
         } else {
@@ -53,110 +59,34 @@ impl Init {
         };
         // Fail before the survey of providers, which may have to wait for a server.
         if path.exists() {
-            return Err(Failure::usage(format!("{} already exists", path.display()))
-                .with_help("edit it, or name another file with --config"));
+            return Err(already_exists(&path));
         }
-        if self.user && context.config_path_here().exists() {
-            terminal::warn(format!(
-                "in this folder, {} comes before your own config: run the next commands elsewhere",
-                context.config_path_here().display()
-            ));
+        if self.user {
+            warn_if_hidden(&path, context);
         }
-        match &self.from {
-            Some(file) => for_host(file, &path, context),
-            None => for_model(&path, context).await,
-        }
+        for_model(&path, context).await
     }
 }
 
-fn for_host(file: &Path, path: &Path, context: &Context) -> Result<Exit> {
-    let refused = |why: &str| Failure::bad_file(file, why);
-    let text = stepgate_text::file::read(file, MAX_HOST_FILE_MIB)
-        .map_err(|error| Failure::bad_file(file, error))?;
-    let guarded = governing_files(path, Some(&path.with_file_name(DEFAULT_DATABASE)));
-    let folders = Folders::new(file, path, guarded)?;
-    let private = path.with_extension("servers.json");
-    let private_name = private.file_name().unwrap_or_default().to_string_lossy();
-    let imported = HostImport::of(&text, &folders, &private_name).map_err(|why| refused(&why))?;
-    warn_of_losses(&imported);
-    if imported.adopted.is_empty() {
-        return Err(refused("it has no server to put behind the proxy"));
-    }
-    create(path, &imported.config, PRIVATE)?;
-    let finish = || {
-        let config = Config::load(path)
-            .map_err(|error| refused(&format!("its servers make no valid config: {error}")))?;
-        add_to_gitignore(&private)?;
-        add_to_gitignore(&login_file(path))?;
-        create(&private, &imported.entries(), PRIVATE)?;
-        Ok(config)
-    };
-    let config = finish().inspect_err(|_: &Failure| drop(fs::remove_file(path)))?;
-    if let Err(exposure) = config.check_custody(&config.database()?) {
-        terminal::warn(format!("`proxy` will not start: {exposure}"));
-    }
+fn already_exists(config: &Path) -> Failure {
+    Failure::usage(format!("{} already exists", config.display()))
+        .with_help("edit it, or name another file with --config")
+}
 
-    let entry = imported.entry(&std::env::current_exe()?, &path.canonicalize()?);
-    let servers = imported.adopted.join(", ");
-    terminal::tell([Line::new(Tone::Good, "Wrote ").plain(format!(
-        "{}, and the servers' entries to {}, which git ignores. In {}, put this in place of {servers}:",
-        path.display(),
-        private.display(),
-        file.display()
-    ))]);
-    let text = format!("{entry:#}");
-    context.print(&entry, || prose(&text))?;
-    suggest(&["mcp pin --interactive", "approvals --watch"], context);
-    Ok(Exit::Done)
+/// Warns if commands in this folder would not find the user's `own` config.
+fn warn_if_hidden(own: &Path, context: &Context) {
+    let here = context.config_path_here();
+    if here.exists() && here.canonicalize().ok() != own.canonicalize().ok() {
+        terminal::warn(format!(
+            "in this folder, {} comes before your own config: run the next commands elsewhere",
+            here.display()
+        ));
+    }
 }
 
 fn suggest(commands: &[&str], context: &Context) {
     let commands = commands.iter().map(|rest| context.advice().command(rest));
     terminal::tell(next::lines(&Vec::from_iter(commands)));
-}
-
-fn warn_of_losses(imported: &HostImport) {
-    for (server, why) in &imported.left {
-        terminal::warn(format!(
-            "`{server}` is left out, and stays in the host's file, ungoverned: {why}"
-        ));
-    }
-    for (server, keys) in &imported.dropped {
-        let keys = keys.join("`, `");
-        terminal::warn(format!(
-            "`{server}` is taken without its `{keys}`: the config alone says which tools are offered, and how"
-        ));
-    }
-}
-
-/// Adds `file` to the `.gitignore` beside it, even if the folder is not in a repository yet.
-fn add_to_gitignore(file: &Path) -> Result<()> {
-    let list = file.with_file_name(".gitignore");
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let escaped = name
-        .chars()
-        .flat_map(|c| r"\*?[".contains(c).then_some('\\').into_iter().chain([c]));
-    let line = format!("/{}", String::from_iter(escaped));
-    let add = || {
-        let mut file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&list)?;
-        let mut known = Vec::new();
-        file.read_to_end(&mut known)?;
-        if String::from_utf8_lossy(&known).lines().any(|it| it == line) {
-            return Ok(());
-        }
-        let is_cut = known.last().is_some_and(|last| *last != b'\n');
-        writeln!(file, "{}{line}", if is_cut { "\n" } else { "" })
-    };
-    add().map_err(|error| Failure::error(format!("cannot write {}: {error}", list.display())))
-}
-
-fn create(path: &Path, text: &str, mode: u32) -> Result<()> {
-    write_new(path, text, mode)
-        .map_err(|error| Failure::error(format!("cannot write {}: {error}", path.display())))
 }
 
 async fn for_model(path: &Path, context: &Context) -> Result<Exit> {
@@ -213,19 +143,4 @@ fn row(finding: &Finding) -> Vec<Line> {
         Line::new(Tone::Faint, "- ")
     };
     vec![mark.plain(&finding.provider), Line::new(Tone::Faint, state)]
-}
-
-fn write_new(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o755)
-            .create(folder)?;
-    }
-    File::options()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(path)?
-        .write_all(text.as_bytes())
 }

@@ -1,12 +1,16 @@
-//! Entries for tools that have none.
+//! `--interactive`: one question for each tool that has no entry.
 
 use stepgate_core::Effect;
 use stepgate_mcp::Definition;
 
-use super::{Pinned, diff};
-use crate::terminal::{self, Keyboard, Line, Signals, Tone, section};
+use super::diff;
+use super::person::Person;
+use super::profile::{says_it_reads, says_it_writes};
+use super::suggestion::{Basis, Suggestion};
+use super::survey::Survey;
+use crate::terminal::{self, Line, Tone, section};
 
-const CHOICES: [(&str, Effect, &str); 4] = [
+const CLASSES: [(&str, Effect, &str); 4] = [
     ("r", Effect::ReadOnly, "it only reads"),
     (
         "l",
@@ -21,72 +25,98 @@ const CHOICES: [(&str, Effect, &str); 4] = [
     ("d", Effect::Destructive, "it destroys something for good"),
 ];
 
-/// A tool's table, as TOML.
-pub(super) fn entry(server: &str, tool: &Definition, effect: Effect) -> String {
-    let name = tool.name();
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    // A JSON string is a valid TOML string, and stays on one line.
-    let key = if !name.is_empty() && name.chars().all(is_bare) {
-        name.to_owned()
-    } else {
-        serde_json::Value::from(name).to_string()
-    };
-    let mut entry = format!("[mcp.{server}.tools.{key}]\neffect = \"{effect}\"\n");
-    if effect == Effect::LocalMutation && tool.hint("idempotentHint") == Some(true) {
-        entry += "overwrites = true\n";
-    }
-    entry
+/// What a person says of a tool.
+#[derive(Clone, Copy)]
+pub(super) enum Choice {
+    Class(Effect),
+    Skip,
 }
 
-/// Asks the person to classify each tool, and returns the config entries. There is no default answer. If
-/// the person stops, the answers so far are kept.
-pub(super) async fn ask_about(
-    all: &[Pinned],
-    keyboard: &mut Keyboard,
-    signals: &mut Signals,
-) -> Vec<String> {
-    let mut entries = Vec::new();
-    let mut tools = Vec::new();
-    for pinned in all {
-        tools.extend(
-            pinned
-                .unclassified
-                .iter()
-                .map(|tool| (&pinned.server, tool)),
-        );
+impl Choice {
+    pub(super) fn parse(word: &str) -> Option<Self> {
+        if word == "s" || word == "skip" {
+            return Some(Self::Skip);
+        }
+        let mut classes = CLASSES.into_iter();
+        let (_, effect, _) = classes.find(|(key, it, _)| word == *key || word == it.as_str())?;
+        Some(Self::Class(effect))
     }
-    if !tools.is_empty() {
-        let keys = CHOICES.map(|(key, effect, meaning)| (key, format!("{effect}: {meaning}")));
-        let others = [
-            ("s", "skip it, so that it is not offered".to_owned()),
-            ("q", "skip the rest".to_owned()),
-        ];
-        terminal::tell(keys.into_iter().chain(others).map(|(key, meaning)| {
-            Line::new(Tone::Command, key)
-                .plain(format!("  {meaning}"))
-                .indented(2)
-        }));
-    }
-    for (number, (server, tool)) in (1..).zip(&tools) {
-        let heading = Line::new(Tone::Strong, format!("{server}: {}", tool.name()))
-            .faint(format!("  {number} of {}", tools.len()));
-        terminal::tell_after_gap(section(heading, 2, diff::whole(tool)));
-        let hint = tool.suggested_effect();
-        let question = format!("Its server's hints point to {hint}. Class? [r/l/m/d/s/q] › ");
-        let prompt = Line::new(Tone::Plain, question);
-        loop {
-            let answer = keyboard.ask(&prompt, signals).await;
-            let Some(answer) = answer.filter(|answer| answer != "q") else {
-                return entries;
-            };
-            let chosen = CHOICES
-                .iter()
-                .find(|(key, effect, _)| answer == *key || answer == effect.as_str());
-            entries.extend(chosen.map(|(_, effect, _)| entry(server, tool, *effect)));
-            if chosen.is_some() || answer == "s" {
-                break;
+
+    /// Applies it, and says whether the tool keeps its entry.
+    pub(super) fn apply(self, suggestion: &mut Suggestion) -> bool {
+        match self {
+            Self::Class(effect) => {
+                suggestion.classify(effect);
+                true
             }
+            Self::Skip => false,
         }
     }
-    entries
+}
+
+/// What each answer means.
+pub(super) fn legend() -> Vec<Line> {
+    let classes = CLASSES.map(|(key, effect, meaning)| (key, format!("{effect}: {meaning}")));
+    let skip = ("s", "skip it, so that it is not offered".to_owned());
+    let keys = classes.into_iter().chain([skip]);
+    keys.map(|(key, meaning)| key_line(key, &meaning)).collect()
+}
+
+pub(super) fn key_line(key: &str, meaning: &str) -> Line {
+    let key = Line::new(Tone::Command, key).indented(2);
+    key.plain(format!("  {meaning}"))
+}
+
+/// Asks about each suggestion, and keeps those that get a class. If the person stops, the answers so far
+/// are kept.
+pub(super) async fn ask_about_each(survey: &mut Survey, person: &mut Person) {
+    let mut open = Vec::new();
+    for (place, listing) in survey.listings.iter_mut().enumerate() {
+        open.extend(listing.suggestions.drain(..).map(|it| (place, it)));
+    }
+    let total = open.len();
+    if total > 0 {
+        terminal::tell(legend());
+        terminal::tell([key_line("q", "skip the rest")]);
+    }
+    for (number, (place, mut suggestion)) in (1..).zip(open) {
+        let (listing, tool) = (&mut survey.listings[place], &suggestion.tool);
+        let heading = Line::new(Tone::Strong, format!("{}: {}", listing.server, tool.name()))
+            .faint(format!("  {number} of {total}"));
+        terminal::tell_after_gap(section(heading, 2, diff::whole(tool)));
+        let Some(choice) = ask_about(&suggestion, person).await else {
+            return;
+        };
+        if choice.apply(&mut suggestion) {
+            listing.suggestions.push(suggestion);
+        }
+    }
+}
+
+/// Only a profile's class is a default answer.
+async fn ask_about(suggestion: &Suggestion, person: &mut Person) -> Option<Choice> {
+    let default = (suggestion.basis == Basis::Profile).then(|| suggestion.effect());
+    let advice = match default {
+        Some(effect) => format!("Enter takes its profile's {effect}. "),
+        None => hints(&suggestion.tool).to_owned(),
+    };
+    loop {
+        let answer = person.ask(&format!("{advice}Class? [r/l/m/d/s/q]")).await?;
+        let default = default.filter(|_| answer.is_empty()).map(Choice::Class);
+        if let Some(choice) = default.or_else(|| Choice::parse(&answer)) {
+            return Some(choice);
+        }
+    }
+}
+
+fn hints(tool: &Definition) -> &'static str {
+    if says_it_reads(tool) {
+        "Its server says that it only reads. "
+    } else if tool.hint("destructiveHint") == Some(true) {
+        "Its server says that it may destroy something. "
+    } else if says_it_writes(tool) {
+        "Its server says that it changes something. "
+    } else {
+        ""
+    }
 }

@@ -1,25 +1,33 @@
-//! `mcp pin`: recording servers' tools as they are now.
+//! `mcp pin`: recording servers' tools as they are now, and suggesting entries for those that have none.
 
 mod classify;
 mod diff;
+mod overview;
+mod person;
+mod profile;
+mod review;
+mod suggestion;
+mod survey;
 
 use clap::Args;
 use serde_json::json;
-use stepgate_config::Config;
-use stepgate_mcp::{Change, Definition, Lock, Server};
 
 use crate::context::Context;
-use crate::display::counted;
+use crate::display::{counted, next};
 use crate::exit::{Exit, Failure, Result};
-use crate::replace::replace;
-use crate::servers;
-use crate::terminal::{self, Keyboard, Line, Signals, Tone, prose, section};
+use crate::terminal;
+pub(super) use person::{Person, is_yes};
+pub(super) use review::{report, review};
+pub(super) use survey::{Cause, Silent, Survey};
 
 #[derive(Debug, Args)]
 pub(super) struct Pin {
     /// The servers to pin [default: all]
     servers: Vec<String>,
-    /// Ask for the class of each tool that has no entry, and add the entries to the config
+    /// Accept the table without asking, and add its entries to the config
+    #[arg(short, long, conflicts_with_all = ["dry_run", "interactive"])]
+    yes: bool,
+    /// Show each tool that has no entry in full, and ask for its class
     #[arg(short, long, conflicts_with_all = ["dry_run", "json"])]
     interactive: bool,
     /// Write nothing, and exit 1 if anything has changed
@@ -27,121 +35,79 @@ pub(super) struct Pin {
     dry_run: bool,
 }
 
-struct Pinned {
-    server: String,
-    tools: usize,
-    changes: Vec<Change>,
-    unclassified: Vec<Definition>,
-}
-
 impl Pin {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let config = context.config()?;
-        let names = if self.servers.is_empty() {
-            config.server_names().map(str::to_owned).collect()
-        } else {
-            self.servers.clone()
-        };
+        let mut names = self.servers.clone();
+        if names.is_empty() {
+            names.extend(config.server_names().map(str::to_owned));
+        }
         if names.is_empty() {
             return Err(Failure::usage("the config has no [mcp.NAME] table")
-                .with_help("add one, or start from a host's file with `init --from`"));
+                .with_help("add one, or start from your hosts' servers with `init --from`"));
         }
-        let no_terminal = || Failure::usage("--interactive needs a terminal");
-        let keyboard = self
-            .interactive
-            .then(|| Keyboard::attached().ok_or_else(no_terminal))
-            .transpose()?;
-        let (mut lock, database) = (config.lock()?, context.database(Some(&config))?);
+        names.sort();
+        names.dedup();
+        if self.interactive && terminal::Keyboard::attached().is_none() {
+            return Err(Failure::usage("--interactive needs a terminal"));
+        }
+        let database = context.database(Some(&config))?;
+        let (survey, silent) =
+            Survey::take(&context.config_path(), config, &database, &names).await?;
+        let failed: Vec<_> = silent.iter().map(|it| it.server.clone()).collect();
+        let exits = silent.into_iter().map(|it| it.failure.report());
+        let exit = exits.fold(Exit::Done, |_, last| last);
 
-        let (mut all, mut failed, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
-        for name in &names {
-            let pinned = match config.bridge(name, &lock, &database) {
-                Ok(bridge) => pin(bridge.server(), &config, &mut lock).await,
-                Err(error) => Err(error.into()),
-            };
-            match pinned {
-                Ok(pinned) => all.push(pinned),
-                Err(failure) => {
-                    exit = failure.report();
-                    failed.push(name);
-                }
-            }
-        }
-        if !self.dry_run && !all.is_empty() {
-            // Others may read it, as they may a lock file in a repository.
-            replace(&config.lock_path(), 0o644, |file| write!(file, "{lock}"))?;
-        }
-        let described = Vec::from_iter(all.iter().map(Pinned::to_json));
-        let json = json!({"dry_run": self.dry_run, "servers": described, "failed": failed});
-        context.print(&json, || all.iter().flat_map(|pinned| pinned.lines(&self)))?;
-        if let Some(mut keyboard) = keyboard {
-            let entries = classify::ask_about(&all, &mut keyboard, &mut Signals::catch()?).await;
-            if !entries.is_empty() {
-                let kept = config.append(&entries.join("\n")).map_err(Failure::from);
-                let kept = kept.and_then(|written| Ok(written?));
-                kept.map_err(|error| {
-                    error.with_help(format!("add them by hand: {}", entries.join(" ")))
-                })?;
-            }
-            terminal::remark(format!(
-                "Added {} to {}.",
-                counted(entries.len(), "tool"),
-                context.config_path().display()
-            ));
-        }
-        let has_changed = all.iter().any(|pinned| !pinned.changes.is_empty());
-        Ok(if self.dry_run && has_changed {
-            Exit::Failed
-        } else {
-            exit
-        })
-    }
-}
-
-async fn pin(server: &Server, config: &Config, lock: &mut Lock) -> Result<Pinned> {
-    let listed = server.definitions().await;
-    let listed = listed.map_err(|error| Failure::error(servers::trouble(server, &error)));
-    server.close().await;
-    let tools = listed?;
-    let is_unclassified = |tool: &&Definition| !config.has_entry(server.name(), tool.name());
-    Ok(Pinned {
-        server: server.name().to_owned(),
-        tools: tools.len(),
-        unclassified: tools.iter().filter(is_unclassified).cloned().collect(),
-        changes: lock.pin(server.name(), tools),
-    })
-}
-
-impl Pinned {
-    fn lines(&self, flags: &Pin) -> Vec<Line> {
-        let state = match (self.changes.len(), flags.dry_run) {
-            (0, _) => "as they were pinned".to_owned(),
-            (count, true) => format!("{} not pinned", counted(count, "change")),
-            (count, false) => format!("{} pinned", counted(count, "change")),
+        let may_ask = !(self.yes || self.dry_run || context.json);
+        let person = if may_ask { Person::attached()? } else { None };
+        let is_pinned = match person {
+            Some(mut person) => self.ask([survey], &mut person).await?,
+            None => self.print([survey], &failed, context)?,
         };
-        let heading = Line::new(Tone::Strong, &self.server)
-            .plain(format!(": {}, {state}", counted(self.tools, "tool")));
-        let mut lines = section(heading, 2, self.changes.iter().flat_map(diff::lines));
-        if !self.unclassified.is_empty() && !flags.interactive {
-            let advice = "# Not offered until they have an entry. These classes are only the server's own hints:";
-            lines.extend([Line::default(), Line::new(Tone::Faint, advice)]);
-            lines.extend(prose(&self.suggestions().join("\n")));
+        Ok(if is_pinned { exit } else { Exit::Failed })
+    }
+
+    /// Writes what `person` accepts, and says whether the tools are pinned as they are now.
+    async fn ask(&self, mut surveys: [Survey; 1], person: &mut Person) -> Result<bool> {
+        if self.interactive {
+            terminal::tell(overview::changes(&surveys));
+            terminal::tell(overview::new_text_of_the_classified(&surveys));
+            classify::ask_about_each(&mut surveys[0], person).await;
+        } else if !review(&mut surveys, person).await? {
+            terminal::remark("Nothing was written.");
+            return Ok(false);
         }
-        lines.push(Line::default());
-        lines
+        accept(&surveys[0])?;
+        Ok(true)
     }
 
-    fn suggestions(&self) -> Vec<String> {
-        self.unclassified
-            .iter()
-            .map(|tool| classify::entry(&self.server, tool, tool.suggested_effect()))
-            .collect()
+    /// As [`ask`](Self::ask), with nobody to ask. Entries are added only under `--yes`.
+    fn print(&self, surveys: [Survey; 1], failed: &[String], context: &Context) -> Result<bool> {
+        let [survey] = &surveys;
+        let json = json!({"dry_run": self.dry_run, "servers": survey.to_json(), "failed": failed});
+        context.print(&json, || report(&surveys))?;
+        let mut listings = survey.listings.iter();
+        if self.dry_run {
+            return Ok(listings.all(|listing| listing.change_count() == 0));
+        }
+        if self.yes {
+            accept(survey)?;
+            return Ok(true);
+        }
+        survey.pin()?;
+        if listings.any(|listing| !listing.suggestions.is_empty()) {
+            terminal::remark("Pinned. The tools in the table are not offered until you accept it.");
+            terminal::tell(next::lines(&[context.advice().command("mcp pin --yes")]));
+        }
+        Ok(true)
     }
+}
 
-    fn to_json(&self) -> serde_json::Value {
-        let changes = self.changes.iter().map(
-            |change| json!({"tool": change.tool, "before": change.before, "after": change.after}),
-        );
-        json!({"server": self.server, "tools": self.tools, "changes": Vec::from_iter(changes), "suggested": self.suggestions()})
+fn accept(survey: &Survey) -> Result<()> {
+    let added = survey.accept()?;
+    if added > 0 {
+        let (tools, config) = (counted(added, "tool"), survey.path.display());
+        terminal::remark(format!("Added {tools} to {config}."));
     }
+    Ok(())
 }

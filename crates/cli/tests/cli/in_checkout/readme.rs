@@ -181,15 +181,16 @@ fn a_hosts_server_is_put_behind_the_proxy() {
     let home = Project::empty();
     let project = Project::empty().with_variable("HOME", home.path(""));
     let server: serde_json::Value = toml::from_str(&upstream.url()).unwrap();
-    project.write("mcp.json", json!({"mcpServers": {"s": server}}).to_string());
+    home.write(
+        ".cursor/mcp.json",
+        json!({"mcpServers": {"s": server}}).to_string(),
+    );
 
-    let [init, pin, watch] = section.commands("stepgate ");
-    project.run(&init).exits(0).prints("mcpServers");
-    Terminal::open(&project.command(&pin))
-        .expect("s: pay")
-        .answer("Class?", "m")
-        .answer("Class?", "r")
-        .answer("Class?", "s")
+    let [init, watch] = section.commands("stepgate ");
+    Terminal::open(&project.command(&init))
+        .answer("Start these servers", "")
+        .answer("Accept?", "")
+        .answer("Rewrite", "")
         .exits(0);
     let mut person = Terminal::open(&project.command(&watch));
     person.expect("Waiting for a run or a proxy");

@@ -61,7 +61,12 @@ fn all_pages_of_tools_are_seen_and_only_those_with_an_entry_are_offered() {
         .run("mcp pin")
         .exits(0)
         .prints("101 tools")
-        .prints("[mcp.s.tools.t97]\neffect = \"remote_mutation\"");
+        .prints("asks    remote_mutation");
+    let suggested = &project.run("mcp pin --json").json()["servers"][0]["suggested"];
+    assert_eq!(
+        suggested[97],
+        "[mcp.s.tools.t97]\neffect = \"remote_mutation\"\n"
+    );
     Host::of(&project).expect("s_t1", &json!({}), "INVALID");
     assert_eq!(upstream.calls(), [""; 0]);
 }

@@ -5,8 +5,11 @@ mod bridge;
 mod callers;
 mod connections;
 mod doubts;
+mod hosts;
 mod http;
+mod pinning;
 mod repeats;
+mod rewriting;
 mod serving;
 mod setup;
 #[cfg(target_os = "linux")]

@@ -70,8 +70,9 @@ fn init_keeps_a_hosts_entries_as_they_are_in_a_private_file_that_git_ignores() {
     )
     .unwrap();
     project.run("proxy").exits(2).tells("stepgate.servers.json");
+    project.write("other.toml", "");
     project
-        .run("init --from host.json")
+        .run("-c other.toml init --from host.json")
         .exits(2)
         .tells("already exists");
 }

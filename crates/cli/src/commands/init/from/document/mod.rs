@@ -1,0 +1,128 @@
+//! A host's file, which can be edited without disturbing the rest of its text.
+
+mod json;
+mod toml;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use jsonc_parser::cst::CstRootNode;
+use serde_json::Value;
+use toml_edit::DocumentMut;
+
+use crate::exit::{Failure, Result};
+
+/// Claude Code keeps its history in the same file as its servers.
+const MAX_MIB: u64 = 128;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+pub(super) struct Document {
+    tree: Tree,
+    has_mark: bool,
+    has_only_crlf: bool,
+}
+
+enum Tree {
+    Json(CstRootNode),
+    Toml(DocumentMut),
+}
+
+/// The file's content as a value.
+pub(super) fn read_value(path: &Path) -> Result<Value> {
+    let text = read_text(path)?;
+    let value = Document::parse(&text, path).and_then(|document| document.value());
+    value.map_err(|why| Failure::bad_file(path, why))
+}
+
+/// The file's text, with a byte order mark if the file has one.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    let read = || {
+        let text = stepgate_text::file::read(path, MAX_MIB)?;
+        let mut start = Vec::new();
+        if path.is_file() {
+            File::open(path)?.take(3).read_to_end(&mut start)?;
+        }
+        let has_mark = start == BYTE_ORDER_MARK.as_bytes();
+        let mark = if has_mark { BYTE_ORDER_MARK } else { "" };
+        Ok(format!("{mark}{text}"))
+    };
+    read().map_err(|error: std::io::Error| Failure::bad_file(path, error))
+}
+
+/// The member of `value` that `keys` lead to, which is null if there is none.
+pub(super) fn member<'a>(value: &'a Value, keys: &[impl AsRef<str>]) -> &'a Value {
+    keys.iter().fold(value, |value, key| &value[key.as_ref()])
+}
+
+impl Document {
+    /// Reads TOML if the name of `file` says so, and otherwise JSON, which may have comments and trailing
+    /// commas. Errors never quote the text.
+    pub(super) fn parse(text: &str, file: &Path) -> Result<Self, String> {
+        let unmarked = text.strip_prefix(BYTE_ORDER_MARK);
+        let body = unmarked.unwrap_or(text);
+        let tree = if file.extension().is_some_and(|ending| ending == "toml") {
+            Tree::Toml(toml::parse(body)?)
+        } else {
+            Tree::Json(json::parse(body)?)
+        };
+        let crlf_count = body.matches("\r\n").count();
+        Ok(Self {
+            tree,
+            has_mark: unmarked.is_some(),
+            has_only_crlf: crlf_count > 0 && crlf_count == body.matches('\n').count(),
+        })
+    }
+
+    pub(super) fn value(&self) -> Result<Value, String> {
+        match &self.tree {
+            Tree::Json(root) => Ok(root.to_serde_value().unwrap_or_default()),
+            Tree::Toml(root) => toml::value(root),
+        }
+    }
+
+    pub(super) fn text(&self) -> String {
+        let mark = if self.has_mark { BYTE_ORDER_MARK } else { "" };
+        let body = match &self.tree {
+            Tree::Json(root) => root.to_string(),
+            Tree::Toml(root) if self.has_only_crlf => {
+                root.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
+            }
+            Tree::Toml(root) => root.to_string(),
+        };
+        format!("{mark}{body}")
+    }
+
+    /// Sets the member `name` of the object that `keys` lead to.
+    pub(super) fn set(&mut self, keys: &[String], name: &str, value: &Value) -> Option<()> {
+        match &mut self.tree {
+            Tree::Json(root) => json::set(root, keys, name, value),
+            Tree::Toml(root) => toml::set(root, keys, name, value),
+        }
+    }
+
+    /// Removes that member. The comments above it stay.
+    pub(super) fn remove(&mut self, keys: &[String], name: &str) -> Option<()> {
+        match &mut self.tree {
+            Tree::Json(root) => json::remove(root, keys, name),
+            Tree::Toml(root) => toml::remove(root, keys, name),
+        }
+    }
+
+    /// Gives that member the text that it has in `source`.
+    pub(super) fn copy(&mut self, source: &Self, keys: &[String], name: &str) -> Option<()> {
+        match (&mut self.tree, &source.tree) {
+            (Tree::Json(root), Tree::Json(source)) => json::copy(root, source, keys, name),
+            (Tree::Toml(root), Tree::Toml(source)) => toml::copy(root, source, keys, name),
+            _ => None,
+        }
+    }
+
+    /// Adds `name` to the JSON array that `keys` lead to, or takes it out.
+    pub(super) fn set_listed(&mut self, keys: &[&str], name: &str, is_listed: bool) -> Option<()> {
+        match &self.tree {
+            Tree::Json(root) => json::set_listed(root, keys, name, is_listed),
+            Tree::Toml(_) => None,
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! `init --from`: finding hosts' servers, and writing configs for them.
+
+mod backup;
+mod dialect;
+mod document;
+mod folder;
+mod handover;
+mod host;
+mod list;
+mod oauth;
+mod place;
+mod plan;
+mod private;
+mod rewrite;
+mod server;
+mod setup;
+mod switches;
+mod undo;
+
+use std::path::Path;
+
+use crate::commands::pin::{Person, is_yes};
+use crate::context::Context;
+use crate::exit::{Exit, Failure, Result};
+use crate::terminal;
+use handover::Handover;
+use host::HostFile;
+use list::ServerList;
+use place::Main;
+use plan::Plan;
+use setup::Setup;
+pub(super) use undo::undo;
+
+pub(super) struct FromHosts<'a> {
+    /// The one file to read, in place of all that can be found.
+    pub(super) file: Option<&'a Path>,
+    pub(super) for_user: bool,
+    pub(super) accepts_all: bool,
+}
+
+impl FromHosts<'_> {
+    pub(super) async fn run(self, context: &Context) -> Result<Exit> {
+        let (mut plans, all_were_read) = self.plans()?;
+        let main = Main::choose(self.for_user || self.file.is_none(), &plans, context)?;
+        let mut person = if self.accepts_all || context.json {
+            None
+        } else {
+            Person::attached()?
+        };
+        let is_numbered = person.is_some() && plans.len() > 1;
+        for (number, plan) in (1..).zip(&mut plans) {
+            plan.guard(&main.guarded());
+            plan.show(is_numbered.then_some(number));
+        }
+        if plans.iter().all(|plan| plan.servers.is_empty()) {
+            if plans.iter().any(Plan::has_proxy) {
+                return Ok(Exit::done_if(all_were_read));
+            }
+            return Err(Failure::usage("there is no server to put behind the proxy"));
+        }
+        if let Some(person) = &mut person {
+            let Some(chosen) = choose(plans, person).await else {
+                terminal::remark("Nothing was written.");
+                return Ok(Exit::Failed);
+            };
+            plans = chosen;
+        }
+
+        let mut setups = Vec::new();
+        for plan in plans.into_iter().filter(|plan| !plan.servers.is_empty()) {
+            let place = main.place_for(&plan.list);
+            setups.push(Setup::write(plan, &place)?);
+        }
+        let handover = Handover::new(&setups, main.path(), context);
+        let is_whole = if person.is_some() || self.accepts_all {
+            handover.carry_out(person.as_mut()).await?
+        } else {
+            handover.leave_to_the_user()?;
+            true
+        };
+        Ok(Exit::done_if(is_whole && all_were_read))
+    }
+
+    /// A plan for each list, and whether every file could be read.
+    fn plans(&self) -> Result<(Vec<Plan>, bool)> {
+        let found = HostFile::find_all(&std::env::current_dir()?);
+        let Some(path) = self.file else {
+            return plans_for_all(&found);
+        };
+        let file = HostFile::at(path).map_err(|error| Failure::bad_file(path, error))?;
+        let lists = ServerList::all_in(&file)?;
+        if lists.is_empty() {
+            let why = "it has no `mcpServers`, `servers`, `context_servers` or `mcp_servers`";
+            return Err(Failure::bad_file(path, why));
+        }
+        let of_host = found.iter().filter(|other| other.host == file.host);
+        let neighbours = of_host.filter_map(|other| ServerList::all_in(other).ok());
+        let neighbours: Vec<_> = neighbours.flatten().collect();
+        Ok((Plan::for_each(lists, &neighbours), true))
+    }
+}
+
+fn plans_for_all(files: &[HostFile]) -> Result<(Vec<Plan>, bool)> {
+    let (mut lists, mut all_were_read) = (Vec::new(), true);
+    for file in files {
+        match ServerList::all_in(file) {
+            Ok(more) => lists.extend(more),
+            Err(failure) => {
+                terminal::warn(format!("{} is left out: {failure}", file.host));
+                all_were_read = false;
+            }
+        }
+    }
+    if lists.is_empty() && all_were_read {
+        return Err(Failure::usage("no host with MCP servers was found")
+            .with_help("name its file, as in `init --from mcp.json`"));
+    }
+    Ok((Plan::for_each(lists, &[]), all_were_read))
+}
+
+/// The plans that the person wants. No server is started before this, since a project's file may be a
+/// stranger's.
+async fn choose(plans: Vec<Plan>, person: &mut Person) -> Option<Vec<Plan>> {
+    const QUESTION: &str = "Start these servers to read their tools?";
+    if plans.len() == 1 {
+        return person.agrees(QUESTION).await.then_some(plans);
+    }
+    loop {
+        let question = format!("{QUESTION} [Enter for all, numbers for some, q]");
+        let answer = person.ask(&question).await?;
+        if is_yes(&answer) {
+            return Some(plans);
+        }
+        let is_offered = |number: &usize| (1..=plans.len()).contains(number);
+        let words = answer.split([' ', ',']).filter(|word| !word.is_empty());
+        let numbers = words.map(|word| word.parse().ok().filter(is_offered));
+        if let Some(numbers) = numbers.collect::<Option<Vec<_>>>() {
+            let chosen = (1..).zip(plans).filter(|(at, _)| numbers.contains(at));
+            return Some(chosen.map(|(_, plan)| plan).collect());
+        }
+    }
+}
