@@ -88,6 +88,7 @@ pub use gate::{GatePlan, OpenError};
 pub use host_entry::{HostEntry, filled_in_here};
 pub use limits::LimitsTable;
 pub use listing::files_at;
+pub use mcp::STARTING_FOLDER;
 use mcp::ServerTable;
 pub use model::{ModelTable, Purpose, staged_settings};
 pub use open_runs::{Harm, OpenRuns};

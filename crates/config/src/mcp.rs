@@ -16,6 +16,9 @@ use crate::proxy::OnRepeat;
 use crate::source::{ConfigError, Source};
 use crate::values::{FieldName, JsonValue, Span, SpanOrZero, Variable};
 
+/// At the start of a server's `cwd`, this stands for the folder that Stepgate was started in.
+pub const STARTING_FOLDER: &str = "${PWD}";
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(crate) struct ServerTable {
@@ -140,9 +143,14 @@ impl ServerTable {
 
     /// Where its program runs.
     pub(crate) fn folder(&self, source: &Source) -> Result<PathBuf, ConfigError> {
-        Ok(source
-            .folder()?
-            .join(self.cwd.as_deref().unwrap_or(Path::new(""))))
+        let cwd = self.cwd.as_deref().unwrap_or(Path::new(""));
+        let Ok(rest) = cwd.strip_prefix(STARTING_FOLDER) else {
+            return Ok(source.folder()?.join(cwd));
+        };
+        let here = std::env::current_dir();
+        let here =
+            here.map_err(|error| source.error(format!("cannot find this folder: {error}")))?;
+        Ok(here.join(rest))
     }
 
     /// The server's identity, which approvals of its calls are bound to. Any variable may hold a secret,
@@ -151,7 +159,11 @@ impl ServerTable {
         let written = self.launch(name, source, Variables::AsWritten)?;
         let (identity, place) = if let Some(command) = &written.command {
             let program = command.to_program(Path::new(""), &written.env, &self.inherit_env);
-            let cwd = self.cwd.clone().unwrap_or_default();
+            let mut cwd = self.cwd.clone().unwrap_or_default();
+            if cwd.starts_with(STARTING_FOLDER) {
+                // An approval in one project must not run the call in another.
+                cwd = self.folder(source)?;
+            }
             (program.identity(), cwd.display().to_string())
         } else {
             let headers = (written.headers.iter()).map(|(name, value)| (&**name, &**value));

@@ -455,20 +455,26 @@ fn a_value_of_the_wrong_kind_is_named_and_never_taken_for_a_default() {
 }
 
 #[test]
-fn a_server_of_every_project_is_not_tied_to_one() {
+fn a_server_of_every_project_runs_in_the_one_that_is_open() {
     let machine = Machine::new();
-    let servers = json!({
-        "s": machine.local("pwd -P >~/folder"),
-        "dot": {"command": "srv", "args": ["--root=."]},
-        "open": {"command": "srv", "cwd": "${workspaceFolder}"},
-    });
+    let open = json!({"cwd": "${workspaceFolder}"});
+    let servers = json!({"s": machine.local(": >s"), "t": with(machine.local(": >t"), open)});
     machine.write(".config/Code/User/mcp.json", json!({"servers": servers}));
-    let done = machine.run("init --from --yes").exits(0);
+    machine.run("init --from --yes").exits(0);
 
-    assert_left_out(&done, "dot", "whichever project is open");
-    assert_left_out(&done, "open", "whichever project is open");
-    assert_eq!(
-        machine.home.read("folder").trim(),
-        machine.path("").trim_end_matches('/')
-    );
+    let proxy_in = |project| {
+        machine.home.write(&format!("{project}/readme"), "");
+        let mut proxy = machine.command("proxy");
+        proxy.current_dir(machine.path(project));
+        Host::by(proxy)
+    };
+    proxy_in("shop").expect("s_pay", &json!({}), "PENDING_APPROVAL");
+    let asked = machine.run("approvals --json").json()[0].take();
+    let approve = format!("approve {} --hash {}", asked["run"], asked["hash"]);
+    machine.run(&approve).exits(0);
+
+    let mut blog = proxy_in("blog");
+    assert_eq!(blog.tools().len(), 7);
+    blog.expect("s_pay", &json!({}), "PENDING_APPROVAL");
+    assert!(machine.home.path("blog/s").exists() && machine.home.path("blog/t").exists());
 }

@@ -1,10 +1,10 @@
 //! The folder that a host starts a local server in, and the paths that start there.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use stepgate_config::HostEntry;
+use stepgate_config::{HostEntry, STARTING_FOLDER};
 
-use super::host::{Scope, home};
+use super::host::{Host, Scope, home};
 use super::list::ServerList;
 
 const SCRIPT_ENDINGS: [&str; 9] = [
@@ -27,17 +27,21 @@ pub(super) fn of_server(
     list: &ServerList,
 ) -> Result<PathBuf, String> {
     if let Some(cwd) = cwd {
+        // VS Code starts a server in the open workspace, and so it starts the proxy there too.
+        if let Ok(rest) = Path::new(cwd).strip_prefix("${workspaceFolder}")
+            && list.host == Host::VsCode
+        {
+            return Ok(Path::new(STARTING_FOLDER).join(rest));
+        }
         let found = located(cwd, "cwd", &list.scope)?.canonicalize().ok();
         let folder = found.filter(|folder| folder.is_dir());
         return folder.ok_or_else(|| "its `cwd` is not a folder".into());
     }
-    let (args, needed) = (launch.args(), relative_files(launch));
     let Some(project) = list.scope.project() else {
-        if !needed.is_empty() || args.iter().any(|arg| names_the_project(arg)) {
-            return Err(FOLLOWS_PROJECT.into());
-        }
-        return home().ok_or_else(|| "HOME is not set".into());
+        // The host starts the proxy where it would have started the server.
+        return Ok(STARTING_FOLDER.into());
     };
+    let needed = relative_files(launch);
     if !project.is_dir() {
         return Err("its project's folder is gone".into());
     }
@@ -52,6 +56,11 @@ pub(super) fn of_server(
             project.display()
         )
     })
+}
+
+/// Where `folder` is for this process.
+pub(super) fn actual(folder: &Path) -> &Path {
+    folder.strip_prefix(STARTING_FOLDER).unwrap_or(folder)
 }
 
 /// The whole path of an entry's `envFile`.
@@ -71,7 +80,7 @@ fn located(written: &str, key: &str, scope: &Scope) -> Result<PathBuf, String> {
         None => PathBuf::from(&text),
     };
     match scope.project() {
-        None if names_the_project(&text) => Err(FOLLOWS_PROJECT.into()),
+        None if text.contains("${workspaceFolder}") => Err(FOLLOWS_PROJECT.into()),
         _ if text.contains("${") => Err(format!(
             "its `{key}` has a variable that only the host can fill in"
         )),
@@ -91,12 +100,6 @@ fn relative_files(launch: &HostEntry) -> Vec<String> {
         .into_iter()
         .chain(launch.command.clone().filter(is_path));
     files.filter(|path| !path.starts_with('/')).collect()
-}
-
-fn names_the_project(text: &str) -> bool {
-    let value = text.rsplit('=').next().unwrap_or(text);
-    let first = value.split('/').next().unwrap_or(value);
-    first == "." || first == ".." || text.contains("${workspaceFolder}")
 }
 
 fn is_script(text: &str) -> bool {

@@ -144,7 +144,7 @@ impl HostServer {
 
     /// The first of `files` that one of its arguments leads to.
     pub(super) fn reaches<'a>(&self, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
-        let folder = self.folder.as_ref()?;
+        let folder = folder::actual(self.folder.as_ref()?);
         let reach = |arg: &String| reached_by(&folder::expanded(arg), folder, files);
         self.args.iter().find_map(reach)
     }
@@ -191,7 +191,9 @@ impl Entry {
         }
         let folder = folder::of_server(self.cwd.as_deref(), &self.launch, list)?;
         let is_line = program.contains(char::is_whitespace)
-            && !folder.join(folder::expanded(program)).is_file();
+            && !folder::actual(&folder)
+                .join(folder::expanded(program))
+                .is_file();
         if program.is_empty() || is_line {
             return Err(
                 "its `command` is not one program: move the rest to `args` and `env`".into(),
