@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from mcp import Client, StdioServerParameters
-from mcp_types import ElicitResult
+from mcp_types import ElicitRequestFormParams, ElicitRequestParams, ElicitResult
 
 from project import PATIENCE_SECONDS, STEPGATE, Project, new_project
 
@@ -26,7 +26,8 @@ def arguments(tool: str, schemas: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {name: SAMPLES[properties[name]["type"]] for name in schemas[tool].get("required", [])}
 
 
-async def fill_in(_: object, params: Any) -> ElicitResult:  # noqa: ANN401
+async def fill_in(context: object, params: ElicitRequestParams) -> ElicitResult:
+    assert isinstance(params, ElicitRequestFormParams)
     fields = params.requested_schema["properties"].items()
     values = {name: field.get("default", SAMPLES.get(field["type"])) for name, field in fields}
     return ElicitResult(action="accept", content=values)

@@ -74,7 +74,7 @@ def check_roots(host: Host) -> None:
         project.classify_all("fs", 'effect = "local_mutation"')
         (work := project.folder / "work").mkdir()
         proxy = StdioServerParameters(command=STEPGATE, args=["proxy"], cwd=project.folder)
-        # A server asks for roots by itself once it has started, so a first call may come before that.
+        # A first call may come before the server has asked for roots.
         calls: Calls = [("list_allowed_directories", {})] * 10
         for root, is_passed in [(work, True), (project.folder, False)]:
             said = text_of(host.session(proxy, calls, root.as_uri())["results"][-1])
@@ -86,7 +86,7 @@ def main() -> None:
     direct = Host("python", "legacy").session(server, STEADY)
     cases = [(host, over_http) for host in HOSTS for over_http in (False, True)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda case: check(*case, direct), cases))
+        list(pool.map(lambda case: check(case[0], case[1], direct), cases))
         list(pool.map(check_roots, HOSTS[:2]))
     print(f"everything: all {len(CALLS)} tools work with {len(HOSTS)} hosts, over stdio and HTTP")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from mcp import Client, StdioServerParameters
-from mcp_types import CreateMessageResult, ElicitResult, ListRootsResult
+from mcp_types import CreateMessageResult, ElicitRequestParams, ElicitResult, ListRootsResult
 
 from project import HERE, PATIENCE_SECONDS
 
@@ -47,7 +47,7 @@ class Host:
         return seen
 
     async def _in_python(self, target: Target, calls: Calls, answers: Json) -> Json:
-        async def elicit(_: object, params: Any) -> ElicitResult:  # noqa: ANN401
+        async def elicit(context: object, params: ElicitRequestParams) -> ElicitResult:
             is_page = params.mode == "url"
             return ElicitResult.model_validate({"action": "accept"} if is_page else answers["form"])
 

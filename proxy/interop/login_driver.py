@@ -1,4 +1,4 @@
-"""The suite's client in its authorization scenarios: a person who signs in when Stepgate says to."""
+"""The suite's client for authorization: a person who signs in when Stepgate says to."""
 
 import json
 import os
@@ -32,7 +32,9 @@ def call(project: Project, tool: str) -> str:
     params = {"name": tool, "arguments": {}, "_meta": meta}
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
     pipe = subprocess.PIPE
-    with subprocess.Popen([STEPGATE, "proxy"], cwd=project.folder, stdin=pipe, stdout=pipe) as proxy:
+    with subprocess.Popen(
+        [STEPGATE, "proxy"], cwd=project.folder, stdin=pipe, stdout=pipe
+    ) as proxy:
         assert proxy.stdin and proxy.stdout
         proxy.stdin.write(f"{json.dumps(request)}\n".encode())
         proxy.stdin.flush()

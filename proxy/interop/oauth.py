@@ -16,7 +16,9 @@ from mcp import Client, StdioServerParameters
 from hosts import text_of
 from project import HERE, NODE_MODULES, PATIENCE_SECONDS, STEPGATE, Project, new_project
 
-EXAMPLE = NODE_MODULES / "@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js"
+EXAMPLE = (
+    NODE_MODULES / "@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js"
+)
 # The example's ports, which are free in the network namespace that this runs in.
 PORTS = (3000, 3001)
 CONFIG = '[mcp.demo]\nurl = "http://localhost:3000/mcp"'

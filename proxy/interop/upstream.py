@@ -182,7 +182,7 @@ class Conversation:
     def ask(self) -> None:
         """Sends the next round, if there is one."""
         for question in self.rounds.pop(0) if self.rounds else []:
-            # One scenario wants a key of its choosing, and the proxy passes a question's id on as that.
+            # One scenario wants this key, and the proxy takes a question's id for its key.
             asked = next(key for key in ("user_name", str(uuid4())) if key not in self.unanswered)
             self.unanswered[asked] = self
             send(id=asked, **question)

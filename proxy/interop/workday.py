@@ -171,7 +171,7 @@ def set_up(machine: Machine) -> None:
     text, seconds = screen.decode(), time.monotonic() - started
     lines = text.count("\n")
     assert init.returncode == 0 and prompts == 3 and lines <= MOST_SETUP_LINES, text
-    assert text.count("profile: ") == 6 and "no profile" not in text.lower(), text
+    assert text.count("profile: ") == 6 and "(no profile)" not in text, text
     print(f"workday: set up in {seconds:.1f} s, with {lines} lines and {prompts} prompts")
 
 

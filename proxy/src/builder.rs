@@ -1,12 +1,12 @@
 //! A proxy's settings.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use stepgate_calls::{CallerId, CallsBuilder};
-use stepgate_core::{Digest, Error, InvalidInput, Tool};
+use stepgate_core::{Digest, Error, InvalidInput, Tool, ToolSpec};
 use stepgate_mcp::{Bridge, McpTool, Server, Watchers};
 use tokio::sync::watch;
 
@@ -150,9 +150,10 @@ impl ProxyBuilder {
                 stepgate_calls::News::Store(error) => listener(News::Store(error)),
             })
             .build()?;
-        let passages = (settings.bridges.iter()).flat_map(|it| passage_specs(it.server().name()));
-        let mut own = (passages.map(|spec| spec.name().to_owned())).chain([STATUS_TOOL.to_owned()]);
-        if let Some(name) = own.find(|name| calls.spec_of(name).is_some()) {
+        let passages = settings.servers().flat_map(|it| passage_specs(it.name()));
+        let passages = BTreeSet::from_iter(passages.map(|spec| spec.name().to_owned()));
+        let is_own = |name: &&str| *name == STATUS_TOOL || passages.contains(*name);
+        if let Some(name) = calls.gate().tools().iter().map(ToolSpec::name).find(is_own) {
             let problem = format!("`{name}` is the name of the proxy's own tool");
             return Err(InvalidInput::new(problem).into());
         }
@@ -164,6 +165,7 @@ impl ProxyBuilder {
             calls,
             settings,
             bridged: bridged.into_iter().map(by_name).collect(),
+            passages,
             watchers,
             offers: Default::default(),
             replaced: Default::default(),

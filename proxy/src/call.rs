@@ -38,6 +38,10 @@ impl Proxy {
         mut host: Host,
     ) -> Reply {
         let (began, offer) = (Instant::now(), host.relay.offer);
+        // Such a call would be taken for a repeat of a passage.
+        if self.setup.passages.contains(&tool) {
+            return Reply::Answer(Answer::invalid(self.no_such_tool(&tool, offer)));
+        }
         let mut request = self.setup.calls.request(&tool, &args);
         drop(args);
         if let Some(conversation) = &host.relay.conversation {

@@ -142,6 +142,8 @@ struct Setup {
     bridged: BTreeMap<String, McpTool>,
     /// The tools whose names are too long for a host, by their short names.
     aliases: BTreeMap<String, String>,
+    /// The names of its servers' [passages](passage_specs).
+    passages: BTreeSet<String>,
     watchers: Watchers,
     /// The offers under which its servers have been started.
     offers: Mutex<BTreeSet<Offer>>,
@@ -174,6 +176,16 @@ struct Settings {
     listener: Listener,
 }
 
+impl Settings {
+    /// Each server, once.
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        let all = (self.bridges.iter().map(Bridge::server))
+            .chain(&self.with_resources)
+            .chain(&self.with_prompts);
+        BTreeMap::from_iter(all.rev().map(|server| (server.name(), server))).into_values()
+    }
+}
+
 impl Proxy {
     /// Starts building a proxy on `gate`, whose own tools it offers too.
     pub fn builder(gate: stepgate_core::GateBuilder) -> ProxyBuilder {
@@ -198,13 +210,8 @@ impl Proxy {
         }
     }
 
-    /// Each of its servers, once.
     fn servers(&self) -> impl Iterator<Item = &Server> {
-        let settings = &self.setup.settings;
-        let all = (settings.bridges.iter().map(Bridge::server))
-            .chain(&settings.with_resources)
-            .chain(&settings.with_prompts);
-        BTreeMap::from_iter(all.rev().map(|server| (server.name(), server))).into_values()
+        self.setup.settings.servers()
     }
 
     /// Runs `work` to its end, unless the proxy is stopped first.

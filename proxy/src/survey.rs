@@ -44,6 +44,18 @@ impl Proxy {
         }
     }
 
+    /// Lists the tools of the servers that have said that those changed, so that hosts hear of it.
+    pub(crate) async fn relist_stale(&self) {
+        let offers = self.setup.offers.lock().clone();
+        let all = offers
+            .into_iter()
+            .flat_map(|offer| self.servers().map(move |it| it.offering(offer)));
+        let stale = Vec::from_iter(all.filter(Server::is_stale));
+        if !stale.is_empty() {
+            self.relist_all(stale).await;
+        }
+    }
+
     /// Has `server` list its tools, and says whether it did.
     pub(crate) async fn relist(&self, server: &Server) -> bool {
         let listed = server.definitions().await;

@@ -39,8 +39,12 @@ async fn warn_of_refusals(bridge: &Bridge) -> Result<()> {
 
 pub(crate) fn warn_of_refusal(server: &Server, tool: &str, why: &Refusal) {
     let server = server.name();
+    let other_cause = match why {
+        Refusal::Missing => ", or keeps it for hosts that offer elicitation, sampling or roots",
+        _ => "",
+    };
     terminal::warn(format!(
-        "`{tool}` of the server `{server}` is refused: {why}"
+        "`{tool}` of the server `{server}` is refused: {why}{other_cause}"
     ));
 }
 

@@ -59,6 +59,8 @@ pub(crate) struct EntryTable {
     #[serde(default)]
     accept_mismatch: bool,
     on_error: Option<OnError>,
+    #[serde(default)]
+    unknown_if: Vec<String>,
     untrusted: Option<bool>,
     #[serde(default)]
     secret: Vec<FieldName>,
@@ -116,29 +118,39 @@ impl ServerTable {
     ) -> Result<Server, ConfigError> {
         let folder = self.folder(source)?;
         let launch = self.launch(name, source, Variables::FilledIn)?;
-        let endpoint = if let Some(command) = &launch.command {
-            let reach =
-                (command.args.iter()).find_map(|arg| custody::reached_by(arg, &folder, guarded));
-            if let Some(file) = reach.filter(|_| !self.may_reach_config) {
-                let cause = format!(
-                    "an argument of `{name}` leads to {}, so an agent could change its own rules. Move that file, or give \
-                     the server another folder; if it cannot write there, set `may_reach_config = true`",
-                    file.display()
-                );
-                let place = self.command.as_ref().map_or(name.span(), Spanned::span);
-                return Err(source.error_in(Some(place), cause));
-            }
-            Endpoint::command(command.to_program(&folder, &launch.env, &self.inherit_env))
-        } else {
-            let headers = (launch.headers.iter()).map(|(header, value)| (&**header, &**value));
-            let endpoint = Endpoint::url(&launch.url, headers);
-            let oauth = self.oauth.clone().unwrap_or_default();
-            (endpoint.map_err(|error| source.error_at(name, error))?)
-                .with_oauth(oauth.settings(name, None, source)?)
-        };
+        let endpoint =
+            if let Some(command) = &launch.command {
+                let reach = (command.args.iter())
+                    .find_map(|arg| custody::reached_by(arg, &folder, guarded));
+                let endpoint =
+                    Endpoint::command(command.to_program(&folder, &launch.env, &self.inherit_env));
+                match reach
+                    .filter(|_| !self.may_reach_config)
+                    .map(|file| reach_of(name, file))
+                {
+                    None => endpoint,
+                    // The config is sound, and only the folder that the host has open is at fault.
+                    Some(cause) if self.follows_the_host() => endpoint.barred(cause),
+                    Some(cause) => {
+                        let place = self.command.as_ref().map_or(name.span(), Spanned::span);
+                        return Err(source.error_in(Some(place), cause));
+                    }
+                }
+            } else {
+                let headers = (launch.headers.iter()).map(|(header, value)| (&**header, &**value));
+                let endpoint = Endpoint::url(&launch.url, headers);
+                let oauth = self.oauth.clone().unwrap_or_default();
+                (endpoint.map_err(|error| source.error_at(name, error))?)
+                    .with_oauth(oauth.settings(name, launch.client_secret, source)?)
+            };
         let endpoint = (launch.credentials.iter()).fold(endpoint, |to, it| to.with_credential(it));
         let endpoint = endpoint.known_as(self.identity(name, source)?);
         Server::new(name.get_ref(), endpoint).map_err(|error| source.error_at(name, error))
+    }
+
+    /// Whether its program runs in the folder that Stepgate was started in.
+    pub(crate) fn follows_the_host(&self) -> bool {
+        (self.cwd.as_ref()).is_some_and(|cwd| cwd.starts_with(STARTING_FOLDER))
     }
 
     /// Where its program runs.
@@ -160,7 +172,7 @@ impl ServerTable {
         let (identity, place) = if let Some(command) = &written.command {
             let program = command.to_program(Path::new(""), &written.env, &self.inherit_env);
             let mut cwd = self.cwd.clone().unwrap_or_default();
-            if cwd.starts_with(STARTING_FOLDER) {
+            if self.follows_the_host() {
                 // An approval in one project must not run the call in another.
                 cwd = self.folder(source)?;
             }
@@ -244,6 +256,14 @@ impl ServerTable {
     }
 }
 
+fn reach_of(server: &Spanned<String>, file: &Path) -> String {
+    format!(
+        "an argument of `{server}` leads to {}, so an agent could change its own rules. Move that file, or give \
+         the server another folder; if it cannot write there, set `may_reach_config = true`",
+        file.display()
+    )
+}
+
 impl EntryTable {
     pub(crate) fn entry(&self) -> Entry {
         let mut entry = self.deny.iter().fold(Entry::new(self.effect), Entry::deny);
@@ -268,6 +288,7 @@ impl EntryTable {
             Some(OnError::Failed) => entry.errors_are_failures(),
             None => entry,
         };
+        entry = self.unknown_if.iter().fold(entry, Entry::unknown_if);
         match self.untrusted {
             Some(true) => entry.untrusted(),
             Some(false) => entry.trusted(),

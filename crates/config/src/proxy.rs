@@ -5,12 +5,13 @@ use std::num::NonZeroUsize;
 
 use serde::Deserialize;
 use stepgate_calls::{Calls, CallsBuilder, Repeats};
-use stepgate_core::{Effect, GateBuilder};
+use stepgate_core::{Digest, Effect, GateBuilder};
 use stepgate_process::Program;
 use stepgate_proxy::{Access, ProxyBuilder};
 use toml::Spanned;
 
 use crate::command::CommandLine;
+use crate::mcp::ServerTable;
 use crate::values::{SpanOrZero, Variable};
 use crate::{Config, ConfigError};
 
@@ -49,7 +50,15 @@ pub(crate) struct NotifyTable {
 impl Config {
     /// A proxy on `gate`, with every setting but its servers.
     pub(crate) fn proxy(&self, gate: GateBuilder) -> ProxyBuilder {
-        let proxy = ProxyBuilder::from(self.calls(gate));
+        let mut proxy = ProxyBuilder::from(self.calls(gate));
+        // The same call in another project is no duplicate.
+        if self.file.mcp.values().any(ServerTable::follows_the_host) {
+            let folder = std::env::current_dir().unwrap_or_default();
+            let folder = Digest::of(folder.as_os_str().as_encoded_bytes());
+            let own = self.file.proxy.scope.as_ref();
+            let own = own.map_or("default", |scope| scope.get_ref());
+            proxy = proxy.scope(format!("{own:.110}.{folder:.12}"));
+        }
         let proxy = (self.callers()).fold(proxy, |proxy, (name, token)| proxy.caller(name, token));
         match self.file.proxy.hold {
             Some(SpanOrZero(hold)) => proxy.hold(hold),

@@ -55,6 +55,11 @@ fn discovery() -> ClientLifecycleMode {
 
 impl Connection {
     pub(crate) async fn open(server: &Server) -> Result<Self, ServerError> {
+        if let Some(why) = &server.endpoint().bar {
+            return Err(
+                ServerError::new("the server may not be started in this folder").with_detail(why),
+            );
+        }
         match &server.endpoint().place {
             Target::Command(program) => {
                 match Self::start(server, program, ClientLifecycleMode::Initialize).await {
@@ -162,6 +167,10 @@ impl Connection {
     /// Forces a new listing of tools before the next call, which also checks that the session is alive.
     pub(crate) fn mark_stale(&self) {
         self.tap.is_stale.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.tap.is_stale.load(Ordering::SeqCst)
     }
 
     /// Whether the list of tools has become stale since the last call of this method.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use stepgate_core::{Digest, Effect, Json};
+use stepgate_core::{Digest, Json};
 
 const HINTS: [&str; 4] = [
     "readOnlyHint",
@@ -92,21 +92,6 @@ impl Definition {
         self.json()["execution"]["taskSupport"] == "required"
     }
 
-    /// The class that the server's hints point to. It is a suggestion for a person, and no more.
-    pub fn suggested_effect(&self) -> Effect {
-        if self.hint("readOnlyHint") == Some(true) && !self.says_it_writes() {
-            Effect::ReadOnly
-        } else if self.hint("destructiveHint") == Some(true)
-            && self.hint("idempotentHint") != Some(true)
-        {
-            Effect::Destructive
-        } else if self.hint("openWorldHint") == Some(false) {
-            Effect::LocalMutation
-        } else {
-            Effect::RemoteMutation
-        }
-    }
-
     /// One of the server's hints, such as `idempotentHint`, if it gives it.
     pub fn hint(&self, name: &str) -> Option<bool> {
         self.json()["annotations"][name].as_bool()
@@ -123,20 +108,22 @@ impl Definition {
 }
 
 fn sort_sets(schema: &mut Value) {
+    let sort = |set: &mut Value| {
+        if let Some(items) = set.as_array_mut() {
+            items.sort_by_cached_key(|item| Json::from(&*item).digest());
+        }
+    };
     match schema {
         Value::Array(items) => items.iter_mut().for_each(sort_sets),
         Value::Object(keywords) => {
             for (keyword, value) in keywords {
                 sort_sets(value);
-                let sets: Vec<_> = match (keyword.as_str(), value) {
+                match (keyword.as_str(), value) {
                     ("dependentRequired" | "dependencies", Value::Object(sets)) => {
-                        sets.values_mut().collect()
+                        sets.values_mut().for_each(sort);
                     }
-                    (keyword, set) if SETS.contains(&keyword) => vec![set],
-                    _ => continue,
-                };
-                for set in sets.into_iter().filter_map(Value::as_array_mut) {
-                    set.sort_by_cached_key(|item| Json::from(&*item).digest());
+                    (keyword, set) if SETS.contains(&keyword) => sort(set),
+                    _ => {}
                 }
             }
         }

@@ -20,6 +20,7 @@ pub struct Endpoint {
     pub(crate) secrets: ServerSecrets,
     pub(crate) identity: Digest,
     pub(crate) oauth: Option<OAuth>,
+    pub(crate) bar: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -36,6 +37,7 @@ impl Endpoint {
             identity: program.identity(),
             place: Target::Command(program),
             oauth: None,
+            bar: None,
         }
     }
 
@@ -77,6 +79,7 @@ impl Endpoint {
                     place: Target::Url(url, headers),
                     secrets,
                     oauth: None,
+                    bar: None,
                 });
             }
             _ => "the URL is neither http nor https",
@@ -119,8 +122,16 @@ impl Endpoint {
         self
     }
 
+    /// Keeps it from being started or reached. Each attempt fails, and tells the operator `why`.
+    #[must_use]
+    pub fn barred(mut self, why: impl Into<String>) -> Self {
+        self.bar = Some(why.into());
+        self
+    }
+
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        (&self.place, self.identity, &self.oauth) == (&other.place, other.identity, &other.oauth)
+        (&self.place, self.identity) == (&other.place, other.identity)
+            && (&self.oauth, &self.bar) == (&other.oauth, &other.bar)
     }
 
     /// Masks `value` in the server's errors. The program's variables, the words of headers and the

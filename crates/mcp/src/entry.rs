@@ -27,6 +27,7 @@ pub struct Entry {
     pub(crate) timeout: Duration,
     accepts_mismatch: bool,
     pub(crate) on_error: Option<OnError>,
+    pub(crate) unknown_if: Vec<String>,
     untrusted: Option<bool>,
     secrets: Vec<String>,
 }
@@ -64,6 +65,7 @@ impl Entry {
             timeout: ToolSpec::DEFAULT_TIMEOUT,
             accepts_mismatch: false,
             on_error: None,
+            unknown_if: Vec::new(),
             untrusted: None,
             secrets: Vec::new(),
         }
@@ -118,6 +120,13 @@ impl Entry {
     /// sure of that.
     pub fn errors_are_failures(mut self) -> Self {
         self.on_error = Some(OnError::Failed);
+        self
+    }
+
+    /// Treats a result with `isError` as an unknown outcome if it holds `text`, whatever its other errors
+    /// mean.
+    pub fn unknown_if(mut self, text: impl Into<String>) -> Self {
+        self.unknown_if.push(text.into());
         self
     }
 

@@ -20,6 +20,7 @@ pub(crate) enum OnError {
 /// What decides the meaning of one tool's errors.
 pub(crate) struct Errors<'a> {
     pub(crate) stated: Option<OnError>,
+    pub(crate) unknown_if: &'a [String],
     pub(crate) effect: Effect,
     pub(crate) tool: &'a Definition,
 }
@@ -30,6 +31,7 @@ impl Errors<'_> {
         let is_local = matches!(self.effect, Effect::ReadOnly | Effect::LocalMutation);
         match self.stated {
             _ if text.contains(BAD_OUTPUT) => false,
+            _ if self.unknown_if.iter().any(|sign| text.contains(sign)) => false,
             Some(stated) => stated == OnError::Failed,
             None => is_local || self.is_refusal(text),
         }
@@ -97,6 +99,7 @@ mod tests {
         let tool = json!({"name": "pay", "inputSchema": {"title": title}});
         let errors = Errors {
             stated: None,
+            unknown_if: &[],
             effect: Effect::RemoteMutation,
             tool: &Definition::new(tool).unwrap(),
         };

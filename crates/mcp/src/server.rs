@@ -124,17 +124,13 @@ impl Server {
         self.listing()?.instructions.clone()
     }
 
-    /// Whether it has resources. This is known once it has listed its tools.
-    pub fn has_resources(&self) -> bool {
-        self.offers("resources")
+    /// Whether it is running, and its last list of tools is in doubt, as after it has said that they changed.
+    pub fn is_stale(&self) -> bool {
+        let slot = self.inner.slots.lock().get(&self.offer).cloned();
+        slot.is_some_and(|slot| slot.is_stale())
     }
 
-    /// Whether it has prompts. This is known once it has listed its tools.
-    pub fn has_prompts(&self) -> bool {
-        self.offers("prompts")
-    }
-
-    /// Resolves the next time that the server's list of tools is found to have changed.
+    /// Resolves the next time that the server's list of tools is said or found to have changed.
     pub fn changed(&self) -> impl Future<Output = ()> + Send + use<> {
         self.next(&self.inner.tools_changed)
     }
@@ -232,6 +228,7 @@ impl Server {
             attendance: Attendance::new(self.inner.sole_host.clone()),
             secrets: self.secrets().clone(),
             lookups_changed: self.inner.lookups_changed.clone(),
+            tools_changed: self.inner.tools_changed.clone(),
             is_stale: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             lacks_roots: AtomicBool::new(false),

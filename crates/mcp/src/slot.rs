@@ -54,6 +54,12 @@ impl Slot {
         self.is_in_use.store(true, Ordering::Relaxed);
     }
 
+    /// While the link is locked, its tools are being listed anyway.
+    pub(crate) fn is_stale(&self) -> bool {
+        let is_stale = |link: &Link| link.connection.is_stale() && !link.connection.is_closed();
+        (self.link.try_lock()).is_ok_and(|link| link.as_ref().is_some_and(is_stale))
+    }
+
     /// Its connection, if it has one.
     pub(crate) async fn connection(&self) -> Option<Arc<Connection>> {
         Some(self.link.lock().await.as_ref()?.connection.clone())

@@ -135,7 +135,7 @@ impl McpTool {
         server.secrets().note(run.secrets(), args);
         let mut params =
             json!({"name": pinned.name(), "arguments": wire::header_args(pinned.schema(), args)});
-        if pinned.requires_task() && server.offers("tasks") {
+        if pinned.requires_task() && !exchange.connection.is_stateless() {
             params["task"] = json!({});
         }
         Ok((exchange, params))
@@ -222,6 +222,7 @@ impl McpTool {
     fn errors(&self) -> Errors<'_> {
         Errors {
             stated: self.0.entry.on_error,
+            unknown_if: &self.0.entry.unknown_if,
             effect: self.0.entry.effect,
             tool: &self.0.pinned,
         }

@@ -14,6 +14,7 @@ mod underway;
 mod whole;
 
 use std::io;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use rmcp::ServiceExt;
@@ -22,11 +23,15 @@ use rmcp::service::ServerInitializeError;
 use stepgate_calls::Calls;
 use stepgate_mcp::Server;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{sleep, timeout};
 
 use crate::{News, Proxy};
 pub use http::Access;
 pub use lines::answering_transport;
 use session::Session;
+
+/// A server may say again and again that its tools have changed.
+const SHORTEST_REST: Duration = Duration::from_millis(100);
 
 impl Proxy {
     /// Serves one host on this process's stdin and stdout, until it closes them or
@@ -88,13 +93,16 @@ impl Proxy {
     async fn sweep_until_stopped(&self) {
         while !self.shared.stopping.is_cancelled() {
             let proxy = self.current();
-            let (hint, swept) = (proxy.next_hint(), proxy.sweep().await);
+            let hint = proxy.next_hint();
+            self.until_stopped(proxy.relist_stale()).await;
+            let swept = proxy.sweep().await;
             self.shared.metrics.note_sweep(swept.is_ok());
             if let Err(error) = swept {
                 proxy.report(News::Store(&error));
             }
-            self.until_stopped(tokio::time::timeout(Calls::SWEEP_EVERY, hint))
-                .await;
+            let next =
+                async { tokio::join!(timeout(Calls::SWEEP_EVERY, hint), sleep(SHORTEST_REST)) };
+            self.until_stopped(next).await;
         }
     }
 }

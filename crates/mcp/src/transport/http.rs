@@ -120,6 +120,14 @@ impl Http {
         }
     }
 
+    /// Some servers answer a token that they do not know with one of these statuses, and not with a 401.
+    fn with_doubt(&self, error: ServerError, status: Option<StatusCode>) -> ServerError {
+        match (&self.login, status.map(|status| status.as_u16())) {
+            (Some(login), Some(400 | 403 | 500)) => login.with_doubt(error),
+            _ => error,
+        }
+    }
+
     async fn post(
         &self,
         uri: &str,
@@ -172,7 +180,15 @@ impl StreamableHttpClient for Http {
             let post =
                 |token| self.post(&uri, &message, session.as_deref(), token, headers.clone());
             return match self.authorized(post).await {
-                Ok(response) => answer(response, sent.id.clone()).await,
+                Ok(response) => {
+                    let status = response.status();
+                    let explained = || {
+                        let error = format!("the server answered HTTP {status} and no result");
+                        self.with_doubt(ServerError::new(error), Some(status))
+                            .to_string()
+                    };
+                    answer(response, sent.id.clone(), explained).await
+                }
                 Err(rejection) if rejection.is_before_any_work() => {
                     Ok(refusal(sent.id.clone(), rejection.explained().to_string()))
                 }
@@ -184,14 +200,7 @@ impl StreamableHttpClient for Http {
             (self.client).post_message(uri, message, session, token, headers.clone())
         };
         self.authorized(post).await.map_err(|rejection| {
-            let mut error = rejection.explained();
-            if let Some(login) = self
-                .login
-                .as_ref()
-                .filter(|_| rejection.may_be_about_the_token())
-            {
-                error = login.with_doubt(error);
-            }
+            let error = self.with_doubt(rejection.explained(), rejection.status());
             self.setbacks.lock().error = Some(error);
             rejection.into()
         })
@@ -226,7 +235,12 @@ impl StreamableHttpClient for Http {
     }
 }
 
-async fn answer(response: Response, id: RequestId) -> Result<StreamableHttpPostResponse, Failure> {
+/// `explained` is what to say if the response has no message in it.
+async fn answer(
+    response: Response,
+    id: RequestId,
+    explained: impl FnOnce() -> String,
+) -> Result<StreamableHttpPostResponse, Failure> {
     let status = response.status();
     let media_type = response.headers().get(CONTENT_TYPE);
     let media_type = media_type.map(|label| label.as_bytes().to_ascii_lowercase());
@@ -240,7 +254,7 @@ async fn answer(response: Response, id: RequestId) -> Result<StreamableHttpPostR
         status.as_u16(),
         307 | 308 | 403 | 405 | 406 | 413 | 415 | 429
     ) {
-        return Ok(refusal(id, format!("the server answered HTTP {status}")));
+        return Ok(refusal(id, explained()));
     }
     let body = body(response).await?;
     let message = match decode(&String::from_utf8_lossy(&body)) {
@@ -248,10 +262,7 @@ async fn answer(response: Response, id: RequestId) -> Result<StreamableHttpPostR
         Some(ServerJsonRpcMessage::Error(stated)) if status.is_success() || status == 400 => {
             ServerJsonRpcMessage::error(stated.error, Some(id))
         }
-        _ => {
-            let why = format!("the server answered HTTP {status} and no result");
-            ServerJsonRpcMessage::error(ErrorData::internal_error(why, None), Some(id))
-        }
+        _ => ServerJsonRpcMessage::error(ErrorData::internal_error(explained(), None), Some(id)),
     };
     Ok(StreamableHttpPostResponse::Json(message, None))
 }

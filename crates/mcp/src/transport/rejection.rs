@@ -25,11 +25,6 @@ impl Rejection {
             && (self.challenge()).is_some_and(|text| text.contains("insufficient_scope"))
     }
 
-    /// Some servers answer a token that they do not know with these, and not with a 401.
-    pub(super) fn may_be_about_the_token(&self) -> bool {
-        (self.status()).is_some_and(|status| matches!(status.as_u16(), 400 | 403 | 500))
-    }
-
     /// The server's `WWW-Authenticate`.
     pub(crate) fn challenge(&self) -> Option<String> {
         match self {
@@ -77,7 +72,7 @@ impl Rejection {
         ServerError::new(message).with_detail(innermost(failure))
     }
 
-    fn status(&self) -> Option<StatusCode> {
+    pub(super) fn status(&self) -> Option<StatusCode> {
         match self {
             Self::Sent(StreamableHttpError::AuthRequired(_)) => Some(StatusCode::UNAUTHORIZED),
             Self::Sent(StreamableHttpError::InsufficientScope(_)) => Some(StatusCode::FORBIDDEN),

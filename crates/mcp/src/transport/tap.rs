@@ -25,7 +25,9 @@ pub(crate) struct Tap {
     pub(crate) secrets: ServerSecrets,
     /// Raised when the server says that its resources or prompts have changed.
     pub(crate) lookups_changed: watch::Sender<()>,
-    /// The server has said that its tools changed.
+    /// Raised when it says that its tools have.
+    pub(crate) tools_changed: watch::Sender<()>,
+    /// Its tools must be listed before the next call.
     pub(crate) is_stale: AtomicBool,
     pub(crate) is_closed: AtomicBool,
     /// The server has asked for roots at a time when its sole host could not be asked.
@@ -58,7 +60,10 @@ impl Tap {
         let mut message = json!(notification);
         let params = message["params"].take();
         match message["method"].as_str().unwrap_or_default() {
-            "notifications/tools/list_changed" => self.is_stale.store(true, Ordering::SeqCst),
+            "notifications/tools/list_changed" => {
+                self.is_stale.store(true, Ordering::SeqCst);
+                self.tools_changed.send_replace(());
+            }
             "notifications/resources/list_changed" | "notifications/prompts/list_changed" => {
                 self.lookups_changed.send_replace(());
             }

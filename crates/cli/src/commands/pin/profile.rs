@@ -80,6 +80,12 @@ pub(super) struct Facts {
     /// An error means that nothing happened.
     #[serde(default)]
     pub(super) fails_cleanly: bool,
+    /// An error that holds one of these texts is an exception to that.
+    #[serde(default)]
+    pub(super) unknown_if: Vec<String>,
+    /// Hints that it must have, since a version without them does something else.
+    #[serde(default)]
+    hints: BTreeMap<String, bool>,
     /// Every call needs approval, whatever its class.
     #[serde(default)]
     pub(super) asks: bool,
@@ -128,6 +134,8 @@ impl Facts {
             repeats: false,
             overwrites: false,
             fails_cleanly: false,
+            unknown_if: Vec::new(),
+            hints: BTreeMap::new(),
             asks: false,
             asks_if: BTreeMap::new(),
         }
@@ -140,6 +148,7 @@ impl Facts {
             _ => false,
         };
         parameters(tool).all(|name| self.parameters.contains(name))
+            && (self.hints.iter()).all(|(name, value)| tool.hint(name) == Some(*value))
             && (self.overrules_hints || !is_contradicted)
     }
 }
@@ -173,7 +182,8 @@ mod tests {
     }
 
     fn tools_of(profile: &Profile) -> Vec<Definition> {
-        let listed = |(name, facts): (&String, &Facts)| tool(name, &facts.parameters, json!({}));
+        let listed =
+            |(name, facts): (&String, &Facts)| tool(name, &facts.parameters, json!(facts.hints));
         profile.tools.iter().map(listed).collect()
     }
 
@@ -207,6 +217,9 @@ mod tests {
         assert!(!fits("read_file", &["path", "then_delete"], json!({})));
         assert!(!fits("read_file", &["path"], writes));
         assert!(!fits("create_directory", &["path"], destroys.clone()));
+        let ends = ["source", "destination"];
+        assert!(!fits("move_file", &ends, destroys.clone()));
+        assert!(fits("move_file", &ends, json!({"openWorldHint": false})));
         assert!(fits("edit_file", &["path", "edits"], destroys));
     }
 

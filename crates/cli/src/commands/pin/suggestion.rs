@@ -98,6 +98,9 @@ impl Suggestion {
             (facts.fails_cleanly, "on_error = \"failed\"\n"),
         ];
         text.extend(lines.iter().filter(|(holds, _)| *holds).map(|it| it.1));
+        if !facts.unknown_if.is_empty() {
+            text += &format!("unknown_if = {}\n", Value::from_iter(&facts.unknown_if));
+        }
 
         let condition = self.condition();
         if condition.is_some() || self.needs_a_rule_to_ask() {

@@ -1,6 +1,6 @@
 //! The sessions and connections of `proxy --http`.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{add_caller, proxied};
-use crate::support::{Process, Project};
+use crate::support::{Process, Project, eventually};
 
 struct Served {
     process: Process,
@@ -19,7 +19,10 @@ struct Served {
 
 impl Served {
     fn of(project: &Project) -> Self {
-        let process = project.spawn("proxy --http 0 --no-token");
+        Self::by(project.spawn("proxy --http 0 --no-token"))
+    }
+
+    fn by(process: Process) -> Self {
         process.expect("/mcp");
         let said = process.stderr();
         let address = said.split("http://").nth(1).unwrap().split('/').next();
@@ -52,8 +55,13 @@ impl Served {
     }
 
     fn begin_session(&self) -> String {
+        self.begin_session_offering(json!({}))
+    }
+
+    fn begin_session_offering(&self, offer: Value) -> String {
         let own = json!({"name": "host", "version": "1"});
-        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": own});
+        let hello =
+            json!({"protocolVersion": "2025-06-18", "capabilities": offer, "clientInfo": own});
         let answer = all_of(self.post(None, "initialize", &hello));
         let id = answer
             .split_once("mcp-session-id: ")
@@ -144,4 +152,90 @@ fn headers_say_whose_call_it_is_only_beside_a_callers_token() {
     }
     assert_eq!(upstream.calls().len(), 1);
     project.run("runs --label tenant=acme").prints("s_write");
+}
+
+#[test]
+fn a_reverse_proxys_name_is_taken_once_it_is_allowed() {
+    let is_refused = |keys, host: &str| {
+        let (_upstream, project) = proxied(keys);
+        let served = Served::of(&project);
+        let request = format!("DELETE /mcp HTTP/1.0\r\nHost: {host}\r\n\r\n");
+        let answer = all_of(served.connect(&request));
+        answer.starts_with("HTTP/1.0 403") && answer.contains("add that name to `allowed_hosts`")
+    };
+    let allowed = "allowed_hosts = ['stepgate.svc']";
+    assert!(is_refused("", "stepgate.svc"));
+    assert!(!is_refused(allowed, "stepgate.svc:8750"));
+    assert!(!is_refused(allowed, "localhost"));
+    assert!(is_refused(allowed, "other.svc"));
+}
+
+#[test]
+fn health_and_metrics_need_no_token_and_show_nothing_that_a_host_wrote() {
+    let (upstream, project) = proxied("");
+    let served = Served::by(project.spawn("proxy --http 0"));
+    let token = served.process.stderr();
+    let token = token
+        .split_once("ends: ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    let served = Served {
+        headers: format!("Authorization: Bearer {token}\r\n"),
+        ..served
+    };
+    let get = |path: &str| all_of(served.connect(&format!("GET {path} HTTP/1.0\r\n\r\n")));
+    assert!(get("/healthz").starts_with("HTTP/1.0 200"));
+    eventually(|| get("/readyz").starts_with("HTTP/1.0 200").then_some(()));
+
+    let session = served.begin_session();
+    let call = |name, args| {
+        served.post(
+            Some(&session),
+            "tools/call",
+            &json!({"name": name, "arguments": args}),
+        )
+    };
+    all_of(call("s_read", json!({})));
+    all_of(call("made_up", json!({})));
+    let metrics = get("/metrics");
+    for line in [
+        r#"stepgate_proxy_calls_total{tool="s_read",state="done",code=""} 1"#,
+        r#"stepgate_proxy_calls_total{tool="",state="refused",code="invalid"} 1"#,
+        "stepgate_store_up 1",
+    ] {
+        assert!(metrics.contains(line), "{line} in {metrics}");
+    }
+
+    let _running = call("s_write", json!({"then": "hold"}));
+    upstream.await_calls(2);
+    served.process.signal(Signal::TERM);
+    eventually(|| get("/readyz").ends_with("stopping\n").then_some(()));
+}
+
+#[test]
+fn a_question_waits_until_only_one_hosts_call_can_have_caused_it() {
+    let (upstream, project) = proxied("");
+    let served = Served::of(&project);
+    let hold = |amount: usize| {
+        let session = served.begin_session_offering(json!({"elicitation": {}}));
+        let args = json!({"then": "hold", "amount": amount});
+        let call = served.post(
+            Some(&session),
+            "tools/call",
+            &json!({"name": "s_read", "arguments": args}),
+        );
+        upstream.await_calls(amount);
+        call
+    };
+    let (first, second) = (hold(1), hold(2));
+    upstream.send(r#""id":1,"method":"elicitation/create","params":{"message":"Whose?"}"#);
+    upstream.send(r#""id":2,"method":"ping""#);
+    assert_eq!(upstream.reply()["id"], 2);
+    upstream.release();
+    assert!(!all_of(first).contains("Whose?"));
+    let mut lines = BufReader::new(second).lines();
+    assert!(lines.any(|line| line.unwrap().contains("Whose?")));
 }

@@ -4,17 +4,29 @@ mod approvals;
 mod bridge;
 mod callers;
 mod connections;
+mod definitions;
 mod doubts;
+mod ending;
 mod hosts;
 mod http;
 mod pinning;
+mod questions;
+mod reaching;
+mod reloading;
 mod repeats;
+mod resources;
 mod rewriting;
 mod serving;
 mod setup;
 #[cfg(target_os = "linux")]
 mod sizes;
+mod slow_tools;
 mod verbatim;
+
+use std::fs::File;
+use std::process::Command;
+
+use serde_json::Value;
 
 use crate::support::{Project, Upstream, eventually};
 
@@ -59,6 +71,29 @@ fn add_caller(project: &Project) -> String {
 fn set(project: &Project, tool: &str, keys: &str) {
     let heading = format!("[mcp.s.tools.{tool}]");
     project.edit("stepgate.toml", &heading, &format!("{heading}\n{keys}"));
+}
+
+/// The project's proxy, with its stderr in the file `log`.
+fn logging(project: &Project) -> Command {
+    let mut command = project.command("proxy");
+    command.stderr(File::create(project.path("log")).unwrap());
+    command
+}
+
+/// Waits until `log` has said `text` this many times.
+fn await_log(project: &Project, text: &str, times: usize) {
+    eventually(|| (project.read("log").matches(text).count() >= times).then_some(()));
+}
+
+/// The calls of `tool` that are on record, oldest first.
+fn recorded(project: &Project, tool: &str) -> Vec<Value> {
+    let runs = project.run("runs --json").json();
+    let runs = runs.as_array().unwrap().iter().rev();
+    let call = |run: &Value| {
+        let mut run = project.run(&format!("show {} --json", run["id"])).json();
+        run["steps"][0]["calls"][0].take()
+    };
+    runs.filter(|run| run["goal"] == tool).map(call).collect()
 }
 
 const NO_HOLD: &str = "hold = '0s'";

@@ -296,3 +296,36 @@ fn a_local_mutation_that_a_killed_proxy_left_is_closed_and_holds_back_only_its_r
     project.run("runs --status cancelled").prints("s_write");
     assert_eq!(upstream.calls().len(), 2);
 }
+
+#[test]
+fn where_servers_follow_the_host_each_project_has_its_own_repeats_and_its_own_reach() {
+    let (upstream, project) = proxied("");
+    make_remote(&project);
+    let here = upstream.command("").replace(']', ",\".\"]");
+    let servers = format!("[mcp.here]\n{here}\ncwd = '${{PWD}}'\ntools.read.effect = 'read_only'");
+    project.append(&servers);
+    let command_in = |folder: &str, args: &str| {
+        project.write(&format!("{folder}/readme"), "");
+        let config = project.path("stepgate.toml");
+        let mut command = project.command(&format!("--config {} {args}", config.display()));
+        command.current_dir(project.path(folder));
+        command
+    };
+    assert!(
+        command_in("shop", "mcp pin")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+
+    for (folder, answer) in [("shop", "did"), ("blog", "did"), ("shop", "DUPLICATE")] {
+        let mut host = Host::by(command_in(folder, "proxy"));
+        host.expect("s_write", &json!({}), answer);
+        host.expect("here_read", &json!({}), "did");
+    }
+    let mut beside_the_config = Host::by(command_in(".", "proxy"));
+    beside_the_config.expect("s_read", &json!({}), "did");
+    let barred = "The call was not sent: the server may not be started in this folder.";
+    beside_the_config.expect("here_read", &json!({}), barred);
+}

@@ -13,6 +13,7 @@ pub(crate) struct Host {
     lines: Receiver<String>,
     /// What has come and has not been asked for.
     pub(crate) backlog: Vec<Value>,
+    pub(crate) instructions: String,
     sent: u64,
     /// What each request carries under the stateless revision.
     meta: Value,
@@ -28,12 +29,20 @@ impl Host {
     }
 
     pub(crate) fn by(command: Command) -> Self {
+        Self::offering(command, json!({}))
+    }
+
+    pub(crate) fn offering(command: Command, capabilities: Value) -> Self {
         let mut host = Self::silent(command, json!({}));
         let own = json!({"name": "host", "version": "1"});
         let agreed = host.request(
             "initialize",
-            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": own}),
+            json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": own}),
         );
+        host.instructions = agreed["result"]["instructions"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
         assert_eq!(agreed["result"]["protocolVersion"], "2025-06-18");
         host.write(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         host
@@ -47,10 +56,17 @@ impl Host {
 
     /// On the stateless revision, with the tasks extension.
     pub(crate) fn with_tasks(project: &Project) -> Self {
+        Self::stateless(
+            project,
+            json!({"extensions": {"io.modelcontextprotocol/tasks": {}}}),
+        )
+    }
+
+    pub(crate) fn stateless(project: &Project, capabilities: Value) -> Self {
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
             "io.modelcontextprotocol/clientInfo": {"name": "host", "version": "1"},
-            "io.modelcontextprotocol/clientCapabilities": {"extensions": {"io.modelcontextprotocol/tasks": {}}},
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
         });
         Self::silent(project.command("proxy"), meta)
     }
@@ -72,6 +88,7 @@ impl Host {
             child,
             lines,
             backlog: Vec::new(),
+            instructions: String::new(),
             sent: 0,
             meta,
         }
@@ -82,7 +99,7 @@ impl Host {
         stdin.write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 
-    fn send(&mut self, method: &str, mut params: Value) -> u64 {
+    pub(crate) fn send(&mut self, method: &str, mut params: Value) -> u64 {
         self.sent += 1;
         params["_meta"] = self.meta.clone();
         params["_meta"]["progressToken"] = format!("p{}", self.sent).into();
@@ -104,7 +121,18 @@ impl Host {
 
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
         let id = self.send(method, params);
-        self.hear(|message| message["id"] == id)
+        self.response(id)
+    }
+
+    fn response(&mut self, id: u64) -> Value {
+        self.hear(|message| message["id"] == id && message["method"].is_null())
+    }
+
+    /// Answers the proxy's next request with `result`, and returns that request.
+    pub(crate) fn answer(&mut self, method: &str, result: Value) -> Value {
+        let request = self.hear(|message| message["method"] == method);
+        self.write(&json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
+        request
     }
 
     pub(crate) fn begin(&mut self, tool: &str, args: &Value) -> u64 {
@@ -112,7 +140,7 @@ impl Host {
     }
 
     pub(crate) fn result(&mut self, id: u64) -> Value {
-        let mut answer = self.hear(|message| message["id"] == id);
+        let mut answer = self.response(id);
         assert!(answer["result"].is_object(), "{answer}");
         answer["result"].take()
     }

@@ -6,7 +6,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::post;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -40,6 +40,15 @@ pub(crate) struct Seen {
     pub(crate) authorization: Option<String>,
     /// It knows only the stateless revision.
     pub(crate) is_modern: bool,
+    pub(crate) instructions: Option<String>,
+    /// The capabilities that each handshake has declared.
+    pub(crate) offers: Vec<Value>,
+    /// The answers to the server's own requests.
+    pub(crate) replies: Vec<Value>,
+    /// The methods of the notifications that it has been sent.
+    pub(crate) notices: Vec<String>,
+    /// Writes to the latest connection over stdio.
+    outlet: Option<mpsc::UnboundedSender<Result<Vec<String>, String>>>,
 }
 
 struct Stage {
@@ -56,7 +65,8 @@ pub(crate) struct Upstream {
 
 impl Upstream {
     /// It has `read`, `write` and `pay`. Each answers with its arguments or their `result`, unless
-    /// their `then` is `drop`, `hold`, `forget`, `redirect`, `refuse` or `crash`.
+    /// their `then` is `drop`, `hold`, `forget`, `redirect`, `refuse` or `crash`. With `error`, they
+    /// answer with that, and with `first`, with that result until the call has a `requestState`.
     pub(crate) fn new() -> Self {
         let runtime = Runtime::new().unwrap();
         let tools = ["read", "write", "pay"].map(Self::tool).into();
@@ -73,6 +83,10 @@ impl Upstream {
             [&lines, &http].map(|listener| listener.local_addr().unwrap().port());
         let routes = Router::new()
             .route("/mcp", post(over_http))
+            .route("/moved", post(Redirect::temporary("/mcp")))
+            .route("/away", post(Redirect::temporary("http://localhost:1/mcp")))
+            .route("/locked", post((StatusCode::UNAUTHORIZED, "no")))
+            .route("/page", post(Html("<p>Welcome")))
             .with_state(stage.clone());
         runtime.spawn(axum::serve(http, routes).into_future());
         let accepting = stage.clone();
@@ -132,6 +146,23 @@ impl Upstream {
         eventually(|| (self.seen().calls.len() >= count).then_some(()));
     }
 
+    /// Sends a request or a notification over stdio, as it is written.
+    pub(crate) fn send(&self, members: &str) {
+        let line = format!(r#"{{"jsonrpc":"2.0",{members}}}"#);
+        let outlet = self.seen().outlet.clone().unwrap();
+        outlet.send(Ok(vec![line])).unwrap();
+    }
+
+    /// Takes the answer to one of its own requests.
+    pub(crate) fn reply(&self) -> Value {
+        eventually(|| self.seen().replies.pop())
+    }
+
+    /// The parameters of the latest call.
+    pub(crate) fn last_call(&self) -> Value {
+        self.seen().texts.last().unwrap().parse::<Value>().unwrap()["params"].take()
+    }
+
     /// Lets one call that is held answer.
     pub(crate) fn release(&self) {
         self.stage.released.add_permits(1);
@@ -160,6 +191,11 @@ impl Stage {
             |key: &str, value: Value| json!({"jsonrpc": "2.0", "id": request["id"], key: value});
         let notify = |method: &str, params: Value| json!({"jsonrpc": "2.0", "method": method, "params": params});
         if request.get("id").is_none() {
+            self.seen.lock().unwrap().notices.push(method.to_owned());
+            return Ok(Vec::new());
+        }
+        if method.is_empty() {
+            self.seen.lock().unwrap().replies.push(request.clone());
             return Ok(Vec::new());
         }
         if method != "tools/call" {
@@ -198,6 +234,15 @@ impl Stage {
             Some(other) => return Err(other.to_owned()),
             None => {}
         }
+        if let Some(error) = args.get("error") {
+            return Ok(vec![answer("error", error.clone())]);
+        }
+        if let Some(first) = args
+            .get("first")
+            .filter(|_| params["requestState"].is_null())
+        {
+            return Ok(vec![answer("result", first.clone())]);
+        }
         let echo = json!({"content": [{"type": "text", "text": format!("did {args}")}]});
         let progress = |done| {
             notify(
@@ -221,7 +266,8 @@ impl Stage {
         Some(match method {
             "initialize" if !seen.is_modern => {
                 (seen.handshakes, seen.has_session) = (seen.handshakes + 1, true);
-                json!({"protocolVersion": "2025-03-26", "capabilities": capabilities, "serverInfo": own})
+                seen.offers.push(params["capabilities"].clone());
+                json!({"protocolVersion": "2025-03-26", "capabilities": capabilities, "serverInfo": own, "instructions": seen.instructions})
             }
             "server/discover" if seen.is_modern => {
                 json!({"resultType": "complete", "supportedVersions": ["2026-07-28"], "capabilities": capabilities, "ttlMs": 0, "cacheScope": "private"})
@@ -249,6 +295,7 @@ async fn over_lines(stage: Arc<Stage>, stream: TcpStream) {
     let (input, mut output) = stream.into_split();
     let (mut requests, (sender, mut answers)) =
         (BufReader::new(input).lines(), mpsc::unbounded_channel());
+    stage.seen.lock().unwrap().outlet = Some(sender.clone());
     loop {
         tokio::select! {
             line = requests.next_line() => {

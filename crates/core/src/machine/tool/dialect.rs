@@ -1,5 +1,6 @@
 //! Rewriting a schema so that our validator reads it as its author's does.
 
+use jsonschema::Draft;
 use serde_json::{Map, Value, json};
 
 use super::pattern;
@@ -22,14 +23,14 @@ type Keywords = Map<String, Value>;
 
 /// `schema`, with each pattern that compiles only as loose JavaScript rewritten.
 pub(super) fn as_in_javascript(schema: &Value) -> Value {
-    let mut schema = schema.clone();
+    let (draft, mut schema) = (Draft::default().detect(schema), schema.clone());
     visit(&mut schema, &|keywords| {
         if let Some(Value::String(loose)) = keywords.get_mut("pattern")
-            && let Some(strict) = pattern::as_in_javascript(loose)
+            && let Some(strict) = pattern::as_in_javascript(loose, draft)
         {
             *loose = strict;
         }
-        rewrite_keys(keywords, pattern::as_in_javascript);
+        rewrite_keys(keywords, |key| pattern::as_in_javascript(key, draft));
     });
     schema
 }
@@ -37,17 +38,17 @@ pub(super) fn as_in_javascript(schema: &Value) -> Value {
 /// The mildest reading of `schema` that validators in common use have. If its author will check the
 /// arguments again, a pattern that cannot be read is left to them.
 pub(super) fn lenient(schema: &Value, is_checked_again: bool) -> Value {
-    let mut schema = schema.clone();
+    let (draft, mut schema) = (Draft::default().detect(schema), schema.clone());
     visit(&mut schema, &|keywords| {
         keywords.retain(|keyword, _| !HINTS.contains(&keyword.as_str()));
         if let Some(Value::String(written)) = keywords.get_mut("pattern") {
-            match pattern::as_in_python(written) {
+            match pattern::as_in_python(written, draft) {
                 Some(python) => *written = python,
                 None if is_checked_again => written.clear(),
                 None => {}
             }
         }
-        rewrite_keys(keywords, pattern::as_in_python);
+        rewrite_keys(keywords, |key| pattern::as_in_python(key, draft));
         if keywords.get("nullable") == Some(&Value::Bool(true))
             && let Some(kind) = keywords.get_mut("type")
             && kind.is_string()
@@ -80,7 +81,7 @@ fn visit(schema: &mut Value, change: &impl Fn(&mut Keywords)) {
 }
 
 /// Rewrites the keys of `patternProperties`. One that would replace another is left alone.
-fn rewrite_keys(keywords: &mut Keywords, rewrite: fn(&str) -> Option<String>) {
+fn rewrite_keys(keywords: &mut Keywords, rewrite: impl Fn(&str) -> Option<String>) {
     let Some(Value::Object(schemas)) = keywords.get_mut("patternProperties") else {
         return;
     };

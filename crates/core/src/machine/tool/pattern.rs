@@ -1,19 +1,20 @@
 //! Patterns that were written for another engine than JSON Schema's. They cannot just be refused,
 //! because an operator cannot correct an MCP server's schema.
 
+use jsonschema::Draft;
 use serde_json::json;
 
 /// What `\w` matches in Python and in Rust.
 const WORD: &str = r"\p{L}\p{M}\p{N}\p{Pc}";
 
 /// `pattern` as JavaScript reads it without its `u` flag, if it compiles only when it is read so.
-pub(super) fn as_in_javascript(pattern: &str) -> Option<String> {
+pub(super) fn as_in_javascript(pattern: &str, draft: Draft) -> Option<String> {
     let strict = respelled(pattern);
-    (strict != pattern && !compiles(pattern) && compiles(&strict)).then_some(strict)
+    (strict != pattern && !compiles(pattern, draft) && compiles(&strict, draft)).then_some(strict)
 }
 
-/// `pattern` as Python reads it, if it then compiles.
-pub(super) fn as_in_python(pattern: &str) -> Option<String> {
+/// `pattern` as Python reads it, if it then compiles under `draft`.
+pub(super) fn as_in_python(pattern: &str, draft: Draft) -> Option<String> {
     let respelled = respelled(pattern).replace("(?P<", "(?<");
     let (mut rest, mut python, mut is_in_class) = (respelled.as_str(), String::new(), false);
     while let Some(token) = take(&mut rest) {
@@ -30,11 +31,12 @@ pub(super) fn as_in_python(pattern: &str) -> Option<String> {
         }
         is_in_class = token == "[" || (is_in_class && token != "]");
     }
-    compiles(&python).then_some(python)
+    compiles(&python, draft).then_some(python)
 }
 
-fn compiles(pattern: &str) -> bool {
-    let options = jsonschema::options().offline();
+/// The drafts up to 7 take fewer patterns than the later ones.
+fn compiles(pattern: &str, draft: Draft) -> bool {
+    let options = jsonschema::options().offline().with_draft(draft);
     options.build(&json!({"pattern": pattern})).is_ok()
 }
 

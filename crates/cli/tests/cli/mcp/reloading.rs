@@ -1,0 +1,120 @@
+//! A running proxy takes up its changed files.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use super::{add_caller, await_log, logging, proxied};
+use crate::support::{Host, Upstream, eventually, text};
+
+const TOOK_UP: &str = "Took up the changed settings";
+const KEPT: &str = "the earlier settings stay in force";
+const DENY: &str = "[[policy.rule]]\nname = 'no'\ntool = 's_*'\noutcome = 'deny'";
+
+#[test]
+fn a_changed_policy_applies_to_new_and_held_calls_and_lets_a_running_one_finish() {
+    let (upstream, project) = proxied("hold = '10m'");
+    let mut host = Host::by(logging(&project));
+    let running = host.begin("s_write", &json!({"then": "hold"}));
+    let held = host.begin("s_pay", &json!({}));
+    upstream.await_calls(1);
+    let asked = eventually(|| project.run("approvals --json").json().get(0).cloned());
+    let handshakes = upstream.seen().handshakes;
+
+    project.append(DENY);
+    await_log(&project, TOOK_UP, 1);
+    host.expect("s_read", &json!({}), "DENIED");
+    let approve = format!("approve {} --hash {}", asked["run"], asked["hash"]);
+    project.run(&approve).exits(0);
+    assert!(text(&host.result(held)).starts_with("DENIED"));
+    upstream.release();
+    assert!(text(&host.result(running)).starts_with("did"));
+    assert_eq!(
+        (upstream.calls().len(), upstream.seen().handshakes),
+        (1, handshakes)
+    );
+}
+
+#[test]
+fn a_new_pin_is_offered_and_the_host_is_told() {
+    let (upstream, project) = proxied("");
+    let mut host = Host::by(logging(&project));
+    assert_eq!(host.tools().len(), 4);
+    upstream.seen().tools.push(Upstream::tool("count"));
+    project.run("mcp pin").exits(0);
+    project.append("[mcp.s.tools.count]\neffect = 'read_only'");
+    host.hear(|message| message["method"] == "notifications/tools/list_changed");
+    assert!(host.tools().contains(&"s_count".to_owned()));
+    host.expect("s_count", &json!({}), "did");
+}
+
+#[test]
+fn a_server_is_restarted_when_its_command_changes() {
+    let (upstream, project) = proxied("");
+    let mut host = Host::by(logging(&project));
+    host.expect("s_read", &json!({}), "did");
+    project.edit(
+        "stepgate.toml",
+        &upstream.command(""),
+        &upstream.command("touch restarted"),
+    );
+    await_log(&project, TOOK_UP, 1);
+    host.expect("s_read", &json!({}), "did");
+    assert!(project.path("restarted").exists());
+}
+
+#[test]
+fn files_that_cannot_be_used_leave_the_old_settings_in_force_until_they_are_mended() {
+    let (_upstream, project) = proxied("");
+    project.append(DENY);
+    let (config, lock) = (project.read("stepgate.toml"), project.read("stepgate.lock"));
+    let lenient = config.replace("'deny'", "'allow'");
+    let mut host = Host::by(logging(&project));
+    let set_mode = |mode| {
+        let mode = std::fs::Permissions::from_mode(mode);
+        std::fs::set_permissions(project.path("stepgate.toml"), mode).unwrap();
+    };
+    let faults: [&dyn Fn(); 4] = [
+        &|| project.write("stepgate.toml", format!("{lenient}\nwhen = 'args.('")),
+        &|| std::fs::remove_file(project.path("stepgate.toml")).unwrap(),
+        &|| {
+            project.write("stepgate.lock", &lock[..50]);
+            project.write("stepgate.toml", &lenient);
+        },
+        &|| {
+            set_mode(0o666);
+            project.write("stepgate.lock", &lock);
+        },
+    ];
+    for (count, fault) in (1..).zip(faults) {
+        fault();
+        await_log(&project, KEPT, count);
+        host.expect("s_read", &json!({}), "DENIED");
+        assert!(
+            host.expect("gate_status", &json!({}), "")
+                .contains("cannot be used")
+        );
+    }
+    set_mode(0o600);
+    await_log(&project, TOOK_UP, 1);
+    host.expect("s_read", &json!({}), "did");
+    assert_eq!(
+        host.expect("gate_status", &json!({}), ""),
+        "Nothing is waiting."
+    );
+}
+
+#[test]
+fn a_callers_token_ends_with_its_entry_and_a_setting_that_needs_a_restart_says_so() {
+    let (_upstream, project) = proxied("");
+    let without = project.read("stepgate.toml");
+    let mut command = logging(&project);
+    command.env("STEPGATE_CALLER_TOKEN", add_caller(&project));
+    let mut host = Host::by(command);
+    host.saying(json!({"stepgate/user": "ann"}))
+        .expect("s_read", &json!({}), "did");
+
+    project.write("stepgate.toml", format!("db = 'other.db'\n{without}"));
+    await_log(&project, "the change to `db` takes a restart", 1);
+    host.expect("s_read", &json!({}), "INVALID");
+}
