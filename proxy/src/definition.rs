@@ -32,13 +32,11 @@ fn well_formed<T: DeserializeOwned + Serialize>(value: &Value) -> Option<Value> 
 
 /// If the server wants a task, the proxy runs that, so a host need not know of tasks.
 fn execution(stated: &Value) -> Option<Value> {
-    let mut execution = stated.as_object()?.clone();
-    match execution.get("taskSupport").map(Value::as_str) {
-        Some(Some("required")) => execution["taskSupport"] = "optional".into(),
-        Some(Some("optional" | "forbidden")) | None => {}
-        Some(_) => return None,
+    match stated["taskSupport"].as_str()? {
+        "required" | "optional" => Some(json!({"taskSupport": "optional"})),
+        "forbidden" => Some(json!({"taskSupport": "forbidden"})),
+        _ => None,
     }
-    Some(execution.into())
 }
 
 /// `schema`, saying that it is of an object, and with an object for each property.

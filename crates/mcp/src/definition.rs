@@ -72,19 +72,31 @@ impl Definition {
     }
 
     /// As [`digest`](Self::digest), but the same for any order of a list in a schema that is a set, such as
-    /// `required`. Some servers list those in another order at each start.
+    /// `required`. Some servers list those in another order at each start. It leaves out `execution`, which
+    /// earlier releases did not pin.
     pub fn fingerprint(&self) -> Digest {
         let mut part = self.pinned_part().value().clone();
+        if let Some(fields) = part.as_object_mut() {
+            fields.remove("execution");
+        }
         for schema in ["inputSchema", "outputSchema"] {
             part.get_mut(schema).into_iter().for_each(sort_sets);
         }
         Json::from(part).digest()
     }
 
-    /// Whether `other` has the same [fingerprint](Self::fingerprint) and the same hints.
+    /// Whether this pin says nothing of `execution`, or what `live` says.
+    pub(crate) fn runs_as(&self, live: &Self) -> bool {
+        let pinned = &self.json()["execution"];
+        pinned.is_null() || *pinned == live.json()["execution"]
+    }
+
+    /// Whether `other` differs at most in the order of its sets.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         let has_same = |hint: &&str| self.hint(hint) == other.hint(hint);
-        self.fingerprint() == other.fingerprint() && HINTS.iter().all(has_same)
+        self.fingerprint() == other.fingerprint()
+            && self.json()["execution"] == other.json()["execution"]
+            && HINTS.iter().all(has_same)
     }
 
     /// Whether its server runs it only as a task.

@@ -167,14 +167,15 @@ impl Entry {
         self.denied.iter().chain(self.fixed.keys())
     }
 
-    /// Whether a tool that was pinned as `pin` may be used, now that its server lists it as `live`.
+    /// Whether a tool that was `pinned` may be used, now that its server lists it as `live`. Each comes
+    /// with its fingerprint.
     pub(crate) fn admits(
         &self,
-        pin: Digest,
+        (pinned, pin): (&Definition, Digest),
         live: Option<&(Definition, Digest)>,
     ) -> Result<(), Refusal> {
         let (live, digest) = live.ok_or(Refusal::Missing)?;
-        if *digest != pin {
+        if *digest != pin || !pinned.runs_as(live) {
             return Err(Refusal::Changed);
         }
         if self.effect == Effect::ReadOnly && live.says_it_writes() && !self.accepts_mismatch {

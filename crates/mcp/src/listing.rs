@@ -6,6 +6,7 @@ use serde_json::Value;
 use stepgate_core::Digest;
 
 use crate::connection::Connection;
+use crate::transport::message::unstowed;
 use crate::{Definition, ServerError};
 
 #[derive(Debug, PartialEq)]
@@ -25,7 +26,7 @@ impl Listing {
             listed => listed?,
         };
         let mut tools = BTreeMap::new();
-        for tool in listed.into_iter().filter_map(Definition::new) {
+        for tool in listed.into_iter().map(unstowed).filter_map(Definition::new) {
             let (name, fingerprint) = (tool.name().to_owned(), tool.fingerprint());
             let known = tools.entry(name).or_insert((tool, fingerprint));
             // If two different tools share a name, either might run, so neither may match a pin.

@@ -81,7 +81,9 @@ impl Lock {
         let mut changes = Vec::new();
         for (tool, after) in now {
             let before = earlier.remove(&tool);
-            if before.as_ref().map(Definition::fingerprint) != Some(after.fingerprint()) {
+            let holds =
+                |pin: &Definition| pin.fingerprint() == after.fingerprint() && pin.runs_as(&after);
+            if !before.as_ref().is_some_and(holds) {
                 changes.push(Change {
                     tool,
                     before,

@@ -92,7 +92,10 @@ impl McpTool {
 
     fn refusal_in(&self, listing: &Listing) -> Option<Refusal> {
         let live = listing.tools.get(self.0.pinned.name());
-        self.0.entry.admits(self.0.pin, live).err()
+        self.0
+            .entry
+            .admits((&self.0.pinned, self.0.pin), live)
+            .err()
     }
 
     fn freshness(&self, call: &Invocation) -> Freshness {
@@ -135,7 +138,10 @@ impl McpTool {
         server.secrets().note(run.secrets(), args);
         let mut params =
             json!({"name": pinned.name(), "arguments": wire::header_args(pinned.schema(), args)});
-        if pinned.requires_task() && !exchange.connection.is_stateless() {
+        let listing = server.listing();
+        let live = listing.as_ref().and_then(|it| it.tools.get(pinned.name()));
+        if live.is_some_and(|(live, _)| live.requires_task()) && !exchange.connection.is_stateless()
+        {
             params["task"] = json!({});
         }
         Ok((exchange, params))

@@ -29,7 +29,8 @@ use crate::oauth::Login;
 use crate::wire::MAX_MESSAGE_BYTES;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const PASSED_ON: [&str; 4] = [
+const POSTED_HERE: [&str; 5] = [
+    "tools/list",
     "tools/call",
     "tasks/result",
     "resources/read",
@@ -120,6 +121,13 @@ impl Http {
         }
     }
 
+    /// Keeps the explanation of `rejection` for [`last_error`](Self::last_error).
+    fn noted(&self, rejection: Rejection) -> Failure {
+        let error = self.with_doubt(rejection.explained(), rejection.status());
+        self.setbacks.lock().error = Some(error);
+        rejection.into()
+    }
+
     /// Some servers answer a token that they do not know with one of these statuses, and not with a 401.
     fn with_doubt(&self, error: ServerError, status: Option<StatusCode>) -> ServerError {
         match (&self.login, status.map(|status| status.as_u16())) {
@@ -175,7 +183,7 @@ impl StreamableHttpClient for Http {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Failure> {
         if let ClientJsonRpcMessage::Request(sent) = &message
-            && PASSED_ON.contains(&sent.request.method())
+            && POSTED_HERE.contains(&sent.request.method())
         {
             let post =
                 |token| self.post(&uri, &message, session.as_deref(), token, headers.clone());
@@ -189,6 +197,9 @@ impl StreamableHttpClient for Http {
                     };
                     answer(response, sent.id.clone(), explained).await
                 }
+                Err(rejection) if sent.request.method() == "tools/list" => {
+                    Err(self.noted(rejection))
+                }
                 Err(rejection) if rejection.is_before_any_work() => {
                     Ok(refusal(sent.id.clone(), rejection.explained().to_string()))
                 }
@@ -199,11 +210,9 @@ impl StreamableHttpClient for Http {
             let (uri, message, session) = (uri.clone(), message.clone(), session.clone());
             (self.client).post_message(uri, message, session, token, headers.clone())
         };
-        self.authorized(post).await.map_err(|rejection| {
-            let error = self.with_doubt(rejection.explained(), rejection.status());
-            self.setbacks.lock().error = Some(error);
-            rejection.into()
-        })
+        self.authorized(post)
+            .await
+            .map_err(|rejection| self.noted(rejection))
     }
 
     async fn delete_session(

@@ -16,6 +16,7 @@ use crate::{Question, QuestionKind, ToolResult};
 
 /// Under this key, which none of rmcp's types has, a result or a question passes through it as text.
 const WHOLE: &str = "stepgate/whole";
+const STOWED: &str = "stepgate/execution";
 /// How many braces of a line are tried as the start of its message.
 const MAX_STARTS: usize = 8;
 /// The most values in any other message, which rmcp builds a tree of.
@@ -79,7 +80,32 @@ pub(super) fn read(text: &str) -> Option<Value> {
     };
     message.remove(if has_error { "result" } else { "error" });
     message.extend(whole.map(|result| ("result".to_owned(), json!({WHOLE: result}))));
+    let tools = message.get_mut("result").and_then(|it| it.get_mut("tools"));
+    let tools = tools.and_then(Value::as_array_mut).into_iter().flatten();
+    tools.for_each(stow_execution);
     Some(message.into())
+}
+
+/// rmcp must read a list of tools, to know their headers, and has no field for a tool's `execution`. So
+/// that passes through it in `_meta`.
+fn stow_execution(tool: &mut Value) {
+    if tool["execution"].is_object() && (tool["_meta"].is_object() || tool["_meta"].is_null()) {
+        let had_meta = tool["_meta"].is_object();
+        tool["_meta"][STOWED] = json!([tool["execution"].take(), had_meta]);
+    }
+}
+
+/// Undoes [`stow_execution`].
+pub(crate) fn unstowed(mut tool: Value) -> Value {
+    let meta = tool.get_mut("_meta").and_then(Value::as_object_mut);
+    if let Some(mut stowed) = meta.and_then(|meta| meta.remove(STOWED))
+        && let Some([execution, had_meta]) = stowed.as_array_mut().map(Vec::as_mut_slice)
+        && let Some(fields) = tool.as_object_mut()
+    {
+        fields.insert("execution".to_owned(), execution.take());
+        fields.retain(|key, _| key != "_meta" || *had_meta == true);
+    }
+    tool
 }
 
 fn is_passed_on(result: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{NO_HOLD, await_log, decide, logging, make_remote, proxied, set};
+use super::{NO_HOLD, await_log, decide, logging, make_remote, proxied, proxied_by, set};
 use crate::support::{Host, Project, Upstream};
 
 /// A project in which `s_read` has this schema.
@@ -163,4 +163,27 @@ fn an_entry_can_say_that_a_repeat_is_ordinary_and_which_errors_leave_the_outcome
     host.expect("s_write", &error("it clicked, and hung"), "UNKNOWN_OUTCOME");
     host.expect("s_write", &error("it clicked, and hung"), "UNKNOWN_OUTCOME");
     assert_eq!(upstream.calls().len(), 4);
+}
+
+#[test]
+fn a_tools_execution_is_pinned_and_passed_on_and_a_pin_without_it_still_holds() {
+    let upstream = Upstream::new();
+    for server in [upstream.command(""), upstream.url()] {
+        upstream.seen().tools[0] = Upstream::tool("read");
+        let project = proxied_by(&upstream, &server, "");
+        let runs_as = |how| upstream.seen().tools[0]["execution"] = json!({"taskSupport": how});
+        runs_as("required");
+        project.run("mcp pin --dry-run").exits(0);
+        Host::of(&project).expect("s_read", &json!({}), "did");
+        assert_eq!(upstream.last_call()["task"], json!({}));
+
+        project.run("mcp pin").exits(0);
+        let listed = Host::of(&project).request("tools/list", json!({}));
+        let tools = listed["result"]["tools"].as_array().unwrap();
+        let read = tools.iter().find(|it| it["name"] == "s_read").unwrap();
+        assert_eq!(read["execution"], json!({"taskSupport": "optional"}));
+        assert!(read.get("_meta").is_none(), "{read}");
+        runs_as("forbidden");
+        project.run("mcp pin --dry-run").exits(1);
+    }
 }
