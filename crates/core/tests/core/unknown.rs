@@ -338,3 +338,54 @@ async fn a_long_cause_keeps_its_last_words() {
     );
     assert!(run.last_error().unwrap().ends_with("the real cause"));
 }
+
+/// A run whose one mutation takes `work` to answer, under a timeout of a minute.
+async fn run_of<F>(work: impl Fn(Invocation) -> F + Send + Sync + 'static) -> (World, Driver, Run)
+where
+    F: Future<Output = Result<&'static str, ToolError>> + Send + 'static,
+{
+    let w = World::new().await;
+    let slow = move |_: Value, call| work(call);
+    let tool = tool_with_invocation("slow", "", Effect::LocalMutation, slow);
+    let driver = drive(w.bare().tool(tool), [call("slow", json!({}))]);
+    let run = driver.start(goal()).await.unwrap();
+    (w, driver, run)
+}
+
+#[tokio::test]
+async fn a_tool_that_extends_its_time_outlasts_its_timeout_by_that_much_and_no_more() {
+    for (takes, status) in [(150, "succeeded"), (250, "unknown")] {
+        let (.., run) = run_of(move |call| async move {
+            tokio::time::pause();
+            call.extend(200 * SECOND);
+            tokio::time::sleep(takes * SECOND).await;
+            Ok("done")
+        })
+        .await;
+        tokio::time::resume();
+        assert_eq!(statuses(&run), status);
+    }
+}
+
+#[tokio::test]
+async fn a_late_answer_settles_an_unknown_outcome_and_the_run_goes_on() {
+    for (answer, status) in [
+        (Ok(Output::text("paid")), "succeeded"),
+        (Err(ToolError::failed("declined")), "failed"),
+        (Err(ToolError::unknown("still unsure")), "unknown"),
+    ] {
+        let (sender, late) = std::sync::mpsc::channel();
+        let (w, driver, run) = run_of(move |call| {
+            sender.send(call.late_answer()).unwrap();
+            async { Err(ToolError::unknown("gave up")) }
+        })
+        .await;
+        assert_eq!(statuses(&run), "unknown");
+        late.recv().unwrap().give(answer).await.unwrap();
+
+        let run = driver.resume(&id()).await.unwrap();
+        assert_eq!(statuses(&run), status);
+        assert_eq!(w.pending().await.len(), usize::from(status == "unknown"));
+        assert_eq!(run.status() == RunStatus::Completed, status != "unknown");
+    }
+}
