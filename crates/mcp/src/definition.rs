@@ -122,7 +122,7 @@ impl Definition {
 fn sort_sets(schema: &mut Value) {
     let sort = |set: &mut Value| {
         if let Some(items) = set.as_array_mut() {
-            items.sort_by_cached_key(|item| Json::from(&*item).digest());
+            items.sort_by_cached_key(|item| Json::from(item).digest());
         }
     };
     match schema {
