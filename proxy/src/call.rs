@@ -182,17 +182,17 @@ impl Proxy {
     }
 }
 
-/// If the settings change while the call is held, it goes on under the new ones.
+/// If the settings change before the call is sent, it goes on under the new ones.
 async fn submit(request: &Request, host: &mut Host) -> Result<Handled, Error> {
     loop {
+        host.proxy = host.proxy.current();
         let proxy = host.proxy.clone();
         proxy.look_for(request.tool(), host.relay.offer).await;
         let handled = proxy.setup.calls.submit(request, host).await?;
-        if !matches!(handled.outcome, CallOutcome::Pending(_))
-            || !proxy.setup.replaced.is_cancelled()
-        {
+        let is_unsent = std::mem::take(&mut host.was_held_back)
+            || matches!(handled.outcome, CallOutcome::Pending(_));
+        if !is_unsent || !proxy.setup.replaced.is_cancelled() {
             return Ok(handled);
         }
-        host.proxy = proxy.current();
     }
 }

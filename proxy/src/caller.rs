@@ -6,7 +6,7 @@ use std::time::Duration;
 use rmcp::model::ErrorData;
 use stepgate_calls::{Caller, Driving, Wait};
 use stepgate_core::{Error, Run, RunId, async_trait};
-use stepgate_mcp::{ToolResult, Watch};
+use stepgate_mcp::{Halt, ToolResult, Watch};
 use tokio::time::{Instant, interval_at, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -46,6 +46,8 @@ pub(crate) struct Host {
     pub(crate) result: Option<ToolResult>,
     /// What the server has just said that the host must do before the call can be taken up.
     pub(crate) demand: Option<ErrorData>,
+    /// The call was started and then not sent, since its host had left or its settings were replaced.
+    pub(crate) was_held_back: bool,
 }
 
 #[async_trait]
@@ -93,6 +95,7 @@ impl Caller for Host {
         };
         let stopped = self.watching(driving, run, &watch).await;
         (self.result, self.demand) = (watch.result(), watch.demand());
+        self.was_held_back = watch.was_held_back();
         stopped
     }
 }
@@ -106,13 +109,17 @@ impl Host {
         watch: &Watch,
     ) -> Result<Run, Error> {
         let mut looks = interval_at(Instant::now() + CHECK_INTERVAL, CHECK_INTERVAL);
-        let (mut answered_at, mut is_awaited) = (None, true);
+        let (mut answered_at, mut is_awaited, mut is_current) = (None, true, true);
         loop {
             tokio::select! {
                 biased;
                 () = self.gone.cancelled(), if is_awaited => {
-                    watch.abandon();
+                    watch.halt(Halt::CallerLeft);
                     is_awaited = false;
+                }
+                () = self.proxy.setup.replaced.cancelled(), if is_awaited && is_current => {
+                    watch.halt(Halt::SettingsChanged);
+                    is_current = false;
                 }
                 stopped = &mut driving => return stopped,
                 now = looks.tick(), if is_awaited => {

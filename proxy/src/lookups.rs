@@ -186,7 +186,10 @@ impl Proxy {
             let listed = listed.inspect_err(|error| self.report(News::Server { server, error }));
             Vec::from_iter(listed.into_iter().flatten().map(|item| (server, item)))
         };
-        join_all(servers.iter().map(items_of)).await.concat()
+        let all = self
+            .until_stopped(join_all(servers.iter().map(items_of)))
+            .await;
+        all.unwrap_or_default().concat()
     }
 }
 

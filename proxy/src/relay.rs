@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use stepgate_calls::{Caller, Conversation, Wait};
 use stepgate_core::{Json, Output, ToolError, async_trait};
 use stepgate_mcp::{
-    Notice, Offer, Question, QuestionKind, Response, Server, ServerError, ToolResult, wire,
+    Notice, Offer, Party, Question, QuestionKind, Response, Server, ServerError, ToolResult, wire,
 };
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -46,7 +46,7 @@ pub(crate) struct Relay {
     #[debug(skip)]
     pub(crate) proxy: Proxy,
     pub(crate) offer: Offer,
-    pub(crate) party: String,
+    pub(crate) party: Party,
     #[debug(skip)]
     pub(crate) meta: Map<String, Value>,
     pub(crate) conversation: Option<Conversation>,
@@ -61,8 +61,8 @@ impl stepgate_mcp::Host for Relay {
         self.offer
     }
 
-    fn party(&self) -> &str {
-        &self.party
+    fn party(&self) -> Party {
+        self.party
     }
 
     fn meta(&self) -> Map<String, Value> {
@@ -149,7 +149,7 @@ impl Asking {
         }
         let why = &stopped.message;
         proxy.report(News::QuestionRefused { server, why });
-        Response::Error(ErrorData::invalid_request(stopped.message, None))
+        Response::Error(ErrorData::internal_error(stopped.message, None))
     }
 
     async fn put(&self, question: &Question, args: Json) -> Response {

@@ -1,6 +1,6 @@
 //! Taking up other settings without a restart.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stepgate_core::Error;
@@ -50,22 +50,15 @@ impl Proxy {
         self.shared.metrics.count_reload(false);
     }
 
-    /// The server that is running for `next`, unless it must be restarted. A tool that was pinned from a
-    /// fresh start of a program may be one that the running program does not have.
+    /// The server that is running for `next`, unless it must be restarted.
     async fn running_server_for(&self, next: &Bridge) -> Option<&Server> {
         let mut bridges = self.setup.settings.bridges.iter();
         let old = bridges.find(|old| old.server().is_same_as(next.server()))?;
-        let known = BTreeSet::from_iter(old.tools().map(|tool| tool.pinned().fingerprint()));
-        let next = next.on(old.server());
-        let has_new_pins = || {
-            let mut new = (next.tools()).filter(|it| !known.contains(&it.pinned().fingerprint()));
-            new.all(|tool| tool.refusal().is_none())
-        };
-        if !has_new_pins() {
+        if old.is_behind(next) {
             let offers = self.setup.offers.lock().clone();
             let listed = offers.into_iter().map(|offer| old.server().offering(offer));
             self.relist_all(listed.collect()).await;
         }
-        has_new_pins().then_some(old.server())
+        (!old.is_behind(next)).then_some(old.server())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use stepgate_core::{Error, GateBuilder, NewRun};
+use stepgate_core::{Digest, Error, GateBuilder, NewRun};
 
 use crate::drive::ActiveRuns;
 use crate::settings::Settings;
@@ -25,6 +25,7 @@ impl CallsBuilder {
             max_pending: 5,
             repeats: Repeats::default(),
             repeats_by_tool: BTreeMap::new(),
+            places_by_tool: BTreeMap::new(),
             listener: Box::new(|_| {}),
         };
         Self { gate, settings }
@@ -65,6 +66,13 @@ impl CallsBuilder {
     /// Sets what becomes of one tool's repeats, even if it is a local mutation.
     pub fn repeats_of(mut self, tool: impl Into<String>, repeats: Repeats) -> Self {
         self.settings.repeats_by_tool.insert(tool.into(), repeats);
+        self
+    }
+
+    /// Says where a tool acts, if that differs between processes, as a project's folder does. The same call
+    /// in another place is no repeat.
+    pub fn place_of(mut self, tool: impl Into<String>, place: Digest) -> Self {
+        self.settings.places_by_tool.insert(tool.into(), place);
         self
     }
 

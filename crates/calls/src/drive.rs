@@ -99,9 +99,10 @@ impl Calls {
         let mut stopped = caller.attend(id, driving).await;
         // A caller's tool starts only once the caller has its ticket.
         let has_started = self.has_started(id) && call.holder.is_none();
+        // The result of a call whose outcome is unknown may yet come.
         if let Ok(run) = &stopped
             && has_started
-            && caller.is_gone()
+            && (caller.is_gone() || self.stage(run) == Stage::Unknown)
         {
             self.mark_unheard(run, call).await;
         }

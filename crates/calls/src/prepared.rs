@@ -1,6 +1,6 @@
 //! A request with all that follows from it and from the settings, before anything is read.
 
-use stepgate_core::{Effect, Gate, InvalidInput, NewRun};
+use stepgate_core::{Digest, Effect, Gate, InvalidInput, NewRun};
 
 use crate::conversation::{Conversation, check_name};
 use crate::naming::{self, CONTENT_LABEL, GROUP_LABEL};
@@ -55,7 +55,11 @@ impl<'a> Prepared<'a> {
                 key_row = Some(format!("proxy/key/{hash}"));
             }
         }
-        let content_key = naming::content_key(&group, name, request.args_hash);
+        let content = match settings.places_by_tool.get(name) {
+            Some(place) => Digest::of(format!("{} {place}", request.args_hash).as_bytes()),
+            None => request.args_hash,
+        };
+        let content_key = naming::content_key(&group, name, content);
         let run = (run.scope(scope).label(GROUP_LABEL, &group)).label(CONTENT_LABEL, &content_key);
         run.check()?;
 

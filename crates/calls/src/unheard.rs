@@ -1,7 +1,7 @@
 //! Results that never reached the host that asked for them.
 //!
 //! Repeating a local mutation is ordinary work, so it runs again. But if a host gave up on the first call,
-//! or was told to come back for its result, the repeat is a retry. A keyed row marks such a run until its
+//! or was told to come back for its result or that its outcome was unknown, the repeat is a retry. A keyed row marks such a run until its
 //! result has been given.
 
 use stepgate_core::store::{Commit, RowQuery, RowWrite};

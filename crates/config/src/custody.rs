@@ -75,7 +75,7 @@ pub fn reached_by<'a>(argument: &str, folder: &Path, files: &'a [PathBuf]) -> Op
 }
 
 /// The path without links or `..`. Its last parts need not exist.
-fn resolved(path: &Path) -> Option<PathBuf> {
+pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     path.ancestors().find_map(|known| {
         let mut found = known.canonicalize().ok()?;

@@ -11,7 +11,7 @@ use stepgate_process::CommandTool;
 use stepgate_proxy::ProxyBuilder;
 
 use crate::database::{AnyStore, Database};
-use crate::servers::RootGuard;
+use crate::own_files::RootGuard;
 use crate::{Agents, Config, ConfigError, Purpose};
 
 /// Everything that a gate needs except its store.

@@ -78,7 +78,7 @@ impl Launch {
             && variables == Variables::FilledIn
         {
             let named = Spanned::new(file.span(), folder.join(fill(path)?));
-            for (name, value) in env_file::variables(source.read_named(&named)?.text()) {
+            for (name, value) in env_file::variables(source.read_unwatched(&named)?.text()) {
                 let name = Variable::try_from(name.to_owned()).ok();
                 self.env.extend(name.map(|name| (name, value)));
             }

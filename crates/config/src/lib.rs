@@ -50,6 +50,7 @@ mod mcp;
 mod model;
 mod oauth;
 mod open_runs;
+mod own_files;
 mod profiles;
 mod proxy;
 mod review;

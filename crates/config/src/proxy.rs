@@ -11,7 +11,6 @@ use stepgate_proxy::{Access, ProxyBuilder};
 use toml::Spanned;
 
 use crate::command::CommandLine;
-use crate::mcp::ServerTable;
 use crate::values::{SpanOrZero, Variable};
 use crate::{Config, ConfigError};
 
@@ -50,15 +49,7 @@ pub(crate) struct NotifyTable {
 impl Config {
     /// A proxy on `gate`, with every setting but its servers.
     pub(crate) fn proxy(&self, gate: GateBuilder) -> ProxyBuilder {
-        let mut proxy = ProxyBuilder::from(self.calls(gate));
-        // The same call in another project is no duplicate.
-        if self.file.mcp.values().any(ServerTable::follows_the_host) {
-            let folder = std::env::current_dir().unwrap_or_default();
-            let folder = Digest::of(folder.as_os_str().as_encoded_bytes());
-            let own = self.file.proxy.scope.as_ref();
-            let own = own.map_or("default", |scope| scope.get_ref());
-            proxy = proxy.scope(format!("{own:.110}.{folder:.12}"));
-        }
+        let proxy = ProxyBuilder::from(self.calls(gate));
         let proxy = (self.callers()).fold(proxy, |proxy, (name, token)| proxy.caller(name, token));
         match self.file.proxy.hold {
             Some(SpanOrZero(hold)) => proxy.hold(hold),
@@ -78,6 +69,16 @@ impl Config {
         }
         if let Some(most) = table.max_pending {
             calls = calls.max_pending(most.get());
+        }
+        for (server, table) in &self.file.mcp {
+            if table.follows_the_host()
+                && let Ok(folder) = table.folder(&self.source)
+            {
+                let place = Digest::of(folder.as_os_str().as_encoded_bytes());
+                for (tool, entry) in table.entries() {
+                    calls = calls.place_of(entry.offered_name(server.get_ref(), tool), place);
+                }
+            }
         }
         let commands = self.file.tools.iter().map(|(name, tool)| {
             let repeats = (tool.repeat_window, tool.overwrites, tool.on_repeat);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::json;
 use stepgate_core::ToolSpec;
@@ -14,6 +15,7 @@ use toml::Spanned;
 use crate::database::Database;
 use crate::mcp::EntryTable;
 use crate::oauth::token_folder;
+use crate::own_files::{ArgumentGuard, RootGuard};
 use crate::values::Variable;
 use crate::{Config, ConfigError, custody};
 
@@ -37,20 +39,6 @@ pub fn lock_path(config: &Path) -> PathBuf {
 /// Whether a server's `env` may have this key.
 pub fn is_variable_name(name: &str) -> bool {
     Variable::try_from(name.to_owned()).is_ok()
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct RootGuard {
-    files: Vec<PathBuf>,
-    /// The servers that may reach them.
-    exempt: BTreeSet<String>,
-}
-
-impl RootGuard {
-    pub(crate) fn withholds(&self, server: &str, root: &Path) -> bool {
-        let reached = || custody::reached_by(&root.to_string_lossy(), Path::new(""), &self.files);
-        !self.exempt.contains(server) && reached().is_some()
-    }
 }
 
 impl Config {
@@ -163,7 +151,18 @@ impl Config {
         };
         let guarded = self.governing_files(database);
         let server = table.build(name, &self.source, &guarded)?;
-        Ok(Bridge::new(server, table.entries(), lock))
+        if table.may_reach_config || !server.is_program() {
+            return Ok(Bridge::new(server, table.entries(), lock));
+        }
+        let guard = Arc::new(ArgumentGuard::new(&guarded, table.folder(&self.source)?));
+        let entries = table.entries().map(|(tool, entry)| {
+            let guard = guard.clone();
+            (
+                tool,
+                entry.guarding_files(move |args| guard.is_met_by(args)),
+            )
+        });
+        Ok(Bridge::new(server, entries, lock))
     }
 
     /// A [bridge](Self::bridge) to each of its servers.

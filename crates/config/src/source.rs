@@ -105,8 +105,13 @@ impl Source {
 
     /// Reads a file that this one names.
     pub(crate) fn read_named(&self, name: &Spanned<PathBuf>) -> Result<Self, ConfigError> {
+        self.named.lock().insert(self.beside(name.get_ref()));
+        self.read_unwatched(name)
+    }
+
+    /// The same for a file that an agent may be able to write, so that a change to it reloads nothing.
+    pub(crate) fn read_unwatched(&self, name: &Spanned<PathBuf>) -> Result<Self, ConfigError> {
         let path = self.beside(name.get_ref());
-        self.named.lock().insert(path.clone());
         Self::read(&path).map_err(|error| {
             self.error_at(name, format!("cannot read {}: {error}", path.display()))
         })

@@ -1,19 +1,21 @@
 //! Which host a server's question is for.
 //!
 //! Over stdio a question does not say which request it belongs to. It must never reach the wrong person,
-//! so it waits until all the requests that could have caused it are one person's.
+//! so it is refused if several people's requests are under way. Among one person's sessions, it waits
+//! until only one of them is left.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{ErrorData, ProgressToken, RequestId};
+use stepgate_core::Digest;
 use tokio::time::{Instant, sleep};
 
-use crate::{Host, Question, Response};
+use crate::{Host, Party, Question, Response};
 
-/// How long a question waits for other people's requests to end.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a question waits for other sessions' requests to end.
+const PATIENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 
 /// The only host that a server has, if it has just one. That host gets what comes outside any request.
@@ -32,6 +34,7 @@ struct State {
     last_sign: Instant,
     open_questions: usize,
     has_left: bool,
+    has_shown_work: bool,
 }
 
 impl Attendee {
@@ -41,6 +44,7 @@ impl Attendee {
             last_sign: Instant::now(),
             open_questions: 0,
             has_left: false,
+            has_shown_work: false,
         });
         Arc::new(Self { host, state })
     }
@@ -59,8 +63,16 @@ impl Attendee {
         }
     }
 
+    /// Notes progress or a question that may be this request's.
     pub(crate) fn note_sign(&self) {
-        self.state.lock().last_sign = Instant::now();
+        let mut state = self.state.lock();
+        state.last_sign = Instant::now();
+        state.has_shown_work |= !state.sent.is_empty();
+    }
+
+    /// Whether the server may have begun to work on it. An error then does not mean that it did nothing.
+    pub(crate) fn has_shown_work(&self) -> bool {
+        self.state.lock().has_shown_work
     }
 
     /// Notes that its host has been answered, though the server may still be at work.
@@ -81,8 +93,11 @@ impl Attendee {
         }
     }
 
-    fn party(&self) -> Option<&str> {
-        self.host.as_ref().map(|host| host.party())
+    fn party(&self) -> Party {
+        self.host
+            .as_ref()
+            .map(|host| host.party())
+            .unwrap_or_default()
     }
 
     fn has_sent(&self, is_it: impl Fn(&(RequestId, Option<ProgressToken>)) -> bool) -> bool {
@@ -110,13 +125,16 @@ async fn ask(host: &dyn Host, server: &str, question: &Question) -> Response {
     }
 }
 
-pub(crate) fn refusal(why: String) -> Response {
-    Response::Error(ErrorData::invalid_request(why, None))
+/// A server may pass this on as its call's own error, so its code must not say that nothing was done.
+fn refusal(why: String) -> Response {
+    Response::Error(ErrorData::internal_error(why, None))
 }
 
 /// The requests that are under way on one connection.
 pub(crate) struct Attendance {
     attendees: Mutex<Vec<Weak<Attendee>>>,
+    /// The first two people that it has had.
+    people: Mutex<Vec<Option<Digest>>>,
     sole: SoleHost,
 }
 
@@ -124,6 +142,7 @@ impl Attendance {
     pub(crate) fn new(sole: SoleHost) -> Self {
         Self {
             attendees: Mutex::default(),
+            people: Mutex::default(),
             sole,
         }
     }
@@ -133,6 +152,10 @@ impl Attendance {
         let (mut all, own) = (self.attendees.lock(), Arc::downgrade(attendee));
         all.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&own));
         all.push(own);
+        let (mut people, person) = (self.people.lock(), attendee.party().person);
+        if people.len() < 2 && !people.contains(&person) {
+            people.push(person);
+        }
     }
 
     pub(crate) fn note_sent(
@@ -145,7 +168,7 @@ impl Attendance {
         self.admit(attendee);
     }
 
-    pub(crate) fn present(&self) -> Vec<Arc<Attendee>> {
+    fn present(&self) -> Vec<Arc<Attendee>> {
         let all = self.attendees.lock();
         all.iter().filter_map(Weak::upgrade).collect()
     }
@@ -159,33 +182,47 @@ impl Attendance {
         self.sole.lock().as_ref()?.upgrade()
     }
 
-    /// The requests that a message which comes now may be about. `cause` is the request on whose stream it
-    /// came, if the transport has streams.
-    pub(crate) fn suspects(&self, cause: Option<&RequestId>) -> Vec<Weak<Attendee>> {
+    /// The host for a notice that names no request, if only one can be meant. Such a notice may come
+    /// after its request, so there is none on a connection that several people have used.
+    pub(crate) fn listener(&self) -> Option<Arc<dyn Host>> {
+        let (present, sole) = (self.present(), self.sole_host());
+        let is_clear = self.people.lock().len() < 2 && are_one_session(&present);
+        let waiting = present.iter().rev().find_map(|attendee| attendee.host());
+        waiting.filter(|_| is_clear).cloned().or(sole)
+    }
+
+    /// The requests that a question which comes now may belong to. `cause` is the request on whose stream
+    /// it came, if the transport has streams.
+    pub(crate) fn suspects(&self, cause: Option<&RequestId>) -> Suspects {
         let mut present = self.present();
         if let Some(cause) = cause {
             present.retain(|attendee| attendee.has_sent(|(id, _)| id == cause));
         }
-        present.iter().map(Arc::downgrade).collect()
+        present.iter().for_each(|attendee| attendee.note_sign());
+        let is_same = |pair: &[Arc<Attendee>]| pair[0].party().person == pair[1].party().person;
+        Suspects {
+            are_one_person: present.windows(2).all(is_same),
+            requests: present.iter().map(Arc::downgrade).collect(),
+        }
     }
 
-    /// Puts `question` to the person behind `suspects`, or else to the sole host.
+    /// Puts `question` to the host behind `suspects`, or else to the sole host.
     pub(crate) async fn ask(
         &self,
         server: &str,
         question: &Question,
-        suspects: Vec<Weak<Attendee>>,
+        suspects: Suspects,
     ) -> Response {
-        let remaining = || Vec::from_iter(suspects.iter().filter_map(Weak::upgrade));
+        let remaining = || Vec::from_iter(suspects.requests.iter().filter_map(Weak::upgrade));
         let _pauses = Vec::from_iter(remaining().iter().map(Attendee::pause));
         let deadline = Instant::now() + PATIENCE;
-        while self.sole_host().is_none() && !are_one_party(&remaining()) {
-            if Instant::now() >= deadline {
-                return refusal("several people's requests are under way".to_owned());
+        while !suspects.are_one_person || !are_one_session(&remaining()) {
+            if !suspects.are_one_person || Instant::now() >= deadline {
+                return refusal("several hosts' or users' requests are under way".to_owned());
             }
             sleep(POLL).await;
         }
-        for attendee in suspects.iter().rev().filter_map(Weak::upgrade) {
+        for attendee in suspects.requests.iter().rev().filter_map(Weak::upgrade) {
             match attendee.ask(server, question).await {
                 Response::Unreachable => {}
                 response => return response,
@@ -198,6 +235,18 @@ impl Attendance {
     }
 }
 
-pub(crate) fn are_one_party(attendees: &[Arc<Attendee>]) -> bool {
-    (attendees.windows(2)).all(|pair| pair[0].party() == pair[1].party())
+/// The requests that were under way when a question came.
+#[derive(Clone)]
+pub(crate) struct Suspects {
+    requests: Vec<Weak<Attendee>>,
+    are_one_person: bool,
+}
+
+/// A request whose host has been answered does not count.
+fn are_one_session(attendees: &[Arc<Attendee>]) -> bool {
+    let waiting = attendees
+        .iter()
+        .filter(|attendee| attendee.host().is_some());
+    let sessions = Vec::from_iter(waiting.map(|attendee| attendee.party().session));
+    sessions.windows(2).all(|pair| pair[0] == pair[1])
 }

@@ -1,6 +1,8 @@
 //! A server, its entries and its pins, together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use stepgate_core::Digest;
 
 use crate::{Definition, Entry, Lock, McpTool, Refusal, Server, ServerError};
 
@@ -10,6 +12,8 @@ pub struct Bridge {
     server: Server,
     tools: BTreeMap<String, Result<McpTool, Refusal>>,
     instructions: Option<String>,
+    /// The fingerprints of all of its server's pins, with or without an entry.
+    pins: BTreeSet<Digest>,
 }
 
 /// Where one of a server's tools stands.
@@ -42,6 +46,7 @@ impl Bridge {
         Self {
             tools: tools.collect(),
             instructions: lock.instructions(server.name()).map(str::to_owned),
+            pins: lock.fingerprints(server.name()),
             server,
         }
     }
@@ -67,7 +72,14 @@ impl Bridge {
             server: server.clone(),
             tools: tools.collect(),
             instructions: self.instructions.clone(),
+            pins: self.pins.clone(),
         }
+    }
+
+    /// Whether `next` has pinned a tool anew that this bridge's server did not have when it last listed
+    /// its tools. Its program may have been upgraded since it was started.
+    pub fn is_behind(&self, next: &Self) -> bool {
+        (next.pins.difference(&self.pins)).any(|pin| !self.server.may_have(pin))
     }
 
     /// The tools that have an entry and a usable pin. One that turns out to have changed refuses its

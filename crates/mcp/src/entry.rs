@@ -1,6 +1,7 @@
 //! What the operator says about one of a server's tools.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ const HASH_CHARS: usize = 6;
 pub(crate) const MARGIN: Duration = Duration::from_secs(1);
 
 /// A tool's class, and how it is offered.
-#[derive(Clone, Debug)]
+#[derive(Clone, derive_more::Debug)]
 #[must_use]
 pub struct Entry {
     pub(crate) effect: Effect,
@@ -30,7 +31,11 @@ pub struct Entry {
     pub(crate) unknown_if: Vec<String>,
     untrusted: Option<bool>,
     secrets: Vec<String>,
+    #[debug(skip)]
+    pub(crate) guard: Option<Guard>,
 }
+
+type Guard = Arc<dyn Fn(&Json) -> bool + Send + Sync>;
 
 /// Why a tool that has an [`Entry`] is not offered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,6 +73,7 @@ impl Entry {
             unknown_if: Vec::new(),
             untrusted: None,
             secrets: Vec::new(),
+            guard: None,
         }
     }
 
@@ -127,6 +133,16 @@ impl Entry {
     /// mean.
     pub fn unknown_if(mut self, text: impl Into<String>) -> Self {
         self.unknown_if.push(text.into());
+        self
+    }
+
+    /// Refuses a call if `names_own_file` says that its arguments name one of the files that govern the
+    /// agent.
+    pub fn guarding_files(
+        mut self,
+        names_own_file: impl Fn(&Json) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.guard = Some(Arc::new(names_own_file));
         self
     }
 

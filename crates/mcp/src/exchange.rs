@@ -103,6 +103,7 @@ impl Exchange {
             Err(ServiceError::TransportSend(_)) if self.connection.is_stdio() => {
                 Err(Setback::NotSent)
             }
+            Err(error) if self.attendee.has_shown_work() => Err(Setback::Midway(of_request(error))),
             Err(error) => Err(Setback::AtFirst(of_request(error))),
         }
     }
@@ -147,30 +148,28 @@ impl Exchange {
     }
 
     /// Has the server ask for roots again, if it did so when the host could not be asked.
-    pub(crate) async fn catch_up_on_roots(&self, on_wait: impl Fn(Duration)) {
+    pub(crate) async fn catch_up_on_roots(&self, may_wait: impl Fn(Duration) -> bool) {
         let tap = &self.connection.tap;
         if self.attendee.host().is_none() || !tap.lacks_roots.swap(false, Ordering::SeqCst) {
             return;
         }
         tap.attendance.admit(&self.attendee);
-        self.attendee.note_sign();
         self.connection.announce_roots().await;
         let quiet = std::future::pending::<()>();
-        self.patiently(quiet, ROOTS_PATIENCE, on_wait).await;
+        self.patiently(quiet, ROOTS_PATIENCE, may_wait).await;
     }
 
-    /// Awaits `work`, unless the server shows no sign of life for `limit`. It calls `on_wait` with the
-    /// length of each wait.
+    /// Awaits `work`, unless the server shows no sign of life for `limit`. Before each wait it asks
+    /// `may_wait`, with the length of that wait.
     pub(crate) async fn patiently<T>(
         &self,
         work: impl Future<Output = T>,
         limit: Duration,
-        on_wait: impl Fn(Duration),
+        may_wait: impl Fn(Duration) -> bool,
     ) -> Option<T> {
         let (mut work, began) = (std::pin::pin!(work), Instant::now());
         let mut wait = limit;
-        while !wait.is_zero() {
-            on_wait(wait);
+        while !wait.is_zero() && may_wait(wait) {
             if let Ok(done) = tokio::time::timeout(wait, &mut work).await {
                 return Some(done);
             }

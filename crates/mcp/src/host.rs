@@ -4,7 +4,7 @@ use std::fmt;
 
 use rmcp::model::ErrorData;
 use serde_json::{Map, Value, json};
-use stepgate_core::{Json, async_trait};
+use stepgate_core::{Digest, Json, async_trait};
 
 use crate::{Server, ServerError};
 
@@ -14,8 +14,8 @@ pub trait Host: fmt::Debug + Send + Sync {
     /// What it lets a server ask.
     fn offer(&self) -> Offer;
 
-    /// A name that is the same for all requests that the same person is behind.
-    fn party(&self) -> &str;
+    /// Who is behind the request.
+    fn party(&self) -> Party;
 
     /// What it has put in its request's `_meta` for the server.
     fn meta(&self) -> Map<String, Value>;
@@ -28,6 +28,15 @@ pub trait Host: fmt::Debug + Send + Sync {
 
     /// Tells it that a call could not be sent.
     fn note_trouble(&self, server: &Server, error: &ServerError);
+}
+
+/// Who is behind a request. A server's question goes to no other party than the one that caused it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Party {
+    /// Whose calls these are, if the host serves several people. One must never see what is another's.
+    pub person: Option<Digest>,
+    /// The session, which tells one person's hosts and windows apart.
+    pub session: u64,
 }
 
 /// A notification from a server, as its parameters.

@@ -1,6 +1,6 @@
 //! Tools as they were when a person last read them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -49,6 +49,15 @@ impl Lock {
     /// The pin of one tool.
     pub fn get(&self, server: &str, tool: &str) -> Option<&Definition> {
         self.tools.get(server)?.get(tool)
+    }
+
+    pub(crate) fn fingerprints(&self, server: &str) -> BTreeSet<Digest> {
+        let pins = self
+            .tools
+            .get(server)
+            .into_iter()
+            .flat_map(BTreeMap::values);
+        pins.map(Definition::fingerprint).collect()
     }
 
     /// What a server told a model about its tools when it was pinned.

@@ -30,8 +30,8 @@ impl Server {
             }
             List::Prompts => ("prompts", "prompts/list", "prompts"),
         };
-        let connection = self.ready(Freshness::NowOverHttp).await?;
-        if !self.offers(capability) {
+        let (connection, listing) = self.ready(Freshness::NowOverHttp).await?;
+        if !listing.offers(capability) {
             return Ok(Vec::new());
         }
         let deadline = Instant::now() + STARTUP_TIMEOUT;
@@ -53,13 +53,16 @@ impl Server {
     }
 
     async fn fetch(&self, method: &str, params: Value) -> Result<ToolResult, ServerError> {
+        let (connection, _) = self.ready(Freshness::NowOverHttp).await?;
         let exchange = Exchange {
-            connection: self.ready(Freshness::NowOverHttp).await?,
+            connection,
             attendee: Attendee::new(self.host()),
         };
-        exchange.catch_up_on_roots(|_| {}).await;
+        exchange.catch_up_on_roots(|_| true).await;
         let fetching = exchange.complete(method, params, None);
-        let fetched = exchange.patiently(fetching, STARTUP_TIMEOUT, |_| {}).await;
+        let fetched = exchange
+            .patiently(fetching, STARTUP_TIMEOUT, |_| true)
+            .await;
         match fetched.ok_or_else(timed_out)? {
             Ok(result) => Ok(result.without(&self.secrets().tokens())),
             Err(setback) => Err(self.masked(setback.into())),

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use stepgate_core::{InvalidInput, ToolSpec};
+use stepgate_core::{Digest, InvalidInput, ToolSpec};
 use tokio::sync::watch;
 
 use crate::attendance::{Attendance, SoleHost};
 use crate::connection::Connection;
+use crate::endpoint::Target;
 use crate::listing::Listing;
 use crate::oauth::Login;
 use crate::secrets::ServerSecrets;
@@ -36,6 +37,7 @@ struct Inner {
     login: Option<Arc<Login>>,
     /// A server learns at its start what it may ask, so each offer has a connection of its own.
     slots: Mutex<BTreeMap<Offer, Arc<Slot>>>,
+    is_retired: AtomicBool,
     sole_host: SoleHost,
     tools_changed: watch::Sender<()>,
     lookups_changed: watch::Sender<()>,
@@ -51,6 +53,7 @@ impl Server {
             name,
             endpoint,
             slots: Mutex::default(),
+            is_retired: AtomicBool::new(false),
             sole_host: SoleHost::default(),
             tools_changed: watch::Sender::default(),
             lookups_changed: watch::Sender::default(),
@@ -75,6 +78,11 @@ impl Server {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.inner.name
+    }
+
+    /// Whether it is a program that this process starts.
+    pub fn is_program(&self) -> bool {
+        matches!(self.endpoint().place, Target::Command(_))
     }
 
     /// This server as a host with this offer meets it. By default nothing is offered.
@@ -108,10 +116,12 @@ impl Server {
 
     /// Its tools as it lists them now, by name.
     pub async fn definitions(&self) -> Result<Vec<Definition>, ServerError> {
-        self.ready(Freshness::Now).await?;
-        let listing = self.listing();
-        let tools = listing.iter().flat_map(|listing| listing.tools.values());
-        Ok(tools.map(|(tool, _)| tool.clone()).collect())
+        let (_, listing) = self.ready(Freshness::Now).await?;
+        Ok(listing
+            .tools
+            .values()
+            .map(|(tool, _)| tool.clone())
+            .collect())
     }
 
     /// Whether it has listed its tools under this offer.
@@ -163,7 +173,9 @@ impl Server {
 
     /// As [`close`](Self::close), but it lets the calls that are under way finish, and does not wait.
     pub fn retire(&self) {
-        self.inner.slots.lock().clear();
+        let mut slots = self.inner.slots.lock();
+        self.inner.is_retired.store(true, Ordering::Relaxed);
+        slots.clear();
     }
 
     /// What it last listed under this offer.
@@ -180,8 +192,20 @@ impl Server {
         latest.map(|(listing, _)| listing)
     }
 
-    /// A connection under which its [`listing`](Self::listing) is as fresh as asked.
-    pub(crate) async fn ready(&self, freshness: Freshness) -> Result<Arc<Connection>, ServerError> {
+    /// Whether it lists a tool with this fingerprint under any offer, or has not listed any yet.
+    pub(crate) fn may_have(&self, fingerprint: &Digest) -> bool {
+        let listings = Vec::from_iter(self.slots().iter().filter_map(|slot| slot.listing()));
+        let mut tools = listings
+            .iter()
+            .flat_map(|(listing, _)| listing.tools.values());
+        listings.is_empty() || tools.any(|(_, own)| own == fingerprint)
+    }
+
+    /// A connection, and what it lists, which is as fresh as asked.
+    pub(crate) async fn ready(
+        &self,
+        freshness: Freshness,
+    ) -> Result<(Arc<Connection>, Arc<Listing>), ServerError> {
         let connected = self.slot().connect(self, freshness).await;
         connected.map_err(|error| self.masked(error))
     }
@@ -192,10 +216,6 @@ impl Server {
 
     pub(crate) fn note_new_tools(&self) {
         self.inner.tools_changed.send_replace(());
-    }
-
-    pub(crate) fn offers(&self, capability: &str) -> bool {
-        self.listing().is_some_and(|it| it.offers(capability))
     }
 
     pub(crate) fn masked(&self, error: ServerError) -> ServerError {
@@ -237,10 +257,19 @@ impl Server {
 
     fn slot(&self) -> Arc<Slot> {
         let mut slots = self.inner.slots.lock();
+        // A connection of a retired server ends with the request that needed it.
+        if self.inner.is_retired.load(Ordering::Relaxed) {
+            return Arc::default();
+        }
         slots.entry(self.offer).or_default().clone()
     }
 
-    pub(crate) fn slots(&self) -> Vec<Arc<Slot>> {
+    /// The slot for hosts that offer nothing.
+    pub(crate) fn plain_slot(&self) -> Option<Arc<Slot>> {
+        self.inner.slots.lock().get(&Offer::default()).cloned()
+    }
+
+    fn slots(&self) -> Vec<Arc<Slot>> {
         self.inner.slots.lock().values().cloned().collect()
     }
 }

@@ -69,12 +69,12 @@ impl Slot {
         &self,
         server: &Server,
         freshness: Freshness,
-    ) -> Result<Arc<Connection>, ServerError> {
+    ) -> Result<(Arc<Connection>, Arc<Listing>), ServerError> {
         let deadline = Instant::now() + STARTUP_TIMEOUT;
         let mut place = within(deadline, async { Ok(self.link.lock().await) }).await?;
         if let Some(link) = place.as_mut().filter(|link| !link.connection.is_closed()) {
             match within(deadline, self.refresh(server, link, freshness)).await {
-                Ok(()) => return Ok(link.connection.clone()),
+                Ok(listing) => return Ok((link.connection.clone(), listing)),
                 // Reconnecting would cut a call short, or start a second server beside it.
                 Err(error)
                     if link.connection.is_stdio()
@@ -87,16 +87,16 @@ impl Slot {
             }
         }
         *place = None;
-        // A program may not be able to run twice.
-        for other in server.slots() {
-            other.close_if_unused().await;
+        // A program may not be able to run twice, and may have been started before any host came.
+        if let Some(plain) = server.plain_slot() {
+            plain.close_if_unused().await;
         }
         let mut link = Link {
             connection: Arc::new(within(deadline, Connection::open(server)).await?),
             listed_at: None,
         };
-        within(deadline, self.refresh(server, &mut link, freshness)).await?;
-        Ok(place.insert(link).connection.clone())
+        let listing = within(deadline, self.refresh(server, &mut link, freshness)).await?;
+        Ok((place.insert(link).connection.clone(), listing))
     }
 
     pub(crate) async fn close(&self) {
@@ -120,13 +120,17 @@ impl Slot {
         server: &Server,
         link: &mut Link,
         freshness: Freshness,
-    ) -> Result<(), ServerError> {
+    ) -> Result<Arc<Listing>, ServerError> {
         let connection = &link.connection;
         let may_do = freshness == Freshness::Recent
             || (freshness == Freshness::NowOverHttp && connection.is_stdio());
         let age = link.listed_at.map(|at| at.elapsed());
-        if !connection.take_staleness() && may_do && age.is_some_and(|age| age < LIST_LIFETIME) {
-            return Ok(());
+        if !connection.take_staleness()
+            && may_do
+            && age.is_some_and(|age| age < LIST_LIFETIME)
+            && let Some((listing, _)) = self.listing()
+        {
+            return Ok(listing);
         }
         link.listed_at = None;
         let listing = Arc::new(Listing::of(connection).await?);
@@ -135,7 +139,7 @@ impl Slot {
         if before.is_none_or(|(before, _)| before != listing) {
             server.note_new_tools();
         }
-        Ok(())
+        Ok(listing)
     }
 }
 

@@ -117,7 +117,7 @@ impl McpTool {
             Some(host) => self.0.server.for_host(host.clone()),
             None => self.0.server.clone(),
         };
-        let connection = server.ready(self.freshness(call)).await.map_err(|error| {
+        let (connection, listing) = server.ready(self.freshness(call)).await.map_err(|error| {
             host.iter().for_each(|it| it.note_trouble(&server, &error));
             error.to_string()
         })?;
@@ -126,25 +126,31 @@ impl McpTool {
             attendee: Attendee::new(host),
         };
         exchange
-            .catch_up_on_roots(|wait| call.extend(wait + MARGIN))
+            .catch_up_on_roots(|wait| self.may_wait(call, wait))
             .await;
-        if let Some(refusal) = self.refusal_under(server.offer()) {
+        if let Some(refusal) = self.refusal_in(&listing) {
             return Err(refused(&refusal));
         }
-        if watchers.is_some_and(|watchers| watchers.is_abandoned(run.id())) {
-            return Err("its caller had stopped waiting".to_owned());
+        if let Some(why) = watchers.and_then(|watchers| watchers.hold_back(run.id())) {
+            return Err(why.to_string());
         }
         server.note_call();
         server.secrets().note(run.secrets(), args);
         let mut params =
             json!({"name": pinned.name(), "arguments": wire::header_args(pinned.schema(), args)});
-        let listing = server.listing();
-        let live = listing.as_ref().and_then(|it| it.tools.get(pinned.name()));
+        let live = listing.tools.get(pinned.name());
         if live.is_some_and(|(live, _)| live.requires_task()) && !exchange.connection.is_stateless()
         {
             params["task"] = json!({});
         }
         Ok((exchange, params))
+    }
+
+    /// Has the gate wait `time` longer, unless this is a read that nobody waits for any more.
+    fn may_wait(&self, call: &Invocation, time: Duration) -> bool {
+        call.extend(time.saturating_add(MARGIN));
+        let is_left = |watchers: &Watchers| watchers.is_left(call.run().id());
+        self.0.entry.effect.is_mutation() || !call.state().is_some_and(is_left)
     }
 
     /// What an answer means. Whoever watches `call` gets what a record leaves out.
@@ -207,7 +213,7 @@ impl McpTool {
         late: LateAnswer,
     ) {
         if let Some(answer) = exchange
-            .patiently(sending, LATE_ANSWER_PATIENCE, |_| {})
+            .patiently(sending, LATE_ANSWER_PATIENCE, |_| true)
             .await
         {
             // If the store fails, the outcome stays unknown, and a person is asked.
@@ -262,6 +268,9 @@ impl Tool for McpTool {
         if let Some(refusal) = self.refusal() {
             return Err(refused(&refusal));
         }
+        if (self.0.entry.guard.as_ref()).is_some_and(|is_refused| is_refused(args)) {
+            return Err("they name one of the gate's own files".to_owned());
+        }
         let mut names = args.keys().ok_or("the arguments must be an object")?;
         match names.find(|name| self.0.entry.hidden().any(|hidden| hidden == name)) {
             Some(name) => Err(format!("`{name}` may not be given")),
@@ -278,8 +287,8 @@ impl Tool for McpTool {
             Box::pin(async move { own.complete("tools/call", params, Some(&args)).await });
 
         let limit = self.0.entry.timeout;
-        let extend = |wait: Duration| call.extend(wait.saturating_add(MARGIN));
-        if let Some(answer) = exchange.patiently(&mut sending, limit, extend).await {
+        let may_wait = |wait| self.may_wait(&call, wait);
+        if let Some(answer) = exchange.patiently(&mut sending, limit, may_wait).await {
             return self
                 .outcome(answer, &exchange, Some(&call))
                 .map(Reply::from);

@@ -20,7 +20,19 @@ struct Watched {
     host: Arc<dyn Host>,
     result: Option<ToolResult>,
     demand: Option<ErrorData>,
-    is_abandoned: bool,
+    halt: Option<Halt>,
+    was_held_back: bool,
+}
+
+/// Why a call is not to be sent any more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
+pub enum Halt {
+    /// Nobody waits for its answer.
+    #[display("its caller had stopped waiting")]
+    CallerLeft,
+    /// It was judged by settings that are no longer in force.
+    #[display("the gate's settings had just changed")]
+    SettingsChanged,
 }
 
 /// One run's place among the [`Watchers`]. Dropping it ends the watch.
@@ -39,7 +51,8 @@ impl Watchers {
                 host,
                 result: None,
                 demand: None,
-                is_abandoned: false,
+                halt: None,
+                was_held_back: false,
             }),
         };
         Some(Watch {
@@ -60,8 +73,16 @@ impl Watchers {
         self.with(run, |watched| watched.demand = Some(demand));
     }
 
-    pub(crate) fn is_abandoned(&self, run: &RunId) -> bool {
-        self.with(run, |watched| watched.is_abandoned) == Some(true)
+    /// The reason not to send the run's call, if there is one. The call must then not be sent.
+    pub(crate) fn hold_back(&self, run: &RunId) -> Option<Halt> {
+        self.with(run, |watched| {
+            watched.was_held_back = watched.halt.is_some();
+            watched.halt
+        })?
+    }
+
+    pub(crate) fn is_left(&self, run: &RunId) -> bool {
+        self.with(run, |watched| watched.halt) == Some(Some(Halt::CallerLeft))
     }
 
     fn with<T>(&self, run: &RunId, read: impl FnOnce(&mut Watched) -> T) -> Option<T> {
@@ -70,9 +91,14 @@ impl Watchers {
 }
 
 impl Watch {
-    /// Marks the run's call as abandoned. The call fails unless it has already been sent.
-    pub fn abandon(&self) {
-        (self.watchers).with(&self.run, |watched| watched.is_abandoned = true);
+    /// Makes the run's call fail, unless it has already been sent.
+    pub fn halt(&self, why: Halt) {
+        (self.watchers).with(&self.run, |watched| watched.halt = Some(why));
+    }
+
+    /// Whether the call has failed for that reason.
+    pub fn was_held_back(&self) -> bool {
+        (self.watchers).with(&self.run, |watched| watched.was_held_back) == Some(true)
     }
 
     /// The latest result exactly as the server sent it, with every field that a record leaves out.

@@ -8,7 +8,7 @@ use stepgate_core::{Digest, Json};
 use stepgate_mcp::{List, Offer};
 
 use super::convert::{take_arguments, task, well_formed};
-use super::session::{Context, Continuation, Session};
+use super::session::{Advanced, Context, Continuation, Session};
 use super::underway::takes_requests;
 use super::whole::carrying;
 use crate::answer::Answer;
@@ -84,8 +84,8 @@ impl ServerHandler for Session {
                     .advance(&context, origin, continuation, parking, call)
                     .await?
                 {
-                    Ok(reply) => reply,
-                    Err(needs_input) => return Ok(needs_input.into()),
+                    Advanced::Done(reply) => reply,
+                    Advanced::NeedsInput(needs_input) => return Ok(needs_input.into()),
                 }
             }
         };
@@ -166,12 +166,12 @@ impl ServerHandler for Session {
         };
         let read = |proxy: Proxy, host| async move { proxy.read_resource(request.uri, host).await };
         Ok(match self.look_up(&context, continuation, read).await? {
-            Ok(meta) => {
+            Advanced::Done(meta) => {
                 let mut carrier = ReadResourceResult::new(Vec::new());
                 carrier.meta = Some(meta);
                 carrier.into()
             }
-            Err(needs_input) => needs_input.into(),
+            Advanced::NeedsInput(needs_input) => needs_input.into(),
         })
     }
 
@@ -198,12 +198,12 @@ impl ServerHandler for Session {
         let (name, args) = (request.name, request.arguments.unwrap_or_default());
         let get = |proxy: Proxy, host| async move { proxy.get_prompt(name, args, host).await };
         Ok(match self.look_up(&context, continuation, get).await? {
-            Ok(meta) => {
+            Advanced::Done(meta) => {
                 let mut carrier = GetPromptResult::new(Vec::new());
                 carrier.meta = Some(meta);
                 carrier.into()
             }
-            Err(needs_input) => needs_input.into(),
+            Advanced::NeedsInput(needs_input) => needs_input.into(),
         })
     }
 
@@ -292,7 +292,7 @@ impl Session {
         context: &Context,
         continuation: Continuation,
         work: impl FnOnce(Proxy, Host) -> F,
-    ) -> Result<Result<MetaObject, InputRequiredResult>, ErrorData> {
+    ) -> Result<Advanced<MetaObject>, ErrorData> {
         let origin = self.proxy().origin_of(context);
         let origin = origin.map_err(|why| ErrorData::invalid_params(why, None))?;
         let parking = &self.parked.lookups;
@@ -300,8 +300,8 @@ impl Session {
             .advance(context, origin, continuation, parking, work)
             .await?
         {
-            Ok(found) => Ok(Ok(carrying(found?))),
-            Err(needs_input) => Ok(Err(needs_input)),
+            Advanced::Done(found) => Ok(Advanced::Done(carrying(found?))),
+            Advanced::NeedsInput(asking) => Ok(Advanced::NeedsInput(asking)),
         }
     }
 }

@@ -7,8 +7,9 @@ use axum::http::request::Parts;
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use stepgate_calls::{CallerId, Conversation};
+use stepgate_core::{Digest, Json};
 
 use crate::Proxy;
 
@@ -17,8 +18,8 @@ use crate::Proxy;
 pub(super) struct Origin {
     pub(super) conversation: Option<Conversation>,
     pub(super) key: Option<String>,
-    /// The caller, the user and the conversation, as one name.
-    pub(super) party: String,
+    /// A hash of the caller, the user and the conversation.
+    pub(super) person: Option<Digest>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -67,7 +68,7 @@ impl Proxy {
             .and_then(Value::as_str)
             .map(str::to_owned))
         .or_else(|| header(context.extensions.get()?));
-        let party = format!("{:?}", (caller, &stated.user, &stated.conversation));
+        let person = json!([caller.name(), stated.user, stated.conversation]);
         let conversation = Conversation::new(caller.clone(), stated.conversation);
         Ok(Origin {
             conversation: Some(
@@ -77,7 +78,7 @@ impl Proxy {
                     .traceparent(traceparent),
             ),
             key: stated.key,
-            party,
+            person: Some(Json::from(person).digest()),
         })
     }
 }

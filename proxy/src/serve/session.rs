@@ -9,7 +9,7 @@ use rmcp::service::RequestContext;
 use rmcp::{Peer, RoleServer};
 use serde_json::json;
 use stepgate_core::{Digest, Error, Run, RunId};
-use stepgate_mcp::Offer;
+use stepgate_mcp::{Offer, Party};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -27,6 +27,9 @@ use crate::relay::{Relay, ToHost};
 
 /// How many messages wait for a slow host before further notices are dropped.
 const BACKLOG: usize = 256;
+
+const NO_SUCH_STATE: &str = "this `requestState` is not this request's, has been used, or has expired. \
+    The request that it continues may have run";
 
 pub(super) type Context = RequestContext<RoleServer>;
 
@@ -46,6 +49,11 @@ pub(super) struct Session {
     /// On stdio, the host as its servers see it between its requests.
     sole_host: Option<OnceLock<Arc<dyn stepgate_mcp::Host>>>,
     pub(super) ended: DropGuard,
+}
+
+pub(super) enum Advanced<T> {
+    Done(T),
+    NeedsInput(InputRequiredResult),
 }
 
 /// What makes a request the continuation of an earlier one.
@@ -128,7 +136,7 @@ impl Session {
         let host: Arc<dyn stepgate_mcp::Host> = Arc::new(Relay {
             proxy: self.proxy(),
             offer,
-            party: String::new(),
+            party: Party::default(),
             meta: Default::default(),
             conversation: None,
             outbox,
@@ -152,13 +160,14 @@ impl Session {
             return Err(internal("the gate is shutting down, and nothing was run"));
         }
         let name = context.client_info().map(|host| host.name);
-        // Without sessions, hosts can be told apart only by what they say of themselves.
-        let session = takes_requests(context).then_some(self.number);
         let (outbox, inbox) = mpsc::channel(BACKLOG);
         let relay = Arc::new(Relay {
             proxy: proxy.clone(),
             offer: self.greet(context),
-            party: format!("{session:?} {name:?} {}", origin.party),
+            party: Party {
+                person: origin.person,
+                session: self.number,
+            },
             meta: meta_for_server(context),
             conversation: origin.conversation,
             outbox,
@@ -175,6 +184,7 @@ impl Session {
             deadlines: Deadlines::new(Instant::now(), name.as_deref(), proxy.setup.settings.hold),
             result: None,
             demand: None,
+            was_held_back: false,
         };
         let task = proxy.shared.in_flight.spawn(work(proxy.clone(), host));
         Ok(Underway::new(task, inbox, gone.drop_guard()))
@@ -188,31 +198,33 @@ impl Session {
         continuation: Continuation,
         parking: &Parking<F::Output>,
         work: impl FnOnce(Proxy, Host) -> F,
-    ) -> Result<Result<F::Output, InputRequiredResult>, ErrorData>
+    ) -> Result<Advanced<F::Output>, ErrorData>
     where
         F: Future<Output: Outcome> + Send + 'static,
     {
-        let (subject, party) = (continuation.subject, origin.party.clone());
-        let key = |state: &str| Digest::of(json!([state, subject, party]).to_string().as_bytes());
+        let (subject, person) = (continuation.subject, origin.person);
+        let key = |state: &str| Digest::of(json!([state, subject, person]).to_string().as_bytes());
         let underway = match &continuation.state {
             None => self.begin(context, origin, work)?,
             Some(state) => {
-                let why = "this `requestState` is not one of this request's, or has expired";
                 let parked = parking.take(&key(state));
-                let mut parked = parked.ok_or_else(|| ErrorData::invalid_params(why, None))?;
+                let mut parked =
+                    parked.ok_or_else(|| ErrorData::invalid_params(NO_SUCH_STATE, None))?;
                 parked.answer(continuation.responses.unwrap_or_default());
                 parked
             }
         };
         let outlet = Outlet::of_request(context, &self.log_level);
         let waiting = match underway.follow(context, &outlet).await? {
-            Step::Done(done) => return Ok(Ok(done)),
+            Step::Done(done) => return Ok(Advanced::Done(done)),
             Step::NeedsInput(waiting) => waiting,
         };
         let state = RunId::random().map_err(|error| internal(error.to_string()))?;
         let questions = format!(r#"{{"inputRequests":{}}}"#, waiting.questions());
         parking.park(key(state.as_str()), waiting)?;
         let carrier = InputRequiredResult::from_request_state(state.as_str());
-        Ok(Err(carrier.with_meta(whole::carrying(questions))))
+        Ok(Advanced::NeedsInput(
+            carrier.with_meta(whole::carrying(questions)),
+        ))
     }
 }

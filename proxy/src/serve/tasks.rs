@@ -26,8 +26,8 @@ impl Session {
                 let (proxy, id) = (self.proxy(), run.id().clone());
                 let owner = proxy.caller_of(context).cloned();
                 let mut origin = proxy.origin_of(context).unwrap_or_default();
-                // A poll need not say whose task it is about.
-                origin.party = format!("task {id}");
+                // A caller's poll need not say whose task it is about.
+                origin.person = origin.person.and(Some(key_of(&run)));
                 self.begin(context, origin, |proxy, host| async move {
                     proxy.poll_task(owner.as_ref(), &id, host).await
                 })?

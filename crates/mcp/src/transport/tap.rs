@@ -1,8 +1,8 @@
 //! What a server sends of its own accord. Notifications are seen here in the order that they were sent:
 //! rmcp hands each to a task of its own, which a result could overtake.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 
 use rmcp::model::{
     ClientConfig, ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, ErrorData,
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::message;
-use crate::attendance::{Attendance, Attendee, are_one_party};
+use crate::attendance::{Attendance, Attendee, Suspects};
 use crate::secrets::{ServerSecrets, mask_json};
 use crate::{Notice, QuestionKind, Response};
 
@@ -33,10 +33,6 @@ pub(crate) struct Tap {
     /// The server has asked for roots at a time when its sole host could not be asked.
     pub(crate) lacks_roots: AtomicBool,
 }
-
-/// In a question's extensions, the requests that were under way when it came.
-#[derive(Clone)]
-struct Suspects(Vec<Weak<Attendee>>);
 
 impl Tap {
     /// `params`, with the server's secrets masked in the field `key`.
@@ -73,13 +69,8 @@ impl Tap {
         }
     }
 
-    /// Passes on a notice that names no request, if only one person can be meant.
     fn tell(&self, notice: Notice) {
-        let (present, sole) = (self.attendance.present(), self.attendance.sole_host());
-        let asking = (present.iter().rev())
-            .find_map(|attendee| attendee.host())
-            .filter(|_| sole.is_some() || are_one_party(&present));
-        if let Some(host) = asking.or(sole.as_ref()) {
+        if let Some(host) = self.attendance.listener() {
             host.notify(notice);
         }
     }
@@ -100,7 +91,10 @@ impl Service<RoleClient> for Client {
         }
         let no_such = || ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None);
         let question = message::question(&request, &tap.secrets).ok_or_else(no_such)?;
-        let Suspects(suspects) = (context.extensions.remove()).unwrap_or(Suspects(Vec::new()));
+        let suspects = context
+            .extensions
+            .remove::<Suspects>()
+            .ok_or_else(no_such)?;
         let asking = tap.attendance.ask(&tap.server, &question, suspects);
         match context.ct.run_until_cancelled(asking).await {
             Some(Response::Result(result)) => Ok(ClientResult::CustomResult(CustomResult(result))),
@@ -110,7 +104,7 @@ impl Service<RoleClient> for Client {
                     tap.lacks_roots.store(true, Ordering::SeqCst);
                 }
                 let why = "the host can be asked only during one of its requests";
-                Err(ErrorData::invalid_request(why, None))
+                Err(ErrorData::internal_error(why, None))
             }
         }
     }
@@ -152,13 +146,15 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tapped<T> {
             Some(ServerJsonRpcMessage::Notification(sent)) => {
                 self.1.on_notification(&sent.notification)
             }
-            Some(ServerJsonRpcMessage::Request(sent)) => {
+            Some(ServerJsonRpcMessage::Request(sent))
+                if !matches!(sent.request, ServerRequest::PingRequest(_)) =>
+            {
                 let extensions = sent.request.extensions_mut();
                 let cause = match extensions.get() {
                     Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
                     _ => None,
                 };
-                let suspects = Suspects(self.1.attendance.suspects(cause));
+                let suspects = self.1.attendance.suspects(cause);
                 extensions.insert(suspects);
             }
             Some(_) => {}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{NO_HOLD, await_log, decide, logging, proxied, proxied_by, recorded};
+use super::{NO_HOLD, add_caller, await_log, decide, logging, proxied, proxied_by, recorded};
 use crate::support::{Host, Project, Upstream, eventually, text};
 
 const FORM: &str = r#""id":"q","method":"elicitation/create","params":{"message":"Who?","requestedSchema":{"type":"object","properties":{"name":{"type":"string","pattern":"^a"},"age":{"type":"integer"}}}}"#;
@@ -202,4 +202,36 @@ fn a_page_that_must_be_opened_first_is_passed_on_and_the_call_may_be_made_again(
         "{said}"
     );
     assert_eq!(upstream.calls().len(), 2);
+}
+
+#[test]
+fn an_error_after_a_question_does_not_show_that_nothing_happened() {
+    let (upstream, project) = proxied("");
+    let mut host = Host::of(&project);
+    let error = json!({"code": -32601, "message": "the host cannot be asked"});
+    let args = json!({"then": "hold", "error": error});
+    let call = host.begin("s_write", &args);
+    upstream.await_calls(1);
+    upstream.send(FORM);
+    upstream.reply();
+    upstream.release();
+    assert!(text(&host.result(call)).starts_with("UNKNOWN_OUTCOME"));
+    host.expect("s_write", &args, "UNKNOWN_OUTCOME");
+    assert_eq!(upstream.calls().len(), 1);
+}
+
+#[test]
+fn nothing_that_may_be_one_users_is_put_to_another() {
+    let (upstream, project) = proxied("");
+    let mut command = project.command("proxy");
+    command.env("STEPGATE_CALLER_TOKEN", add_caller(&project));
+    let mut host = Host::offering(command, everything());
+    for (count, user) in (1..).zip(["ann", "bob"]) {
+        host.saying(json!({"stepgate/user": user}))
+            .begin("s_read", &held());
+        upstream.await_calls(count);
+    }
+    upstream.send(FORM);
+    let refusal = upstream.reply()["error"]["message"].take();
+    assert_eq!(refusal, "several hosts' or users' requests are under way");
 }

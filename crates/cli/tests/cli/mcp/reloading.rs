@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{add_caller, await_log, logging, proxied};
-use crate::support::{Host, Upstream, eventually, text};
+use super::{add_caller, await_log, logging, proxied, proxied_by};
+use crate::support::{Host, Project, Upstream, eventually, text};
 
 const TOOK_UP: &str = "Took up the changed settings";
 const KEPT: &str = "the earlier settings stay in force";
@@ -117,4 +117,68 @@ fn a_callers_token_ends_with_its_entry_and_a_setting_that_needs_a_restart_says_s
     project.write("stepgate.toml", format!("db = 'other.db'\n{without}"));
     await_log(&project, "the change to `db` takes a restart", 1);
     host.expect("s_read", &json!({}), "INVALID");
+}
+
+#[test]
+fn a_call_whose_server_is_still_starting_meets_the_new_policy_and_its_pin() {
+    let changed_tool = |upstream: &Upstream, project: &Project| {
+        upstream.seen().tools[1]["description"] = "Does more.".into();
+        project.edit("stepgate.toml", "[mcp.s]", "[mcp.s]\nenv.A = 'b'");
+    };
+    let denial = |_: &Upstream, project: &Project| project.append(DENY);
+    let cases: [(&dyn Fn(&Upstream, &Project), _); 2] = [
+        (&changed_tool, "changed since it was pinned"),
+        (&denial, "DENIED"),
+    ];
+    for (change, answer) in cases {
+        let upstream = Upstream::new();
+        let slow = upstream.command("while [ -e wait ]; do sleep 0.05; done");
+        let project = proxied_by(&upstream, &slow, "");
+        project.write("wait", "");
+        let mut host = Host::by(logging(&project));
+        let call = host.begin("s_write", &json!({}));
+        eventually(|| project.run("runs --json").json().get(0).cloned());
+        change(&upstream, &project);
+        await_log(&project, TOOK_UP, 1);
+        std::fs::remove_file(project.path("wait")).unwrap();
+        let said = text(&host.result(call));
+        assert!(said.contains(answer), "{said}");
+        assert_eq!(upstream.calls(), [""; 0]);
+    }
+}
+
+#[test]
+fn an_entry_for_a_tool_that_the_running_server_lacks_does_not_restart_it() {
+    let (upstream, project) = proxied("");
+    upstream.seen().tools.push(Upstream::tool("count"));
+    project.run("mcp pin").exits(0);
+    upstream.seen().tools.pop();
+    let mut host = Host::by(logging(&project));
+    host.expect("s_read", &json!({}), "did");
+    let handshakes = upstream.seen().handshakes;
+    project.append("[mcp.s.tools.count]\neffect = 'read_only'");
+    await_log(&project, TOOK_UP, 1);
+    host.expect("s_read", &json!({}), "did");
+    assert_eq!(upstream.seen().handshakes, handshakes);
+}
+
+#[test]
+fn a_call_cannot_name_the_files_that_would_be_taken_up() {
+    let (upstream, project) = proxied("");
+    let mut host = Host::of(&project);
+    let config = project.path("stepgate.toml");
+    for path in [
+        json!("stepgate.toml"),
+        json!([{"to": config}]),
+        json!(format!("file://{}", config.display())),
+        json!("./stepgate.lock"),
+        json!("stepgate.tokens/s.json"),
+    ] {
+        let said = host.expect("s_write", &json!({"path": path}), "INVALID");
+        assert!(said.contains("the gate's own files"), "{said}");
+    }
+    assert_eq!(upstream.calls(), [""; 0]);
+    for path in ["other/stepgate.toml", "Edit stepgate.toml by hand."] {
+        assert!(text(&host.call("s_write", &json!({"path": path}))).starts_with("did"));
+    }
 }

@@ -298,12 +298,12 @@ fn a_local_mutation_that_a_killed_proxy_left_is_closed_and_holds_back_only_its_r
 }
 
 #[test]
-fn where_servers_follow_the_host_each_project_has_its_own_repeats_and_its_own_reach() {
+fn a_server_that_follows_the_host_has_its_own_repeats_and_reach_in_each_project() {
     let (upstream, project) = proxied("");
     make_remote(&project);
     let here = upstream.command("").replace(']', ",\".\"]");
-    let servers = format!("[mcp.here]\n{here}\ncwd = '${{PWD}}'\ntools.read.effect = 'read_only'");
-    project.append(&servers);
+    let entry = "tools.write.effect = 'remote_mutation'";
+    project.append(&format!("[mcp.here]\n{here}\ncwd = '${{PWD}}'\n{entry}"));
     let command_in = |folder: &str, args: &str| {
         project.write(&format!("{folder}/readme"), "");
         let config = project.path("stepgate.toml");
@@ -319,13 +319,18 @@ fn where_servers_follow_the_host_each_project_has_its_own_repeats_and_its_own_re
             .success()
     );
 
-    for (folder, answer) in [("shop", "did"), ("blog", "did"), ("shop", "DUPLICATE")] {
+    for (folder, elsewhere, here) in [
+        ("shop", "did", "did"),
+        ("blog", "DUPLICATE", "did"),
+        ("shop", "DUPLICATE", "DUPLICATE"),
+        (
+            ".",
+            "DUPLICATE",
+            "The call was not sent: the server may not be started in this folder.",
+        ),
+    ] {
         let mut host = Host::by(command_in(folder, "proxy"));
-        host.expect("s_write", &json!({}), answer);
-        host.expect("here_read", &json!({}), "did");
+        host.expect("s_write", &json!({}), elsewhere);
+        host.expect("here_write", &json!({}), here);
     }
-    let mut beside_the_config = Host::by(command_in(".", "proxy"));
-    beside_the_config.expect("s_read", &json!({}), "did");
-    let barred = "The call was not sent: the server may not be started in this folder.";
-    beside_the_config.expect("here_read", &json!({}), barred);
 }

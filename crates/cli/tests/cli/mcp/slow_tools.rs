@@ -67,3 +67,16 @@ fn a_late_result_counts_though_a_person_has_said_that_nothing_happened() {
     host.expect("s_write", &args, "DUPLICATE");
     assert_eq!(upstream.calls().len(), 1);
 }
+
+#[test]
+fn a_late_result_of_a_local_mutation_goes_to_the_retry_and_a_later_repeat_runs() {
+    let (upstream, project) = proxied("");
+    set(&project, "write", "timeout = '100ms'");
+    let (mut host, args) = (Host::of(&project), json!({"then": "hold"}));
+    host.expect("s_write", &args, "UNKNOWN_OUTCOME");
+    upstream.release();
+    eventually(|| (project.run("approvals --json").json() == json!([])).then_some(()));
+    host.expect("s_write", &args, "DUPLICATE");
+    host.begin("s_write", &args);
+    upstream.await_calls(2);
+}
