@@ -4,6 +4,7 @@
 //! so it is refused if several people's requests are under way. Among one person's sessions, it waits
 //! until only one of them is left.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -26,6 +27,8 @@ pub(crate) type SoleHost = Arc<Mutex<Option<Weak<dyn Host>>>>;
 pub(crate) struct Attendee {
     host: Option<Arc<dyn Host>>,
     state: Mutex<State>,
+    /// Whether the server has yet to answer its latest message. This outlives it.
+    is_open: Arc<AtomicBool>,
 }
 
 #[derive(Debug)]
@@ -46,7 +49,11 @@ impl Attendee {
             has_left: false,
             has_shown_work: false,
         });
-        Arc::new(Self { host, state })
+        Arc::new(Self {
+            host,
+            state,
+            is_open: Arc::default(),
+        })
     }
 
     /// Its host, while that is waiting.
@@ -73,6 +80,10 @@ impl Attendee {
     /// Whether the server may have begun to work on it. An error then does not mean that it did nothing.
     pub(crate) fn has_shown_work(&self) -> bool {
         self.state.lock().has_shown_work
+    }
+
+    pub(crate) fn note_answer(&self) {
+        self.is_open.store(false, Ordering::SeqCst);
     }
 
     /// Notes that its host has been answered, though the server may still be at work.
@@ -165,6 +176,7 @@ impl Attendance {
         token: Option<ProgressToken>,
     ) {
         attendee.state.lock().sent.push((id, token));
+        attendee.is_open.store(true, Ordering::SeqCst);
         self.admit(attendee);
     }
 
@@ -200,9 +212,11 @@ impl Attendance {
         }
         present.iter().for_each(|attendee| attendee.note_sign());
         let is_same = |pair: &[Arc<Attendee>]| pair[0].party().person == pair[1].party().person;
+        let request = |it: &Arc<Attendee>| (Arc::downgrade(it), it.is_open.clone());
         Suspects {
             are_one_person: present.windows(2).all(is_same),
-            requests: present.iter().map(Arc::downgrade).collect(),
+            are_one_session: are_one_session(&present),
+            requests: present.iter().map(request).collect(),
         }
     }
 
@@ -213,16 +227,11 @@ impl Attendance {
         question: &Question,
         suspects: Suspects,
     ) -> Response {
-        let remaining = || Vec::from_iter(suspects.requests.iter().filter_map(Weak::upgrade));
-        let _pauses = Vec::from_iter(remaining().iter().map(Attendee::pause));
-        let deadline = Instant::now() + PATIENCE;
-        while !suspects.are_one_person || !are_one_session(&remaining()) {
-            if !suspects.are_one_person || Instant::now() >= deadline {
-                return refusal("several hosts' or users' requests are under way".to_owned());
-            }
-            sleep(POLL).await;
+        let _pauses = Vec::from_iter(suspects.remaining().map(|attendee| attendee.pause()));
+        if !suspects.narrow_down().await {
+            return refusal("several hosts' or users' requests are under way".to_owned());
         }
-        for attendee in suspects.requests.iter().rev().filter_map(Weak::upgrade) {
+        for attendee in suspects.remaining().rev() {
             match attendee.ask(server, question).await {
                 Response::Unreachable => {}
                 response => return response,
@@ -238,8 +247,33 @@ impl Attendance {
 /// The requests that were under way when a question came.
 #[derive(Clone)]
 pub(crate) struct Suspects {
-    requests: Vec<Weak<Attendee>>,
+    /// Each with its [`is_open`](Attendee::is_open).
+    requests: Vec<(Weak<Attendee>, Arc<AtomicBool>)>,
     are_one_person: bool,
+    are_one_session: bool,
+}
+
+impl Suspects {
+    fn remaining(&self) -> impl DoubleEndedIterator<Item = Arc<Attendee>> {
+        self.requests.iter().filter_map(|(it, _)| it.upgrade())
+    }
+
+    /// Waits until the server has answered the requests of all sessions but one, and says whether it has.
+    /// A request that was cancelled instead may be the one that caused the question.
+    async fn narrow_down(&self) -> bool {
+        if !self.are_one_person || self.are_one_session {
+            return self.are_one_person;
+        }
+        let deadline = Instant::now() + PATIENCE;
+        while !are_one_session(&Vec::from_iter(self.remaining())) {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            sleep(POLL).await;
+        }
+        (self.requests.iter())
+            .all(|(it, is_open)| it.strong_count() > 0 || !is_open.load(Ordering::SeqCst))
+    }
 }
 
 /// A request whose host has been answered does not count.

@@ -98,7 +98,9 @@ impl Exchange {
         if let Some(args) = args {
             request.extensions.insert(Arguments(args.clone()));
         }
-        match self.connection.send(request).await {
+        let answer = self.connection.send(request).await;
+        self.attendee.note_answer();
+        match answer {
             Ok(answer) => tool_result(answer).ok_or_else(|| Setback::Midway(no_result())),
             Err(ServiceError::TransportSend(_)) if self.connection.is_stdio() => {
                 Err(Setback::NotSent)

@@ -43,8 +43,12 @@ impl Served {
     }
 
     fn post(&self, session: Option<&str>, method: &str, params: &Value) -> TcpStream {
-        let body =
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        self.send(session, &request)
+    }
+
+    fn send(&self, session: Option<&str>, message: &Value) -> TcpStream {
+        let body = message.to_string();
         let session = session.map_or(String::new(), |id| format!("Mcp-Session-Id: {id}\r\n"));
         self.connect(&format!(
             "POST /mcp HTTP/1.0\r\nHost: localhost\r\n{session}{}Content-Type: application/json\r\n\
@@ -238,4 +242,29 @@ fn a_question_waits_until_only_one_hosts_call_can_have_caused_it() {
     assert!(!all_of(first).contains("Whose?"));
     let mut lines = BufReader::new(second).lines();
     assert!(lines.any(|line| line.unwrap().contains("Whose?")));
+}
+
+#[test]
+fn a_question_is_refused_if_the_request_that_may_have_caused_it_is_cancelled() {
+    let (upstream, project) = proxied("");
+    project.edit("stepgate.toml", "[mcp.s]", "[mcp.s]\nresources = true");
+    let served = Served::of(&project);
+    let [first, second] =
+        [(); 2].map(|()| served.begin_session_offering(json!({"elicitation": {}})));
+    let _read = served.post(
+        Some(&first),
+        "resources/read",
+        &json!({"uri": "note://never"}),
+    );
+    let call = json!({"name": "s_read", "arguments": {"then": "hold"}});
+    let _call = served.post(Some(&second), "tools/call", &call);
+    upstream.await_calls(2);
+    upstream.send(r#""id":1,"method":"elicitation/create","params":{"message":"Whose?"}"#);
+    upstream.send(r#""id":2,"method":"ping""#);
+    assert_eq!(upstream.reply()["id"], 2);
+
+    let cancel =
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
+    all_of(served.send(Some(&first), &cancel));
+    assert!(upstream.reply()["error"].is_object());
 }

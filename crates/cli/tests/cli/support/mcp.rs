@@ -198,6 +198,10 @@ impl Stage {
             self.seen.lock().unwrap().replies.push(request.clone());
             return Ok(Vec::new());
         }
+        if params["uri"] == "note://never" {
+            self.seen.lock().unwrap().calls.push(method.to_owned());
+            return Ok(Vec::new());
+        }
         if method != "tools/call" {
             let result = self.describe(method, params);
             return Ok(vec![result.map_or_else(
