@@ -71,8 +71,13 @@ impl ServerHandler for Session {
                 }))
             }
             Ok(mut origin) => {
+                let spec = proxy.setup.calls.spec_of(&name);
+                let may_be_parked =
+                    !takes_requests(&context) && spec.is_some_and(|it| it.effect().is_mutation());
+                let content = || json!([name, origin.key, Digest::of(args.as_bytes())]);
                 let continuation = Continuation {
                     subject: Digest::of(name.as_bytes()),
+                    content: may_be_parked.then(|| Json::from(content()).digest()),
                     state: request.request_state,
                     responses: request.input_responses,
                 };
@@ -161,6 +166,7 @@ impl ServerHandler for Session {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let continuation = Continuation {
             subject: Json::from(json!(["resource", request.uri])).digest(),
+            content: None,
             state: request.request_state,
             responses: request.input_responses,
         };
@@ -192,6 +198,7 @@ impl ServerHandler for Session {
     ) -> Result<GetPromptResponse, ErrorData> {
         let continuation = Continuation {
             subject: Json::from(json!(["prompt", request.name])).digest(),
+            content: None,
             state: request.request_state,
             responses: request.input_responses,
         };

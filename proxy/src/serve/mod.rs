@@ -6,6 +6,7 @@ mod http;
 mod lines;
 mod origin;
 mod outlet;
+mod parking;
 mod screen;
 mod session;
 mod sessions;

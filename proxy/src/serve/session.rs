@@ -17,7 +17,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::convert::internal;
 use super::origin::{Origin, meta_for_server};
 use super::outlet::{LogLevel, Outlet};
-use super::underway::{Outcome, Parking, Step, Underway, takes_requests};
+use super::parking::Parking;
+use super::underway::{Outcome, Step, Underway, takes_requests};
 use super::whole;
 use crate::Proxy;
 use crate::call::{Progress, Reply};
@@ -60,6 +61,9 @@ pub(super) enum Advanced<T> {
 pub(super) struct Continuation {
     /// The tool, resource or prompt that the request is for.
     pub(super) subject: Digest,
+    /// All that a mutation asks for. A host that has dropped its question, and makes the same call anew,
+    /// is asked that question again.
+    pub(super) content: Option<Digest>,
     pub(super) state: Option<String>,
     pub(super) responses: Option<InputResponses>,
 }
@@ -204,7 +208,11 @@ impl Session {
     {
         let (subject, person) = (continuation.subject, origin.person);
         let key = |state: &str| Digest::of(json!([state, subject, person]).to_string().as_bytes());
+        let twin = continuation
+            .content
+            .map(|content| Digest::of(json!([content, person]).to_string().as_bytes()));
         let underway = match &continuation.state {
+            None if let Some(parked) = twin.and_then(|twin| parking.take(&twin)) => parked,
             None => self.begin(context, origin, work)?,
             Some(state) => {
                 let parked = parking.take(&key(state));
@@ -221,7 +229,8 @@ impl Session {
         };
         let state = RunId::random().map_err(|error| internal(error.to_string()))?;
         let questions = format!(r#"{{"inputRequests":{}}}"#, waiting.questions());
-        parking.park(key(state.as_str()), waiting)?;
+        let keys = twin.into_iter().chain([key(state.as_str())]);
+        parking.park(keys.collect(), waiting)?;
         let carrier = InputRequiredResult::from_request_state(state.as_str());
         Ok(Advanced::NeedsInput(
             carrier.with_meta(whole::carrying(questions)),

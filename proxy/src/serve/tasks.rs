@@ -39,7 +39,7 @@ impl Session {
             Step::NeedsInput(waiting) => {
                 let input_requests = serde_json::from_str(&waiting.questions())
                     .map_err(|_| internal("the server's question is malformed"))?;
-                self.parked.tasks.park(key_of(&run), waiting)?;
+                self.parked.tasks.park(vec![key_of(&run)], waiting)?;
                 let payload = TaskPayload::InputRequired { input_requests };
                 return Ok(GetTaskResult::new(DetailedTask::new(task(&run), payload)));
             }
@@ -66,7 +66,7 @@ impl Session {
         let key = key_of(&self.own_task(id, context).await?);
         if let Some(mut parked) = self.parked.tasks.take(&key) {
             parked.answer(responses);
-            self.parked.tasks.park(key, parked)?;
+            self.parked.tasks.park(vec![key], parked)?;
         }
         Ok(())
     }

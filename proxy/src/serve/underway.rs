@@ -1,31 +1,28 @@
 //! A host's request while the gate works on it, on a task that the host cannot cancel.
 //!
 //! From revision 2026-07-28, a host is asked a question by an answer to its request, and sends the request
-//! again with its reply. The server's call goes on meanwhile. It is parked here, and never sent twice.
+//! again with its reply. The server's call goes on meanwhile. It is [parked](super::parking), and never sent twice.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ErrorData, InputResponses, ProtocolVersion};
 use rmcp::service::RequestContext;
 use serde_json::json;
-use stepgate_core::Digest;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
 
 use super::convert::internal;
 use super::outlet::Outlet;
 use crate::answer::Answer;
 use crate::call::Reply;
-use crate::relay::{Asked, QUESTION_TIMEOUT, ToHost};
+use crate::relay::{Asked, ToHost};
 
 /// After a question, others that the server has sent with it may come within this time.
 const LINGER: Duration = Duration::from_millis(50);
-const MAX_PARKED: usize = 256;
 
 pub(super) struct Underway<T> {
     task: JoinHandle<T>,
@@ -149,32 +146,5 @@ impl<T: Outcome> Underway<T> {
                 let _ = asked.reply.send(Ok(response));
             }
         }
-    }
-}
-
-/// The requests that wait for their hosts to come back with input.
-pub(super) struct Parking<T>(Mutex<HashMap<Digest, (Underway<T>, Instant)>>);
-
-impl<T> Default for Parking<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T> Parking<T> {
-    pub(super) fn park(&self, key: Digest, underway: Underway<T>) -> Result<(), ErrorData> {
-        let mut parked = self.0.lock();
-        parked.retain(|_, (_, since)| since.elapsed() < QUESTION_TIMEOUT);
-        if parked.len() >= MAX_PARKED {
-            return Err(internal(format!(
-                "{MAX_PARKED} requests are waiting for input already; this one may have run in part"
-            )));
-        }
-        parked.insert(key, (underway, Instant::now()));
-        Ok(())
-    }
-
-    pub(super) fn take(&self, key: &Digest) -> Option<Underway<T>> {
-        self.0.lock().remove(key).map(|(underway, _)| underway)
     }
 }

@@ -135,9 +135,10 @@ fn a_stateless_host_is_asked_by_its_answer_and_the_call_is_sent_once() {
         let refused = host.request("tools/call", again(tool, state, json!({"q": ada()})));
         assert_eq!(refused["error"]["code"], -32602);
     }
+    let asked = host.call("s_write", &held());
     let unanswered = again("s_write", &asked["requestState"], json!({}));
     let asked = host.request("tools/call", unanswered)["result"].take();
-    assert!(asked["inputRequests"]["q"].is_object());
+    assert!(asked["inputRequests"]["q"].is_object(), "{asked}");
 
     let answered = again("s_write", &asked["requestState"], json!({"q": ada()}));
     let call = host.send("tools/call", answered.clone());
