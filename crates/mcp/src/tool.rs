@@ -269,7 +269,7 @@ impl Tool for McpTool {
             return Err(refused(&refusal));
         }
         if (self.0.entry.guard.as_ref()).is_some_and(|is_refused| is_refused(args)) {
-            return Err("they name one of the gate's own files".to_owned());
+            return Err("an argument names one of the gate's own files".to_owned());
         }
         let mut names = args.keys().ok_or("the arguments must be an object")?;
         match names.find(|name| self.0.entry.hidden().any(|hidden| hidden == name)) {

@@ -70,7 +70,7 @@ impl Validator for Toolbox {
         let args = args.map_err(|problem| problem.to_string())?;
         contain(|| registered.tool.check(&args))
             .flatten()
-            .map_err(|problem| format!("the tool does not accept the arguments: {problem}"))?;
+            .map_err(|problem| format!("the tool does not accept the call: {problem}"))?;
         let (spec, digest) = (&registered.spec, registered.digest);
         Ok(Valid { spec, digest, args })
     }
