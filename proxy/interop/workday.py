@@ -25,7 +25,7 @@ from project import NODE_MODULES, PATIENCE_SECONDS, STEPGATE
 from workday_calls import DELETION, PAGE, Call, session
 
 MOST_TOOLS_THAT_ASK = 3
-MOST_SETUP_LINES = 80
+MOST_SETUP_LINES = 50
 # Commits made at one moment have the same hash in both sessions.
 GIT_IDENTITY = {
     f"GIT_{role}_{key}": value
@@ -87,7 +87,7 @@ class Machine:
             "files": official("filesystem", "."),
             "repo": python("mcp_server_git", "--repository", ".") | {"env": GIT_IDENTITY},
             "notes": official("memory") | {"env": memory},
-            "clock": python("mcp_server_time", "--local-timezone", "UTC"),
+            "clock": python("mcp_server_time", "--local-timezone", "Europe/Berlin"),
             "demo": official("everything"),
             "web": node("@playwright/mcp/cli.js", *browser),
         }
@@ -172,6 +172,8 @@ def set_up(machine: Machine) -> None:
     lines = text.count("\n")
     assert init.returncode == 0 and prompts == 3 and lines <= MOST_SETUP_LINES, text
     assert text.count("profile: ") == 6 and "(no profile)" not in text, text
+    # With `--yes`, such text would be printed in full.
+    assert "No profile has seen" not in text and "arguments:" not in text, text
     print(f"workday: set up in {seconds:.1f} s, with {lines} lines and {prompts} prompts")
 
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use globset::Glob;
 use serde::Deserialize;
 use serde_json::Value;
 use stepgate_core::Digest;
@@ -30,6 +31,9 @@ pub struct HostEntry {
     include_tools: Option<Vec<String>>,
     #[serde(alias = "disabledTools")]
     exclude_tools: Option<Vec<String>>,
+    /// The tools before which the host's own settings have it ask.
+    #[serde(default)]
+    ask_tools: Vec<String>,
 }
 
 impl HostEntry {
@@ -51,11 +55,14 @@ impl HostEntry {
 
     /// Whether the host's lists of tools let it offer `tool`.
     pub fn offers(&self, tool: &str) -> bool {
-        // Gemini CLI lets arguments follow a name, and Copilot CLI has `*` for every tool.
-        let is_it = |listed: &String| listed == "*" || listed.split('(').next() == Some(tool);
-        let is_included = |tools: &Vec<String>| tools.iter().any(is_it);
-        self.include_tools.as_ref().is_none_or(is_included)
-            && !self.exclude_tools.as_ref().is_some_and(is_included)
+        let has_it = |tools: &Vec<String>| names(tools, tool);
+        self.include_tools.as_ref().is_none_or(has_it)
+            && !self.exclude_tools.as_ref().is_some_and(has_it)
+    }
+
+    /// Whether the host asks a person before each call of `tool`.
+    pub fn asks_before(&self, tool: &str) -> bool {
+        names(&self.ask_tools, tool)
     }
 
     /// The secret of a remote server's OAuth client.
@@ -78,6 +85,13 @@ impl HostEntry {
         texts(self.headers.as_ref())
     }
 
+    /// Names the first `${…}` that this process cannot fill in, and the variable to set for it.
+    pub fn unfilled_here(&self) -> Option<String> {
+        let variable = |name: &str| std::env::var(name).ok();
+        let mut references = self.references().into_values();
+        references.find_map(|reference| filled_in(&reference, Path::new("."), variable).err())
+    }
+
     /// The variables through which the host should pass the values of this entry's `${…}` references.
     pub fn references(&self) -> BTreeMap<String, String> {
         let whole = self.command.iter().chain(&self.url).cloned();
@@ -85,7 +99,7 @@ impl HostEntry {
         let values = self.env().into_values().chain(self.headers().into_values());
         let mut references = BTreeMap::new();
         for text in whole.chain(self.args()).chain(values) {
-            let inner = pieces(&text).filter_map(|(_, inner)| inner);
+            let inner = pieces(&text).into_iter().filter_map(|(_, inner)| inner);
             references.extend(
                 (inner.filter(|inner| !is_home(inner)))
                     .map(|inner| (variable_for(inner), format!("${{{inner}}}"))),
@@ -106,38 +120,72 @@ pub fn filled_in_here(text: &str) -> Option<String> {
 }
 
 /// Replaces each `${…}` in `text` with the value that the host passed. Without a host, it falls back on
-/// `variable` and the server's `folder`. An error is the name of a variable that must be set.
+/// `variable` and the server's `folder`. An error names a reference, and the variable to set for it.
 pub(crate) fn filled_in(
     text: &str,
     folder: &Path,
     variable: impl Fn(&str) -> Option<String>,
 ) -> Result<String, String> {
-    let value = |inner: &str| {
-        let (name, default) = inner.split_once(":-").unzip();
-        let (name, passed) = (name.unwrap_or(inner), variable_for(inner));
-        let own = match name.strip_prefix("env:").unwrap_or(name) {
-            "userHome" => variable("HOME"),
-            "workspaceFolder" => Some(folder.to_string_lossy().into_owned()),
-            name => variable(name).or(default.map(str::to_owned)),
-        };
-        // A plain `${NAME}` that is unset stays as it is: it may be meant for the server's own shell.
-        let literal = || (!inner.contains(':')).then(|| format!("${{{inner}}}"));
-        variable(&passed).or(own).or_else(literal).ok_or(passed)
+    let mut filled = String::new();
+    for (plain, inner) in pieces(text) {
+        filled += plain;
+        if let Some(inner) = inner {
+            filled += &value_of(inner, folder, &variable).ok_or_else(|| unfilled(inner))?;
+        }
+    }
+    Ok(filled)
+}
+
+fn value_of(
+    inner: &str,
+    folder: &Path,
+    variable: &impl Fn(&str) -> Option<String>,
+) -> Option<String> {
+    if let Some(passed) = variable(&variable_for(inner)) {
+        return Some(passed);
+    }
+    let (name, default) = match inner.split_once(":-") {
+        Some((name, default)) => (name, Some(default.to_owned())),
+        None => (inner, None),
     };
-    pieces(text)
-        .map(|(plain, inner)| Ok(plain.to_owned() + &inner.map_or(Ok(String::new()), value)?))
-        .collect()
+    let own = match name.strip_prefix("env:").unwrap_or(name) {
+        "userHome" => variable("HOME"),
+        "workspaceFolder" => Some(folder.to_string_lossy().into_owned()),
+        name => variable(name).or(default),
+    };
+    // A plain `${NAME}` that is unset stays as it is: it may be meant for the server's own shell.
+    let is_plain = !inner.contains(':');
+    own.or_else(|| is_plain.then(|| format!("${{{inner}}}")))
+}
+
+fn unfilled(inner: &str) -> String {
+    match inner.strip_prefix("env:") {
+        Some(name) => format!("has `${{{inner}}}`, which has no value here: set {name}"),
+        None => format!(
+            "has `${{{inner}}}`, which only the host can fill in: set {}",
+            variable_for(inner)
+        ),
+    }
 }
 
 /// Each stretch of plain text, with what is inside the `${…}` after it.
-fn pieces(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
-    let mut rest = Some(text);
-    std::iter::from_fn(move || {
-        let text = rest.take()?;
-        let found =
-            (text.split_once("${")).and_then(|(plain, on)| Some((plain, on.split_once('}')?)));
-        rest = found.map(|(_, (_, after))| after);
-        Some(found.map_or((text, None), |(plain, (inner, _))| (plain, Some(inner))))
+fn pieces(mut text: &str) -> Vec<(&str, Option<&str>)> {
+    let mut pieces = Vec::new();
+    while let Some((plain, rest)) = text.split_once("${")
+        && let Some((inner, after)) = rest.split_once('}')
+    {
+        pieces.push((plain, Some(inner)));
+        text = after;
+    }
+    pieces.push((text, None));
+    pieces
+}
+
+/// Whether a host's list of tools has `tool`. A name may hold `*`, and in Gemini CLI arguments may follow it.
+fn names(list: &[String], tool: &str) -> bool {
+    list.iter().any(|listed| {
+        let name = listed.split('(').next().unwrap_or(listed);
+        name == tool || Glob::new(name).is_ok_and(|glob| glob.compile_matcher().is_match(tool))
     })
 }
 
@@ -185,6 +233,8 @@ mod tests {
         ] {
             assert_eq!(filled(text).as_deref(), Ok(expected));
         }
-        assert_eq!(filled("${input:key}"), Err(variable_for("input:key")));
+        let input = filled("${input:key}").unwrap_err();
+        assert!(input.contains("`${input:key}`") && input.ends_with(&variable_for("input:key")));
+        assert!(filled("${env:TOKEN}").unwrap_err().ends_with("set TOKEN"));
     }
 }

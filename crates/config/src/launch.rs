@@ -56,11 +56,7 @@ impl Launch {
             if variables == Variables::AsWritten {
                 return Ok(text.clone());
             }
-            filled_in(text, folder, |name| std::env::var(name).ok()).map_err(|variable| {
-                fault(&format!(
-                    "has a `${{…}}` that only the host can fill in: set {variable}"
-                ))
-            })
+            filled_in(text, folder, |name| std::env::var(name).ok()).map_err(|why| fault(&why))
         };
 
         let Some(program) = &entry.command else {

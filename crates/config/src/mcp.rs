@@ -41,6 +41,9 @@ pub(crate) struct ServerTable {
     pub(crate) resources: bool,
     #[serde(default)]
     pub(crate) prompts: bool,
+    /// Tools that are not offered, even if they have entries, and that get no suggestion.
+    #[serde(default)]
+    pub(crate) skip: Vec<String>,
     #[serde(default)]
     pub(crate) tools: BTreeMap<Spanned<String>, EntryTable>,
 }
@@ -227,7 +230,9 @@ impl ServerTable {
     }
 
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, Entry)> {
-        self.tools.iter().map(|(name, table)| {
+        let tools = self.tools.iter();
+        let offered = tools.filter(|(name, _)| !self.skip.contains(name.get_ref()));
+        offered.map(|(name, table)| {
             let entry = match self.timeout.filter(|_| table.timeout.is_none()) {
                 Some(Span(timeout)) => table.entry().timeout(timeout),
                 None => table.entry(),

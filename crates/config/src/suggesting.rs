@@ -1,5 +1,7 @@
 //! What a config says that bears on the entries to suggest for its servers' tools.
 
+use std::path::PathBuf;
+
 use stepgate_core::{Effect, Outcome};
 
 use crate::{Config, ConfigError, HostEntry};
@@ -14,6 +16,17 @@ impl Config {
             Some((effect, value.clone().try_into().ok()?))
         };
         policy.into_iter().flatten().filter_map(stated).collect()
+    }
+
+    /// Whether the `skip` of `server` has `tool`.
+    pub fn skips(&self, server: &str, tool: &str) -> bool {
+        let table = self.file.mcp.get(server);
+        table.is_some_and(|table| table.skip.iter().any(|name| name == tool))
+    }
+
+    /// The folder that the program of `server` runs in.
+    pub fn server_folder(&self, server: &str) -> Option<PathBuf> {
+        self.file.mcp.get(server)?.folder(&self.source).ok()
     }
 
     /// The host's entry that a server's `from` leads to, if it has one.

@@ -1,6 +1,7 @@
 //! `check`: validating the config, and asking its servers for their tools. It writes nothing.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
@@ -10,6 +11,7 @@ use stepgate_core::{Effect, Json, Outcome, Policy, ToolSpec};
 use stepgate_plan::Mode;
 use stepgate_policy::Rule;
 
+use super::mcp::configs;
 use super::open_runs;
 use super::survey::Surveyed;
 use crate::context::Context;
@@ -34,6 +36,9 @@ struct CheckReport<'a> {
     mode: Option<Mode>,
     subagents: Vec<Subagent<'a>>,
     mcp: &'a [Surveyed],
+    /// The configs of further lists of servers, which this does not cover.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_configs: Vec<PathBuf>,
     /// Things that this machine lacks, and likely mistakes in a valid config.
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -143,6 +148,7 @@ impl Check {
                 .map(|profile| Subagent::of(profile, &subagents.roster))
                 .collect(),
             mcp: &servers,
+            other_configs: configs::others(context),
             warnings,
             open,
         };
@@ -155,6 +161,12 @@ impl Check {
             let verdict = Line::new(Tone::Good, "✓ ").plain(verdict);
             terminal::print([verdict].into_iter().chain(checked.lines()))?;
             checked.warnings.iter().for_each(terminal::warn);
+            for other in &checked.other_configs {
+                let other = other.display();
+                terminal::remark(format!(
+                    "{other} has more servers. To check it, name it with -c."
+                ));
+            }
         }
         // A config with no model is only good for a proxy, and a proxy refuses exposed files.
         let is_unusable = exposure.is_some() && config.model().is_none();

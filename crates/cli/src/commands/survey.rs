@@ -18,6 +18,8 @@ pub(super) struct Surveyed {
     offered: Vec<String>,
     refused: Vec<Refused>,
     unclassified: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<String>,
     /// The names that its refused tools would be offered under.
     #[serde(skip)]
     withheld: Vec<String>,
@@ -32,10 +34,10 @@ struct Refused {
 impl Surveyed {
     pub(super) async fn all(config: &Config, database: &Database) -> Result<Vec<Self>> {
         let bridges = config.bridges(database)?;
-        Ok(join_all(bridges.iter().map(Self::of)).await)
+        Ok(join_all(bridges.iter().map(|bridge| Self::of(bridge, config))).await)
     }
 
-    async fn of(bridge: &Bridge) -> Self {
+    async fn of(bridge: &Bridge, config: &Config) -> Self {
         let server = &bridge.server().offering(Offer::ALL);
         let bridge = bridge.on(server);
         let mut this = Self {
@@ -53,6 +55,7 @@ impl Surveyed {
                     tool,
                     reason: why.to_string(),
                 }),
+                _ if config.skips(server.name(), &tool) => this.skipped.push(tool),
                 _ => this.unclassified.push(tool),
             }
         }
@@ -83,13 +86,13 @@ impl Surveyed {
                 Line::new(Tone::Plain, format!("{tool}: {reason}")),
             ]
         });
-        let unclassified = self.unclassified.iter().map(|tool| {
-            vec![
-                Line::new(Tone::Faint, "unclassified"),
-                Line::new(Tone::Plain, tool),
-            ]
-        });
-        let rows = table(refused.chain(unclassified));
+        let row = |state, tool| vec![Line::new(Tone::Faint, state), Line::new(Tone::Plain, tool)];
+        let unclassified = self
+            .unclassified
+            .iter()
+            .map(|tool| row("unclassified", tool));
+        let skipped = self.skipped.iter().map(|tool| row("skipped", tool));
+        let rows = table(refused.chain(unclassified).chain(skipped));
         [vec![Line::default()], section(heading, 2, rows)].concat()
     }
 }

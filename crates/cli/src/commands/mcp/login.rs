@@ -16,6 +16,7 @@ use stepgate_mcp::{Lock, Server, SignIn, SignedOut};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
+use super::configs;
 use crate::commands::flags::listen;
 use crate::context::Context;
 use crate::display::{counted, next};
@@ -43,7 +44,7 @@ pub(in crate::commands) struct Logout {
 
 impl Login {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let config = context.config()?;
+        let config = configs::of_server(&self.server, context)?;
         let server = server_of(&self.server, &config, context)?;
         let listed = async {
             sign_in(&server, &config, !self.no_browser, &mut Signals::catch()?).await?;
@@ -66,7 +67,8 @@ impl Login {
 
 impl Logout {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let server = server_of(&self.server, &context.config()?, context)?;
+        let config = configs::of_server(&self.server, context)?;
+        let server = server_of(&self.server, &config, context)?;
         let signed_out = server.sign_out().await;
         let signed_out = signed_out.map_err(|error| Failure::error(trouble(&server, &error)))?;
         let name = &self.server;

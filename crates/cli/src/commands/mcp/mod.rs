@@ -1,5 +1,6 @@
 //! `mcp`: the commands about the config's servers.
 
+pub(super) mod configs;
 pub(super) mod login;
 
 use clap::Subcommand;

@@ -41,23 +41,15 @@ impl Choice {
         let (_, effect, _) = classes.find(|(key, it, _)| word == *key || word == it.as_str())?;
         Some(Self::Class(effect))
     }
-
-    /// Applies it, and says whether the tool keeps its entry.
-    pub(super) fn apply(self, suggestion: &mut Suggestion) -> bool {
-        match self {
-            Self::Class(effect) => {
-                suggestion.classify(effect);
-                true
-            }
-            Self::Skip => false,
-        }
-    }
 }
 
 /// What each answer means.
 pub(super) fn legend() -> Vec<Line> {
     let classes = CLASSES.map(|(key, effect, meaning)| (key, format!("{effect}: {meaning}")));
-    let skip = ("s", "skip it, so that it is not offered".to_owned());
+    let skip = (
+        "s",
+        "skip it, so that it is not offered or suggested again".to_owned(),
+    );
     let keys = classes.into_iter().chain([skip]);
     keys.map(|(key, meaning)| key_line(key, &meaning)).collect()
 }
@@ -69,26 +61,31 @@ pub(super) fn key_line(key: &str, meaning: &str) -> Line {
 
 /// Asks about each suggestion, and keeps those that get a class. If the person stops, the answers so far
 /// are kept.
-pub(super) async fn ask_about_each(survey: &mut Survey, person: &mut Person) {
+pub(super) async fn ask_about_each(surveys: &mut [Survey], person: &mut Person) {
+    let mut listings = Vec::from_iter(surveys.iter_mut().flat_map(|it| &mut it.listings));
     let mut open = Vec::new();
-    for (place, listing) in survey.listings.iter_mut().enumerate() {
+    for (place, listing) in listings.iter_mut().enumerate() {
         open.extend(listing.suggestions.drain(..).map(|it| (place, it)));
     }
     let total = open.len();
     if total > 0 {
         terminal::tell(legend());
-        terminal::tell([key_line("q", "skip the rest")]);
+        terminal::tell([key_line("q", "leave the rest for later")]);
     }
     for (number, (place, mut suggestion)) in (1..).zip(open) {
-        let (listing, tool) = (&mut survey.listings[place], &suggestion.tool);
+        let (listing, tool) = (&mut listings[place], &suggestion.tool);
         let heading = Line::new(Tone::Strong, format!("{}: {}", listing.server, tool.name()))
             .faint(format!("  {number} of {total}"));
         terminal::tell_after_gap(section(heading, 2, diff::whole(tool)));
         let Some(choice) = ask_about(&suggestion, person).await else {
             return;
         };
-        if choice.apply(&mut suggestion) {
-            listing.suggestions.push(suggestion);
+        match choice {
+            Choice::Class(effect) => {
+                suggestion.classify(effect);
+                listing.suggestions.push(suggestion);
+            }
+            Choice::Skip => listing.skipped.push(suggestion.tool.name().to_owned()),
         }
     }
 }

@@ -2,27 +2,34 @@
 
 mod classify;
 mod diff;
+pub(super) mod edit;
 mod overview;
 mod person;
 mod profile;
 mod review;
+mod sensitive;
 mod suggestion;
 mod survey;
+mod words;
+
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
+use stepgate_config::Config;
 
+use super::mcp::configs;
 use crate::context::Context;
 use crate::display::{counted, next};
 use crate::exit::{Exit, Failure, Result};
 use crate::terminal;
 pub(super) use person::{Person, is_yes};
-pub(super) use review::{report, review};
+pub(super) use review::{Answer, report, review};
 pub(super) use survey::{Cause, Silent, Survey};
 
 #[derive(Debug, Args)]
 pub(super) struct Pin {
-    /// The servers to pin [default: all]
+    /// The servers to pin [default: all, with those of the configs in `hosts` unless --config names one]
     servers: Vec<String>,
     /// Accept the table without asking, and add its entries to the config
     #[arg(short, long, conflicts_with_all = ["dry_run", "interactive"])]
@@ -35,71 +42,106 @@ pub(super) struct Pin {
     dry_run: bool,
 }
 
+/// A config, and which of its servers to pin.
+struct Part {
+    path: PathBuf,
+    config: Config,
+    servers: Vec<String>,
+}
+
 impl Pin {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let config = context.config()?;
-        let mut names = self.servers.clone();
-        if names.is_empty() {
-            names.extend(config.server_names().map(str::to_owned));
-        }
-        if names.is_empty() {
-            return Err(Failure::usage("the config has no [mcp.NAME] table")
-                .with_help("add one, or start from your hosts' servers with `init --from`"));
-        }
-        names.sort();
-        names.dedup();
+        let parts = self.parts(context)?;
         if self.interactive && terminal::Keyboard::attached().is_none() {
             return Err(Failure::usage("--interactive needs a terminal"));
         }
-        let database = context.database(Some(&config))?;
-        let (survey, silent) =
-            Survey::take(&context.config_path(), config, &database, &names).await?;
-        let failed: Vec<_> = silent.iter().map(|it| it.server.clone()).collect();
-        let exits = silent.into_iter().map(|it| it.failure.report());
-        let exit = exits.fold(Exit::Done, |_, last| last);
+        let (mut surveys, mut failed, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
+        for part in parts {
+            let database = context.database(Some(&part.config))?;
+            let (survey, silent) =
+                Survey::take(&part.path, part.config, &database, &part.servers).await?;
+            surveys.push(survey);
+            for server in silent {
+                failed.push(server.server);
+                exit = server.failure.report();
+            }
+        }
 
         let may_ask = !(self.yes || self.dry_run || context.json);
         let person = if may_ask { Person::attached()? } else { None };
-        let is_pinned = match person {
-            Some(mut person) => self.ask([survey], &mut person).await?,
-            None => self.print([survey], &failed, context)?,
+        let pinning = match person {
+            Some(mut person) => self.ask(&mut surveys, &mut person).await?,
+            None => self.print(&surveys, &failed, context)?,
         };
-        Ok(if is_pinned { exit } else { Exit::Failed })
+        Ok(if pinning == Exit::Done { exit } else { pinning })
     }
 
-    /// Writes what `person` accepts, and says whether the tools are pinned as they are now.
-    async fn ask(&self, mut surveys: [Survey; 1], person: &mut Person) -> Result<bool> {
-        if self.interactive {
-            terminal::tell(overview::changes(&surveys));
-            terminal::tell(overview::new_text_of_the_classified(&surveys));
-            classify::ask_about_each(&mut surveys[0], person).await;
-        } else if !review(&mut surveys, person).await? {
-            terminal::remark("Nothing was written.");
-            return Ok(false);
+    fn parts(&self, context: &Context) -> Result<Vec<Part>> {
+        let all = configs::all(context)?;
+        let is_named =
+            |name: &&str| self.servers.is_empty() || self.servers.iter().any(|it| it == name);
+        let is_known = |name: &&String| all.iter().any(|(_, config)| configs::has(config, name));
+        // They go to the main config, whose survey reports them.
+        let mut unknown: Vec<_> = self
+            .servers
+            .iter()
+            .filter(|name| !is_known(name))
+            .cloned()
+            .collect();
+        let mut parts = Vec::new();
+        for (path, config) in all {
+            let mut servers = std::mem::take(&mut unknown);
+            servers.extend(config.server_names().filter(is_named).map(str::to_owned));
+            servers.sort();
+            servers.dedup();
+            if !servers.is_empty() {
+                parts.push(Part {
+                    path,
+                    config,
+                    servers,
+                });
+            }
         }
-        accept(&surveys[0])?;
-        Ok(true)
+        if parts.is_empty() {
+            return Err(Failure::usage("the config has no [mcp.NAME] table")
+                .with_help("add one, or start from your hosts' servers with `init --from`"));
+        }
+        Ok(parts)
+    }
+
+    /// Writes what `person` accepts. It is done if the tools are pinned as they are now.
+    async fn ask(&self, surveys: &mut [Survey], person: &mut Person) -> Result<Exit> {
+        if self.interactive {
+            terminal::tell(overview::changes(surveys));
+            terminal::tell(overview::new_text_of_the_classified(surveys));
+            classify::ask_about_each(surveys, person).await;
+        } else if review(surveys, person).await? == Answer::Declined {
+            terminal::remark("Nothing was written.");
+            return Ok(Exit::Failed);
+        }
+        surveys.iter().try_for_each(accept)?;
+        Ok(Exit::Done)
     }
 
     /// As [`ask`](Self::ask), with nobody to ask. Entries are added only under `--yes`.
-    fn print(&self, surveys: [Survey; 1], failed: &[String], context: &Context) -> Result<bool> {
-        let [survey] = &surveys;
-        let json = json!({"dry_run": self.dry_run, "servers": survey.to_json(), "failed": failed});
-        context.print(&json, || report(&surveys))?;
-        let mut listings = survey.listings.iter();
+    fn print(&self, surveys: &[Survey], failed: &[String], context: &Context) -> Result<Exit> {
+        let servers = Vec::from_iter(surveys.iter().flat_map(Survey::to_json));
+        let json = json!({"dry_run": self.dry_run, "servers": servers, "failed": failed});
+        context.print(&json, || report(surveys))?;
+        let mut listings = surveys.iter().flat_map(|survey| &survey.listings);
         if self.dry_run {
-            return Ok(listings.all(|listing| listing.change_count() == 0));
+            return Ok(Exit::done_if(listings.all(|it| it.change_count() == 0)));
         }
         if self.yes {
-            accept(survey)?;
-            return Ok(true);
+            surveys.iter().try_for_each(accept)?;
+            return Ok(Exit::Done);
         }
-        survey.pin()?;
+        surveys.iter().try_for_each(Survey::pin)?;
         if listings.any(|listing| !listing.suggestions.is_empty()) {
             terminal::remark("Pinned. The tools in the table are not offered until you accept it.");
             terminal::tell(next::lines(&[context.advice().command("mcp pin --yes")]));
         }
-        Ok(true)
+        Ok(Exit::Done)
     }
 }
 

@@ -1,5 +1,7 @@
 //! A survey for a person to read: what has changed, the text that is new, and the table of classes.
 
+use std::collections::BTreeSet;
+
 use stepgate_core::{Effect, Outcome};
 use stepgate_mcp::Definition;
 
@@ -49,7 +51,7 @@ pub(super) fn new_text_of_the_classified(surveys: &[Survey]) -> Vec<Line> {
 }
 
 /// The servers that [`new_text`] has anything of.
-pub(super) fn servers_with_new_text(surveys: &[Survey]) -> Vec<&str> {
+pub(super) fn servers_with_new_text(surveys: &[Survey]) -> BTreeSet<&str> {
     let has_any = |it: &&Listing| new_instructions(it).is_some() || new_tools(it).next().is_some();
     let listings = surveys.iter().flat_map(|survey| &survey.listings);
     listings.filter(has_any).map(|it| &*it.server).collect()
@@ -72,7 +74,7 @@ pub(super) fn table(surveys: &[Survey]) -> Vec<Line> {
     }
     if has_conditions {
         let legend =
-            "* asks for some arguments, such as one that submits a form or names a file to write";
+            "* asks for some arguments, such as a sensitive file to change or a form to submit";
         lines.push(Line::new(Tone::Faint, legend));
     }
     lines
@@ -155,6 +157,10 @@ fn rows(listing: &Listing) -> Vec<Line> {
     if !listing.switched_off.is_empty() {
         let label = Line::new(Tone::Faint, "off     as in the host");
         lines.extend(row(label, &listing.switched_off));
+    }
+    if !listing.skipped.is_empty() {
+        let label = Line::new(Tone::Faint, "off     skipped");
+        lines.extend(row(label, &listing.skipped));
     }
     for (tool, why) in &listing.unusable {
         let label = Line::new(Tone::Bad, "cannot be offered");

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use stepgate_core::{Digest, Effect};
 use stepgate_mcp::Definition;
 
+use super::words::{self, Blank};
+
 macro_rules! files {
     ($($name:literal),* $(,)?) => {
         [$(($name, include_str!(concat!("profiles/", $name, ".toml")))),*]
@@ -52,6 +54,7 @@ pub(super) struct Profile {
     pub(super) name: &'static str,
     /// The digest of the server's instructions in the version that was read.
     instructions: Option<Digest>,
+    blank: Option<Blank>,
     tools: BTreeMap<String, Facts>,
 }
 
@@ -65,6 +68,8 @@ pub(super) struct Facts {
     parameters: Vec<String>,
     /// Its fingerprint in the version that was read.
     fingerprint: Option<Digest>,
+    /// In place of that, the [digest of its words](words::digest), where its schemas vary between installs.
+    words: Option<Digest>,
     /// The class is right, though the server's hints are more severe.
     #[serde(default)]
     pub(super) overrules_hints: bool,
@@ -92,6 +97,9 @@ pub(super) struct Facts {
     /// Conditions under which a call needs approval, by the parameter that each one looks at.
     #[serde(default)]
     pub(super) asks_if: BTreeMap<String, String>,
+    /// The parameters that name a file which it changes. A [sensitive](super::sensitive) one needs approval.
+    #[serde(default)]
+    pub(super) changes: Vec<String>,
 }
 
 impl Profile {
@@ -114,7 +122,10 @@ impl Profile {
 
     /// Whether `tool` is, word for word, the one that this profile was made from.
     pub(super) fn has_seen(&self, tool: &Definition) -> bool {
-        self.facts(tool).and_then(|facts| facts.fingerprint) == Some(tool.fingerprint())
+        self.facts(tool).is_some_and(|facts| {
+            facts.fingerprint == Some(tool.fingerprint())
+                || facts.words == Some(words::digest(tool, self.blank.as_ref()))
+        })
     }
 
     pub(super) fn has_seen_instructions(&self, text: &str) -> bool {
@@ -129,6 +140,7 @@ impl Facts {
             effect,
             parameters: Vec::new(),
             fingerprint: None,
+            words: None,
             overrules_hints: false,
             trusted: false,
             repeats: false,
@@ -138,6 +150,7 @@ impl Facts {
             hints: BTreeMap::new(),
             asks: false,
             asks_if: BTreeMap::new(),
+            changes: Vec::new(),
         }
     }
 
@@ -198,7 +211,8 @@ mod tests {
             assert_eq!(Profile::of(&tools_of(&profile)).unwrap().name, name);
             for (tool, facts) in &profile.tools {
                 let is_known = |parameter| facts.parameters.contains(parameter);
-                assert!(facts.asks_if.keys().all(is_known), "{name}: {tool}");
+                let mut watched = facts.asks_if.keys().chain(&facts.changes);
+                assert!(watched.all(is_known), "{name}: {tool}");
             }
         }
     }

@@ -22,8 +22,15 @@ pub(crate) fn report(surveys: &[Survey]) -> Vec<Line> {
     parts.iter().flat_map(|part| part(surveys)).collect()
 }
 
-/// Shows the surveys, lets the person change them, and says whether the person accepts them.
-pub(crate) async fn review(surveys: &mut [Survey], person: &mut Person) -> Result<bool> {
+/// What a person says to the table.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Answer {
+    Accepted,
+    Declined,
+}
+
+/// Shows the surveys, and lets the person change them.
+pub(crate) async fn review(surveys: &mut [Survey], person: &mut Person) -> Result<Answer> {
     let new_text = overview::new_text(surveys);
     let columns = terminal::columns(std::io::stderr());
     let rows = |line: &Line| line.width().div_ceil(columns).max(1);
@@ -34,10 +41,10 @@ pub(crate) async fn review(surveys: &mut [Survey], person: &mut Person) -> Resul
     }
     terminal::tell(overview::table(surveys));
     if !surveys.iter().any(Survey::has_news) {
-        return Ok(true);
+        return Ok(Answer::Accepted);
     }
     if !is_short {
-        let servers = overview::servers_with_new_text(surveys).join(", ");
+        let servers = Vec::from_iter(overview::servers_with_new_text(surveys)).join(", ");
         terminal::tell_after_gap([Line::new(Tone::Attention, "Type `show`").plain(format!(
             " to read what {servers} will tell your model. No profile has seen that text."
         ))]);
@@ -50,11 +57,11 @@ pub(crate) async fn review(surveys: &mut [Survey], person: &mut Person) -> Resul
     person.discard_typed()?;
     while let Some(answer) = person.ask(QUESTION).await {
         if is_yes(&answer) {
-            return Ok(true);
+            return Ok(Answer::Accepted);
         }
         terminal::tell(obey(&answer, surveys));
     }
-    Ok(false)
+    Ok(Answer::Declined)
 }
 
 /// Carries out a command, and returns what to show.
@@ -128,13 +135,17 @@ fn set(name: &str, choice: Choice, surveys: &mut [Survey]) -> Vec<Line> {
                 return true;
             }
             is_found = true;
-            if matches!(choice, Choice::Class(Effect::ReadOnly)) && says_it_writes(&suggestion.tool)
-            {
+            let Choice::Class(effect) = choice else {
+                listing.skipped.push(suggestion.tool.name().to_owned());
+                return false;
+            };
+            if effect == Effect::ReadOnly && says_it_writes(&suggestion.tool) {
                 let tool = suggestion.offered_name();
                 let note = format!("The server of {tool} says that it changes something.");
                 notes.push(Line::new(Tone::Attention, note));
             }
-            choice.apply(suggestion)
+            suggestion.classify(effect);
+            true
         });
     }
     if !is_found {

@@ -5,6 +5,7 @@ use stepgate_mcp::{Definition, Entry};
 use toml_edit::{Key, Value};
 
 use super::profile::{Facts, parameters, says_it_reads, says_it_writes};
+use super::sensitive;
 
 /// Where a suggested class comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub(super) struct Suggestion {
     pub(super) tool: Definition,
     pub(super) basis: Basis,
     facts: Facts,
+    /// The host asked before each call, so a rule does, whatever the class.
+    pub(super) host_asks: bool,
     /// What the config's `[policy]` says of each class.
     stated: Vec<(Effect, Outcome)>,
 }
@@ -40,6 +43,7 @@ impl Suggestion {
             tool,
             basis,
             facts,
+            host_asks: false,
             stated: stated.to_vec(),
         }
     }
@@ -75,8 +79,13 @@ impl Suggestion {
 
     /// The condition under which a call that would otherwise run needs approval.
     pub(super) fn condition(&self) -> Option<String> {
-        let conditions = parameters(&self.tool).filter_map(|name| self.facts.asks_if.get(name));
-        let conditions: Vec<_> = conditions.map(String::as_str).collect();
+        let mut conditions = Vec::new();
+        for name in parameters(&self.tool) {
+            conditions.extend(self.facts.asks_if.get(name).cloned());
+            if self.facts.changes.contains(name) {
+                conditions.push(sensitive::condition(name));
+            }
+        }
         let applies = self.outcome() == Outcome::Allow && !conditions.is_empty();
         applies.then(|| conditions.join(" || "))
     }
@@ -127,7 +136,7 @@ impl Suggestion {
     /// A rule never lifts a denial that the config states.
     fn needs_a_rule_to_ask(&self) -> bool {
         match self.outcome_of_class() {
-            Outcome::Allow => self.facts.asks,
+            Outcome::Allow => self.facts.asks || self.host_asks,
             Outcome::Deny => self.stated_outcome().is_none(),
             _ => false,
         }

@@ -9,6 +9,7 @@ use stepgate_config::{Config, Database};
 use stepgate_core::Effect;
 use stepgate_mcp::{Change, Definition, Entry, Lock, Offer, Refusal, Server};
 
+use super::edit::{add_name, read_config, write_config};
 use super::profile::Profile;
 use super::suggestion::Suggestion;
 use crate::exit::{Failure, Result};
@@ -48,6 +49,8 @@ pub(super) struct Listing {
     pub(super) suggestions: Vec<Suggestion>,
     /// The tools that the host's entry switches off.
     pub(super) switched_off: Vec<String>,
+    /// The tools that the config's `skip` has, or is to get.
+    pub(super) skipped: Vec<String>,
     /// The tools that no entry could offer.
     pub(super) unusable: Vec<(String, Refusal)>,
 }
@@ -97,6 +100,7 @@ impl Survey {
     /// Pins the tools, adds the suggested entries to the config, and returns how many those are.
     pub(crate) fn accept(&self) -> Result<usize> {
         self.pin()?;
+        self.write_skips()?;
         let suggestions = self.listings.iter().flat_map(|it| &it.suggestions);
         let entries: Vec<_> = suggestions.map(Suggestion::to_toml).collect();
         if !entries.is_empty() {
@@ -110,6 +114,30 @@ impl Survey {
         Ok(entries.len())
     }
 
+    fn write_skips(&self) -> Result<()> {
+        let mut new = Vec::new();
+        for Listing {
+            server, skipped, ..
+        } in &self.listings
+        {
+            let tools = skipped.iter().filter(|it| !self.config.skips(server, it));
+            new.extend(tools.map(|tool| (server, tool)));
+        }
+        if new.is_empty() {
+            return Ok(());
+        }
+        let mut document = read_config(&self.path)?;
+        for (server, tool) in new {
+            if document
+                .get("mcp")
+                .is_some_and(|tables| tables.get(server).is_some())
+            {
+                add_name(&mut document["mcp"][server], "skip", tool);
+            }
+        }
+        write_config(&self.path, &document)
+    }
+
     /// Whether a person has anything to accept.
     pub(crate) fn has_news(&self) -> bool {
         let has_news = |it: &Listing| it.change_count() > 0 || !it.suggestions.is_empty();
@@ -117,7 +145,8 @@ impl Survey {
     }
 
     pub(super) fn to_json(&self) -> Vec<Value> {
-        self.listings.iter().map(Listing::to_json).collect()
+        let describe = |listing: &Listing| listing.to_json(&self.path);
+        self.listings.iter().map(describe).collect()
     }
 
     async fn list(
@@ -160,6 +189,7 @@ impl Survey {
             instructions,
             suggestions: Vec::new(),
             switched_off: Vec::new(),
+            skipped: Vec::new(),
             unusable: Vec::new(),
         };
         let instructions = listing.instructions.after.as_deref();
@@ -182,23 +212,27 @@ impl Listing {
         for tool in &self.tools {
             let name = tool.name();
             // A server may list a name twice, and a config may not.
-            if config.has_entry(&self.server, name) || !names.insert(name) {
+            let is_skipped = config.skips(&self.server, name);
+            if (config.has_entry(&self.server, name) && !is_skipped) || !names.insert(name) {
                 continue;
             }
             if !host_entry.offers(name) {
                 self.switched_off.push(name.to_owned());
+            } else if is_skipped {
+                self.skipped.push(name.to_owned());
             } else if let Err(why) = Entry::new(Effect::RemoteMutation).spec(&self.server, tool) {
                 self.unusable.push((name.to_owned(), why));
             } else {
                 let known = self.profile.and_then(|profile| profile.facts(tool));
-                let suggestion = Suggestion::new(&self.server, tool.clone(), known, &stated);
+                let mut suggestion = Suggestion::new(&self.server, tool.clone(), known, &stated);
+                suggestion.host_asks = host_entry.asks_before(name);
                 self.suggestions.push(suggestion);
             }
         }
         Ok(())
     }
 
-    fn to_json(&self) -> Value {
+    fn to_json(&self, config: &Path) -> Value {
         let change = |change: &Change| {
             json!({
                 "tool": change.tool,
@@ -210,6 +244,7 @@ impl Listing {
         let suggested = self.suggestions.iter().map(Suggestion::to_toml);
         json!({
             "server": self.server,
+            "config": config.to_string_lossy(),
             "profile": self.profile.map(|profile| profile.name),
             "tools": self.tools.len(),
             "changes": Vec::from_iter(self.changes.iter().map(change)),

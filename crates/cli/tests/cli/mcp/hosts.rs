@@ -95,7 +95,7 @@ pub(super) fn names(list: &Value) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_left_out(done: &Finished, server: &str, why: &str) {
+pub(super) fn assert_left_out(done: &Finished, server: &str, why: &str) {
     let left = format!("`{server}` is left out");
     let is_told = |line: &str| line.contains(&left) && line.contains(why);
     assert!(done.stderr.lines().any(is_told), "{}", done.stderr);

@@ -7,6 +7,7 @@ mod connections;
 mod definitions;
 mod doubts;
 mod ending;
+mod host_guards;
 mod hosts;
 mod http;
 mod pinning;
@@ -16,8 +17,10 @@ mod reloading;
 mod repeats;
 mod resources;
 mod rewriting;
+mod second_init;
 mod serving;
 mod setup;
+mod several_lists;
 #[cfg(target_os = "linux")]
 mod sizes;
 mod slow_tools;

@@ -81,6 +81,48 @@ fn a_denial_that_the_config_states_holds_and_no_hint_denies_or_frees_a_tool() {
 }
 
 #[test]
+fn an_edit_or_a_move_asks_if_the_file_decides_what_runs() {
+    let tools = [&FILESYSTEM[..5], &["move_file source destination"]].concat();
+    let (upstream, project) = listing(&tools, "");
+    upstream.seen().tools[5]["annotations"] = json!({"openWorldHint": false});
+    project.run("mcp pin --yes").exits(0).prints("edit_file*");
+
+    let mut host = Host::of(&project);
+    for path in [
+        "/shop/.git/config",
+        ".GIT/hooks/pre-commit",
+        "\".git/config\"",
+        "bare/HEAD",
+        "/shop/.mcp.json ",
+        "/shop/.claude/settings.json",
+        "~/.claude.json",
+        "~/.zshrc",
+        "~/.bashrc",
+        "~/.ssh/config",
+        ".env.local",
+        "/shop/stepgate.toml",
+    ] {
+        host.expect("s_edit_file", &json!({"path": path}), PENDING);
+    }
+    for path in [
+        ".gitignore",
+        ".github/README.md",
+        "src/head.rs",
+        "docs/a.env.md",
+    ] {
+        host.expect("s_edit_file", &json!({"path": path}), "did");
+    }
+    for (source, destination, answer) in [
+        (".git", "a", PENDING),
+        ("a", ".git", PENDING),
+        ("a", "b", "did"),
+    ] {
+        let args = json!({"source": source, "destination": destination});
+        host.expect("s_move_file", &args, answer);
+    }
+}
+
+#[test]
 fn a_browser_asks_before_it_submits_runs_code_or_writes_a_file() {
     let tools = [
         "browser_type target text submit slowly",
@@ -139,6 +181,11 @@ fn a_person_reads_and_changes_the_table_before_enter_accepts_it() {
         "wipe": {"effect": "destructive"},
     });
     assert_eq!(entries(&project), expected);
+
+    project.run("mcp pin --yes").exits(0).prints("skipped");
+    assert_eq!(entries(&project), expected);
+    let checked = project.run("check --json").json();
+    assert_eq!(checked["mcp"][0]["skipped"], json!(["other"]));
 }
 
 #[test]

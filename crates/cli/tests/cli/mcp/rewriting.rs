@@ -218,13 +218,13 @@ fn a_server_that_only_the_host_can_start_does_not_stop_the_proxy() {
     let asking = with(machine.local(""), json!({"env": {"KEY": "${input:key}"}}));
     let servers = json!({"s": machine.remote(), "asking": asking});
     machine.write(CURSOR, json!({"mcpServers": servers}));
-    machine
-        .run("init --from --yes")
-        .exits(1)
-        .tells("set MCP_INPUT_KEY_");
+    let done = machine.run("init --from --yes").exits(1);
+    let done = done.tells("`${input:key}`").tells("set MCP_INPUT_KEY_");
+    assert!(!done.stderr.contains(", line "), "{}", done.stderr);
 
     let list = &machine.read(CURSOR)["mcpServers"];
     assert_eq!(list["asking"], asking);
+    assert_eq!(list["stepgate"].get("env"), None);
     assert_eq!(machine.host(&list["stepgate"]).tools().len(), 4);
 }
 

@@ -1,5 +1,7 @@
 //! From each host's own way of writing an entry to the common one, which a config's `from` reads.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::host::Host;
@@ -54,12 +56,9 @@ pub(super) fn translate(name: &str, mut entry: Entry, list: &ServerList) -> Entr
     if let Some(Value::Object(oauth)) = entry.get_mut("oauth") {
         rename(oauth, &OAUTH_SYNONYMS);
     }
-    let denied = list.switches.ruled_tools("deny", name);
-    if !denied.is_empty()
-        && let Value::Array(excluded) = entry.entry("excludeTools").or_insert(json!([]))
-    {
-        excluded.extend(denied.into_iter().map(Value::from));
-    }
+    let guards = &list.switches.guards;
+    add_tools(&mut entry, "excludeTools", guards.switched_off(name));
+    add_tools(&mut entry, "askTools", guards.asked(name));
     for value in entry.values_mut() {
         if list.host == Host::Gemini {
             edit_texts(value, &with_braces);
@@ -111,9 +110,19 @@ fn rename(entry: &mut Entry, synonyms: &[(&str, &str)]) {
     for (own, common) in synonyms {
         match (entry.remove(*own), entry.get_mut(*common)) {
             (Some(Value::Array(more)), Some(Value::Array(items))) => items.extend(more),
-            (Some(value), _) => drop(entry.insert((*common).to_owned(), value)),
+            (Some(value), _) => {
+                entry.insert((*common).to_owned(), value);
+            }
             (None, _) => {}
         }
+    }
+}
+
+fn add_tools(entry: &mut Entry, key: &str, tools: BTreeSet<String>) {
+    if !tools.is_empty()
+        && let Value::Array(listed) = entry.entry(key).or_insert(json!([]))
+    {
+        listed.extend(tools.into_iter().map(Value::from));
     }
 }
 

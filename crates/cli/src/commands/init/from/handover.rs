@@ -9,13 +9,14 @@ use stepgate_config::Config;
 use super::host::{Host, Scope};
 use super::list::shortened;
 use super::private::PrivateFile;
+use super::proxy_entry::ProxyEntry;
 use super::rewrite::rewrite;
 use super::setup::Setup;
-use crate::commands::pin::{Cause, Person, Silent, Survey, report, review};
+use crate::commands::pin::{Answer, Cause, Person, Silent, Survey, report, review};
 use crate::context::Context;
 use crate::display::counted;
 use crate::display::next::{self, Advice};
-use crate::exit::{Failure, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::terminal::{self, Line, Tone, prose};
 
 pub(super) struct Handover<'a> {
@@ -24,14 +25,35 @@ pub(super) struct Handover<'a> {
     context: &'a Context,
     /// The commands to suggest at the end.
     next: Vec<String>,
-    /// Whether all has gone well so far.
-    is_whole: bool,
+    /// It is `Done` while all goes well.
+    exit: Exit,
 }
 
 /// The servers of one list that the proxy is ready to stand for, by their names in the host.
 struct Ready<'a> {
     setup: &'a Setup,
     servers: Vec<String>,
+    proxy: ProxyEntry,
+}
+
+impl<'a> Ready<'a> {
+    fn new(setup: &'a Setup, servers: Vec<String>) -> Result<Self> {
+        let proxy = setup.proxy_entry()?;
+        Ok(Self {
+            setup,
+            servers,
+            proxy,
+        })
+    }
+
+    /// What the proxy's entry takes the place of.
+    fn replaced(&self) -> String {
+        if self.servers.is_empty() {
+            "the entry whose program is gone".to_owned()
+        } else {
+            self.servers.join(", ")
+        }
+    }
 }
 
 impl<'a> Handover<'a> {
@@ -41,7 +63,7 @@ impl<'a> Handover<'a> {
             main,
             context,
             next: Vec::new(),
-            is_whole: true,
+            exit: Exit::Done,
         }
     }
 
@@ -56,15 +78,16 @@ impl<'a> Handover<'a> {
                 shortened(&setup.config),
                 shortened(&PrivateFile::path(&setup.config)),
             ))]);
-            self.print_entry(setup, &setup.plan.names().join(", "))?;
+            let servers = setup.plan.names().into_iter().map(str::to_owned);
+            self.print_entry(&Ready::new(setup, servers.collect())?)?;
             self.next.push(self.command(&setup.config, "mcp pin"));
         }
         self.suggest_next();
         Ok(())
     }
 
-    /// Asks `person`, or without one takes every suggestion. It says whether all went well.
-    pub(super) async fn carry_out(mut self, mut person: Option<&mut Person>) -> Result<bool> {
+    /// Asks `person`, or without one takes every suggestion.
+    pub(super) async fn carry_out(mut self, mut person: Option<&mut Person>) -> Result<Exit> {
         let listing = try_join_all(self.setups.iter().map(survey));
         let listed = match &mut person {
             Some(person) => person.waits_for(listing).await,
@@ -79,7 +102,7 @@ impl<'a> Handover<'a> {
         let ready = ready.collect::<Result<Vec<_>>>()?;
         terminal::tell([Line::default()]);
         if let Some(person) = &mut person {
-            if !review(&mut surveys, person).await? {
+            if review(&mut surveys, person).await? == Answer::Declined {
                 return Ok(stopped());
             }
         } else {
@@ -89,7 +112,7 @@ impl<'a> Handover<'a> {
         let mut accepted = Vec::new();
         for (survey, ready) in surveys.iter().zip(ready) {
             match accept(survey, ready.setup) {
-                Ok(()) if ready.servers.is_empty() => {}
+                Ok(()) if ready.servers.is_empty() && !ready.setup.plan.needs_repair() => {}
                 Ok(()) => accepted.push(ready),
                 Err(failure) => self.report(failure),
             }
@@ -98,11 +121,11 @@ impl<'a> Handover<'a> {
             self.rewrite_all(&accepted)?;
         } else {
             for ready in &accepted {
-                self.print_entry(ready.setup, &ready.servers.join(", "))?;
+                self.print_entry(ready)?;
             }
         }
         self.suggest_next();
-        Ok(self.is_whole)
+        Ok(self.exit)
     }
 
     /// Reports the servers that did not answer. They stay in the host until a later `init` can move them.
@@ -113,12 +136,15 @@ impl<'a> Handover<'a> {
                 servers.push(server.name.clone());
                 continue;
             };
-            self.is_whole = false;
+            self.exit = Exit::Failed;
+            let why = match &server.unfilled {
+                Some(unfilled) => format!("its entry {unfilled}, and run `init --from` again"),
+                None => silent.failure.to_string(),
+            };
             terminal::warn(format!(
-                "`{}` stays in {} for now, ungoverned: {}",
+                "`{}` stays in {} for now, ungoverned: {why}",
                 server.name,
                 setup.plan.list.title(),
-                silent.failure
             ));
             match silent.cause {
                 Cause::BadTable => setup.withdraw(key)?,
@@ -137,14 +163,19 @@ impl<'a> Handover<'a> {
             );
             self.next.push(self.context.advice().command(&again));
         }
-        Ok(Ready { setup, servers })
+        Ready::new(setup, servers)
     }
 
     fn rewrite_all(&mut self, accepted: &[Ready]) -> Result<()> {
         let mut done: Vec<Value> = Vec::new();
-        for Ready { setup, servers } in accepted {
+        for ready in accepted {
+            let Ready {
+                setup,
+                servers,
+                proxy,
+            } = ready;
             let list = &setup.plan.list;
-            match rewrite(setup, servers) {
+            match rewrite(list, proxy, servers) {
                 Ok(backup) => {
                     terminal::tell([Line::new(Tone::Good, "Rewrote ")
                         .plain(list.title())
@@ -159,7 +190,7 @@ impl<'a> Handover<'a> {
                 Err(failure) => {
                     self.report(failure);
                     if !self.context.json {
-                        self.print_entry(setup, &servers.join(", "))?;
+                        self.print_entry(ready)?;
                     }
                 }
             }
@@ -173,14 +204,14 @@ impl<'a> Handover<'a> {
         Ok(())
     }
 
-    fn print_entry(&self, setup: &Setup, servers: &str) -> Result<()> {
-        let list = &setup.plan.list;
+    fn print_entry(&self, ready: &Ready) -> Result<()> {
+        let (list, servers) = (&ready.setup.plan.list, ready.replaced());
         let mut advice = format!("In {}, put this in place of {servers}:", list.title());
         if list.switches.has_allow_list() {
-            advice = format!("Add `{}` to `mcp.allowed`. {advice}", setup.proxy_name);
+            advice = format!("Add `{}` to `mcp.allowed`. {advice}", ready.proxy.name);
         }
         terminal::tell([Line::new(Tone::Plain, advice)]);
-        let snippet = setup.snippet();
+        let snippet = ready.proxy.snippet(list);
         let text = if list.host == Host::Codex {
             toml::to_string(&snippet).map_err(Failure::error)?
         } else {
@@ -192,7 +223,7 @@ impl<'a> Handover<'a> {
 
     fn report(&mut self, failure: Failure) {
         failure.report();
-        self.is_whole = false;
+        self.exit = Exit::Failed;
     }
 
     fn suggest_next(&mut self) {
@@ -232,9 +263,11 @@ async fn survey(setup: &Setup) -> Result<(Survey, Vec<Silent>)> {
 }
 
 fn accept(survey: &Survey, setup: &Setup) -> Result<()> {
-    let tools = counted(survey.accept()?, "tool");
-    let config = shortened(&setup.config);
-    terminal::tell([Line::new(Tone::Good, "Added ").plain(format!("{tools} to {config}."))]);
+    let added = survey.accept()?;
+    if added > 0 {
+        let (tools, config) = (counted(added, "tool"), shortened(&setup.config));
+        terminal::tell([Line::new(Tone::Good, "Added ").plain(format!("{tools} to {config}."))]);
+    }
     check(&setup.config).map_err(|problem| {
         Failure::error(format!("`proxy` would not start: {problem}"))
             .with_help("the host's file is untouched: correct that, and run `init --from` again")
@@ -250,9 +283,9 @@ fn check(config: &Path) -> Result<()> {
 }
 
 async fn agrees_to_rewrite(accepted: &[Ready<'_>], person: Option<&mut Person>) -> bool {
-    for Ready { setup, servers } in accepted {
-        let (list, servers) = (&setup.plan.list, servers.join(", "));
-        let change = format!(": `{}` in place of {servers}", setup.proxy_name);
+    for ready in accepted {
+        let (list, servers) = (&ready.setup.plan.list, ready.replaced());
+        let change = format!(": `{}` in place of {servers}", ready.proxy.name);
         terminal::tell([Line::new(Tone::Strong, list.title()).plain(change)]);
         if matches!(list.scope, Scope::Project(_)) {
             terminal::remark("  That entry has paths of this machine, so do not commit it.");
@@ -264,9 +297,9 @@ async fn agrees_to_rewrite(accepted: &[Ready<'_>], person: Option<&mut Person>) 
     }
 }
 
-fn stopped() -> bool {
+fn stopped() -> Exit {
     terminal::remark(
         "Nothing was pinned, and no host's file was touched. `init --from` goes on from here.",
     );
-    false
+    Exit::Failed
 }

@@ -165,6 +165,11 @@ pub(super) fn gemini_folder() -> Option<PathBuf> {
     Some(folder_in("GEMINI_CLI_HOME").or_else(home)?.join(".gemini"))
 }
 
+pub(super) fn zed_file() -> Option<PathBuf> {
+    let zed = user_files().into_iter().find(|file| file.host == Host::Zed);
+    zed.map(|file| file.path)
+}
+
 fn folder_in(variable: &str) -> Option<PathBuf> {
     let folder = PathBuf::from(std::env::var_os(variable)?);
     folder.is_absolute().then_some(folder)

@@ -1,9 +1,12 @@
 //! `init --from`: finding hosts' servers, and writing configs for them.
 
 mod backup;
+mod command_line;
 mod dialect;
 mod document;
 mod folder;
+mod governed;
+mod guards;
 mod handover;
 mod host;
 mod list;
@@ -11,10 +14,12 @@ mod oauth;
 mod place;
 mod plan;
 mod private;
+mod proxy_entry;
 mod rewrite;
 mod server;
 mod setup;
 mod switches;
+mod table;
 mod undo;
 
 use std::path::Path;
@@ -23,6 +28,7 @@ use crate::commands::pin::{Person, is_yes};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
 use crate::terminal;
+use governed::Governed;
 use handover::Handover;
 use host::HostFile;
 use list::ServerList;
@@ -38,10 +44,24 @@ pub(super) struct FromHosts<'a> {
     pub(super) accepts_all: bool,
 }
 
+/// What the hosts' files hold.
+struct Found {
+    plans: Vec<Plan>,
+    /// It is `Failed` if a file could not be read.
+    exit: Exit,
+}
+
 impl FromHosts<'_> {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let (mut plans, all_were_read) = self.plans()?;
-        let main = Main::choose(self.for_user || self.file.is_none(), &plans, context)?;
+        let Found { mut plans, exit } = self.find()?;
+        let governed = Governed::find(plans.iter().map(|it| &it.list), &std::env::current_dir()?);
+        let main = Main::choose(
+            self.for_user || self.file.is_none(),
+            &plans,
+            &governed,
+            context,
+        )?;
+        let guarded = [main.guarded(), governed.files()].concat();
         let mut person = if self.accepts_all || context.json {
             None
         } else {
@@ -49,16 +69,18 @@ impl FromHosts<'_> {
         };
         let is_numbered = person.is_some() && plans.len() > 1;
         for (number, plan) in (1..).zip(&mut plans) {
-            plan.guard(&main.guarded());
+            plan.guard(&guarded);
             plan.show(is_numbered.then_some(number));
         }
-        if plans.iter().all(|plan| plan.servers.is_empty()) {
+        if !plans.iter().any(Plan::has_work) {
             if plans.iter().any(Plan::has_proxy) {
-                return Ok(Exit::done_if(all_were_read));
+                return Ok(exit);
             }
             return Err(Failure::usage("there is no server to put behind the proxy"));
         }
-        if let Some(person) = &mut person {
+        if let Some(person) = &mut person
+            && plans.iter().any(|plan| !plan.servers.is_empty())
+        {
             let Some(chosen) = choose(plans, person).await else {
                 terminal::remark("Nothing was written.");
                 return Ok(Exit::Failed);
@@ -67,22 +89,25 @@ impl FromHosts<'_> {
         }
 
         let mut setups = Vec::new();
-        for plan in plans.into_iter().filter(|plan| !plan.servers.is_empty()) {
+        for plan in plans.into_iter().filter(Plan::has_work) {
             let place = main.place_for(&plan.list);
             setups.push(Setup::write(plan, &place)?);
         }
         let handover = Handover::new(&setups, main.path(), context);
-        let is_whole = if person.is_some() || self.accepts_all {
+        let handed_over = if person.is_some() || self.accepts_all {
             handover.carry_out(person.as_mut()).await?
         } else {
             handover.leave_to_the_user()?;
-            true
+            Exit::Done
         };
-        Ok(Exit::done_if(is_whole && all_were_read))
+        Ok(if exit == Exit::Done {
+            handed_over
+        } else {
+            exit
+        })
     }
 
-    /// A plan for each list, and whether every file could be read.
-    fn plans(&self) -> Result<(Vec<Plan>, bool)> {
+    fn find(&self) -> Result<Found> {
         let found = HostFile::find_all(&std::env::current_dir()?);
         let Some(path) = self.file else {
             return plans_for_all(&found);
@@ -96,26 +121,30 @@ impl FromHosts<'_> {
         let of_host = found.iter().filter(|other| other.host == file.host);
         let neighbours = of_host.filter_map(|other| ServerList::all_in(other).ok());
         let neighbours: Vec<_> = neighbours.flatten().collect();
-        Ok((Plan::for_each(lists, &neighbours), true))
+        Ok(Found {
+            plans: Plan::for_each(lists, &neighbours),
+            exit: Exit::Done,
+        })
     }
 }
 
-fn plans_for_all(files: &[HostFile]) -> Result<(Vec<Plan>, bool)> {
-    let (mut lists, mut all_were_read) = (Vec::new(), true);
+fn plans_for_all(files: &[HostFile]) -> Result<Found> {
+    let (mut lists, mut exit) = (Vec::new(), Exit::Done);
     for file in files {
         match ServerList::all_in(file) {
             Ok(more) => lists.extend(more),
             Err(failure) => {
                 terminal::warn(format!("{} is left out: {failure}", file.host));
-                all_were_read = false;
+                exit = Exit::Failed;
             }
         }
     }
-    if lists.is_empty() && all_were_read {
+    if lists.is_empty() && exit == Exit::Done {
         return Err(Failure::usage("no host with MCP servers was found")
             .with_help("name its file, as in `init --from mcp.json`"));
     }
-    Ok((Plan::for_each(lists, &[]), all_were_read))
+    let plans = Plan::for_each(lists, &[]);
+    Ok(Found { plans, exit })
 }
 
 /// The plans that the person wants. No server is started before this, since a project's file may be a

@@ -3,17 +3,17 @@
 
 use std::path::{Path, PathBuf, absolute};
 
-use stepgate_config::{Config, DEFAULT_DATABASE, governing_files};
+use stepgate_config::Config;
 
+use super::governed::{Governed, files_of};
 use super::list::ServerList;
-use super::plan::{Plan, config_of, unused};
+use super::plan::{Plan, unused};
 use super::private::PrivateFile;
+use super::proxy_entry::config_of;
 use crate::commands::init::{already_exists, warn_if_hidden};
+use crate::commands::mcp::configs::{self, CONFIG_NAME, OTHERS};
 use crate::context::{Context, user_config};
 use crate::exit::{Failure, Result};
-
-const OTHERS: &str = "hosts";
-const CONFIG_NAME: &str = "stepgate.toml";
 
 /// The main config's path.
 pub(super) struct Main(PathBuf);
@@ -29,12 +29,17 @@ pub(super) struct Place {
 
 impl Main {
     /// It is the config that is named. Otherwise it is the user's own if `for_user`, or if a server could
-    /// change a config in this folder.
-    pub(super) fn choose(for_user: bool, plans: &[Plan], context: &Context) -> Result<Self> {
+    /// change a config in this folder, or would be denied its project's folder on that account.
+    pub(super) fn choose(
+        for_user: bool,
+        plans: &[Plan],
+        governed: &Governed,
+        context: &Context,
+    ) -> Result<Self> {
         let here = Self(absolute(context.config_path_here())?);
         let guarded = here.guarded();
-        let mut servers = plans.iter().flat_map(|plan| &plan.servers);
-        let is_reached = servers.any(|server| server.reaches(&guarded).is_some());
+        let is_reached =
+            plans.iter().any(|plan| here.is_reached_by(plan)) || governed.reaches(&guarded);
         let own = user_config().filter(|_| !context.names_a_config());
         let has_own = |own: &PathBuf| plans.iter().any(|it| find(own, &it.list).is_some());
         if let Some(own) = own.filter(|own| for_user || is_reached || has_own(own)) {
@@ -50,13 +55,21 @@ impl Main {
         Ok(here)
     }
 
+    fn is_reached_by(&self, plan: &Plan) -> bool {
+        let (guarded, root) = (self.guarded(), plan.list.scope.project());
+        // A host's root is the project that is open, which for the user's own list may be any.
+        let is_in_root = root.is_none_or(|root| self.0.starts_with(root));
+        let mut servers = plan.servers.iter();
+        servers.any(|it| it.reaches(&guarded).is_some() || (is_in_root && it.needs_roots()))
+    }
+
     pub(super) fn path(&self) -> &Path {
         &self.0
     }
 
     /// The files that no server's arguments may reach.
     pub(super) fn guarded(&self) -> Vec<PathBuf> {
-        let mut files = governing_files(&self.0, Some(&self.0.with_file_name(DEFAULT_DATABASE)));
+        let mut files = files_of(&self.0);
         files.push(self.0.with_file_name(OTHERS));
         files
     }
@@ -93,8 +106,7 @@ impl Main {
 fn find(main: &Path, list: &ServerList) -> Option<PathBuf> {
     let in_use = list.entries.values().filter_map(config_of);
     let mut configs: Vec<_> = in_use.chain([main]).map(Path::to_owned).collect();
-    let others = main.with_file_name(OTHERS).read_dir().into_iter().flatten();
-    configs.extend(others.flatten().map(|it| it.path().join(CONFIG_NAME)));
+    configs.extend(configs::beside(main));
     let is_its = |config: &PathBuf| PrivateFile::beside(config).is_some_and(|it| it.is_of(list));
     configs.into_iter().find(is_its)
 }

@@ -1,22 +1,20 @@
 //! What becomes of each server of a list, and the entry that stands for them in the host.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde_json::{Value, json};
-
-use super::host::Host;
-use super::list::ServerList;
-use super::server::{HostServer, Left, is_proxy};
+use super::command_line;
+use super::host::Scope;
+use super::list::{ServerList, shortened};
+use super::private::PrivateFile;
+use super::proxy_entry::{config_of, has_lost_its_program, is_proxy};
+use super::server::{HostServer, Left};
 use crate::terminal::{self, Line, Tone};
-
-/// Codex waits 10 seconds for a server to start. The proxy waits 60 for each of its own.
-const CODEX_STARTUP_SECONDS: u32 = 70;
 
 pub(super) struct Plan {
     pub(super) list: ServerList,
     pub(super) servers: Vec<HostServer>,
     left: Vec<(String, Left)>,
+    warnings: Vec<String>,
 }
 
 impl Plan {
@@ -26,7 +24,8 @@ impl Plan {
             let (mut servers, mut left) = (Vec::new(), Vec::new());
             for (name, entry) in list.entries.iter().filter(|(_, it)| !is_proxy(it)) {
                 let server = HostServer::read(name, entry, list).and_then(|server| {
-                    check_place(name, list, lists.iter().chain(neighbours))?;
+                    check_place(name, list, lists.iter().chain(neighbours))
+                        .map_err(Left::Ungoverned)?;
                     Ok(server)
                 });
                 match server {
@@ -34,13 +33,19 @@ impl Plan {
                     Err(why) => left.push((name.clone(), why)),
                 }
             }
-            (servers, left)
+            let mut warnings = foreign_configs(list);
+            for server in &servers {
+                warnings.extend(losses(server, list));
+                warnings.extend(twin(&server.name, list, lists.iter().chain(neighbours)));
+            }
+            (servers, left, warnings)
         };
         let sorted: Vec<_> = lists.iter().map(read).collect();
-        let plan = |(list, (servers, left))| Self {
+        let plan = |(list, (servers, left, warnings))| Self {
             list,
             servers,
             left,
+            warnings,
         };
         lists.into_iter().zip(sorted).map(plan).collect()
     }
@@ -56,13 +61,30 @@ impl Plan {
                  a narrower folder, or put the config elsewhere with --config",
                 file.display()
             );
-            self.left.push((server.name.clone(), why.into()));
+            self.left.push((server.name.clone(), Left::Ungoverned(why)));
             false
         });
     }
 
     pub(super) fn has_proxy(&self) -> bool {
         self.list.entries.values().any(is_proxy)
+    }
+
+    /// Whether the entry of its own proxy names a program that is gone.
+    pub(super) fn needs_repair(&self) -> bool {
+        let mut broken = self
+            .list
+            .entries
+            .values()
+            .filter(|it| has_lost_its_program(it));
+        broken.any(|entry| {
+            let private = config_of(entry).and_then(PrivateFile::beside);
+            private.is_some_and(|private| private.is_of(&self.list))
+        })
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.servers.is_empty() || self.needs_repair()
     }
 
     pub(super) fn names(&self) -> Vec<&str> {
@@ -73,6 +95,7 @@ impl Plan {
     pub(super) fn show(&self, number: Option<usize>) {
         let servers = match self.names().join(", ") {
             names if !names.is_empty() => names,
+            _ if self.needs_repair() => "the proxy's program is gone".to_owned(),
             _ if self.has_proxy() => "already has the proxy".to_owned(),
             _ => "nothing to carry over".to_owned(),
         };
@@ -82,6 +105,13 @@ impl Plan {
             .with(Tone::Strong, self.list.host)
             .faint(format!(" ({})", self.list.title()))
             .plain(format!(": {servers}"))]);
+        // A project's file may be a stranger's.
+        if matches!(self.list.scope, Scope::Project(_)) {
+            for server in &self.servers {
+                let line = format!("{}: {}", server.name, command_line::shown(&server.entry));
+                terminal::tell([Line::new(Tone::Faint, line).indented(2)]);
+            }
+        }
         for (server, why) in &self.left {
             match why {
                 Left::Off(why) => terminal::remark(format!("`{server}` is left out: {why}")),
@@ -90,76 +120,72 @@ impl Plan {
                 )),
             }
         }
-        for server in self.servers.iter().filter(|it| !it.dropped.is_empty()) {
-            let (name, keys) = (&server.name, server.dropped.join("`, `"));
-            terminal::warn(format!(
-                "`{name}` is taken without its `{keys}`: the config alone says how its tools are offered"
-            ));
-        }
+        self.warnings.iter().for_each(terminal::warn);
     }
+}
 
-    /// The name and the entry of the proxy for `config`. An entry that the host has already is added to.
-    pub(super) fn proxy_entry(&self, program: &Path, config: &Path) -> (String, Value) {
-        let entries = &self.list.entries;
-        let is_for_config = |entry: &Value| config_of(entry).is_some_and(|own| own == config);
-        let (name, mut entry) = match entries.iter().find(|(_, entry)| is_for_config(entry)) {
-            Some((name, entry)) => (name.clone(), entry.clone()),
-            None => {
-                let name = unused(self.list.proxy_name(), |name| entries.contains_key(name));
-                (name, self.new_entry(program, config))
-            }
+/// The host's settings for `server` that are not carried over.
+fn losses(server: &HostServer, list: &ServerList) -> Vec<String> {
+    let (name, mut losses) = (&server.name, Vec::new());
+    if !server.dropped.is_empty() {
+        let keys = server.dropped.join("`, `");
+        losses.push(format!(
+            "`{name}` is taken without its `{keys}`: the config alone says how its tools are offered"
+        ));
+    }
+    let lapsing = Vec::from_iter(list.switches.guards.lapsing(name)).join(", ");
+    if !lapsing.is_empty() {
+        losses.push(format!(
+            "the host will know the tools of `{name}` as `{name}_TOOL` of the server `{}`, so these \
+             settings stop applying to them: {lapsing}",
+            list.proxy_name()
+        ));
+    }
+    losses
+}
+
+/// Warns if another list that the host reads has this server too. The host ran it only once.
+fn twin<'a>(
+    name: &str,
+    list: &ServerList,
+    mut lists: impl Iterator<Item = &'a ServerList>,
+) -> Option<String> {
+    let has_it = |other: &ServerList| {
+        let configs = other.entries.values().filter_map(config_of);
+        let mut moved = configs.filter_map(PrivateFile::beside);
+        other.entries.contains_key(name) || moved.any(|it| it.source.names.contains_key(name))
+    };
+    let other = lists.find(|other| list.is_read_with(other) && has_it(other))?;
+    Some(format!(
+        "{} has `{name}` too, and the host will offer the tools of both: remove one",
+        other.title()
+    ))
+}
+
+/// Warns of each proxy in `list` whose config is gone or is another list's, as in a project that was moved
+/// or copied.
+fn foreign_configs(list: &ServerList) -> Vec<String> {
+    let problem = |config: &std::path::Path| {
+        let problem = match PrivateFile::beside(config) {
+            Some(private) if private.is_of(list) => return None,
+            Some(private) => format!(
+                "has the servers and folders of {}",
+                shortened(&private.source.file)
+            ),
+            None if config.is_absolute() && !config.exists() => "is gone".to_owned(),
+            None => return None,
         };
-        for (variable, reference) in self.servers.iter().flat_map(|it| &it.references) {
-            if entry["env"].is_null() || entry["env"].is_object() {
-                entry["env"][variable] = reference.as_str().into();
-            }
-        }
-        self.pass_variables(&mut entry);
-        self.extend_timeout(&mut entry);
-        (name, entry)
-    }
-
-    fn new_entry(&self, program: &Path, config: &Path) -> Value {
-        let args = ["--config", &config.to_string_lossy(), "proxy"];
-        let mut entry = json!({"command": program.to_string_lossy(), "args": args});
-        match self.list.host {
-            Host::VsCode => entry["type"] = "stdio".into(),
-            Host::Codex => entry["startup_timeout_sec"] = CODEX_STARTUP_SECONDS.into(),
-            Host::Copilot => {
-                entry["type"] = "local".into();
-                entry["tools"] = json!(["*"]);
-            }
-            _ => {}
-        }
-        entry
-    }
-
-    /// Codex gives a program only the variables that its entry names.
-    fn pass_variables(&self, entry: &mut Value) {
-        let mut needed = BTreeSet::new();
-        for server in &self.servers {
-            needed.extend(server.inherited.iter().chain(&server.header_variables));
-        }
-        let mut passed = entry["env_vars"].as_array().cloned().unwrap_or_default();
-        needed.retain(|name| passed.iter().all(|known| known != name.as_str()));
-        if !needed.is_empty() {
-            passed.extend(needed.into_iter().map(|name| name.as_str().into()));
-            entry["env_vars"] = passed.into();
-        }
-    }
-
-    /// The host must wait for the proxy as long as it waited for its slowest server.
-    fn extend_timeout(&self, entry: &mut Value) {
-        let (host, key) = (self.list.host, self.list.host.timeout_key());
-        let present = entry[key].as_f64().and_then(|number| host.timeout(number));
-        let slowest = self.servers.iter().max_by_key(|server| server.timeout);
-        if let Some(server) = slowest
-            && let Some(stated) = &server.stated_timeout
-            && server.timeout > present.unwrap_or(host.usual_timeout())
-        {
-            entry[key] = stated.clone().into();
-        }
-    }
+        Some(format!(
+            "its proxy's config, {}, {problem}. To set it up afresh, run `init --undo --from {}` first",
+            shortened(config),
+            shortened(&list.file)
+        ))
+    };
+    list.entries
+        .values()
+        .filter_map(config_of)
+        .filter_map(problem)
+        .collect()
 }
 
 /// Refuses a server whose move would change which servers the host starts.
@@ -186,13 +212,6 @@ fn check_place<'a>(
         )),
         None => Ok(()),
     }
-}
-
-/// The config that a proxy's entry names.
-pub(super) fn config_of(entry: &Value) -> Option<&Path> {
-    let args = entry["args"].as_array().filter(|_| is_proxy(entry))?;
-    let flag = args.iter().position(|it| it == "--config" || it == "-c")?;
-    args.get(flag + 1)?.as_str().map(Path::new)
 }
 
 /// `stem`, with a number after it if it is taken.

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::document::read_value;
 use super::list::ServerList;
 use crate::commands::init::files::{PRIVATE, add_to_gitignore};
+use crate::commands::mcp::configs::private_file;
 use crate::exit::Result;
 use crate::replace::replace;
 
@@ -23,7 +24,7 @@ pub(super) struct PrivateFile {
 /// The list that the entries came from. It lets a later `init --from` add to the same config.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Source {
-    file: PathBuf,
+    pub(super) file: PathBuf,
     keys: Vec<String>,
     /// Each server's name in the config, by its name in the host.
     pub(super) names: BTreeMap<String, String>,
@@ -42,7 +43,7 @@ impl PrivateFile {
     }
 
     pub(super) fn path(config: &Path) -> PathBuf {
-        config.with_extension("servers.json")
+        private_file(config)
     }
 
     /// The one beside `config`, if `init` wrote both.

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::backup::Backup;
 use super::document::{Document, member, read_text};
-use super::setup::Setup;
+use super::list::ServerList;
+use super::proxy_entry::ProxyEntry;
 use super::switches::ALLOWED;
 use crate::exit::{Failure, Result};
 use crate::replace::replace;
@@ -26,17 +27,17 @@ pub(super) struct Swap {
 }
 
 /// Replaces `servers` with the proxy, after making a backup.
-pub(super) fn rewrite(setup: &Setup, servers: &[String]) -> Result<Backup> {
-    let list = &setup.plan.list;
+pub(super) fn rewrite(list: &ServerList, proxy: &ProxyEntry, servers: &[String]) -> Result<Backup> {
     let file = list.file.canonicalize()?;
     let swap = Swap {
         keys: list.keys.clone(),
-        proxy: setup.proxy_name.clone(),
+        proxy: proxy.name.clone(),
         servers: servers.to_vec(),
     };
     // A host may have written to its file since it was first read.
     let before = read_text(&file)?;
-    let after = swapped(&before, setup, &swap).map_err(|why| Failure::bad_file(&file, why))?;
+    let after = swapped(&before, list, &proxy.content, &swap)
+        .map_err(|why| Failure::bad_file(&file, why))?;
     let backup = Backup::keep(&list.file, &before, &after, swap)?;
     match overwrite(&file, &after) {
         Ok(()) => Ok(backup),
@@ -56,8 +57,7 @@ pub(super) fn take_back(backup: &Backup) -> Result<()> {
     overwrite(&file, &merged)
 }
 
-fn swapped(text: &str, setup: &Setup, swap: &Swap) -> Result<String, String> {
-    let list = &setup.plan.list;
+fn swapped(text: &str, list: &ServerList, entry: &Value, swap: &Swap) -> Result<String, String> {
     let mut document = Document::parse(text, &list.file)?;
     let mut expected = document.value()?;
     let entries = member(&expected, &swap.keys);
@@ -71,10 +71,10 @@ fn swapped(text: &str, setup: &Setup, swap: &Swap) -> Result<String, String> {
         .iter()
         .try_fold(&mut expected, |it, key| it.get_mut(key));
     let entries = entries.and_then(Value::as_object_mut).ok_or(UNEDITABLE)?;
-    if entries.get(&swap.proxy) != Some(&setup.proxy_entry) {
-        let set = document.set(&swap.keys, &swap.proxy, &setup.proxy_entry);
+    if entries.get(&swap.proxy) != Some(entry) {
+        let set = document.set(&swap.keys, &swap.proxy, entry);
         set.ok_or(UNEDITABLE)?;
-        entries.insert(swap.proxy.clone(), setup.proxy_entry.clone());
+        entries.insert(swap.proxy.clone(), entry.clone());
     }
     for name in &swap.servers {
         document.remove(&swap.keys, name).ok_or(UNEDITABLE)?;

@@ -1,7 +1,7 @@
 //! One server in a host's list, and whether a config can start it as the host does.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -16,8 +16,7 @@ use super::list::ServerList;
 use super::oauth::OAuth;
 
 /// Keys that a server needs in order to work, or to be safe, and that a config cannot express.
-const NEEDED_KEYS: [&str; 9] = [
-    "sandboxEnabled",
+const NEEDED_KEYS: [&str; 8] = [
     "headersHelper",
     "http_headers_helper",
     "bearer_token",
@@ -48,6 +47,8 @@ pub(super) struct HostServer {
     args: Vec<String>,
     /// See [`HostEntry::references`].
     pub(super) references: BTreeMap<String, String>,
+    /// See [`HostEntry::unfilled_here`].
+    pub(super) unfilled: Option<String>,
     /// The variables that the host passes to its program by name.
     pub(super) inherited: Vec<String>,
     /// The variables that the host reads its headers from.
@@ -66,12 +67,6 @@ pub(super) enum Left {
     Off(String),
     /// The host goes on running it by itself.
     Ungoverned(String),
-}
-
-impl<T: Into<String>> From<T> for Left {
-    fn from(why: T) -> Self {
-        Self::Ungoverned(why.into())
-    }
 }
 
 #[derive(Deserialize)]
@@ -99,19 +94,20 @@ impl HostServer {
         if written["disabled"] == true || written["enabled"] == false {
             return Err(Left::Off("it is disabled".into()));
         }
-        if let Some(setting) = list.switches.against(name) {
-            return Err(Left::Off(format!("it is disabled by `{setting}`")));
+        if let Some(why) = list.switches.against(name) {
+            return Err(why);
         }
+        Self::carry(name, written, list).map_err(Left::Ungoverned)
+    }
+
+    fn carry(name: &str, written: &Value, list: &ServerList) -> Result<Self, String> {
         let keys = written.as_object().ok_or("its entry has no keys")?;
         let mut common = translate(name, keys.clone(), list);
         // Before any header is added: a host that names its variables fills in no `${…}`.
-        let references = Entry::read(&common)?.launch.references();
+        let as_written = Entry::read(&common)?.launch;
         let header_variables = headers_from_variables(&mut common)?;
         let entry = Entry::read(&common)?;
-        let mut dropped = entry.unknown_keys()?;
-        if !list.switches.ruled_tools("ask", name).is_empty() {
-            dropped.push("permissions.ask".to_owned());
-        }
+        let dropped = entry.unknown_keys()?;
 
         let folder = match (&entry.launch.command, &entry.launch.url) {
             (Some(program), _) => Some(entry.check_command(program, list)?),
@@ -131,7 +127,8 @@ impl HostServer {
             name: name.to_owned(),
             entry: common.into(),
             args: entry.launch.args(),
-            references,
+            references: as_written.references(),
+            unfilled: as_written.unfilled_here(),
             inherited: inherited.collect::<Result<_, _>>()?,
             header_variables,
             stated_timeout: entry.timeout.clone(),
@@ -147,6 +144,20 @@ impl HostServer {
         let folder = folder::actual(self.folder.as_ref()?);
         let reach = |arg: &String| reached_by(&folder::expanded(arg), folder, files);
         self.args.iter().find_map(reach)
+    }
+
+    /// Whether it looks like a server of files that is given no folder, and so needs the host's roots.
+    pub(super) fn needs_roots(&self) -> bool {
+        let Some(folder) = self.folder.as_deref().map(folder::actual) else {
+            return false;
+        };
+        let is_of_files = |word: &str| word.to_lowercase().contains("filesystem");
+        let is_folder =
+            |word: &str| !is_of_files(word) && folder.join(folder::expanded(word)).is_dir();
+        let program = self.entry["command"].as_str().unwrap_or_default();
+        let mut args = self.args.iter().map(String::as_str);
+        let mut words = args.clone().chain([program, &self.name]);
+        words.any(is_of_files) && !args.any(is_folder)
     }
 }
 
@@ -173,6 +184,12 @@ impl Entry {
         };
         let mut keys = Vec::new();
         for (key, _) in self.rest.iter().filter(|(_, value)| !is_default(value)) {
+            if key == "sandboxEnabled" {
+                return Err(
+                    "it runs in a sandbox (`sandboxEnabled`), and behind the proxy it would not"
+                        .into(),
+                );
+            }
             if NEEDED_KEYS.contains(&key.as_str()) {
                 return Err(format!("a config has nothing for its `{key}`"));
             }
@@ -220,10 +237,4 @@ impl Entry {
         }
         Ok(())
     }
-}
-
-/// Whether `entry` starts Stepgate itself.
-pub(super) fn is_proxy(entry: &Value) -> bool {
-    let program = Path::new(entry["command"].as_str().unwrap_or_default());
-    program.ends_with("stepgate") || std::env::current_exe().is_ok_and(|own| own == program)
 }

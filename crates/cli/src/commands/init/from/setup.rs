@@ -1,24 +1,22 @@
 //! The config for one list of servers.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
 use stepgate_config::Config;
-use stepgate_core::ToolSpec;
 use stepgate_mcp::Server;
-use toml_edit::{Array, DocumentMut, Item, Table, value};
+use toml_edit::{DocumentMut, Item, Table, value};
 
-use super::document::read_text;
 use super::place::Place;
 use super::plan::{Plan, unused};
 use super::private::PrivateFile;
+use super::proxy_entry::ProxyEntry;
 use super::server::HostServer;
-use crate::commands::init::files::{PRIVATE, add_to_gitignore, create_folder_of};
+use super::table;
+use crate::commands::init::files::{add_to_gitignore, create_folder_of};
+use crate::commands::mcp::configs;
+use crate::commands::pin::edit::{read_config, write_config};
 use crate::commands::proxy::login_file;
 use crate::exit::{Failure, Result};
-use crate::replace::replace;
 use crate::terminal;
 
 const HEAD: &str =
@@ -31,25 +29,6 @@ desktop = true
 destructive = "require_approval"
 "#;
 
-/// Variables that a host's servers take for granted, to open a window or to reach the network. A server
-/// behind the proxy gets those that are set during `init`.
-const SESSION_VARIABLES: [&str; 14] = [
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "XAUTHORITY",
-    "XDG_RUNTIME_DIR",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "DOCKER_HOST",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-    "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_FILE",
-];
-
 /// A plan whose config has been written.
 pub(super) struct Setup {
     pub(super) plan: Plan,
@@ -57,8 +36,6 @@ pub(super) struct Setup {
     pub(super) config: PathBuf,
     /// The config's name for each of the plan's servers, in their order.
     pub(super) keys: Vec<String>,
-    pub(super) proxy_name: String,
-    pub(super) proxy_entry: Value,
 }
 
 impl Setup {
@@ -75,20 +52,13 @@ impl Setup {
         let mut private = earlier.unwrap_or_else(|| PrivateFile::new(&plan.list));
         let adopt = |server| adopt(server, &config, &mut document, &mut private);
         let keys = plan.servers.iter().map(adopt).collect();
-        warn_of_leftovers(&plan, &private, &document, &config);
+        remove_leftovers(&plan, &private, &mut document, &config);
 
         private.write_beside(&config)?;
         add_to_gitignore(&login_file(&config))?;
         write_config(&config, &document)?;
 
-        let (proxy_name, proxy_entry) = plan.proxy_entry(&std::env::current_exe()?, &config);
-        Ok(Self {
-            plan,
-            config,
-            keys,
-            proxy_name,
-            proxy_entry,
-        })
+        Ok(Self { plan, config, keys })
     }
 
     /// Takes a server's table out again, unless its tools have entries.
@@ -102,25 +72,14 @@ impl Setup {
         write_config(&self.config, &document)
     }
 
-    /// The proxy's entry, under the keys that it has in the host's file.
-    pub(super) fn snippet(&self) -> Value {
-        let keys = self.plan.list.keys.iter().rev();
-        let entry = json!({&self.proxy_name: self.proxy_entry});
-        keys.fold(entry, |inner, key| json!({key: inner}))
+    /// The proxy's entry, for those of the plan's servers that the config has now.
+    pub(super) fn proxy_entry(&self) -> Result<ProxyEntry> {
+        let config = Config::load(&self.config)?;
+        let servers = self.plan.servers.iter().zip(&self.keys);
+        let kept = servers.filter(|(_, key)| configs::has(&config, key));
+        let kept = Vec::from_iter(kept.map(|(server, _)| server));
+        Ok(ProxyEntry::new(&self.plan.list, &kept, &self.config)?)
     }
-}
-
-fn read_config(path: &Path) -> Result<DocumentMut> {
-    // An edit needs a file of the right shape.
-    Config::load(path)?;
-    let parsed = read_text(path)?.parse::<DocumentMut>();
-    parsed.map_err(|error| Failure::bad_file(path, error.message()))
-}
-
-fn write_config(path: &Path, document: &DocumentMut) -> Result<()> {
-    let mode = fs::metadata(path).map_or(PRIVATE, |found| found.permissions().mode());
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    replace(&target, mode, |file| write!(file, "{document}"))
 }
 
 fn starter(place: &Place) -> String {
@@ -134,8 +93,7 @@ fn starter(place: &Place) -> String {
     text + SETTINGS
 }
 
-/// Gives a server a table and a private entry, and returns its name in the config. What a person has made
-/// of its table is kept for as long as the host's entry stays the same.
+/// Gives a server a table and a private entry, and returns its name in the config.
 fn adopt(
     server: &HostServer,
     config: &Path,
@@ -150,8 +108,11 @@ fn adopt(
         let is_taken = |key: &str| tables.get(key).is_some() || private.entries.contains_key(key);
         unused(&valid_name(&server.name), is_taken)
     });
-    if tables.get(&key).is_none() || private.entries.get(&key) != Some(&server.entry) {
-        fill(tables[&key].or_insert(toml_edit::table()), server, config);
+    match private.entries.get(&key) {
+        Some(earlier) if tables.get(&key).is_some() => {
+            table::update(&mut tables[&key], server, earlier, config)
+        }
+        _ => tables[&key] = table::new(server, config),
     }
     private.entries.insert(key.clone(), server.entry.clone());
     private
@@ -159,38 +120,6 @@ fn adopt(
         .names
         .insert(server.name.clone(), key.clone());
     key
-}
-
-fn fill(table: &mut Item, server: &HostServer, config: &Path) {
-    let private = PrivateFile::path(config);
-    let from = private.file_name().unwrap_or_default().to_string_lossy();
-    let folder = server.folder.as_deref();
-    let cwd = folder.filter(|folder| config.parent() != Some(folder));
-    let is_set = |name: &&str| folder.is_some() && std::env::var_os(name).is_some();
-    let inherited = server.inherited.iter().map(String::as_str);
-    let inherited: Array = inherited
-        .chain(SESSION_VARIABLES.into_iter().filter(is_set))
-        .collect();
-    let timeout = humantime::format_duration(server.timeout).to_string();
-    let has_timeout = server.timeout != ToolSpec::DEFAULT_TIMEOUT;
-    let oauth = Some(server.oauth.clone()).filter(|oauth| !oauth.is_empty());
-
-    table["from"] = value(&*from);
-    table["cwd"] = cwd.map_or(Item::None, |cwd| value(&*cwd.to_string_lossy()));
-    table["inherit_env"] = item_if(!inherited.is_empty(), inherited);
-    table["timeout"] = item_if(has_timeout, timeout);
-    // The host had whichever of these the server has.
-    table["resources"] = value(true);
-    table["prompts"] = value(true);
-    table["oauth"] = oauth.map_or(Item::None, Item::Table);
-}
-
-fn item_if(is_wanted: bool, content: impl Into<toml_edit::Value>) -> Item {
-    if is_wanted {
-        value(content)
-    } else {
-        Item::None
-    }
 }
 
 fn valid_name(name: &str) -> String {
@@ -203,14 +132,18 @@ fn valid_name(name: &str) -> String {
     }
 }
 
-/// Names the servers that an earlier `init` carried over, and that the host has since dropped or disabled.
-fn warn_of_leftovers(plan: &Plan, private: &PrivateFile, document: &DocumentMut, config: &Path) {
+/// Removes the servers that an earlier `init` carried over, and that the host has since dropped, disabled or
+/// kept for itself.
+fn remove_leftovers(plan: &Plan, private: &PrivateFile, document: &mut DocumentMut, config: &Path) {
     for (name, key) in &private.source.names {
         let was_moved = plan.has_proxy() && !plan.list.entries.contains_key(name);
-        let has_table = document["mcp"].get(key).is_some();
+        let has_table = document
+            .get("mcp")
+            .is_some_and(|tables| tables.get(key).is_some());
         if has_table && !was_moved && !plan.names().contains(&name.as_str()) {
-            terminal::warn(format!(
-                "{} still has [mcp.{key}] from an earlier `init`: remove it, or the proxy offers it",
+            table::remove(document, key);
+            terminal::remark(format!(
+                "Removing [mcp.{key}] from {}: `{name}` is no longer carried over.",
                 config.display()
             ));
         }
