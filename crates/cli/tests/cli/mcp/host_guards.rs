@@ -79,7 +79,8 @@ fn a_projects_commands_are_shown_without_their_secrets() {
     let machine = Machine::new();
     let args = [
         "-y",
-        "files",
+        "@modelcontextprotocol/files",
+        "ghp_hunter2hunter2hunter2",
         "--token",
         "hunter2",
         "--api-key=hunter2",
@@ -88,6 +89,9 @@ fn a_projects_commands_are_shown_without_their_secrets() {
     let server = json!({"command": "npx", "args": args, "env": {"KEY": "hunter2"}});
     machine.write("shop/.mcp.json", json!({"mcpServers": {"s": server}}));
     let done = machine.run("init --from").exits(0);
-    let done = done.tells("s: KEY=… npx -y files --token [secret] --api-key=[secret] db://db/x");
+    let done = done.tells(
+        "s: KEY=… npx -y @modelcontextprotocol/files ghp_[secret] \
+         --token [secret] --api-key=[secret] db://db/x",
+    );
     assert!(!done.stderr.contains("hunter2"));
 }

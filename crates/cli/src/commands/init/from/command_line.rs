@@ -15,7 +15,7 @@ const SECRET_NAMES: [&str; 7] = [
     "secret",
     "token",
 ];
-/// A run of letters and digits that is this long is taken for a token.
+/// A run of letters and digits that is this long is taken for a token, unless it is all in lower-case letters.
 const TOKEN_LENGTH: usize = 20;
 
 /// The command or the URL of `entry`, without its variables' values or anything that looks like a secret.
@@ -58,6 +58,7 @@ fn masked(word: &str) -> String {
 
 fn without_tokens(word: &str) -> String {
     let runs = word.split(|c: char| !c.is_ascii_alphanumeric());
-    let tokens = runs.filter(|run| run.len() >= TOKEN_LENGTH);
+    let is_word = |run: &str| run.chars().all(|c| c.is_ascii_lowercase());
+    let tokens = runs.filter(|run| run.len() >= TOKEN_LENGTH && !is_word(run));
     tokens.fold(word.to_owned(), |word, token| word.replace(token, MASK))
 }
