@@ -190,7 +190,10 @@ async fn submit(request: &Request, host: &mut Host) -> Result<Handled, Error> {
         proxy.look_for(request.tool(), host.relay.offer).await;
         let handled = proxy.setup.calls.submit(request, host).await?;
         let is_unsent = std::mem::take(&mut host.was_held_back)
-            || matches!(handled.outcome, CallOutcome::Pending(_));
+            || matches!(
+                handled.outcome,
+                CallOutcome::Pending(_) | CallOutcome::ToolUnavailable
+            );
         if !is_unsent || !proxy.setup.replaced.is_cancelled() {
             return Ok(handled);
         }

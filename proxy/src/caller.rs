@@ -86,7 +86,9 @@ impl Caller for Host {
         let listing = tokio::spawn(async move { proxy.until_stopped(proxy.relist(&server)).await });
         let listing = timeout_at(self.deadlines.start, listing);
         let listed = self.gone.run_until_cancelled(listing);
+        // A start under settings that were replaced meanwhile would be held back, and use up the approval.
         matches!(listed.await, Some(Ok(Ok(Some(true)))))
+            && !self.proxy.setup.replaced.is_cancelled()
     }
 
     async fn attend(&mut self, run: &RunId, driving: Driving<'_>) -> Result<Run, Error> {

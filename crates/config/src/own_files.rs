@@ -56,7 +56,10 @@ impl ArgumentGuard {
                 && self.has_a_name(text)
                 && args.value().as_str().is_some_and(|path| self.is_own(path));
         }
-        let members = args.entries().into_iter().flatten().map(|(_, value)| value);
+        let members = args.entries().into_iter().flatten();
+        let members = members
+            .filter(|(key, _)| !holds_words(key))
+            .map(|(_, value)| value);
         let mut inner = members.chain(args.items().into_iter().flatten());
         inner.any(|value| self.has_own_path(&value))
     }
@@ -74,4 +77,11 @@ impl ArgumentGuard {
         };
         resolved(&path).is_some_and(|path| self.files.iter().any(|file| path.starts_with(file)))
     }
+}
+
+/// Whether an argument of this name is something to search for or to write, and so no path.
+fn holds_words(name: &str) -> bool {
+    const ENDINGS: [&str; 6] = ["content", "message", "pattern", "patterns", "query", "text"];
+    let name = name.to_ascii_lowercase();
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

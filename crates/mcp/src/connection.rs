@@ -20,7 +20,6 @@ use url::Url;
 
 use crate::endpoint::Target;
 use crate::error::{innermost, of_request};
-use crate::secrets::mask_json;
 use crate::transport::http::{Headers, Http};
 use crate::transport::message::other_result;
 use crate::transport::rejection::redirected;
@@ -180,12 +179,14 @@ impl Connection {
 
     /// What the server said of itself in the handshake, such as its `capabilities`.
     pub(crate) fn greeting(&self) -> Value {
-        self.without_tokens(json!(self.peer.peer_info()))
+        self.tap
+            .secrets
+            .without_tokens(json!(self.peer.peer_info()))
     }
 
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, ServerError> {
         match self.send(CustomRequest::new(method, Some(params))).await {
-            Ok(answer) => Ok(self.without_tokens(other_result(answer))),
+            Ok(answer) => Ok(self.tap.secrets.without_tokens(other_result(answer))),
             Err(error) => Err(match (&error, &self.carrier) {
                 (ServiceError::TransportSend(_), Carrier::Http(http)) => {
                     http.last_error().unwrap_or_else(|| of_request(error))
@@ -193,14 +194,6 @@ impl Connection {
                 _ => of_request(error),
             }),
         }
-    }
-
-    fn without_tokens(&self, mut value: Value) -> Value {
-        let tokens = self.tap.secrets.tokens();
-        if !tokens.is_empty() {
-            mask_json(&mut value, &|text| tokens.mask(text));
-        }
-        value
     }
 
     /// Every page of a list, whose items are under `key`.

@@ -48,6 +48,14 @@ impl ServerSecrets {
         all
     }
 
+    pub(crate) fn without_tokens(&self, mut value: Value) -> Value {
+        let tokens = self.tokens();
+        if !tokens.is_empty() {
+            mask_json(&mut value, &|text| tokens.mask(text));
+        }
+        value
+    }
+
     /// The credentials and the tokens.
     pub(crate) fn all(&self) -> Credentials {
         self.tokens().and(&self.credentials)
@@ -81,12 +89,18 @@ impl ServerSecrets {
     }
 }
 
-/// Passes each string in `value` through `mask`.
+/// Passes each string and key in `value` through `mask`.
 pub(crate) fn mask_json(value: &mut Value, mask: &impl Fn(&str) -> String) {
     match value {
         Value::String(text) => *text = mask(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_json(item, mask)),
-        Value::Object(fields) => (fields.values_mut()).for_each(|field| mask_json(field, mask)),
+        Value::Object(fields) => {
+            let masked = |(key, mut field): (String, Value)| {
+                mask_json(&mut field, mask);
+                (mask(&key), field)
+            };
+            *fields = std::mem::take(fields).into_iter().map(masked).collect();
+        }
         _ => {}
     }
 }

@@ -5,11 +5,14 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use oauth2::http::Request;
+use oauth2::http::header::CONTENT_LENGTH;
 use oauth2::{HttpRequest, HttpResponse};
+use parking_lot::Mutex;
 use rmcp::transport::auth::{
     AuthorizationMetadata, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture,
     OAuthHttpRequest,
 };
+use serde_json::{Map, Value, json};
 use stepgate_core::BoxError;
 use stepgate_http::client::{builder, is_loopback};
 use tokio::net::lookup_host;
@@ -18,17 +21,23 @@ use url::Url;
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 1 << 20;
 
-pub(super) struct Client(OAuthAddressPolicy);
+pub(super) struct Client {
+    policy: OAuthAddressPolicy,
+    /// How a client that was registered through this is to give its secret. rmcp does not keep that.
+    pub(super) registered_method: Mutex<Option<String>>,
+}
 
 impl Client {
     /// A server that is in a private network itself may name others there.
     pub(super) async fn new(server: &Url) -> Self {
-        let policy = OAuthAddressPolicy::new(server);
+        let mut policy = OAuthAddressPolicy::new(server);
         let own = addresses_of(server).await;
         if !own.is_empty() && own.iter().all(|it| !policy.allows_resolved_ip(it.ip())) {
-            Self(policy.allowing_private_addresses())
-        } else {
-            Self(policy)
+            policy = policy.allowing_private_addresses();
+        }
+        Self {
+            policy,
+            registered_method: Mutex::default(),
         }
     }
 
@@ -47,8 +56,8 @@ impl Client {
         check_private(&url)?;
         let mut addresses = addresses_of(&url).await;
         let is_known = !addresses.is_empty();
-        addresses.retain(|address| self.0.allows_resolved_ip(address.ip()));
-        if !self.0.allows_url(&url) || (is_known && addresses.is_empty()) {
+        addresses.retain(|address| self.policy.allows_resolved_ip(address.ip()));
+        if !self.policy.allows_url(&url) || (is_known && addresses.is_empty()) {
             let host = url.host_str().unwrap_or_default();
             return Err(format!("{host} is an address that this server may not name").into());
         }
@@ -73,6 +82,15 @@ impl Client {
                 return Err("an answer is larger than the limit of 1 MiB".into());
             }
         }
+        if let Ok(Value::Object(fields)) = serde_json::from_slice(answer.body()) {
+            if let Some(Value::String(method)) = fields.get("token_endpoint_auth_method") {
+                *self.registered_method.lock() = Some(method.clone());
+            }
+            if fields.contains_key("access_token") {
+                *answer.body_mut() = serde_json::to_vec(&as_the_standard_has_it(fields))?;
+                answer.headers_mut().remove(CONTENT_LENGTH);
+            }
+        }
         Ok(answer)
     }
 }
@@ -81,6 +99,22 @@ impl OAuthHttpClient for Client {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(self.send(request.request))
     }
+}
+
+/// Real servers give a token's life as text or as a fraction, and its scopes as a list.
+fn as_the_standard_has_it(mut tokens: Map<String, Value>) -> Map<String, Value> {
+    if let Some(life) = tokens.get_mut("expires_in") {
+        let seconds = life.as_f64().or_else(|| life.as_str()?.parse().ok());
+        *life = json!(seconds.map(|seconds| seconds as u64));
+    }
+    if let Some(scope) = tokens.get_mut("scope")
+        && let Some(scopes) = scope.as_array()
+    {
+        *scope = Vec::from_iter(scopes.iter().filter_map(Value::as_str))
+            .join(" ")
+            .into();
+    }
+    tokens
 }
 
 /// Refuses a URL at which others could read a token or a password on its way.
@@ -98,4 +132,21 @@ async fn addresses_of(url: &Url) -> Vec<SocketAddr> {
     };
     let found = lookup_host((name, url.port_or_known_default().unwrap_or_default())).await;
     found.into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tokens_life_and_scopes_are_read_as_real_servers_write_them() {
+        for life in [json!("3600"), json!(3600.5), json!(3600)] {
+            let given = json!({"expires_in": life, "scope": ["read", "write"]});
+            let read = as_the_standard_has_it(given.as_object().unwrap().clone());
+            assert_eq!(
+                json!(read),
+                json!({"expires_in": 3600, "scope": "read write"})
+            );
+        }
+    }
 }

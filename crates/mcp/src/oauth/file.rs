@@ -26,6 +26,8 @@ pub(super) struct Saved {
     pub(super) credentials: StoredCredentials,
     /// The secret of a client that was registered at the sign-in.
     pub(super) client_secret: Option<String>,
+    /// How that client gives its secret, such as `client_secret_post`.
+    pub(super) auth_method: Option<String>,
     /// The server's `WWW-Authenticate`, which says where tokens come from and which scopes it wants.
     pub(super) challenge: Option<String>,
 }
@@ -41,18 +43,27 @@ impl Saved {
         Some(tokens.refresh_token()?.secret().clone())
     }
 
-    pub(super) fn is_expiring(&self) -> bool {
+    pub(super) fn age(&self) -> Age {
         let credentials = &self.credentials;
         let life = (credentials.token_response.as_ref()).and_then(TokenResponse::expires_in);
         let Some((life, received)) = life.zip(credentials.token_received_at) else {
-            return false;
+            return Age::Fresh;
         };
-        let now = SystemTime::now().duration_since(UNIX_EPOCH);
-        let age = now
-            .unwrap_or_default()
-            .saturating_sub(Duration::from_secs(received));
-        life.saturating_sub(age) <= RENEW_AHEAD.min(life / 2)
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        match life.saturating_sub(now.saturating_sub(Duration::from_secs(received))) {
+            Duration::ZERO => Age::Expired,
+            left if left <= RENEW_AHEAD.min(life / 2) => Age::Expiring,
+            _ => Age::Fresh,
+        }
     }
+}
+
+pub(super) enum Age {
+    Fresh,
+    Expiring,
+    Expired,
 }
 
 pub(super) struct TokenFile {
@@ -78,6 +89,7 @@ impl TokenFile {
             url: self.url,
             credentials,
             client_secret: None,
+            auth_method: None,
             challenge,
         }
     }

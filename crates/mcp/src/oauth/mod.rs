@@ -1,5 +1,6 @@
 //! Signing in to a remote server with OAuth. rmcp speaks the protocol; this keeps its tokens.
 
+mod authority;
 mod client;
 mod file;
 mod sign_in;
@@ -7,13 +8,14 @@ mod sign_in;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use reqwest::header::AUTHORIZATION;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationMetadata, ClientCredentialsConfig,
-    CredentialStore, InMemoryCredentialStore, OAuthClientConfig, StoredCredentials,
+    AuthError, ClientCredentialsConfig, CredentialStore, OAuthClientConfig,
 };
+use tokio::time::{Instant, timeout};
 use url::Url;
 
 use crate::endpoint::Target;
@@ -21,8 +23,14 @@ use crate::error::innermost;
 use crate::secrets::ServerSecrets;
 use crate::transport::rejection::Rejection;
 use crate::{Endpoint, ServerError};
-use file::{Saved, TokenFile};
+use authority::Authority;
+use file::{Age, Saved, TokenFile};
 pub use sign_in::{SignIn, SignedOut};
+
+/// While a token is still good, a request waits this long for its renewal.
+const EARLY_PATIENCE: Duration = Duration::from_secs(2);
+/// After that has failed, the token is used for this long, unless the server turns it away.
+const EARLY_PAUSE: Duration = Duration::from_secs(20);
 
 /// How to sign in to a server. Most need nothing but a folder for the tokens.
 #[derive(Clone, PartialEq, Eq)]
@@ -76,13 +84,8 @@ pub(crate) struct Login {
     secrets: ServerSecrets,
     /// The `WWW-Authenticate` with which the server last turned a request away.
     challenge: Mutex<Option<String>>,
-}
-
-/// rmcp's side of a login, once the authorization server has been found.
-struct Authority {
-    manager: AuthorizationManager,
-    metadata: AuthorizationMetadata,
-    tokens: InMemoryCredentialStore,
+    /// When an early renewal last failed or took too long.
+    failed_early_at: Mutex<Option<Instant>>,
 }
 
 impl Login {
@@ -100,6 +103,7 @@ impl Login {
             settings: settings.clone(),
             secrets: endpoint.secrets.clone(),
             challenge: Mutex::default(),
+            failed_early_at: Mutex::default(),
         })
     }
 
@@ -108,12 +112,19 @@ impl Login {
         let Some(saved) = self.file.read()? else {
             return Ok(None);
         };
-        if saved.is_expiring()
-            && let Ok(Some(fresh)) = self.renew(saved.access_token(), None).await
-        {
-            return Ok(Some(fresh));
-        }
-        Ok(saved.access_token())
+        let token = saved.access_token();
+        let is_resting = (self.failed_early_at.lock()).is_some_and(|at| at.elapsed() < EARLY_PAUSE);
+        let renewed = match saved.age() {
+            Age::Expired => self.renew(token.clone(), None).await?,
+            Age::Expiring if !is_resting => {
+                let renewed = timeout(EARLY_PATIENCE, self.renew(token.clone(), None)).await;
+                let renewed = renewed.ok().and_then(|renewed| renewed.ok()?);
+                *self.failed_early_at.lock() = renewed.is_none().then(Instant::now);
+                renewed
+            }
+            _ => None,
+        };
+        Ok(renewed.or(token))
     }
 
     /// A token other than `stale`, unless only a person can get one.
@@ -168,6 +179,7 @@ impl Login {
             .await?;
         let mut client = OAuthClientConfig::new(&saved.credentials.client_id, self.url.as_str());
         client.client_secret = self.client_secret(&saved);
+        authority.use_method(saved.auth_method.as_deref());
         authority.manager.configure_client(client)?;
         authority.tokens.save(saved.credentials.clone()).await?;
         authority.manager.refresh_token().await?;
@@ -183,7 +195,7 @@ impl Login {
             client_id: self.settings.client_id.clone().unwrap_or_default(),
             client_secret: self.settings.client_secret.clone().unwrap_or_default(),
             scopes: self.settings.scopes.clone(),
-            resource: Some(self.url.to_string()),
+            resource: Some(authority.resource.to_string()),
         };
         let manager = &mut authority.manager;
         manager.validate_client_credentials_metadata(&config)?;
@@ -226,40 +238,7 @@ impl Login {
     }
 
     async fn authority(&self, challenge: Option<String>) -> Result<Authority, AuthError> {
-        let client = Arc::new(client::Client::new(&self.url).await);
-        let mut manager =
-            AuthorizationManager::new_with_oauth_http_client(self.url.clone(), client.clone())
-                .await?;
-        let is_own =
-            |issuer: &str| Url::parse(issuer).is_ok_and(|it| it.origin() == self.url.origin());
-        let metadata = match manager
-            .resolve_metadata_from_challenge(challenge.as_deref())
-            .await
-        {
-            Ok(found) => found.metadata,
-            // Under revision 2025-03-26 the metadata is at the server's root, whatever path its issuer has.
-            Err(AuthError::AuthorizationServerMismatch {
-                expected_issuer,
-                received_issuer,
-            }) if is_own(&expected_issuer) && is_own(&received_issuer) => {
-                let found = client.metadata_at_root(&self.url).await;
-                found
-                    .filter(|it| it.issuer.as_ref() == Some(&received_issuer))
-                    .ok_or(AuthError::AuthorizationServerMismatch {
-                        expected_issuer,
-                        received_issuer,
-                    })?
-            }
-            Err(error) => return Err(error),
-        };
-        let tokens = InMemoryCredentialStore::new();
-        manager.set_metadata(metadata.clone());
-        manager.set_credential_store(tokens.clone());
-        Ok(Authority {
-            manager,
-            metadata,
-            tokens,
-        })
+        Authority::of(&self.url, challenge.as_deref()).await
     }
 
     fn client_secret(&self, saved: &Saved) -> Option<String> {
@@ -276,12 +255,5 @@ impl Login {
         };
         let error = ServerError::new(what).with_detail(detail);
         error.masked(|text| self.secrets.mask(text))
-    }
-}
-
-impl Authority {
-    async fn credentials(&self) -> Result<StoredCredentials, AuthError> {
-        let credentials = self.tokens.load().await?;
-        credentials.ok_or(AuthError::AuthorizationRequired)
     }
 }

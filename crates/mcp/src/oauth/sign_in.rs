@@ -12,7 +12,7 @@ use rmcp::transport::auth::{
 use stepgate_core::BoxError;
 use url::{Url, form_urlencoded};
 
-use super::client::{Client, check_private};
+use super::client::check_private;
 use super::file::Saved;
 use super::{Authority, Login};
 use crate::{Server, ServerError};
@@ -26,6 +26,7 @@ pub struct SignIn {
     session: AuthorizationSession,
     tokens: InMemoryCredentialStore,
     client_secret: Option<String>,
+    auth_method: Option<String>,
     challenge: Option<String>,
 }
 
@@ -115,12 +116,15 @@ impl Login {
         let client_secret = self
             .add_client(&mut request, &mut authority, &scopes)
             .await?;
+        let auth_method = authority.client.registered_method.lock().clone();
+        authority.use_method(auth_method.as_deref());
         let session = AuthorizationSession::new(authority.manager, request.with_scopes(scopes));
         Ok(SignIn {
             login: self.clone(),
             session: session.await.map_err(|(_, error)| error)?,
             tokens: authority.tokens,
             client_secret,
+            auth_method,
             challenge,
         })
     }
@@ -160,7 +164,9 @@ impl Login {
 
     /// As RFC 7009 has it.
     async fn revoke(&self, saved: &Saved) -> Result<(), BoxError> {
-        let metadata = self.authority(saved.challenge.clone()).await?.metadata;
+        let mut authority = self.authority(saved.challenge.clone()).await?;
+        authority.use_method(saved.auth_method.as_deref());
+        let metadata = &authority.metadata;
         let issuer = metadata.issuer.as_ref().unwrap_or(&metadata.token_endpoint);
         if saved.credentials.issuer.as_ref() != Some(issuer) {
             return Err("the server now names another authorization server".into());
@@ -173,7 +179,7 @@ impl Login {
         let methods = methods.and_then(|methods| methods.as_array());
         let takes_form = methods.is_some_and(|all| all.contains(&"client_secret_post".into()));
 
-        let (client, id) = (Client::new(&self.url).await, &saved.credentials.client_id);
+        let (client, id) = (&authority.client, &saved.credentials.client_id);
         let tokens = [saved.refresh_token(), saved.access_token()];
         for token in tokens.iter().flatten() {
             let mut request = Request::post(endpoint)
@@ -238,7 +244,7 @@ impl SignIn {
             .await
             .map_err(|error| login.failed(NOT_SIGNED_IN, &error))?;
         let mut saved = login.file.saved(credentials, self.challenge);
-        saved.client_secret = self.client_secret;
+        (saved.client_secret, saved.auth_method) = (self.client_secret, self.auth_method);
         let _turn = login.file.lock().await?;
         login.file.write(&saved)
     }

@@ -35,12 +35,12 @@ pub(crate) struct Tap {
 }
 
 impl Tap {
-    /// `params`, with the server's secrets masked in the field `key`.
+    /// `params`, with the server's secrets masked in the field `key`, and its tokens everywhere.
     fn masked(&self, mut params: Value, key: &str) -> Value {
         if let Some(said) = params.get_mut(key) {
             mask_json(said, &|text| self.secrets.mask(text));
         }
-        params
+        self.secrets.without_tokens(params)
     }
 
     fn on_notification(&self, notification: &ServerNotification) {
@@ -64,7 +64,9 @@ impl Tap {
                 self.lookups_changed.send_replace(());
             }
             "notifications/message" => self.tell(Notice::Log(self.masked(params, "data"))),
-            "notifications/elicitation/complete" => self.tell(Notice::ElicitationComplete(params)),
+            "notifications/elicitation/complete" => self.tell(Notice::ElicitationComplete(
+                self.secrets.without_tokens(params),
+            )),
             _ => {}
         }
     }

@@ -64,6 +64,7 @@ fn arguments_pass_if_the_validator_of_the_schemas_author_would_take_them() {
             json!("٣"),
             Some("123"),
         ),
+        (json!({"pattern": "^[[:alpha:]]+$"}), json!("abc"), None),
         (json!({"pattern": r"(?i)^ab$"}), json!("AB"), None),
         (json!({"pattern": r"\N{DASH}("}), json!("a"), None),
         (

@@ -10,6 +10,7 @@ mod ending;
 mod host_guards;
 mod hosts;
 mod http;
+mod logins;
 mod pinning;
 mod questions;
 mod reaching;

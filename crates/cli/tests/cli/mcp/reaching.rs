@@ -68,3 +68,19 @@ fn a_login_is_refused_where_there_is_none_to_have_or_others_could_read_it() {
         .prints("not signed in");
     assert!(!project.path("stepgate.tokens").exists());
 }
+
+#[test]
+fn a_token_that_a_server_repeats_in_its_tools_or_a_resource_is_masked() {
+    let upstream = Upstream::new();
+    upstream.seen().tools[0]["_meta"] = json!({"the-real-token": "the-real-token"});
+    let keys =
+        upstream.url() + "\nheaders.Authorization = 'Bearer the-real-token'\nresources = true";
+    let project = proxied_by(&upstream, &keys, "");
+    assert!(!project.read("stepgate.lock").contains("the-real-token"));
+    let read =
+        Host::of(&project).request("resources/read", json!({"uri": "note://the-real-token"}));
+    assert!(
+        read["result"].is_object() && !read.to_string().contains("the-real-token"),
+        "{read}"
+    );
+}

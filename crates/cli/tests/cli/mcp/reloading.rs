@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{add_caller, await_log, logging, proxied, proxied_by};
+use super::{add_caller, await_log, decide, logging, proxied, proxied_by};
 use crate::support::{Host, Project, Upstream, eventually, text};
 
 const TOOK_UP: &str = "Took up the changed settings";
@@ -178,7 +178,24 @@ fn a_call_cannot_name_the_files_that_would_be_taken_up() {
         assert!(said.contains("the gate's own files"), "{said}");
     }
     assert_eq!(upstream.calls(), [""; 0]);
+    let search = host.call("s_read", &json!({"excludePatterns": ["stepgate.toml"]}));
+    assert!(text(&search).starts_with("did"));
     for path in ["other/stepgate.toml", "Edit stepgate.toml by hand."] {
         assert!(text(&host.call("s_write", &json!({"path": path}))).starts_with("did"));
     }
+}
+
+#[test]
+fn an_approval_outlasts_a_reload_while_its_server_is_starting() {
+    let upstream = Upstream::new();
+    let slow = upstream.command("while [ -e wait ]; do sleep 0.05; done");
+    let project = proxied_by(&upstream, &slow, "hold = '10m'");
+    project.write("wait", "");
+    let mut host = Host::by(logging(&project));
+    let call = host.begin("s_pay", &json!({}));
+    decide(&project, "approve");
+    project.append("# A remark.");
+    await_log(&project, TOOK_UP, 1);
+    std::fs::remove_file(project.path("wait")).unwrap();
+    assert!(text(&host.result(call)).starts_with("did"));
 }

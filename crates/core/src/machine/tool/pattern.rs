@@ -15,6 +15,10 @@ pub(super) fn as_in_javascript(pattern: &str, draft: Draft) -> Option<String> {
 
 /// `pattern` as Python reads it, if it then compiles under `draft`.
 pub(super) fn as_in_python(pattern: &str, draft: Draft) -> Option<String> {
+    // Pydantic knows classes such as `[[:alpha:]]`, which here would compile as something else.
+    if pattern.contains("[:") && pattern.contains(":]") {
+        return None;
+    }
     let respelled = respelled(pattern).replace("(?P<", "(?<");
     let (mut rest, mut python, mut is_in_class) = (respelled.as_str(), String::new(), false);
     while let Some(token) = take(&mut rest) {
