@@ -10,12 +10,10 @@ use stepgate_mcp::{Halt, ToolResult, Watch};
 use tokio::time::{Instant, interval_at, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use crate::Proxy;
 use crate::answer::Answer;
 use crate::relay::{Relay, ToHost};
+use crate::{POLL, Proxy};
 
-/// How often a held call looks for its approval.
-pub(crate) const POLL: Duration = Duration::from_millis(50);
 /// A store may wait minutes for a lock. If a result stays unrecorded for this long, and the host's
 /// deadline has passed, the host gets the result anyway.
 const UNRECORDED_FOR: Duration = Duration::from_secs(10);

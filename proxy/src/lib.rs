@@ -80,6 +80,9 @@ pub use stepgate_calls::{AGENT, Repeats, heeding_unknown_outcomes, permit_repeat
 /// The name of the proxy's own tool, which says what waits for a person.
 pub const STATUS_TOOL: &str = "gate_status";
 
+/// How often a held call looks for its approval.
+const POLL: Duration = Duration::from_millis(50);
+
 /// A gate that hosts reach over MCP. Cloning is cheap.
 #[derive(Clone)]
 pub struct Proxy {

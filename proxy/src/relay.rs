@@ -15,9 +15,8 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::answer::Answer;
-use crate::caller::POLL;
 use crate::record::Passage;
-use crate::{News, Proxy};
+use crate::{News, POLL, Proxy};
 
 /// How long a question waits for its approval and its answer.
 pub(crate) const QUESTION_TIMEOUT: Duration = Duration::from_secs(600);

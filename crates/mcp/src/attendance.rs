@@ -34,7 +34,10 @@ pub(crate) struct Attendee {
 #[derive(Debug)]
 struct State {
     sent: Vec<(RequestId, Option<ProgressToken>)>,
+    began: Instant,
     last_sign: Instant,
+    /// When it was asked the question that its host has yet to answer.
+    asked_at: Option<Instant>,
     open_questions: usize,
     has_left: bool,
     has_shown_work: bool,
@@ -44,7 +47,9 @@ impl Attendee {
     pub(crate) fn new(host: Option<Arc<dyn Host>>) -> Arc<Self> {
         let state = Mutex::new(State {
             sent: Vec::new(),
+            began: Instant::now(),
             last_sign: Instant::now(),
+            asked_at: None,
             open_questions: 0,
             has_left: false,
             has_shown_work: false,
@@ -98,10 +103,11 @@ impl Attendee {
     }
 
     pub(crate) async fn ask(&self, server: &str, question: &Question) -> Response {
-        match self.host() {
-            Some(host) => ask(&**host, server, question).await,
-            None => Response::Unreachable,
-        }
+        let Some(host) = self.host() else {
+            return Response::Unreachable;
+        };
+        self.state.lock().asked_at = Some(Instant::now());
+        ask(&**host, server, question).await
     }
 
     fn party(&self) -> Party {
@@ -123,6 +129,7 @@ impl Drop for Pause {
         if let Some(attendee) = self.0.upgrade() {
             let mut state = attendee.state.lock();
             state.open_questions -= 1;
+            state.asked_at = state.asked_at.filter(|_| state.open_questions > 0);
             state.last_sign = Instant::now();
         }
     }
@@ -212,9 +219,14 @@ impl Attendance {
         }
         present.iter().for_each(|attendee| attendee.note_sign());
         let is_same = |pair: &[Arc<Attendee>]| pair[0].party().person == pair[1].party().person;
+        let are_one_person = present.windows(2).all(is_same);
+        // A host may drop a question for good. Its request has stood still since, and must not keep
+        // later ones from asking.
+        let latest = present.iter().map(|it| it.state.lock().began).max();
+        present.retain(|it| it.state.lock().asked_at.is_none_or(|at| Some(at) >= latest));
         let request = |it: &Arc<Attendee>| (Arc::downgrade(it), it.is_open.clone());
         Suspects {
-            are_one_person: present.windows(2).all(is_same),
+            are_one_person,
             are_one_session: are_one_session(&present),
             requests: present.iter().map(request).collect(),
         }

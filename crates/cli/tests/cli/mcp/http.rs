@@ -268,3 +268,27 @@ fn a_question_is_refused_if_the_request_that_may_have_caused_it_is_cancelled() {
     all_of(served.send(Some(&first), &cancel));
     assert!(upstream.reply()["error"].is_object());
 }
+
+#[test]
+fn a_question_that_its_host_leaves_open_does_not_keep_a_later_call_from_asking() {
+    let (upstream, project) = proxied("");
+    let served = Served::of(&project);
+    let mut open = Vec::new();
+    for count in 1..=2 {
+        let session = served.begin_session_offering(json!({"elicitation": {}}));
+        let call = json!({"name": "s_read", "arguments": {"then": "hold", "amount": count}});
+        let mut lines = BufReader::new(served.post(Some(&session), "tools/call", &call)).lines();
+        upstream.await_calls(count);
+        upstream.send(&format!(
+            r#""id":{count},"method":"elicitation/create","params":{{"message":"Question {count}"}}"#
+        ));
+        let asked = lines.find(|line| line.as_ref().unwrap().contains("Question"));
+        assert!(
+            asked
+                .unwrap()
+                .unwrap()
+                .contains(&format!("Question {count}"))
+        );
+        open.push(lines);
+    }
+}

@@ -7,6 +7,8 @@ use serde_json::json;
 use super::{add_caller, await_log, decide, logging, proxied, proxied_by};
 use crate::support::{Host, Project, Upstream, eventually, text};
 
+type Change = fn(&Upstream, &Project);
+
 const TOOK_UP: &str = "Took up the changed settings";
 const KEPT: &str = "the earlier settings stay in force";
 const DENY: &str = "[[policy.rule]]\nname = 'no'\ntool = 's_*'\noutcome = 'deny'";
@@ -126,9 +128,9 @@ fn a_call_whose_server_is_still_starting_meets_the_new_policy_and_its_pin() {
         project.edit("stepgate.toml", "[mcp.s]", "[mcp.s]\nenv.A = 'b'");
     };
     let denial = |_: &Upstream, project: &Project| project.append(DENY);
-    let cases: [(&dyn Fn(&Upstream, &Project), _); 2] = [
-        (&changed_tool, "changed since it was pinned"),
-        (&denial, "DENIED"),
+    let cases: [(Change, _); 2] = [
+        (changed_tool, "changed since it was pinned"),
+        (denial, "DENIED"),
     ];
     for (change, answer) in cases {
         let upstream = Upstream::new();

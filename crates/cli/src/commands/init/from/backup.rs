@@ -8,12 +8,19 @@ use serde::{Deserialize, Serialize};
 use stepgate_core::Digest;
 
 use super::document::read_value;
-use super::rewrite::Swap;
 use crate::commands::init::files::{PRIVATE, add_to_gitignore, create, create_folder_of};
 use crate::context::user_config;
 use crate::exit::{Failure, Result};
 
 const RECORD_ENDING: &str = "rewrite";
+
+/// What a rewrite did to one list.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Swap {
+    pub(super) keys: Vec<String>,
+    pub(super) proxy: String,
+    pub(super) servers: Vec<String>,
+}
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Backup {

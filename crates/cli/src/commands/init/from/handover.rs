@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use stepgate_config::Config;
 
 use super::host::{Host, Scope};
-use super::list::shortened;
+use super::naming::shortened;
 use super::private::PrivateFile;
 use super::proxy_entry::ProxyEntry;
 use super::rewrite::rewrite;

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::document::{member, read_value};
-use super::host::{Host, HostFile, Scope, home};
+use super::host::{Host, HostFile, Scope};
+use super::naming::shortened;
 use super::switches::Switches;
 use crate::exit::{Failure, Result};
 
@@ -104,13 +105,5 @@ impl ServerList {
             Scope::Local(project) => format!("{file}, for {}", shortened(project)),
             _ => file,
         }
-    }
-}
-
-/// `path`, with `~` for the home folder.
-pub(super) fn shortened(path: &Path) -> String {
-    match home().and_then(|home| path.strip_prefix(home).ok()) {
-        Some(rest) => format!("~/{}", rest.display()),
-        None => path.display().to_string(),
     }
 }

@@ -10,6 +10,7 @@ mod guards;
 mod handover;
 mod host;
 mod list;
+mod naming;
 mod oauth;
 mod place;
 mod plan;

@@ -7,7 +7,8 @@ use stepgate_config::Config;
 
 use super::governed::{Governed, files_of};
 use super::list::ServerList;
-use super::plan::{Plan, unused};
+use super::naming::unused;
+use super::plan::Plan;
 use super::private::PrivateFile;
 use super::proxy_entry::config_of;
 use crate::commands::init::{already_exists, warn_if_hidden};

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use super::command_line;
 use super::host::Scope;
-use super::list::{ServerList, shortened};
+use super::list::ServerList;
+use super::naming::shortened;
 use super::private::PrivateFile;
 use super::proxy_entry::{config_of, has_lost_its_program, is_proxy};
-use super::server::{HostServer, Left};
+use super::server::HostServer;
+use super::switches::Left;
 use crate::terminal::{self, Line, Tone};
 
 pub(super) struct Plan {
@@ -212,11 +214,4 @@ fn check_place<'a>(
         )),
         None => Ok(()),
     }
-}
-
-/// `stem`, with a number after it if it is taken.
-pub(super) fn unused(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{stem}_{number}"));
-    let mut names = [stem.to_owned()].into_iter().chain(numbered);
-    names.find(|name| !is_taken(name)).unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::host::Host;
 use super::list::ServerList;
-use super::plan::unused;
+use super::naming::unused;
 use super::server::HostServer;
 
 /// Codex waits 10 seconds for a server to start. The proxy waits 60 for each of its own.

@@ -4,10 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::backup::Backup;
+use super::backup::{Backup, Swap};
 use super::document::{Document, member, read_text};
 use super::list::ServerList;
 use super::proxy_entry::ProxyEntry;
@@ -17,14 +16,6 @@ use crate::replace::replace;
 use crate::terminal;
 
 const UNEDITABLE: &str = "it cannot be edited without changing something else in it";
-
-/// What a rewrite did to one list.
-#[derive(Deserialize, Serialize)]
-pub(super) struct Swap {
-    keys: Vec<String>,
-    proxy: String,
-    pub(super) servers: Vec<String>,
-}
 
 /// Replaces `servers` with the proxy, after making a backup.
 pub(super) fn rewrite(list: &ServerList, proxy: &ProxyEntry, servers: &[String]) -> Result<Backup> {

@@ -14,6 +14,7 @@ use super::dialect::{headers_from_variables, translate, variable_name};
 use super::folder;
 use super::list::ServerList;
 use super::oauth::OAuth;
+use super::switches::Left;
 
 /// Keys that a server needs in order to work, or to be safe, and that a config cannot express.
 const NEEDED_KEYS: [&str; 8] = [
@@ -59,14 +60,6 @@ pub(super) struct HostServer {
     pub(super) oauth: Table,
     /// The settings that a config cannot express.
     pub(super) dropped: Vec<String>,
-}
-
-/// Why a server is not carried over. It never quotes a value.
-pub(super) enum Left {
-    /// The host does not run it either.
-    Off(String),
-    /// The host goes on running it by itself.
-    Ungoverned(String),
 }
 
 #[derive(Deserialize)]

@@ -6,8 +6,9 @@ use stepgate_config::Config;
 use stepgate_mcp::Server;
 use toml_edit::{DocumentMut, Item, Table, value};
 
+use super::naming::unused;
 use super::place::Place;
-use super::plan::{Plan, unused};
+use super::plan::Plan;
 use super::private::PrivateFile;
 use super::proxy_entry::ProxyEntry;
 use super::server::HostServer;

@@ -5,15 +5,22 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::document::{member, read_value};
+use super::document::{member, names, read_value};
 use super::guards::Guards;
 use super::host::{Host, Scope, claude_file, claude_folder, gemini_folder, zed_file};
-use super::list::shortened;
-use super::server::Left;
+use super::naming::shortened;
 use crate::exit::Result;
 
 /// Gemini CLI starts only the servers that are named here, if any are.
 pub(super) const ALLOWED: [&str; 2] = ["mcp", "allowed"];
+
+/// Why a server is not carried over. It never quotes a value.
+pub(super) enum Left {
+    /// The host does not run it either.
+    Off(String),
+    /// The host goes on running it by itself.
+    Ungoverned(String),
+}
 
 /// The settings that bear on one list of servers.
 pub(super) struct Switches {
@@ -118,14 +125,6 @@ fn setting_against(settings: &Value, server: &str) -> Option<String> {
 
 fn is_restricted(settings: &Value) -> bool {
     names(settings, &ALLOWED).next().is_some()
-}
-
-pub(super) fn names<'a>(
-    settings: &'a Value,
-    keys: &[&str],
-) -> impl Iterator<Item = &'a str> + use<'a> {
-    let items = member(settings, keys).as_array().into_iter().flatten();
-    items.filter_map(Value::as_str)
 }
 
 fn of_claude_code(scope: &Scope, content: &Value) -> Result<Vec<Settings>> {

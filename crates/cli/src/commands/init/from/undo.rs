@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::backup::Backup;
 use super::host::HostFile;
-use super::list::{ServerList, shortened};
+use super::list::ServerList;
+use super::naming::shortened;
 use super::private::PrivateFile;
 use super::proxy_entry::config_of;
 use super::rewrite::take_back;

@@ -126,3 +126,12 @@ impl Document {
         }
     }
 }
+
+/// The texts in the list that `keys` lead to.
+pub(super) fn names<'a>(
+    settings: &'a Value,
+    keys: &[&str],
+) -> impl Iterator<Item = &'a str> + use<'a> {
+    let items = member(settings, keys).as_array().into_iter().flatten();
+    items.filter_map(Value::as_str)
+}
