@@ -1,7 +1,7 @@
 //! The lists of servers in a host's file. Each list gets a config and a proxy of its own, so that no server
 //! reaches a host or a project that did not have it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::document::{member, names, read_value};
+use super::document::{names, read_value};
 use super::guards::Guards;
 use super::host::{Host, Scope, claude_file, claude_folder, gemini_folder, zed_file};
 use super::naming::shortened;
