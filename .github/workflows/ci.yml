@@ -62,3 +62,4 @@ jobs:
       - run: clients/python/run target/debug/stepgate
       - run: clients/typescript/run target/debug/stepgate
       - run: examples/crashes/run target/debug/stepgate
+      - run: crates/hook/hosts/run --lint

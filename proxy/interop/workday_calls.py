@@ -58,7 +58,7 @@ def on_files(project: Path) -> list[Call]:
         write(str(project / "docs/plan.txt"), "plan", fails=True),
         Call("files", "create_directory", {"path": str(project / "docs")}),
         write(str(project / "docs/plan.txt"), "plan"),
-        Call("files", "move_file", {"source": draft, "destination": notes}, fails=True),
+        Call("files", "move_file", {"source": moved, "destination": draft + ".old"}, fails=True),
         Call("files", "move_file", {"source": draft, "destination": moved}),
         *commit,
         Call("repo", "git_show", repo | {"revision": "HEAD"}, shows="docs/draft.txt"),

@@ -136,7 +136,7 @@ impl Proxy {
     /// Withdraws a call that has not started. One that has goes on.
     pub(crate) async fn cancel_task(&self, run: Run) -> Result<(), Error> {
         let id = &run.id().clone();
-        let has_started = run.calls().any(|call| call.attempts() > 0);
+        let has_started = run.has_started_a_call();
         match Handled::of(run, self.gate().now()).outcome {
             CallOutcome::Pending(_) | CallOutcome::InProgress if !has_started => {
                 self.setup.calls.withdraw(id).await

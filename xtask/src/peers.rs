@@ -40,6 +40,26 @@ impl Peers {
         Ok(self.venv("venv", "requirements.txt")?.program("python"))
     }
 
+    /// The script that times the hook beside two guards.
+    pub(crate) fn hooks_script(&self) -> PathBuf {
+        self.folder.join("hooks.py")
+    }
+
+    /// Installs the guard that comes from npm, and returns its program.
+    pub(crate) fn install_safety_net(&self) -> Result<PathBuf> {
+        let folder = self.built.join("guards");
+        let mut install = Command::new("npm");
+        install.args([
+            "install",
+            "--no-audit",
+            "--no-fund",
+            "--ignore-scripts",
+            "cc-safety-net@2.4.5",
+        ]);
+        cargo::run(install.arg("--prefix").arg(&folder))?;
+        Ok(folder.join("node_modules/.bin/cc-safety-net"))
+    }
+
     /// Builds the agentplane package, and returns its binary.
     pub(crate) fn build_agentplane(&self) -> Result<PathBuf> {
         cargo::run(&mut self.cargo("build --release --locked"))?;

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use stepgate_core::{ApprovalView, Interruption, Json, Note, Run, RunId};
 
 use crate::naming::NAMESPACE;
-use crate::stage::has_started;
 
 const KEY: &str = "doubts";
 /// The kind of an approval that the policy alone would not have asked for.
@@ -53,7 +52,7 @@ pub(crate) fn noted_in(run: &Run) -> Vec<Doubt> {
 pub(crate) fn note(run: Option<&Run>, mut open: Vec<Doubt>) -> Option<Note> {
     let mut doubts = run.map(noted_in).unwrap_or_default();
     open.retain(|doubt| doubts.iter().all(|known| known.run != doubt.run));
-    if open.is_empty() || run.is_some_and(has_started) {
+    if open.is_empty() || run.is_some_and(Run::has_started_a_call) {
         return None;
     }
     doubts.append(&mut open);

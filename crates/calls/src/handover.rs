@@ -73,7 +73,8 @@ impl Calls {
         };
         // The holder's name is stored with the intent, so any process can tell who has the call.
         let holder = format!("caller-{:.24}", Digest::of(nonce.as_bytes()));
-        let mut call = Prepared::new(request, gate.holding_as(&holder), &self.0.settings)?;
+        let gate = (gate.holding_as(&holder)).leasing_for(request.lease.unwrap_or_default());
+        let mut call = Prepared::new(request, gate, &self.0.settings)?;
         call.holder = Some(holder);
         self.admit(&call, caller).await
     }

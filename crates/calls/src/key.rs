@@ -9,7 +9,6 @@ use stepgate_core::store::{RowQuery, RowWrite, Store, StoreError};
 use stepgate_core::{Digest, Json, Note, Run, RunId, Timestamp};
 
 use crate::naming::NAMESPACE;
-use crate::stage::has_started;
 
 /// The note that names the key which took a run up last, once several keys share the run.
 const TAKEN_UP_BY: &str = "key";
@@ -80,7 +79,7 @@ impl KeyRow {
 
     /// The note to write before `run` is driven under this key, if it was another's and may now start.
     pub(crate) fn taking_up(&self, run: &Run) -> Option<Note> {
-        (self.is_anothers(run) && !has_started(run))
+        (self.is_anothers(run) && !run.has_started_a_call())
             .then(|| Note::new(NAMESPACE, TAKEN_UP_BY, Json::from(json!(self.key))))
     }
 }

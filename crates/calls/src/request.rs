@@ -6,6 +6,8 @@ use stepgate_core::{Action, Decision, Digest, Json, ProposedCall};
 
 use crate::conversation::Conversation;
 
+const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
+
 /// What becomes of a call that is identical to one that is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -66,6 +68,7 @@ pub struct Request {
     pub(crate) conversation: Option<Conversation>,
     pub(crate) key: Option<String>,
     pub(crate) may_start: bool,
+    pub(crate) lease: Option<Duration>,
 }
 
 impl Request {
@@ -92,6 +95,7 @@ impl Request {
             conversation: None,
             key: None,
             may_start: true,
+            lease: None,
         }
     }
 
@@ -119,6 +123,15 @@ impl Request {
     pub fn without_starting(self) -> Self {
         Self {
             may_start: false,
+            ..self
+        }
+    }
+
+    /// Gives a caller that runs the tool this long to report, up to a day. It is for one that cannot
+    /// [extend](crate::Calls::extend) the lease meanwhile.
+    pub fn leased_for(self, lease: Duration) -> Self {
+        Self {
+            lease: Some(lease.min(LONGEST_LEASE)),
             ..self
         }
     }

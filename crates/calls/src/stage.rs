@@ -67,10 +67,6 @@ pub(crate) fn is_unused_permit(run: &Run) -> bool {
     run.step_count() == 0 && run.labels().contains_key(PERMIT_LABEL)
 }
 
-pub(crate) fn has_started(run: &Run) -> bool {
-    run.calls().any(|call| call.attempts() > 0)
-}
-
 /// Whether it has a call that no person was asked about, so that there is no approval to join.
 pub(crate) fn is_simply_allowed(run: &Run) -> bool {
     run.step(0).is_some_and(|step| step.approvals().is_empty())
@@ -82,7 +78,7 @@ pub(crate) fn is_only_judged(run: &Run) -> bool {
     let labels = run.labels();
     run.status() == RunStatus::Queued
         && is_simply_allowed(run)
-        && !has_started(run)
+        && !run.has_started_a_call()
         && labels.contains_key(CALLER_LABEL)
         && !labels.contains_key(PERMIT_LABEL)
 }

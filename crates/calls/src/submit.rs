@@ -12,7 +12,7 @@ use crate::drive::{DriveOutcome, Target};
 use crate::key::KeyRow;
 use crate::naming::{self, GROUP_LABEL};
 use crate::prepared::Prepared;
-use crate::stage::{self, Stage};
+use crate::stage::Stage;
 use crate::{CallOutcome, Caller, CallerId, Calls, Handled, Request, Wait, lookup};
 
 /// How often a call looks again after somebody else got to its run first.
@@ -91,7 +91,7 @@ impl Calls {
 
 /// Checks first that the tool responds, because a failed start would use up the approval.
 async fn may_start(run: &Run, caller: &mut impl Caller) -> bool {
-    stage::has_started(run) || caller.tool_responds(run.goal()).await
+    run.has_started_a_call() || caller.tool_responds(run.goal()).await
 }
 
 /// One call in progress. Its methods return `None` when another round is needed.

@@ -12,12 +12,12 @@ use stepgate_core::{AuditKey, Error, Operator, Reader, RunId};
 
 use crate::display::next::Advice;
 use crate::exit::{Failure, Result};
+use crate::folders::{DEFAULT_CONFIG, user_config, user_database};
 use crate::terminal::{self, Line, Pipe};
 
 /// How often a command that waits on other processes looks at the database.
 pub(crate) const POLL: Duration = Duration::from_millis(200);
 
-const DEFAULT_CONFIG: &str = "stepgate.toml";
 const DB_VARIABLE: &str = "STEPGATE_DB";
 
 #[derive(Clone, Debug, Args)]
@@ -26,7 +26,7 @@ pub(crate) struct Context {
     /// The config [default: stepgate.toml, else ~/.config/stepgate/stepgate.toml]
     #[arg(short, long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// A SQLite file, or a postgres:// URL [default: the config's `db`, else stepgate.db]
+    /// A SQLite file, or a postgres:// URL [default: the config's `db`, else stepgate.db here or in ~/.config/stepgate]
     #[arg(
         long,
         global = true,
@@ -64,6 +64,10 @@ impl Context {
 
     pub(crate) fn names_a_config(&self) -> bool {
         self.config.is_some()
+    }
+
+    pub(crate) fn names_a_database(&self) -> bool {
+        self.db().is_some()
     }
 
     /// Where a new config goes.
@@ -113,7 +117,10 @@ impl Context {
         let database = match (self.db(), config) {
             (Some(name), _) => named(name)?,
             (None, Some(config)) => config.database()?,
-            (None, None) => named(DEFAULT_DATABASE.as_ref())?,
+            (None, None) => {
+                let users = user_database().filter(|_| !Path::new(DEFAULT_DATABASE).exists());
+                named(&users.unwrap_or_else(|| DEFAULT_DATABASE.into()))?
+            }
         };
         Ok(database.on_wait(report_wait))
     }
@@ -168,6 +175,47 @@ impl Context {
         .advice())
     }
 
+    /// As [`advice`](Self::advice), with commands that find `database` from this folder.
+    pub(crate) fn advice_for(&self, database: &Database) -> Result<Advice> {
+        let usual = Self {
+            config: None,
+            db: None,
+            json: false,
+        };
+        let found = usual
+            .config_if_any()
+            .and_then(|config| usual.database(config.as_ref()));
+        let is_found = found.is_ok_and(|found| found.to_string() == database.to_string());
+        let db = database
+            .file()
+            .filter(|_| !is_found)
+            .map(absolute)
+            .transpose()?;
+        Ok(match (is_found, db) {
+            (true, _) => usual.advice(),
+            (false, db @ Some(_)) if self.config.is_none() => Self { db, ..usual }.advice(),
+            _ => self.advice(),
+        })
+    }
+
+    /// This context, or if it names nothing, that of a command line with these `words`.
+    pub(crate) fn as_given_by(&self, words: &[String]) -> Self {
+        let value_of = |flags: &[&str]| {
+            let mut pairs = words.windows(2);
+            pairs
+                .find(|pair| flags.contains(&&*pair[0]))
+                .map(|pair| PathBuf::from(&pair[1]))
+        };
+        Self {
+            config: self
+                .config
+                .clone()
+                .or_else(|| value_of(&["-c", "--config"])),
+            db: self.db.clone().or_else(|| value_of(&["--db"])),
+            json: self.json,
+        }
+    }
+
     pub(crate) fn advice(&self) -> Advice {
         let program = std::env::args_os()
             .next()
@@ -209,17 +257,6 @@ pub(crate) async fn open_to_read(database: Database) -> Result<AnyStore, StoreEr
         ));
     }
     Ok(store)
-}
-
-/// The path of the user's own config, which is found from any folder.
-pub(crate) fn user_config() -> Option<PathBuf> {
-    let folder = |variable| {
-        std::env::var_os(variable)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
-    let configs = folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config")))?;
-    Some(configs.join("stepgate").join(DEFAULT_CONFIG))
 }
 
 /// As [`find_run`], for a command that changes the run. Ids that people choose are often prefixes of

@@ -5,6 +5,7 @@
 //!   of them.
 //! - `dialogue` and `progress` are the two live parts: asking a person, and showing a run at work.
 //! - `servers` starts and ends MCP servers, and `notify` tells a person that a run waits.
+//! - `document` edits a host's settings, and leaves the rest of their text as it is.
 //! - `display` turns values into lines, and `terminal` alone writes them, escaped.
 
 mod commands;
@@ -12,8 +13,11 @@ mod context;
 mod debugging;
 mod dialogue;
 mod display;
+mod document;
 mod exit;
+mod folders;
 mod notify;
+mod own_program;
 mod progress;
 mod replace;
 mod servers;

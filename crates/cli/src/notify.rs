@@ -65,10 +65,24 @@ pub(crate) struct Notifier {
 impl Notifier {
     pub(crate) fn of(config: &Config) -> Result<Self, ConfigError> {
         Ok(Self {
-            desktop: config.notifies_desktop(),
+            desktop: config.notifies_desktop().unwrap_or(false),
             command: config.notify_command()?,
             warn: Box::new(terminal::warn),
         })
+    }
+
+    /// For a hook, which can show nothing while it waits. It uses the desktop unless the config says not to.
+    pub(crate) fn of_hook(config: &Config) -> Result<Self, ConfigError> {
+        let has_desktop = DESKTOP_VARIABLES
+            .iter()
+            .any(|name| std::env::var_os(name).is_some());
+        let desktop =
+            (config.notifies_desktop()).unwrap_or(has_desktop || cfg!(target_os = "macos"));
+        Ok(Self {
+            desktop,
+            ..Self::of(config)?
+        }
+        .on_warning(drop))
     }
 
     /// Sends its warnings to `warn`, and not to the terminal.

@@ -173,6 +173,26 @@ impl Config {
         }
     }
 
+    pub(crate) fn has_checks(&self) -> bool {
+        !(self.file.check.is_empty() && self.file.workspace.protect.is_empty())
+    }
+
+    pub(crate) fn states_its_workspace(&self) -> bool {
+        self.file.workspace.root.is_some()
+    }
+
+    /// The name of each check, with its command or its question.
+    pub fn checks_in_words(&self) -> impl Iterator<Item = (&str, String)> {
+        self.file.check.iter().map(|check| {
+            let command = check.command.as_ref().map(Spanned::get_ref);
+            let words = command.map(|it| format!("{} {}", it.program, it.args.join(" ")));
+            (
+                &**check.name.get_ref(),
+                words.or(check.judge.clone()).unwrap_or_default(),
+            )
+        })
+    }
+
     pub(crate) fn judges(&self) -> impl Iterator<Item = &str> {
         let judges = self.file.check.iter().filter(|it| it.judge.is_some());
         judges.map(|check| check.name.get_ref().as_str())

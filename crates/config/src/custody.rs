@@ -59,10 +59,7 @@ fn is_trusted(owner: u32) -> bool {
 /// The first of `files` that `argument` names, directly or through a parent folder. A relative argument
 /// starts at `folder`.
 pub fn reached_by<'a>(argument: &str, folder: &Path, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
-    let place = |text: &str| match text.strip_prefix('~').zip(std::env::home_dir()) {
-        Some((rest, home)) => resolved(&home.join(rest.trim_start_matches('/'))),
-        None => resolved(&folder.join(text)),
-    };
+    let place = |text: &str| resolved(&place(text, folder));
     // As in `--root=/srv`, `file:///srv` and `/srv:/data`.
     let pieces = argument
         .split(['=', ':', ','])
@@ -74,12 +71,15 @@ pub fn reached_by<'a>(argument: &str, folder: &Path, files: &'a [PathBuf]) -> Op
     })
 }
 
+/// What a program in `folder` takes `text` for, if that is a path.
+pub(crate) fn place(text: &str, folder: &Path) -> PathBuf {
+    match text.strip_prefix('~').zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest.trim_start_matches('/')),
+        None => folder.join(text),
+    }
+}
+
 /// The path without links or `..`. Its last parts need not exist.
 pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
-    let path = std::path::absolute(path).ok()?;
-    path.ancestors().find_map(|known| {
-        let mut found = known.canonicalize().ok()?;
-        found.extend(path.strip_prefix(known).ok()?);
-        Some(found)
-    })
+    stepgate_text::follow_links(&std::path::absolute(path).ok()?)
 }

@@ -12,7 +12,7 @@ use stepgate_postgres::{PostgresBuilder, PostgresStore};
 pub type AnyStore = Arc<dyn Store>;
 
 /// A database that has been named, and not yet opened. It is displayed without any password.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Database {
     /// A SQLite file, and its path.
     File(SqliteBuilder, PathBuf),
@@ -46,6 +46,18 @@ impl Database {
             Self::File(_, path) => Some(path),
             Self::Server(..) => None,
         }
+    }
+
+    /// The files that SQLite keeps beside it.
+    pub(crate) fn side_files(&self) -> impl Iterator<Item = PathBuf> {
+        let beside = |file: &Path| {
+            ["-wal", "-shm", "-journal"].map(|suffix| {
+                let mut name = file.as_os_str().to_owned();
+                name.push(suffix);
+                PathBuf::from(name)
+            })
+        };
+        self.file().into_iter().flat_map(beside)
     }
 
     /// Calls `tell` when the store has waited a second or two. Its text completes the phrase "waiting

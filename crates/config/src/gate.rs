@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use stepgate_calls::CallsBuilder;
 use stepgate_core::model::RetryPolicy;
-use stepgate_core::{AuditKey, Driver, Error, Gate, GateBuilder, ToolSpec};
+use stepgate_core::{AuditKey, Driver, Error, Gate, GateBuilder, Policy, ToolSpec};
 use stepgate_mcp::{Bridge, McpTool};
-use stepgate_policy::RulePolicy;
 use stepgate_process::CommandTool;
 use stepgate_proxy::ProxyBuilder;
 
@@ -15,7 +14,7 @@ use crate::own_files::RootGuard;
 use crate::{Agents, Config, ConfigError, Purpose};
 
 /// Everything that a gate needs except its store.
-#[derive(Debug)]
+#[derive(derive_more::Debug)]
 pub struct GatePlan<'a> {
     config: &'a Config,
     tools: Vec<CommandTool>,
@@ -23,7 +22,8 @@ pub struct GatePlan<'a> {
     /// Its MCP servers, which are not connected yet.
     pub bridges: Vec<Bridge>,
     roots: RootGuard,
-    policy: Arc<RulePolicy>,
+    #[debug(skip)]
+    policy: Arc<dyn Policy>,
     audit_key: Option<AuditKey>,
 }
 
@@ -99,13 +99,22 @@ impl Config {
     pub fn gate_for_callers(&self) -> Result<GatePlan<'_>, ConfigError> {
         let mut callers_tools = self.own_specs()?;
         callers_tools.extend(self.placeholder_specs(&callers_tools));
+        let policy = self.hook_rules()?.around(self.policy_for_callers()?);
+        self.plan_for_callers(callers_tools, Arc::new(policy))
+    }
+
+    pub(crate) fn plan_for_callers(
+        &self,
+        callers_tools: Vec<ToolSpec>,
+        policy: Arc<dyn Policy>,
+    ) -> Result<GatePlan<'_>, ConfigError> {
         Ok(GatePlan {
             config: self,
             tools: Vec::new(),
             callers_tools,
             bridges: Vec::new(),
             roots: RootGuard::default(),
-            policy: Arc::new(self.policy_for_callers()?),
+            policy,
             audit_key: self.audit_key()?,
         })
     }

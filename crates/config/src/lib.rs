@@ -42,6 +42,7 @@ mod delegate;
 mod env_file;
 mod gate;
 mod group;
+mod hook;
 mod host_entry;
 mod launch;
 mod limits;
@@ -86,6 +87,8 @@ pub use custody::reached_by;
 pub use database::{AnyStore, Database, may_hold_a_password};
 use delegate::DelegateTable;
 pub use gate::{GatePlan, OpenError};
+use hook::HookTable;
+pub use hook::{HookSetup, ProjectConfig, TrustedConfigs};
 pub use host_entry::{HostEntry, filled_in_here};
 pub use limits::LimitsTable;
 pub use listing::files_at;
@@ -129,6 +132,7 @@ struct File {
     tools: BTreeMap<Spanned<String>, ToolTable>,
     mcp: BTreeMap<Spanned<String>, ServerTable>,
     proxy: ProxyTable,
+    hook: Option<HookTable>,
     notify: NotifyTable,
     worker: WorkerTable,
     server: ConsoleTable,
@@ -220,6 +224,7 @@ impl Config {
         config.check_delegates()?;
         config.check_scopes()?;
         config.check_console()?;
+        config.check_hook()?;
         Ok(config)
     }
 
@@ -265,7 +270,7 @@ impl Config {
             && file.mcp.is_empty()
             && file.delegate.is_empty()
             && file.tools.values().all(ToolTable::is_open_to_callers);
-        if runs_nothing || self.callers().next().is_some() {
+        if runs_nothing || file.hook.is_some() || self.callers().next().is_some() {
             self.policy_for_callers()
         } else {
             self.compile(&file.policy)
@@ -281,8 +286,9 @@ impl Config {
         let known = self.specs()?;
         let mut tools = [known.specs(), &self.placeholder_specs(known.specs())].concat();
         tools.extend(self.passage_specs());
+        tools.extend(self.hook_specs(&tools));
         let folder = self.source.folder()?;
-        let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), folder.clone()));
+        let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), vec![folder.clone()]));
         let folders = folders.chain(self.server_folders()?);
         let policy = table.compile_in(self.source.text(), &tools, folders.collect());
         policy.map_err(|error| self.source.policy_error(&error))

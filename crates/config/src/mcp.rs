@@ -168,6 +168,21 @@ impl ServerTable {
         Ok(here.join(rest))
     }
 
+    /// Where the server may start a relative path: in the folder that it runs in, in one that it is given,
+    /// or in the one that the host has open.
+    pub(crate) fn starts_of_paths(
+        &self,
+        name: &Spanned<String>,
+        source: &Source,
+    ) -> Result<Vec<PathBuf>, ConfigError> {
+        let folder = self.folder(source)?;
+        let launch = self.launch(name, source, Variables::FilledIn).ok();
+        let args = launch.and_then(|it| it.command).map(|it| it.args);
+        let given = (args.iter().flatten()).map(|arg| custody::place(arg, &folder));
+        let others = given.filter(|it| it.is_dir()).chain([".".into()]);
+        Ok([folder.clone()].into_iter().chain(others).collect())
+    }
+
     /// The server's identity, which approvals of its calls are bound to. Any variable may hold a secret,
     /// so only its name is hashed. The exception is the host of a URL, which is hashed after expansion.
     fn identity(&self, name: &Spanned<String>, source: &Source) -> Result<Digest, ConfigError> {

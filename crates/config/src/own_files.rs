@@ -25,8 +25,8 @@ impl RootGuard {
     }
 }
 
-/// Recognises an argument that is the path of one of the files. It cannot see a path inside a command or a
-/// script.
+/// Recognises an argument that is the path of one of the files, or a shell command that names one. It cannot
+/// see inside a script.
 pub(crate) struct ArgumentGuard {
     /// Where a relative path starts.
     folder: PathBuf,
@@ -50,6 +50,17 @@ impl ArgumentGuard {
     }
 
     fn has_own_path(&self, args: &Json) -> bool {
+        let is_in_command = |(key, value): (std::borrow::Cow<'_, str>, Json)| {
+            let command = value.value().as_str().filter(|_| holds_a_command(&key));
+            let paths = command.map(|it| stepgate_hook::paths_in_command(it, &self.folder));
+            paths
+                .iter()
+                .flatten()
+                .any(|path| self.is_own(&path.to_string_lossy()))
+        };
+        if args.entries().into_iter().flatten().any(is_in_command) {
+            return true;
+        }
         let text = args.as_str();
         if text.starts_with('"') {
             return text.len() <= MAX_PATH_BYTES
@@ -84,4 +95,11 @@ fn holds_words(name: &str) -> bool {
     const ENDINGS: [&str; 6] = ["content", "message", "pattern", "patterns", "query", "text"];
     let name = name.to_ascii_lowercase();
     ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn holds_a_command(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('_', "");
+    ["cmd", "command", "commandline", "script"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
 }

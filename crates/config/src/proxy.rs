@@ -40,7 +40,7 @@ pub(crate) enum OnRepeat {
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default, expecting = "a table")]
 pub(crate) struct NotifyTable {
-    desktop: bool,
+    desktop: Option<bool>,
     command: Option<CommandLine>,
     env: BTreeMap<Variable, String>,
     inherit_env: Vec<Variable>,
@@ -138,8 +138,8 @@ impl Config {
         self.file.proxy.token_env.as_ref().map(access).transpose()
     }
 
-    /// Whether a run that waits is to be shown on the desktop.
-    pub fn notifies_desktop(&self) -> bool {
+    /// Whether a run that waits is to be shown on the desktop, if the file says.
+    pub fn notifies_desktop(&self) -> Option<bool> {
         self.file.notify.desktop
     }
 

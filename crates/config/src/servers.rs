@@ -101,13 +101,13 @@ impl Config {
         Ok(specs.collect())
     }
 
-    /// The folder that each of its servers' tools runs in, by the name that it is offered under.
-    pub(crate) fn server_folders(&self) -> Result<Vec<(String, PathBuf)>, ConfigError> {
+    /// Where each of its servers' tools may start a relative path, by the name that it is offered under.
+    pub(crate) fn server_folders(&self) -> Result<Vec<(String, Vec<PathBuf>)>, ConfigError> {
         let mut folders = Vec::new();
         for (server, table) in &self.file.mcp {
-            let folder = table.folder(&self.source)?;
+            let starts = table.starts_of_paths(server, &self.source)?;
             for (tool, entry) in table.entries() {
-                folders.push((entry.offered_name(server.get_ref(), tool), folder.clone()));
+                folders.push((entry.offered_name(server.get_ref(), tool), starts.clone()));
             }
         }
         Ok(folders)
@@ -208,13 +208,7 @@ impl Config {
     /// Refuses a config, lock file or database that somebody else could change.
     pub fn check_custody(&self, database: &Database) -> Result<(), ConfigError> {
         let mut files = self.governing_files(database);
-        if let Some(file) = database.file() {
-            for suffix in ["-wal", "-shm", "-journal"] {
-                let mut name = file.as_os_str().to_owned();
-                name.push(suffix);
-                files.push(name.into());
-            }
-        }
+        files.extend(database.side_files());
         let exposure = files.iter().find_map(|file| custody::exposure(file));
         exposure.map_or(Ok(()), |exposure| Err(self.source.error(exposure)))
     }

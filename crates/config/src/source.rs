@@ -198,6 +198,12 @@ impl Source {
         &self.path
     }
 
+    /// The same text, as if it had been read from `path`.
+    pub(crate) fn with_path(self, path: &Path) -> Self {
+        let path = path.to_owned();
+        Self { path, ..self }
+    }
+
     pub(crate) fn followed_by(&self, more: &str) -> Self {
         Self {
             path: self.path.clone(),

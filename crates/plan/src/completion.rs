@@ -38,7 +38,7 @@ impl CompletionCheck for Verifier {
         }
         let mut notes = record.notes_since(&Record::default());
         if !self.workspace().protected_patterns().is_empty() {
-            notes.push(record::baseline_note(&self.workspace().protected().await?));
+            notes.push(record::baseline_note(&self.baseline().await?));
         }
         Ok(notes)
     }

@@ -33,6 +33,7 @@ mod assignment;
 mod check;
 mod checklist;
 mod checkpoint;
+mod claim;
 mod completion;
 mod outline;
 mod plan;

@@ -11,7 +11,7 @@ use crate::check::Means;
 use crate::checkpoint::Checkpoints;
 use crate::outline::check_name;
 use crate::record::{Record, Terms};
-use crate::{Check, Checkpoint, Mode, Unreadable, Workspace, checklist, prompts, tools};
+use crate::{Check, Checkpoint, Mode, Snapshot, Unreadable, Workspace, checklist, prompts, tools};
 
 /// The rules under which an agent keeps a plan.
 #[derive(Clone, Debug)]
@@ -59,6 +59,8 @@ struct Rules {
     planning: Option<Planning>,
     max_replans: u32,
     working_tools: Vec<String>,
+    /// How the protected files were before the work, if that was before the run.
+    baseline: Option<Snapshot>,
 }
 
 impl VerifierBuilder {
@@ -137,6 +139,7 @@ impl Verifier {
             planning: None,
             max_replans: 3,
             working_tools: Vec::new(),
+            baseline: None,
         })
     }
 
@@ -198,6 +201,24 @@ impl Verifier {
     /// The file that plans come from.
     pub fn checklist(&self) -> Option<&Path> {
         self.0.planning.as_ref()?.checklist.as_deref()
+    }
+
+    /// This verifier with no plan and no second try, for work that began at `baseline`.
+    pub(crate) fn for_one_claim(&self, baseline: Snapshot) -> Self {
+        Self(Arc::new(Rules {
+            planning: None,
+            max_replans: 0,
+            baseline: Some(baseline),
+            ..Rules::clone(&self.0)
+        }))
+    }
+
+    /// How the protected files are before the work.
+    pub(crate) async fn baseline(&self) -> io::Result<Snapshot> {
+        match &self.0.baseline {
+            Some(baseline) => Ok(baseline.clone()),
+            None => self.workspace().protected().await,
+        }
     }
 
     pub(crate) fn max_replans(&self) -> u32 {

@@ -28,13 +28,13 @@ impl PolicyTable {
         self.compile_in(source, tools, BTreeMap::new())
     }
 
-    /// Like [`compile`](Self::compile), given each tool's working folder by the tool's name. `within`
-    /// resolves relative paths from there, and for any other tool from the current folder.
+    /// Like [`compile`](Self::compile), given the folders that each tool may start a relative path from,
+    /// with its working folder first. Any other tool starts from the current folder.
     pub fn compile_in(
         &self,
         source: &str,
         tools: &[ToolSpec],
-        folders: BTreeMap<String, PathBuf>,
+        folders: BTreeMap<String, Vec<PathBuf>>,
     ) -> Result<RulePolicy, PolicyError> {
         let late_checks = (self.takes_callers).then(|| Arc::new(LateChecks::new(self, source)));
         let unmatched = RefCell::default();

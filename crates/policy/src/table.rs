@@ -109,6 +109,22 @@ impl PolicyTable {
         self
     }
 
+    /// Leaves out its caps.
+    #[must_use]
+    pub fn without_caps(mut self) -> Self {
+        self.caps.clear();
+        self
+    }
+
+    /// Whether a rule has a name or a glob in its `tool` that `is_meant` accepts.
+    pub fn names_a_tool(&self, is_meant: impl Fn(&str) -> bool) -> bool {
+        let mut tools = self.rules.iter().flat_map(|rule| &rule.tool);
+        tools.any(|tools| match tools.get_ref() {
+            Globs::One(glob) => is_meant(glob),
+            Globs::Many(globs) => globs.iter().any(|glob| is_meant(glob.get_ref())),
+        })
+    }
+
     pub(crate) fn defaults(&self) -> EffectPolicy {
         let stated = [
             (Effect::ReadOnly, self.read_only),

@@ -98,6 +98,8 @@ pub(super) enum Probe {
     Proxy,
     /// Calls through the Python client.
     Client,
+    /// The hook of a coding CLI, beside two guards.
+    Hook,
     Console,
     Command(&'static str),
     Postgres(OnServer),
@@ -164,6 +166,7 @@ pub(super) fn round(index: usize, field: Contestants) -> Vec<Probe> {
     if index < HEAVY_ROUNDS {
         probes.extend([false, true].map(|model| Probe::Syncs { model }));
         probes.push(Probe::Concurrent { runs: LIVE_RUNS });
+        probes.extend((field == Contestants::WithPeers).then_some(Probe::Hook));
         probes.extend([Probe::Resume, Probe::Waiting, Probe::Recheck]);
     }
     if index == 0 {

@@ -29,6 +29,7 @@ pub(super) struct Programs {
     python: PathBuf,
     peers: Peers,
     agentplane: Option<PathBuf>,
+    safety_net: Option<PathBuf>,
     /// Declared before `scratch`, which holds its files.
     server: Option<Server>,
     /// Every program runs in here, where it finds no config.
@@ -52,7 +53,10 @@ impl Programs {
             // The floor needs only the standard library.
             Contestants::Alone => ("python3".into(), None),
         };
+        let with_peers = field == Contestants::WithPeers;
+        let safety_net = with_peers.then(|| peers.install_safety_net()).transpose()?;
         let mut programs = Self {
+            safety_net,
             cli: target.join("release/stepgate"),
             bench: target.join("release/stepgate-bench"),
             python,
@@ -103,6 +107,7 @@ impl Programs {
                 "console --stored {STORED_RUNS} --steps {LONG_STEPS}"
             )),
             Probe::Client => self.client(),
+            Probe::Hook => self.hook()?,
             Probe::Cancel => with_cli("cancel"),
             Probe::Recheck => with_cli(&format!("recheck --calls {RECHECKED_CALLS}")),
         };
@@ -217,6 +222,20 @@ impl Programs {
             .env("PYTHONPATH", sources)
             .env("STEPGATE_BIN", &self.cli);
         command
+    }
+
+    fn hook(&self) -> Result<Command> {
+        let safety_net = self
+            .safety_net
+            .as_ref()
+            .context("the guards were not installed")?;
+        let mut command = self.command(&self.python, "-B");
+        command
+            .arg(self.peers.hooks_script())
+            .arg("--cli")
+            .arg(&self.cli);
+        command.arg("--safety-net").arg(safety_net);
+        Ok(command)
     }
 
     fn command(&self, program: impl AsRef<OsStr>, args: &str) -> Command {

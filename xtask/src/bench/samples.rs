@@ -23,6 +23,9 @@ pub(super) struct Reading {
     pub(super) capped_us: Option<[f64; 2]>,
     pub(super) ruled_us: Option<[f64; 2]>,
     pub(super) slow_us: Option<[f64; 2]>,
+    /// Before a call, and after it.
+    pub(super) hook_ms: Option<[f64; 2]>,
+    pub(super) guards_ms: Option<[f64; 2]>,
     pub(super) inbox_ms: Option<f64>,
     pub(super) runs_ms: Option<f64>,
     pub(super) run_ms: Option<f64>,

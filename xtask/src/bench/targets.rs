@@ -33,6 +33,7 @@ pub(super) fn table(samples: &Samples) -> String {
     targets.extend([live_runs(samples), waiting_runs(samples), cancel(samples)]);
     targets.extend(proxy(samples));
     targets.extend(client(samples));
+    targets.extend(hook(samples));
     targets.extend(console(samples));
     targets.extend([
         one_run(samples, LONG_STEPS, SMALL, 1.6),
@@ -159,6 +160,23 @@ fn client(samples: &Samples) -> impl Iterator<Item = Target> {
     let figure = Figure::ratio(at_once, alone);
     let at_once = Target::new(measure, Bound::AtMost(2.0), "× in one", figure);
     added.into_iter().chain([at_once])
+}
+
+/// These are left out if the guards were not measured.
+fn hook(samples: &Samples) -> Vec<Target> {
+    let read = |of: fn(&Reading) -> Option<f64>| samples.median(Probe::Hook, of).map(|ms| ms * 1e3);
+    let Some(guard) = read(|it| it.guards_ms?.into_iter().reduce(f64::min)) else {
+        return Vec::new();
+    };
+    let target = |when: &str, of| {
+        let measure = format!("The hook {when} a coding agent's call, whole process");
+        let figure = Figure::ratio(read(of), Some(guard));
+        Target::new(measure, Bound::AtMost(0.2), "× the faster guard", figure)
+    };
+    vec![
+        target("before", |it| Some(it.hook_ms?[0])),
+        target("after", |it| Some(it.hook_ms?[1])),
+    ]
 }
 
 fn console(samples: &Samples) -> [Target; 4] {

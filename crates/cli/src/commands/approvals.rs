@@ -120,19 +120,17 @@ impl Approvals {
     }
 }
 
-/// Waits for the config's database to exist. The first run or proxy creates it, and a watcher may start
-/// before either.
+/// Waits for the config's database to exist. The first run, proxy or hook creates it, and a watcher may
+/// start before that.
 async fn await_database(context: &Context) -> Result<()> {
-    let Some(config) = context.config_if_any()? else {
-        return Ok(());
-    };
+    let config = context.config_if_any()?;
     let mut has_reported = false;
     while let Err(missing @ StoreError::Missing(_)) =
-        crate::context::open_to_read(context.database(Some(&config))?).await
+        crate::context::open_to_read(context.database(config.as_ref())?).await
     {
         if !std::mem::replace(&mut has_reported, true) {
             terminal::remark(format!(
-                "So far {missing}. Waiting for a run or a proxy to make it."
+                "So far {missing}. Waiting for a run, a proxy or a hook to make it."
             ));
         }
         tokio::time::sleep(POLL).await;

@@ -14,6 +14,7 @@ mod drive;
 mod events;
 mod export;
 mod flags;
+mod hook;
 mod import;
 mod init;
 mod mcp;
@@ -267,6 +268,13 @@ enum Command {
     #[command(after_help = examples!("stepgate proxy", "stepgate proxy --http 8750", "stepgate proxy --console"))]
     Proxy(proxy::Proxy),
 
+    /// Govern the shell and file tools of Claude Code, Codex or Gemini CLI, and check their "done"
+    ///
+    /// Ordinary work passes in silence. What would lose your work waits for you: decide it with
+    /// `approvals --watch`. This guards against mistakes, and is no sandbox.
+    #[command(subcommand, after_help = examples!("stepgate hook install claude", "stepgate hook status codex", "stepgate hook rules", "stepgate hook trust"))]
+    Hook(hook::Hook),
+
     /// Let a call that came through a proxy be made once more, though it ran or was refused just now
     #[command(after_help = examples!("stepgate repeat 3f2a"))]
     Repeat(repeat::Repeat),
@@ -317,7 +325,7 @@ impl Cli {
         match &self.command {
             Command::Proxy(proxy) => proxy.serves_one_host(),
             Command::Serve(serve) => serve.is_private(),
-            Command::Runs(_) | Command::Show(_) => true,
+            Command::Hook(_) | Command::Runs(_) | Command::Show(_) => true,
             _ => false,
         }
     }
@@ -358,6 +366,7 @@ impl Cli {
             Command::Recheck(command) => command.run(context).await,
             Command::Mcp(command) => command.run(context).await,
             Command::Proxy(command) => command.run(context).await,
+            Command::Hook(command) => command.run(context).await,
             Command::Repeat(command) => command.run(context).await,
             Command::Debug(command) => command.run(context).await,
             Command::Test(command) => command.run(context).await,

@@ -53,6 +53,7 @@ impl Recheck {
         let shadows = (policy.rules().iter().chain(policy.cap_rules()))
             .filter(|rule| rule.is_shadow())
             .count();
+        let policy = config.hook_rules()?.around(policy);
         let policy = stepgate_calls::heeding_unknown_outcomes(config.as_recorded(policy)?);
         let mut recheck = stepgate_core::Recheck::new(policy);
         if self.specs == Specs::Current {

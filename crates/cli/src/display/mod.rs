@@ -51,32 +51,32 @@ fn pretty(json: &Json) -> Vec<Line> {
 
 /// Labelled values, one under another.
 #[derive(Debug, Default)]
-struct Fields(Vec<Vec<Line>>);
+pub(crate) struct Fields(Vec<Vec<Line>>);
 
 impl Fields {
     /// Adds a value of any number of lines. If there are no lines, the label is left out too.
-    fn lines(&mut self, mut label: &str, value: impl IntoIterator<Item = Line>) {
+    pub(crate) fn lines(&mut self, mut label: &str, value: impl IntoIterator<Item = Line>) {
         for line in value {
             let label = Line::new(Tone::Faint, std::mem::take(&mut label));
             self.0.push(vec![label, line]);
         }
     }
 
-    fn each(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
+    pub(crate) fn each(&mut self, label: &str, values: impl IntoIterator<Item = impl Display>) {
         let plain = |value| Line::new(Tone::Plain, value);
         self.lines(label, values.into_iter().map(plain));
     }
 
     /// Adds a text that may have lines of its own.
-    fn text(&mut self, label: &str, text: Option<&str>) {
+    pub(crate) fn text(&mut self, label: &str, text: Option<&str>) {
         self.lines(label, text.into_iter().flat_map(prose));
     }
 
-    fn one(&mut self, label: &str, value: impl Display) {
+    pub(crate) fn one(&mut self, label: &str, value: impl Display) {
         self.each(label, [value]);
     }
 
-    fn under(self, heading: Line) -> Vec<Line> {
+    pub(crate) fn under(self, heading: Line) -> Vec<Line> {
         section(heading, 2, table(self.0))
     }
 }

@@ -18,6 +18,7 @@ mod deploying;
 mod diagnose;
 mod export;
 mod formats;
+mod hook;
 mod in_checkout;
 mod init;
 mod mcp;

@@ -10,7 +10,7 @@ use crate::support::{Process, Project, Upstream, eventually};
 
 pub(crate) struct Served {
     pub(crate) process: Process,
-    address: String,
+    pub(crate) address: String,
     token: String,
 }
 

@@ -146,7 +146,7 @@ impl<'a> Compiler<'a> {
     pub(crate) fn finish(
         self,
         max_work: u64,
-        folders: BTreeMap<String, PathBuf>,
+        folders: BTreeMap<String, Vec<PathBuf>>,
     ) -> (Library, Vec<PolicyError>) {
         let trusted = self.tools.map_or(["*".to_owned()].into(), |tools| {
             let trusted = tools.iter().filter(|tool| !tool.is_untrusted());

@@ -105,7 +105,8 @@ impl<'a> Evaluator<'a> {
             ))),
             DISK => Opaque::boxed(Arc::new(Disk {
                 lookups: request.lookups().clone(),
-                folder: (library.folders.get(request.tool().name()).cloned()).unwrap_or_default(),
+                folders: (library.folders.get(request.tool().name()).cloned())
+                    .unwrap_or_else(|| vec![".".into()]),
             })),
             site if is_site(site) => {
                 let need = library.sites.get(site).cloned();

@@ -26,9 +26,11 @@ pub(super) const FUNCTIONS: Signatures = &[
     ("dyn", 1..=1),
     ("host", 1..=1),
     ("int", 1..=1),
+    ("isOnDisk", 1..=1),
     ("last", 1..=1),
     ("matches", 2..=2),
     ("origin", 1..=1),
+    ("realPaths", 1..=1),
     ("size", 1..=1),
     ("string", 1..=1),
     ("sum", 1..=1),
@@ -86,9 +88,11 @@ pub(super) fn environment() -> &'static Arc<Env> {
             (time::IN_UTC, 1, time::in_utc),
             (VALUE, 1, value),
             ("host", 1, host),
+            ("isOnDisk", 2, is_on_disk),
             ("last", 1, last),
             ("matches", 3, matches),
             ("origin", 3, origin::origin),
+            ("realPaths", 2, real_paths),
             ("sum", 1, number::sum),
             ("within", 3, within),
         ];
@@ -130,6 +134,20 @@ fn within<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
         .within(path, folder)
         .map_err(failure)?;
     Ok(CowVal::Owned(boolean(is_within)))
+}
+
+fn real_paths<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
+    let [path, disk] = operands(args)?;
+    let places = Opaque::<Disk>::of(&*disk)?.places(string("realPaths", &*path)?);
+    let paths = Vec::from_iter(places.iter().map(|place| text(&place.path)));
+    Ok(CowVal::Owned(Box::new(CelList::from(paths))))
+}
+
+fn is_on_disk<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
+    let [path, disk] = operands(args)?;
+    let places = Opaque::<Disk>::of(&*disk)?.places(string("isOnDisk", &*path)?);
+    let is_on_disk = places.iter().any(|place| place.exists);
+    Ok(CowVal::Owned(boolean(is_on_disk)))
 }
 
 fn host<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {

@@ -68,8 +68,8 @@ pub(crate) struct Library {
     sites: BTreeMap<String, Arc<reads::Need>>,
     /// The scope's calls that `origin` searches, if it is used.
     origins: Option<[Option<HistoryQuery>; 2]>,
-    /// For each tool, the folder that it starts a relative path from.
-    folders: BTreeMap<String, PathBuf>,
+    /// For each tool, the folders that it may start a relative path from.
+    folders: BTreeMap<String, Vec<PathBuf>>,
 }
 
 impl Library {

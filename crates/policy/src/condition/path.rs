@@ -1,26 +1,56 @@
-//! `within(path, folder)`: where a path really leads.
+//! `within`, `realPaths` and `isOnDisk`: where a path really leads.
 
-use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use stepgate_core::Lookups;
+use stepgate_core::{Json, Lookups};
+use stepgate_text::follow_links;
 
 pub(super) const DISK: &str = "@disk";
 
-/// Linux opens no longer path, and follows no more links in one.
+/// Linux opens no longer path.
 const MAX_PATH_BYTES: usize = 4096;
-const MAX_LINKS: usize = 40;
 
 /// The file system, as one verdict sees it. Each look is recorded with the verdict.
 #[derive(Debug)]
 pub(super) struct Disk {
     pub(super) lookups: Lookups,
-    /// Where the call's tool starts a relative path from.
-    pub(super) folder: PathBuf,
+    /// Where the call's tool may start a relative path from. The first is the folder that it runs in.
+    pub(super) folders: Vec<PathBuf>,
+}
+
+/// Somewhere that a path may lead.
+#[derive(PartialEq, Deserialize, Serialize)]
+pub(super) struct Place {
+    pub(super) path: String,
+    pub(super) exists: bool,
 }
 
 impl Disk {
+    /// Every place that a tool may take `path` for. Some strip spaces and quotes from it first.
+    pub(super) fn places(&self, path: &str) -> Vec<Place> {
+        if path.len() > MAX_PATH_BYTES {
+            return Vec::new();
+        }
+        let look = || {
+            let (mut places, bare) = (Vec::new(), path.trim().trim_matches(['"', '\'']));
+            let (start, parts) = tidy(bare, &['/']);
+            for reading in [path, bare, &joined(start, &parts)] {
+                for folder in &self.folders {
+                    let place = real_path(reading, folder).map(|path| Place {
+                        exists: Path::new(&path).exists(),
+                        path,
+                    });
+                    places.extend(place.filter(|place| !places.contains(place)));
+                }
+            }
+            Json::encode(&places).unwrap_or_default()
+        };
+        let seen = self.lookups.observe(&format!("places {path}"), look);
+        seen.decode().unwrap_or_default()
+    }
+
     /// Whether `path` is certainly `folder` or inside it. This is false if only one of the two is
     /// absolute.
     pub(super) fn within(&self, path: &str, folder: &str) -> Result<bool, &'static str> {
@@ -64,13 +94,7 @@ impl Disk {
     }
 
     fn real(&self, path: &str) -> Result<PathBuf, &'static str> {
-        let look = || {
-            let whole = match path.strip_prefix('~') {
-                Some(rest) => std::env::home_dir()?.join(rest.trim_start_matches('/')),
-                None => std::path::absolute(self.folder.join(".").join(path)).ok()?,
-            };
-            follow_links(&whole)?.into_os_string().into_string().ok()
-        };
+        let look = || real_path(path, self.folders.first()?);
         let name = format!("path {path}");
         let real = self.lookups.observe(&name, || Value::from(look()).into());
         let real = real.value().as_str().map(PathBuf::from);
@@ -78,34 +102,12 @@ impl Disk {
     }
 }
 
-/// Where an absolute path leads. Unlike with `canonicalize`, it need not exist yet, and neither need
-/// the target of a link.
-fn follow_links(path: &Path) -> Option<PathBuf> {
-    let parts = |path: &Path| {
-        let parts = path.components().rev();
-        let parts = parts.filter(|part| *part != Component::CurDir);
-        Vec::from_iter(parts.map(|part| part.as_os_str().to_owned()))
+fn real_path(path: &str, folder: &Path) -> Option<String> {
+    let whole = match path.strip_prefix('~') {
+        Some(rest) => std::env::home_dir()?.join(rest.trim_start_matches('/')),
+        None => std::path::absolute(folder.join(".").join(path)).ok()?,
     };
-    let (mut real, mut left, mut links) = (PathBuf::new(), parts(path), 0);
-    while let Some(part) = left.pop() {
-        if part == ".." {
-            real.pop();
-            continue;
-        }
-        real.push(part);
-        match real.read_link().map_err(|error| error.kind()) {
-            Ok(target) if links < MAX_LINKS => {
-                links += 1;
-                real.pop();
-                left.extend(parts(&target));
-            }
-            // It is no link, or is not there.
-            Err(ErrorKind::InvalidInput | ErrorKind::InvalidFilename) => {}
-            Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-            _ => return None,
-        }
-    }
-    Some(real)
+    follow_links(&whole)?.into_os_string().into_string().ok()
 }
 
 /// What a path starts from, and its parts. `..` is left only where it climbs above that start.

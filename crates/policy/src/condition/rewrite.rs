@@ -176,10 +176,10 @@ impl Rewriter<'_> {
             "sum" => call("sum", operands(written).collect()),
             "duration" => call(time::DURATION, written.args),
             "timestamp" => call(time::IN_UTC, vec![plain(Expr::Call(written))]),
-            "within" => {
+            "isOnDisk" | "realPaths" | "within" => {
                 self.uses.insert(path::DISK.to_owned());
                 let hidden = [ident(path::DISK)];
-                call("within", operands(written).chain(hidden).collect())
+                call(&name, operands(written).chain(hidden).collect())
             }
             "origin" => {
                 self.uses.insert(origin::SOURCES.to_owned());

@@ -53,7 +53,7 @@ async fn a_recheck_sees_the_links_as_they_were() {
     let in_root = || {
         let mut file: std::collections::BTreeMap<String, stepgate_policy::PolicyTable> =
             toml::from_str(&text).unwrap();
-        let folders = [("look".to_owned(), root.path().to_owned())];
+        let folders = [("look".to_owned(), vec![root.path().to_owned()])];
         file.remove("policy")
             .unwrap()
             .compile_in(&text, &specs(), folders.into())

@@ -1,6 +1,7 @@
 //! Calls that a caller runs itself.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{FromRequest, Request};
@@ -76,6 +77,8 @@ pub(super) struct BeginCall {
     wait: Option<Wait>,
     /// With false, the call is only judged. It is then `approved` where it would be `go`.
     start: Option<bool>,
+    /// A longer first lease than the config's, of up to a day, for a caller that cannot extend it.
+    lease_seconds: Option<u32>,
     /// What the tool can do. It is `remote_mutation` by default. The config wins over this and the rest of
     /// the declaration.
     effect: Option<Effect>,
@@ -180,6 +183,7 @@ pub(super) async fn begin_call(
         key: call.key,
         nonce: call.nonce,
         may_start: call.start.unwrap_or(true),
+        lease: Duration::from_secs(call.lease_seconds.unwrap_or_default().into()),
         wait: call.wait.unwrap_or_default().0,
     };
     Ok(Json(CallAnswer::of(&scoped.begin(begin).await?)))

@@ -23,6 +23,7 @@ pub(crate) struct Begin {
     pub(crate) key: Option<String>,
     pub(crate) nonce: Option<String>,
     pub(crate) wait: Duration,
+    pub(crate) lease: Duration,
     pub(crate) may_start: bool,
 }
 
@@ -43,7 +44,8 @@ impl ScopedStore {
         let calls = self.calls()?.clone();
         let mut request = calls
             .request(begin.declared.name(), &begin.args)
-            .within(begin.conversation);
+            .within(begin.conversation)
+            .leased_for(begin.lease);
         if let Some(key) = begin.key {
             request = request.with_key(key);
         }

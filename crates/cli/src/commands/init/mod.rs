@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::context::{Context, user_config};
+use crate::context::Context;
 use crate::display::next;
 use crate::exit::{Exit, Failure, Result};
+use crate::folders::user_config;
 use crate::terminal::{self, Line, Tone, table};
 use files::{SHARED, create};
 use from::FromHosts;

@@ -16,9 +16,10 @@ const NAMES: [&str; 8] = [
     r"stepgate\.[\w.-]+",
 ];
 
-/// A rule's condition that holds if `parameter` is such a path, or is inside one.
+/// A rule's condition that holds if `parameter` is such a path, is inside one, or leads to one.
 pub(super) fn condition(parameter: &str) -> String {
     // A name ends at any character that is unusual in one, since servers strip spaces and quotes.
     let pattern = format!(r"(?i)(^|[^\w.-])({})($|[^\w.-])", NAMES.join("|"));
-    format!("args.?{parameter}.orValue('').matches(r'{pattern}')")
+    let path = format!("args.{parameter}");
+    format!("(has({path}) && ([{path}] + realPaths({path})).exists(p, p.matches(r'{pattern}')))")
 }

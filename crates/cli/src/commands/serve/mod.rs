@@ -45,12 +45,14 @@ impl Serve {
             return Ok(Exit::Done);
         }
         // A broken config is always an error here, because the config says who may log in.
-        let config = if context.config_path().exists() || context.names_a_config() {
+        let has_config = context.config_path().exists() || context.names_a_config();
+        let config = if has_config {
             context.config()?
         } else {
             Config::empty(&context.config_path())?
         };
-        let database = context.database(Some(&config))?;
+        // With no config, a person is shown the hooks' calls. A program keeps its own beside itself.
+        let database = context.database(Some(&config).filter(|_| has_config || self.private))?;
         config.check_custody(&database)?;
         let (announcer, _) = Announcer::start(Notifier::of(&config)?);
         if self.private {

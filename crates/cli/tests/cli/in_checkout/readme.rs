@@ -14,11 +14,12 @@ use crate::support::{Host, Project, Terminal, Upstream};
 struct Section(VecDeque<(String, String)>);
 
 impl Section {
-    const ALL: [&str; 5] = [
+    const ALL: [&str; 6] = [
         "# Stepgate",
         "### As a Rust library",
         "### As a command",
         "### In front of any MCP host",
+        "### In a coding CLI",
         "### In your Python or TypeScript agent",
     ];
 
@@ -193,7 +194,7 @@ fn a_hosts_server_is_put_behind_the_proxy() {
         .answer("Rewrite", "")
         .exits(0);
     let mut person = Terminal::open(&project.command(&watch));
-    person.expect("Waiting for a run or a proxy");
+    person.expect("Waiting for a run, a proxy or a hook");
     let mut host = Host::of(&project);
     let call = host.begin("s_pay", &json!({"amount": 40}));
 
@@ -208,7 +209,7 @@ fn a_hosts_server_is_put_behind_the_proxy() {
 /// the packages.
 #[test]
 fn the_clients_programs_are_the_first_of_their_guides() {
-    let mut section = Section::of(Section::ALL[4]);
+    let mut section = Section::of(Section::ALL[5]);
     let read = |page: &str| fs::read_to_string(root().join(format!("docs/{page}.md"))).unwrap();
     for command in section.block("sh").lines() {
         assert!(read("clients").contains(command), "{command}");
@@ -218,4 +219,17 @@ fn the_clients_programs_are_the_first_of_their_guides() {
         assert_eq!(read(page).split("```").nth(1), Some(first.as_str()));
     }
     section.finish();
+}
+
+#[test]
+fn the_hook_is_installed_and_its_calls_are_watched() {
+    let [install, watch] = Section::of("### In a coding CLI").commands("stepgate ");
+    let home = Project::empty();
+    let path = home.path("");
+    let home = home.with_variable("HOME", path);
+    home.run(&install).exits(0).prints(&watch);
+    Terminal::open(&home.command(&watch))
+        .expect("Watching")
+        .ctrl_c()
+        .exits(0);
 }

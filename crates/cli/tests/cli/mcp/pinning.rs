@@ -104,6 +104,9 @@ fn an_edit_or_a_move_asks_if_the_file_decides_what_runs() {
     ] {
         host.expect("s_edit_file", &json!({"path": path}), PENDING);
     }
+    std::os::unix::fs::symlink(".git/config", project.path("notes")).unwrap();
+    project.write("taken", "the user's");
+    host.expect("s_edit_file", &json!({"path": "notes"}), PENDING);
     for path in [
         ".gitignore",
         ".github/README.md",
@@ -116,6 +119,7 @@ fn an_edit_or_a_move_asks_if_the_file_decides_what_runs() {
         (".git", "a", PENDING),
         ("a", ".git", PENDING),
         ("a", "b", "did"),
+        ("a", "taken", PENDING),
     ] {
         let args = json!({"source": source, "destination": destination});
         host.expect("s_move_file", &args, answer);

@@ -179,7 +179,15 @@ fn a_call_cannot_name_the_files_that_would_be_taken_up() {
         let said = host.expect("s_write", &json!({"path": path}), "INVALID");
         assert!(said.contains("the gate's own files"), "{said}");
     }
+    for command in [
+        "echo x >>stepgate.toml",
+        "mkdir a; cd a && sed -i d ../stepgate.toml",
+    ] {
+        host.expect("s_write", &json!({"command": command}), "INVALID");
+    }
     assert_eq!(upstream.calls(), [""; 0]);
+    let prose = host.call("s_write", &json!({"command": "echo 'See stepgate.toml'"}));
+    assert!(text(&prose).starts_with("did"));
     let search = host.call("s_read", &json!({"excludePatterns": ["stepgate.toml"]}));
     assert!(text(&search).starts_with("did"));
     for path in ["other/stepgate.toml", "Edit stepgate.toml by hand."] {

@@ -19,9 +19,13 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn spawn(command: &mut Command) -> Self {
+        Self::reading(command, Stdio::null())
+    }
+
+    pub(crate) fn reading(command: &mut Command, stdin: impl Into<Stdio>) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         command
-            .stdin(Stdio::null())
+            .stdin(stdin)
             .stdout(stdout.reopen().unwrap())
             .stderr(stderr.reopen().unwrap());
         Self {

@@ -266,22 +266,11 @@ pub(crate) struct Capped(pub(crate) Arc<dyn Policy>, pub(crate) Cap);
 
 impl Policy for Capped {
     fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
-        let mut verdict = self.0.judge(request)?;
-        let Some(objection) = self.1.judge(request) else {
-            return Ok(verdict);
-        };
-        if objection.outcome > verdict.outcome {
-            return Ok(Verdict {
-                shadows: verdict.shadows,
-                ..objection
-            });
-        }
-        if objection.outcome == verdict.outcome {
-            let reasons = Vec::from_iter(verdict.reason().into_iter().chain(objection.reason()));
-            verdict.terms.reason = Some(reasons.join(" "));
-            verdict.terms.rule = verdict.terms.rule.or(objection.terms.rule);
-        }
-        Ok(verdict)
+        let verdict = self.0.judge(request)?;
+        Ok(match self.1.judge(request) {
+            Some(objection) => verdict.or_stricter(objection),
+            None => verdict,
+        })
     }
 
     fn identity(&self) -> &str {

@@ -155,6 +155,25 @@ impl Verdict {
         self
     }
 
+    /// The stricter of this verdict and `other`. If they are as strict, it has the reasons and the
+    /// approvers of both.
+    #[must_use]
+    pub fn or_stricter(mut self, other: Self) -> Self {
+        if other.outcome > self.outcome {
+            let shadows = self.shadows;
+            return Self { shadows, ..other };
+        }
+        if other.outcome == self.outcome {
+            let reasons = Vec::from_iter(self.reason().into_iter().chain(other.reason()));
+            self.terms.reason = (!reasons.is_empty()).then(|| reasons.join(" "));
+            self.terms.rule = self.terms.rule.or(other.terms.rule);
+            if other.terms.approvers != Approvers::default() {
+                self.terms.approvers = self.terms.approvers.and(other.terms.approvers);
+            }
+        }
+        self
+    }
+
     /// The answer itself.
     pub fn outcome(&self) -> Outcome {
         self.outcome

@@ -302,6 +302,11 @@ impl Run {
         self.steps().flat_map(Step::calls)
     }
 
+    /// Whether any of its calls has been started.
+    pub fn has_started_a_call(&self) -> bool {
+        self.calls().any(|call| call.attempts() > 0)
+    }
+
     /// One call.
     pub fn call(&self, id: CallId) -> Option<&Call> {
         self.step(id.step())?.calls().get(id.index())

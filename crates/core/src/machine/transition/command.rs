@@ -299,7 +299,7 @@ pub(crate) fn cancel(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
 }
 
 pub(crate) fn cancel_unstarted(draft: &mut Draft, by: &str) -> Result<(), Refusal> {
-    if draft.run.calls().any(|call| call.attempts() > 0) {
+    if draft.run.has_started_a_call() {
         return Ok(());
     }
     cancel(draft, by)

@@ -237,6 +237,7 @@ impl GateBuilder {
             tools: tools.into(),
             holder_name: self.holder_name.into(),
             starts_calls: true,
+            first_lease: ttl,
             handed_over: Arc::default(),
             renewer: Renewer::start(&self.ledger.store, ttl, self.renew_on.as_ref())?.into(),
             ledger: self.ledger,

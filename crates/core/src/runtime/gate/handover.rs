@@ -58,9 +58,18 @@ impl Gate {
         }))
     }
 
+    /// This gate with leases that last at least `ttl`, for a caller that cannot extend them.
+    #[must_use]
+    pub fn leasing_for(&self, ttl: Duration) -> Self {
+        Self(Arc::new(Controls {
+            first_lease: ttl.max(self.0.options.lease_ttl),
+            ..Controls::clone(&self.0)
+        }))
+    }
+
     /// How long its leases last.
     pub fn lease_ttl(&self) -> Duration {
-        self.0.options.lease_ttl
+        self.0.first_lease
     }
 
     /// Loads a run whose call was [handed over](Self::handing_over), and checks its chain.

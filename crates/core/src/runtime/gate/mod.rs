@@ -56,12 +56,14 @@ pub use session::{Next, Proposal, Session, Turn};
 #[derive(Clone)]
 pub struct Gate(Arc<Controls>);
 
-/// A gate that is derived from another shares all of this but the first three fields.
+/// A gate that is derived from another shares all of this but the first four fields.
 #[derive(Clone)]
 struct Controls {
     tools: Arc<Toolbox>,
     holder_name: Arc<str>,
     starts_calls: bool,
+    /// How long a lease lasts from when it is taken.
+    first_lease: Duration,
     handed_over: Arc<handover::HandedOver>,
     ledger: Ledger,
     policy: Arc<dyn Policy>,
@@ -289,11 +291,10 @@ impl Gate {
     }
 
     fn hold(&self, loaded: Loaded, observer: Option<Arc<dyn Observer>>) -> Result<Hold, Error> {
-        let options = &self.0.options;
         let name: Arc<str> = format!("{}#{}", self.0.holder_name, RunId::random()?).into();
         let holder = Holder {
             name: name.clone(),
-            ttl: options.lease_ttl,
+            ttl: self.0.first_lease,
         };
         let mut ledger = self.0.ledger.clone();
         ledger.observers.extend(observer);

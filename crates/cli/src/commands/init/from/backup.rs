@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use stepgate_core::Digest;
 
-use super::document::read_value;
 use crate::commands::init::files::{PRIVATE, add_to_gitignore, create, create_folder_of};
-use crate::context::user_config;
+use crate::document::read_value;
 use crate::exit::{Failure, Result};
+use crate::folders::user_config;
 
 const RECORD_ENDING: &str = "rewrite";
 

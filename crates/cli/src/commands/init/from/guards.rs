@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
-use super::document::names;
 use super::host::Host;
+use crate::document::names;
 
 /// The keys of a host's settings that hold such guards.
 const KEYS: [&str; 5] = ["permissions", "hooks", "tools", "excludeTools", "agent"];

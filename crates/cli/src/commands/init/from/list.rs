@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use super::document::{member, read_value};
 use super::host::{Host, HostFile, Scope};
 use super::naming::shortened;
 use super::switches::Switches;
+use crate::document::{member, read_value};
 use crate::exit::{Failure, Result};
 
 /// Where in a file servers may be, and which host that shows the file to be of.

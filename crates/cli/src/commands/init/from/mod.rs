@@ -3,7 +3,6 @@
 mod backup;
 mod command_line;
 mod dialect;
-mod document;
 mod folder;
 mod governed;
 mod guards;

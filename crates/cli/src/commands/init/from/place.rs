@@ -13,8 +13,9 @@ use super::private::PrivateFile;
 use super::proxy_entry::config_of;
 use crate::commands::init::{already_exists, warn_if_hidden};
 use crate::commands::mcp::configs::{self, CONFIG_NAME, OTHERS};
-use crate::context::{Context, user_config};
+use crate::context::Context;
 use crate::exit::{Failure, Result};
+use crate::folders::user_config;
 
 /// The main config's path.
 pub(super) struct Main(PathBuf);

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::document::read_value;
 use super::list::ServerList;
 use crate::commands::init::files::{PRIVATE, add_to_gitignore};
 use crate::commands::mcp::configs::private_file;
+use crate::document::read_value;
 use crate::exit::Result;
 use crate::replace::replace;
 

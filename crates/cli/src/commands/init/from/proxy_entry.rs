@@ -1,7 +1,7 @@
 //! The entry that starts the proxy in a host's list.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf, absolute};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -9,6 +9,7 @@ use super::host::Host;
 use super::list::ServerList;
 use super::naming::unused;
 use super::server::HostServer;
+use crate::own_program::{is_this_program, own_program};
 
 /// Codex waits 10 seconds for a server to start. The proxy waits 60 for each of its own.
 const CODEX_STARTUP_SECONDS: u32 = 70;
@@ -31,11 +32,11 @@ impl ProxyEntry {
             Some((name, entry)) => (name.clone(), entry.clone()),
             None => {
                 let name = unused(list.proxy_name(), |name| entries.contains_key(name));
-                (name, new_entry(list.host, &program()?, config))
+                (name, new_entry(list.host, &own_program()?, config))
             }
         };
         if has_lost_its_program(&entry) {
-            entry["command"] = program()?.to_string_lossy().into();
+            entry["command"] = own_program()?.to_string_lossy().into();
         }
         for (variable, reference) in servers.iter().flat_map(|it| &it.references) {
             if entry["env"].is_null() || entry["env"].is_object() {
@@ -84,29 +85,6 @@ pub(super) fn has_lost_its_program(entry: &Value) -> bool {
 
 fn command_of(entry: &Value) -> &Path {
     Path::new(entry["command"].as_str().unwrap_or_default())
-}
-
-/// This program's path as it was invoked or found on `PATH`. That is often a link which outlives an upgrade,
-/// while the file behind it does not.
-fn program() -> std::io::Result<PathBuf> {
-    let invoked = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    let candidates = if invoked.components().count() > 1 {
-        vec![invoked]
-    } else {
-        let folders = std::env::var_os("PATH").unwrap_or_default();
-        std::env::split_paths(&folders)
-            .map(|it| it.join(&invoked))
-            .collect()
-    };
-    match candidates.into_iter().find(|path| is_this_program(path)) {
-        Some(path) => absolute(path),
-        None => std::env::current_exe(),
-    }
-}
-
-fn is_this_program(path: &Path) -> bool {
-    let own = std::env::current_exe().and_then(|own| own.canonicalize());
-    own.is_ok_and(|own| path.canonicalize().is_ok_and(|other| other == own))
 }
 
 fn new_entry(host: Host, program: &Path, config: &Path) -> Value {

@@ -7,10 +7,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::backup::{Backup, Swap};
-use super::document::{Document, member, read_text};
 use super::list::ServerList;
 use super::proxy_entry::ProxyEntry;
 use super::switches::ALLOWED;
+use crate::document::{Document, member, read_text};
 use crate::exit::{Failure, Result};
 use crate::replace::replace;
 use crate::terminal;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::document::{names, read_value};
 use super::guards::Guards;
 use super::host::{Host, Scope, claude_file, claude_folder, gemini_folder, zed_file};
 use super::naming::shortened;
+use crate::document::{names, read_value};
 use crate::exit::Result;
 
 /// Gemini CLI starts only the servers that are named here, if any are.

@@ -1,7 +1,7 @@
 //! Edits to JSON with comments. Each gives `None` if the file has another shape than it needs.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 pub(super) fn parse(text: &str) -> Result<CstRootNode, String> {
@@ -60,6 +60,29 @@ pub(super) fn set_listed(
         None if is_listed => drop(array.append(name.into())),
         Some(element) if !is_listed => element.remove(),
         _ => {}
+    }
+    Some(())
+}
+
+pub(super) fn push(root: &CstRootNode, keys: &[String], item: &Value) -> Option<()> {
+    let (last, parents) = keys.split_last()?;
+    let array = made_object(root, parents)?.array_value_or_create(last)?;
+    array.ensure_multiline();
+    array.append(input(item));
+    Some(())
+}
+
+pub(super) fn remove_at(root: &CstRootNode, place: &[String]) -> Option<()> {
+    let (last, parents) = place.split_last()?;
+    let item = |array: CstArray, index: &str| array.elements().into_iter().nth(index.parse().ok()?);
+    let step = |node: CstNode, key: &String| match node.as_array() {
+        Some(array) => item(array, key),
+        None => node.as_object()?.get(key)?.value(),
+    };
+    let parent = parents.iter().try_fold(root.value()?, step)?;
+    match parent.as_array() {
+        Some(array) => item(array, last)?.remove(),
+        None => parent.as_object()?.get(last)?.remove(),
     }
     Some(())
 }

@@ -17,7 +17,7 @@ use crate::exit::{Failure, Result};
 const MAX_MIB: u64 = 128;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-pub(super) struct Document {
+pub(crate) struct Document {
     tree: Tree,
     has_mark: bool,
     has_only_crlf: bool,
@@ -29,14 +29,14 @@ enum Tree {
 }
 
 /// The file's content as a value.
-pub(super) fn read_value(path: &Path) -> Result<Value> {
+pub(crate) fn read_value(path: &Path) -> Result<Value> {
     let text = read_text(path)?;
     let value = Document::parse(&text, path).and_then(|document| document.value());
     value.map_err(|why| Failure::bad_file(path, why))
 }
 
 /// The file's text, with a byte order mark if the file has one.
-pub(super) fn read_text(path: &Path) -> Result<String> {
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     let read = || {
         let text = stepgate_text::file::read(path, MAX_MIB)?;
         let mut start = Vec::new();
@@ -51,14 +51,14 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
 }
 
 /// The member of `value` that `keys` lead to, which is null if there is none.
-pub(super) fn member<'a>(value: &'a Value, keys: &[impl AsRef<str>]) -> &'a Value {
+pub(crate) fn member<'a>(value: &'a Value, keys: &[impl AsRef<str>]) -> &'a Value {
     keys.iter().fold(value, |value, key| &value[key.as_ref()])
 }
 
 impl Document {
     /// Reads TOML if the name of `file` says so, and otherwise JSON, which may have comments and trailing
     /// commas. Errors never quote the text.
-    pub(super) fn parse(text: &str, file: &Path) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str, file: &Path) -> Result<Self, String> {
         let unmarked = text.strip_prefix(BYTE_ORDER_MARK);
         let body = unmarked.unwrap_or(text);
         let tree = if file.extension().is_some_and(|ending| ending == "toml") {
@@ -74,14 +74,14 @@ impl Document {
         })
     }
 
-    pub(super) fn value(&self) -> Result<Value, String> {
+    pub(crate) fn value(&self) -> Result<Value, String> {
         match &self.tree {
             Tree::Json(root) => Ok(root.to_serde_value().unwrap_or_default()),
             Tree::Toml(root) => toml::value(root),
         }
     }
 
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let mark = if self.has_mark { BYTE_ORDER_MARK } else { "" };
         let body = match &self.tree {
             Tree::Json(root) => root.to_string(),
@@ -94,7 +94,7 @@ impl Document {
     }
 
     /// Sets the member `name` of the object that `keys` lead to.
-    pub(super) fn set(&mut self, keys: &[String], name: &str, value: &Value) -> Option<()> {
+    pub(crate) fn set(&mut self, keys: &[String], name: &str, value: &Value) -> Option<()> {
         match &mut self.tree {
             Tree::Json(root) => json::set(root, keys, name, value),
             Tree::Toml(root) => toml::set(root, keys, name, value),
@@ -102,7 +102,7 @@ impl Document {
     }
 
     /// Removes that member. The comments above it stay.
-    pub(super) fn remove(&mut self, keys: &[String], name: &str) -> Option<()> {
+    pub(crate) fn remove(&mut self, keys: &[String], name: &str) -> Option<()> {
         match &mut self.tree {
             Tree::Json(root) => json::remove(root, keys, name),
             Tree::Toml(root) => toml::remove(root, keys, name),
@@ -110,7 +110,7 @@ impl Document {
     }
 
     /// Gives that member the text that it has in `source`.
-    pub(super) fn copy(&mut self, source: &Self, keys: &[String], name: &str) -> Option<()> {
+    pub(crate) fn copy(&mut self, source: &Self, keys: &[String], name: &str) -> Option<()> {
         match (&mut self.tree, &source.tree) {
             (Tree::Json(root), Tree::Json(source)) => json::copy(root, source, keys, name),
             (Tree::Toml(root), Tree::Toml(source)) => toml::copy(root, source, keys, name),
@@ -118,8 +118,24 @@ impl Document {
         }
     }
 
+    /// Adds `item` to the JSON array that `keys` lead to, and makes that if there is none.
+    pub(crate) fn push(&mut self, keys: &[String], item: &Value) -> Option<()> {
+        match &self.tree {
+            Tree::Json(root) => json::push(root, keys, item),
+            Tree::Toml(_) => None,
+        }
+    }
+
+    /// Removes the JSON value at `place`, which is a list of keys and indexes.
+    pub(crate) fn remove_at(&mut self, place: &[String]) -> Option<()> {
+        match &self.tree {
+            Tree::Json(root) => json::remove_at(root, place),
+            Tree::Toml(_) => None,
+        }
+    }
+
     /// Adds `name` to the JSON array that `keys` lead to, or takes it out.
-    pub(super) fn set_listed(&mut self, keys: &[&str], name: &str, is_listed: bool) -> Option<()> {
+    pub(crate) fn set_listed(&mut self, keys: &[&str], name: &str, is_listed: bool) -> Option<()> {
         match &self.tree {
             Tree::Json(root) => json::set_listed(root, keys, name, is_listed),
             Tree::Toml(_) => None,
@@ -128,7 +144,7 @@ impl Document {
 }
 
 /// The texts in the list that `keys` lead to.
-pub(super) fn names<'a>(
+pub(crate) fn names<'a>(
     settings: &'a Value,
     keys: &[&str],
 ) -> impl Iterator<Item = &'a str> + use<'a> {

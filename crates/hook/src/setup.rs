@@ -1,0 +1,58 @@
+//! What a hook is given by the program that runs it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use stepgate_core::{BoxError, GateBuilder, async_trait};
+use stepgate_plan::Verifier;
+
+use crate::{Gateway, Rules};
+
+/// The settings of a hook.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How long a call waits for a person.
+    pub hold: Duration,
+    /// The folders beside the project that the agent may work in.
+    pub folders: Vec<PathBuf>,
+    /// More names of generated files and folders, as globs.
+    pub disposable: Vec<String>,
+    /// The files and folders that the agent must not change, beside the hosts' settings.
+    pub guarded: Vec<PathBuf>,
+    /// The rules. A server applies its own, and these then only say which results hold secrets.
+    pub rules: Rules,
+    /// How often a failed check sends the agent back before the person is told.
+    pub max_returns: u32,
+    /// What the person is told once in each session.
+    pub notice: Option<String>,
+}
+
+impl Settings {
+    /// The default settings, with these rules.
+    pub fn new(rules: Rules) -> Self {
+        Self {
+            hold: Duration::from_secs(600),
+            folders: Vec::new(),
+            disposable: Vec::new(),
+            guarded: Vec::new(),
+            rules,
+            max_returns: 3,
+            notice: None,
+        }
+    }
+}
+
+/// The parts of a hook that take time to build. Each is asked for only by an event that needs it.
+#[async_trait]
+pub trait Setup: Sync {
+    /// The gate. If it is in this process, it applies `rules`.
+    async fn gateway(&self, rules: &Rules) -> Result<Gateway, BoxError>;
+
+    /// The checks and protected files, if there are any. Unless they are `to_run`, only their workspace
+    /// is used.
+    fn verifier(&self, to_run: bool) -> Result<Option<Verifier>, BoxError>;
+
+    /// A gate for one round of checks, which keeps nothing. It limits what a judge may cost.
+    async fn gate_for_checks(&self) -> Result<GateBuilder, BoxError>;
+}
