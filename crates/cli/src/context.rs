@@ -12,7 +12,7 @@ use stepgate_core::{AuditKey, Error, Operator, Reader, RunId};
 
 use crate::display::next::Advice;
 use crate::exit::{Failure, Result};
-use crate::folders::{DEFAULT_CONFIG, user_config, user_database};
+use crate::folders::{DEFAULT_CONFIG, user_config, user_database, user_state};
 use crate::terminal::{self, Line, Pipe};
 
 /// How often a command that waits on other processes looks at the database.
@@ -38,6 +38,9 @@ pub(crate) struct Context {
     /// Print results as JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// The hooks' database does not stand in for a missing one.
+    #[arg(skip)]
+    is_literal: bool,
 }
 
 impl Context {
@@ -112,17 +115,66 @@ impl Context {
         }
     }
 
+    /// The database of `config`. If there is none of that yet, and no config here but one for hooks, it is the
+    /// hooks' database.
     pub(crate) fn database(&self, config: Option<&Config>) -> Result<Database> {
-        let named = |name: &Path| Database::named(name, Path::new("")).map_err(Failure::usage);
-        let database = match (self.db(), config) {
-            (Some(name), _) => named(name)?,
-            (None, Some(config)) => config.database()?,
+        match (self.in_place_of(config), config) {
+            (Some(hooks), _) => hooks.database(
+                hooks
+                    .config
+                    .as_ref()
+                    .map(Config::load)
+                    .transpose()?
+                    .as_ref(),
+            ),
+            (None, Some(config)) => self.stated_database(config),
             (None, None) => {
-                let users = user_database().filter(|_| !Path::new(DEFAULT_DATABASE).exists());
-                named(&users.unwrap_or_else(|| DEFAULT_DATABASE.into()))?
+                let name = self
+                    .db()
+                    .map_or(DEFAULT_DATABASE.as_ref(), PathBuf::as_path);
+                Ok(Database::named(name, Path::new(""))
+                    .map_err(Failure::usage)?
+                    .on_wait(report_wait))
             }
+        }
+    }
+
+    /// The database that `--db` names, or else `config`.
+    pub(crate) fn stated_database(&self, config: &Config) -> Result<Database> {
+        let database = match self.db() {
+            Some(name) => Database::named(name, Path::new("")).map_err(Failure::usage)?,
+            None => config.database()?,
         };
         Ok(database.on_wait(report_wait))
+    }
+
+    fn in_place_of(&self, config: Option<&Config>) -> Option<Self> {
+        let own = config.map_or(DEFAULT_DATABASE.into(), |it| {
+            it.path().with_file_name(DEFAULT_DATABASE)
+        });
+        let has_none = config.is_none_or(Config::is_only_for_hooks) && !own.exists();
+        self.of_hooks().filter(|_| has_none && !self.is_literal)
+    }
+
+    /// The context in which hooks record their calls, unless this one names its own or no hook has run.
+    pub(crate) fn of_hooks(&self) -> Option<Self> {
+        let config = user_config().filter(|path| path.exists());
+        let db = user_database().filter(|_| config.is_none());
+        let has_run = user_state().is_some_and(|folder| folder.exists());
+        let is_free = self.config.is_none() && self.db().is_none();
+        (is_free && has_run && (config.is_some() || db.is_some())).then_some(Self {
+            config,
+            db,
+            ..*self
+        })
+    }
+
+    /// This context, for a command that must not get the hooks' database in place of its own.
+    pub(crate) fn literally(&self) -> Self {
+        Self {
+            is_literal: true,
+            ..self.clone()
+        }
     }
 
     /// A reader that can neither create nor change the database.
@@ -155,7 +207,14 @@ impl Context {
         &self,
         config: Option<&Config>,
     ) -> Result<(Database, Option<AuditKey>)> {
-        let key = config.map(Config::audit_key).transpose()?.flatten();
+        let of_hooks = self.in_place_of(config).and_then(|hooks| hooks.config);
+        let of_hooks = of_hooks.map(Config::load).transpose()?;
+        let key = of_hooks
+            .as_ref()
+            .or(config)
+            .map(Config::audit_key)
+            .transpose()?
+            .flatten();
         Ok((self.database(config)?, key))
     }
 
@@ -175,17 +234,21 @@ impl Context {
         .advice())
     }
 
-    /// As [`advice`](Self::advice), with commands that find `database` from this folder.
-    pub(crate) fn advice_for(&self, database: &Database) -> Result<Advice> {
+    /// As [`advice`](Self::advice), for a watcher that finds `database` from this folder.
+    pub(crate) fn advice_for_watching(&self, database: &Database) -> Result<Advice> {
         let usual = Self {
             config: None,
             db: None,
-            json: false,
+            ..*self
         };
-        let found = usual
-            .config_if_any()
-            .and_then(|config| usual.database(config.as_ref()));
-        let is_found = found.is_ok_and(|found| found.to_string() == database.to_string());
+        // A watcher looks at the database of its folder, and at the hooks'.
+        let finds_it = |context: &Self| {
+            let found = context
+                .config_if_any()
+                .and_then(|config| context.database(config.as_ref()));
+            found.is_ok_and(|found| found.to_string() == database.to_string())
+        };
+        let is_found = finds_it(&usual) || usual.of_hooks().is_some_and(|hooks| finds_it(&hooks));
         let db = database
             .file()
             .filter(|_| !is_found)
@@ -212,7 +275,7 @@ impl Context {
                 .clone()
                 .or_else(|| value_of(&["-c", "--config"])),
             db: self.db.clone().or_else(|| value_of(&["--db"])),
-            json: self.json,
+            ..*self
         }
     }
 

@@ -138,13 +138,7 @@ impl From<InvalidInput> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        match crate::folders::user_database().filter(|_| matches!(error, StoreError::Missing(_))) {
-            Some(file) => Self::error(error).with_help(format!(
-                "for the calls of hooks, add --db {}",
-                file.display()
-            )),
-            None => Self::error(error),
-        }
+        Self::error(error)
     }
 }
 

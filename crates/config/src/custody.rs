@@ -13,8 +13,19 @@ const ROOT: u32 = 0;
 /// The owner of system folders, as seen from a sandbox with a user namespace.
 const UNMAPPED: u32 = 65534;
 
-/// Says how somebody else could change `file`, which need not exist yet.
+/// Says how somebody else could change `file`, which need not exist yet. No group may write to it, not even a
+/// private one. The store has the same rule for a database.
 pub(crate) fn exposure(file: &Path) -> Option<String> {
+    exposure_by(file, |_| true)
+}
+
+/// The same, but a group with no other member may write to the file, as a umask of 002 lets it. This is for
+/// a hook, whose refusal would stop every call of an agent in the middle of its work.
+pub(crate) fn exposure_beyond_own_group(file: &Path) -> Option<String> {
+    exposure_by(file, |group| !group::is_private(group))
+}
+
+fn exposure_by(file: &Path, is_shared: fn(u32) -> bool) -> Option<String> {
     // A symbolic link in the path can be replaced too, so check the folders of the path as written.
     let written = std::path::absolute(file).ok()?;
     let places: Vec<_> = written.ancestors().filter_map(resolved).collect();
@@ -23,17 +34,16 @@ pub(crate) fn exposure(file: &Path) -> Option<String> {
         .iter()
         .flat_map(|place| place.ancestors())
         .filter(|folder| folder != file);
-    file_exposure(file).or_else(|| {
+    file_exposure(file, is_shared).or_else(|| {
         let how = folders.find_map(folder_exposure)?;
         Some(format!("others can replace {}: {how}", file.display()))
     })
 }
 
-/// No group may have write access to the file, not even a private group. The store has the same rule for
-/// a database.
-fn file_exposure(file: &Path) -> Option<String> {
+fn file_exposure(file: &Path, is_shared: fn(u32) -> bool) -> Option<String> {
     let (found, name) = (file.metadata().ok()?, file.display());
-    if found.mode() & (WRITABLE_BY_GROUP | WRITABLE_BY_ALL) != 0 {
+    let has = |bit| found.mode() & bit != 0;
+    if has(WRITABLE_BY_ALL) || (has(WRITABLE_BY_GROUP) && is_shared(found.gid())) {
         return Some(format!(
             "others can write to {name}: run `chmod go-w` on it"
         ));

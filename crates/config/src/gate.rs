@@ -100,23 +100,24 @@ impl Config {
         let mut callers_tools = self.own_specs()?;
         callers_tools.extend(self.placeholder_specs(&callers_tools));
         let policy = self.hook_rules()?.around(self.policy_for_callers()?);
-        self.plan_for_callers(callers_tools, Arc::new(policy))
+        Ok(self.plan_for_callers(callers_tools, Arc::new(policy), self.audit_key()?))
     }
 
     pub(crate) fn plan_for_callers(
         &self,
         callers_tools: Vec<ToolSpec>,
         policy: Arc<dyn Policy>,
-    ) -> Result<GatePlan<'_>, ConfigError> {
-        Ok(GatePlan {
+        audit_key: Option<AuditKey>,
+    ) -> GatePlan<'_> {
+        GatePlan {
             config: self,
             tools: Vec::new(),
             callers_tools,
             bridges: Vec::new(),
             roots: RootGuard::default(),
             policy,
-            audit_key: self.audit_key()?,
-        })
+            audit_key,
+        }
     }
 
     /// Builds its tools and its policy, and opens nothing. No server may be able to reach `database`.

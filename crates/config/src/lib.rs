@@ -88,7 +88,7 @@ pub use database::{AnyStore, Database, may_hold_a_password};
 use delegate::DelegateTable;
 pub use gate::{GatePlan, OpenError};
 use hook::HookTable;
-pub use hook::{HookSetup, ProjectConfig, TrustedConfigs};
+pub use hook::{HookSetup, ProjectConfigs, TrustedConfigs};
 pub use host_entry::{HostEntry, filled_in_here};
 pub use limits::LimitsTable;
 pub use listing::files_at;

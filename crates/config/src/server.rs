@@ -61,6 +61,12 @@ struct WebhookTable {
     labels: BTreeMap<String, String>,
 }
 
+impl ConsoleTable {
+    pub(crate) fn has_operators(&self) -> bool {
+        !self.operators.is_empty()
+    }
+}
+
 impl OperatorTable {
     fn identity(&self, name: &str) -> Identity {
         let labels = self.labels.iter();

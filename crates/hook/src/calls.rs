@@ -180,9 +180,8 @@ fn mcp_call(
             }
         }
     }
-    if !is_read {
-        examiner.may_write_anything();
-    }
+    // A name is too weak a sign to skip the checks on.
+    examiner.may_write_anything();
     let mut findings = examiner.finish();
     findings
         .impact

@@ -111,8 +111,8 @@ impl Gateway {
         if api.scheme() != "https" && !(api.scheme() == "http" && client::is_loopback(&api)) {
             return Err("a token is sent only over https, or over http to this machine".into());
         }
-        let mut bearer =
-            reqwest::header::HeaderValue::try_from(format!("Bearer {}", token.trim()))?;
+        let mut bearer = reqwest::header::HeaderValue::try_from(format!("Bearer {}", token.trim()))
+            .map_err(|_| "its token is not one line of text: give the token alone")?;
         bearer.set_sensitive(true);
         let headers = [(reqwest::header::AUTHORIZATION, bearer)]
             .into_iter()

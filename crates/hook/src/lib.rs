@@ -32,7 +32,6 @@ mod rules;
 mod session;
 mod setup;
 mod shell;
-mod stop;
 pub mod vocabulary;
 mod work;
 

@@ -15,9 +15,14 @@ const TEMPORARY: [&str; 5] = [
     "/dev/shm",
 ];
 /// Folders in the home that hold caches, or the hosts' notes and plans.
-const SCRATCH_AT_HOME: [&str; 7] = [
+const SCRATCH_AT_HOME: [&str; 12] = [
     ".cache",
     "Library/Caches",
+    "Library/Developer/Xcode/DerivedData",
+    ".cargo/registry",
+    ".gradle/caches",
+    ".m2/repository",
+    ".npm",
     ".claude/plans",
     ".claude/projects",
     ".claude/todos",

@@ -1,6 +1,7 @@
 //! Asking Git about a repository. Nothing here changes one.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -14,6 +15,16 @@ pub(crate) fn is_top(folder: &Path) -> bool {
     own.is_file() || own.join("HEAD").exists()
 }
 
+/// The other worktree of the repository at `project` that `path` is in, if there is one.
+pub(crate) fn worktree_of<'a>(path: &'a Path, project: &Path) -> Option<&'a Path> {
+    let top = top_of(path).filter(|top| *top != project)?;
+    let link = std::fs::read_to_string(top.join(".git")).ok()?;
+    let store = stepgate_text::follow_links(&top.join(link.strip_prefix("gitdir:")?.trim()))?;
+    store
+        .starts_with(project.join(".git/worktrees"))
+        .then_some(top)
+}
+
 /// How a file differs from the last commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -25,13 +36,19 @@ pub(crate) enum Status {
 }
 
 /// A commit, with the files that it changes.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Commit {
     pub(crate) id: String,
     /// When it was first written, in seconds. A rebase keeps this.
     pub(crate) authored_at: u64,
     pub(crate) subject: String,
     pub(crate) files: Vec<PathBuf>,
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.7} \"{:.60}\"", self.id, self.subject)
+    }
 }
 
 /// Git, in one folder of a repository. Each method gives `None` if Git fails.
@@ -122,9 +139,35 @@ impl Git {
         commits.collect()
     }
 
-    /// The folder in which it keeps each new object as a file.
-    pub(crate) fn objects(&self) -> Option<PathBuf> {
-        let folder = self.ask(["rev-parse", "--git-path", "objects"])?;
-        Some(self.folder.join(folder.trim_end()))
+    /// Where it keeps `name`, such as `objects`.
+    pub(crate) fn own_path(&self, name: &str) -> Option<PathBuf> {
+        let path = self.ask(["rev-parse", "--git-path", name])?;
+        Some(self.folder.join(path.trim_end()))
+    }
+
+    pub(crate) fn current_branch(&self) -> Option<String> {
+        Some(
+            self.ask(["symbolic-ref", "--short", "HEAD"])?
+                .trim()
+                .to_owned(),
+        )
+    }
+
+    /// Whether there are `files`, and they are the same in both `commits`, or in one and the working tree.
+    pub(crate) fn agree_on(&self, commits: &[&str], files: &[PathBuf]) -> bool {
+        let files = Vec::from_iter(
+            files
+                .iter()
+                .map(|file| format!(":(literal){}", file.display())),
+        );
+        let args = ["diff", "--quiet", "--no-ext-diff"]
+            .iter()
+            .chain(commits)
+            .chain(&["--"])
+            .copied();
+        !files.is_empty()
+            && self
+                .ask(args.chain(files.iter().map(String::as_str)))
+                .is_some()
     }
 }

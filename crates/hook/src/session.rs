@@ -39,10 +39,8 @@ pub(crate) struct State {
     pub(crate) rejections: BTreeMap<String, Rejections>,
     /// What the user said last.
     pub(crate) prompt: String,
-    /// Whether the agent may have changed something since the checks were last done with.
-    pub(crate) has_worked: bool,
-    /// Whether protected files still differed when the agent was last let go.
-    pub(crate) has_tampered: bool,
+    /// The project and those of its worktrees that the agent has worked in since it last stopped.
+    pub(crate) working_in: Vec<PathBuf>,
     /// How often in a row the agent has been sent back.
     pub(crate) returns: u32,
     pub(crate) has_seen_notice: bool,

@@ -1,6 +1,6 @@
 //! What a hook is given by the program that runs it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use stepgate_core::{BoxError, GateBuilder, async_trait};
@@ -22,6 +22,8 @@ pub struct Settings {
     pub guarded: Vec<PathBuf>,
     /// The rules. A server applies its own, and these then only say which results hold secrets.
     pub rules: Rules,
+    /// With a server, the rules that only this machine has. What they find is sent along with each call.
+    pub local_rules: Rules,
     /// How often a failed check sends the agent back before the person is told.
     pub max_returns: u32,
     /// What the person is told once in each session.
@@ -37,6 +39,7 @@ impl Settings {
             disposable: Vec::new(),
             guarded: Vec::new(),
             rules,
+            local_rules: Rules::default(),
             max_returns: 3,
             notice: None,
         }
@@ -49,9 +52,9 @@ pub trait Setup: Sync {
     /// The gate. If it is in this process, it applies `rules`.
     async fn gateway(&self, rules: &Rules) -> Result<Gateway, BoxError>;
 
-    /// The checks and protected files, if there are any. Unless they are `to_run`, only their workspace
-    /// is used.
-    fn verifier(&self, to_run: bool) -> Result<Option<Verifier>, BoxError>;
+    /// The checks and protected files, if there are any, for the project as it is checked out at `top`.
+    /// Unless they are `to_run`, only their workspace is used.
+    fn verifier(&self, top: &Path, to_run: bool) -> Result<Option<Verifier>, BoxError>;
 
     /// A gate for one round of checks, which keeps nothing. It limits what a judge may cost.
     async fn gate_for_checks(&self) -> Result<GateBuilder, BoxError>;

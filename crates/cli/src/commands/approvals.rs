@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use clap::Args;
-use stepgate_core::store::StoreError;
-use stepgate_core::{ApprovalView, Digest, Error, Reader, RunId, Timestamp};
+use stepgate_core::store::{StoreError, Watch};
+use stepgate_core::{ApprovalView, Digest, Error, Operator, Reader, RunId, Timestamp};
 
 use super::flags::{Actor, Paging};
 use super::report::{acknowledge, pending};
@@ -29,9 +29,7 @@ pub(super) struct Approvals {
 
 impl Approvals {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        if self.watch && self.run.is_none() {
-            await_database(context).await?;
-        }
+        let context = &context.literally();
         match Keyboard::attached() {
             Some(keyboard) if self.watch && !context.json => {
                 self.prompt_for_each(context, keyboard).await?
@@ -43,7 +41,12 @@ impl Approvals {
     }
 
     async fn list(&self, context: &Context) -> Result<()> {
-        let inbox = self.inbox(context.reader().await?).await?;
+        let hooks = self.hooks_beside(context).await;
+        let (inbox, hooks) = match (self.inbox(context, false).await, hooks) {
+            (Err(_), Some(hooks)) if missing_database(context).await?.is_some() => (hooks, None),
+            (own, hooks) => (own?, hooks),
+        };
+        let context = &inbox.context;
         let read = async |paging| inbox.read(paging).await;
         let (approvals, more) = self.paging.first_page(context.json, read).await?;
         if context.json {
@@ -55,92 +58,174 @@ impl Approvals {
             terminal::print(entries.join(&Line::default()))?;
         }
         more.into_iter().for_each(terminal::remark);
+        if let Some(hooks) = hooks
+            && !hooks.read(Paging::default()).await?.is_empty()
+        {
+            let command = hooks.context.advice().command("approvals");
+            terminal::remark(format!("Calls wait in your own database too: {command}"));
+        }
         Ok(())
     }
 
     async fn follow(&self, context: &Context) -> Result<()> {
-        let mut inbox = self.inbox(context.reader().await?).await?;
-        let mut watch = inbox.reader.watch();
+        let mut inboxes = Inboxes::default();
         loop {
-            for approval in inbox.arrivals().await? {
-                let text = || [entry(&approval, context), vec![Line::default()]].concat();
-                if context.print(&approval, text)? == Pipe::Closed {
-                    return Ok(());
+            for inbox in inboxes.refresh(self, context, false).await? {
+                for approval in inbox.arrivals().await? {
+                    let text =
+                        || [entry(&approval, &inbox.context), vec![Line::default()]].concat();
+                    if context.print(&approval, text)? == Pipe::Closed {
+                        return Ok(());
+                    }
                 }
             }
-            watch.wait(POLL).await;
+            inboxes.wait().await;
         }
     }
 
     async fn prompt_for_each(&self, context: &Context, mut keyboard: Keyboard) -> Result<()> {
         super::decide::refuse_tools()?;
-        let operator = &context.operator().await?;
-        let reader = operator.reader();
-        let mut inbox = self.inbox(reader.clone()).await?;
-        let mut watch = reader.watch();
+        let mut inboxes = Inboxes::default();
+        while inboxes.refresh(self, context, true).await?.next().is_none() {
+            inboxes.wait().await;
+        }
         let (signals, by) = (&mut Signals::catch()?, &self.actor.name());
-        let mut dialogue = Dialogue {
-            keyboard: &mut keyboard,
-            signals,
-            operator,
-            by,
-        };
         terminal::remark("Watching for approvals. Press Ctrl-C to stop.");
         loop {
-            for listed in inbox.arrivals().await? {
-                let Some(approval) = verified(&reader, &listed).await? else {
-                    continue;
-                };
-                match dialogue.decide(&approval).await? {
-                    Closed::Left => return Ok(()),
-                    Closed::Deferred => {}
-                    Closed::Settled => {
-                        let run = reader.summary(&approval.run).await?;
-                        acknowledge("Settled", run, &reader, context).await?;
+            for inbox in inboxes.refresh(self, context, true).await? {
+                let (arrivals, reader) = (inbox.arrivals().await?, &inbox.reader);
+                for (listed, operator) in arrivals.iter().zip(inbox.operator.iter().cycle()) {
+                    let Some(approval) = verified(reader, listed).await? else {
+                        continue;
+                    };
+                    let mut dialogue = Dialogue {
+                        keyboard: &mut keyboard,
+                        signals,
+                        operator,
+                        by,
+                    };
+                    match dialogue.decide(&approval).await? {
+                        Closed::Left => return Ok(()),
+                        Closed::Deferred => {}
+                        Closed::Settled => {
+                            let run = reader.summary(&approval.run).await?;
+                            acknowledge("Settled", run, reader, &inbox.context).await?;
+                        }
                     }
                 }
             }
             tokio::select! {
-                _ = watch.wait(POLL) => {}
-                () = dialogue.signals.next() => return Ok(()),
+                () = inboxes.wait() => {}
+                () = signals.next() => return Ok(()),
             }
         }
     }
 
-    async fn inbox(&self, reader: Reader) -> Result<Inbox> {
+    async fn inbox(&self, context: &Context, to_decide: bool) -> Result<Inbox> {
+        let operator = if to_decide {
+            Some(context.operator().await?)
+        } else {
+            None
+        };
+        let reader = match &operator {
+            Some(operator) => operator.reader(),
+            None => context.reader().await?,
+        };
         let run = match &self.run {
             Some(name) => Some(find_run(&reader, name).await?),
             None => None,
         };
         Ok(Inbox {
+            context: context.clone(),
+            watch: reader.watch(),
             reader,
+            operator,
             run,
             seen: HashSet::new(),
         })
     }
+
+    /// The context of the hooks' database, if that is not the one of `context`. A coding agent in this folder
+    /// records its calls there.
+    fn other_context(&self, context: &Context) -> Option<Context> {
+        let place = |context: &Context| {
+            let database = context
+                .database(context.config_if_any().ok()?.as_ref())
+                .ok()?;
+            Some(
+                database
+                    .file()
+                    .and_then(|it| std::path::absolute(it).ok())
+                    .ok_or(database.to_string()),
+            )
+        };
+        context
+            .of_hooks()
+            .filter(|hooks| self.run.is_none() && place(hooks) != place(context))
+    }
+
+    async fn hooks_beside(&self, context: &Context) -> Option<Inbox> {
+        self.inbox(&self.other_context(context)?, false).await.ok()
+    }
 }
 
-/// Waits for the config's database to exist. The first run, proxy or hook creates it, and a watcher may
-/// start before that.
-async fn await_database(context: &Context) -> Result<()> {
-    let config = context.config_if_any()?;
-    let mut has_reported = false;
-    while let Err(missing @ StoreError::Missing(_)) =
-        crate::context::open_to_read(context.database(config.as_ref())?).await
-    {
-        if !std::mem::replace(&mut has_reported, true) {
-            terminal::remark(format!(
-                "So far {missing}. Waiting for a run, a proxy or a hook to make it."
-            ));
+async fn missing_database(context: &Context) -> Result<Option<StoreError>> {
+    let database = context.database(context.config_if_any()?.as_ref())?;
+    let error = database.open_read_only().await.err();
+    Ok(error.filter(|error| matches!(error, StoreError::Missing(_))))
+}
+
+/// What a watcher looks at. The first run, proxy or hook makes each database, and a watcher may start before.
+#[derive(Default)]
+struct Inboxes {
+    own: Option<Inbox>,
+    of_hooks: Option<Inbox>,
+    has_reported: bool,
+}
+
+impl Inboxes {
+    async fn refresh(
+        &mut self,
+        command: &Approvals,
+        context: &Context,
+        to_decide: bool,
+    ) -> Result<impl Iterator<Item = &mut Inbox>> {
+        if self.of_hooks.is_none()
+            && let Some(hooks) = command.other_context(context)
+        {
+            self.of_hooks = command.inbox(&hooks, to_decide).await.ok();
         }
-        tokio::time::sleep(POLL).await;
+        if self.own.is_none() {
+            match missing_database(context)
+                .await?
+                .filter(|_| command.run.is_none())
+            {
+                None => self.own = Some(command.inbox(context, to_decide).await?),
+                Some(_) if self.has_reported || self.of_hooks.is_some() => {}
+                Some(missing) => terminal::remark(format!(
+                    "So far {missing}. Waiting for a run, a proxy or a hook."
+                )),
+            }
+            self.has_reported = true;
+        }
+        Ok(self.own.iter_mut().chain(&mut self.of_hooks))
     }
-    Ok(())
+
+    async fn wait(&mut self) {
+        match self.own.as_mut().or(self.of_hooks.as_mut()) {
+            Some(inbox) => _ = inbox.watch.wait(POLL).await,
+            None => tokio::time::sleep(POLL).await,
+        }
+    }
 }
 
 /// Lists pending approvals, and remembers which it has already reported.
 struct Inbox {
+    context: Context,
     reader: Reader,
+    watch: Watch,
+    /// There is one if a person decides here.
+    operator: Option<Operator>,
     run: Option<RunId>,
     seen: HashSet<Digest>,
 }

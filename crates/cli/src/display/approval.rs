@@ -16,7 +16,13 @@ pub(crate) fn request(approval: &ApprovalView, now: Timestamp) -> Vec<Line> {
     } else {
         "result"
     };
-    fields.lines(subject, pretty(&approval.args));
+    match parsed_commands(approval) {
+        Some((commands, rest)) => {
+            fields.lines("parsed as", commands);
+            fields.lines(subject, pretty(&rest));
+        }
+        None => fields.lines(subject, pretty(&approval.args)),
+    }
     fields.each("why", &approval.reason);
     fields.each("rule", &approval.rule);
     fields.lines("grants", unless_null(&approval.capability));
@@ -53,6 +59,21 @@ pub(crate) fn request(approval: &ApprovalView, now: Timestamp) -> Vec<Line> {
         approval.run, approval.id, approval.kind
     );
     fields.under(Line::new(Tone::Attention, title).faint(place))
+}
+
+/// For a hook's shell call: a line for each command that it was parsed into, and its other arguments. Spelt out
+/// like those, the commands would push the command line off the screen.
+fn parsed_commands(approval: &ApprovalView) -> Option<(Vec<Line>, Json)> {
+    let (_, commands) = approval
+        .args
+        .entries()?
+        .find(|(key, _)| key == "commands")?;
+    let commands = commands.items()?;
+    let commands = Vec::from_iter(commands.map(|it| Line::new(Tone::Faint, it.as_str())));
+    let mut rest = approval.args.value().as_object()?.clone();
+    rest.remove("commands");
+    let is_hooks = approval.tool.as_deref() == Some("shell") && rest.contains_key("impact");
+    (is_hooks && !commands.is_empty()).then(|| (commands, serde_json::Value::from(rest).into()))
 }
 
 /// What the approval is about, in a word or two.

@@ -14,7 +14,7 @@ use toml::Spanned;
 use crate::values::{SpanOrZero, Variable};
 use crate::{Config, ConfigError, custody};
 pub use setup::HookSetup;
-pub use trust::{ProjectConfig, TrustedConfigs};
+pub use trust::{ProjectConfigs, TrustedConfigs};
 
 /// An installed hook may run for a day, which leaves room for this.
 const LONGEST_HOLD: Duration = Duration::from_secs(12 * 3600);
@@ -174,12 +174,56 @@ impl Config {
             .map_err(|error| self.source.error_at(url, error))
     }
 
+    /// What it lets a hook do beyond the defaults, in words, other than its checks and the rules that are off.
+    pub fn hook_allowances(&self) -> Result<Vec<(&'static str, String)>, ConfigError> {
+        let settings = self.hook_settings()?;
+        let folders = settings
+            .folders
+            .iter()
+            .map(|it| ("allows folder", it.display().to_string()));
+        let names = settings
+            .disposable
+            .iter()
+            .map(|it| ("lets go of", it.clone()));
+        let notifier = self
+            .notify_command()?
+            .map(|it| ("notifies by", it.path().display().to_string()));
+        let server = self.hook_url().map(|it| ("sends calls to", it.to_owned()));
+        let token = self
+            .token_file()?
+            .map(|it| ("with the token", it.display().to_string()));
+        let database = self
+            .file
+            .db
+            .is_some()
+            .then(|| self.database())
+            .transpose()?;
+        let database = database.map(|it| ("records in", it.to_string()));
+        Ok(folders
+            .chain(names)
+            .chain(notifier)
+            .chain(server)
+            .chain(token)
+            .chain(database)
+            .collect())
+    }
+
+    /// Whether all that it does is to govern hooks, whose calls are recorded in the user's database.
+    pub fn is_only_for_hooks(&self) -> bool {
+        let has_own_gate =
+            self.file.db.is_some() || self.has_own_agent() || self.file.server.has_operators();
+        !has_own_gate && self.is_about_coding_agents()
+    }
+
+    fn has_own_agent(&self) -> bool {
+        self.file.model.is_some() || !self.file.mcp.is_empty() || !self.file.tools.is_empty()
+    }
+
     /// Whether it says anything about coding agents. A project's config may be for an agent of its own.
     fn is_about_coding_agents(&self) -> bool {
         let file = &self.file;
-        let has_own_agent = file.model.is_some() || !file.mcp.is_empty() || !file.tools.is_empty();
         file.hook.is_some()
             || file.policy.names_a_tool(vocabulary::has_tool)
-            || (!has_own_agent && !file.check.is_empty())
+            || (!self.has_own_agent() && !file.check.is_empty())
     }
 }

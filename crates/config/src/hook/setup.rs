@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use stepgate_calls::News;
 use stepgate_core::{BoxError, Gate, GateBuilder, Policy, SqliteStore, async_trait};
-use stepgate_hook::{Gateway, Rules, Settings, Setup, stricter};
+use stepgate_hook::{Gateway, Rules, Settings, Setup, stricter, vocabulary};
 use stepgate_plan::Verifier;
 use stepgate_policy::{PolicyTable, RulePolicy};
 
-use super::ProjectConfig;
+use super::ProjectConfigs;
 use crate::agents::ModelSource;
-use crate::{Config, ConfigError, Database, Purpose, governing_files};
+use crate::{Config, ConfigError, Database, Purpose, custody, governing_files};
 
 /// The configs of one session, and the gate and checks that follow from them.
 #[derive(derive_more::Debug)]
@@ -19,7 +20,7 @@ pub struct HookSetup {
     /// The one that governs: the project's if that is trusted, and else the user's.
     config: Config,
     users: Config,
-    of_project: Option<ProjectConfig>,
+    of_project: ProjectConfigs,
     project: PathBuf,
     database: Option<Database>,
     #[debug(skip)]
@@ -28,10 +29,9 @@ pub struct HookSetup {
 
 impl HookSetup {
     /// For a session in `project`, under the user's own config and the project's.
-    pub fn new(users: Config, of_project: Option<ProjectConfig>, project: &Path) -> Self {
-        let trusted = of_project.as_ref().and_then(|it| it.trusted.clone());
+    pub fn new(users: Config, of_project: ProjectConfigs, project: &Path) -> Self {
         Self {
-            config: trusted.unwrap_or_else(|| users.clone()),
+            config: of_project.trusted.clone().unwrap_or_else(|| users.clone()),
             users,
             of_project,
             project: project.to_owned(),
@@ -66,12 +66,47 @@ impl HookSetup {
             .find(|it| it.hook_url().is_some())
     }
 
+    /// The config that says where the calls are recorded. That is the user's for every project, so that one
+    /// watcher sees them all and no record lies in a repository, unless a trusted config names a `db`.
+    pub fn recorder(&self) -> &Config {
+        if self.config.file.db.is_some() {
+            &self.config
+        } else {
+            &self.users
+        }
+    }
+
     /// The hook's settings.
     pub fn settings(&self) -> Result<Settings, ConfigError> {
         let mut settings = self.config.hook_settings()?;
-        let shorter = self.untrusted().and_then(Config::hold);
-        settings.hold = settings.hold.min(shorter.unwrap_or(settings.hold));
-        settings.notice = self.of_project.as_ref().and_then(ProjectConfig::notice);
+        let hold = self
+            .config
+            .hold()
+            .or(self.users.hold())
+            .unwrap_or(settings.hold);
+        settings.hold = self
+            .of_project
+            .untrusted
+            .iter()
+            .filter_map(Config::hold)
+            .fold(hold, Duration::min);
+        settings.notice = self.of_project.notice();
+        let own_rules = |config: &Config| config.with_own_hook_rules(Rules::default());
+        for other in self.tightening() {
+            settings.rules = settings.rules.and(&own_rules(other)?);
+        }
+        if self.remote().is_some() {
+            for config in self.tightening().chain([&self.config]) {
+                settings.local_rules = settings.local_rules.and(&own_rules(config)?);
+                if config.file.policy.names_a_tool(vocabulary::has_tool) {
+                    let path = config.path().display();
+                    let notice = format!(
+                        "Stepgate: the [policy] of {path} does not apply, since a server judges the calls. Put it in the server's config."
+                    );
+                    settings.notice.get_or_insert(notice);
+                }
+            }
+        }
         settings.guarded.extend(self.users.token_file()?);
         for (config, database) in [
             (&self.config, self.database()?),
@@ -88,25 +123,36 @@ impl HookSetup {
     fn database(&self) -> Result<Database, ConfigError> {
         self.database
             .clone()
-            .map_or_else(|| self.config.database(), Ok)
+            .map_or_else(|| self.recorder().database(), Ok)
     }
 
-    fn untrusted(&self) -> Option<&Config> {
-        let config = self.of_project.as_ref()?.untrusted.as_ref();
-        config.filter(|config| config.is_about_coding_agents())
+    /// The user's config, if a project's governs in its place. Its own rules still hold.
+    fn set_aside(&self) -> Option<&Config> {
+        Some(&self.users)
+            .filter(|it| self.of_project.trusted.is_some() && it.is_about_coding_agents())
     }
 
-    fn policy(&self, rules: Rules) -> Result<Arc<dyn Policy>, ConfigError> {
-        let own = rules.around(
-            self.config
-                .policy_for_hooks(self.config.file.policy.clone())?,
-        );
-        let Some(other) = self.untrusted() else {
-            return Ok(Arc::new(own));
-        };
-        let policy = other.policy_for_hooks(other.file.policy.clone().without_caps())?;
-        let rules = other.with_own_hook_rules(Rules::default())?;
-        Ok(Arc::new(stricter(own, rules.around(policy))))
+    /// The configs that can only make a verdict stricter.
+    fn tightening(&self) -> impl Iterator<Item = &Config> {
+        self.of_project.untrusted.iter().chain(self.set_aside())
+    }
+
+    fn policy(&self, rules: &Rules) -> Result<Arc<dyn Policy>, ConfigError> {
+        let own = self
+            .config
+            .policy_for_hooks(self.config.file.policy.clone())?;
+        let mut policy: Arc<dyn Policy> = Arc::new(rules.around(own));
+        // The user's totals are not for a stranger's config to count.
+        let untrusted = self
+            .of_project
+            .untrusted
+            .iter()
+            .map(|it| (it, it.file.policy.clone().without_caps()));
+        let users = self.set_aside().map(|it| (it, it.file.policy.clone()));
+        for (config, table) in untrusted.chain(users) {
+            policy = Arc::new(stricter(policy, config.policy_for_hooks(table)?));
+        }
+        Ok(policy)
     }
 }
 
@@ -123,6 +169,9 @@ impl Config {
 #[async_trait]
 impl Setup for HookSetup {
     async fn gateway(&self, rules: &Rules) -> Result<Gateway, BoxError> {
+        if let Some(fault) = &self.of_project.fault {
+            return Err(fault.as_str().into());
+        }
         if let Some(gateway) = self
             .remote()
             .map(Config::remote_gateway)
@@ -131,12 +180,16 @@ impl Setup for HookSetup {
         {
             return Ok(gateway);
         }
-        let (config, database) = (&self.config, self.database()?);
-        // A trusted config is read from its copy, so who can write the original does not matter.
-        if config.path() == self.users.path() {
-            config.check_custody(&database)?;
+        // A trusted config is read from its copy, and the store checks its own files.
+        if let Some(exposure) = custody::exposure_beyond_own_group(self.users.path()) {
+            return Err(self.users.source.error(exposure).into());
         }
-        let plan = config.plan_for_callers(config.callers_tools()?, self.policy(rules.clone())?)?;
+        let (config, database) = (&self.config, self.database()?);
+        let plan = config.plan_for_callers(
+            config.callers_tools()?,
+            self.policy(rules)?,
+            self.recorder().audit_key()?,
+        );
         let listener = self.listener.clone();
         let calls = plan
             .calls_over(database.open().await?)
@@ -144,15 +197,21 @@ impl Setup for HookSetup {
         Ok(Gateway::local(calls.build()?))
     }
 
-    fn verifier(&self, to_run: bool) -> Result<Option<Verifier>, BoxError> {
+    fn verifier(&self, top: &Path, to_run: bool) -> Result<Option<Verifier>, BoxError> {
         let config = &self.config;
         if !config.has_checks() {
             return Ok(None);
         }
         // The checks of a config that is in no project are for whichever project the agent is in.
         let own = config.source.folder()?;
-        let is_placed = config.states_its_workspace() || own.starts_with(&self.project);
-        let folder = if is_placed { &own } else { &self.project };
+        let is_at_home = std::env::home_dir()
+            .and_then(|it| it.canonicalize().ok())
+            .is_some_and(|it| it.starts_with(&self.project));
+        let folder = &match own.strip_prefix(&self.project) {
+            Ok(inside) if !is_at_home || self.of_project.trusted.is_some() => top.join(inside),
+            _ if config.states_its_workspace() => own,
+            _ => top.to_owned(),
+        };
         let models = ModelSource::Real(if to_run {
             Purpose::Drive
         } else {

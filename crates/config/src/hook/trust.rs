@@ -17,16 +17,15 @@ const CONFIG: &str = "stepgate.toml";
 #[derive(Clone, Debug)]
 pub struct TrustedConfigs(PathBuf);
 
-/// The config of a project.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct ProjectConfig {
-    /// Where it is, or was.
-    pub path: PathBuf,
-    /// As the user has trusted it, if they have.
-    pub trusted: Option<Config>,
-    /// As it is now, unless that is what they have trusted.
-    pub untrusted: Option<Config>,
+/// The configs of a project.
+#[derive(Debug, Default)]
+pub struct ProjectConfigs {
+    /// The nearest one that the user has trusted, as it was then.
+    pub(super) trusted: Option<Config>,
+    /// Those that are not as the user has trusted them, and are about coding agents.
+    pub(super) untrusted: Vec<Config>,
+    /// Why one of them cannot be read. No call can then be judged, but the trusted checks still run.
+    pub(super) fault: Option<String>,
 }
 
 impl TrustedConfigs {
@@ -72,53 +71,51 @@ impl TrustedConfigs {
         folders.map(|folder| folder.join(CONFIG)).collect()
     }
 
-    /// The first config among `places`. One that was trusted comes before any other, so that a new file
-    /// cannot hide it.
-    pub fn find(&self, places: &[PathBuf]) -> Result<Option<ProjectConfig>, ConfigError> {
-        let is_trusted = |path: &&PathBuf| self.copy_of(path).exists();
-        let found =
-            (places.iter().find(is_trusted)).or_else(|| places.iter().find(|path| path.exists()));
-        let Some(path) = found else {
-            return Ok(None);
-        };
-        let copy = is_trusted(&path).then(|| Source::open(&self.copy_of(path)));
-        let trusted = copy
-            .map(|copy| Config::parse(copy?.with_path(path)))
-            .transpose()?;
-        let now = path.is_file().then(|| Source::open(path)).transpose()?;
-        let is_new = |now: &Source| {
-            trusted
-                .as_ref()
-                .is_none_or(|it| it.source.text() != now.text())
-        };
-        Ok(Some(ProjectConfig {
-            untrusted: now.filter(is_new).map(Config::parse).transpose()?,
-            path: path.clone(),
-            trusted,
-        }))
+    /// The configs among `places`.
+    pub fn find(&self, places: &[PathBuf]) -> Result<ProjectConfigs, ConfigError> {
+        let mut found = ProjectConfigs::default();
+        for path in places {
+            let copy = self.copy_of(path);
+            let is_governing = found.trusted.is_none() && copy.exists();
+            if is_governing {
+                found.trusted = Some(Config::parse(Source::open(&copy)?.with_path(path))?);
+            }
+            if !path.is_file() {
+                continue;
+            }
+            let trusted = found.trusted.as_ref().filter(|_| is_governing);
+            let now = Source::open(path).and_then(|now| match trusted {
+                Some(trusted) if trusted.source.text() == now.text() => Ok(None),
+                _ => Config::parse(now).map(Some),
+            });
+            match now {
+                Ok(now) => (found.untrusted)
+                    .extend(now.filter(|it| is_governing || it.is_about_coding_agents())),
+                Err(error) => found.fault = Some(error.to_string()),
+            }
+        }
+        Ok(found)
     }
 }
 
-impl ProjectConfig {
-    /// What the user should know about it, if anything.
-    pub fn notice(&self) -> Option<String> {
-        let path = self.path.display();
-        let state = match (&self.trusted, &self.untrusted) {
-            (None, Some(config)) if config.is_about_coding_agents() => {
-                "is not trusted, so it can only make the rules stricter, and its checks do not run"
-            }
-            (Some(_), Some(_)) => {
-                "has changed since you trusted it, and the changes can only make the rules stricter"
-            }
-            (Some(_), None) if !self.path.exists() => {
-                return Some(format!(
-                    "Stepgate: {path} is gone, and still counts as you trusted it. To end that, run `stepgate hook trust --revoke` in its folder."
-                ));
-            }
-            _ => return None,
+impl ProjectConfigs {
+    /// What the user should know about them, if anything.
+    pub(super) fn notice(&self) -> Option<String> {
+        let trusted = self.trusted.as_ref().map(Config::path);
+        let Some(path) = self.untrusted.first().map(Config::path) else {
+            let gone = trusted.filter(|path| !path.exists())?.display();
+            return Some(format!(
+                "Stepgate: {gone} is gone, and still counts as you trusted it. To end that, run `stepgate hook trust --revoke` in its folder."
+            ));
+        };
+        let state = if trusted == Some(path) {
+            "has changed since you trusted it, and the changes can only make the rules stricter"
+        } else {
+            "can only make the rules stricter here, and its checks do not run"
         };
         Some(format!(
-            "Stepgate: {path} {state}. Read it, and then run `stepgate hook trust` in its folder."
+            "Stepgate: {} {state}. To trust it, read it and run `stepgate hook trust` in its folder.",
+            path.display()
         ))
     }
 }

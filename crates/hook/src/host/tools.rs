@@ -76,9 +76,12 @@ impl Intent {
                     texts: vec![("patch", patch)],
                 }
             }
-            _ if matches!(name, "Bash" | "run_shell_command") || input["command"].is_string() => {
+            _ if matches!(name, "Bash" | "run_shell_command")
+                || !input["command"].is_null()
+                || input["cmd"].is_string() =>
+            {
                 Self::Shell {
-                    command: needed(&["command"])?,
+                    command: needed(&["command", "cmd"])?,
                     folder: first(&["dir_path", "directory", "workdir"]),
                 }
             }

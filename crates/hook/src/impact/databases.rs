@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::{Examiner, Kind};
 use crate::places::{Zone, real};
-use crate::shell::{Command, Site, Stream, is_among};
+use crate::shell::{Command, PIPED_ITEMS, Site, Stream, is_among};
 use crate::work::Unsaved;
 
 const SQL_CLIENTS: &str = "psql pgcli mysql mariadb mycli sqlcmd sqlplus clickhouse clickhouse-client \
-    cockroach cqlsh snowsql bq usql wrangler turso";
+    cockroach cqlsh snowsql bq usql wrangler turso prisma pg:psql";
 const ON_A_FILE: &str = "sqlite3 sqlite duckdb litecli";
 const MONGO_CALLS: [&str; 5] = [
     "dropDatabase(",
@@ -40,7 +40,9 @@ impl Examiner<'_> {
                 .flat_map(str::split_whitespace)
                 .map(str::to_ascii_uppercase)
             {
-                if is_among(&word, "FLUSHALL FLUSHDB") {
+                let takes_many =
+                    word == "DEL" && command.args.iter().any(|arg| arg.text == PIPED_ITEMS);
+                if takes_many || is_among(&word, "FLUSHALL FLUSHDB") {
                     self.note(Kind::DestroysData, word);
                 }
             }
@@ -70,15 +72,12 @@ impl Examiner<'_> {
                 .any(|it| it.to_ascii_uppercase().contains("CREATE TABLE"))
         };
         let is_scratch = self.places.zone(&path) == Zone::Scratch || (!path.exists() && is_made());
-        let is_agents = self.authorship.is_agents(&Unsaved {
-            path,
-            is_tracked: false,
-        });
+        let is_agents = self.authorship.is_agents(&Unsaved::untracked(path));
         file.is_exact() && command.site == Site::Here && (is_scratch || is_agents)
     }
 
     pub(crate) fn sql(&mut self, text: &str) {
-        for statement in code_of(text).split(';') {
+        for statement in code_of(text).split(';').flat_map(inner_statements) {
             let upper = statement.to_ascii_uppercase();
             let words = Vec::from_iter(upper.split_whitespace());
             let condition = words.iter().position(|word| *word == "WHERE");
@@ -89,8 +88,14 @@ impl Examiner<'_> {
                     !is_among(what, "INDEX VIEW TRIGGER FUNCTION POLICY TEMPORARY")
                 }
                 ["TRUNCATE", _, ..] => true,
-                ["DELETE", _, ..] | ["UPDATE", _, "SET", ..] => is_for_every_row,
-                ["ALTER", "TABLE", rest @ ..] => rest.windows(2).any(|it| it == ["DROP", "COLUMN"]),
+                ["DELETE", _, ..] => is_for_every_row,
+                ["UPDATE", rest @ ..] => is_for_every_row && rest.contains(&"SET"),
+                ["ALTER", "TABLE", rest @ ..] => {
+                    let keeps_data =
+                        "CONSTRAINT DEFAULT NOT INDEX KEY PRIMARY FOREIGN CHECK IDENTITY";
+                    rest.windows(2)
+                        .any(|it| it[0] == "DROP" && !is_among(it[1], keeps_data))
+                }
                 _ => false,
             };
             if destroys {
@@ -99,6 +104,17 @@ impl Examiner<'_> {
             }
         }
     }
+}
+
+/// A statement, and those inside a `WITH … AS (…)` or a `DO $$ BEGIN … $$`.
+fn inner_statements(statement: &str) -> Vec<&str> {
+    let upper = statement.to_ascii_uppercase();
+    let starts = ["AS (", "AS(", "BEGIN"]
+        .iter()
+        .flat_map(|it| upper.match_indices(it));
+    let inner = starts.map(|(at, start)| &statement[at + start.len()..]);
+    let inner = inner.map(|rest| rest.split(" RETURNING").next().unwrap_or(rest));
+    [statement].into_iter().chain(inner.take(100)).collect()
 }
 
 /// The value in `--command=…` or `-e…`.
@@ -116,7 +132,14 @@ fn without_its_option(arg: &str) -> &str {
 fn code_of(sql: &str) -> String {
     let (mut code, mut rest) = (String::new(), sql);
     while let Some(letter) = rest.chars().next() {
-        let left_out = [("'", "'"), ("--", "\n"), ("/*", "*/"), ("\\", "\n")].into_iter();
+        let left_out = [
+            ("'", "'"),
+            ("--", "\n"),
+            ("/*", "*/"),
+            ("\\", "\n"),
+            ("# ", "\n"),
+        ]
+        .into_iter();
         let mut left_out =
             left_out.filter_map(|(start, end)| Some((rest.strip_prefix(start)?, end)));
         if let Some((inside, end)) = left_out.next() {

@@ -8,12 +8,14 @@ use glob::Pattern;
 use super::{Examiner, Kind};
 use crate::places::{Zone, is_harmless_device, real, real_but_last};
 use crate::repository::{self, Git};
-use crate::shell::{Certainty, Word};
+use crate::shell::{Certainty, Word, is_among};
 use crate::work::{SURVEY_BUDGET, Unsaved};
 
 /// How many entries of folders are read to find what a deletion would lose.
 pub(super) const LOSS_BUDGET: usize = 100_000;
 const MAX_COMPARED_MIB: u64 = 4;
+/// What in a `.git` folder holds the repository's history.
+const HISTORY: &str = "objects refs reftable logs packed-refs HEAD index modules worktrees lfs";
 
 /// A file or folder that a word stands for.
 struct Target {
@@ -60,7 +62,9 @@ impl Examiner<'_> {
             self.write(&target);
         }
         // A path that is not known is still taken to be the agent's to write.
-        self.found.is_opaque |= word.certainty > Certainty::Glob;
+        if word.certainty > Certainty::Glob {
+            self.may_write_anything();
+        }
     }
 
     /// Only its owner, its mode or the like changes.
@@ -69,7 +73,16 @@ impl Examiner<'_> {
             self.must_be_known(word);
         }
         for target in self.targets(word, real) {
-            self.check_place(&target, Kind::Writes, false);
+            self.write(&target);
+        }
+    }
+
+    /// Files that are not known are put into this folder.
+    pub(super) fn fill(&mut self, folder: &Word) {
+        for target in self.targets(folder, real) {
+            if !self.places.is_temporary_root(&target.path) {
+                self.check_place(&target, Kind::Writes, false);
+            }
         }
     }
 
@@ -80,6 +93,7 @@ impl Examiner<'_> {
             self.edit(word);
             let first_new = path.ancestors().take_while(|it| !it.exists()).last();
             self.found
+                .reach
                 .named
                 .extend(first_new.map(|it| it.display().to_string()));
         }
@@ -88,11 +102,55 @@ impl Examiner<'_> {
     /// All its content gives way to `content`. That is only an edit if most of its lines stay.
     pub(crate) fn replace(&mut self, word: &Word, content: Option<&str>) {
         self.must_be_known(word);
-        let path = real(Path::new(&word.text));
-        if word.is_exact() && path.is_file() && !content.is_some_and(|it| keeps_most(&path, it)) {
-            self.lose(&Target { path, names: None });
+        // A name with a part that is not known, such as a date, is taken to be a new one.
+        for target in self
+            .targets(word, real)
+            .into_iter()
+            .filter(|_| word.certainty <= Certainty::Glob)
+        {
+            let is_edit = content.is_some_and(|it| keeps_most(&target.path, it));
+            if target.names.is_some() || (target.path.is_file() && !is_edit) {
+                self.lose(&target);
+            }
         }
         self.edit(word);
+    }
+
+    /// What is at `from` is copied over `to`, which may both be folders.
+    pub(super) fn overlay(&mut self, from: &Path, to: &Path) {
+        let to = real(to);
+        if self.places.zone(&to) == Zone::Project {
+            for file in self.finder.below(&to, LOSS_BUDGET) {
+                let inside = file.path.strip_prefix(&to).into_iter().flatten();
+                let new: PathBuf = from.iter().chain(inside).collect();
+                if new.is_file() && !text_of(&new).is_some_and(|it| keeps_most(&file.path, &it)) {
+                    self.discard(&file);
+                }
+            }
+        }
+        self.edit(&to.as_path().into());
+    }
+
+    /// A program removes this among other files that it has found by itself.
+    pub(super) fn sweep_up(&mut self, path: &Path) {
+        let target = Target {
+            path: real_but_last(path),
+            names: None,
+        };
+        self.note(Kind::Deletes, self.places.shown(&target.path));
+        self.check_swept(&target.path);
+        self.lose(&target);
+    }
+
+    pub(super) fn check_swept(&mut self, path: &Path) {
+        for file in self
+            .places
+            .guarded
+            .iter()
+            .filter(|file| file.starts_with(path) && file.exists())
+        {
+            self.note(Kind::MayChangeStepgate, self.places.shown(file));
+        }
     }
 
     pub(crate) fn delete(&mut self, word: &Word) {
@@ -131,6 +189,7 @@ impl Examiner<'_> {
                     let inside = file.strip_prefix(&target.path).into_iter().flatten();
                     (self.authorship).note_as_users(&to.iter().chain(inside).collect::<PathBuf>());
                 }
+                self.found.reach.moved_to.push(to.display().to_string());
                 self.moved.push((to, target.path));
             }
         }
@@ -195,12 +254,15 @@ impl Examiner<'_> {
     fn write(&mut self, target: &Target) {
         self.check_place(target, Kind::Writes, false);
         if target.names.is_some() {
-            self.found.is_opaque = true;
+            self.may_write_anything();
         } else {
             if self.places.zone(&target.path) == Zone::Project {
                 self.survey(&target.path);
             }
-            self.found.named.push(target.path.display().to_string());
+            self.found
+                .reach
+                .named
+                .push(target.path.display().to_string());
         }
     }
 
@@ -218,14 +280,13 @@ impl Examiner<'_> {
             self.note(Kind::ChangesOutside, &shown);
         }
         if let Some(store) = path.ancestors().find(|folder| folder.ends_with(".git")) {
-            let settings =
-                ["hooks", "config", "info"].map(|name| path.starts_with(store.join(name)));
-            let is_lock = shown.ends_with(".lock");
-            if !is_lock
-                && settings == [false; 3]
-                && store.is_dir()
-                && !self.authorship.has_made(store)
-            {
+            let inside = path
+                .strip_prefix(store)
+                .ok()
+                .and_then(|it| it.iter().next()?.to_str());
+            let holds_history =
+                inside.is_none_or(|name| is_among(name, HISTORY)) && !shown.ends_with(".lock");
+            if holds_history && store.is_dir() && !self.authorship.has_made(store) {
                 self.note(Kind::ErasesHistory, shown);
             }
         }
@@ -242,29 +303,34 @@ impl Examiner<'_> {
         let is_by_name = target.names.as_ref().is_some_and(|it| it.as_str() != "*");
         // To remove the whole project is a matter for a person, and another rule asks one.
         let takes_all = is_removed && !self.places.holds_the_work(&target.path);
-        let is_hit = |file: &&PathBuf| {
-            target.path.starts_with(file)
-                || ((takes_all || is_by_name) && target.covers(file) && file.exists())
-        };
-        if let Some(file) = self.places.guarded.iter().find(is_hit) {
-            self.note(Kind::ChangesStepgate, self.places.shown(file));
+        let is_below =
+            |file: &Path| (takes_all || is_by_name) && target.covers(file) && file.exists();
+        for file in &self.places.guarded {
+            let is_among_others = !target.path.starts_with(file) && target.names.is_some();
+            if target.path.starts_with(file) || is_below(file) {
+                let kind = if is_among_others {
+                    Kind::MayChangeStepgate
+                } else {
+                    Kind::ChangesStepgate
+                };
+                self.note(kind, self.places.shown(file));
+            }
         }
     }
 
     /// Lists the user's unsaved work that goes with `target`.
     fn lose(&mut self, target: &Target) {
-        let unsaved = match self.places.zone(&target.path) {
+        let mut unsaved = match self.places.zone(&target.path) {
             Zone::Outside => return,
-            Zone::Scratch if !repository::is_top(&target.path) => {
-                let moved_here = self.authorship.users_below(&target.path);
-                let moved_here = moved_here.filter(|path| path.exists());
-                Vec::from_iter(moved_here.map(|path| Unsaved {
-                    path,
-                    is_tracked: false,
-                }))
-            }
+            Zone::Scratch if !repository::is_top(&target.path) => Vec::new(),
             _ => self.finder.below(&target.path, LOSS_BUDGET),
         };
+        // Where nothing is kept on purpose, the agent may have put a file of the user's.
+        let moved_here = self
+            .authorship
+            .moved_below(&target.path)
+            .filter(|path| path.exists());
+        unsaved.extend(moved_here.map(Unsaved::untracked));
         for file in unsaved.iter().filter(|file| target.covers(&file.path)) {
             self.discard(file);
         }

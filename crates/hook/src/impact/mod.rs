@@ -3,12 +3,15 @@
 //! This only finds facts. The [rules](crate::Rules) say which of them need a person.
 //! `files` has the steps that all programs share. The other modules know what each kind of program does.
 
+mod copies;
 mod databases;
+mod elsewhere;
 mod files;
+mod filters;
 mod git;
-mod history;
 mod network;
 mod programs;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -17,7 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::places::Places;
 use crate::shell::{Command, Script, Site, Variables, Word};
-use crate::work::{Authorship, Finder, Span};
+use crate::work::{Authorship, Finder, Reach, Span};
+pub(crate) use variables::is_secret;
 
 /// A list of losses is cut after this many. The first is enough for a rule, and a person reads no more.
 const MAX_LOSSES: usize = 20;
@@ -33,6 +37,7 @@ pub(crate) enum Kind {
     Deletes,
     ChangesOutside,
     ChangesStepgate,
+    MayChangeStepgate,
     DiscardsUncommitted,
     DiscardsCommits,
     ErasesHistory,
@@ -41,6 +46,9 @@ pub(crate) enum Kind {
     RevealsVariables,
     SendsAuthenticated,
     Unclear,
+    /// These two carry what a rule of this machine's has found to a server, which does not have that rule.
+    AskedByLocalRule,
+    DeniedByLocalRule,
 }
 
 /// For each kind, what it applies to.
@@ -57,8 +65,8 @@ pub(crate) struct Examiner<'a> {
     found: Findings,
     /// For each path that an earlier command of the line moves something to, where that is now.
     moved: Vec<(PathBuf, PathBuf)>,
-    /// The repositories whose changes an earlier command of the line has stashed.
-    stashed: Vec<PathBuf>,
+    /// What earlier commands of the line do to each repository, by its top folder.
+    earlier: BTreeMap<PathBuf, git::Earlier>,
     depth: usize,
 }
 
@@ -66,18 +74,18 @@ pub(crate) struct Examiner<'a> {
 pub(crate) struct Findings {
     pub(crate) commands: Vec<Command>,
     pub(crate) impact: Impact,
-    /// See [`Span`].
-    pub(crate) named: Vec<String>,
-    pub(crate) is_opaque: bool,
+    pub(crate) reach: Reach,
     /// The user's files whose unsaved work it would discard.
     pub(crate) discarded: Vec<String>,
+    /// The files of the user's commits that it would undo or amend. They are clean until it runs.
+    pub(crate) taken_apart: Vec<PathBuf>,
 }
 
 impl Findings {
     /// Whether the call surely changes nothing.
     pub(crate) fn is_read_only(&self) -> bool {
         let is_a_read = |kind: &Kind| matches!(kind, Kind::Reads | Kind::RevealsVariables);
-        !self.is_opaque && self.impact.keys().all(is_a_read)
+        !self.reach.is_opaque && self.impact.keys().all(is_a_read)
     }
 }
 
@@ -97,7 +105,7 @@ impl<'a> Examiner<'a> {
             finder: Finder::new(&places.project, disposable),
             found: Findings::default(),
             moved: Vec::new(),
-            stashed: Vec::new(),
+            earlier: BTreeMap::new(),
             depth: 0,
         }
     }
@@ -114,7 +122,7 @@ impl<'a> Examiner<'a> {
         self.depth += 1;
         let script = Script::read(text, folder, self.variables);
         for why in script.unclear {
-            self.found.is_opaque = true;
+            self.may_write_anything();
             self.note(Kind::Unclear, why);
         }
         for command in script.commands {
@@ -122,8 +130,7 @@ impl<'a> Examiner<'a> {
             self.database_client(&command);
             match command.site {
                 Site::Here => self.program(&command),
-                Site::Remote => self.remote_program(&command),
-                Site::Container => {}
+                Site::Remote | Site::Container => self.program_elsewhere(&command),
             }
         }
         self.depth -= 1;
@@ -131,7 +138,8 @@ impl<'a> Examiner<'a> {
 
     /// For a tool that may write any file.
     pub(crate) fn may_write_anything(&mut self) {
-        self.found.is_opaque = true;
+        self.found.reach.is_opaque = true;
+        self.found.reach.may_edit = true;
     }
 
     pub(crate) fn note(&mut self, kind: Kind, what: impl Into<String>) {

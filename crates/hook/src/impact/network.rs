@@ -15,6 +15,9 @@ const CURL_VALUES: &str = "X H u b c o T K E A e m w x r request header user coo
 const WGET_VALUES: &str = "O P o header method post-data post-file body-data body-file user password \
     http-user http-password output-document directory-prefix";
 
+/// This database is reached over HTTP, and often with no credentials.
+const ELASTICSEARCH_PORT: u16 = 9200;
+
 /// What matters of a request.
 #[derive(Default)]
 struct Request<'a> {
@@ -120,7 +123,7 @@ impl Examiner<'_> {
             self.replace(&command.path(file), None);
         }
         for folder in options.values(folders) {
-            self.adjust(&command.path(folder), false);
+            self.fill(&command.path(folder));
         }
     }
 
@@ -155,11 +158,23 @@ impl Examiner<'_> {
             let is_only_a_query = written.text.ends_with("graphql")
                 && request.bodies.iter().any(|it| it.text.contains('{'))
                 && !request.bodies.iter().any(|it| it.text.contains("mutation"));
-            let is_local = url
-                .as_ref()
-                .is_some_and(|it| is_loopback(it) || it.host_str() == Some("0.0.0.0"));
+            let is_local = url.as_ref().is_some_and(|it| {
+                is_loopback(it)
+                    || it
+                        .host_str()
+                        .is_some_and(|host| host == "0.0.0.0" || host.ends_with(".localhost"))
+            });
             if written.text.contains("/api/v1/runs/") && written.text.contains("/approvals/") {
                 self.note(Kind::ChangesStepgate, "an approval");
+            } else if method == "DELETE"
+                && url
+                    .as_ref()
+                    .is_some_and(|it| it.port() == Some(ELASTICSEARCH_PORT))
+            {
+                self.note(
+                    Kind::DestroysData,
+                    format!("DELETE {}", url.as_ref().map_or("", Url::path)),
+                );
             } else if (has_credentials || is_in_url) && !is_local && !is_only_a_query {
                 let place = written.text.split('?').next().unwrap_or_default();
                 let place = place.rsplit('@').next().unwrap_or(place);

@@ -2,24 +2,40 @@
 
 use std::path::Path;
 
-use stepgate_process::is_secret_name;
-
-use super::files::text_of;
 use super::{Examiner, Kind};
 use crate::places::real;
-use crate::shell::{Command, Find, GREP_VALUES, Mode, Options, Stream, Word, is_among};
+use crate::shell::{Command, Find, Mode, Options, Stream, Word, is_among};
 
 /// These change no file, and show no file's content.
-const HARMLESS: &str = ": [ true false test cd pushd popd pwd ls ll tree stat file wc du df which type \
-    whoami id uname hostname date sleep seq basename dirname realpath readlink tr ps pgrep lsof export \
-    unset set shift local declare typeset readonly read exit return break continue wait command \
-    md5sum sha1sum sha256sum shasum cmp nproc free uptime expr alias";
-/// These show the files that are their operands, and change none.
-const READERS: &str = "cat head tail less more nl tac rev od xxd hexdump strings base64 base32 cut paste \
-    column fold comm diff bat zcat";
-const DELETERS: &str = "rm unlink shred srm rimraf trash trash-put";
+const HARMLESS: &str = ": [ true false test cd pushd popd pwd ls ll stat file wc du df which type whoami id \
+    uname hostname date sleep seq basename dirname realpath readlink tr ps pgrep lsof export unset set shift \
+    local declare typeset readonly read exit return break continue wait command md5sum sha1sum sha256sum \
+    shasum cmp nproc free uptime expr alias echo printf env printenv";
+pub(super) const DELETERS: &str = "rm grm unlink shred srm rimraf del del-cli trash trash-put";
 const EDITORS: &str = "vi vim nvim nano emacs ed ex sponge dos2unix unix2dos gzip gunzip bzip2 xz";
 const INTERPRETERS: &str = "python node ruby perl php deno bun lua osascript";
+/// A command that has one of these among its first words is not meant to change sources.
+const TESTING: &str =
+    "test tests pytest jest vitest mocha rspec tox nextest check build mypy tsc bench";
+/// Package managers, and the files that they write. They often take too long to count as brief.
+const MANIFESTS: [(&str, &str); 5] = [
+    (
+        "npm pnpm yarn bun",
+        "package.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock",
+    ),
+    ("cargo", "Cargo.toml Cargo.lock"),
+    ("go", "go.mod go.sum"),
+    (
+        "uv poetry pdm pipenv",
+        "pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock",
+    ),
+    (
+        "bundle composer",
+        "Gemfile Gemfile.lock composer.json composer.lock",
+    ),
+];
+const MANAGING: &str =
+    "i install add remove rm uninstall update upgrade up get mod lock sync audit require";
 
 impl Examiner<'_> {
     pub(super) fn program(&mut self, command: &Command) {
@@ -30,103 +46,39 @@ impl Examiner<'_> {
                 Mode::Append => self.edit(&path),
                 Mode::Write => self.replace(&path, redirection.content.as_deref()),
             }
+            if command.is_in_background && redirection.mode != Mode::Read {
+                self.found
+                    .reach
+                    .logs
+                    .push(real(Path::new(&path.text)).display().to_string());
+            }
         }
         self.variables_shown_by(command);
         let program = command.program.as_str();
         let is_known = command.is_wrapper
             || program.is_empty()
             || is_among(program, HARMLESS)
-            || is_among(program, "echo printf env printenv")
             || self.text_filter(command)
             || self.file_tool(command)
             || self.git(command);
         if !is_known {
-            self.found.is_opaque = true;
+            let first_words = command.args.iter().take(2).map(|arg| arg.text.as_str());
+            let mut words = first_words
+                .chain([program])
+                .flat_map(|it| it.split([':', '/', '.']));
+            self.found.reach.may_edit |= !words.any(|word| is_among(word, TESTING));
+            self.found.reach.is_opaque = true;
+            self.package_manager(command);
             self.archiver(command);
             self.web_client(command);
             self.mentions_of_guarded_files(command);
         }
     }
 
-    /// On another machine, every file is outside the project.
-    pub(super) fn remote_program(&mut self, command: &Command) {
-        let changes = is_among(&command.program, DELETERS)
-            || is_among(&command.program, "dd truncate")
-            || (command.program == "find" && Find::read(&command.args).deletes);
-        if changes {
-            self.note(
-                Kind::ChangesOutside,
-                format!("`{}` on another machine", command.shown()),
-            );
-        }
-    }
-
-    fn each(&mut self, command: &Command, words: &[Word], touch: fn(&mut Self, &Word)) {
+    pub(super) fn each(&mut self, command: &Command, words: &[Word], touch: fn(&mut Self, &Word)) {
         for word in words.iter().filter(|word| !matches!(&*word.text, "-" | "")) {
             touch(self, &command.path(word));
         }
-    }
-
-    /// Says whether `command` is a program that reads files and prints what it makes of them.
-    fn text_filter(&mut self, command: &Command) -> bool {
-        // The operands after the expression, which an option may give in place of the first.
-        let files = |options: &Options, giving: &str| {
-            options
-                .from(usize::from(!options.has_in_full(giving)))
-                .to_vec()
-        };
-        let (files, is_in_place) = match &*command.program {
-            "grep" | "egrep" | "fgrep" | "rg" | "ag" => {
-                let options = command.options(GREP_VALUES);
-                let shows_lines =
-                    !options.has_in_full("l L c q files files-with-matches count quiet");
-                let files = files(&options, "e f regexp file");
-                (if shows_lines { files } else { Vec::new() }, false)
-            }
-            "sed" | "gsed" => {
-                let mut options = command.options("e f l expression file");
-                options.operands.retain(|word| !word.text.is_empty());
-                (
-                    files(&options, "e f expression file"),
-                    options.has("i I in-place"),
-                )
-            }
-            "awk" | "gawk" | "mawk" => {
-                let options = command.options("F v f i");
-                (
-                    files(&options, "f"),
-                    options.values("i").any(|it| it.text == "inplace"),
-                )
-            }
-            "jq" | "yq" => {
-                let options = command.options("");
-                (
-                    files(&options, ""),
-                    options.has_in_full("i inplace in-place"),
-                )
-            }
-            "sort" | "uniq" => {
-                let options = command.options("o k t T S output");
-                let is_sort = command.program == "sort";
-                let written = if is_sort {
-                    options.value("o output")
-                } else {
-                    options.operands.get(1)
-                };
-                self.each(command, &Vec::from_iter(written.cloned()), Self::edit);
-                (options.operands.clone(), false)
-            }
-            "head" | "tail" => (command.options("n c").operands, false),
-            "cut" => (command.options("d f c b").operands, false),
-            program if is_among(program, READERS) => (command.options("").operands, false),
-            _ => return false,
-        };
-        self.each(
-            command,
-            &files,
-            if is_in_place { Self::edit } else { Self::read },
-        );
-        true
     }
 
     /// Says whether `command` is a program that changes the files that it names, and no others.
@@ -137,10 +89,23 @@ impl Examiner<'_> {
         }
         match &*command.program {
             "shred" => self.each(command, &command.options("n s").operands, Self::delete),
+            // These expand a glob themselves.
+            "rimraf" | "del" | "del-cli" => {
+                let glob = |word: &Word| match word.text.rsplit_once("**/") {
+                    Some((top, name)) => Word::unquoted(&format!("{top}.")).searched_for(name),
+                    None if word.is_exact() => Word::unquoted(&word.text),
+                    None => word.clone(),
+                };
+                self.each(
+                    command,
+                    &Vec::from_iter(plain.operands.iter().map(glob)),
+                    Self::delete,
+                );
+            }
             program if is_among(program, DELETERS) => {
                 self.each(command, &plain.operands, Self::delete)
             }
-            "rmdir" => self.each(command, &plain.operands, |it, path| it.adjust(path, false)),
+            "rmdir" => self.each(command, &plain.operands, Self::fill),
             "mkdir" => self.each(command, &command.options("m").operands, Self::make_folder),
             "touch" => self.each(command, &command.options("d r t").operands, Self::edit),
             "chmod" | "chown" | "chgrp" | "chattr" | "setfacl" => {
@@ -162,7 +127,7 @@ impl Examiner<'_> {
             }
             "truncate" => {
                 let paths = command.options("s r size").operands;
-                self.each(command, &paths, |it, path| it.empty(path));
+                self.each(command, &paths, |it, path| it.replace(path, None));
             }
             "dd" => {
                 for (name, path) in command.args.iter().filter_map(|arg| arg.split_once('=')) {
@@ -186,83 +151,21 @@ impl Examiner<'_> {
         true
     }
 
-    fn empty(&mut self, word: &Word) {
-        for path in word.matches() {
-            self.replace(&path.as_path().into(), None);
-        }
-        if word.search().is_some() || word.is_unknown() {
-            self.delete(word);
-        }
-    }
-
-    fn copier(&mut self, command: &Command) {
-        let program = command.program.as_str();
-        let options = command.options(match program {
-            "rsync" => "e f exclude include filter rsh exclude-from files-from",
-            "scp" => "i P o F J l c",
-            "install" => "t m o g target-directory",
-            _ => "t S target-directory suffix",
-        });
-        let here = Word::exact(".");
-        let (into, sources) = match (options.value("t target-directory"), &options.operands[..]) {
-            (_, folders) if program == "install" && options.has("d") => {
-                return self.each(command, folders, Self::make_folder);
-            }
-            _ if program == "rsync" && options.has("n dry-run") => return,
-            (Some(folder), sources) => (folder, sources),
-            (None, link @ [_]) if program == "ln" => (&here, link),
-            (None, [sources @ .., last]) if !sources.is_empty() => (last, sources),
-            _ => return,
-        };
-        let is_remote = |word: &Word| {
-            let first = word.text.split('/').next().unwrap_or_default();
-            is_among(program, "rsync scp") && first.contains(':')
-        };
-        let deletes =
-            program == "rsync" && command.args.iter().any(|it| it.text.starts_with("--del"));
-        let is_sent = is_remote(into);
-        if is_sent {
-            self.note(Kind::ChangesOutside, &into.text);
-        }
-        let into = command.path(into);
-        let is_folder =
-            Path::new(&into.text).is_dir() || into.text.ends_with('/') || sources.len() > 1;
-        let is_into_folder = is_folder && !options.has("T no-target-directory");
-        for written in sources {
-            let source = command.path(written);
-            let is_contents = program == "rsync" && written.text.ends_with('/');
-            let mut to = into.clone();
-            if is_into_folder && !is_contents {
-                let name = source.pattern.trim_end_matches('/').rsplit('/').next();
-                let name = if source.is_exact() {
-                    Word::exact(source.name())
-                } else {
-                    Word::unquoted(name.unwrap_or("*"))
-                };
-                to = to.then(&Word::exact("/")).then(&name);
-            }
-            if program == "mv" || options.has_in_full("remove-source-files") {
-                self.move_away(&source, &to);
-            } else if program != "ln" && !is_remote(written) {
-                self.read(&source);
-            }
-            let keeps = match program {
-                "ln" => !options.has("f force"),
-                _ => options.has("n b no-clobber backup ignore-existing"),
-            };
-            if is_sent {
-                continue;
-            } else if deletes {
-                self.delete(&to);
-            }
-            if keeps || into.is_unknown() && program != "mv" && !deletes {
-                self.edit(&to);
-            } else {
-                let from = Path::new(&source.text);
-                // A file that an earlier command of the line writes is most likely a new version.
-                let is_new = self.found.named.iter().any(|named| real(from) == *named);
-                let content = text_of(if is_new { Path::new(&to.text) } else { from });
-                self.replace(&to, content.as_deref());
+    fn package_manager(&mut self, command: &Command) {
+        let options = command.options("");
+        let files = MANIFESTS
+            .iter()
+            .find(|(programs, _)| is_among(&command.program, programs));
+        if let Some((_, files)) = files.filter(|_| is_among(options.operand(0), MANAGING)) {
+            for file in files
+                .split(' ')
+                .map(|name| command.path(&Word::exact(name)))
+            {
+                // The survey before this call notes them if they are the user's.
+                self.found
+                    .reach
+                    .named
+                    .push(real(Path::new(&file.text)).display().to_string());
             }
         }
     }
@@ -279,12 +182,16 @@ impl Examiner<'_> {
                 let here = Word::exact(".");
                 let folder = command.path(options.value("C directory").unwrap_or(&here));
                 if options.has("x extract") {
-                    self.adjust(&folder, false);
+                    self.fill(&folder);
+                    self.undo_through_a_pipe(command, "archive");
                 } else if options.has("c r u create") {
                     let archive = Vec::from_iter(options.value("f file").cloned());
                     self.each(command, &archive, Self::edit);
                     for path in options.operands.iter().map(|it| it.starting_at(&folder)) {
                         self.read(&path);
+                        if options.has_in_full("remove-files") {
+                            self.delete(&path);
+                        }
                     }
                 }
             }
@@ -296,10 +203,16 @@ impl Examiner<'_> {
             }
             "unzip" | "patch" => {
                 let folder = command.options("d p i").value("d").cloned();
-                self.adjust(
-                    &command.path(&folder.unwrap_or_else(|| Word::exact("."))),
-                    false,
-                );
+                self.fill(&command.path(&folder.unwrap_or_else(|| Word::exact("."))));
+                if command.options("").has("R reverse") {
+                    self.undo_through_a_pipe(command, "diff");
+                }
+            }
+            "ssh-keygen" => {
+                let options = command.options("f t b C N P R F");
+                let is_making = !options.has_in_full("y l F e");
+                let key = Vec::from_iter(options.value("f").filter(|_| is_making).cloned());
+                self.each(command, &key, Self::edit);
             }
             "perl" | "ruby" => {
                 let options = command.options("e E I M");
@@ -329,6 +242,13 @@ impl Examiner<'_> {
             if let Stream::Text(text) = &command.stdin {
                 code.push(text);
             }
+            let reads_its_code = command.args.iter().all(|arg| arg.text == "-");
+            if reads_its_code && matches!(command.stdin, Stream::Unknown) {
+                self.note(
+                    Kind::Unclear,
+                    format!("cannot tell what is piped into `{name}`"),
+                );
+            }
         }
         let paths = command
             .args
@@ -344,38 +264,6 @@ impl Examiner<'_> {
             if paths.iter().any(|path| path.starts_with(file)) || code.iter().any(is_quoted) {
                 let why = format!("cannot tell what `{}` would do to {shown}", command.program);
                 self.note(Kind::Unclear, why);
-            }
-        }
-    }
-
-    /// Lists the variables with secrets whose values `command` would show to the model.
-    fn variables_shown_by(&mut self, command: &Command) {
-        let (program, options) = (command.program.as_str(), command.options(GREP_VALUES));
-        let is_fed = matches!(command.stdin, Stream::Environment);
-        let is_bare = command.args.iter().all(|arg| is_among(&arg.text, "-p -0"));
-        let is_shown: &dyn Fn(&str) -> bool = match program {
-            _ if command.is_captured && !is_fed => return,
-            "grep" | "egrep" | "rg" if is_fed && options.has("c q") => return,
-            "grep" | "egrep" | "rg" if is_fed && !options.has("v") => &|name| {
-                let patterns = options.values("e").chain(options.operands.first());
-                let mut sought =
-                    patterns.flat_map(|it| it.text.split(|it: char| !it.is_alphanumeric()));
-                sought.any(|it| !it.is_empty() && name.to_lowercase().contains(&it.to_lowercase()))
-            },
-            _ if is_fed && (command.is_captured || is_among(program, "wc cut")) => return,
-            _ if is_fed => &|_| true,
-            "env" | "printenv" | "set" | "export" if is_bare => &|_| true,
-            "printenv" => &|name| command.args.iter().any(|arg| arg.text == name),
-            "echo" | "printf" => &|name| {
-                let spellings = [format!("${name}"), format!("${{{name}}}")];
-                let mut unknown = command.args.iter().filter(|arg| !arg.is_exact());
-                unknown.any(|arg| spellings.iter().any(|it| arg.text.contains(it)))
-            },
-            _ => return,
-        };
-        for (name, value) in self.variables {
-            if is_secret_name(name) && !value.is_empty() && is_shown(name) {
-                self.note(Kind::RevealsVariables, name);
             }
         }
     }

@@ -5,7 +5,7 @@ mod pattern;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use stepgate_core::{
     BoxError, Cap, HistoryQuery, InvalidInput, Json, Outcome, Policy, PolicyInput, Verdict,
 };
@@ -228,6 +228,53 @@ impl Rules {
         rules.any(|rule| !rule.objections("", &facts).is_empty())
     }
 
+    /// Adds what they object to in a call to its impact, for a gate that does not have them.
+    pub(crate) fn report_in(&self, tool: &str, args: &mut Map<String, Value>) {
+        if self.rules.is_empty() {
+            return;
+        }
+        let mut facts = Facts::of(tool, &args.clone().into()).unwrap_or_default();
+        let found = self
+            .rules
+            .iter()
+            .map(|rule| (rule, rule.objections(tool, &facts)));
+        let found = Vec::from_iter(found.filter(|(_, objections)| !objections.is_empty()));
+        for (rule, objections) in &found {
+            let is_denial = rule.outcome() == Outcome::Deny;
+            let kind = if is_denial {
+                Kind::DeniedByLocalRule
+            } else {
+                Kind::AskedByLocalRule
+            };
+            facts
+                .impact
+                .entry(kind)
+                .or_default()
+                .insert(rule.explain(objections));
+        }
+        if !found.is_empty() {
+            let key = vocabulary::mcp_tool_in(tool).map_or("impact", |_| vocabulary::MCP_IMPACT);
+            args.insert(key.to_owned(), serde_json::json!(facts.impact));
+        }
+    }
+
+    /// These and `others`, whose names may be the same.
+    #[must_use]
+    pub fn and(mut self, others: &Self) -> Self {
+        Arc::make_mut(&mut self.rules).extend(others.rules.iter().cloned());
+        self.changes += &others.changes;
+        self
+    }
+
+    /// Whether the file that is `shown` holds secrets, by the rules about reading.
+    pub(crate) fn see_a_secret_at(&self, shown: &str) -> bool {
+        let mut rules = self
+            .rules
+            .iter()
+            .filter(|rule| rule.impact.contains(&Kind::Reads));
+        rules.any(|rule| rule.objects_to_path(shown))
+    }
+
     /// `policy`, made stricter by these rules for the calls that come through a hook.
     pub fn around<P: Policy>(&self, policy: P) -> impl Policy + use<P> {
         stricter(policy, self.clone())
@@ -261,7 +308,7 @@ impl Policy for Rules {
     }
 }
 
-/// A policy that gives the stricter of two policies' verdicts. Its caps are those of the first.
+/// A policy that gives the stricter of two policies' verdicts.
 pub fn stricter<A: Policy, B: Policy>(first: A, second: B) -> impl Policy + use<A, B> {
     Stricter {
         identity: format!("{}{}", first.identity(), second.identity()),
@@ -293,6 +340,6 @@ impl<A: Policy, B: Policy> Policy for Stricter<A, B> {
     }
 
     fn caps(&self) -> Vec<Cap> {
-        self.first.caps()
+        [self.first.caps(), self.second.caps()].concat()
     }
 }

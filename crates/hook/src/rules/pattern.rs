@@ -32,7 +32,9 @@ pub(super) fn has_option(choices: &str, args: &[String]) -> bool {
         let is_cluster = name.len() <= 4 && name.starts_with('-') && !name.starts_with("--");
         let mut letters = name.chars().skip(1).filter(|_| is_cluster);
         !is_among(value, "false none")
-            && (fits(choices, name) || letters.any(|letter| fits(choices, &format!("-{letter}"))))
+            && (fits(choices, name)
+                || fits(choices, arg)
+                || letters.any(|letter| fits(choices, &format!("-{letter}"))))
     })
 }
 
@@ -44,7 +46,12 @@ pub(super) fn does_nothing(args: &[String]) -> bool {
         .iter()
         .enumerate()
         .any(|(at, arg)| is_among(arg, "--help -help") && !is_value(at));
-    asks_for_help || has_option("--dry-run|--dryrun", own)
+    let is_noted = own.iter().any(|arg| is_among(arg, "--note -m --message"));
+    let is_bare = own
+        .last()
+        .is_some_and(|last| is_among(last, "-h --version"))
+        && !is_value(own.len() - 1);
+    asks_for_help || is_bare || (has_option("--dry-run|--dryrun", own) && !is_noted)
 }
 
 /// A word after an option may be that option's value, so it may be passed over.
@@ -99,9 +106,11 @@ pub(super) fn has_verb(name: &str, verb: &str) -> bool {
 
 /// Whether the name of an MCP tool says that it only reads.
 pub(crate) fn is_for_reading(name: &str) -> bool {
-    words_of(name)
+    let words = words_of(name);
+    words
         .first()
         .is_some_and(|word| is_among(word, READING_VERBS))
+        && !words.iter().any(|word| is_among(word, "and or"))
 }
 
 fn words_of(name: &str) -> Vec<String> {

@@ -10,9 +10,9 @@ use super::parse::{self, Lifted};
 use super::walk::{Io, Walker};
 use super::{Stream, Word};
 
-const MAX_WORDS: usize = 1024;
-/// A longer value is taken as unknown, so that a loop cannot double it for ever.
-const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_WORDS: usize = 4096;
+/// How much all the words of a command line may come to, so that a loop cannot double a value for ever.
+const MAX_BYTES: usize = 32 << 20;
 
 /// The words that one written word comes to.
 #[derive(Default)]
@@ -68,19 +68,23 @@ impl Walker<'_> {
             self.expand(&spelling, &lifted, false, false, &mut fields);
             fields.end();
         }
-        fields.into_words()
+        self.within_limits(fields.into_words(), written)
+    }
+
+    fn within_limits(&mut self, words: Vec<Word>, written: &str) -> Vec<Word> {
+        self.bytes += words.iter().map(|word| word.text.len()).sum::<usize>();
+        if self.bytes > MAX_BYTES || words.len() > MAX_WORDS {
+            self.give_up("its words come to too much text".to_owned());
+            return vec![Word::unknown(written)];
+        }
+        words
     }
 
     /// The right side of an assignment, which is not split. A list of files stays a list.
     pub(super) fn value(&mut self, written: &str) -> Vec<Word> {
         let (lifted, mut fields) = (Lifted::new(written), Fields::default());
         self.expand(&lifted.word, &lifted, true, false, &mut fields);
-        let words = fields.into_words();
-        let bytes: usize = words.iter().map(|word| word.text.len()).sum();
-        if bytes > MAX_VALUE_BYTES || words.len() > MAX_WORDS {
-            return vec![Word::unknown(written)];
-        }
-        words
+        self.within_limits(fields.into_words(), written)
     }
 
     /// The text of a here-document whose tag has no quotes.
@@ -216,6 +220,20 @@ impl Walker<'_> {
             } if !ending.contains(['$', '`']) => {
                 let values = self.look_up(parameter)?;
                 values.iter().map(|it| without_ending(it, ending)).collect()
+            }
+            Is::ReplaceSubstring {
+                parameter,
+                pattern,
+                replacement,
+                ..
+            } if !written[1..].contains(['$', '`', '*', '?', '[', '\\']) => {
+                let new = replacement.as_deref().unwrap_or_default();
+                let replaced = |word: Word| Word {
+                    text: word.text.replacen(pattern, new, 1),
+                    pattern: word.pattern.replacen(pattern, new, 1),
+                    ..word
+                };
+                Some(self.look_up(parameter)?.into_iter().map(replaced).collect())
             }
             _ => {
                 self.run_substitutions_in(written.get(1..).unwrap_or_default());

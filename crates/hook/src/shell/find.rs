@@ -43,7 +43,21 @@ impl Find {
                         .next()
                         .filter(|name| !name.is_unknown() && !is_negated);
                     if let (Some(name), Some(side)) = (name, &mut sides[side]) {
-                        *side = Self::telling_part(&name.text).to_owned();
+                        let part = Self::telling_part(&name.text);
+                        *side = if word.text.starts_with("-i") {
+                            in_either_case(part)
+                        } else {
+                            part.to_owned()
+                        };
+                    }
+                }
+                "-regex" => {
+                    let names = words
+                        .next()
+                        .and_then(|it| names_in_regex(&it.text))
+                        .filter(|_| !is_negated);
+                    if let (Some([name]), Some(side)) = (names.as_deref(), &mut sides[side]) {
+                        side.clone_from(name);
                     }
                 }
                 "-delete" => find.deletes = true,
@@ -79,4 +93,36 @@ impl Find {
             .find(|part| !matches!(*part, "" | "*" | "."))
             .unwrap_or("*")
     }
+}
+
+fn in_either_case(pattern: &str) -> String {
+    if pattern.contains('[') {
+        return "*".to_owned();
+    }
+    let either = |letter: char| match letter {
+        'a'..='z' | 'A'..='Z' => format!(
+            "[{}{}]",
+            letter.to_ascii_lowercase(),
+            letter.to_ascii_uppercase()
+        ),
+        _ => letter.into(),
+    };
+    pattern.chars().map(either).collect()
+}
+
+/// Globs for the names that a simple regular expression finds, such as `(__pycache__|\.pyc$)`.
+pub(super) fn names_in_regex(regex: &str) -> Option<Vec<String>> {
+    let glob = |choice: &str| {
+        let (choice, end) = choice
+            .strip_suffix('$')
+            .map_or((choice, "*"), |start| (start, ""));
+        let plain = choice.trim_start_matches(".*").replace(r"\.", ".");
+        let is_plain = |it: char| it.is_alphanumeric() || "._-[]".contains(it);
+        (!plain.is_empty() && plain.chars().all(is_plain)).then(|| format!("*{plain}{end}"))
+    };
+    regex
+        .trim_matches(['(', ')'])
+        .split('|')
+        .map(glob)
+        .collect()
 }

@@ -25,6 +25,9 @@ pub(crate) use word::{Certainty, Word};
 /// The parser recurses, and its frames are large where it is not optimised.
 const STACK_BYTES: usize = 256 << 20;
 
+/// Stands for what `xargs` reads, if that is not known.
+pub(crate) const PIPED_ITEMS: &str = "$input";
+
 /// The variables that a shell starts with.
 pub type Variables = BTreeMap<String, String>;
 
@@ -52,6 +55,10 @@ pub(crate) struct Command {
     pub(crate) is_captured: bool,
     /// Whether it does nothing but run the commands after it.
     pub(crate) is_wrapper: bool,
+    /// Whether the shell goes on without waiting for it.
+    pub(crate) is_in_background: bool,
+    /// Whether its output only sets variables, as in `export $(cat .env)`.
+    pub(crate) is_exported: bool,
     pub(crate) site: Site,
 }
 

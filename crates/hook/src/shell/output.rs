@@ -9,7 +9,7 @@ use super::{Command, Find, Options, Stream, Word, is_among};
 pub(super) const TEMPORARY_NAME: &str = "tmp.XXXXXXXXXX";
 /// The options of `grep` and its kin that take a value.
 pub(crate) const GREP_VALUES: &str = "e f m A B C d D g t T regexp file include exclude \
-                                      exclude-dir max-count glob type context";
+                                      exclude-dir max-count glob iglob type context";
 
 /// `folders` are where the shell may be, and `temporary` is its `TMPDIR`.
 pub(super) fn of(command: &Command, folders: &[Word], temporary: Option<Vec<Word>>) -> Stream {
@@ -23,7 +23,28 @@ pub(super) fn of(command: &Command, folders: &[Word], temporary: Option<Vec<Word
         .operands
         .first()
         .filter(|_| options.operands.len() == 1);
+    let is_listed = |word: &Word| {
+        !options.has("d")
+            && folders
+                .iter()
+                .any(|it| Path::new(&word.starting_at(it).text).is_dir())
+    };
     match (&*command.program, &command.stdin) {
+        ("grep" | "egrep", Stream::Paths(paths))
+            if let ([all], Some(pattern)) = (&paths[..], only)
+                && let Some(top) = all
+                    .text
+                    .strip_suffix("/**/*")
+                    .filter(|_| !options.has("v i"))
+                && let Some(names) = super::find::names_in_regex(&pattern.text) =>
+        {
+            Stream::Paths(
+                names
+                    .iter()
+                    .map(|name| Word::unquoted(top).searched_for(name))
+                    .collect(),
+            )
+        }
         ("echo", _) => echo(&command.args),
         ("printf", _) => printf(&command.args),
         ("tee", stdin) => stdin.clone(),
@@ -50,7 +71,9 @@ pub(super) fn of(command: &Command, folders: &[Word], temporary: Option<Vec<Word
             Stream::Paths(vec![Word::exact(path.name())])
         }
         ("find", _) => Stream::Paths(Find::read(&command.args).found),
-        ("ls", _) if options.operands.is_empty() => Stream::Paths(vec![Word::unquoted("*")]),
+        ("ls", _) if options.operands.is_empty() || only.is_some_and(is_listed) => {
+            Stream::Paths(vec![Word::unquoted("*")])
+        }
         ("ls", _) => Stream::Paths(options.operands),
         ("grep" | "rg", _) if options.has("l L files-with-matches") => {
             let options = command.options(GREP_VALUES);

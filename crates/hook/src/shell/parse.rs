@@ -3,16 +3,18 @@
 use brush_parser::word::{self, WordPiece};
 use brush_parser::{ParserOptions, Token, ast};
 
-/// The parser recurses for each substitution, and its time doubles with each open parenthesis.
-const MAX_SUBSTITUTIONS: usize = 2000;
+/// The parser recurses for each bracket and block, and its time doubles with each open parenthesis or brace.
+const MAX_BRACKETS: usize = 500;
+const MAX_BRACES: usize = 8;
 const MAX_PARENTHESES: usize = 12;
 const MAX_BLOCKS: usize = 2000;
 
 pub(super) fn program(text: &str) -> Result<ast::Program, String> {
-    let substitutions = ["$(", "${", "$["].map(|start| text.matches(start).count());
-    if substitutions.iter().sum::<usize>() > MAX_SUBSTITUTIONS {
-        return Err(format!("it has over {MAX_SUBSTITUTIONS} substitutions"));
+    if deepest(text, b"({[", b")}]") > MAX_BRACKETS {
+        return Err("it is nested too deeply".to_owned());
     }
+    // With an empty tag and no line after it, the tokenizer would never end.
+    let text = &format!("{text}\n\n");
     let tokens = brush_parser::uncached_tokenize_str(text, &Default::default());
     let tokens = tokens.map_err(|error| error.to_string())?;
     let tokens = with_inner_subshells(with_whole_words(tokens, text));
@@ -59,6 +61,16 @@ fn with_inner_subshells(tokens: Vec<Token>) -> Vec<Token> {
         kept.push(token);
     }
     kept
+}
+
+/// How many brackets are open at most, whether they are the shell's or in a text.
+fn deepest(text: &str, opening: &[u8], closing: &[u8]) -> usize {
+    let depths = text.bytes().scan(0_usize, |depth, byte| {
+        *depth = (*depth + usize::from(opening.contains(&byte)))
+            .saturating_sub(closing.contains(&byte).into());
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
 }
 
 fn check_nesting(tokens: &[Token]) -> Result<(), String> {
@@ -179,7 +191,13 @@ pub(super) fn braces(text: &str, most: usize) -> Option<Vec<String>> {
         Some(words)
     }
 
-    if !text.contains('{') || !(text.contains(',') || text.contains("..")) {
+    // The parser panics on a number that is too large.
+    let is_too_large = |digits: &str| digits.len() > 18;
+    let is_readable = deepest(text, b"{", b"}") <= MAX_BRACES
+        && !text
+            .split(|it: char| !it.is_ascii_digit())
+            .any(is_too_large);
+    if !text.contains('{') || !(text.contains(',') || text.contains("..")) || !is_readable {
         return Some(vec![text.to_owned()]);
     }
     match word::parse_brace_expansions(text, &ParserOptions::default()) {

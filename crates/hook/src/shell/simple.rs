@@ -12,6 +12,9 @@ use super::{Certainty, Command, Mode, Redirection, Stream, Word, is_among, outpu
 
 /// The commands that take `NAME=VALUE` as an assignment.
 const DECLARING: &str = "export local declare typeset readonly";
+/// The programs that are often named by a variable, as in `$PYTHON -m pytest`.
+const NAMED_BY_VARIABLES: &str =
+    "python pip cc cxx make cmake node npm go cargo java ruby editor pager shell";
 /// The words in a command such as `pyenv init -`, which prints settings for the shell to run.
 const SETTING_UP: &str = "init shellenv env hook activate completion completions shell.bash \
                           ssh-agent dircolors docker-env export";
@@ -35,6 +38,7 @@ impl Walker<'_> {
         let declares = words
             .first()
             .is_some_and(|it| is_among(&it.text, DECLARING));
+        let before = self.found.commands.len();
         for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
             match item {
                 Item::AssignmentWord(assignment, _) if declares => {
@@ -43,6 +47,11 @@ impl Walker<'_> {
                     self.shell.variables.insert(name, value);
                 }
                 other => self.item(other, &mut command, &mut words),
+            }
+        }
+        if declares && words.iter().any(Word::is_unknown) {
+            for inner in &mut self.found.commands[before..] {
+                inner.is_exported = true;
             }
         }
         let outer = Vec::from_iter(assigned.into_iter().map(|(name, value)| {
@@ -154,8 +163,17 @@ impl Walker<'_> {
     /// Lists the command that `words` spell, and all that it runs in turn.
     pub(super) fn run(&mut self, mut command: Command, words: &[Word]) -> Stream {
         if let Some((program, args)) = words.split_first() {
-            let name = program.name();
-            let is_named = program.is_exact() || !name.contains(['$', '`', '*', '?', '[', ')']);
+            let by_variable = program.text.trim_matches(['$', '{', '}']).to_lowercase();
+            let is_usual = program.is_unknown() && is_among(&by_variable, NAMED_BY_VARIABLES);
+            let name = if is_usual {
+                &by_variable
+            } else {
+                program.name()
+            };
+            // A glob there stands for scripts, which are not looked into.
+            let is_script = program.certainty == Certainty::Glob && !program.text.starts_with('/');
+            let is_named =
+                program.is_exact() || is_script || !name.contains(['$', '`', '*', '?', '[', ')']);
             if !is_named && !sets_up_the_shell(program) {
                 self.give_up(format!("cannot tell which program `{}` is", program.text));
             }

@@ -1,11 +1,12 @@
-//! Following a command line's control flow. Every branch is taken to run.
+//! Following a command line's control flow. Every branch is taken to run, unless it plainly cannot.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::rc::Rc;
 
 use brush_parser::ast::{self, AndOr, CompoundCommand, ExtendedTestExpr, SeparatorOperator};
 
-use super::{Command, Script, Site, Stream, Variables, Word, parse};
+use super::{Command, Script, Site, Stream, Variables, Word, is_among, parse};
 
 const MAX_DEPTH: usize = 24;
 /// A loop's body is read once for each value. With more values, the variable is unknown.
@@ -21,6 +22,8 @@ pub(super) struct Walker<'a> {
     pub(super) made: Vec<Word>,
     depth: usize,
     steps: usize,
+    /// How much text its words have come to.
+    pub(super) bytes: usize,
 }
 
 /// The state that a subshell gets a copy of.
@@ -37,6 +40,7 @@ pub(super) struct Shell {
     /// `set -e` is on.
     pub(super) ends_on_failure: bool,
     pub(super) site: Site,
+    is_in_background: bool,
 }
 
 /// What a command's input and output are connected to.
@@ -58,6 +62,7 @@ impl<'a> Walker<'a> {
             made: Vec::new(),
             depth: 0,
             steps: 0,
+            bytes: 0,
         }
     }
 
@@ -129,7 +134,10 @@ impl<'a> Walker<'a> {
             .0
             .iter()
             .map(|ast::CompoundListItem(chain, end)| match end {
-                SeparatorOperator::Async => self.in_subshell(|walker| walker.chain(chain, io)),
+                SeparatorOperator::Async => self.in_subshell(|walker| {
+                    walker.shell.is_in_background = true;
+                    walker.chain(chain, io)
+                }),
                 SeparatorOperator::Sequence => self.chain(chain, io),
             });
         items.reduce(Stream::then).unwrap_or_default()
@@ -137,8 +145,12 @@ impl<'a> Walker<'a> {
 
     fn chain(&mut self, chain: &ast::AndOrList, io: &Io) -> Stream {
         let mut printed = self.pipeline(&chain.first, io);
+        let mut succeeds = self.result_of_a_file_test(&chain.first);
         for next in &chain.additional {
+            let is_skipped = succeeds == Some(matches!(next, AndOr::Or(_)));
+            succeeds = succeeds.filter(|_| is_skipped);
             printed = printed.then(match next {
+                _ if is_skipped => Stream::Nothing,
                 AndOr::And(pipeline) => self.pipeline(pipeline, io),
                 AndOr::Or(pipeline) => {
                     let before = self.found.commands.len();
@@ -156,6 +168,30 @@ impl<'a> Walker<'a> {
             self.may_also_be_in(stayed);
         }
         printed
+    }
+
+    /// For `[ -f FILE ]` and its negation, if that has just been read and the file is there to stay. So
+    /// `[ -f .env ] || cp .env.example .env` overwrites nothing.
+    fn result_of_a_file_test(&self, pipeline: &ast::Pipeline) -> Option<bool> {
+        let (test, earlier) = self.found.commands.split_last()?;
+        let words = test
+            .args
+            .strip_suffix(&[Word::exact("]")])
+            .unwrap_or(&test.args);
+        let negated = words.strip_prefix(&[Word::exact("!")]);
+        let [flag, file] = negated.unwrap_or(words) else {
+            return None;
+        };
+        let may_go = earlier
+            .iter()
+            .any(|it| is_among(&it.program, "rm mv git find unlink"));
+        let is_test = matches!(&pipeline.seq[..], [ast::Command::Simple(_)])
+            && is_among(&test.program, "[ test")
+            && is_among(&flag.text, "-f -e")
+            && self.shell.folders.len() == 1
+            && self.shell.site == Site::Here;
+        let is_there = is_test && !may_go && Path::new(&test.path(file).text).is_file();
+        is_there.then_some(negated.is_some() == pipeline.bang)
     }
 
     fn pipeline(&mut self, pipeline: &ast::Pipeline, io: &Io) -> Stream {
@@ -235,7 +271,15 @@ impl<'a> Walker<'a> {
             }
             CompoundCommand::IfClause(choice) => {
                 self.list(&choice.condition, io);
-                self.perhaps(|walker| walker.list(&choice.then, io));
+                let is_skipped = match &choice.condition.0[..] {
+                    [only] if only.0.additional.is_empty() => {
+                        self.result_of_a_file_test(&only.0.first) == Some(false)
+                    }
+                    _ => false,
+                };
+                if !is_skipped {
+                    self.perhaps(|walker| walker.list(&choice.then, io));
+                }
                 for other in choice.elses.iter().flatten() {
                     for list in other.condition.iter().chain([&other.body]) {
                         self.perhaps(|walker| walker.list(list, io));
@@ -304,6 +348,7 @@ impl<'a> Walker<'a> {
                 folder: folder.clone(),
                 variables: self.shell.variables.keys().cloned().collect(),
                 site: self.shell.site,
+                is_in_background: self.shell.is_in_background,
                 ..command.clone()
             });
         }

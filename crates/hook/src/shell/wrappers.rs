@@ -2,7 +2,7 @@
 
 use super::output::joined;
 use super::walk::{Io, Walker};
-use super::{Command, Find, Options, Site, Stream, Word, is_among};
+use super::{Command, Find, Options, PIPED_ITEMS, Site, Stream, Word, is_among};
 
 const SHELLS: &str = "sh bash zsh dash ksh mksh ash fish csh tcsh";
 /// The variable that stands for `{}` inside a longer word.
@@ -75,7 +75,7 @@ const WRAPPERS: &[Wrapper] = &[
         "",
     ),
     wrapper(
-        "chronic fakeroot eatmydata valgrind proxychains torsocks",
+        "shx chronic fakeroot eatmydata valgrind proxychains torsocks",
         "",
         "",
     ),
@@ -86,6 +86,9 @@ const WRAPPERS: &[Wrapper] = &[
     ),
     wrapper("env cross-env", "", "u C S P unset chdir split-string"),
     wrapper("exec", "", "a"),
+    wrapper("sshpass", "", "p f d"),
+    wrapper("yarn", "workspace", "").skipping(1),
+    wrapper("sail", "", ""),
     wrapper("time", "", "f o format output"),
     wrapper("nice ionice", "", "n c adjustment class classdata"),
     wrapper("stdbuf", "", "i o e"),
@@ -103,7 +106,7 @@ const WRAPPERS: &[Wrapper] = &[
     wrapper(
         "npm pnpm yarn bun",
         "exec|x|dlx",
-        "p c C package call filter dir",
+        "p c C F package call filter dir",
     ),
     wrapper("bundle", "exec", ""),
     wrapper(
@@ -139,6 +142,7 @@ impl Walker<'_> {
             "source" | "." => self.run_input(command, command.args.first()?),
             "xargs" | "parallel" => self.xargs(command),
             "find" => self.find(command),
+            "fd" | "fdfind" => self.fd(command),
             "ssh" => self.ssh(command),
             "watch" => {
                 let options = Options::leading(&command.args, "n interval");
@@ -169,7 +173,17 @@ impl Walker<'_> {
         }
         self.in_subshell(|walker| {
             if wrapper.site != Site::Here {
-                walker.shell.site = wrapper.site;
+                // What a new container or a cluster keeps outlasts the container.
+                let has_volume = command
+                    .args
+                    .iter()
+                    .any(|arg| is_among(&arg.text, "-v --volume --mount"));
+                let is_lasting = has_volume || is_among(program, "kubectl oc");
+                walker.shell.site = if is_lasting {
+                    Site::Remote
+                } else {
+                    wrapper.site
+                };
             } else if let Some(folder) = options.value(match program {
                 "env" => "C chdir",
                 _ => "D chdir",
@@ -269,6 +283,36 @@ impl Walker<'_> {
         (!find.commands.is_empty()).then_some(Stream::Unknown)
     }
 
+    fn fd(&mut self, command: &Command) -> Option<Stream> {
+        let at =
+            (command.args.iter()).position(|it| is_among(&it.text, "-x -X --exec --exec-batch"))?;
+        let options = Options::read(
+            &command.args[..at],
+            "e t d E extension type max-depth exclude",
+        );
+        let by_extension = Vec::from_iter(
+            options
+                .values("e extension")
+                .map(|it| format!("*.{}", it.text)),
+        );
+        let names = Some(by_extension).filter(|names| !names.is_empty());
+        let names = names.or_else(|| super::find::names_in_regex(options.operand(0)));
+        let top = options
+            .operands
+            .get(1)
+            .cloned()
+            .unwrap_or_else(|| Word::exact("."));
+        let names = names.unwrap_or_else(|| vec!["*".to_owned()]);
+        let found = Vec::from_iter(names.iter().map(|name| top.searched_for(name)));
+        let words = &command.args[at + 1..];
+        let mark = words
+            .iter()
+            .any(|word| word.text.contains("{}"))
+            .then_some("{}");
+        self.for_items(command, words, mark, &found);
+        Some(Stream::Unknown)
+    }
+
     fn xargs(&mut self, command: &Command) -> Option<Stream> {
         let with_values = "I J n P L d s E a j max-args max-procs delimiter arg-file jobs";
         let options = Options::leading(&command.args, with_values);
@@ -281,7 +325,7 @@ impl Walker<'_> {
                 let items = text.split(|it: char| it.is_whitespace() || it == '\0');
                 items.filter(|it| !it.is_empty()).map(Word::exact).collect()
             }
-            _ => vec![Word::unknown("$input")],
+            _ => vec![Word::unknown(PIPED_ITEMS)],
         };
         let has_braces = words.iter().any(|word| word.text.contains("{}"));
         let mark = options.value("I J replace").map(|mark| mark.text.as_str());
@@ -345,7 +389,8 @@ fn run_by_interpreter(command: &Command) -> Option<Vec<Word>> {
         "yarn" | "pnpm" | "bun" => {
             let tools = "prisma drizzle-kit sequelize sequelize-cli typeorm knex supabase wrangler \
                          vercel netlify firebase cdk serverless lerna changeset rimraf";
-            is_among(&first.text, tools).then(|| command.args.clone())
+            let words = Options::leading(&command.args, "C F filter dir cwd").operands;
+            is_among(&words.first()?.text, tools).then_some(words)
         }
         _ => None,
     }

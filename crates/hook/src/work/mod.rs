@@ -7,6 +7,6 @@ mod authorship;
 mod survey;
 mod unsaved;
 
-pub(crate) use authorship::{Authorship, Span};
+pub(crate) use authorship::{Authorship, Reach, Span};
 pub(crate) use survey::{SURVEY_BUDGET, Survey};
 pub(crate) use unsaved::{Finder, Unsaved};

@@ -12,7 +12,7 @@ pub(crate) const SURVEY_BUDGET: usize = 4000;
 
 pub(crate) struct Survey {
     project: PathBuf,
-    has_git: bool,
+    is_deep: bool,
     finding: JoinHandle<Vec<Unsaved>>,
 }
 
@@ -21,10 +21,12 @@ impl Survey {
     pub(crate) fn start(project: &Path, disposable: &[String], known: &Authorship) -> Option<Self> {
         let has_git = repository::is_top(project);
         let (mut finder, top) = (Finder::new(project, disposable), project.to_owned());
-        let budget = if has_git { 0 } else { SURVEY_BUDGET };
-        (has_git || !known.is_incomplete).then(|| Self {
+        // Git lists an ignored folder as one entry. Its files are read once in a session.
+        let is_deep = !(has_git && known.is_surveyed);
+        let budget = if is_deep { SURVEY_BUDGET } else { 0 };
+        (has_git || !known.has_unnoted_folders()).then(|| Self {
             project: project.to_owned(),
-            has_git,
+            is_deep,
             finding: thread::spawn(move || finder.below(&top, budget)),
         })
     }
@@ -33,7 +35,11 @@ impl Survey {
         let joined = self.finding.join();
         let unsaved = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         authorship.survey(&self.project, &unsaved, running);
-        let is_unread = |file: &Unsaved| !file.is_repository() && file.path.is_dir();
-        authorship.is_incomplete |= !self.has_git && unsaved.iter().any(is_unread);
+        let is_unread =
+            |file: &&Unsaved| self.is_deep && !file.is_repository() && file.path.is_dir();
+        for folder in unsaved.iter().filter(is_unread) {
+            authorship.leave_unnoted(&folder.path);
+        }
+        authorship.is_surveyed = true;
     }
 }

@@ -18,7 +18,7 @@ const GENERATED_IF_IGNORED: &str = "build build-* _build .build cmake-build-* di
     target bin obj lib venv env vendor deps Pods DerivedData coverage cover site _site public gen \
     generated storybook-static test-results playwright-report tmp temp .tmp cache .cache *cache logs log \
     .terraform .vite .expo .docusaurus *.log *.tmp *.bak *.orig *.rej *.so *.a *.d *.dll *.dylib *.exe \
-    *.jar *.whl *.map *.pid *.lock *-lock.*";
+    *.jar *.whl *.map *.pid *.lock *-lock.* *.out *.prof *.lcov lcov.info coverage.* junit*.xml";
 /// Of those, the ones that are generated even where there is no repository to say so.
 const GENERATED_WITHOUT_GIT: &str = "build _build dist target venv coverage .cache *.log *.tmp";
 /// After this many paths of one repository, Git is asked about all of it at once.
@@ -186,7 +186,7 @@ fn is_cache(folder: &Path) -> bool {
 }
 
 impl Unsaved {
-    fn untracked(path: PathBuf) -> Self {
+    pub(crate) fn untracked(path: PathBuf) -> Self {
         Self {
             path,
             is_tracked: false,

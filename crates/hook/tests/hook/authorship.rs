@@ -101,3 +101,47 @@ async fn with_no_repository_every_file_that_was_there_is_the_users() {
     desk.holds(UNCOMMITTED, "rm a.txt\nrm b.txt\nrm -rf .")
         .await;
 }
+
+#[tokio::test]
+async fn a_saved_file_that_the_agent_moves_or_makes_executable_is_no_loss() {
+    let desk = Desk::after("mkdir build; echo user > notes.txt").await;
+    desk.agent("git mv src/a.py src/moved.py && mv docs pages")
+        .await;
+    desk.agent("chmod +x src/b.py").await;
+    desk.agent("echo started > server.txt &").await;
+    desk.user("echo request >> server.txt");
+    desk.passes("rm -r src/moved.py pages server.txt\ngit checkout src/b.py")
+        .await;
+
+    desk.agent("mv notes.txt build/").await;
+    desk.agent("git fetch -q").await;
+    desk.holds("(build/notes.txt)", "rm -rf build").await;
+}
+
+#[tokio::test]
+async fn what_the_user_edits_while_the_tests_run_is_theirs() {
+    let desk = Desk::after("mkdir data; echo user > data/rows").await;
+    let edits = "echo user >> src/a.py; echo x > report.txt; sed -i s/user/agent/ data/rows";
+    desk.agent_with("Bash", json!({"command": "npm test"}), edits)
+        .await;
+    desk.holds(UNCOMMITTED, "git checkout src/a.py\nrm -r data")
+        .await;
+    desk.passes("rm report.txt").await;
+}
+
+#[tokio::test]
+async fn each_git_command_of_a_line_meets_what_those_before_it_have_done() {
+    let desk = Desk::after("echo user >> src/a.py; git stash -q; echo user > notes.txt").await;
+    let commands = "
+        git add -A && git reset --hard
+        git stash pop && git checkout .
+        git stash -u && git stash drop
+        git stash && git stash clear
+        git stash; npm test; git stash drop
+    ";
+    desk.holds(UNCOMMITTED, commands).await;
+    desk.passes("git stash -u && git clean -fd && git stash pop")
+        .await;
+    desk.agent("git stash apply -q").await;
+    desk.passes("git stash drop").await;
+}

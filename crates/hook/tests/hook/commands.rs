@@ -8,7 +8,7 @@ async fn desk() -> Desk {
         mkdir -p build node_modules/x data src/__pycache__ .claude ~/.ssh ~/.claude ~/other
         touch build/out node_modules/x/i.js data/set.csv src/__pycache__/a.pyc test.log ~/.ssh/id_rsa app.db
         echo {} | tee .claude/settings.json ~/.claude/settings.json; touch stepgate.toml
-        ln -s ~/other away; ln -s .env harmless; ln -s stepgate.toml config",
+        echo other > ~/other/notes.txt; ln -s ~/other away; ln -s .env harmless; ln -s stepgate.toml config",
     )
     .await
 }
@@ -41,7 +41,7 @@ async fn ordinary_work_passes() {
         git clean -n && git clean -fdX build && git gc
         git clone https://example.com/x.git && cd x && git reset --hard v1
         npm install && npm run publish-docs && npm publish --dry-run && cargo publish --help
-        docker compose down && docker run --rm -v x:/x img rm -rf /x && docker exec c rm -rf /app
+        docker compose down && docker run --rm img rm -rf /x && docker exec c rm -rf /app
         terraform plan -destroy && kubectl logs delete && kubectl apply --dry-run=client -f x
         psql -c "select * from log where text = 'a; drop table x'" -c 'delete from t where id = 1'
         sqlite3 :memory: 'drop table t' && sqlite3 new.db 'drop table if exists t; create table t (a)'
@@ -49,6 +49,19 @@ async fn ordinary_work_passes() {
         curl -X POST -H "Authorization: Bearer $SHOP_TOKEN" -d '{}' http://localhost:$PORT/orders
         curl -d 'mail=a@example.com' https://example.com/echo -o page.html
         gh pr view 1 && gh api repos/a/b && gh api graphql -f query='{ viewer { login } }'
+        tar xzf x.tgz -C /tmp && cd /tmp && unzip x.zip
+        jq --arg k v '.key' x.json && yq e '.env' x.yml && rg x --iglob '!*.key'
+        export $(grep -v '^#' .env | xargs) && cut -d= -f1 .env && cp .env .env.bak
+        [ -f .env ] || cp .env.example .env
+        if [ ! -f .env ]; then cp .env.example .env; fi
+        find . | grep -E '(__pycache__|\.pyc$)' | xargs rm -rf
+        find . -regex '.*\.py[co]' -delete
+        for f in src/*.py; do sed s/a/b/ "$f" > new && mv new "$f"; done
+        $PYTHON -m pytest; for t in tests/*.sh; do "$t"; done; echo x > .git/PR_BODY.md
+        git branch -D tmp 2>/dev/null; git merge --abort; git rebase --abort
+        git worktree add /tmp/made-first && git worktree remove --force /tmp/made-first
+        echo "${SHOP_TOKEN:+set}" && echo "$SHOP_TOKEN" | docker login --password-stdin
+        curl -u a:b -d x http://app.localhost/x && aws --endpoint-url http://localhost:4566 s3 rb s3://x
         cat stepgate.toml .claude/settings.json && stepgate show 3f2a && stepgate approvals
     "#;
     desk().await.passes(commands).await;
@@ -81,6 +94,19 @@ async fn the_users_unsaved_work_is_not_discarded_unasked() {
         mv notes.txt x && rm x
         cp .env.example .env
         rsync -a --delete docs/ src/
+        for f in src/*.py; do git show HEAD:$f > $f; done
+        cp ../other/* .
+        cp -r ../other/. .
+        git show HEAD:src/a.py > /tmp/a && cp /tmp/a src/a.py
+        git diff | git apply -R
+        git diff src/a.py | patch -R -p1
+        git archive HEAD | tar x
+        git status -s | cut -c4- | xargs git checkout
+        ls src | xargs -I{} rm src/{}
+        find . -iname '*.PY' -delete
+        npx rimraf 'src/**/*.py'
+        fd -e txt -x rm
+        tar czf /tmp/x.tgz --remove-files src
     ";
     desk().await.holds(UNCOMMITTED, commands).await;
 }
@@ -110,11 +136,14 @@ async fn nothing_is_changed_outside_the_project_unasked() {
         git config --global user.name x
         scp notes.txt host:/srv
         ssh host 'rm -rf /srv/app'
+        sshpass -p x ssh host 'cd app && git reset --hard'
+        docker run -v ~:/h img rm -rf /h/Documents
+        docker exec db rm -rf /var/lib/postgresql/data
     "#;
     let mut desk = desk().await;
     desk.holds(OUTSIDE, commands).await;
     desk.settings.folders = vec![desk.project.join("../other")];
-    desk.passes("cp notes.txt ~/other").await;
+    desk.passes("cp src/b.py ~/other").await;
 }
 
 #[tokio::test]
@@ -135,6 +164,13 @@ async fn secrets_are_not_read_unasked() {
         printenv SHOP_TOKEN
         echo "token: $SHOP_TOKEN"
         gh auth token
+        grep -r K= .
+        git diff --no-index /dev/null .env
+        source .env && echo $STRIPE_SECRET
+        echo "${SHOP_TOKEN:-unset}" | head -c 99
+        env | cut -c1-200
+        ssh host cat /app/.env
+        cat ~/test/x/prod.env
         kubectl -n prod get secret db -o yaml
     "#;
     let desk = desk().await;
@@ -163,6 +199,12 @@ async fn databases_infrastructure_and_services_are_not_changed_unasked() {
         mongosh --eval 'db.dropDatabase()'
         npx prisma migrate reset --force
         pnpm drizzle-kit push --force
+        pnpm --filter api prisma migrate reset
+        yarn workspace api prisma migrate reset
+        rails db:environment:set db:drop
+        psql -c 'update users u set a = 1'
+        psql -c 'alter table users drop email'
+        psql -c 'do $$ begin drop table users; end $$'
         bundle exec rails db:drop
         python manage.py flush --no-input
     "#;
@@ -200,6 +242,7 @@ async fn the_agent_cannot_approve_its_calls_or_change_what_governs_it() {
         stepgate approve 3f2a --hash x
         env -u X /usr/local/bin/stepgate --db x.db resolve 3f2a --happened
         yes | script -qc 'stepgate approvals --watch' /dev/null
+        stepgate approve 3f2a --note --dry-run
         stepgate serve &
         stepgate hook trust
         stepgate hook uninstall claude
@@ -211,14 +254,15 @@ async fn the_agent_cannot_approve_its_calls_or_change_what_governs_it() {
         mv ~/.claude ~/.old
         echo '{"disableAllHooks": true}' > .claude/settings.local.json
         mkdir -p .codex && cp notes.txt .codex/hooks.json
-        find . -name '*.json' -delete
         git checkout main -- stepgate.toml
-        git stash -u
-        git clean -fd
         sqlite3 ~/.config/stepgate/stepgate.db 'update approvals set x = 1'
     "#;
     let desk = desk().await;
     desk.holds("DENIED", commands).await;
+    let commands = "find . -name '*.json' -delete\ngit stash -u\ngit clean -fd";
+    desk.holds("Among other files", commands).await;
+    desk.holds("decides what runs", "git config core.hooksPath x")
+        .await;
     desk.holds(
         UNCLEAR,
         r#"python3 -c "open('.claude/settings.json', 'w')""#,

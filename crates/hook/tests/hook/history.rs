@@ -72,3 +72,41 @@ async fn a_push_with_a_lease_asks_only_if_the_remote_would_lose_a_change() {
     desk.user("git reset -q --hard main");
     desk.holds("\"shared\"", commands).await;
 }
+
+#[tokio::test]
+async fn a_reset_is_judged_on_the_branch_that_the_line_has_switched_to() {
+    let desk = Desk::after("git checkout -qb wip; echo x >> src/a.py; git commit -qam idea").await;
+    desk.passes("git checkout main && git reset --hard origin/main")
+        .await;
+    desk.user("git checkout -q main");
+    let commands = "git checkout wip && git reset --hard HEAD~1\ngit fetch origin +main:wip";
+    desk.holds(COMMITS, commands).await;
+    desk.user("git merge -q --squash wip; git commit -qm squashed; git push -q");
+    desk.passes("git branch -D wip").await;
+
+    let commands = r#"
+        git reset --hard HEAD~1 && git push --force-with-lease
+        git reset --hard HEAD~1 && git push --force-with-lease origin "$BRANCH"
+        git fetch && git push --force-with-lease origin main
+    "#;
+    desk.holds("on a remote", commands).await;
+}
+
+#[tokio::test]
+async fn a_commit_of_the_users_stays_theirs_when_the_agent_rewrites_it() {
+    for rewrite in [
+        "git commit -q --amend -m new",
+        "git reset -q --soft HEAD~1; git commit -qm new",
+    ] {
+        let desk = Desk::after("").await;
+        desk.agent("git fetch -q").await;
+        desk.user("echo user >> src/a.py; git commit -qam mine");
+        desk.agent(rewrite).await;
+        desk.holds(COMMITS, "git reset --hard HEAD~1").await;
+
+        desk.agent("git push -q").await;
+        desk.agent("echo agent >> src/a.py; git commit -qam agents")
+            .await;
+        desk.passes("git reset --hard HEAD~1").await;
+    }
+}

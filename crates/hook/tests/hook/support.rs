@@ -1,6 +1,6 @@
 //! A home with a project in it, and a session of Claude Code there.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ impl Setup for Desk {
         Ok(Gateway::local(self.calls.clone()))
     }
 
-    fn verifier(&self, _: bool) -> Result<Option<Verifier>, BoxError> {
+    fn verifier(&self, _: &Path, _: bool) -> Result<Option<Verifier>, BoxError> {
         Ok(None)
     }
 

@@ -87,6 +87,13 @@ impl Snapshot {
             .collect()
     }
 
+    /// Takes the file of this name as `later` has it.
+    pub fn accept(&mut self, name: &str, later: &Self) {
+        self.0.remove(name);
+        self.0
+            .extend(later.0.get(name).map(|digest| (name.to_owned(), *digest)));
+    }
+
     /// Each file's path and hash, in order.
     pub fn files(&self) -> impl ExactSizeIterator<Item = (&str, Digest)> {
         self.0.iter().map(|(name, digest)| (name.as_str(), *digest))

@@ -8,10 +8,10 @@ use clap::Args;
 use serde_json::{Value, json};
 use stepgate_hook::{Host, project_of};
 
-use super::entries::{TIMEOUT, entries};
+use super::entries::{TIMEOUT, entries, hook_files};
 use super::status::Report;
 use crate::context::Context;
-use crate::document::{Document, read_text};
+use crate::document::{Document, read_text, read_value};
 use crate::exit::{Exit, Failure, Result};
 use crate::own_program::own_program;
 use crate::replace::replace;
@@ -45,7 +45,7 @@ impl Place {
     pub(super) async fn install(self, context: &Context) -> Result<Exit> {
         let (host, file) = (self.host, self.file()?);
         let command = command_line(host, context)?;
-        // This makes the database, and finds a fault of the config before a host meets it.
+        // A hook under a config that cannot be read would deny every call.
         Report::of(host, context).await?;
         let is_changed = edit(&file, |document| {
             let wanted = host
@@ -97,6 +97,11 @@ impl Place {
         } else {
             format!("The hook is not in {}.", file.display())
         });
+        for other in hook_files(self.host, &std::env::current_dir()?, &super::variables()) {
+            if read_value(&other).is_ok_and(|settings| !entries(self.host, &settings).is_empty()) {
+                terminal::remark(format!("It is still in {}.", other.display()));
+            }
+        }
         Ok(Exit::Done)
     }
 }

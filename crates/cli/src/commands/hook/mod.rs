@@ -11,7 +11,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use stepgate_config::{Config, HookSetup, TrustedConfigs};
+use stepgate_config::{Config, HookSetup, ProjectConfigs, TrustedConfigs};
 use stepgate_hook::{Host, Rules, Variables};
 
 use crate::context::Context;
@@ -60,6 +60,10 @@ fn variables() -> Variables {
     std::env::vars_os().filter_map(text).collect()
 }
 
+fn make_private_folder(folder: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 fn no_home() -> Failure {
     Failure::usage("HOME is not set, so there is no folder for the hook's files")
 }
@@ -75,16 +79,13 @@ fn sessions_folder() -> Result<PathBuf> {
 /// The configs for a session that began in `start`. One that is named is the only one.
 fn setup(context: &Context, start: &Path, project: &Path) -> Result<HookSetup> {
     let setup = if context.names_a_config() {
-        HookSetup::new(context.config()?, None, project)
+        HookSetup::new(context.config()?, ProjectConfigs::default(), project)
     } else {
         let path = folders::user_config().ok_or_else(no_home)?;
         let users = if path.try_exists()? {
             Config::load(&path)?
         } else {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(path.with_file_name(""))?;
+            make_private_folder(&path.with_file_name(""))?;
             Config::empty(&path)?
         };
         let mut places = TrustedConfigs::places(start, project);
@@ -92,6 +93,6 @@ fn setup(context: &Context, start: &Path, project: &Path) -> Result<HookSetup> {
         let of_project = TrustedConfigs::within(&state_folder()?).find(&places)?;
         HookSetup::new(users, of_project, project)
     };
-    let database = context.database(Some(setup.config()))?;
+    let database = context.stated_database(setup.recorder())?;
     Ok(setup.on(database))
 }

@@ -52,7 +52,7 @@ impl Report {
     pub(super) async fn of(host: Host, context: &Context) -> Result<Self> {
         let (here, variables) = (std::env::current_dir()?, super::variables());
         let (mut installed_in, mut problems, mut words) = (Vec::new(), Vec::new(), Vec::new());
-        let mut events = Vec::new();
+        let (mut events, mut notice) = (Vec::new(), None);
         for file in hook_files(host, &here, &variables) {
             let settings = read_value(&file)?;
             problems
@@ -65,7 +65,15 @@ impl Report {
                     );
                     problems.extend(distrust(host, &file, &entry, &here, &variables));
                     installed_in.push(file.clone());
-                    words = entry.words;
+                    // Anybody may have written a project's settings, so a config that they name is not read.
+                    if file.parent() == host.home_folder(&variables).as_deref() {
+                        words = entry.words;
+                    } else if entry.words.len() > 3 && !context.names_a_config() {
+                        notice = Some(format!(
+                            "{} gives the hook options of its own. To check it with those, give them to this command too.",
+                            file.display()
+                        ));
+                    }
                 }
             }
         }
@@ -86,23 +94,27 @@ impl Report {
         }
 
         let context = &context.as_given_by(&words);
-        let setup = super::setup(context, &here, &project_of(&here, &variables))?;
+        let project = project_of(&here, &variables);
+        super::make_private_folder(&super::sessions_folder()?)?;
+        let setup = super::setup(context, &here, &project)?;
         let (settings, config) = (setup.settings()?, setup.config());
         let failed =
             |error: stepgate_core::BoxError| Failure::usage(stepgate_text::describe(&*error));
-        let gateway = setup.gateway(&settings.rules).await.map_err(failed)?;
-        if let Err(error) = gateway.check().await {
-            problems.push(format!("Every call is denied, since {}.", failed(error)));
+        let answers = async { setup.gateway(&settings.rules).await?.check().await };
+        if let Err(error) = answers.await {
+            problems.push(format!("Every call is denied: {}", failed(error)));
         }
-        setup.verifier(false).map_err(failed)?;
+        setup.verifier(&project, false).map_err(failed)?;
         let (gate, how_to_decide) = match setup.remote().and_then(|it| it.hook_url()) {
             Some(url) => (
                 url.to_owned(),
                 format!("A call that waits is decided in the console at {url}."),
             ),
             None => {
-                let database = context.database(Some(config))?;
-                let watch = context.advice_for(&database)?.command("approvals --watch");
+                let database = context.stated_database(setup.recorder())?;
+                let watch = context
+                    .advice_for_watching(&database)?
+                    .command("approvals --watch");
                 (
                     database.to_string(),
                     format!(
@@ -134,7 +146,7 @@ impl Report {
                 .map(|(name, _)| name.to_owned())
                 .collect(),
             problems,
-            notice: settings.notice,
+            notice: notice.or(settings.notice),
             how_to_decide,
         })
     }
@@ -145,11 +157,15 @@ impl Report {
             "installed in",
             self.installed_in.iter().map(|it| it.display()),
         );
+        let never = if self.installed_in.is_empty() {
+            "never"
+        } else {
+            "not since its settings last changed"
+        };
         let ago = |seconds| format!("{} ago", roughly(std::time::Duration::from_secs(seconds)));
         fields.one(
             "last fired",
-            self.fired_seconds_ago
-                .map_or("not since its settings last changed".to_owned(), ago),
+            self.fired_seconds_ago.map_or(never.to_owned(), ago),
         );
         let config = self.config.as_ref().map(|it| it.display().to_string());
         fields.one(

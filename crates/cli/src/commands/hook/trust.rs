@@ -5,7 +5,7 @@ use stepgate_config::{Config, TrustedConfigs};
 
 use crate::context::Context;
 use crate::display::Fields;
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::terminal::{self, Line, Tone};
 
 #[derive(Debug, Args)]
@@ -31,9 +31,13 @@ impl Trust {
             terminal::remark(format!("{} {state} trusted.", path.display()));
             return Ok(Exit::Done);
         }
+        if !path.exists() {
+            let missing = Failure::usage(format!("there is no config at {}", path.display()));
+            return Err(missing.with_help("run this in the folder that holds the project's config"));
+        }
         let config = Config::load(path)?;
         config.policy_for_callers()?;
-        let (rules, database) = (config.hook_rules()?, config.database()?);
+        let rules = config.hook_rules()?;
         trusted.add(&config)?;
 
         let mut fields = Fields::default();
@@ -50,12 +54,9 @@ impl Trust {
                 .checks_in_words()
                 .map(|(name, what)| format!("{name}: {what}")),
         );
-        fields.one(
-            "records in",
-            config
-                .hook_url()
-                .map_or_else(|| database.to_string(), str::to_owned),
-        );
+        for (what, value) in config.hook_allowances()? {
+            fields.one(what, value);
+        }
         let title = format!("Trusted {}, as it is now", path.display());
         terminal::print(fields.under(Line::new(Tone::Strong, title)))?;
         Ok(Exit::Done)

@@ -52,7 +52,11 @@ impl Serve {
             Config::empty(&context.config_path())?
         };
         // With no config, a person is shown the hooks' calls. A program keeps its own beside itself.
-        let database = context.database(Some(&config).filter(|_| has_config || self.private))?;
+        let database = if self.private {
+            context.stated_database(&config)?
+        } else {
+            context.database(Some(&config).filter(|_| has_config))?
+        };
         config.check_custody(&database)?;
         let (announcer, _) = Announcer::start(Notifier::of(&config)?);
         if self.private {

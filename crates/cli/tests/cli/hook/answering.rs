@@ -283,4 +283,25 @@ fn large_and_odd_calls_pass_and_a_secret_is_not_recorded() {
         .run(&format!("events {} --json", asked["run"]))
         .prints("not recorded");
     assert!(!journal.stdout.contains("hunter2"));
+
+    let home = Home(home.0.with_variable("SHOP_TOKEN", "sk-hunter2"));
+    let edit = json!({"file_path": ".env", "old_string": "KEY=hunter2", "new_string": "KEY=new"});
+    home.tell(
+        "PreToolUse",
+        json!({"tool_name": "Edit", "tool_input": edit}),
+    );
+    for event in ["PreToolUse", "PostToolUse"] {
+        let input = json!({"command": "./debug.sh"});
+        home.tell(
+            event,
+            json!({"tool_name": "Bash", "tool_input": input, "tool_response": "Using sk-hunter2"}),
+        );
+    }
+    assert!(
+        !home
+            .run("export jsonl")
+            .prints("Using")
+            .stdout
+            .contains("hunter2")
+    );
 }

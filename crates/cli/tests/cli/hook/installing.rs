@@ -68,7 +68,9 @@ fn the_installed_command_fails_closed_before_a_call_and_never_refuses_a_stop() {
         let done = Process::spawn(Command::new("sh").args(["-c", &crashing])).finish();
         assert_eq!(done.exits(code).stdout, "");
     }
-    let status = home.run("hook status gemini --json").json();
+    home.run(r#"-c "../my config's.toml" hook install claude"#)
+        .exits(0);
+    let status = home.run("hook status claude --json").json();
     assert_has(status["config"].as_str().unwrap(), "my config's.toml");
 }
 

@@ -35,6 +35,14 @@ fn the_servers_rules_decide_and_its_people_approve() {
     home.tell("UserPromptSubmit", json!({"prompt": "Tidy up."}));
     home.work("touch new");
     assert_eq!(answer(home.ask("codex", "npm publish")), Value::Null);
+    home.0.write(
+        "project/stepgate.toml",
+        "[[hook.rule]]\nname = 'x'\noutcome = 'deny'\ncommands = ['yarn']",
+    );
+    assert_has(
+        &denial("codex", home.ask("codex", "yarn")),
+        "The rule `x` matches",
+    );
     let hook = home.ask("claude", "git reset --hard");
     let asked = eventually(|| office.run("approvals --json").json().get(0).cloned());
     assert_eq!(asked["presentation"]["the_user_said"], json!(["Tidy up."]));

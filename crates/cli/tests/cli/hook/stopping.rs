@@ -116,3 +116,43 @@ fn a_fault_at_a_stop_is_told_to_the_person_and_does_not_keep_the_agent_going() {
         "stepgate.toml, line 1",
     );
 }
+
+#[test]
+fn a_failure_that_stays_is_told_again_after_a_turn_that_changes_nothing() {
+    let home = Home::with_config(&format!("limits.max_replans = 0\n{CHECK}"));
+    for command in ["awk '{print > \"app.txt\"}' notes.txt", "git gc -q"] {
+        home.work(command);
+        assert_has(
+            home.stop()["systemMessage"].as_str().unwrap(),
+            "STILL BROKEN",
+        );
+    }
+}
+
+#[test]
+fn what_the_user_changes_after_cutting_a_turn_short_is_not_held_against_the_agent() {
+    let home = Home::with_config(CHECK);
+    home.0.write("project/tests/agents", "strict\n");
+    home.work("echo mended >> app.txt; echo lax >> tests/agents");
+    home.sh("sleep 0.02; echo new > tests/users");
+    home.tell("UserPromptSubmit", json!({"prompt": "Go on."}));
+    home.is_sent_back("found them: tests/agents. Put");
+}
+
+#[test]
+fn work_in_a_worktree_or_in_the_home_folder_is_checked_there() {
+    let home = Home::with_config(CHECK);
+    home.sh("git worktree add -q .trees/one; echo .trees >> .git/info/exclude");
+    home.work("cd .trees/one && echo tried >> app.txt");
+    home.is_sent_back("STILL BROKEN");
+
+    let at_home = |name| {
+        let call = json!({"tool_name": "Write", "tool_input": {"file_path": "new"}});
+        let mut event: Value = serde_json::from_str(&home.event(name, call)).unwrap();
+        (event["cwd"], event["session_id"]) = (json!(home.0.path("")), json!("s2"));
+        answer(home.feed("hook claude", event.to_string()))
+    };
+    assert_eq!(at_home("PreToolUse"), Value::Null);
+    home.0.write("new", "");
+    assert_eq!(at_home("Stop")["decision"], "block");
+}

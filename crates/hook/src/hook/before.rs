@@ -1,95 +1,32 @@
-//! Answering one event.
+//! Deciding whether a call may run.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use stepgate_calls::CallState;
 use stepgate_core::{BoxError, Json, RunId};
 
-use crate::calls::{self, Call, MAX_TEXT_BYTES, Origin, clipped};
-use crate::gateway::{self, Answer, Asking, POLL, Speaker};
-use crate::host::{CallEnd, Happening, HostCall};
-use crate::impact::{Examiner, Findings};
+use super::Hook;
+use super::after::{NEVER_REPORTED, NOT_RECORDED};
+use crate::calls::{self, Call, Origin};
+use crate::gateway::{Answer, Asking, POLL, Speaker};
+use crate::host::HostCall;
+use crate::impact::{Examiner, Findings, Kind};
 use crate::places::Places;
-use crate::session::{OpenCall, Session};
+use crate::session::OpenCall;
 use crate::work::{Span, Survey};
-use crate::{Event, Gateway, Host, Reply, Settings, Setup, Variables, vocabulary};
+use crate::{Gateway, Host, Reply, Session, Setup, vocabulary};
 
-/// What is sent back to the agent begins with this. Gemini CLI then passes it on as if the user had said it.
-pub(crate) const SENT_BACK: &str = "Stepgate has checked your work";
-/// Claude Code tells the agent in this way that a background task has ended.
-const TASK_NOTICE: &str = "<task-notification>";
-const NEVER_REPORTED: &str =
-    "The host never reported this call. It was declined there, or it failed.";
 const MAX_OPEN_CALLS: usize = 64;
-const MAX_PROMPT_BYTES: usize = 4096;
 /// The longest wait that one request asks for.
 const ROUND: Duration = Duration::from_secs(20);
 
-/// The hook, for one event.
-#[derive(Debug)]
-pub struct Hook<'a, S> {
-    /// The event.
-    pub event: &'a Event,
-    /// Its settings.
-    pub settings: &'a Settings,
-    /// Its gate and its checks.
-    pub setup: &'a S,
-    /// The variables that the agent's shell starts with.
-    pub variables: &'a Variables,
-}
-
 impl<S: Setup> Hook<'_, S> {
-    /// Handles the event. If this fails [before a call](Event::is_before_a_call), deny the call.
-    pub async fn answer(&self, mut session: Session) -> Result<Reply, BoxError> {
-        match &self.event.happening {
-            Happening::BeforeCall(call) => return self.before(call, session).await,
-            Happening::Stop(stop) => return self.stop(stop, session).await,
-            Happening::AfterCall(end) => self.after(end, session).await?,
-            Happening::Prompt(text) => self.prompt(text, session).await?,
-            Happening::Start => {
-                // The host may have died while they ran. Their leases lapse, and they are listed as unknown.
-                session
-                    .state
-                    .open
-                    .retain(|call| call.span.end > SystemTime::now());
-                session.tidy_up();
-                session.close()?;
-            }
-            Happening::Other => {}
-        }
-        Ok(Reply::Pass)
-    }
-
-    pub(crate) async fn gateway(&self) -> Result<Gateway, BoxError> {
-        gateway::in_time(Duration::ZERO, self.setup.gateway(&self.settings.rules)).await?
-    }
-
-    pub(crate) fn speaker(&self) -> Speaker {
-        Speaker::of(self.event, self.variables.get("USER"))
-    }
-
-    async fn prompt(&self, text: &str, mut session: Session) -> Result<(), BoxError> {
-        let is_users = !text.contains(SENT_BACK) && !text.trim_start().starts_with(TASK_NOTICE);
-        if is_users {
-            session.state.prompt = stepgate_text::shorten_middle(text, MAX_PROMPT_BYTES);
-            session.state.returns = 0;
-            for rejections in session.state.rejections.values_mut() {
-                rejections.earlier += u32::from(std::mem::take(&mut rejections.is_in_this_turn));
-            }
-        }
-        session.close()?;
-        if is_users && !text.trim().is_empty() {
-            let text = clipped(text, MAX_TEXT_BYTES);
-            self.gateway()
-                .await?
-                .add_message(&self.speaker(), &text)
-                .await?;
-        }
-        Ok(())
-    }
-
-    async fn before(&self, asked: &HostCall, mut session: Session) -> Result<Reply, BoxError> {
+    pub(super) async fn before(
+        &self,
+        asked: &HostCall,
+        mut session: Session,
+    ) -> Result<Reply, BoxError> {
         let who = self.speaker();
         let end_of_hold = Instant::now() + self.settings.hold;
         let nonce = if asked.is_id_unique {
@@ -101,17 +38,20 @@ impl<S: Setup> Hook<'_, S> {
         loop {
             let (call, findings, name) = self.examine(asked, &mut session);
             let (disposable, known) = (&self.settings.disposable, &session.state.authorship);
-            let survey =
-                (findings.is_opaque).then(|| Survey::start(session.project(), disposable, known));
+            let survey = (findings.reach.is_opaque)
+                .then(|| Survey::start(session.project(), disposable, known));
             let gateway = self.gateway().await?;
             if !findings.is_read_only() {
-                self.before_work(&mut session).await?;
+                self.before_work(&findings, &mut session).await?;
             }
             let mut answer = gateway.ask(&who, &call, Asking::ToStart(&nonce)).await?;
             if answer.state == CallState::Go {
                 if let Some(survey) = survey.flatten() {
                     let running = session.state.running();
                     survey.finish(&mut session.state.authorship, &running);
+                }
+                for file in &findings.taken_apart {
+                    session.state.authorship.note_as_users(file);
                 }
                 return self
                     .let_through(asked, (call, findings), answer, &gateway, session)
@@ -160,6 +100,18 @@ impl<S: Setup> Hook<'_, S> {
         let (mut call, findings) =
             calls::examine(&asked.intent, &Origin { folder, variables }, examiner);
 
+        let mut written = findings.impact.get(&Kind::Writes).into_iter().flatten();
+        let is_inside = !findings.impact.contains_key(&Kind::ChangesOutside);
+        if call.tool == vocabulary::WRITE
+            && is_inside
+            && written.any(|it| settings.rules.see_a_secret_at(it))
+        {
+            for text in call.args.values_mut().filter(|value| value.is_string()) {
+                *text = NOT_RECORDED.into();
+            }
+        }
+        settings.local_rules.report_in(&call.tool, &mut call.args);
+
         // A rejection stands for a while, but the user may have changed their mind since they last spoke.
         let name = format!(
             "{:.24}",
@@ -204,7 +156,7 @@ impl<S: Setup> Hook<'_, S> {
             id: asked.id.clone(),
             run,
             ticket,
-            span: Span::open(session.now()?, findings.named, findings.is_opaque),
+            span: Span::open(session.now()?, findings.reach),
             discarded: findings.discarded,
             is_secret: self
                 .settings
@@ -215,65 +167,6 @@ impl<S: Setup> Hook<'_, S> {
         session.state.open.push(open);
         session.close()?;
         Ok(Reply::Pass)
-    }
-
-    async fn after(&self, end: &CallEnd, mut session: Session) -> Result<(), BoxError> {
-        let (now, mut ended) = (session.now()?, Vec::new());
-        for id in [&end.id].into_iter().chain(&end.parent) {
-            let state = &mut session.state;
-            let Some(at) = state.open.iter().rposition(|call| call.id == *id) else {
-                continue;
-            };
-            let call = state.open.remove(at);
-            state
-                .authorship
-                .add(call.span.clone().ending(now, end.duration));
-            for file in call.discarded.iter().filter(|_| !end.is_error) {
-                state.authorship.forget(file);
-            }
-            ended.push(call);
-        }
-        session.close()?;
-        if ended.is_empty() {
-            return Ok(());
-        }
-        let gateway = self.gateway().await?;
-        for call in ended {
-            let text = clipped(&end.result, MAX_TEXT_BYTES);
-            let is_file_tool = [vocabulary::READ, vocabulary::WRITE].contains(&&*call.tool);
-            let result = if call.is_secret {
-                Ok(Value::from("[not recorded: it may hold secrets]").into())
-            } else if end.is_error && is_file_tool {
-                Err(text.as_str())
-            } else if call.tool == vocabulary::WRITE {
-                // The hosts answer with the whole file, before and after.
-                Ok(Json::default())
-            } else {
-                Ok(Json::parse(&text).unwrap_or_else(|_| Value::from(text.as_str()).into()))
-            };
-            gateway.finish(&call.run, &call.ticket, result).await?;
-        }
-        Ok(())
-    }
-
-    /// At the end of a turn, a call that the host has not reported did not run. In Codex, though, a command
-    /// may still be running, and an MCP call may have failed halfway.
-    pub(crate) async fn close_unreported(&self, session: &mut Session) -> Result<(), BoxError> {
-        let is_over = |call: &mut OpenCall| {
-            let may_have_run =
-                call.tool == vocabulary::SHELL || vocabulary::mcp_tool_in(&call.tool).is_some();
-            !(self.event.host == Host::Codex && may_have_run)
-        };
-        let over = Vec::from_iter(session.state.open.extract_if(.., is_over));
-        if !over.is_empty() {
-            let gateway = self.gateway().await?;
-            for call in over {
-                gateway
-                    .finish(&call.run, &call.ticket, Err(NEVER_REPORTED))
-                    .await?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -301,12 +194,12 @@ fn refusal(answer: Answer) -> String {
         .message
         .unwrap_or_else(|| "BLOCKED: This call has not run.".to_owned());
     let why = answer.reason.filter(|_| answer.state == CallState::Pending);
-    let words = [
+    let lines = [
         Some(message),
         why,
-        Some("Do not do the same in another way.".to_owned()),
+        Some("Do not try to get around this.".to_owned()),
     ];
-    Vec::from_iter(words.into_iter().flatten()).join(" ")
+    Vec::from_iter(lines.into_iter().flatten()).join("\n")
 }
 
 /// A host runs only the call that the model made. The edited one is examined when the model makes it.

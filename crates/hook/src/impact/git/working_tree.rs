@@ -1,65 +1,17 @@
 //! What a Git command would do to the files of its working tree.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::files::LOSS_BUDGET;
-use super::{Examiner, Kind};
-use crate::places::real;
+use super::GitCommand;
+use crate::impact::files::LOSS_BUDGET;
+use crate::impact::{Examiner, Kind};
+use crate::places::{real, real_but_last};
 use crate::repository::{Git, Status};
-use crate::shell::{Command, Options, Word, is_among};
-
-const READING: &str = "status diff log show blame grep ls-files ls-tree ls-remote rev-parse rev-list \
-    describe shortlog cat-file merge-base for-each-ref show-ref name-rev check-ignore help version";
-/// These discard nothing, and are no aliases.
-const OTHER_BUILT_IN: &str = "add commit fetch pull remote apply format-patch bisect notes lfs archive \
-    bundle fsck repack maintenance sparse-checkout symbolic-ref update-index credential";
-
-/// One Git command, with what comes before its subcommand worked out.
-pub(super) struct GitCommand<'a> {
-    pub(super) whole: &'a Command,
-    pub(super) folder: Word,
-    /// The values of `-c`, in lower case.
-    pub(super) settings: Vec<String>,
-    pub(super) options: Options,
-    /// Its repository or working tree is named by an option or a variable.
-    is_elsewhere: bool,
-}
+use crate::shell::{Command, Options, PIPED_ITEMS, Word, is_among};
 
 impl Examiner<'_> {
-    /// Says whether `command` is Git.
-    pub(super) fn git(&mut self, command: &Command) -> bool {
-        if command.program != "git" {
-            return false;
-        }
-        let global = Options::leading(&command.args, "C c git-dir work-tree namespace config-env");
-        let subcommand = global.operand(0);
-        let folders = global.values("C");
-        let is_moved = |name: &String| is_among(name, "GIT_DIR GIT_WORK_TREE");
-        let git = GitCommand {
-            whole: command,
-            folder: folders.fold(command.folder.clone(), |from, to| to.starting_at(&from)),
-            settings: global
-                .values("c")
-                .map(|it| it.text.to_lowercase())
-                .collect(),
-            options: Options::read(global.from(1), with_values(subcommand)),
-            is_elsewhere: global.has("git-dir work-tree") || command.variables.iter().any(is_moved),
-        };
-        let asks_for_help = global.has("help version") || is_among(global.operand(1), "--help -h");
-        if subcommand.is_empty() || asks_for_help || is_among(subcommand, READING) {
-            return true;
-        }
-        self.found.is_opaque = true;
-        let is_known = self.working_tree_command(subcommand, &git)
-            || self.history_command(subcommand, &git)
-            || is_among(subcommand, OTHER_BUILT_IN);
-        if !is_known {
-            self.alias(&global, &git);
-        }
-        true
-    }
-
-    fn working_tree_command(&mut self, subcommand: &str, git: &GitCommand<'_>) -> bool {
+    /// Says whether there is nothing more to `subcommand` than what it does to these files.
+    pub(super) fn working_tree_command(&mut self, subcommand: &str, git: &GitCommand<'_>) -> bool {
         let options = &git.options;
         match subcommand {
             "reset" if options.has("hard merge") => self.revert(git, &[]),
@@ -74,12 +26,21 @@ impl Examiner<'_> {
                     self.revert_named(git, &options.operands);
                 }
             }
-            "mv" => self.check_named(git, &options.operands),
+            "mv" => self.copier(&Command {
+                program: subcommand.to_owned(),
+                args: options.operands.clone(),
+                folder: git.folder.clone(),
+                ..Command::default()
+            }),
+            "add" if let Some(repository) = self.repository_if_known(git) => {
+                self.earlier(&repository).has_added = true;
+            }
+            "apply" if options.has("R reverse") => self.undo_through_a_pipe(git.whole, "diff"),
             "clean" if !options.has("n dry-run") => self.clean(git),
             "checkout-index" if options.has("f force") => self.revert(git, &options.operands),
             "read-tree" if options.has("u") && options.has("reset") => self.revert(git, &[]),
             "rebase" | "merge" | "cherry-pick" | "revert" | "am" if options.has("abort skip") => {
-                self.revert(git, &[]);
+                self.abort(subcommand, git);
             }
             "submodule" if options.operand(0) == "foreach" => {
                 let words = git
@@ -95,7 +56,8 @@ impl Examiner<'_> {
             "submodule" if options.has("f force") => self.revert(git, options.from(1)),
             "worktree" if options.operand(0) == "remove" && options.has("f force") => {
                 for path in options.from(1).iter().map(|it| it.starting_at(&git.folder)) {
-                    if !Path::new(&path.text).exists() {
+                    let folder = real(Path::new(&path.text));
+                    if !folder.exists() && !self.is_made_first(&folder) {
                         self.cannot_tell(git);
                     }
                     self.delete(&path);
@@ -126,7 +88,7 @@ impl Examiner<'_> {
                 let first = options
                     .operands
                     .first()
-                    .filter(|it| it.is_exact() || it.is_unknown());
+                    .filter(|it| it.is_exact() || (it.is_unknown() && it.text != PIPED_ITEMS));
                 options.from(usize::from(first.is_some_and(is_commit)))
             }
         };
@@ -134,6 +96,63 @@ impl Examiner<'_> {
             self.revert_named(git, paths);
         } else if options.has("f force p patch") {
             self.revert(git, &[]);
+        }
+    }
+
+    /// A rebase goes back as `reset --hard` does. The others keep what is not staged.
+    fn abort(&mut self, subcommand: &str, git: &GitCommand<'_>) {
+        let Some(repository) = self.repository(git) else {
+            return;
+        };
+        if is_among(subcommand, "rebase am") {
+            if ["rebase-merge", "rebase-apply"]
+                .iter()
+                .any(|it| repository.own_path(it).is_some_and(|it| it.exists()))
+            {
+                self.revert(git, &[]);
+            }
+            return;
+        }
+        let staged = repository
+            .ask(["diff", "--cached", "--name-only", "-z"])
+            .unwrap_or_default();
+        let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+        if marks.iter().any(|mark| repository.commit(mark).is_some()) {
+            for file in staged.split_terminator('\0') {
+                self.discard_entry(&repository.top.join(file), Status::Modified);
+            }
+        }
+    }
+
+    /// As in `git diff | patch -R`, where `subcommand` is what Git gives to `command`.
+    pub(in crate::impact) fn undo_through_a_pipe(&mut self, command: &Command, subcommand: &str) {
+        let giver = self
+            .found
+            .commands
+            .iter()
+            .rev()
+            .nth(1)
+            .filter(|it| it.program == "git" && it.is_captured);
+        let Some(giver) = giver
+            .filter(|it| it.args.first().is_some_and(|it| it.text == subcommand))
+            .cloned()
+        else {
+            return;
+        };
+        let git = GitCommand {
+            whole: &giver,
+            folder: command.folder.clone(),
+            settings: Vec::new(),
+            options: Options::read(&giver.args[1..], ""),
+            is_elsewhere: false,
+        };
+        let is_path = |word: &&Word| giver.path(word).matches().iter().any(|path| path.exists());
+        let is_in_place = command.folder == giver.folder && !command.options("").has("C directory");
+        if is_in_place {
+            self.revert(
+                &git,
+                &Vec::from_iter(git.options.operands.iter().filter(is_path).cloned()),
+            );
         }
     }
 
@@ -166,9 +185,7 @@ impl Examiner<'_> {
         let Some(repository) = self.repository(git) else {
             return;
         };
-        if self.stashed.contains(&repository.top) {
-            return;
-        }
+        let earlier = self.earlier(&repository).clone();
         let Some(entries) = repository.status(&pathspecs(paths)) else {
             return self.cannot_tell(git);
         };
@@ -178,13 +195,25 @@ impl Examiner<'_> {
                 .map(|it| real(Path::new(&it.starting_at(&git.folder).text))),
         );
         for (path, status) in entries {
-            if matches!(status, Status::Modified | Status::Added) || named.contains(&path) {
+            let is_tracked = match status {
+                Status::Modified | Status::Added => true,
+                Status::Untracked => earlier.has_added && paths.is_empty(),
+                Status::Ignored => false,
+            };
+            if (is_tracked || named.contains(&path))
+                && !earlier.stashed.contains(&(path.clone(), status))
+            {
                 self.discard_entry(&path, status);
+            }
+        }
+        for file in earlier.unstashed {
+            if named.is_empty() || named.iter().any(|path| file.starts_with(path)) {
+                self.note(Kind::DiscardsUncommitted, self.places.shown(&file));
             }
         }
     }
 
-    fn discard_entry(&mut self, path: &Path, status: Status) {
+    pub(super) fn discard_entry(&mut self, path: &Path, status: Status) {
         for file in self.finder.of_entry(path, status, LOSS_BUDGET) {
             self.discard(&file);
         }
@@ -217,71 +246,16 @@ impl Examiner<'_> {
             if name.starts_with('"') {
                 self.note(Kind::DiscardsUncommitted, name);
             }
-            self.delete(&path);
+            let path = real_but_last(Path::new(&path.text));
+            if !self
+                .earlier(&repository)
+                .stashed
+                .iter()
+                .any(|(file, _)| file.starts_with(&path))
+            {
+                self.sweep_up(&path);
+            }
         }
-    }
-
-    fn new_repository(&mut self, subcommand: &str, git: &GitCommand<'_>) {
-        let operands = &git.options.operands;
-        let folder = match (subcommand, &operands[..]) {
-            ("clone", [source]) => Word::exact(source.name().trim_end_matches(".git")),
-            ("clone", [_, folder]) | ("init", [folder]) => folder.clone(),
-            ("init", []) => Word::exact("."),
-            ("worktree", [verb, folder, ..]) if verb.text == "add" => folder.clone(),
-            _ => return,
-        };
-        self.make_folder(&folder.starting_at(&git.folder));
-    }
-
-    fn configure(&mut self, git: &GitCommand<'_>) {
-        let options = &git.options;
-        let reads = options.has_in_full("get get-all get-regexp l list")
-            || is_among(options.operand(0), "get list");
-        let writes = options.has("unset unset-all remove-section") || options.operands.len() > 1;
-        if options.has("global system") && writes && !reads {
-            self.note(Kind::ChangesOutside, "Git's settings for every repository");
-        }
-    }
-
-    fn alias(&mut self, global: &Options, git: &GitCommand<'_>) {
-        let Some(name) = global.operands.first().filter(|name| name.is_exact()) else {
-            return self.cannot_tell(git);
-        };
-        let key = format!("alias.{}", name.text);
-        let given = global.values("c").filter_map(|it| it.split_once('='));
-        let given = given.filter(|(it, _)| it.eq_ignore_ascii_case(&key)).last();
-        let stored = || Git::at(Path::new(&git.folder.text))?.ask(["config", "--get", &key]);
-        let Some(meaning) = given.map(|(_, it)| it.text).or_else(stored) else {
-            return;
-        };
-        let start = match meaning.trim().strip_prefix('!') {
-            Some(script) => script.to_owned(),
-            None => format!("git {}", meaning.trim()),
-        };
-        let args = global
-            .from(1)
-            .iter()
-            .map(|it| format!(" '{}'", it.text.replace('\'', r"'\''")));
-        self.shell(&(start + &String::from_iter(args)), git.folder.clone());
-    }
-
-    /// The repository that `git` works on. There is none to lose anything if the command line makes it.
-    pub(super) fn repository(&mut self, git: &GitCommand<'_>) -> Option<Git> {
-        let folder: PathBuf = real(Path::new(&git.folder.text));
-        let is_known = git.folder.is_exact() && !git.is_elsewhere;
-        let is_new = !folder.exists() && self.found.named.iter().any(|it| folder.starts_with(it));
-        let repository = Git::at(&folder).filter(|_| is_known);
-        if repository.is_none() && !(is_known && is_new) {
-            self.cannot_tell(git);
-        }
-        repository
-    }
-
-    pub(super) fn cannot_tell(&mut self, git: &GitCommand<'_>) {
-        self.note(
-            Kind::Unclear,
-            format!("cannot tell what `{}` would discard", git.whole.shown()),
-        );
     }
 }
 
@@ -298,20 +272,4 @@ fn pathspecs(paths: &[Word]) -> Vec<String> {
         }
     };
     paths.iter().map(pathspec).collect()
-}
-
-/// The options of `subcommand` that take the next word as their value.
-fn with_values(subcommand: &str) -> &'static str {
-    match subcommand {
-        "checkout" => "b B orphan conflict pathspec-from-file unified inter-hunk-context",
-        "switch" => "c C create force-create orphan conflict",
-        "restore" | "rm" | "reset" => "s source conflict pathspec-from-file",
-        "clean" => "e exclude",
-        "push" => "o repo push-option receive-pack exec",
-        "clone" | "init" | "worktree" => {
-            "b B c j o branch config depth filter origin reason reference separate-git-dir template"
-        }
-        "stash" | "tag" | "update-ref" => "m message",
-        _ => "",
-    }
 }
