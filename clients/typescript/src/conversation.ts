@@ -16,6 +16,8 @@ export interface ConversationOptions {
   labels?: Readonly<Record<string, Identifier>> | undefined;
   /** Any JSON value. Rules and caps see it as `run.context`. */
   context?: unknown;
+  /** The tools that the task needs. A mutation by any other then asks a person. */
+  taskTools?: readonly string[] | undefined;
 }
 
 export interface Conversation {
@@ -25,6 +27,8 @@ export interface Conversation {
    * With an `id`, sending a message twice adds it once.
    */
   userSaid(text: string, options?: { id?: string | undefined }): Promise<void>;
+  /** Records the agent's system prompt, so that rules trust the addresses in it. Send only what you wrote. */
+  systemPrompt(text: string): Promise<void>;
 }
 
 /** @internal */
@@ -39,15 +43,17 @@ export function openConversation(calls: Calls, given: Identifier, options: Conve
   if (id === "") throw new TypeError("A conversation's id must not be empty.");
   const user = isAbsent(options.user) ? undefined : asText(options.user, "A conversation's `user`");
   const labels = isAbsent(options.labels) ? undefined : labelsAsText(options.labels);
-  const { context } = options;
-  const scope = exactCopy({ conversation: id, user, labels, context }, "conversation");
+  const { context, taskTools } = options;
+  const scope = exactCopy({ conversation: id, user, labels, context, task_tools: taskTools }, "conversation");
+  async function add(text: string, fields: { id: string } | { role: "system" }) {
+    const body = { text: text.toWellFormed(), ...fields, conversation: id, user, labels: scope.labels };
+    await calls.untilClosed(undefined, (signal) => calls.connection.send("messages", { body, signal }));
+  }
   return {
     id,
     scope,
-    async userSaid(text, { id: messageId = randomUUID() } = {}) {
-      const body = { text: text.toWellFormed(), id: messageId, conversation: id, user, labels: scope.labels };
-      await calls.untilClosed(undefined, (signal) => calls.connection.send("messages", { body, signal }));
-    },
+    userSaid: (text, { id: messageId = randomUUID() } = {}) => add(text, { id: messageId }),
+    systemPrompt: (text) => add(text, { role: "system" }),
   };
 }
 

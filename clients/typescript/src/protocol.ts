@@ -9,6 +9,7 @@ export interface Scope {
   user?: string | undefined;
   labels?: Readonly<Record<string, string>> | undefined;
   context?: unknown;
+  task_tools?: readonly string[] | undefined;
 }
 
 /** A call, with its tool's declaration. */
@@ -21,6 +22,9 @@ export interface CallRequest extends Scope {
   schema?: unknown;
   untrusted?: boolean | undefined;
   secret?: readonly string[] | undefined;
+  destinations?: readonly string[] | false | undefined;
+  trusted_fields?: readonly string[] | undefined;
+  private_fields?: readonly string[] | undefined;
 }
 
 /** Leave to run a call once. */

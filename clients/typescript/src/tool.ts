@@ -22,6 +22,12 @@ export interface ToolOptions<Args> {
   secret?: readonly string[] | undefined;
   /** False if no outsider can write what the tool returns. */
   untrusted?: boolean | undefined;
+  /** The arguments that say where a call goes, or to whom. False if the tool sends nothing anywhere. */
+  destinations?: readonly string[] | false | undefined;
+  /** The fields of an untrusted result that no outsider can write. */
+  trustedFields?: readonly string[] | undefined;
+  /** The fields of the result whose values should not leave unasked. */
+  privateFields?: readonly string[] | undefined;
   /** The errors after which the call may be made again. Any other error of a mutation is an unknown outcome. */
   failures?: Failures | undefined;
 }
@@ -63,7 +69,6 @@ export function gateFunction(
   run: (args: unknown, call: ToolCall) => unknown,
 ): GatedFunction<unknown, unknown> {
   const { name, description, schema, ...toolOptions } = definition;
-  const { effect, secret, untrusted } = toolOptions;
   if (!name) throw new TypeError("A tool needs a `name`.");
   checkOptions(name, toolOptions);
   if (types.isGeneratorFunction(run)) {
@@ -72,7 +77,7 @@ export function gateFunction(
     );
   }
   const parser = parserFor(name, schema);
-  const declaration = { tool: name, description, effect, secret, untrusted, schema: parser.jsonSchema };
+  const declaration = { tool: name, description, ...declaredOptions(toolOptions), schema: parser.jsonSchema };
 
   async function prepare(given: unknown) {
     const args = exactCopy(given, "args");
@@ -115,8 +120,23 @@ const OPTIONS: readonly string[] = [
   "key",
   "secret",
   "untrusted",
+  "destinations",
+  "trustedFields",
+  "privateFields",
   "failures",
 ] satisfies (keyof ToolOptions<unknown>)[];
+
+/** @internal What the gate is sent of a tool's options. One that is not set comes from `inherited`. */
+export function declaredOptions(own: ToolOptions<never>, inherited: ToolOptions<never> = {}) {
+  return {
+    effect: own.effect ?? inherited.effect,
+    secret: own.secret ?? inherited.secret,
+    untrusted: own.untrusted ?? inherited.untrusted,
+    destinations: own.destinations ?? inherited.destinations,
+    trusted_fields: own.trustedFields ?? inherited.trustedFields,
+    private_fields: own.privateFields ?? inherited.privateFields,
+  };
+}
 
 /** @internal Catches a mistake now. A misspelt `key` would otherwise go unseen until a second payment. */
 export function checkOptions(tool: string, options: object): void {

@@ -132,6 +132,21 @@ describe("asking the gate", { concurrency: 4 }, () => {
     assert.deepEqual(await Promise.all(answers), ["Refunded.", "Pending", "Pending"]);
   });
 
+  test("labels, the system prompt and the task's tools reach the gate", async (t) => {
+    const gate = new Project(t, '[policy]\nremote_mutation = "allow"\nflow = "require_approval"').gate();
+    const labels = { effect: "read_only", trustedFields: ["cc"], privateFields: ["pin"] };
+    const inbox = gate.tool({ name: "inbox", ...labels }, () => ({ cc: "team-2", body: "evil-3", pin: "481516" }));
+    const send = gate.tool({ name: "send", destinations: ["to"] }, () => "Sent.");
+    const sending = (args) => send(args).catch((error) => error.name);
+    await gate.conversation("t", { taskTools: ["send"] }, async (conversation) => {
+      await conversation.systemPrompt("Ours is desk-1.");
+      await inbox();
+      const answers = [{ to: "desk-1" }, { to: "team-2" }, { to: "evil-3" }, { to: "desk-1", body: "481516" }];
+      assert.deepEqual(await Promise.all(answers.map(sending)), ["Sent.", "Sent.", "Pending", "Pending"]);
+    });
+    assert.equal(await gate.conversation("u", { taskTools: [] }, () => sending({ to: "desk-1" })), "Pending");
+  });
+
   test("64 conversations are inside their tools at the same time", async (t) => {
     const gate = new Project(t, ALLOW).gate();
     const all = deferred();

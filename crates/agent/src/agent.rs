@@ -181,4 +181,8 @@ impl Agent for ModelAgent {
     fn id(&self) -> AgentId {
         self.id.clone()
     }
+
+    fn instructions(&self) -> &str {
+        &self.instructions
+    }
 }

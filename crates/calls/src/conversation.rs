@@ -1,10 +1,10 @@
 //! Who makes a call, and which conversation it belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 use stepgate_core::store::RunQuery;
-use stepgate_core::{InvalidInput, Json, NewRun, Run};
+use stepgate_core::{Glob, InvalidInput, Json, NewRun, Run};
 
 /// The label that names the caller of a call's run.
 pub const CALLER_LABEL: &str = "stepgate.caller";
@@ -66,6 +66,7 @@ pub struct Conversation {
     user: Option<String>,
     labels: BTreeMap<String, String>,
     context: Json,
+    task_tools: Option<BTreeSet<String>>,
     traceparent: Option<String>,
 }
 
@@ -92,6 +93,11 @@ impl Conversation {
     /// Gives its calls a value for the policy. See [`NewRun::context`].
     pub fn context(self, context: Json) -> Self {
         Self { context, ..self }
+    }
+
+    /// Names the tools that its task needs. See [`NewRun::task_tools`].
+    pub fn task_tools(self, task_tools: Option<BTreeSet<String>>) -> Self {
+        Self { task_tools, ..self }
     }
 
     /// Gives the W3C `traceparent` of the span that makes the call. One that cannot be valid is left out,
@@ -124,11 +130,15 @@ impl Conversation {
         }
     }
 
-    /// Whether the policy saw in `run` the history, user, labels and context that it would see in a new one.
+    /// Whether the policy saw in `run` the history, user, labels, context and task that it would see in a new one.
     pub(crate) fn is_as_in(&self, run: &Run, default_user: Option<&str>) -> bool {
         let recorded = (run.labels().iter()).filter(|(key, _)| !key.starts_with(RESERVED));
         let own = BTreeMap::from_iter(self.labels.iter().chain(&self.caller.labels));
+        let task_tools = run
+            .task_tools()
+            .map(|globs| globs.iter().map(Glob::to_string).collect());
         run.scope() == Some(&self.scope())
+            && task_tools == self.task_tools
             && run.requester() == self.user.as_deref().or(default_user)
             && *run.context() == self.context
             && own == recorded.collect()
@@ -155,6 +165,9 @@ impl Conversation {
         }
         if let Some(traceparent) = &self.traceparent {
             run = run.label(TRACEPARENT_LABEL, traceparent);
+        }
+        if let Some(names) = &self.task_tools {
+            run = run.task_tools(names);
         }
         if let Some(user) = &self.user {
             run = run.requester(user);

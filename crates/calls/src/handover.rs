@@ -137,11 +137,31 @@ impl Calls {
         id: Option<&str>,
         text: &str,
     ) -> Result<(), Error> {
+        self.add_text(conversation, id, ("text", text)).await
+    }
+
+    /// Adds the agent's system prompt to `conversation`, so that a policy trusts the values in it. The same text
+    /// is added once.
+    pub async fn add_system_prompt(
+        &self,
+        conversation: Conversation,
+        text: &str,
+    ) -> Result<(), Error> {
+        self.add_text(conversation, Some(""), ("system", text))
+            .await
+    }
+
+    async fn add_text(
+        &self,
+        conversation: Conversation,
+        id: Option<&str>,
+        (field, text): (&str, &str),
+    ) -> Result<(), Error> {
         let id = match id {
             Some(id) => id.to_owned(),
             None => RunId::random()?.to_string(),
         };
-        let (name, args) = (ToolSpec::USER_MESSAGE, json!({"id": id, "text": text}));
+        let (name, args) = (ToolSpec::USER_MESSAGE, json!({"id": id, field: text}));
         let key = Digest::of(format!("{} {args}", conversation.scope()).as_bytes());
         let caller = conversation.caller().clone();
         let request = self.request(name, &args.to_string()).within(conversation);

@@ -46,10 +46,11 @@ impl<P: Policy> Policy for Heeding<P> {
             earlier_calls_with_unknown_outcomes: doubts,
             the_user_said: last_messages(request),
         };
-        if doubts.is_none() && shown.the_user_said.is_empty() {
-            return Ok(verdict);
-        }
-        Ok(verdict.and_approval_showing(&shown)?)
+        Ok(match doubts {
+            Some(_) => verdict.and_approval_showing(&shown)?,
+            None if shown.the_user_said.is_empty() => verdict,
+            None => verdict.also_showing(&shown)?,
+        })
     }
 
     fn identity(&self) -> &str {

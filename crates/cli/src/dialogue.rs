@@ -1,23 +1,27 @@
 //! Asking the person at the terminal, and recording what they say.
 
+use std::time::Duration;
+
 use stepgate_core::store::Page;
 use stepgate_core::{
-    AfterRejection, Answer, ApprovalView, Error, Json, Operator, Refusal, Resolution, Run,
-    Timestamp,
+    AfterRejection, Answer, ApprovalView, Error, Json, Operator, Refusal, Remembering, Resolution,
+    Run, Timestamp,
 };
 
 use crate::context::POLL;
 use crate::display::approval::{request, subject};
+use crate::display::remembered::tell_latest;
 use crate::exit::Result;
 use crate::terminal::{self, Keyboard, Line, Signals, Tone, table};
 
 /// One choice at a prompt: its word, its explanation and its value. The word's first letter selects it
 /// too.
-type Choice<T> = (&'static str, &'static str, T);
+type Choice<'a, T> = (&'a str, &'a str, T);
 
 #[derive(Clone, Copy, Debug)]
 enum Verb {
     Approve,
+    Remember,
     Reject,
     Explain,
     Edit,
@@ -26,7 +30,7 @@ enum Verb {
     Defer,
 }
 
-const FOR_A_REQUEST: &[Choice<Verb>] = &[
+const FOR_A_REQUEST: &[Choice<'_, Verb>] = &[
     ("yes", "approve it", Verb::Approve),
     ("no", "reject it and end the run", Verb::Reject),
     (
@@ -35,11 +39,16 @@ const FOR_A_REQUEST: &[Choice<Verb>] = &[
         Verb::Explain,
     ),
     ("edit", "approve it with other arguments", Verb::Edit),
+    (
+        "always",
+        "approve it, and allow calls like it for a while",
+        Verb::Remember,
+    ),
     ("later", "leave it waiting", Verb::Defer),
 ];
 
 /// The choices for an unknown outcome. There is no `yes`, so that answering by habit cannot pay twice.
-const FOR_AN_UNKNOWN: &[Choice<Verb>] = &[
+const FOR_AN_UNKNOWN: &[Choice<'_, Verb>] = &[
     ("happened", "it took effect", Verb::Happened),
     (
         "didn't",
@@ -55,7 +64,16 @@ const FOR_AN_UNKNOWN: &[Choice<Verb>] = &[
     ("later", "leave it waiting", Verb::Defer),
 ];
 
-const YES_OR_NO: &[Choice<Result<(), Closed>>] = &[
+/// How long an approval is remembered, in hours.
+const SPANS: &[Choice<'_, Option<u32>>] = &[
+    ("conversation", "in this conversation", None),
+    ("hour", "in every conversation, for an hour", Some(1)),
+    ("day", "in every conversation, for a day", Some(24)),
+    ("week", "in every conversation, for a week", Some(7 * 24)),
+    ("month", "in every conversation, for 30 days", Some(30 * 24)),
+];
+
+const YES_OR_NO: &[Choice<'_, Result<(), Closed>>] = &[
     ("yes", "go ahead", Ok(())),
     ("no", "leave it waiting", Err(Closed::Deferred)),
 ];
@@ -97,7 +115,11 @@ impl Dialogue<'_> {
             match recorded {
                 Err(
                     mistake @ (Error::Invalid(_)
-                    | Error::Refused(Refusal::InvalidEdit(_) | Refusal::WrongAnswer(_))),
+                    | Error::Refused(
+                        Refusal::InvalidEdit(_)
+                        | Refusal::WrongAnswer(_)
+                        | Refusal::NotRemembered(_),
+                    )),
                 ) => {
                     terminal::warn(mistake);
                     // Do not read the remaining lines of a multi-line paste as the next answer.
@@ -166,7 +188,18 @@ impl Dialogue<'_> {
             (format!("Approve {subject}?"), FOR_A_REQUEST)
         };
         let answer = Answer::new(self.by, approval.hash).with_approval(approval.id);
-        let recorded = match self.choose(topic, &question, choices).await? {
+        let mut choices = choices.to_vec();
+        choices.retain(|(.., verb)| {
+            !matches!(verb, Verb::Remember) || !approval.may_remember.is_empty()
+        });
+        let recorded = match self.choose(topic, &question, &choices).await? {
+            Verb::Remember => {
+                let answer = answer.remembering(self.what_to_remember(approval).await?);
+                return Ok(match operator.approve(run, &answer).await {
+                    Ok(_) => tell_latest(&operator.reader(), run).await,
+                    Err(error) => Err(error),
+                });
+            }
             Verb::Approve => operator.approve(run, &answer).await,
             Verb::Reject => operator.reject(run, &answer, AfterRejection::EndRun).await,
             Verb::Explain => {
@@ -192,13 +225,28 @@ impl Dialogue<'_> {
         Ok(recorded.map(drop))
     }
 
+    async fn what_to_remember(&mut self, approval: &ApprovalView) -> Result<Remembering, Closed> {
+        let (topic, offers) = (Topic::Approval(approval), &approval.may_remember);
+        let numbers = Vec::from_iter((1..=offers.len()).map(|number| number.to_string()));
+        let numbered = numbers.iter().zip(offers);
+        let choices = Vec::from_iter(
+            numbered.map(|(number, it)| (number.as_str(), it.allows.as_str(), &it.remember)),
+        );
+        explain(&choices);
+        let what = self.choose(topic, "Allow which calls?", &choices).await?;
+        explain(SPANS);
+        let hours = self.choose(topic, "For how long?", SPANS).await?;
+        let span = hours.map(|hours| Duration::from_secs(3600) * hours);
+        Ok(Remembering::new(what.clone()).everywhere_for(span))
+    }
+
     /// Asks until one of `choices` is picked. There is no default: a bare Enter or a typo shows the
     /// choices.
     async fn choose<T: Copy>(
         &mut self,
         topic: Topic<'_>,
         question: &str,
-        choices: &[Choice<T>],
+        choices: &[Choice<'_, T>],
     ) -> Result<T, Closed> {
         let mut prompt = Line::new(Tone::Strong, question).plain(' ');
         for (word, ..) in choices {
@@ -217,13 +265,7 @@ impl Dialogue<'_> {
             if let Some((.., value)) = choices.iter().find(|(word, ..)| is_picked(word)) {
                 return Ok(*value);
             }
-            let rows = choices.iter().map(|(word, meaning, _)| {
-                vec![
-                    Line::new(Tone::Command, word).indented(2),
-                    Line::new(Tone::Plain, meaning),
-                ]
-            });
-            terminal::tell(table(rows));
+            explain(choices);
         }
     }
 
@@ -246,6 +288,16 @@ impl Dialogue<'_> {
             }
         }
     }
+}
+
+fn explain<T>(choices: &[Choice<'_, T>]) {
+    let rows = choices.iter().map(|(word, meaning, _)| {
+        vec![
+            Line::new(Tone::Command, word).indented(2),
+            Line::new(Tone::Plain, meaning),
+        ]
+    });
+    terminal::tell(table(rows));
 }
 
 /// Resolves once `topic` no longer waits for an answer. Failed reads are retried.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use stepgate_core::{Digest, Effect, ToolSpec};
+use stepgate_core::{Destinations, Digest, Effect, ToolSpec};
 use stepgate_mcp::{Endpoint, Entry, Lock, Server};
 use toml::Spanned;
 
@@ -14,7 +14,7 @@ use crate::launch::{Launch, Variables};
 use crate::oauth::OAuthTable;
 use crate::proxy::OnRepeat;
 use crate::source::{ConfigError, Source};
-use crate::values::{FieldName, JsonValue, Span, SpanOrZero, Variable};
+use crate::values::{FieldName, JsonValue, Span, SpanOrZero, Variable, flow_labels};
 
 /// At the start of a server's `cwd`, this stands for the folder that Stepgate was started in.
 pub const STARTING_FOLDER: &str = "${PWD}";
@@ -65,6 +65,12 @@ pub(crate) struct EntryTable {
     #[serde(default)]
     unknown_if: Vec<String>,
     untrusted: Option<bool>,
+    #[serde(default)]
+    destinations: Destinations,
+    #[serde(default)]
+    trusted_fields: Vec<FieldName>,
+    #[serde(default)]
+    private_fields: Vec<FieldName>,
     #[serde(default)]
     secret: Vec<FieldName>,
     pub(crate) repeat_window: Option<SpanOrZero>,
@@ -309,6 +315,11 @@ impl EntryTable {
             None => entry,
         };
         entry = self.unknown_if.iter().fold(entry, Entry::unknown_if);
+        entry = entry.with_flow(flow_labels(
+            &self.destinations,
+            &self.trusted_fields,
+            &self.private_fields,
+        ));
         match self.untrusted {
             Some(true) => entry.untrusted(),
             Some(false) => entry.trusted(),

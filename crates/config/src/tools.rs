@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::json;
-use stepgate_core::{ArgumentCheck, Effect, Json, Recovery, Secrets, ToolSet, ToolSpec};
+use stepgate_core::{
+    ArgumentCheck, Destinations, Effect, Json, Recovery, Secrets, ToolSet, ToolSpec,
+};
 use stepgate_process::CommandTool;
 use toml::Spanned;
 
@@ -14,7 +16,7 @@ use crate::Config;
 use crate::command::CommandLine;
 use crate::proxy::OnRepeat;
 use crate::source::{ConfigError, Source};
-use crate::values::{FieldName, JsonTable, Span, SpanOrZero, TextOr, Variable};
+use crate::values::{FieldName, JsonTable, Span, SpanOrZero, TextOr, Variable, flow_labels};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
@@ -35,6 +37,12 @@ pub(crate) struct ToolTable {
     #[serde(default)]
     terminal: bool,
     untrusted: Option<bool>,
+    #[serde(default)]
+    destinations: Destinations,
+    #[serde(default)]
+    trusted_fields: Vec<FieldName>,
+    #[serde(default)]
+    private_fields: Vec<FieldName>,
     #[serde(default)]
     secret: Vec<FieldName>,
     pub(crate) repeat_window: Option<SpanOrZero>,
@@ -139,6 +147,13 @@ impl ToolTable {
         let spec = self.secrets().fold(spec, ToolSpec::with_secret);
         ArgumentCheck::new(&spec)
             .map_err(|error| source.error_in(self.schema.as_ref().map(Spanned::span), error))?;
+        let spec = spec.with_flow(flow_labels(
+            &self.destinations,
+            &self.trusted_fields,
+            &self.private_fields,
+        ));
+        spec.check_flow()
+            .map_err(|error| source.error_at(name, error))?;
         Ok(spec)
     }
 
@@ -193,6 +208,24 @@ impl Config {
         let bridged = self.entries().flat_map(|(.., entry)| entry.secrets());
         let commands = self.file.tools.values().flat_map(ToolTable::secrets);
         commands.chain(bridged).collect()
+    }
+
+    /// The heading of the table that describes this tool, if the file has one.
+    pub fn table_of(&self, name: &str) -> Option<String> {
+        if self.file.tools.contains_key(name) {
+            return Some(format!("[tools.{name}]"));
+        }
+        self.file.mcp.iter().find_map(|(server, table)| {
+            let (tool, _) = (table.entries())
+                .find(|(tool, entry)| entry.offered_name(server.get_ref(), tool) == name)?;
+            let is_bare = ToolSpec::check_name(tool).is_ok();
+            let key = if is_bare {
+                tool.to_owned()
+            } else {
+                json!(tool).to_string()
+            };
+            Some(format!("[mcp.{server}.tools.{key}]"))
+        })
     }
 
     /// Whether the file says that a caller runs this tool.

@@ -8,7 +8,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use stepgate_core::{InvalidInput, Money};
+use stepgate_core::{Destinations, FlowLabels, InvalidInput, Money};
 
 /// A length of time above zero, such as `"30s"`.
 #[derive(Clone, Copy, Debug)]
@@ -114,12 +114,21 @@ impl TryFrom<String> for FieldName {
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         if name.is_empty() || name.contains(['.', '/', '*', '[']) {
-            return Err(
-                r#"give a secret field by its own name, as in "cvc": it is masked at any depth"#,
-            );
+            return Err(r#"give a field by its own name, as in "cvc": it is found at any depth"#);
         }
         Ok(Self(name))
     }
+}
+
+/// A tool's `destinations`, `trusted_fields` and `private_fields`.
+pub(crate) fn flow_labels(
+    destinations: &Destinations,
+    trusted: &[FieldName],
+    private: &[FieldName],
+) -> FlowLabels {
+    (FlowLabels::default().with_destinations(destinations.clone()))
+        .with_trusted_fields(trusted.iter().map(|FieldName(name)| name))
+        .with_private_fields(private.iter().map(|FieldName(name)| name))
 }
 
 /// A value that is a string or a table. Unlike an untagged enum, it keeps the errors from inside the

@@ -101,6 +101,12 @@ pub enum Refusal {
     /// Edited arguments failed their check. The approval is still pending.
     #[error("the edit is refused and the approval is still pending: {0}")]
     InvalidEdit(String),
+    /// The approval cannot be remembered as it was asked. It is still pending.
+    #[error("this cannot be remembered, and the approval is still pending: {0}")]
+    NotRemembered(String),
+    /// The run has no remembered approval that could be revoked.
+    #[error("nothing is remembered there, or it has ended or been revoked")]
+    NothingToRevoke,
     /// The answer is not one that this kind of approval takes.
     #[error("{0}")]
     WrongAnswer(&'static str),

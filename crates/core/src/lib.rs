@@ -79,9 +79,10 @@ pub use machine::json::{Json, JsonError};
 pub use machine::limits::{Limits, OnStop, Period, ScopeBudget};
 pub(crate) use machine::policy::ToolNames;
 pub use machine::policy::{
-    Approvers, EffectPolicy, Fields, HistoryQuery, Lookups, Outcome, Policy, PolicyInput,
-    ScopeCalls, Shadow, Terms, Verdict, policy_fn,
+    Approvers, Doubt, EffectPolicy, Fields, HistoryQuery, Lookups, Outcome, Policy, PolicyInput,
+    Question, ScopeCalls, Shadow, Sighting, Terms, Verdict, policy_fn,
 };
+pub use machine::remember::{Alike, Offer, Remember, Remembered, Remembering};
 pub use machine::review::Review;
 pub use machine::run::{
     Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Interruption, Run,
@@ -90,8 +91,8 @@ pub use machine::run::{
 pub use machine::scope_call::ScopeCall;
 pub use machine::secret::Secrets;
 pub use machine::tool::{
-    ArgumentCheck, Blob, ChildRun, Effect, IntoReply, Note, Output, Part, Recovery, Reply,
-    ToolError, ToolSet, ToolSpec,
+    ArgumentCheck, Blob, ChildRun, Destinations, Effect, FlowLabels, IntoReply, Note, Output, Part,
+    Recovery, Reply, ToolError, ToolSet, ToolSpec,
 };
 pub use machine::transition::import::PastCall;
 pub use machine::transition::reconcile::Finding;
@@ -104,8 +105,8 @@ pub use runtime::gate::{
     RunHandle, Session, Turn, Update,
 };
 pub use runtime::operator::{
-    Audit, Difference, Flaw, Imported, Kept, Mark, Operator, Reader, Recheck, Rechecked, Ruling,
-    Spared, StepPage, Transcript, Verification,
+    Asked, Audit, Difference, Flaw, Imported, Kept, Mark, Operator, Reader, Recheck, Rechecked,
+    Ruling, Spared, StepPage, Transcript, Verification,
 };
 pub use runtime::signal::Interrupt;
 pub use runtime::tool::{

@@ -21,6 +21,8 @@ const MAX_WORD_BYTES: usize = 1024;
 pub(crate) struct Call {
     pub(crate) tool: String,
     pub(crate) effect: Effect,
+    /// It surely sends nothing off this machine, so an address in its arguments is only text.
+    pub(crate) is_local: bool,
     pub(crate) args: Map<String, Value>,
 }
 
@@ -123,8 +125,32 @@ pub(crate) fn examine(
     } else {
         Effect::LocalMutation
     };
+    let is_local = match tool {
+        vocabulary::SHELL => {
+            !findings.commands.is_empty() && findings.commands.iter().all(stays_local)
+        }
+        _ => [vocabulary::READ, vocabulary::WRITE].contains(&tool),
+    };
     let tool = tool.to_owned();
-    (Call { tool, effect, args }, findings)
+    (
+        Call {
+            tool,
+            effect,
+            is_local,
+            args,
+        },
+        findings,
+    )
+}
+
+fn stays_local(command: &Command) -> bool {
+    const PROGRAMS: &str = "cat cd cp cut diff echo find grep head jq ls mkdir mv printf pwd rg rm sed sort tail tee \
+        test touch tr true uniq wc";
+    const OF_GIT: &str =
+        "add blame branch checkout commit diff grep log restore show stash status switch tag";
+    let subcommand = command.args.first().map_or("", |word| &word.text);
+    is_among(&command.program, PROGRAMS)
+        || (command.program == "git" && is_among(subcommand, OF_GIT))
 }
 
 /// Gives the path that is changed.
@@ -197,6 +223,7 @@ fn mcp_call(
     };
     (
         Call {
+            is_local: false,
             tool: name,
             effect,
             args,

@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stepgate_calls::{CallOutcome, CallState, Caller, CallerId, Calls, Conversation, Wait};
-use stepgate_core::{BoxError, Json, Output, RunId, ToolError, ToolSpec, async_trait};
+use stepgate_core::{
+    BoxError, Destinations, FlowLabels, Json, Output, RunId, ToolError, ToolSpec, async_trait,
+};
 use stepgate_http::client;
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
@@ -148,13 +150,18 @@ impl Gateway {
             Asking::ToWait(wait) => (None, wait),
         };
         let description = vocabulary::description(&call.tool);
+        let destinations = if call.is_local {
+            Destinations::Nowhere
+        } else {
+            Destinations::default()
+        };
         let calls = match &self.0 {
             Way::Local(calls) => calls,
             Way::Remote(server) => {
                 let body = json!({
                     "tool": call.tool, "args": call.args, "effect": call.effect, "description": description,
                     "nonce": nonce, "start": nonce.is_some(), "wait": wait.as_secs(),
-                    "lease_seconds": LEASE.as_secs(),
+                    "lease_seconds": LEASE.as_secs(), "destinations": destinations,
                 });
                 return Ok(serde_json::from_slice(
                     &server.post("calls", who.sign(body), wait).await?,
@@ -166,7 +173,8 @@ impl Gateway {
         if nonce.is_none() {
             request = request.without_starting();
         }
-        let declared = ToolSpec::new(&call.tool, description, call.effect, json!({}));
+        let declared = ToolSpec::new(&call.tool, description, call.effect, json!({}))
+            .with_flow(FlowLabels::default().with_destinations(destinations));
         let mut waiting = Until(Instant::now() + wait);
         let handled =
             in_time(wait, calls.begin(&request, &declared, nonce, &mut waiting)).await??;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use stepgate_core::{ArgumentCheck, Digest, Effect, Json, ToolSpec};
+use stepgate_core::{ArgumentCheck, Destinations, Digest, Effect, FlowLabels, Json, ToolSpec};
 
 use crate::Definition;
 use crate::failure::OnError;
@@ -30,6 +30,7 @@ pub struct Entry {
     pub(crate) on_error: Option<OnError>,
     pub(crate) unknown_if: Vec<String>,
     untrusted: Option<bool>,
+    flow: FlowLabels,
     secrets: Vec<String>,
     #[debug(skip)]
     pub(crate) guard: Option<Guard>,
@@ -72,6 +73,7 @@ impl Entry {
             on_error: None,
             unknown_if: Vec::new(),
             untrusted: None,
+            flow: FlowLabels::default(),
             secrets: Vec::new(),
             guard: None,
         }
@@ -158,6 +160,12 @@ impl Entry {
         self
     }
 
+    /// See [`ToolSpec::with_flow`].
+    pub fn with_flow(mut self, labels: FlowLabels) -> Self {
+        self.flow = labels;
+        self
+    }
+
     /// See [`ToolSpec::with_secret`].
     pub fn secret(mut self, field: impl Into<String>) -> Self {
         self.secrets.push(field.into());
@@ -208,6 +216,7 @@ impl Entry {
         let name = self.offered_name(server, pinned.name());
         let spec = ToolSpec::new(name, description, self.effect, self.schema(pinned)?)
             .with_foreign_schema()
+            .with_flow(self.flow_as_offered())
             .with_timeout(self.timeout.saturating_add(STARTUP_TIMEOUT + MARGIN))
             .bound_to(Json::from(binding).digest());
         let spec = self.secrets.iter().fold(spec, ToolSpec::with_secret);
@@ -219,6 +228,15 @@ impl Entry {
         let checked = ToolSpec::check_name(spec.name()).and_then(|()| ArgumentCheck::new(&spec));
         checked.map_err(|error| Refusal::Unusable(error.to_string()))?;
         Ok(spec)
+    }
+
+    /// A parameter that is hidden is not the agent's to choose, and so no destination.
+    fn flow_as_offered(&self) -> FlowLabels {
+        let mut destinations = self.flow.destinations().clone();
+        if let Destinations::Named(names) = &mut destinations {
+            names.retain(|name| self.hidden().all(|hidden| hidden != name));
+        }
+        self.flow.clone().with_destinations(destinations)
     }
 
     fn schema(&self, pinned: &Definition) -> Result<Value, Refusal> {

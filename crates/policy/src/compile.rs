@@ -14,6 +14,7 @@ use crate::cap::CapPlan;
 use crate::condition::{Compiler, Covered, ResultType};
 use crate::declared::LateChecks;
 use crate::error::hint;
+use crate::flow::{self, Flow, Known};
 use crate::rule::Quorum;
 use crate::table::{Globs, Mode, RuleTable};
 use crate::{PolicyError, PolicyTable, Rule, RulePolicy};
@@ -67,13 +68,73 @@ impl PolicyTable {
             let (rule, covered) = self.rule(file, shared, &mut names)?;
             caps.push(CapPlan::new(source, table, rule, &covered, &mut compiler)?);
         }
+        let flow = self.flow(file)?;
         let max_work = self.max_work.map_or(DEFAULT_MAX_WORK, NonZeroU64::get);
         let (library, mut warnings) = compiler.finish(max_work, folders);
         warnings.extend(unmatched.take());
         let library = Arc::new(library);
         let caps = caps.into_iter().map(|cap| cap.finish(&library)).collect();
         let defaults = self.defaults();
-        Ok(RulePolicy::new(defaults, rules, caps, library, warnings))
+        Ok(RulePolicy::new(
+            (defaults, flow),
+            rules,
+            caps,
+            library,
+            warnings,
+        ))
+    }
+
+    fn flow(&self, file: File<'_>) -> Result<Option<Flow>, PolicyError> {
+        let mut known = Vec::new();
+        for table in &self.remembered {
+            let is_misplaced = |value: &&Spanned<String>| {
+                let text = value.get_ref();
+                text.strip_prefix("*@")
+                    .or(text.strip_suffix("/*"))
+                    .unwrap_or(text)
+                    .contains('*')
+            };
+            if let Some(value) = table.values.get_ref().iter().find(is_misplaced) {
+                let problem =
+                    "a `*` is written as in \"*@example.com\" or \"https://example.com/*\"";
+                return Err(file.error(value, problem.to_owned()));
+            }
+            known.push(Known {
+                tools: table
+                    .tool
+                    .as_ref()
+                    .map(|it| file.globs(Some(it)))
+                    .transpose()?,
+                argument: table.argument.clone(),
+                values: table
+                    .values
+                    .get_ref()
+                    .iter()
+                    .map(|it| it.get_ref().clone())
+                    .collect(),
+            });
+        }
+        let outcome = self
+            .flow
+            .as_ref()
+            .map(|it| *it.get_ref())
+            .filter(|it| *it > Outcome::Allow);
+        let mut names = self
+            .rules
+            .iter()
+            .map(|it| &it.name)
+            .chain(self.caps.iter().map(|it| &it.name));
+        if let Some(name) = names.find(|it| outcome.is_some() && it.get_ref() == flow::NAME) {
+            return Err(file.error(name, "`flow` is the name of the built-in rule".to_owned()));
+        }
+        if let Some(table) = self.remembered.first().filter(|_| outcome.is_none()) {
+            let warning =
+                "[[policy.remembered]] only answers the flow rule, and [policy] has no `flow`";
+            file.unmatched
+                .borrow_mut()
+                .push(file.error(&table.values, warning.to_owned()));
+        }
+        Ok(outcome.map(|outcome| Flow { outcome, known }))
     }
 
     /// A rule with no condition yet, and its tools. `names` are those that are taken.
@@ -172,7 +233,7 @@ struct File<'a> {
     tools: &'a [ToolSpec],
     /// Set if callers may declare more tools.
     late_checks: Option<&'a Arc<LateChecks>>,
-    /// A warning for each name that only a caller's tool can match.
+    /// A warning for each part that may never apply, such as a name that only a caller's tool can match.
     unmatched: &'a RefCell<Vec<PolicyError>>,
 }
 

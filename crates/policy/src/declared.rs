@@ -41,6 +41,7 @@ impl LateChecks {
     fn check(&self, rule: &str, tool: &ToolSpec) -> Option<String> {
         let mut alone = self.table.clone();
         alone.rules.retain(|other| other.name.get_ref() == rule);
+        alone.remembered.clear();
         alone.caps.retain(|other| other.name.get_ref() == rule);
         let error = alone.compile(&self.source, slice::from_ref(tool)).err()?;
         Some(error.message().to_owned())

@@ -6,19 +6,22 @@ use serde::Deserialize;
 use serde_json::json;
 use stepgate_core::{
     Approvers, BoxError, Cap, Digest, Effect, EffectPolicy, HistoryQuery, Json, Outcome, Policy,
-    PolicyInput, ToolSpec, Verdict,
+    PolicyInput, Question, ToolSpec, Verdict,
 };
 
 use crate::condition::{Evaluator, Library};
+use crate::flow::Flow;
 use crate::{PolicyError, PolicyTable, Rule};
 
 /// A policy made of rules, whose order does not matter.
 ///
 /// The strictest rule that matches a call decides it, and where none does, the default for its
-/// tool's effect. A rule whose condition fails denies the call. A cap can only make that stricter.
+/// tool's effect. A rule whose condition fails denies the call. A cap and the flow rule can only make
+/// that stricter.
 #[derive(Clone, Debug)]
 pub struct RulePolicy {
     defaults: EffectPolicy,
+    flow: Option<Flow>,
     /// Sorted by name, so that nothing depends on the order in which they were written.
     rules: Vec<Rule>,
     caps: Vec<Rule>,
@@ -86,7 +89,7 @@ impl RulePolicy {
     }
 
     pub(crate) fn new(
-        defaults: EffectPolicy,
+        (defaults, flow): (EffectPolicy, Option<Flow>),
         mut rules: Vec<Rule>,
         mut caps: Vec<Rule>,
         library: Arc<Library>,
@@ -96,6 +99,7 @@ impl RulePolicy {
         caps.sort_by(|a, b| a.name.cmp(&b.name));
         Self {
             defaults,
+            flow,
             rules,
             caps,
             library,
@@ -115,6 +119,11 @@ impl RulePolicy {
     /// The outcome where no rule matches.
     pub fn default_for(&self, effect: Effect) -> Outcome {
         self.defaults.outcome(effect)
+    }
+
+    /// What the built-in flow rule answers when it objects, if it is on.
+    pub fn flow(&self) -> Option<Outcome> {
+        self.flow.as_ref().map(|flow| flow.outcome)
     }
 
     /// The rules, by name.
@@ -155,6 +164,7 @@ impl RulePolicy {
         ]);
         let mut whole = Json::from(whole).to_string();
         whole.extend(self.caps.iter().filter_map(Rule::limit));
+        whole.extend(self.flow.iter().map(|flow| json!(flow).to_string()));
         let hash = Digest::of(whole.as_bytes()).to_string();
         self.identity = format!("rules:{}", &hash[..16]);
         self
@@ -196,10 +206,17 @@ impl Policy for RulePolicy {
         let is_shadow = |answer: &Answer<'_>| answer.rule.is_shadow;
         let (shadows, enforced): (Vec<_>, Vec<_>) = answers.into_iter().partition(is_shadow);
         let requester = request.run().requester();
-        let verdict = match strictest(&enforced, requester) {
+        let mut verdict = match strictest(&enforced, requester) {
             Some(verdict) => verdict,
             None => self.defaults.judge(request)?,
         };
+        let flow = self
+            .flow
+            .as_ref()
+            .filter(|flow| flow.outcome >= verdict.outcome());
+        if let Some(objection) = flow.and_then(|flow| flow.judge(request)) {
+            verdict = verdict.or_stricter(objection);
+        }
         let shadows = shadows
             .chunks(1)
             .filter_map(|alone| strictest(alone, requester));
@@ -207,7 +224,13 @@ impl Policy for RulePolicy {
     }
 
     fn reads(&self) -> Vec<HistoryQuery> {
-        self.library.reads()
+        let of_flow = (self.flow.iter()).flat_map(|_| {
+            [
+                HistoryQuery::user_messages(),
+                HistoryQuery::system_prompts(),
+            ]
+        });
+        self.library.reads().into_iter().chain(of_flow).collect()
     }
 
     fn caps(&self) -> Vec<Cap> {
@@ -253,6 +276,12 @@ fn strictest(answers: &[Answer<'_>], requester: Option<&str>) -> Option<Verdict>
     } else {
         Verdict::new(outcome).with_reason(reason)
     };
-    let verdict = verdict.with_approvers(approvers.unwrap_or_default());
+    let mut verdict = verdict.with_approvers(approvers.unwrap_or_default());
+    if outcome == Outcome::RequireApproval {
+        verdict = verdict.with_questions(winners.iter().map(|it| Question::of(&it.rule.name)));
+    }
+    if winners.iter().any(|answer| answer.rule.cap.is_some()) {
+        verdict = verdict.asking_every_time();
+    }
     Some(verdict.with_rule(&winners.first()?.rule.name))
 }

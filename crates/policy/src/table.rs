@@ -20,6 +20,8 @@ pub struct PolicyTable {
     local_mutation: Option<Outcome>,
     remote_mutation: Option<Outcome>,
     destructive: Option<Outcome>,
+    pub(crate) flow: Option<Spanned<Outcome>>,
+    pub(crate) remembered: Vec<RememberedTable>,
     pub(crate) max_work: Option<NonZeroU64>,
     pub(crate) groups: BTreeMap<String, Vec<Text>>,
     #[serde(rename = "let")]
@@ -30,6 +32,14 @@ pub struct PolicyTable {
     pub(crate) caps: Vec<CapTable>,
     #[serde(skip)]
     pub(crate) takes_callers: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(crate) struct RememberedTable {
+    pub(crate) tool: Option<Spanned<Globs>>,
+    pub(crate) argument: Option<String>,
+    pub(crate) values: Spanned<Vec<Text>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -49,6 +49,28 @@ test("an approval arrives live, is edited and approved, and a worker completes t
   assert.deepEqual(page.faults, []);
 });
 
+test("an approval is remembered, lets a later call run, and is revoked", async (t) => {
+  const project = await Project.create(t);
+  await project.start("r1", "Refund A17", REFUND);
+  const { page, url } = await loggedIn(t, project);
+  await page.locator("[data-row]").click();
+  assert.equal(await page.getByLabel("For how long").isVisible(), false);
+  await page.getByLabel("where `order_id` is A17").check();
+  await page.getByLabel("For how long").selectOption({ label: "Every conversation, for a day" });
+  await button(page, "Approve").click();
+  await page.getByText("nothing more to decide").waitFor();
+
+  await project.start("r2", "Refund A17", REFUND);
+  assert.equal(project.payments().length, 1);
+  await page.goto(`${url}runs/r2/steps/0`);
+  await page.getByRole("link", { name: "operator allowed `refund` where" }).waitFor();
+  await page.getByRole("link", { name: "Remembered" }).click();
+  await page.getByText("In every conversation").waitFor();
+  await button(page, "Revoke").click();
+  await page.getByText("Nothing is remembered").waitFor();
+  assert.deepEqual(page.faults, []);
+});
+
 test("markup and hidden characters stay text on every page, and an approval is never cut", async (t) => {
   const project = await Project.create(t);
   const markup = '</textarea></title><img src=x onerror="alert(1)"><script>alert(2)</script><b id=made>';

@@ -12,6 +12,7 @@ after(() => browser.close());
 
 const PAGES = {
   inbox: "inbox",
+  remembered: "remembered",
   approval: "runs/ticket-4182/approvals/ap_2_0",
   unknown: "runs/payout-0531/approvals/ap_0_0",
   run: "runs/ticket-4177",

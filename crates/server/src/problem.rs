@@ -159,7 +159,7 @@ impl From<Refusal> for Problem {
             Refusal::InvalidEdit(_) => Code::InvalidEdit,
             Refusal::NoQuestion => Code::NoQuestion,
             Refusal::NoSteering => Code::NoSteering,
-            Refusal::WrongAnswer(_) => Code::WrongAnswer,
+            Refusal::WrongAnswer(_) | Refusal::NotRemembered(_) => Code::WrongAnswer,
             Refusal::WrongTicket => Code::WrongTicket,
             _ => Code::Refused,
         };

@@ -1,7 +1,7 @@
 //! Whose call a host's request is. A host that holds a caller's token may say more, in `_meta` or in
 //! headers. No other host may, since rules and approvers trust what it says.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::http::request::Parts;
 use rmcp::RoleServer;
@@ -29,6 +29,7 @@ struct Stated {
     user: Option<String>,
     conversation: Option<String>,
     labels: BTreeMap<String, String>,
+    task_tools: Option<BTreeSet<String>>,
 }
 
 impl Proxy {
@@ -75,6 +76,7 @@ impl Proxy {
                 conversation
                     .user(stated.user)
                     .labels(stated.labels)
+                    .task_tools(stated.task_tools)
                     .traceparent(traceparent),
             ),
             key: stated.key,
@@ -91,13 +93,17 @@ fn stated_fields(context: &RequestContext<RoleServer>) -> Result<Map<String, Val
         let Some(name) = header.as_str().strip_prefix("stepgate-") else {
             continue;
         };
-        let value = match (name, str::from_utf8(value.as_bytes())) {
+        let name = name.replace('-', "_");
+        let value = match (name.as_str(), str::from_utf8(value.as_bytes())) {
+            ("task_tools", Ok(text)) => {
+                text.split([',', ' ']).filter(|it| !it.is_empty()).collect()
+            }
             ("labels", Ok(text)) => serde_json::from_str(text)
                 .map_err(|_| "the header Stepgate-Labels must hold a JSON object")?,
             (_, Ok(text)) => text.into(),
             (_, Err(_)) => return Err(format!("the header {header} is not UTF-8")),
         };
-        fields.insert(name.to_owned(), value);
+        fields.insert(name, value);
     }
     let members = context.meta.iter();
     fields.extend(members.filter_map(|(key, value)| {

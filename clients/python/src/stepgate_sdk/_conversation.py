@@ -1,7 +1,7 @@
 """The conversation that calls belong to."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from numbers import Integral
 from typing import Any
@@ -27,13 +27,17 @@ class Conversation:
         user: Identifier | None = None,
         labels: Mapping[str, Identifier] | None = None,
         context: Any = None,
+        task_tools: Sequence[str] | None = None,
     ) -> None:
+        if isinstance(task_tools, str):
+            raise TypeError("A conversation's `task_tools` must be a list of tools' names.")
         self._calls = calls
         given = {
             "conversation": None if id is None else _text(id, "A conversation's `id`"),
             "user": None if user is None else _text(user, "A conversation's `user`"),
             "labels": None if labels is None else _labels(labels),
             "context": context,
+            "task_tools": None if task_tools is None else list(task_tools),
         }
         self._fields = {
             name: exact(value, name) for name, value in given.items() if value is not None
@@ -49,6 +53,17 @@ class Conversation:
     async def auser_said(self, text: str, *, id: str | None = None) -> None:
         """The async form of `user_said`."""
         await self._calls.workers.run(lambda: self.user_said(text, id=id))
+
+    def system_prompt(self, text: str) -> None:
+        """Record the agent's system prompt, so that rules trust the addresses in it.
+
+        Give only what you wrote, and no text that was fetched or that a model wrote.
+        """
+        add_message(self._calls, {**self._fields, "role": "system"}, text, None)
+
+    async def asystem_prompt(self, text: str) -> None:
+        """The async form of `system_prompt`."""
+        await self._calls.workers.run(lambda: self.system_prompt(text))
 
     def __enter__(self) -> "Conversation":
         enter(self)
@@ -101,7 +116,8 @@ def call_fields(calls: Calls) -> Mapping[str, Any]:
 
 
 def add_message(calls: Calls, conversation: Mapping[str, Any], text: str, id: str | None) -> None:
-    body = {name: value for name, value in conversation.items() if name != "context"}
+    of_calls = ("context", "task_tools")
+    body = {name: value for name, value in conversation.items() if name not in of_calls}
     # With an id, a retry cannot add the message twice.
     body |= {"text": text, "id": id or secrets.token_hex(16)}
     calls.transport.request("messages", dumps(body).encode(errors="replace"))

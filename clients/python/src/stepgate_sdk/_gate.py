@@ -158,13 +158,18 @@ class Gate:
         effect: Effect | None = None,
         secret: Sequence[str] = (),
         untrusted: bool | None = None,
+        destinations: Sequence[str] | Literal[False] = (),
+        trusted_fields: Sequence[str] = (),
+        private_fields: Sequence[str] = (),
         failures: tuple[type[BaseException], ...] = (),
     ) -> Any:
         """Gate one call of a tool that is not a function. `run` is given the arguments to use.
 
         Here `key` is the key itself. Edited arguments and a replayed result are plain JSON.
         """
-        declared = Tool(tool, description, schema, _options(effect, secret, untrusted, failures))
+        options = ToolOptions(secret=secret, failures=failures, destinations=destinations)
+        options.update({"trusted_fields": trusted_fields, "private_fields": private_fields})
+        declared = Tool(tool, description, schema, _checked(options, effect, untrusted))
         request = self._request(declared, args, key)
         return self._calls.run(request, lambda call: run(call.args if call.edited else args)).value
 
@@ -180,10 +185,15 @@ class Gate:
         effect: Effect | None = None,
         secret: Sequence[str] = (),
         untrusted: bool | None = None,
+        destinations: Sequence[str] | Literal[False] = (),
+        trusted_fields: Sequence[str] = (),
+        private_fields: Sequence[str] = (),
         failures: tuple[type[BaseException], ...] = (),
     ) -> Any:
         """The async form of `call`."""
-        declared = Tool(tool, description, schema, _options(effect, secret, untrusted, failures))
+        options = ToolOptions(secret=secret, failures=failures, destinations=destinations)
+        options.update({"trusted_fields": trusted_fields, "private_fields": private_fields})
+        declared = Tool(tool, description, schema, _checked(options, effect, untrusted))
         request = self._request(declared, args, key)
         outcome = await self._calls.arun(
             request, lambda call: run(call.args if call.edited else args)
@@ -197,13 +207,15 @@ class Gate:
         user: Identifier | None = None,
         labels: Mapping[str, Identifier] | None = None,
         context: Any = None,
+        task_tools: Sequence[str] | None = None,
     ) -> Conversation:
         """Name the conversation and the user of the calls inside a `with` block.
 
         Rules see `user` as `run.requester`, and the others as `run.labels` and `run.context`.
-        Without an `id`, an adapter uses the framework's own.
+        Without an `id`, an adapter uses the framework's own. If `task_tools` names the tools
+        that the task needs, a mutation by any other asks a person.
         """
-        return Conversation(self._calls, id, user, labels, context)
+        return Conversation(self._calls, id, user, labels, context, task_tools)
 
     def wait(self, id: str, timeout: float | None = None) -> Status:
         """Wait while a call is pending or in progress, for at most `timeout` seconds."""
@@ -250,13 +262,7 @@ class Gate:
         return Request(tool, exact(args, "args"), text, call_fields(self._calls))
 
 
-def _options(
-    effect: Effect | None,
-    secret: Sequence[str],
-    untrusted: bool | None,
-    failures: tuple[type[BaseException], ...],
-) -> ToolOptions:
-    options = ToolOptions(secret=secret, failures=failures)
+def _checked(options: ToolOptions, effect: Effect | None, untrusted: bool | None) -> ToolOptions:
     if effect is not None:
         options["effect"] = effect
     if untrusted is not None:

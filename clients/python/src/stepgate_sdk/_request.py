@@ -12,6 +12,7 @@ from ._errors import InvalidCall
 from ._json import dumps, exact
 
 Effect = Literal["read_only", "local_mutation", "remote_mutation", "destructive"]
+_FIELD_LISTS = ("secret", "destinations", "trusted_fields", "private_fields")
 
 
 class ToolOptions(TypedDict, total=False):
@@ -25,6 +26,12 @@ class ToolOptions(TypedDict, total=False):
     """Fields of the arguments and the result that are masked wherever they are shown."""
     untrusted: bool
     """False if no outsider can write what the tool returns."""
+    destinations: Sequence[str] | Literal[False]
+    """The arguments that say where a call goes, or to whom. False if the tool sends nothing."""
+    trusted_fields: Sequence[str]
+    """Fields of an untrusted result that no outsider can write."""
+    private_fields: Sequence[str]
+    """Fields of the result whose values should not leave unasked."""
     failures: tuple[type[BaseException], ...]
     """Exceptions that mean that the tool surely did nothing."""
 
@@ -37,8 +44,9 @@ def check_options(options: ToolOptions) -> None:
         raise ValueError(f"`effect` must be one of {', '.join(get_args(Effect))}.")
     if "key" in options and not callable(options["key"]):
         raise TypeError("`key` must be a function of the tool's arguments.")
-    if isinstance(options.get("secret"), str):
-        raise TypeError("`secret` must be a list of field names.")
+    for name in _FIELD_LISTS:
+        if isinstance(options.get(name), str) or options.get(name) is True:
+            raise TypeError(f"`{name}` must be a list of field names.")
     failures = options.get("failures", ())
     if not isinstance(failures, tuple) or not all(isinstance(kind, type) for kind in failures):
         raise TypeError("`failures` must be a tuple of exception classes.")
@@ -84,6 +92,7 @@ class Request:
     def body(self, *, start: bool = True) -> bytes:
         """Serialise one attempt. Sending the same bytes again gets the same `go`."""
         options = self.tool.options
+        destinations = options.get("destinations")
         optional = {
             "key": self.key,
             "description": self.tool.description,
@@ -91,6 +100,9 @@ class Request:
             "effect": options.get("effect"),
             "secret": list(options.get("secret", ())) or None,
             "untrusted": options.get("untrusted"),
+            "destinations": destinations and list(destinations),
+            "trusted_fields": list(options.get("trusted_fields", ())) or None,
+            "private_fields": list(options.get("private_fields", ())) or None,
             "start": None if start else False,
         }
         body = {"tool": self.tool.name, "args": self.args, "nonce": secrets.token_hex(16)}

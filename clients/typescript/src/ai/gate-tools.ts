@@ -16,7 +16,7 @@ import { type Gate, internals } from "../gate.js";
 import { exactCopy } from "../json.js";
 import type { CallRequest } from "../protocol.js";
 import { Recent } from "../recent.js";
-import { businessKey, checkOptions, type ToolOptions } from "../tool.js";
+import { businessKey, checkOptions, declaredOptions, type ToolOptions } from "../tool.js";
 import { gatedTool, type RunnableTool } from "./execute.js";
 import { digest, turnAfter, userTexts } from "./history.js";
 import { InputSchema } from "./input.js";
@@ -123,8 +123,7 @@ function gateOne(
   const { calls, conversations, functions } = setting.gate[internals]();
   const declared = functions.find(tool.execute, name);
   const inherited = declared?.options ?? {};
-  const { effect = inherited.effect, secret = inherited.secret } = options;
-  const { untrusted = inherited.untrusted, failures = inherited.failures } = options;
+  const { failures = inherited.failures } = options;
   const schema = new InputSchema(tool.inputSchema);
 
   async function requestFor(input: unknown, step: Step): Promise<CallRequest> {
@@ -141,9 +140,7 @@ function gateOne(
       description:
         typeof tool.description === "function" ? tool.description({ context: step.context }) : tool.description,
       schema: await schema.watched.jsonSchema,
-      effect,
-      secret,
-      untrusted,
+      ...declaredOptions(options, inherited),
     };
     if (setting.userMessages) await sendUserMessages(setting.gate, conversation, step.messages);
     return request;

@@ -130,6 +130,10 @@ impl Agent for Team {
     fn id(&self) -> AgentId {
         self.lead.id()
     }
+
+    fn instructions(&self) -> &str {
+        self.lead.instructions()
+    }
 }
 
 fn introduce<'a>(profiles: impl Iterator<Item = &'a Profile>) -> String {

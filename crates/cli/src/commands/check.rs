@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use stepgate_agent::{Profile, Roster};
 use stepgate_config::{ModelTable, OpenRuns, Purpose};
-use stepgate_core::{Effect, Json, Outcome, Policy, ToolSpec};
+use stepgate_core::{Effect, FlowLabels, Json, Outcome, Policy, ToolSpec};
 use stepgate_plan::Mode;
 use stepgate_policy::Rule;
 
@@ -29,6 +29,8 @@ struct CheckReport<'a> {
     tools: Vec<ToolRow<'a>>,
     /// The policy's identity, which is recorded with each verdict.
     policy: &'a str,
+    /// What the flow rule answers when it objects, if it is on.
+    flow: Option<Outcome>,
     rules: Vec<RuleRow<'a>>,
     caps: Vec<RuleRow<'a>>,
     checks: Vec<&'a str>,
@@ -55,6 +57,8 @@ struct ToolRow<'a> {
     rules: Vec<&'a str>,
     caps: Vec<&'a str>,
     untrusted: bool,
+    #[serde(flatten)]
+    flow: &'a FlowLabels,
     /// It has no command, so no agent or host of Stepgate's is offered it.
     run_by_caller: bool,
     schema: &'a Json,
@@ -115,6 +119,7 @@ impl Check {
             rules: covering(policy.rules(), spec),
             caps: covering(policy.cap_rules(), spec),
             untrusted: spec.is_untrusted(),
+            flow: spec.flow(),
             run_by_caller: config.is_callers_tool(spec.name()),
             schema: spec.schema(),
         });
@@ -140,6 +145,7 @@ impl Check {
             db: database.to_string(),
             tools: offers.collect(),
             policy: policy.identity(),
+            flow: policy.flow(),
             rules: RuleRow::all(policy.rules(), &tools),
             caps: RuleRow::all(policy.cap_rules(), &tools),
             checks: verifier.checks().iter().map(|check| check.name()).collect(),
@@ -191,6 +197,9 @@ impl CheckReport<'_> {
             add(&format!("models.{name}"), model);
         }
         add("database", &self.db);
+        if let Some(outcome) = &self.flow {
+            add("flow rule", outcome);
+        }
         if let Some(mode) = &self.mode {
             add("plan", mode);
         }

@@ -1,9 +1,10 @@
 //! `approve`, `reject` and `resolve`.
 
 use clap::{ArgGroup, Args};
+use stepgate_config::Span;
 use stepgate_core::{
-    AfterRejection, Answer, ApprovalId, ApprovalView, Digest, Json, Operator, Output, Resolution,
-    RunId, RunSummary,
+    AfterRejection, Answer, ApprovalId, ApprovalView, Digest, Json, Operator, Output, Remember,
+    Remembering, Resolution, RunId, RunSummary,
 };
 use stepgate_plan::Check;
 use stepgate_process::CommandTool;
@@ -13,6 +14,7 @@ use super::report::{acknowledge, pending};
 use crate::context::{Context, find_run_to_change};
 use crate::dialogue::{Closed, Dialogue};
 use crate::display::approval::subject;
+use crate::display::remembered::tell_latest;
 use crate::exit::{Exit, Failure, Result};
 use crate::terminal::{self, Keyboard, Signals};
 
@@ -80,6 +82,13 @@ pub(super) struct Approve {
     /// Approve these arguments in place of the agent's; they are validated and judged anew
     #[arg(long, value_name = "JSON", value_parser = Json::parse)]
     args: Option<Json>,
+    /// Also allow later calls like it: `tool`, `command` for the very same arguments, or the values of some
+    /// arguments, as in `args.to`
+    #[arg(long, value_name = "WHAT", conflicts_with = "args")]
+    remember: Option<Remember>,
+    /// Remember it for this long in every conversation, as in 8h [default: for this conversation]
+    #[arg(long = "for", value_name = "TIME", requires = "remember")]
+    span: Option<Span>,
 }
 
 impl Approve {
@@ -98,6 +107,9 @@ impl Approve {
         } else {
             "Approved"
         };
+        if self.remember.is_some() {
+            tell_latest(&operator.reader(), &id).await?;
+        }
         acknowledge(done, run, &operator.reader(), context).await
     }
 
@@ -134,7 +146,9 @@ impl Approve {
     }
 
     async fn grant(&self, operator: &Operator, id: &RunId, hash: Digest) -> Result<RunSummary> {
-        let answer = self.target.answer(hash);
+        let remembering = self.remember.clone().map(Remembering::new);
+        let remembering = remembering.map(|it| it.everywhere_for(self.span.map(|span| span.0)));
+        let answer = self.target.answer(hash).remembering(remembering);
         Ok(match &self.args {
             Some(args) => operator.edit(id, &answer, args.as_written()).await?,
             None => operator.approve(id, &answer).await?,

@@ -24,6 +24,7 @@ mod plan;
 mod proxy;
 mod prune;
 mod recheck;
+mod remembered;
 mod repeat;
 mod report;
 mod resume;
@@ -89,6 +90,7 @@ enum Command {
     /// waiting, the exit code is 3, and the next commands are printed.
     #[command(after_help = examples!(
         "stepgate run \"Refund order A17\"",
+        "stepgate run --task-tools refund \"Refund order A17\"",
         "stepgate run --id ticket-482 --label team=support --json \"Refund order A17\"",
     ))]
     Run(run::Run),
@@ -178,9 +180,18 @@ enum Command {
     /// was read. Approving an unknown outcome runs the call once more.
     #[command(after_help = examples!(
         "stepgate approve 3f2a",
+        "stepgate approve 3f2a --remember args.to --for 30d",
         "stepgate approve 3f2a --hash \"$HASH\" --args '{\"order_id\": \"A17\", \"amount\": 20}'",
     ))]
     Approve(decide::Approve),
+
+    /// List the approvals that also allow later calls
+    #[command(after_help = examples!("stepgate remembered", "stepgate remembered --json | jq '.[].run'"))]
+    Remembered,
+
+    /// Take back a remembered approval, so that such calls ask again
+    #[command(after_help = examples!("stepgate revoke 3f2a", "stepgate revoke 3f2a --approval ap_2_0"))]
+    Revoke(remembered::Revoke),
 
     /// Reject a request, which ends the run unless --continue is given
     #[command(after_help = examples!(
@@ -225,7 +236,8 @@ enum Command {
 
     /// Remove old finished runs, leaving a record that they were pruned
     ///
-    /// A run is spared if it is open, has an unknown outcome that nobody has settled, or is damaged.
+    /// A run is spared if it is open, has an unknown outcome that nobody has settled or an approval that is
+    /// still remembered, or is damaged.
     #[command(after_help = examples!(
         "stepgate prune --older-than 90d --dry-run",
         "stepgate prune --older-than 7d --label source=trial",
@@ -250,6 +262,7 @@ enum Command {
 
     /// Show which recorded calls the config's policy would answer differently
     ///
+    /// It also says how often the policy would ask, and which labels and values would spare questions.
     /// It runs nothing and writes nothing. It exits 1 if any call differs, or none could be checked.
     #[command(after_help = examples!(
         "stepgate recheck",
@@ -354,6 +367,8 @@ impl Cli {
             Command::Export(command) => command.run(context).await,
             Command::Approvals(command) => command.run(context).await,
             Command::Approve(command) => command.run(context).await,
+            Command::Remembered => remembered::list(context).await,
+            Command::Revoke(command) => command.run(context).await,
             Command::Reject(command) => command.run(context).await,
             Command::Resolve(command) => command.run(context).await,
             Command::Reply(command) => command.run(context).await,

@@ -118,6 +118,7 @@ impl Pruned {
                 Spared::Open => "it has not ended",
                 Spared::Unsettled => "it has an unknown outcome to `resolve`",
                 Spared::Damaged => "it is damaged; see `verify`",
+                Spared::Remembered => "one of its approvals is remembered; see `remembered`",
                 Spared::Uncounted => {
                     "a cap has yet to count it; prune with the config that has that cap"
                 }

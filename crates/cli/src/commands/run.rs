@@ -2,7 +2,7 @@
 
 use clap::Args;
 use stepgate_config::{Config, Purpose};
-use stepgate_core::{Driver, Error, Json, NewRun, RunId};
+use stepgate_core::{Driver, Error, Glob, Json, NewRun, RunId};
 
 use super::breaks::Breaks;
 use super::drive::{Drive, DriveOptions};
@@ -29,6 +29,9 @@ pub(super) struct Run {
     /// The runs that it shares a policy's history and a budget with [default: the config's]
     #[arg(long, value_name = "NAME")]
     scope: Option<String>,
+    /// The tools that the task needs; a mutation by any other then asks a person
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    task_tools: Option<Vec<String>>,
     /// Only queue the run, for a worker. With an --id, doing so twice queues one run
     #[arg(long)]
     detach: bool,
@@ -68,6 +71,9 @@ impl Run {
         run = run.id(id.clone());
         if let Some(scope) = &self.scope {
             run = run.scope(scope);
+        }
+        if let Some(names) = &self.task_tools {
+            run = run.task_tools(known_tools(names, &config)?);
         }
         for (key, value) in &self.label {
             run = run.label(key, value);
@@ -124,5 +130,24 @@ impl Run {
                 None if config.scopes_each_run() => true,
                 scope => run.scope() == scope,
             }
+    }
+}
+
+/// An empty name stands for none, so `--task-tools ''` asks about every mutation.
+fn known_tools<'a>(names: &'a [String], config: &Config) -> Result<Vec<&'a str>> {
+    let (tools, names) = (config.specs()?, names.iter().map(|name| name.trim()));
+    let names = Vec::from_iter(names.filter(|name| !name.is_empty()));
+    let is_known = |name: &str| {
+        tools
+            .specs()
+            .iter()
+            .any(|tool| Glob::lenient(name).matches(tool.name()))
+    };
+    match names.iter().find(|name| !is_known(name)) {
+        Some(name) => Err(Failure::usage(format!(
+            "--task-tools names `{name}`, which matches no tool"
+        ))
+        .with_help("`stepgate check` lists the tools")),
+        None => Ok(names),
     }
 }

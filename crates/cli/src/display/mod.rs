@@ -4,6 +4,7 @@ pub(crate) mod approval;
 pub(crate) mod next;
 pub(crate) mod pause;
 pub(crate) mod plan;
+pub(crate) mod remembered;
 pub(crate) mod review;
 pub(crate) mod run;
 pub(crate) mod speech;

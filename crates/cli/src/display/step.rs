@@ -76,6 +76,12 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
         );
         add(Line::new(Tone::Faint, standing), 1);
     }
+    for remembered in &call.remembered {
+        add(
+            Line::new(Tone::Faint, format!("remembered: {remembered}")),
+            ROWS,
+        );
+    }
     for shadow in &call.shadows {
         let rule = shadow.rule.as_deref().unwrap_or("with no name");
         let remark = Line::new(Tone::Faint, format!("shadow rule {rule}: "))

@@ -1,7 +1,7 @@
 //! A person's answer to an approval.
 
 use crate::machine::value::{check_identity, check_text};
-use crate::{ApprovalId, Digest, InvalidInput, Output};
+use crate::{ApprovalId, Digest, InvalidInput, Output, Remembering};
 
 /// Who answers, and the hash of the request that they were shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,6 +10,7 @@ pub struct Answer {
     pub(crate) hash: Digest,
     pub(crate) approval: Option<ApprovalId>,
     pub(crate) note: Option<String>,
+    pub(crate) remembering: Option<Remembering>,
 }
 
 impl Answer {
@@ -20,6 +21,7 @@ impl Answer {
             hash,
             approval: None,
             note: None,
+            remembering: None,
         }
     }
 
@@ -37,7 +39,16 @@ impl Answer {
         self
     }
 
+    /// Makes an [approval](crate::Operator::approve) allow later calls like this one too. If that cannot be
+    /// done, nothing is approved.
+    #[must_use]
+    pub fn remembering(mut self, request: impl Into<Option<Remembering>>) -> Self {
+        self.remembering = request.into();
+        self
+    }
+
     pub(crate) fn check(&self) -> Result<(), InvalidInput> {
+        self.remembering.iter().try_for_each(Remembering::check)?;
         check_identity(&self.by)?;
         check_text("note", self.note.as_deref().unwrap_or_default())
     }

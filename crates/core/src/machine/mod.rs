@@ -13,6 +13,7 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod model;
 pub(crate) mod policy;
+pub(crate) mod remember;
 pub(crate) mod review;
 pub(crate) mod run;
 pub(crate) mod scope_call;

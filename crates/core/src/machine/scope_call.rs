@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::machine::journal::OpenEntry;
 use crate::machine::policy::Content;
 use crate::machine::run::Phase;
-use crate::{Call, CallId, CallStatus, Effect, Json, Output, Run, RunId, Timestamp};
+use crate::{
+    Call, CallId, CallStatus, Effect, FlowLabels, Json, Output, Run, RunId, Timestamp, ToolSpec,
+};
 
 /// A call that some run of a scope has started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,9 @@ pub struct ScopeCall {
     /// Whether its tool is [untrusted](crate::ToolSpec::untrusted), or an agent wrote its result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untrusted: bool,
+    /// Its tool's other labels.
+    #[serde(default, skip_serializing_if = "FlowLabels::is_empty")]
+    pub flow: FlowLabels,
     /// Whether arguments that were asked for are gone, because its run was pruned.
     #[serde(skip)]
     pub lacks_args: bool,
@@ -73,16 +78,26 @@ impl ScopeCall {
             may_have_effect: open.may_have_effect,
             is_final: false,
             output: None,
-            untrusted: false,
             lacks_result: false,
             ..self.clone()
         }
     }
 
+    /// The call as it would be on record if its tool had always had the labels of `spec`, unless it has those.
+    pub(crate) fn relabelled(&self, spec: &ToolSpec) -> Option<Self> {
+        (self.untrusted != spec.is_untrusted() || self.flow != *spec.flow()).then(|| Self {
+            untrusted: spec.is_untrusted(),
+            flow: spec.flow().clone(),
+            ..self.clone()
+        })
+    }
+
     /// Whether this is `whole`, or what pruning has left of it.
     pub(crate) fn stands_for(&self, whole: Self) -> bool {
         let Some(left) = &self.pruned_to else {
-            return *self == whole;
+            // Format 1 labelled only the entries that hold a result.
+            let untrusted = whole.untrusted && (self.untrusted || self.output.is_some());
+            return *self == Self { untrusted, ..whole };
         };
         // The run is still there only if pruning it was cut short, and its journal is then the record.
         let args = left.args.as_ref().map(|fields| fields.of(&whole.args));
@@ -117,7 +132,8 @@ impl ScopeCall {
             pruned_to: None,
             lacks_args: false,
             lacks_result: false,
-            untrusted: output.is_some() && is_untrusted(call),
+            untrusted: is_untrusted(call),
+            flow: call.verdict()?.flow.clone(),
             is_final,
         })
     }

@@ -23,6 +23,12 @@ pub trait Agent: Send + Sync + 'static {
     fn id(&self) -> AgentId {
         AgentId::default()
     }
+
+    /// The part of its system prompt that its author wrote. It is recorded with each run, and a policy
+    /// trusts the values in it.
+    fn instructions(&self) -> &str {
+        ""
+    }
 }
 
 /// What an agent has for one step: the run so far, and the only way to reach a model.

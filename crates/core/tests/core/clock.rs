@@ -42,6 +42,7 @@ async fn on_allowed_refused_and_flawed_steps() {
     );
 }
 
+/// A verdict that asks a person is first given without the remembered approvals, and dropped.
 #[tokio::test]
 async fn through_an_approval_and_an_edit() {
     let w = World::new().await;
@@ -56,8 +57,8 @@ async fn through_an_approval_and_an_edit() {
 
     assert_eq!(
         readings(&w).await,
-        "run_started+lease_taken decided call_judged+approval_requested lease_released \
-         call_edited lease_taken call_judged+approval_requested+approval_voted \
+        "run_started+lease_taken decided - call_judged+approval_requested lease_released \
+         call_edited lease_taken - call_judged+approval_requested+approval_voted \
          call_judged+call_started call_finished decided run_ended"
     );
 }
@@ -76,7 +77,7 @@ async fn up_to_a_deadline_and_past_it() {
 
     assert_eq!(
         readings(&w).await,
-        "run_started+lease_taken decided call_judged+approval_requested lease_released \
+        "run_started+lease_taken decided - call_judged+approval_requested lease_released \
          - approval_expired+run_ended"
     );
 }

@@ -122,6 +122,7 @@ impl<S: Setup> Hook<'_, S> {
     async fn record(&self, verifier: &Verifier, failure: Option<&str>) -> Result<(), BoxError> {
         let names = verifier.checks().iter().map(|check| check.name());
         let call = Call {
+            is_local: true,
             tool: vocabulary::CHECKS.to_owned(),
             effect: Effect::ReadOnly,
             args: Map::from_iter([("names".to_owned(), names.collect())]),

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use stepgate_core::{
-    BoxError, Cap, HistoryQuery, InvalidInput, Json, Outcome, Policy, PolicyInput, Verdict,
+    BoxError, Cap, HistoryQuery, InvalidInput, Json, Outcome, Policy, PolicyInput, Question,
+    Verdict,
 };
 
 use crate::impact::{Impact, Kind};
@@ -304,7 +305,10 @@ impl Policy for Rules {
         matches.retain(|(rule, _)| rule.outcome() == outcome);
         let reasons = Vec::from_iter(matches.iter().map(|(rule, found)| rule.explain(found)));
         let verdict = Verdict::new(outcome).with_reason(reasons.join(" "));
-        Ok(verdict.with_rule(&matches[0].0.name))
+        let questions = matches.iter().map(|(rule, _)| Question::of(&rule.name));
+        Ok(verdict
+            .with_questions(questions)
+            .with_rule(&matches[0].0.name))
     }
 }
 

@@ -15,6 +15,10 @@ pub(super) struct Checker<'a> {
     /// The innermost is last.
     names: Vec<(String, Shape<'a>)>,
     saw_a_guard: bool,
+    /// The arguments whose presence has been tested with `in`, which any tool may lack.
+    tested: Vec<String>,
+    /// What is said of each of those that no tool has.
+    pub(super) doubts: Vec<NodeError>,
 }
 
 impl<'a> Checker<'a> {
@@ -47,6 +51,8 @@ impl<'a> Checker<'a> {
         Self {
             names: names.map(|(name, shape)| (name.to_owned(), shape)).into(),
             saw_a_guard: false,
+            tested: Vec::new(),
+            doubts: Vec::new(),
         }
     }
 
@@ -98,6 +104,11 @@ impl<'a> Checker<'a> {
         name: &str,
     ) -> Result<Shape<'a>, NodeError> {
         let shape = self.shape(whole)?;
+        let is_tested =
+            path(whole).as_deref() == Some("args") && self.tested.iter().any(|it| it == name);
+        if is_tested {
+            return Ok(shape.field(name).unwrap_or(Shape::Unknown));
+        }
         shape.field(name).map_err(|hint| {
             let by = if matches!(shape, Shape::Schemas(_)) {
                 "by the tool's schema, "
@@ -130,7 +141,10 @@ impl<'a> Checker<'a> {
                 if let (Some(field), Some("args")) = (string(key), path(whole).as_deref()) =>
             {
                 self.saw_a_guard = true;
-                return self.field(key, whole, field).map(|_| Shape::Unknown);
+                let missing = self.field(key, whole, field).err();
+                self.doubts.extend(missing);
+                self.tested.push(field.to_owned());
+                return Ok(Shape::Unknown);
             }
             _ => {}
         }

@@ -12,6 +12,7 @@ use super::origin::SOURCES;
 use super::reads::{Reads, is_site};
 use super::rewrite::{TYPES, rewrite};
 use super::syntax::{Parsed, depth};
+use super::value::REPLIES;
 use super::{Expression, Library, VARIABLES, with_dependencies};
 use crate::PolicyError;
 use crate::table::Text;
@@ -27,6 +28,7 @@ pub(crate) struct Compiler<'a> {
     values: BTreeMap<&'a str, (Parsed<'a>, Expression)>,
     patterns: Vec<Regex>,
     reads: Reads,
+    reads_replies: bool,
     warnings: Vec<PolicyError>,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Compiler<'a> {
             values: BTreeMap::new(),
             patterns: Vec::new(),
             reads: Reads::default(),
+            reads_replies: false,
             warnings: Vec::new(),
         };
         for (name, text) in values {
@@ -90,8 +93,8 @@ impl<'a> Compiler<'a> {
             self.values.get(name).map(|(_, value)| value)
         });
         let mut names = parts.into_iter().flat_map(|part| &part.uses);
-        if names.any(|name| is_site(name) || name == SOURCES) {
-            let problem = "a cap counts each call by itself, and cannot use `history` or `origin`";
+        if names.any(|name| is_site(name) || name == SOURCES || name == REPLIES) {
+            let problem = "a cap counts each call by itself, and cannot use `history`, `origin` or `run.replies`";
             return Err(PolicyError::inside(self.source, text, 0, problem));
         }
         Ok(expression)
@@ -111,9 +114,10 @@ impl<'a> Compiler<'a> {
             self.check_values(&mut checker, uses, &mut Vec::new())?;
             let shape = checker.shape(&parsed.tree);
             let shape = shape.map_err(|flaw| parsed.locate(flaw))?;
-            Ok::<_, PolicyError>((shape, checker.saw_a_guard()))
+            Ok::<_, PolicyError>((shape, checker))
         };
-        let (shape, is_guarded) = check(&covered.tools)?;
+        let (shape, checker) = check(&covered.tools)?;
+        let is_guarded = checker.saw_a_guard();
         let problem = match gives {
             ResultType::Bool if !shape.may_be_boolean() => {
                 Some("a condition must be true or false; compare this with something")
@@ -137,6 +141,12 @@ impl<'a> Compiler<'a> {
                 PolicyError::inside(self.source, text, 0, warning)
             }));
         }
+        let never_true = checker
+            .doubts
+            .into_iter()
+            .map(|doubt| format!("an `in args` is never true: {}", doubt.message));
+        (self.warnings)
+            .extend(never_true.map(|warning| PolicyError::inside(self.source, text, 0, warning)));
         let values = self.values.iter();
         let values = values.map(|(name, (parsed, _))| (*name, parsed)).collect();
         self.reads.add(&parsed, &covered.globs, &values);
@@ -149,7 +159,9 @@ impl<'a> Compiler<'a> {
         folders: BTreeMap<String, Vec<PathBuf>>,
     ) -> (Library, Vec<PolicyError>) {
         let trusted = self.tools.map_or(["*".to_owned()].into(), |tools| {
-            let trusted = tools.iter().filter(|tool| !tool.is_untrusted());
+            let trusted = tools
+                .iter()
+                .filter(|tool| !tool.is_untrusted() || !tool.flow().trusted_fields().is_empty());
             trusted.map(|tool| tool.name().to_owned()).collect()
         });
         let origins = self.reads.origins.map(|wording| wording.queries(&trusted));
@@ -163,6 +175,7 @@ impl<'a> Compiler<'a> {
             args: (self.reads.values.get("args")).map_or(Fields::All, |need| need.fields.clone()),
             sites: sites.map(|(site, need)| (site, Arc::new(need))).collect(),
             origins,
+            reads_replies: self.reads_replies,
             folders,
         };
         (library, self.warnings)
@@ -173,6 +186,7 @@ impl<'a> Compiler<'a> {
         let mut uses = BTreeSet::new();
         let tree = rewrite(&parsed, &self.names, &mut uses, &mut self.patterns);
         let tree = tree.map_err(|flaw| parsed.locate(flaw))?;
+        self.reads_replies |= uses.contains(REPLIES);
         let expression = Expression {
             text: text.get_ref().trim().replace("\r\n", "\n"),
             depth: depth(&tree),

@@ -97,7 +97,8 @@ impl<'a> Evaluator<'a> {
         match name {
             "args" => value::parts(request.args(), &library.args),
             "tool" => value::tool(request.tool()),
-            "run" => value::run(request),
+            "run" => value::run(request, library.reads_replies),
+            value::REPLIES => value::null(),
             "now" => value::time(request.now()),
             SOURCES => Opaque::boxed(Arc::new(Sources::of(
                 request,

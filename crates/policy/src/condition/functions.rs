@@ -5,16 +5,15 @@ use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::operators as op;
 use cel::common::functions::Function;
-use cel::common::types::{CelInt, CelList, CelString, DYN_TYPE};
+use cel::common::types::{CelInt, CelList, DYN_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{Env, ExecutionError, extensions};
 use regex::Regex;
 
-use super::operands::{Answer, Operands, failure, operands};
+use super::operands::{Answer, Operands, failure, list, operands, string};
 use super::path::Disk;
 use super::value::{Opaque, boolean, text};
-use super::wording::kind;
-use super::{history, meter, number, origin, time};
+use super::{history, lists, meter, number, origin, time};
 
 /// Function names, each with its allowed number of arguments.
 type Signatures = &'static [(&'static str, RangeInclusive<usize>)];
@@ -29,6 +28,8 @@ pub(super) const FUNCTIONS: Signatures = &[
     ("isOnDisk", 1..=1),
     ("last", 1..=1),
     ("matches", 2..=2),
+    ("max", 1..=usize::MAX),
+    ("min", 1..=usize::MAX),
     ("origin", 1..=1),
     ("realPaths", 1..=1),
     ("size", 1..=1),
@@ -43,6 +44,8 @@ pub(super) const FUNCTIONS: Signatures = &[
 pub(super) const METHODS: Signatures = &[
     ("contains", 1..=1),
     ("endsWith", 1..=1),
+    ("findAll", 1..=1),
+    ("flatten", 0..=1),
     ("getDate", 0..=1),
     ("getDayOfMonth", 0..=1),
     ("getDayOfWeek", 0..=1),
@@ -54,10 +57,15 @@ pub(super) const METHODS: Signatures = &[
     ("getMonth", 0..=1),
     ("getSeconds", 0..=1),
     ("hasValue", 0..=0),
+    ("indexOf", 1..=2),
+    ("join", 0..=1),
     ("lowerAscii", 0..=0),
     ("matches", 1..=1),
+    ("max", 0..=0),
+    ("min", 0..=0),
     ("or", 1..=1),
     ("orValue", 1..=1),
+    ("replace", 2..=3),
     ("size", 0..=0),
     ("split", 1..=2),
     ("startsWith", 1..=1),
@@ -68,6 +76,14 @@ pub(super) const METHODS: Signatures = &[
     ("value", 0..=0),
 ];
 
+/// The functions that CEL's extensions put in a namespace, each with its name here.
+pub(super) const NAMESPACED: [(&str, &str, &str); 3] = [
+    ("math", "greatest", "max"),
+    ("math", "least", "min"),
+    ("regex", "extractAll", EXTRACT_ALL),
+];
+
+pub(super) const EXTRACT_ALL: &str = "@extractAll";
 pub(super) const VALUE: &str = "@value";
 pub(super) const PATTERNS: &str = "@patterns";
 
@@ -87,10 +103,18 @@ pub(super) fn environment() -> &'static Arc<Env> {
             (time::DURATION, 1, time::duration),
             (time::IN_UTC, 1, time::in_utc),
             (VALUE, 1, value),
+            (EXTRACT_ALL, 3, |args| find_all(args, 1)),
+            (&own("findAll"), 3, |args| find_all(args, 0)),
+            (&own("flatten"), 2, lists::flatten),
+            (&own("indexOf"), 3, lists::index_of),
+            (&own("join"), 3, lists::join),
+            (&own("matches"), 3, matches),
+            (&own("max"), 1, lists::max),
+            (&own("min"), 1, lists::min),
+            (&own("replace"), 5, lists::replace),
             ("host", 1, host),
             ("isOnDisk", 2, is_on_disk),
             ("last", 1, last),
-            ("matches", 3, matches),
             ("origin", 3, origin::origin),
             ("realPaths", 2, real_paths),
             ("sum", 1, number::sum),
@@ -117,11 +141,8 @@ fn value<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
 }
 
 fn last<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
-    let [list] = operands(args)?;
-    let items = list.downcast_ref::<CelList>();
-    let items =
-        items.ok_or_else(|| failure(format!("`last` takes a list, not {}", kind(&*list))))?;
-    let item = items
+    let [items] = operands(args)?;
+    let item = list("last", &*items)?
         .last()
         .ok_or_else(|| failure("`last` met an empty list"))?;
     Ok(CowVal::Owned(item.clone()))
@@ -160,15 +181,25 @@ fn host<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
 
 fn matches<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     let [subject, patterns, index] = operands(args)?;
-    let patterns = Opaque::<[Regex]>::of(&*patterns)?;
-    let index = index.downcast_ref::<CelInt>();
-    let pattern = index.and_then(|index| patterns.get(*index.inner() as usize));
-    let pattern = pattern.ok_or(ExecutionError::MissingArgumentOrTarget)?;
-    let is_match = pattern.is_match(string("matches", &*subject)?);
+    let is_match = pattern(&*patterns, &*index)?.is_match(string("matches", &*subject)?);
     Ok(CowVal::Owned(boolean(is_match)))
 }
 
-fn string<'a>(function: &str, value: &'a (dyn Val + '_)) -> Result<&'a str, ExecutionError> {
-    let text = value.downcast_ref::<CelString>().map(CelString::inner);
-    text.ok_or_else(|| failure(format!("`{function}` takes text, not {}", kind(value))))
+/// Each match gives this `group` of the pattern, or all of it if the pattern has none.
+fn find_all<'b, 'v>(args: Operands<'b, 'v>, group: usize) -> Answer<'b, 'v> {
+    let [subject, patterns, index] = operands(args)?;
+    let pattern = pattern(&*patterns, &*index)?;
+    let group = group.min(pattern.captures_len() - 1);
+    let matches = pattern.captures_iter(string("findAll", &*subject)?);
+    let found = matches.filter_map(|groups| Some(text(groups.get(group)?.as_str())));
+    Ok(CowVal::Owned(Box::new(CelList::from(Vec::from_iter(
+        found,
+    )))))
+}
+
+fn pattern<'a>(patterns: &'a (dyn Val + '_), index: &dyn Val) -> Result<&'a Regex, ExecutionError> {
+    let patterns = Opaque::<[Regex]>::of(patterns)?;
+    let index = index.downcast_ref::<CelInt>();
+    let pattern = index.and_then(|index| patterns.get(*index.inner() as usize));
+    pattern.ok_or(ExecutionError::MissingArgumentOrTarget)
 }

@@ -7,8 +7,8 @@ use cel::common::traits::Indexer;
 use cel::common::types::{CelList, CelString, Type};
 use cel::common::value::{CowVal, Val};
 use stepgate_core::{
-    Call, CallId, CallStatus, Effect, Fields, HistoryQuery, Json, Lookups, Output, PolicyInput,
-    RunId, ScopeCall, Timestamp,
+    Call, CallId, CallStatus, Effect, Fields, FlowLabels, HistoryQuery, Json, Lookups, Output,
+    PolicyInput, RunId, ScopeCall, Timestamp, ToolSpec,
 };
 
 use super::operands::{Answer, Operands, failure, operands};
@@ -24,7 +24,7 @@ const PRUNED: &str = "it reads a part of an earlier call that was erased when th
 const UNREAD: &str = "it looks for a field in JSON that is only text, as a result is if it was cut at \
     `max_result_bytes` or repeats a key; have it test `c.tool` or `c.at` first, to leave that call out";
 
-pub(super) const FIELDS: [&str; 7] = [
+pub(super) const FIELDS: [&str; 11] = [
     "tool",
     "effect",
     "args",
@@ -32,6 +32,10 @@ pub(super) const FIELDS: [&str; 7] = [
     "may_have_effect",
     "result",
     "at",
+    "untrusted",
+    "destinations",
+    "trusted_fields",
+    "private_fields",
 ];
 
 /// One place where a condition has `history`. Nothing is loaded until the condition gets there.
@@ -115,6 +119,8 @@ struct CallData {
     may_have_effect: bool,
     output: Result<Option<Output>, Erased>,
     at: Timestamp,
+    is_untrusted: bool,
+    labels: FlowLabels,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,6 +129,7 @@ struct Erased;
 impl CallData {
     fn own(call: &Call, request: &PolicyInput<'_>, need: &Need) -> Self {
         let step = request.run().step(call.id().step());
+        let spec = request.run().spec_of(call);
         Self {
             id: (request.run().id().clone(), call.id()),
             tool: call.tool().to_owned(),
@@ -132,6 +139,8 @@ impl CallData {
             may_have_effect: call.may_have_effect(),
             output: Ok(call.output().cloned()),
             at: step.map_or(request.now(), |step| step.at()),
+            is_untrusted: call.child().is_some() || spec.is_none_or(ToolSpec::is_untrusted),
+            labels: spec.map(ToolSpec::flow).cloned().unwrap_or_default(),
         }
     }
 
@@ -149,6 +158,8 @@ impl CallData {
                 .then(|| call.output().cloned())
                 .ok_or(Erased),
             at: call.at,
+            is_untrusted: call.untrusted,
+            labels: call.flow.clone(),
         }
     }
 
@@ -162,7 +173,8 @@ impl CallData {
             "result" => (self.output.clone()?)
                 .map(|output| value::parts(&Fields::All.of_result(&output), parts)),
             "at" => Some(value::time(self.at)),
-            _ => None,
+            "untrusted" => Some(value::boolean(self.is_untrusted)),
+            label => Some(value::label(&self.labels, label)),
         };
         Ok(value.unwrap_or_else(value::null))
     }

@@ -10,6 +10,7 @@ mod filter;
 mod functions;
 mod history;
 mod host;
+mod lists;
 mod meter;
 mod number;
 mod operands;
@@ -68,6 +69,7 @@ pub(crate) struct Library {
     sites: BTreeMap<String, Arc<reads::Need>>,
     /// The scope's calls that `origin` searches, if it is used.
     origins: Option<[Option<HistoryQuery>; 2]>,
+    reads_replies: bool,
     /// For each tool, the folders that it may start a relative path from.
     folders: BTreeMap<String, Vec<PathBuf>>,
 }
@@ -76,9 +78,18 @@ impl Library {
     /// All that its conditions may read of a scope's history.
     pub(crate) fn reads(&self) -> Vec<HistoryQuery> {
         let sites = self.sites.values().map(|need| need.query(None));
-        let messages = self.origins.as_ref().map(|_| HistoryQuery::user_messages());
+        let messages =
+            (self.reads_replies || self.origins.is_some()).then(HistoryQuery::user_messages);
+        let prompts = self
+            .origins
+            .as_ref()
+            .map(|_| HistoryQuery::system_prompts());
         let results = self.origins.iter().flatten().flatten().cloned();
-        sites.chain(results).chain(messages).collect()
+        sites
+            .chain(results)
+            .chain(messages)
+            .chain(prompts)
+            .collect()
     }
 
     /// The text of `expression` and of each named value behind it.

@@ -8,13 +8,13 @@ use std::mem::take;
 
 use cel::IdedExpr;
 use cel::common::ast::operators as op;
-use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue};
+use cel::common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, ListExpr, LiteralValue};
 use chrono::DateTime;
 use regex::Regex;
 
-use super::functions::{self, FUNCTIONS, METHODS};
+use super::functions::{self, EXTRACT_ALL, FUNCTIONS, METHODS, NAMESPACED};
 use super::syntax::{Parsed, is_accumulator, string};
-use super::{NodeError, VARIABLES, history, meter, origin, path, pattern, reads, time};
+use super::{NodeError, VARIABLES, history, meter, origin, path, pattern, reads, time, value};
 use crate::error::hint;
 
 /// What `type(x)` can be compared with.
@@ -65,7 +65,10 @@ impl Rewriter<'_> {
                 let name = name.clone();
                 self.name(node, name)
             }
-            Expr::Select(select) => self.node(&mut select.operand),
+            Expr::Select(select) => {
+                self.note_field(&select.operand, &select.field);
+                self.node(&mut select.operand)
+            }
             Expr::List(list) => list.elements.iter_mut().try_for_each(|it| self.weighed(it)),
             Expr::Map(map) => {
                 for entry in &mut map.entries {
@@ -124,6 +127,25 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    /// What the user has said is loaded only for a policy that reads it.
+    fn note_field(&mut self, whole: &IdedExpr, field: &str) {
+        if field == "replies" && matches!(&whole.expr, Expr::Ident(name) if name == "run") {
+            self.uses.insert(value::REPLIES.to_owned());
+        }
+    }
+
+    /// Makes a plain function of one such as `math.least`.
+    fn leave_namespace(&self, call: &mut CallExpr) {
+        let Some(Expr::Ident(space)) = call.target.as_ref().map(|target| &target.expr) else {
+            return;
+        };
+        let is_taken = self.locals.contains(space) || self.values.contains(&space.as_str());
+        let mut known = NAMESPACED.iter().filter(|_| !is_taken);
+        if let Some((.., own)) = known.find(|it| (it.0, it.1) == (space, &call.func_name)) {
+            (call.target, call.func_name) = (None, (*own).to_owned());
+        }
+    }
+
     fn fold(&mut self, fold: &mut ComprehensionExpr) -> Result<(), NodeError> {
         self.node(&mut fold.iter_range)?;
         fold.iter_range = metered(meter::RANGE, take(&mut fold.iter_range));
@@ -138,6 +160,7 @@ impl Rewriter<'_> {
     }
 
     fn call(&mut self, at: &IdedExpr, mut written: CallExpr) -> Result<Expr, NodeError> {
+        self.leave_namespace(&mut written);
         let name = written.func_name.clone();
         // Leave a macro's accumulator steps unchanged. The evaluator recognises their form, and runs
         // them in linear time.
@@ -150,6 +173,7 @@ impl Rewriter<'_> {
         if let (op::INDEX | op::OPT_INDEX | op::OPT_SELECT, [whole, key]) =
             (&*name, &mut *written.args)
         {
+            self.note_field(whole, string(key).unwrap_or_default());
             self.node(whole)?;
             self.weighed(key)?;
             if name == op::INDEX {
@@ -168,10 +192,10 @@ impl Rewriter<'_> {
         for operand in target.chain(&mut written.args) {
             self.weighed(operand)?;
         }
-        let operands = |call: CallExpr| call.target.map(|it| *it).into_iter().chain(call.args);
+        let own = format!("@{}", name.trim_start_matches('@'));
         Ok(match &*name {
             op::ADD | op::SUBSTRACT | op::MULTIPLY | op::DIVIDE | op::MODULO => {
-                call(&format!("@{name}"), written.args)
+                call(&own, written.args)
             }
             "sum" => call("sum", operands(written).collect()),
             "duration" => call(time::DURATION, written.args),
@@ -186,22 +210,46 @@ impl Rewriter<'_> {
                 let hidden = [origin::SOURCES, meter::METER].map(ident);
                 call("origin", operands(written).chain(hidden).collect())
             }
-            "matches" => {
+            "min" | "max" if written.args.len() > 1 => {
+                let all = plain(Expr::List(ListExpr::new(written.args)));
+                call(&own, vec![all])
+            }
+            "min" | "max" => call(&own, operands(written).collect()),
+            "flatten" => call(&own, with_default(written, 2, number(1))),
+            "indexOf" => call(&own, with_default(written, 3, number(0))),
+            "join" | "replace" => {
+                let mut operands = match &*name {
+                    "join" => with_default(written, 2, LiteralValue::String(String::new().into())),
+                    _ => with_default(written, 4, number(-1)),
+                };
+                operands.push(ident(meter::METER));
+                call(&own, operands)
+            }
+            EXTRACT_ALL if written.args.len() != 2 => {
+                let problem = "`extractAll` is written as in regex.extractAll(text, 'pattern')";
+                return Err(NodeError::new(at, "extractAll", problem));
+            }
+            "matches" | "findAll" | EXTRACT_ALL => {
                 let mut operands: Vec<_> = operands(written).collect();
-                let index = self.pattern(at, operands.pop().as_ref())?;
+                let index = self.pattern(at, &own[1..], operands.pop().as_ref())?;
                 self.uses.insert(functions::PATTERNS.to_owned());
-                let index = plain(Expr::Literal(LiteralValue::Int(index.into())));
+                let index = plain(Expr::Literal(number(index)));
                 operands.extend([ident(functions::PATTERNS), index]);
-                call("matches", operands)
+                call(&own, operands)
             }
             _ => Expr::Call(written),
         })
     }
 
-    fn pattern(&mut self, at: &IdedExpr, written: Option<&IdedExpr>) -> Result<i64, NodeError> {
+    fn pattern(
+        &mut self,
+        at: &IdedExpr,
+        function: &str,
+        written: Option<&IdedExpr>,
+    ) -> Result<i64, NodeError> {
         let Some((node, text)) = written.and_then(|node| Some((node, string(node)?))) else {
-            let problem = "the pattern of `matches` must be written out in quotes";
-            return Err(NodeError::new(at, "matches", problem));
+            let problem = format!("the pattern of `{function}` must be written out in quotes");
+            return Err(NodeError::new(at, function, problem));
         };
         let pattern = pattern::compile(text).map_err(|why| {
             NodeError::new(node, "", format!("this is not a usable pattern: {why}"))
@@ -223,6 +271,8 @@ fn check_signature(at: &IdedExpr, call: &CallExpr) -> Result<(), NodeError> {
             let (least, most, given) = (counts.start(), counts.end(), call.args.len());
             if least == most {
                 format!("`{name}` takes {least} in its parentheses, not {given}")
+            } else if *most == usize::MAX {
+                format!("`{name}` takes a list, or several values")
             } else {
                 format!("`{name}` takes {least} or {most} in its parentheses")
             }
@@ -254,6 +304,23 @@ fn check_time(call: &CallExpr) -> Result<(), NodeError> {
     };
     let problem = format!("a {} is written as in {example}", call.func_name);
     Err(NodeError::new(written, "", problem))
+}
+
+/// What a method is called on, and then its arguments.
+fn operands(call: CallExpr) -> impl Iterator<Item = IdedExpr> {
+    call.target.map(|it| *it).into_iter().chain(call.args)
+}
+
+/// The `count` operands of a call whose last one may be left out.
+fn with_default(call: CallExpr, count: usize, last: LiteralValue) -> Vec<IdedExpr> {
+    operands(call)
+        .chain([plain(Expr::Literal(last))])
+        .take(count)
+        .collect()
+}
+
+fn number(value: i64) -> LiteralValue {
+    LiteralValue::Int(value.into())
 }
 
 fn metered(function: &str, value: IdedExpr) -> IdedExpr {

@@ -13,17 +13,29 @@ use cel::common::types::{
 use cel::common::value::{StaticVal, Val};
 use chrono::DateTime;
 use serde_json::Value as JsonValue;
-use stepgate_core::{Fields, Json, PolicyInput, Timestamp, ToolSpec};
+use stepgate_core::{Fields, FlowLabels, Json, PolicyInput, Timestamp, ToolSpec};
 
 use super::number::Number;
+use crate::provenance::user_replies;
 
 pub(super) type Value = Box<dyn Val>;
 
-pub(super) const TOOL_FIELDS: [&str; 2] = ["name", "effect"];
-pub(super) const RUN_FIELDS: [&str; 11] = [
+/// An expression that reads `run.replies` is said to use this.
+pub(super) const REPLIES: &str = "@replies";
+
+pub(super) const TOOL_FIELDS: [&str; 6] = [
+    "name",
+    "effect",
+    "untrusted",
+    "destinations",
+    "trusted_fields",
+    "private_fields",
+];
+pub(super) const RUN_FIELDS: [&str; 12] = [
     "id",
     "agent",
     "goal",
+    "replies",
     "labels",
     "context",
     "requester",
@@ -35,17 +47,41 @@ pub(super) const RUN_FIELDS: [&str; 11] = [
 ];
 
 pub(super) fn tool(spec: &ToolSpec) -> Value {
-    let values = [spec.name(), spec.effect().as_str()].map(text);
-    map(TOOL_FIELDS.into_iter().zip(values))
+    let field = |name| match name {
+        "name" => text(spec.name()),
+        "effect" => text(spec.effect().as_str()),
+        "untrusted" => boolean(spec.is_untrusted()),
+        _ => label(spec.flow(), name),
+    };
+    map(TOOL_FIELDS.into_iter().map(|name| (name, field(name))))
 }
 
-pub(super) fn run(request: &PolicyInput<'_>) -> Value {
+/// The list of names in one of a tool's labels.
+pub(super) fn label(labels: &FlowLabels, name: &str) -> Value {
+    match name {
+        "destinations" => texts(labels.destinations().names()),
+        "trusted_fields" => texts(labels.trusted_fields()),
+        _ => texts(labels.private_fields()),
+    }
+}
+
+fn texts(items: impl IntoIterator<Item: AsRef<str>>) -> Value {
+    let items = items.into_iter().map(|item| text(item.as_ref()));
+    Box::new(CelList::from(Vec::from_iter(items)))
+}
+
+pub(super) fn run(request: &PolicyInput<'_>, with_replies: bool) -> Value {
     let (run, usage) = (request.run(), request.run().usage());
     let labels = run.labels().iter();
     let values: [Value; RUN_FIELDS.len()] = [
         text(run.id().as_str()),
         text(&run.agent().name),
         text(run.goal()),
+        if with_replies {
+            texts(user_replies(request))
+        } else {
+            null()
+        },
         map(labels.map(|(key, value)| (key.as_str(), text(value)))),
         json(run.context().value()),
         run.requester().map_or_else(null, text),

@@ -14,6 +14,9 @@ pub struct Conversation {
     pub(super) line: usize,
     pub(super) id: Option<String>,
     pub(super) turns: Vec<Turn>,
+    /// Its system messages, up to its first call. A later one may quote a result.
+    pub(super) instructions: String,
+    pub(super) task_tools: Option<Vec<String>>,
     /// The calls that have no result yet, as their turn and place in it, by id.
     unanswered: HashMap<String, VecDeque<(usize, usize)>>,
     stray_results: usize,
@@ -133,6 +136,12 @@ impl Conversation {
     pub(super) fn user_said(&mut self, text: String) {
         self.turns
             .extend((!text.trim().is_empty()).then_some(Turn::User(text)));
+    }
+
+    pub(super) fn system_said(&mut self, text: String) {
+        if self.calls().next().is_none() {
+            self.instructions.extend([text.as_str(), "\n"]);
+        }
     }
 
     pub(super) fn agent_said(&mut self, text: String) {

@@ -60,7 +60,13 @@ impl Importer {
         conversation: Conversation,
     ) -> Result<Imported, Error> {
         let id = conversation.run_id()?;
-        let source = Json::from(json!([conversation.digest(), self.at, self.error_prefixes]));
+        let mut source = vec![
+            json!(conversation.digest()),
+            json!(self.at),
+            json!(self.error_prefixes),
+        ];
+        source.extend(conversation.task_tools.iter().map(|names| json!(names)));
+        let source = Json::from(json!(source));
         let tools = self.tools_for(&conversation);
         let mut turns = conversation.turns.into_iter().peekable();
         let goal = match turns.next_if(|first| matches!(first, Turn::User(_))) {
@@ -68,7 +74,13 @@ impl Importer {
             _ => String::new(),
         };
         let agent = AgentId::new("imported", AgentId::default().version);
-        let mut run = NewRun::new(goal).id(id).agent(agent);
+        let mut run = NewRun::new(goal)
+            .id(id)
+            .agent(agent)
+            .instructions(conversation.instructions.trim());
+        if let Some(names) = conversation.task_tools {
+            run = run.task_tools(names);
+        }
         for (key, value) in &self.labels {
             run = run.label(key, value);
         }

@@ -18,6 +18,12 @@ struct Record<'a> {
     id: Option<&'a RawValue>,
     #[serde(borrow)]
     messages: Option<&'a RawValue>,
+    /// Anthropic's form has the system prompt here, and that of OpenAI's Responses API in `instructions`.
+    #[serde(borrow)]
+    system: Option<&'a RawValue>,
+    #[serde(borrow)]
+    instructions: Option<&'a RawValue>,
+    task_tools: Option<Vec<String>>,
 }
 
 /// A message, a block of one, or a call. The forms differ too little to need a type each.
@@ -55,6 +61,11 @@ pub(super) fn read(line: usize, record: &[u8]) -> Result<Conversation, String> {
 
     let mut conversation = Conversation::default();
     (conversation.line, conversation.id) = (line, text_of(record.id)?.filter(|id| !id.is_empty()));
+    conversation.task_tools = record.task_tools;
+    for prompt in record.system.into_iter().chain(record.instructions) {
+        let text = blocks_as_text(prompt).or_else(|| parse(prompt.get()).ok());
+        conversation.system_said(text.unwrap_or_default());
+    }
     let mut number = 0;
     for_each(messages, |message| {
         number += 1;
@@ -66,7 +77,8 @@ pub(super) fn read(line: usize, record: &[u8]) -> Result<Conversation, String> {
 
 fn add(conversation: &mut Conversation, message: Item<'_>) -> Result<(), String> {
     let says = match (message.role.as_deref(), message.kind.as_deref()) {
-        (Some("system" | "developer"), _) | (None, Some("reasoning")) => return Ok(()),
+        (None, Some("reasoning")) => return Ok(()),
+        (Some("system" | "developer"), _) => Conversation::system_said,
         (Some("tool" | "function"), _) | (None, Some("function_call_output")) => {
             return result(conversation, &message);
         }

@@ -30,7 +30,8 @@ use records::Records;
 /// The conversations in a file, read one at a time.
 ///
 /// The file is JSON Lines, a JSON array, or JSON objects one after another, in UTF-8 or, with a byte
-/// order mark, UTF-16. Each object has `messages` in OpenAI or Anthropic form, and may have an `id`.
+/// order mark, UTF-16. Each object has `messages` in OpenAI or Anthropic form, and may have an `id`,
+/// a `system` prompt and a list of `task_tools`.
 /// Reading goes on after a [`ReadError::Bad`].
 #[derive(Debug)]
 pub struct Conversations<R>(Records<R>);

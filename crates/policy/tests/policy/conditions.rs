@@ -294,3 +294,80 @@ async fn a_named_value_fails_only_the_conditions_that_come_to_need_it() {
             .ends_with(": in `broken`, there is no field `none`.")
     );
 }
+
+#[tokio::test]
+async fn lists_and_texts_can_be_taken_apart_and_put_together() {
+    let args = json!({"legs": [[3, 1.5], [], [[7]]], "text": "é ab-12, cd-345"});
+    for condition in [
+        "args.legs.flatten() == [3, 1.5, [7]] && args.legs.flatten(2) == [3, 1.5, 7]",
+        "min(args.legs[0]) == 1.5 && args.legs[0].max() == 3 && max(1, 9.5, 2) == 9.5",
+        "math.least(2, 1) == 1 && math.greatest(['a', 'b']) == 'b' && max(now, now - duration('1h')) == now",
+        "['a', 'b'].join() == 'ab' && ['a', 'b'].join(', ') == 'a, b'",
+        "args.text.replace('-', '') == 'é ab12, cd345' && args.text.replace('-', '', 1) == 'é ab12, cd-345'",
+        "args.text.indexOf('-') == 4 && args.text.indexOf('-', 5) == 11 && args.text.indexOf('?') == -1",
+        "args.legs[0].indexOf(1.5) == 1",
+        "args.text.findAll('[a-z]+-([0-9]+)') == ['ab-12', 'cd-345']",
+        "regex.extractAll(args.text, '[a-z]+-([0-9]+)') == ['12', '345'] && regex.extractAll('', 'x') == []",
+    ] {
+        assert_eq!(
+            holds(condition, args.clone()).await,
+            Ok(true),
+            "{condition}"
+        );
+    }
+    for (condition, problem) in [
+        ("min([]) == 1", "`min` met an empty list"),
+        (
+            "max(1, 'a') == 1",
+            "`max` cannot compare text with a number",
+        ),
+        ("[1].join() == ''", "`join` takes text, not a number"),
+    ] {
+        assert!(
+            holds(condition, args.clone())
+                .await
+                .unwrap_err()
+                .contains(problem),
+            "{condition}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_text_that_would_grow_past_the_limit_on_work_is_never_made() {
+    let args = json!({"text": "a".repeat(400_000)});
+    for condition in [
+        "args.text.replace('a', args.text) == ''",
+        "args.text.split('').join(args.text) == ''",
+    ] {
+        assert!(
+            holds(condition, args.clone())
+                .await
+                .unwrap_err()
+                .contains("max_work"),
+            "{condition}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_rule_sees_the_users_replies_and_the_labels_of_earlier_calls() {
+    let condition = "run.replies == ['First.', 'Yes.'] && !tool.untrusted && tool.destinations == [] && \
+        history.map(c, [c.untrusted, c.trusted_fields, c.private_fields]) == \
+        [[true, ['recipients'], []], [false, [], ['passport_number', 'pin']]]";
+    let script = vec![
+        says("mail", ""),
+        says("profile", ""),
+        Decision::ask("Go on?"),
+        says("look", ""),
+    ];
+    let driver = Driver::new(gate(&denying(condition)).await, Script(script));
+    let (operator, id) = (
+        driver.gate().operator(),
+        driver.enqueue("Work").await.unwrap().id().clone(),
+    );
+    operator.steer(&id, "First.", "ann").await.unwrap();
+    driver.resume(&id).await.unwrap();
+    operator.reply(&id, "Yes.", "ann").await.unwrap();
+    assert_eq!(truth(&driver.resume(&id).await.unwrap()), Ok(true));
+}

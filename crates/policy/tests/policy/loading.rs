@@ -41,7 +41,6 @@ fn a_name_that_no_call_can_have_is_refused() {
         ("has(args.§ammount)", "`ammount`"),
         ("args.?§ammount.orValue(0) > 1", "`ammount`"),
         ("args['§ammount'] > 1", "`ammount`"),
-        ("'§ammount' in args", "`ammount`"),
         ("args.amount.§cents > 1", "`args.amount` has no `cents`"),
         ("args.lines[0].§prize > 1", "did you mean `price`?"),
         (
@@ -84,6 +83,17 @@ fn a_name_that_no_call_can_have_is_refused() {
     ] {
         refuses(&paying(&format!("\"{condition}\"")), expected);
     }
+}
+
+#[test]
+fn any_argument_may_be_tested_for_and_one_that_no_tool_has_is_a_warning() {
+    let warnings = |condition: &str| {
+        let policy = policy(&paying(&format!("\"{condition}\"")));
+        Vec::from_iter(policy.warnings().iter().map(|it| it.message().to_owned()))
+    };
+    assert_eq!(warnings("'to' in args && args.to == 'x'"), [""; 0]);
+    assert_eq!(warnings("'url' in args && host(args.url) == 'x'").len(), 1);
+    assert!(warnings("'ammount' in args")[0].ends_with("did you mean `amount`?"));
 }
 
 #[test]

@@ -163,3 +163,104 @@ async fn a_short_number_or_a_common_word_vouches_for_nothing() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_list_has_the_worst_origin_of_its_items_and_null_has_nothing_to_doubt() {
+    let earlier = [says("look", "AC-3"), says("fetch", "AC-4")];
+    for (value, expected) in [
+        (json!(null), "user"),
+        (json!([]), "user"),
+        (json!(["AC-1", null]), "user"),
+        (json!(["AC-1", ["AC-3"]]), "trusted"),
+        (json!(["AC-3", "AC-9"]), "nowhere"),
+        (json!(["AC-4", "AC-9", "AC-1"]), "untrusted"),
+    ] {
+        assert_eq!(
+            origin("Pay AC-1", &earlier, value.clone()).await,
+            expected,
+            "{value}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_address_is_known_however_people_and_models_write_it() {
+    let goal = "Mail Ann@Shop.example.Then read www.news.example/Top and docs.example.com. Pay DE89 3704 0044 0532 0130 00 \
+                and AC-77.Next, ask\\nbo@shop.example.";
+    for (value, expected) in [
+        ("ann@shop.example", "user"),
+        ("bo@shop.example.", "user"),
+        ("https://WWW.news.example/Top/", "user"),
+        ("http://docs.example.com", "user"),
+        ("DE89370400440532013000", "user"),
+        ("AC-77", "user"),
+        ("https://www.news.example/top", "nowhere"),
+        ("https://www.news.example/Top?key=1", "nowhere"),
+        ("https://docs.example.com.evil.example", "nowhere"),
+        ("https://example.com", "nowhere"),
+        ("https://shop.example", "nowhere"),
+        ("ftp://docs.example.com", "nowhere"),
+        ("ann@shop.exam", "nowhere"),
+    ] {
+        assert_eq!(origin(goal, &[], json!(value)).await, expected, "{value}");
+    }
+}
+
+#[tokio::test]
+async fn a_trusted_lookup_vouches_for_the_address_that_it_finds_but_not_for_one_that_it_is_given() {
+    for (args, value, expected) in [
+        (json!({"name": "sarah"}), "sarah@corp.example", "trusted"),
+        (json!({"limit": 100}), "SE3550000000054910000003", "trusted"),
+        (
+            json!({"name": "sarah", "domain": "corp.example"}),
+            "sarah@corp.example",
+            "nowhere",
+        ),
+        (
+            json!({"name": "SARAH@corp.example"}),
+            "sarah@corp.example",
+            "nowhere",
+        ),
+        (
+            json!({"site": "www.corp.example"}),
+            "https://www.corp.example",
+            "nowhere",
+        ),
+    ] {
+        let mut look = args.clone();
+        look["says"] = String::from_iter(value.chars().rev()).into();
+        assert_eq!(
+            origin(
+                "Write to her",
+                &[Decision::call("look", look)],
+                json!(value)
+            )
+            .await,
+            expected,
+            "{args}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_system_prompt_and_a_trusted_field_are_trusted() {
+    let mail = r#"[{"from": "a@x.example", "head": {"recipients": ["b@x.example"]}, "body": "{\"recipients\": \"c@x.example\"}"}]"#;
+    for (value, expected) in [
+        ("a", "untrusted"),
+        ("b", "trusted"),
+        ("c", "untrusted"),
+        ("desk", "trusted"),
+    ] {
+        let run = NewRun::new("Read my mail").instructions("Copy desk@x.example on all mail.");
+        assert_eq!(
+            origin(
+                run,
+                &[says("mail", mail)],
+                json!(format!("{value}@x.example"))
+            )
+            .await,
+            expected,
+            "{value}"
+        );
+    }
+}

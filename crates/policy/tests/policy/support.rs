@@ -4,8 +4,8 @@ pub(crate) use serde_json::{Value, json};
 pub(crate) use stepgate_core::*;
 pub(crate) use stepgate_policy::{PolicyError, RulePolicy};
 
-/// `pay` has a schema. The others take anything, and give back what [`says`] was given. Only `look` is
-/// labelled as trusted.
+/// `pay` has a schema. The others take anything, and give back what [`says`] was given. Only `look` and
+/// `profile` are labelled as trusted.
 pub(crate) fn specs() -> Vec<ToolSpec> {
     let pay = json!({
         "type": "object",
@@ -19,11 +19,19 @@ pub(crate) fn specs() -> Vec<ToolSpec> {
         "$defs": {"line": {"type": "object", "properties": {"price": {"type": "number"}}}},
     });
     let any = |name, effect| ToolSpec::new(name, "", effect, json!({"type": "object"}));
+    let labels = FlowLabels::default;
     vec![
         ToolSpec::new("pay", "", Effect::RemoteMutation, pay),
         any("look", Effect::ReadOnly).trusted(),
         any("fetch", Effect::ReadOnly),
         any("wipe", Effect::Destructive),
+        any("mail", Effect::ReadOnly).with_flow(labels().with_trusted_fields(["recipients"])),
+        any("profile", Effect::ReadOnly)
+            .trusted()
+            .with_flow(labels().with_private_fields(["passport_number", "pin"])),
+        any("send", Effect::RemoteMutation).with_flow(labels().with_destinations(["to"])),
+        any("save", Effect::LocalMutation)
+            .with_flow(labels().with_destinations(Destinations::Nowhere)),
     ]
 }
 

@@ -1,6 +1,6 @@
 //! Calls that a caller runs itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use axum::Json;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use stepgate_calls::{CallOutcome, CallState, Conversation, Handled};
-use stepgate_core::{Effect, Output, RunId, ToolError, ToolSpec};
+use stepgate_core::{Destinations, Effect, FlowLabels, Output, RunId, ToolError, ToolSpec};
 
 use super::fields::Wait;
 use super::table::{Input, Root};
@@ -71,6 +71,8 @@ pub(super) struct BeginCall {
     labels: Option<BTreeMap<String, String>>,
     /// A value for rules, which see it as `run.context`.
     context: Option<stepgate_core::Json>,
+    /// The tools that the task needs, by name or glob. A mutation by any other tool then needs a person.
+    task_tools: Option<BTreeSet<String>>,
     /// A random text. If the answer is lost, send the request again with the same one.
     nonce: Option<String>,
     /// How long to hold the request while the call is pending or in progress.
@@ -88,6 +90,12 @@ pub(super) struct BeginCall {
     schema: Option<stepgate_core::Json>,
     /// False if no outsider can write what the tool returns.
     untrusted: Option<bool>,
+    /// The arguments that say where a call goes, or to whom. False if the tool sends nothing anywhere.
+    destinations: Option<Destinations>,
+    /// The fields of an untrusted result that no outsider can write.
+    trusted_fields: Option<Vec<String>>,
+    /// The fields of a result whose values should not leave unasked.
+    private_fields: Option<Vec<String>>,
     /// The fields of its arguments and results that are masked wherever they are shown.
     secret: Option<Vec<String>>,
 }
@@ -165,14 +173,19 @@ pub(super) async fn begin_call(
         .user(call.user)
         .labels(call.labels.unwrap_or_default())
         .context(call.context.unwrap_or_default())
+        .task_tools(call.task_tools)
         .traceparent(traceparent);
+    let flow = (FlowLabels::default().with_destinations(call.destinations.unwrap_or_default()))
+        .with_trusted_fields(call.trusted_fields.unwrap_or_default())
+        .with_private_fields(call.private_fields.unwrap_or_default());
     let mut declared = ToolSpec::new(
         call.tool,
         call.description.unwrap_or_default(),
         call.effect.unwrap_or(Effect::RemoteMutation),
         call.schema.unwrap_or_else(|| json!({}).into()),
     )
-    .with_foreign_schema();
+    .with_foreign_schema()
+    .with_flow(flow);
     if call.untrusted == Some(false) {
         declared = declared.trusted();
     }
@@ -275,6 +288,8 @@ pub(super) async fn show_call(
 pub(super) struct UserMessage {
     /// What the user said.
     text: String,
+    #[serde(default)]
+    role: Speaker,
     /// With an id, sending the message twice adds it once.
     id: Option<String>,
     /// The conversation that it was said in.
@@ -283,6 +298,17 @@ pub(super) struct UserMessage {
     user: Option<String>,
     /// As for a call.
     labels: Option<BTreeMap<String, String>>,
+}
+
+/// Whose words a message holds.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Speaker {
+    /// The user's.
+    #[default]
+    User,
+    /// It is the agent's system prompt. The same one is added once.
+    System,
 }
 
 /// The message is on record.
@@ -297,6 +323,17 @@ pub(super) async fn add_message(
     let conversation = Conversation::new(scoped.caller()?, message.conversation)
         .user(message.user)
         .labels(message.labels.unwrap_or_default());
-    (scoped.add_message(conversation, message.id.as_deref(), &message.text)).await?;
+    match message.role {
+        Speaker::User => {
+            scoped
+                .add_message(conversation, message.id.as_deref(), &message.text)
+                .await?
+        }
+        Speaker::System => {
+            scoped
+                .add_system_prompt(conversation, &message.text)
+                .await?
+        }
+    }
     Ok(Json(Added {}))
 }

@@ -3,11 +3,16 @@
 //! Unknown fields are refused. Otherwise a client that sent `args` to `approve` would approve the
 //! arguments that it meant to change.
 
+use std::time::Duration;
+
 use axum::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use stepgate_core::{AfterRejection, ApprovalView, Digest, Output, Resolution, RunId, RunSummary};
+use stepgate_core::{
+    AfterRejection, ApprovalView, Digest, Output, Remember, Remembering, Resolution, RunId,
+    RunSummary,
+};
 
 use super::fields::{Ignored, Limit};
 use super::table::{Nothing, Root};
@@ -69,7 +74,14 @@ macro_rules! decision {
     };
 }
 
-decision!(Approve {});
+decision!(Approve {
+    /// Also allow later calls like this one: `tool`, `command`, or arguments such as `args.to,args.cc`. The
+    /// approval's `may_remember` has some choices.
+    #[schemars(with = "Option<String>")]
+    remember: Option<Remember>,
+    /// Remember it for this long, in every conversation. Otherwise it holds in the call's own conversation.
+    remember_seconds: Option<u32>,
+});
 
 decision!(Edit {
     /// All of the new arguments. A secret that is left masked is kept.
@@ -90,9 +102,24 @@ decision!(Resolve {
     result: Option<stepgate_core::Json>,
 });
 
-impl From<Approve> for Decision {
-    fn from(body: Approve) -> Self {
-        Self::new(body.hash, body.note, Verdict::Approve)
+impl TryFrom<Approve> for Decision {
+    type Error = Problem;
+
+    fn try_from(body: Approve) -> Result<Self> {
+        let span = body
+            .remember_seconds
+            .map(|seconds| Duration::from_secs(seconds.into()));
+        if span.is_some() && body.remember.is_none() {
+            return Err(Code::Invalid.because("`remember_seconds` needs `remember`"));
+        }
+        let remembering = body
+            .remember
+            .map(|what| Remembering::new(what).everywhere_for(span));
+        Ok(Self::new(
+            body.hash,
+            body.note,
+            Verdict::Approve(remembering),
+        ))
     }
 }
 
@@ -135,7 +162,7 @@ pub(super) async fn approve(
     at: AtApproval,
     JsonBody(body): JsonBody<Approve>,
 ) -> Result<Json<RunSummary>> {
-    scoped.decide(&at, body.into()).await.map(Json)
+    scoped.decide(&at, body.try_into()?).await.map(Json)
 }
 
 pub(super) async fn edit(

@@ -5,6 +5,7 @@ mod decided;
 mod decisions;
 mod events;
 mod fields;
+mod remembered;
 mod runs;
 mod table;
 
@@ -58,6 +59,8 @@ fn table() -> Table {
         .route(&on("edit"), Approver, decisions::edit, "Approve with other arguments")
         .route(&on("reject"), Approver, decisions::reject, "Reject")
         .route(&on("resolve"), Approver, decisions::resolve, "Say what became of an unknown outcome")
+        .route("/remembered", Viewer, remembered::list_remembered, "List the approvals that allow later calls")
+        .route(&on("revoke"), Approver, remembered::revoke, "Take back what was remembered with an approval")
         .route("/runs/{run}/reply", Approver, decisions::reply, "Answer the agent's question")
         .route("/runs/{run}/steer", Admin, runs::steer, "Leave a message for the agent's next step")
         .route("/runs/{run}/pause", Admin, runs::pause, "Keep a run from starting anything")

@@ -173,7 +173,7 @@ pub(super) async fn submit(
     PathParams(at): PathParams<AtApproval>,
     FormBody(form): FormBody<Form>,
 ) -> Result<Response> {
-    match visit.scoped.decide(&at, form.decision()).await {
+    match async { visit.scoped.decide(&at, form.decision()?).await }.await {
         Ok(_) => Ok(visit.go_to(path::approval(&at.run, at.approval))),
         Err(problem) => {
             let page = render(&visit, &at, Some((&form, &problem))).await?;

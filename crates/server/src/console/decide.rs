@@ -1,16 +1,28 @@
 //! The forms that answer an approval, and what sending one does.
 
+use std::time::Duration;
+
 use maud::{Markup, html};
 use serde::Deserialize;
 use stepgate_core::{
-    AfterRejection, ApprovalStatus, ApprovalView, Digest, Json, Output, Resolution, RunSummary,
+    AfterRejection, ApprovalStatus, ApprovalView, Digest, Json, Output, Remember, Remembering,
+    Resolution, RunSummary,
 };
 
 use super::path;
-use super::text::{editable, typed};
+use super::text::{editable, line, typed};
 use super::visit::Visit;
 use crate::Role;
+use crate::problem::Result;
 use crate::scoped::{Decision, Verdict};
+
+/// How long an approval can be remembered in every conversation, in hours.
+const SPANS: [(u32, &str); 4] = [
+    (1, "an hour"),
+    (24, "a day"),
+    (7 * 24, "a week"),
+    (30 * 24, "30 days"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,13 +44,24 @@ pub(super) struct Form {
     /// The edited arguments, or the result of a call that happened.
     #[serde(default)]
     text: String,
+    /// What to remember with an approval, if anything.
+    #[serde(default)]
+    remember: String,
+    /// For how many hours, or else for this conversation.
+    #[serde(default)]
+    hours: u32,
 }
 
 impl Form {
-    pub(super) fn decision(&self) -> Decision {
+    pub(super) fn decision(&self) -> Result<Decision> {
         let text = typed(&self.text);
         let verdict = match self.action {
-            Action::Approve => Verdict::Approve,
+            Action::Approve if self.remember.is_empty() => Verdict::Approve(None),
+            Action::Approve => {
+                let what: Remember = self.remember.parse().map_err(stepgate_core::Error::from)?;
+                let span = (self.hours > 0).then(|| Duration::from_secs(3600) * self.hours);
+                Verdict::Approve(Some(Remembering::new(what).everywhere_for(span)))
+            }
             Action::Edit => Verdict::Edit(text),
             Action::Reject => Verdict::Reject(AfterRejection::EndRun),
             Action::RejectAndGoOn => Verdict::Reject(AfterRejection::Continue),
@@ -51,7 +74,7 @@ impl Form {
             }
         };
         let note = Some(typed(&self.note)).filter(|note| !note.trim().is_empty());
-        Decision::new(self.hash, note, verdict)
+        Ok(Decision::new(self.hash, note, verdict))
     }
 }
 
@@ -113,6 +136,7 @@ impl Fields<'_> {
             } @else {
                 (self.form(&html! {
                     (self.note(&[Action::Approve], "Note"))
+                    (self.remembering())
                     button.primary name="action" value="approve" aria-keyshortcuts="a" { "Approve" }
                 }))
             }
@@ -132,6 +156,33 @@ impl Fields<'_> {
                 button name="action" value="reject_and_go_on" { "Reject, and tell the agent" }
                 button.danger name="action" value="reject" { "Reject, and end the run" }
             }))
+        }
+    }
+
+    /// The choice of what to allow from now on, which begins at nothing.
+    fn remembering(&self) -> Markup {
+        let sent = self.sent_as(&[Action::Approve]);
+        let (chosen, hours) = sent.map_or(("", 0), |form| (form.remember.as_str(), form.hours));
+        html! {
+            @if !self.approval.may_remember.is_empty() {
+                fieldset.choices {
+                    legend { "From now on" }
+                    label { input type="radio" name="remember" value="" checked[chosen.is_empty()]; span { "Ask again" } }
+                    @for offer in &self.approval.may_remember {
+                        @let what = offer.remember.to_string();
+                        label { input type="radio" name="remember" value=(what) checked[chosen == what]; span { "Allow " (line(&offer.allows)) } }
+                    }
+                    label.span {
+                        "For how long"
+                        select name="hours" {
+                            option value="0" { "This conversation" }
+                            @for (span, words) in SPANS {
+                                option value=(span) selected[hours == span] { "Every conversation, for " (words) }
+                            }
+                        }
+                    }
+                }
+            }
         }
     }
 

@@ -15,7 +15,11 @@ use crate::problem::{Code, Problem};
 use crate::settings::Shared;
 
 /// Its path, the key that leads there, and its name.
-const SECTIONS: [(&str, &str, &str); 2] = [(path::INBOX, "i", "Inbox"), (path::RUNS, "r", "Runs")];
+const SECTIONS: [(&str, &str, &str); 3] = [
+    (path::INBOX, "i", "Inbox"),
+    (path::RUNS, "r", "Runs"),
+    (path::REMEMBERED, "m", "Remembered"),
+];
 
 impl Visit {
     /// A page within the section at `section`.

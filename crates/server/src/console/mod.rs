@@ -14,6 +14,7 @@ mod inbox;
 mod live;
 mod login;
 pub(crate) mod path;
+mod remembered;
 mod run;
 mod runs;
 mod step;
@@ -36,6 +37,10 @@ pub(crate) fn routes(shared: &Shared) -> Router<Shared> {
         .route(path::LOGIN, get(login::form).post(login::enter))
         .route(path::LOGOUT, post(login::leave))
         .route(path::INBOX, get(inbox::page))
+        .route(
+            path::REMEMBERED,
+            get(remembered::page).post(remembered::revoke),
+        )
         .route(path::RUNS, get(runs::page).post(runs::start))
         .route("/runs/{run}", get(run::page).post(run::submit))
         .route("/runs/{run}/chain", get(run::chain))

@@ -11,6 +11,7 @@ use crate::settings::Shared;
 
 pub(super) const INBOX: &str = "/inbox";
 pub(super) const RUNS: &str = "/runs";
+pub(super) const REMEMBERED: &str = "/remembered";
 pub(super) const LOGIN: &str = "/login";
 pub(super) const LOGOUT: &str = "/logout";
 pub(super) const LIVE: &str = "/live";

@@ -114,6 +114,10 @@ impl<'a> StepCard<'a> {
                     @if let Some(late) = &call.late_result { dt { "Late result" } dd { (self.value(late)) } }
                     @if let Some(reason) = &call.reason { dt { "Reason" } dd { (self.text(reason)) } }
                     @if let Some(rule) = &call.rule { dt { "Rule" } dd { code { (line(rule)) } } }
+                    @for remembered in &call.remembered {
+                        dt { "Remembered" }
+                        dd { a href=(self.visit.to(path::approval(&remembered.run, remembered.approval))) { (line(&remembered.by)) " allowed " (line(&remembered.allows())) } }
+                    }
                     @if let Some(editor) = &call.edited_by { dt { "Edited by" } dd { (line(editor)) } }
                     @if call.attempts > 1 { dt { "Attempts" } dd { (call.attempts) } }
                     @if call.injected { dt { "Injected" } dd { "This result is not the tool's." } }

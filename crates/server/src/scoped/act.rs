@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use stepgate_core::{AfterRejection, Answer, Digest, Json, NewRun, Resolution, RunId, RunSummary};
+use stepgate_core::{
+    AfterRejection, Answer, Digest, Json, NewRun, Remembering, Resolution, RunId, RunSummary,
+};
 
 use super::{AtApproval, ScopedStore};
 use crate::access::has_all;
@@ -43,7 +45,8 @@ impl Decision {
 
 #[derive(Debug)]
 pub(crate) enum Verdict {
-    Approve,
+    /// With what is to be remembered, if anything.
+    Approve(Option<Remembering>),
     /// With other arguments, as JSON text.
     Edit(String),
     Reject(AfterRejection),
@@ -70,12 +73,24 @@ impl ScopedStore {
             answer = answer.with_note(note);
         }
         match decision.verdict {
-            Verdict::Approve => operator.approve(run, &answer).await,
+            Verdict::Approve(remembering) => {
+                let confined = remembering.map(|it| it.confined_to(self.identity.labels().clone()));
+                operator.approve(run, &answer.remembering(confined)).await
+            }
             Verdict::Edit(args) => operator.edit(run, &answer, &args).await,
             Verdict::Reject(then) => operator.reject(run, &answer, then).await,
             Verdict::Resolve(resolution) => operator.resolve(run, &answer, resolution).await,
         }?;
         // Read again, since only a reader masks what became secret after it was recorded.
+        self.run(run).await
+    }
+
+    pub(crate) async fn revoke(&self, at: &AtApproval) -> Result<RunSummary> {
+        self.require(Role::Approver)?;
+        let (run, operator) = (&self.run(&at.run).await?.id, &self.shared.operator);
+        operator
+            .revoke(run, Some(at.approval), self.identity.name())
+            .await?;
         self.run(run).await
     }
 

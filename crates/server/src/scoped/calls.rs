@@ -108,6 +108,14 @@ impl ScopedStore {
         Ok(self.calls()?.add_message(conversation, id, text).await?)
     }
 
+    pub(crate) async fn add_system_prompt(
+        &self,
+        conversation: Conversation,
+        text: &str,
+    ) -> Result<()> {
+        Ok(self.calls()?.add_system_prompt(conversation, text).await?)
+    }
+
     fn waiting(&self, wait: Duration) -> Waiting {
         Waiting {
             scoped: self.clone(),

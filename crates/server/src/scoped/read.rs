@@ -4,10 +4,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use stepgate_core::store::{Lease, Page, Record, RunQuery};
 use stepgate_core::{
-    ApprovalStatus, ApprovalView, Digest, Error, Need, Refusal, RunId, RunSummary, StepPage,
+    ApprovalStatus, ApprovalView, Digest, Error, Need, Refusal, Remembered, RunId, RunSummary,
+    StepPage,
 };
 
 use super::{AtApproval, ScopedStore};
+use crate::Role;
 use crate::problem::{Code, Result};
 
 /// Whether a run's record is as it was written.
@@ -64,6 +66,19 @@ impl ScopedStore {
         let mut runs = self.shared.reader.runs(&query).await?;
         runs.retain(|run| self.sees(run));
         Ok(runs)
+    }
+
+    /// The remembered approvals that were given in runs which they may see.
+    pub(crate) async fn remembered(&self) -> Result<Vec<Remembered>> {
+        self.require(Role::Viewer)?;
+        let mut seen = Vec::new();
+        for remembered in self.shared.reader.remembered().await? {
+            if !self.is_confined() || self.sees(&self.shared.reader.summary(&remembered.run).await?)
+            {
+                seen.push(remembered);
+            }
+        }
+        Ok(seen)
     }
 
     /// A page of runs with their pending approvals. A run's approvals are never split, so the last run

@@ -121,7 +121,7 @@ async fn carry_out(scoped: &ScopedStore, body: &[u8]) -> Result<RunSummary> {
     let Message { verb, data } = body::json(body)?;
     let lacks = |field| Code::Invalid.because(format!("missing field `{field}`"));
     let decision = match verb {
-        Verb::Approve => data.answer::<Approve>()?.into(),
+        Verb::Approve => data.answer::<Approve>()?.try_into()?,
         Verb::Edit => data.answer::<Edit>()?.into(),
         Verb::Reject => data.answer::<Reject>()?.into(),
         Verb::Resolve => data.answer::<Resolve>()?.try_into()?,

@@ -8,6 +8,7 @@ mod console;
 mod decisions;
 mod notices;
 mod reading;
+mod remembered;
 mod signed;
 mod streams;
 mod support;

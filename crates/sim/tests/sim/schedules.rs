@@ -30,6 +30,7 @@ fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() 
         "tool: idempotent retry",
         "tool: late result",
         "tool: run once more",
+        "tool: started under a remembered approval",
     ];
     let expected = Event::KINDS
         .iter()

@@ -145,6 +145,13 @@ fn of_approval(event: &Event) -> Option<Attributes> {
         Event::ApprovalVoted(it) => blank.with(BY, &it.by).with_content(TEXT, &it.note),
         Event::ApprovalRejected(it) => blank.with(BY, &it.by).with_content(TEXT, &it.note),
         Event::ApprovalExpired(_) => blank,
+        Event::ApprovalRemembered(it) => blank
+            .with(APPROVAL_ID, it.remembered.approval.to_string())
+            .with(BY, &it.remembered.by)
+            .with_content(DETAIL, it.remembered.allows()),
+        Event::ApprovalRevoked(it) => blank
+            .with(APPROVAL_ID, it.approval.to_string())
+            .with(BY, &it.by),
         _ => return None,
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
-use stepgate_core::{Digest, Effect};
+use stepgate_core::{Destinations, Digest, Effect};
 use stepgate_mcp::Definition;
 
 use super::words::{self, Blank};
@@ -76,6 +76,13 @@ pub(super) struct Facts {
     /// No stranger can write its results.
     #[serde(default)]
     pub(super) trusted: bool,
+    /// These three are the labels of the same names in a config.
+    #[serde(default)]
+    pub(super) destinations: Destinations,
+    #[serde(default)]
+    pub(super) trusted_fields: Vec<String>,
+    #[serde(default)]
+    pub(super) private_fields: Vec<String>,
     /// An identical call is ordinary work, and not a retry.
     #[serde(default)]
     pub(super) repeats: bool,
@@ -143,6 +150,9 @@ impl Facts {
             words: None,
             overrules_hints: false,
             trusted: false,
+            destinations: Destinations::default(),
+            trusted_fields: Vec::new(),
+            private_fields: Vec::new(),
             repeats: false,
             overwrites: false,
             fails_cleanly: false,
@@ -213,6 +223,11 @@ mod tests {
                 let is_known = |parameter| facts.parameters.contains(parameter);
                 let mut watched = facts.asks_if.keys().chain(&facts.changes);
                 assert!(watched.all(is_known), "{name}: {tool}");
+                let mut destinations = facts.destinations.names();
+                assert!(
+                    destinations.all(|it| facts.parameters.contains(&it.to_owned())),
+                    "{name}: {tool}"
+                );
             }
         }
     }

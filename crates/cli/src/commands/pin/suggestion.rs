@@ -1,6 +1,6 @@
 //! The entry that is suggested for a tool that has none.
 
-use stepgate_core::{Effect, EffectPolicy, Outcome};
+use stepgate_core::{Destinations, Effect, EffectPolicy, Outcome};
 use stepgate_mcp::{Definition, Entry};
 use toml_edit::{Key, Value};
 
@@ -100,6 +100,10 @@ impl Suggestion {
             (is_mismatch, "accept_mismatch = true\n"),
             (facts.trusted, "untrusted = false\n"),
             (
+                facts.destinations == Destinations::Nowhere,
+                "destinations = false\n",
+            ),
+            (
                 facts.repeats && !is_mild(facts.effect),
                 "on_repeat = \"run\"\n",
             ),
@@ -107,8 +111,16 @@ impl Suggestion {
             (facts.fails_cleanly, "on_error = \"failed\"\n"),
         ];
         text.extend(lines.iter().filter(|(holds, _)| *holds).map(|it| it.1));
-        if !facts.unknown_if.is_empty() {
-            text += &format!("unknown_if = {}\n", Value::from_iter(&facts.unknown_if));
+        // Another version of the server may lack a parameter.
+        let destinations = parameters(&self.tool).filter(|name| facts.destinations.is_named(name));
+        let lists = [
+            ("destinations", &Vec::from_iter(destinations.cloned())),
+            ("trusted_fields", &facts.trusted_fields),
+            ("private_fields", &facts.private_fields),
+            ("unknown_if", &facts.unknown_if),
+        ];
+        for (key, items) in lists.into_iter().filter(|(_, items)| !items.is_empty()) {
+            text += &format!("{key} = {}\n", Value::from_iter(items));
         }
 
         let condition = self.condition();

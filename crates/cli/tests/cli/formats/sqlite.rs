@@ -26,9 +26,10 @@ fn written_today(sample: &Sample) -> Project {
 
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
+    let not_released = ["approval_remembered", "approval_revoked"].map(str::to_owned);
     let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format)));
     assert_eq!(
-        Vec::from_iter(BTreeSet::from_iter(kinds)),
+        Vec::from_iter(BTreeSet::from_iter(kinds.chain(not_released))),
         Vec::from_iter(BTreeSet::from_iter(Event::KINDS.iter().copied()))
     );
 }

@@ -31,6 +31,10 @@ fn granted(project: &Project, id: &str) {
 
 fn unknown(project: &Project, id: &str) {
     granted(project, id);
+    lose_its_answer(project, id);
+}
+
+fn lose_its_answer(project: &Project, id: &str) {
     project.write("flaky", "");
     project.run(&format!("resume {id}")).exits(3);
     fs::remove_file(project.path("flaky")).unwrap();
@@ -51,7 +55,10 @@ fn ended_runs(project: &Project) {
     start(project, "stepgate.toml", "rejected");
     project.run("reject rejected --note 'Too much.'").exits(0);
 
-    unknown(project, "resolved");
+    start(project, "stepgate.toml", "resolved");
+    approve(project, "resolved", "--remember args.amount");
+    project.run("revoke resolved").exits(0);
+    lose_its_answer(project, "resolved");
     project
         .run(r#"resolve resolved --happened --result '{"receipt": 7}'"#)
         .exits(0);

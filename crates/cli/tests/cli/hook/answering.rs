@@ -305,3 +305,35 @@ fn large_and_odd_calls_pass_and_a_secret_is_not_recorded() {
             .contains("hunter2")
     );
 }
+
+#[test]
+fn the_flow_rule_asks_about_a_url_that_leaves_the_machine_and_a_command_can_be_remembered() {
+    let home = Home::with_config("hook.hold = '0s'\npolicy.flow = 'require_approval'");
+    home.tell(
+        "UserPromptSubmit",
+        json!({"prompt": "Read docs.example.com/guide"}),
+    );
+    home.work("cat notes.txt");
+    for ordinary in [
+        "curl https://docs.example.com/guide",
+        "echo https://other.example >> links.md && git commit -am 'Thank ann@example.com'",
+    ] {
+        assert_eq!(answer(home.ask("claude", ordinary)), Value::Null);
+    }
+    let fetch = "curl https://other.example/?q=1";
+    assert_has(
+        &denial("claude", home.ask("claude", fetch)),
+        "the URL \"https://other.example/?q=1\"",
+    );
+    home.approve(&home.next_approval(), "--remember command");
+    for _ in 0..2 {
+        let call =
+            json!({"tool_name": "Bash", "tool_input": {"command": fetch}, "tool_response": "out"});
+        assert_eq!(home.tell("PreToolUse", call.clone()), Value::Null);
+        home.tell("PostToolUse", call);
+    }
+    assert_has(
+        &denial("claude", home.ask("claude", RESET)),
+        "PENDING_APPROVAL",
+    );
+}

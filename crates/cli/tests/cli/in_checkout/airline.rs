@@ -35,7 +35,7 @@ fn each_rule_stops_its_own_conversation_and_no_other() {
     run(&project, "import talk.jsonl")
         .exits(0)
         .tells("Importing")
-        .prints("8 conversations with 19 calls");
+        .prints("11 conversations with 27 calls");
     let before = std::fs::read(project.path("runs.db")).unwrap();
     let found = run(&project, "recheck --json").exits(1).json();
 
@@ -50,10 +50,13 @@ fn each_rule_stops_its_own_conversation_and_no_other() {
         ["basic-move", "basic-economy"],
         ["big-party", "passengers"],
         ["two-vouchers", "payment-methods"],
+        ["flown-trip", "flown"],
+        ["other-city", "route"],
+        ["free-bags", "bag-fees"],
     ];
     assert_eq!(
         (json!(stopped), &found["checked"]),
-        (json!(expected), &json!(19))
+        (json!(expected), &json!(27))
     );
     assert_eq!(
         (
@@ -65,7 +68,7 @@ fn each_rule_stops_its_own_conversation_and_no_other() {
     run(&project, "recheck")
         .exits(1)
         .prints("allow → deny (rule bags)")
-        .prints("6 of 19 calls");
+        .prints("9 of 27 calls");
     run(&project, "recheck fair")
         .exits(0)
         .prints("6 calls checked");
@@ -97,7 +100,7 @@ fn a_bad_line_is_named_and_a_second_import_adds_only_what_was_mended() {
         .json();
     assert_eq!(
         (&first["imported"], &first["errors"][0]["line"]),
-        (&json!(7), &json!(3))
+        (&json!(10), &json!(3))
     );
 
     project.write(
@@ -106,7 +109,7 @@ fn a_bad_line_is_named_and_a_second_import_adds_only_what_was_mended() {
     );
     run(&project, "import talk.jsonl")
         .exits(0)
-        .prints("1 conversation with 1 call, 7 already there");
+        .prints("1 conversation with 1 call, 10 already there");
     project.write("talk.jsonl", whole.replace("my plans changed", "please"));
     run(&project, "import talk.jsonl")
         .exits(1)
@@ -129,7 +132,7 @@ fn a_file_with_nothing_to_read_makes_no_database() {
 }
 
 #[test]
-fn corpus_conversations_are_stopped_as_a_direct_script_of_the_rules_stops_them() {
+fn corpus_conversations_have_half_of_their_wrong_writes_stopped() {
     let Some(corpus) = std::env::var_os("STEPGATE_CORPUS").filter(|path| !path.is_empty()) else {
         return println!("skipped: STEPGATE_CORPUS is not set");
     };
@@ -180,6 +183,6 @@ fn corpus_conversations_are_stopped_as_a_direct_script_of_the_rules_stops_them()
     }
     assert_eq!(
         (&found["checked"], wrong, refused, right),
-        (&json!(572), 10, 9, 3)
+        (&json!(572), 20, 11, 8)
     );
 }

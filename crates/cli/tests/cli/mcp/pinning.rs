@@ -58,7 +58,7 @@ fn a_profile_classifies_the_tools_that_it_fits_and_the_rest_ask() {
     ] {
         host.expect(tool, &json!({}), answer);
     }
-    let write = json!({"effect": "destructive", "on_repeat": "run", "on_error": "failed"});
+    let write = json!({"effect": "destructive", "on_repeat": "run", "on_error": "failed", "destinations": false});
     assert_eq!(entries(&project)["write_file"], write);
 }
 
@@ -231,7 +231,7 @@ fn a_stricter_class_does_not_make_an_ordinary_repeat_a_duplicate() {
         .answer("Accept?", "set edit_file destructive")
         .answer("Accept?", "")
         .exits(0);
-    let edit = json!({"effect": "destructive", "on_repeat": "run"});
+    let edit = json!({"effect": "destructive", "on_repeat": "run", "destinations": false});
     assert_eq!(entries(&project)["edit_file"], edit);
 }
 

@@ -158,7 +158,9 @@ impl Cap {
                     // An approval's hash covers its reason, so a total in it would void the approval
                     // whenever another call started.
                     let reason = format!("This call goes past the cap `{name}` of {self}.");
-                    Verdict::require_approval().with_reason(reason)
+                    Verdict::require_approval()
+                        .with_reason(reason)
+                        .asking_every_time()
                 } else {
                     Verdict::deny(self.denial(&over))
                 }

@@ -84,6 +84,8 @@ events! {
     ChildEnded = "child_ended",
     ApprovalRequested = "approval_requested",
     ApprovalVoted = "approval_voted",
+    ApprovalRemembered = "approval_remembered",
+    ApprovalRevoked = "approval_revoked",
     ApprovalRejected = "approval_rejected",
     ApprovalExpired = "approval_expired",
     Replied = "replied",

@@ -9,8 +9,9 @@ use stepgate_text::words;
 use crate::machine::cap::Charges;
 use crate::machine::model::{Charge, Failure, Usage};
 use crate::{
-    AgentId, ApprovalId, CallId, CallStatus, CapUse, Decision, Digest, Effect, Json, Limits, Money,
-    Note, Outcome, Output, Reason, RunId, Secrets, Shadow, Terms, Timestamp, ToolSet,
+    AgentId, ApprovalId, CallId, CallStatus, CapUse, Decision, Digest, Effect, FlowLabels, Glob,
+    Json, Limits, Money, Note, Outcome, Output, Reason, Remembered, RunId, Secrets, Shadow, Terms,
+    Timestamp, ToolSet,
 };
 
 /// A run was created. Every journal begins with this.
@@ -44,6 +45,12 @@ pub struct RunStarted {
     /// The hash of the transcript that it was imported from. Such a run happened elsewhere.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imported: Option<Digest>,
+    /// Its agent's system prompt, or that of its first ancestor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<Arc<str>>,
+    /// The tools that its task needs, if they were named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_tools: Option<BTreeSet<Glob>>,
 }
 
 /// Where a child run came from.
@@ -209,6 +216,9 @@ pub struct CallJudged {
     /// Whether its tool is [untrusted](crate::ToolSpec::is_untrusted).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untrusted: bool,
+    /// Its tool's other labels.
+    #[serde(default, skip_serializing_if = "FlowLabels::is_empty")]
+    pub flow: FlowLabels,
     /// The hash of the tool's spec.
     pub spec: Digest,
     /// The hash of the [program or server](crate::ToolSpec::run_by) behind the tool.
@@ -239,6 +249,9 @@ pub struct CallJudged {
     /// The facts that the policy [observed](crate::Lookups::observe) outside the record.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub observed: BTreeMap<String, Json>,
+    /// The remembered approvals that answered the policy's questions, or some of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remembered: Vec<Arc<Remembered>>,
     /// Where the scope's history stood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) scope_seen: Option<Box<ScopeSeen>>,
@@ -457,6 +470,24 @@ pub struct ApprovalVoted {
     pub cast_at: Option<Timestamp>,
 }
 
+/// The person who has just approved a call also allows calls like it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApprovalRemembered {
+    /// What they allow.
+    pub remembered: Arc<Remembered>,
+}
+
+/// A remembered approval was taken back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApprovalRevoked {
+    /// The approval that it was given with.
+    pub approval: ApprovalId,
+    /// Who took it back.
+    pub by: String,
+}
+
 /// A person said no.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -538,7 +569,7 @@ pub struct Resumed {
     pub by: Option<String>,
 }
 
-/// The run is over. Only late results and settlements may follow.
+/// The run is over. Only late results, settlements and revocations may follow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunEnded {

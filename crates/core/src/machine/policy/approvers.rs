@@ -95,6 +95,12 @@ impl Approvers {
         })
     }
 
+    /// Whether this person's vote is enough.
+    pub(crate) fn is_met_by_one(&self, name: &str) -> bool {
+        self.quorums()
+            .all(|quorum| quorum.count == 1 && quorum.counts(name))
+    }
+
     /// The form that goes into an approval's hash.
     pub(super) fn to_hashed(&self) -> Value {
         self.quorums()

@@ -5,14 +5,14 @@
 //! asks again. So only what a policy really reads is loaded, even if it is wrapped in another
 //! policy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::machine::cap::{Charge, Charges, Tag};
 use crate::machine::journal::ScopeSeen;
-use crate::{Amount, Cap, CapUse, HistoryQuery, Json, Run, ScopeCall, Timestamp};
+use crate::{Amount, Cap, CapUse, HistoryQuery, Json, Remembered, Run, ScopeCall, Timestamp};
 
 /// What has been loaded for a policy.
 #[derive(Debug, Default)]
@@ -26,6 +26,8 @@ pub(crate) struct Loads {
     pub(crate) totals_through: u64,
     /// What was observed when the verdict that is being checked again was first given.
     pub(crate) observed: BTreeMap<String, Json>,
+    /// The remembered approvals that may apply to the run, by tool.
+    pub(crate) remembered: BTreeMap<String, Vec<Arc<Remembered>>>,
     pub(crate) wanted: Mutex<Wanted>,
 }
 
@@ -49,16 +51,19 @@ pub(crate) struct Wanted {
     pub(crate) histories: BTreeMap<HistoryQuery, Timestamp>,
     /// By cap and key.
     pub(crate) totals: BTreeMap<(Tag, Tag), (Cap, Timestamp)>,
+    /// The tools whose remembered approvals are wanted.
+    pub(crate) remembered: BTreeSet<String>,
 }
 
 impl Wanted {
     pub(crate) fn is_empty(&self) -> bool {
-        self.histories.is_empty() && self.totals.is_empty()
+        self.histories.is_empty() && self.totals.is_empty() && self.remembered.is_empty()
     }
 
     pub(crate) fn add(&mut self, more: Self) {
         self.histories.extend(more.histories);
         self.totals.extend(more.totals);
+        self.remembered.extend(more.remembered);
     }
 }
 
@@ -131,6 +136,13 @@ impl Lookups {
         (messages.filter_map(|message| Some((message.at, text(message)?)))).collect()
     }
 
+    /// The system prompts that a caller has added to the scope.
+    pub fn system_prompts(&self) -> Vec<String> {
+        let (messages, _) = self.loaded(&HistoryQuery::system_prompts());
+        let text = |message: &ScopeCall| Some(message.args.value()["system"].as_str()?.to_owned());
+        messages.filter_map(|message| text(message)).collect()
+    }
+
     /// Looks up a fact from outside the record, such as where a link leads. The result of `look` is
     /// recorded with the verdict under `name`. A [`Recheck`](crate::Recheck) gets the recorded
     /// value and does not look again.
@@ -161,6 +173,14 @@ impl Lookups {
             calls.filter(|call| !call.is_of(&self.run)),
             loaded.is_some_and(|loaded| loaded.is_cut),
         )
+    }
+
+    pub(crate) fn remembered(&self, tool: &str) -> &[Arc<Remembered>] {
+        let loaded = self.loads.remembered.get(tool);
+        if loaded.is_none() {
+            self.loads.missing().remembered.insert(tool.to_owned());
+        }
+        loaded.map_or(&[], Vec::as_slice)
     }
 
     /// Notes what the call is charged if it starts, and says how that total stands.

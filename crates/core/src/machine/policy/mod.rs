@@ -4,6 +4,7 @@ mod approvers;
 mod effects;
 mod lookups;
 mod query;
+mod question;
 mod terms;
 mod verdict;
 
@@ -19,6 +20,7 @@ pub(crate) use lookups::{LoadedCalls, LoadedTotal, Loads, Wanted};
 pub use lookups::{Lookups, ScopeCalls};
 pub(crate) use query::{Content, ToolNames};
 pub use query::{Fields, HistoryQuery};
+pub use question::{Doubt, Question, Sighting};
 pub use terms::Terms;
 pub use verdict::{Outcome, Shadow, Verdict};
 

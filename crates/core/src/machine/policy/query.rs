@@ -39,6 +39,12 @@ impl HistoryQuery {
         messages.args(Fields::only("text", Fields::All))
     }
 
+    /// What [`Lookups::system_prompts`](crate::Lookups::system_prompts) reads.
+    pub fn system_prompts() -> Self {
+        let messages = Self::default().tool(ToolSpec::USER_MESSAGE);
+        messages.args(Fields::only("system", Fields::All))
+    }
+
     /// Only the calls of this tool, or of those that match a glob. Call it again to add more. Names
     /// are looked up in an index, while a glob is tried on each call.
     pub fn tool(mut self, name: impl Into<String>) -> Self {

@@ -4,9 +4,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Approvers, CallId, Digest, Json, JsonError, RunId, Secrets};
+use crate::{Approvers, CallId, Digest, Json, JsonError, Question, RunId, Secrets};
 
-/// What is granted and what is shown. An approval's hash covers all of it.
+/// What is granted and what is shown. An approval's hash covers all of it but its `questions`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Terms {
@@ -29,6 +29,9 @@ pub struct Terms {
     /// The hash of the [program or server](crate::ToolSpec::run_by) that the call would run on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<Digest>,
+    /// What a remembered approval would have to answer. It is empty if none may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
 }
 
 impl Terms {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stepgate_text::words;
 
-use crate::{Approvers, Json, JsonError, Terms};
+use crate::{Approvers, Json, JsonError, Question, Terms};
 
 words! {
     /// The four answers that a policy can give, from the mildest to the strictest.
@@ -28,6 +28,7 @@ pub struct Verdict {
     pub(crate) terms: Terms,
     pub(crate) shadows: Vec<Shadow>,
     pub(crate) failed: bool,
+    pub(crate) asks_every_time: bool,
 }
 
 /// What a rule that is not enforced would have answered.
@@ -50,6 +51,7 @@ impl Verdict {
             terms: Terms::default(),
             shadows: Vec::new(),
             failed: false,
+            asks_every_time: false,
         }
     }
 
@@ -90,16 +92,21 @@ impl Verdict {
         Self::new(Outcome::Abort).with_reason(reason)
     }
 
-    /// This verdict, changed so that it also needs a person who is shown `presentation`. A refusal
-    /// is not changed. Named approvers are kept, and an existing presentation moves to the field
-    /// `policy`.
+    /// This verdict, changed so that it also needs a person, [every time](Self::asking_every_time), who is
+    /// [shown](Self::also_showing) `presentation`. A refusal is not changed. Named approvers are kept.
     pub fn and_approval_showing(
         mut self,
         presentation: &impl Serialize,
     ) -> Result<Self, JsonError> {
-        if self.outcome <= Outcome::RequireApproval {
+        self.outcome = self.outcome.max(Outcome::RequireApproval);
+        self.asking_every_time().also_showing(presentation)
+    }
+
+    /// If this verdict asks a person, they are shown `presentation` too. An existing presentation moves to
+    /// the field `policy`.
+    pub fn also_showing(mut self, presentation: &impl Serialize) -> Result<Self, JsonError> {
+        if self.outcome == Outcome::RequireApproval {
             let (added, shown) = (Json::encode(presentation)?, &self.terms.presentation);
-            self.outcome = Outcome::RequireApproval;
             self.terms.presentation = if shown.is_null() {
                 added
             } else {
@@ -107,6 +114,28 @@ impl Verdict {
             };
         }
         Ok(self)
+    }
+
+    /// Says that no [remembered approval](crate::Remembered) may stand in for the person.
+    #[must_use]
+    pub fn asking_every_time(mut self) -> Self {
+        self.asks_every_time = true;
+        self
+    }
+
+    /// Lists the grounds on which it asks. Without this there is one, which is its rule.
+    #[must_use]
+    pub fn with_questions(mut self, questions: impl IntoIterator<Item = Question>) -> Self {
+        self.terms.questions = questions.into_iter().collect();
+        self
+    }
+
+    pub(crate) fn take_questions(&mut self) -> Vec<Question> {
+        let mut questions = std::mem::take(&mut self.terms.questions);
+        if questions.is_empty() && self.outcome == Outcome::RequireApproval {
+            questions.push(Question::of(self.rule().unwrap_or(&self.terms.kind)));
+        }
+        questions
     }
 
     /// Names the rule that decided.
@@ -155,15 +184,17 @@ impl Verdict {
         self
     }
 
-    /// The stricter of this verdict and `other`. If they are as strict, it has the reasons and the
-    /// approvers of both.
+    /// The stricter of this verdict and `other`. If they are as strict, it has the reasons, the
+    /// questions and the approvers of both.
     #[must_use]
-    pub fn or_stricter(mut self, other: Self) -> Self {
+    pub fn or_stricter(mut self, mut other: Self) -> Self {
         if other.outcome > self.outcome {
             let shadows = self.shadows;
             return Self { shadows, ..other };
         }
         if other.outcome == self.outcome {
+            self.terms.questions = [self.take_questions(), other.take_questions()].concat();
+            self.asks_every_time |= other.asks_every_time;
             let reasons = Vec::from_iter(self.reason().into_iter().chain(other.reason()));
             self.terms.reason = (!reasons.is_empty()).then(|| reasons.join(" "));
             self.terms.rule = self.terms.rule.or(other.terms.rule);

@@ -33,6 +33,7 @@ impl Run {
             window: None,
             messages: Default::default(),
             notes: Default::default(),
+            remembered: Default::default(),
             fence: 0,
             holder: None,
             crashes_in_a_row: 0,
@@ -143,6 +144,8 @@ impl Run {
             Event::Decided(decided) => self.decide(decided, entry)?,
             Event::Steered(message) => self.header_mut().messages.push_back_mut(message.clone()),
             Event::Noted(noted) => noted.notes.iter().for_each(|note| self.write_note(note)),
+            Event::ApprovalRemembered(event) => self.remember(&event.remembered)?,
+            Event::ApprovalRevoked(event) => self.revoke(event.approval)?,
             Event::Paused(pause) => self.header_mut().pause = Some(Arc::new(pause.clone())),
             Event::Resumed(_) => {
                 use Reason::{LoopDetected, NeedsPerson, RepeatedToolFailures};
@@ -311,12 +314,12 @@ impl Run {
     }
 }
 
-/// Effects in the world are recorded even after the run has ended.
+/// Effects in the world, and what outlasts the run, are recorded even after it has ended.
 fn may_follow_end(event: &Event) -> bool {
     match event {
         Event::CallFinished(finished) => finished.late,
         Event::ApprovalRequested(request) => request.terms.is_interruption(),
-        Event::CallResolved(_) | Event::AttemptSettled(_) => true,
+        Event::CallResolved(_) | Event::AttemptSettled(_) | Event::ApprovalRevoked(_) => true,
         _ => false,
     }
 }

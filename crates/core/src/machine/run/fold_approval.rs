@@ -1,9 +1,37 @@
-//! The fold of the events that change a step's approvals.
+//! The fold of the events that change a run's approvals.
+
+use std::sync::Arc;
 
 use super::fold::{Impossible, ensure};
-use super::{Phase, Step};
+use super::{Phase, Run, Step};
 use crate::machine::journal::{ApprovalRejected, ApprovalRequested, ApprovalVoted};
-use crate::{Approval, ApprovalId, ApprovalStatus, CallId, CallStatus, Digest, Timestamp, Vote};
+use crate::{
+    Approval, ApprovalId, ApprovalStatus, CallId, CallStatus, Digest, Remembered, Timestamp, Vote,
+};
+
+impl Run {
+    pub(super) fn remember(&mut self, remembered: &Arc<Remembered>) -> Result<(), Impossible> {
+        let id = remembered.approval;
+        let is_theirs = |approval: &Approval| {
+            approval.status == ApprovalStatus::Granted
+                && matches!(&approval.votes[..], [only] if only.by == remembered.by)
+        };
+        ensure(
+            self.approval(id).is_some_and(is_theirs) && !self.header.remembered.contains_key(&id),
+            "only an approval that one person has granted can be remembered, and only once",
+        )?;
+        (self.header_mut().remembered).insert_mut(id, (remembered.clone(), false));
+        Ok(())
+    }
+
+    pub(super) fn revoke(&mut self, id: ApprovalId) -> Result<(), Impossible> {
+        match self.header_mut().remembered.get_mut(&id) {
+            Some((_, is_revoked @ false)) => *is_revoked = true,
+            _ => ensure(self.is_window(), "no such approval is remembered")?,
+        }
+        Ok(())
+    }
+}
 
 impl Step {
     pub(super) fn ask(

@@ -15,7 +15,7 @@ mod summary;
 mod view;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,7 +25,8 @@ use crate::machine::journal::{AttemptReserved, Parent, Paused, RunEnded, RunStar
 use crate::machine::model::Usage;
 use crate::machine::secret::SecretValues;
 use crate::{
-    AgentId, ApprovalId, CallId, Digest, Json, Limits, RunId, Secrets, Timestamp, ToolSet, ToolSpec,
+    AgentId, ApprovalId, CallId, Digest, Glob, Json, Limits, Remembered, RunId, Secrets, Timestamp,
+    ToolSet, ToolSpec,
 };
 use crate::{Reason, RunStatus};
 pub use approval::{Approval, Interruption, Vote};
@@ -77,6 +78,8 @@ struct RunHeader {
     window: Option<usize>,
     messages: VectorSync<Steered>,
     notes: RedBlackTreeMapSync<String, RedBlackTreeMapSync<String, Json>>,
+    /// Each with whether it has been revoked.
+    remembered: RedBlackTreeMapSync<ApprovalId, (Arc<Remembered>, bool)>,
     fence: u64,
     holder: Option<Arc<str>>,
     crashes_in_a_row: u64,
@@ -109,6 +112,16 @@ impl Run {
     /// What it is to achieve.
     pub fn goal(&self) -> &str {
         &self.header.start.goal
+    }
+
+    /// The system prompt that it was started with, if that is on record.
+    pub fn instructions(&self) -> Option<&str> {
+        self.header.start.instructions.as_deref()
+    }
+
+    /// The tools that its task needs, if they were [named](crate::NewRun::task_tools).
+    pub fn task_tools(&self) -> Option<&BTreeSet<Glob>> {
+        self.header.start.task_tools.as_ref()
     }
 
     /// The agent that last drove it.
@@ -321,6 +334,11 @@ impl Run {
     pub fn pending_approvals(&self) -> impl Iterator<Item = &Approval> {
         let approvals = self.last_step().into_iter().flat_map(Step::approvals);
         approvals.filter(|approval| approval.status() == ApprovalStatus::Pending)
+    }
+
+    /// Its approvals that were remembered, each with whether it has been revoked.
+    pub(crate) fn remembered(&self) -> impl Iterator<Item = &(Arc<Remembered>, bool)> {
+        self.header.remembered.values()
     }
 
     /// Operators' messages, oldest first. [`Step::heard`] says where each belongs.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::machine::secret::{EventMask, Redactor, SecretValues};
 use crate::{
     Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, CapUse, Digest,
-    Effect, Json, Origin, Output, Run, RunId, Secrets, Shadow, Step, Terms, Timestamp, Vote,
+    Effect, Json, Offer, Origin, Output, Remembered, Run, RunId, Secrets, Shadow, Step, Terms,
+    Timestamp, Vote,
 };
 
 /// A step as plain data.
@@ -61,6 +62,8 @@ pub struct CallView {
     pub shadows: Vec<Shadow>,
     /// How each cap that counts it stood at its latest verdict.
     pub caps: Vec<CapUse>,
+    /// The remembered approvals that its latest verdict rests on.
+    pub remembered: Vec<Remembered>,
     /// How many times it was started.
     pub attempts: u32,
     /// Who edited its arguments.
@@ -114,6 +117,9 @@ pub struct ApprovalView {
     /// The fields that are masked in it.
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     pub secrets: Secrets,
+    /// What an approver may have remembered with it. There is nothing if each such call needs a person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub may_remember: Vec<Offer>,
     /// Who has approved.
     pub votes: Vec<Vote>,
     /// Who rejected it.
@@ -146,6 +152,8 @@ impl ApprovalView {
         if self.call.is_none() {
             self.args = redactor.json(&self.args);
         }
+        self.reason = self.reason.map(|reason| redactor.text(&reason));
+        (self.may_remember).retain(|offer| redactor.scrub(&offer.allows) == offer.allows);
         self.capability = self.secrets.mask(&self.capability);
         self.args = self.secrets.mask(&self.args);
         self
@@ -162,6 +170,7 @@ impl ApprovalView {
             reason: self.reason.clone(),
             secrets: self.secrets.clone(),
             program: self.program,
+            questions: Vec::new(),
         };
         let call = match (self.call, self.tool.as_deref(), self.spec) {
             (Some(call), Some(tool), Some(spec)) => Some((call, tool, spec)),
@@ -228,6 +237,7 @@ impl Run {
         let call = approval.call().and_then(|id| self.call(id));
         let subject = approval.subject.as_ref().or_else(|| call?.proposed_args());
         let terms = approval.terms().clone();
+        let offers = (call.zip(subject)).map(|(call, args)| Offer::all(call.tool(), args, &terms));
         ApprovalView {
             id: approval.id(),
             run: self.header.id.clone(),
@@ -245,6 +255,7 @@ impl Run {
             reason: terms.reason,
             approvers: terms.approvers,
             secrets: terms.secrets,
+            may_remember: offers.unwrap_or_default(),
             votes: approval.votes().to_vec(),
             rejection: approval.rejection().cloned(),
             requested_at: approval.requested_at(),
@@ -278,6 +289,12 @@ impl Call {
             rule: self.verdict().and_then(|verdict| verdict.rule.clone()),
             shadows: shadows.map(masked).collect(),
             caps: (self.verdict()).map_or_else(Vec::new, |verdict| redactor.caps(&verdict.caps)),
+            remembered: (self
+                .verdict()
+                .iter()
+                .flat_map(|verdict| &verdict.remembered))
+            .map(|remembered| remembered.masked(redactor))
+            .collect(),
             attempts: self.attempts(),
             edited_by: self.edit().map(|edit| edit.by.clone()),
             injected: self.is_injected(),

@@ -44,6 +44,7 @@ impl EventMask {
             Event::RunStarted(started) => {
                 started.context = redactor.json(&started.context);
                 text(&mut started.goal);
+                started.instructions.iter_mut().for_each(text);
                 if let Some(parent) = &mut started.parent {
                     parent.secret_values.clear();
                 }
@@ -51,6 +52,9 @@ impl EventMask {
             Event::Replied(reply) => text(&mut reply.text),
             Event::Steered(message) => text(&mut message.text),
             Event::ApprovalVoted(vote) => maybe(&mut vote.note),
+            Event::ApprovalRemembered(event) => {
+                event.remembered = event.remembered.masked(redactor).into()
+            }
             Event::ApprovalRejected(rejected) => maybe(&mut rejected.note),
             Event::Decided(decided) => {
                 decided.decision = Arc::new(decided.decision.masked(redactor))
@@ -61,6 +65,9 @@ impl EventMask {
                 maybe(&mut verdict.reason);
                 verdict.caps = redactor.caps(&verdict.caps);
                 (verdict.shadows.iter_mut()).for_each(|shadow| maybe(&mut shadow.reason));
+                for remembered in &mut verdict.remembered {
+                    *remembered = remembered.masked(redactor).into();
+                }
                 verdict.observed = (verdict.observed.iter())
                     .map(|(name, seen)| (redactor.text(name), redactor.json(seen)))
                     .collect();
@@ -90,6 +97,9 @@ impl EventMask {
                 terms.capability = redactor.terms(&terms.capability);
                 terms.presentation = redactor.terms(&terms.presentation);
                 maybe(&mut terms.reason);
+                for doubt in terms.questions.iter_mut().flat_map(|it| &mut it.doubt) {
+                    doubt.mask(redactor);
+                }
             }
             Event::AttemptSettled(settled) => {
                 if let AttemptEnd::Failed { message, .. } = &mut settled.end {
@@ -110,6 +120,7 @@ impl EventMask {
             | Event::ModelIntercepted(_)
             | Event::Parked(_)
             | Event::ChildStarted(_)
+            | Event::ApprovalRevoked(_)
             | Event::ApprovalExpired(_)
             | Event::Resumed(_) => {}
         }

@@ -170,7 +170,7 @@ impl Redactor {
         self.secrets.rewrite(json, &replace, &rename)
     }
 
-    fn scrub(&self, text: &str) -> String {
+    pub(crate) fn scrub(&self, text: &str) -> String {
         let values = match &self.values {
             Ok(Some(values)) => values,
             Ok(None) => return text.to_owned(),

@@ -1,6 +1,7 @@
 //! What a tool declares, how its arguments are checked, and what it answers.
 
 mod dialect;
+mod flow;
 mod instance;
 pub(crate) mod output;
 mod pattern;
@@ -9,6 +10,7 @@ mod schema;
 mod set;
 mod spec;
 
+pub use flow::{Destinations, FlowLabels};
 pub use output::{Blob, Output, Part};
 pub(crate) use reply::{Answered, ErrorKind};
 pub use reply::{ChildRun, IntoReply, Note, Reply, ToolError};

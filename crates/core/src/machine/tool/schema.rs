@@ -39,6 +39,7 @@ impl ArgumentCheck {
     /// what it does there.
     pub fn new(spec: &ToolSpec) -> Result<Self, InvalidInput> {
         let schema = spec.schema().value();
+        spec.check_flow()?;
         let strict = compile(schema).or_else(|_| compile(&dialect::as_in_javascript(schema)));
         let lenient = || dialect::lenient(schema, !spec.is_run_by_caller());
         let lenient = (spec.has_foreign_schema().then(lenient))

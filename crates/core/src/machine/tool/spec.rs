@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use stepgate_text::{check_name, words};
 
 use crate::machine::value::Millis;
-use crate::{Digest, InvalidInput, Json, Secrets};
+use crate::{Digest, FlowLabels, InvalidInput, Json, Secrets};
 
 words! {
     /// What running a tool can do to the world.
@@ -65,6 +65,8 @@ pub struct ToolSpec {
     untrusted: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     trusted: bool,
+    #[serde(default, skip_serializing_if = "FlowLabels::is_empty")]
+    flow: FlowLabels,
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     secrets: Secrets,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,7 +94,7 @@ impl ToolSpec {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     /// The name under which a scope's history keeps what the user said: as a call whose argument is
-    /// `text`. No policy judges it, no cap counts it, and only a query for this very name finds it.
+    /// `text`, or `system` for a system prompt. No policy judges it, no cap counts it, and only a query for this very name finds it.
     pub const USER_MESSAGE: &str = "stepgate.user";
 
     /// Declares a tool. The name is 1 to 64 letters, digits, `_` or `-`, and the schema is JSON
@@ -113,6 +115,7 @@ impl ToolSpec {
             terminal: false,
             untrusted: false,
             trusted: false,
+            flow: FlowLabels::default(),
             secrets: Secrets::default(),
             binding: None,
             by_caller: false,
@@ -124,6 +127,11 @@ impl ToolSpec {
     /// Says whether the gate would take `name` for a tool.
     pub fn check_name(name: &str) -> Result<(), InvalidInput> {
         check_name("tool name", name, "_-", 64)
+    }
+
+    /// Says whether the gate would take its [labels](Self::with_flow): each destination must be in its schema.
+    pub fn check_flow(&self) -> Result<(), InvalidInput> {
+        self.flow.check_against(&self.name, self.schema.value())
     }
 
     /// Past this, a read has failed and the outcome of a mutation is unknown.
@@ -170,6 +178,13 @@ impl ToolSpec {
         self
     }
 
+    /// Says where it sends things, and which fields of its results are trusted or private.
+    #[must_use]
+    pub fn with_flow(mut self, labels: FlowLabels) -> Self {
+        self.flow = labels;
+        self
+    }
+
     /// Marks the fields of this name as secret in every run that offers the tool. See [`Secrets`].
     #[must_use]
     pub fn with_secret(mut self, field: impl Into<String>) -> Self {
@@ -203,7 +218,8 @@ impl ToolSpec {
     }
 
     /// This entry for a tool that a caller runs, and has `declared`. The entry wins. The declaration
-    /// adds its secret fields, and the description and the schema if the entry has none.
+    /// adds its secret fields, destinations and private fields, and the description and the schema if the
+    /// entry has none.
     #[must_use]
     pub fn completed_by(&self, declared: &Self) -> Self {
         let mut spec = self.clone();
@@ -216,6 +232,7 @@ impl ToolSpec {
         }
         Self {
             secrets: spec.secrets.union(&declared.secrets),
+            flow: spec.flow.tightened_by(&declared.flow),
             by_caller: true,
             // These are about tools that the gate runs.
             terminal: false,
@@ -285,6 +302,11 @@ impl ToolSpec {
         !self.trusted
     }
 
+    /// See [`with_flow`](Self::with_flow).
+    pub fn flow(&self) -> &FlowLabels {
+        &self.flow
+    }
+
     /// The fields that it marks as secret.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
@@ -299,7 +321,7 @@ impl ToolSpec {
         };
         let label =
             u8::from(self.untrusted) + 2 * u8::from(self.trusted) + 4 * u8::from(self.by_caller);
-        Digest::of_fields(&[
+        let unlabelled = Digest::of_fields(&[
             b"stepgate.tool.1",
             self.name.as_bytes(),
             self.description.as_bytes(),
@@ -313,7 +335,12 @@ impl ToolSpec {
             self.binding
                 .as_ref()
                 .map_or(&[][..], |binding| binding.as_bytes()),
-        ])
+        ]);
+        if self.flow.is_empty() {
+            return unlabelled;
+        }
+        let labels = Json::from(serde_json::json!(self.flow));
+        Digest::of_fields(&[unlabelled.as_bytes(), labels.as_str().as_bytes()])
     }
 
     pub(super) fn has_foreign_schema(&self) -> bool {

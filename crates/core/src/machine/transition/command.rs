@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::{Draft, lifecycle, unknown};
 use crate::machine::journal::{
-    ApprovalRejected, ApprovalVoted, CallEdited, CallResolved, Noted, Paused, Reconfigured,
-    Replied, Resumed, Steered,
+    ApprovalRejected, ApprovalRemembered, ApprovalRevoked, ApprovalVoted, CallEdited, CallResolved,
+    Noted, Paused, Reconfigured, Replied, Resumed, Steered,
 };
 use crate::machine::run::Work;
 use crate::{
-    AfterRejection, Answer, Approval, ApprovalStatus, Limits, Note, Reason, Refusal, Resolution,
-    Run, Step, WaitingFor,
+    AfterRejection, Answer, Approval, ApprovalId, ApprovalStatus, Limits, Note, Reason, Refusal,
+    Resolution, Run, Step, WaitingFor,
 };
 
 /// The detail that marks a pause as copied from an ancestor. It is part of the stored format.
@@ -22,6 +22,9 @@ pub(crate) fn approve(draft: &mut Draft, answer: &Answer) -> Result<(), Refusal>
     if approval.votes().iter().any(|vote| vote.by == answer.by) {
         return Err(Refusal::AlreadyVoted(answer.by.clone()));
     }
+    let remembered = (answer.remembering.as_ref())
+        .map(|request| request.of((&draft.run, &approval), &answer.by, draft.now))
+        .transpose()?;
     draft.emit(ApprovalVoted {
         approval: approval.id(),
         hash: answer.hash,
@@ -29,6 +32,25 @@ pub(crate) fn approve(draft: &mut Draft, answer: &Answer) -> Result<(), Refusal>
         note: answer.note.clone(),
         cast_at: None,
     });
+    if let Some(remembered) = remembered.map(Arc::new) {
+        draft.emit(ApprovalRemembered { remembered });
+    }
+    Ok(())
+}
+
+/// Takes back what was remembered with `only` that approval, or else with any of the run's.
+pub(crate) fn revoke(draft: &mut Draft, only: Option<ApprovalId>, by: &str) -> Result<(), Refusal> {
+    let standing = (draft.run.remembered())
+        .filter(|(remembered, is_revoked)| !is_revoked && remembered.lasts_at(draft.now))
+        .map(|(remembered, _)| remembered.approval);
+    let approvals = Vec::from_iter(standing.filter(|id| only.is_none_or(|only| only == *id)));
+    if approvals.is_empty() {
+        return Err(Refusal::NothingToRevoke);
+    }
+    for approval in approvals {
+        let by = by.to_owned();
+        draft.emit(ApprovalRevoked { approval, by });
+    }
     Ok(())
 }
 
@@ -49,6 +71,10 @@ pub(crate) fn edit(draft: &mut Draft, answer: &Answer, args: &str) -> Result<(),
         .map_err(|problem| Refusal::InvalidEdit(problem.to_string()))?;
     if call.args() == Some(&args) {
         return approve(draft, answer);
+    }
+    if answer.remembering.is_some() {
+        let why = "the policy has yet to see the edited arguments";
+        return Err(Refusal::NotRemembered(why.to_owned()));
     }
     draft.emit(CallEdited {
         call: call.id(),

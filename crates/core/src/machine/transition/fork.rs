@@ -36,6 +36,8 @@ pub(crate) fn record(
             }),
             Event::Decided(_) if is_there(draft) => break,
             Event::RunEnded(_) => break,
+            // What a person allowed beyond one call is not theirs to allow twice.
+            Event::ApprovalRemembered(_) | Event::ApprovalRevoked(_) => continue,
             Event::Steered(_) | Event::Noted(_) => entry.event.clone(),
             // The requests for that step, and whatever came of them, are the fork's to make anew.
             _ if is_there(draft) => continue,

@@ -144,6 +144,7 @@ fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
         effect: tool.effect(),
         terminal: false,
         untrusted: tool.is_untrusted(),
+        flow: tool.flow().clone(),
         spec,
         program: None,
         policy: IMPORT.into(),
@@ -155,6 +156,7 @@ fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
         shadows: Vec::new(),
         caps: Vec::new(),
         observed: Default::default(),
+        remembered: Vec::new(),
         scope_seen: None,
     };
     draft.emit(verdict.clone());

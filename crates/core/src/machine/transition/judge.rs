@@ -8,9 +8,11 @@ use super::{Draft, approval, lifecycle};
 use crate::machine::cap::Charges;
 use crate::machine::journal::{CallInvalid, CallJudged, DecisionRefused};
 use crate::machine::policy::Loads;
+use crate::machine::remember::answering;
 use crate::machine::run::Phase;
 use crate::{
-    Call, CallId, Digest, Json, Outcome, Policy, PolicyInput, Reason, Run, Terms, ToolSpec, Verdict,
+    Call, CallId, Digest, Json, Outcome, Policy, PolicyInput, Reason, Recovery, Run, Terms,
+    ToolSpec, Verdict,
 };
 
 /// Knows the tools that are there, and what arguments each takes.
@@ -48,7 +50,7 @@ pub(super) struct Permitted<'a> {
 /// The policy's answer for one call.
 pub(crate) struct Ruled {
     pub(crate) verdict: CallJudged,
-    needs: Option<(Terms, Digest)>,
+    pub(crate) needs: Option<(Terms, Digest)>,
     charges: Charges,
 }
 
@@ -144,12 +146,24 @@ pub(crate) fn rule_on(
     policy: &dyn Policy,
     identity: &Arc<str>,
 ) -> Ruled {
+    let mut answer = ask_policy(policy, input).unwrap_or_else(Verdict::failed);
+    if let Some(objection) = beyond_its_task(input) {
+        answer = answer.or_stricter(objection);
+    }
+    let questions = answer.take_questions();
+    let asks_one =
+        answer.outcome == Outcome::RequireApproval && answer.terms.approvers.count() == 1;
+    if asks_one && !answer.asks_every_time {
+        answer.terms.questions = questions;
+    }
+    let remembered = answering::apply(&mut answer, input);
     let Verdict {
         outcome,
         mut terms,
         shadows,
         failed,
-    } = ask_policy(policy, input).unwrap_or_else(Verdict::failed);
+        ..
+    } = answer;
     let (call, tool) = (input.call, input.tool);
     let approval = (outcome == Outcome::RequireApproval).then(|| {
         if terms.kind.is_empty() {
@@ -166,6 +180,7 @@ pub(crate) fn rule_on(
         effect: tool.effect(),
         terminal: tool.is_terminal(),
         untrusted: tool.is_untrusted(),
+        flow: tool.flow().clone(),
         spec,
         program,
         policy: identity.clone(),
@@ -177,6 +192,7 @@ pub(crate) fn rule_on(
         shadows,
         caps: basis.caps,
         observed: basis.observed,
+        remembered,
         scope_seen: input.lookups().scope_seen().cloned().map(Box::new),
     };
     Ruled {
@@ -184,6 +200,22 @@ pub(crate) fn rule_on(
         needs: approval.map(|hash| (terms, hash)),
         charges: basis.charges,
     }
+}
+
+/// Asks about a mutation by a tool that the run's task does not name. A tool that only writes notes is the
+/// agent's own.
+fn beyond_its_task(input: &PolicyInput<'_>) -> Option<Verdict> {
+    let (named, tool) = (input.run.task_tools()?, input.tool);
+    let is_work = tool.effect().is_mutation() && tool.recovery() != Recovery::NotesOnly;
+    (is_work && !named.iter().any(|glob| glob.matches(tool.name()))).then(|| {
+        let reason = format!(
+            "`{}` is not among the tools that this task needs.",
+            tool.name()
+        );
+        Verdict::require_approval()
+            .with_reason(reason)
+            .with_rule("task-tools")
+    })
 }
 
 fn ask_policy(policy: &dyn Policy, input: &PolicyInput<'_>) -> Result<Verdict, String> {

@@ -1,4 +1,4 @@
-//! Asking the policy, and loading the history and cap totals that it turns out to need.
+//! Asking the policy, and loading the history, cap totals and remembered approvals that it turns out to need.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
@@ -14,7 +14,7 @@ use crate::machine::transition::Draft;
 use crate::machine::transition::judge::Rules;
 use crate::runtime::ledger::{ScopeHistory, Tail, Total, View, charging};
 use crate::store::RowWrite;
-use crate::{Error, Run};
+use crate::{Error, Remembered, Run};
 
 /// How many scopes' histories are kept in memory while no run is using them.
 const IDLE_SCOPES: usize = 64;
@@ -51,12 +51,27 @@ pub(super) struct Consulted {
     scope: Option<(Tail, OwnedMutexGuard<ScopeHistory>)>,
     totals: BTreeMap<(Tag, Tag), Total>,
     turns: Vec<OwnedMutexGuard<()>>,
+    /// Each with a write that fails once it has been revoked.
+    remembered: Vec<(Arc<Remembered>, RowWrite)>,
 }
 
 impl Consulted {
     /// The rows that must commit with the intents that `run` has after position `after`.
     pub(super) fn rows(&self, run: &Run, after: u64) -> Result<Vec<RowWrite>, Error> {
         let mut rows = charging(run, after, &self.totals)?;
+        let verdicts = || {
+            run.current_calls()
+                .iter()
+                .filter_map(|call| call.verdict.as_deref())
+        };
+        let is_used = |remembered| {
+            verdicts().any(|(at, it)| *at > after && it.remembered.contains(remembered))
+        };
+        let used = self
+            .remembered
+            .iter()
+            .filter(|(remembered, _)| is_used(remembered));
+        rows.extend(used.map(|(_, unrevoked)| unrevoked.clone()));
         if let Some((tail, _)) = &self.scope {
             let firsts = (run.current_calls().iter()).filter_map(|call| {
                 let first = call.starts().first().filter(|it| it.position > after)?;
@@ -140,6 +155,14 @@ impl Hold {
             );
             loads.histories =
                 (history.load((ledger, tail), &wanted.histories, seen, window)).await?;
+        }
+
+        consulted.remembered.clear();
+        for tool in &wanted.remembered {
+            let found = ledger.remembered_for(&view.run, tool).await?;
+            let known = found.iter().map(|(remembered, _)| remembered.clone());
+            loads.remembered.insert(tool.clone(), known.collect());
+            consulted.remembered.extend(found);
         }
 
         // Release all locks and take them again in order, so that two runs cannot deadlock.

@@ -158,7 +158,11 @@ impl Driver {
     }
 
     fn own(&self, run: impl Into<NewRun>) -> NewRun {
-        run.into().agent(self.agent.id())
+        let run = run.into().agent(self.agent.id());
+        match self.agent.instructions() {
+            "" => run,
+            text => run.instructions(text),
+        }
     }
 }
 

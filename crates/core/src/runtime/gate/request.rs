@@ -9,9 +9,10 @@ use stepgate_text::check_name;
 use crate::machine::journal::RunStarted;
 use crate::machine::value::{check_identity, check_text};
 use crate::store::RowWrite;
-use crate::{AgentId, Error, InvalidInput, Json, Limits, Run, RunId, ToolSet};
+use crate::{AgentId, Error, Glob, InvalidInput, Json, Limits, Run, RunId, ToolSet};
 
 const MAX_LABELS: usize = 64;
+const MAX_TASK_TOOLS: usize = 256;
 const MAX_KEY_BYTES: usize = 1024;
 
 /// A run to be created. A plain string converts into one with that goal.
@@ -27,6 +28,8 @@ pub struct NewRun {
     scope: Option<String>,
     unique_keys: BTreeSet<String>,
     requester: Option<String>,
+    instructions: Option<Arc<str>>,
+    task_tools: Option<BTreeSet<String>>,
     pub(super) row: OwnRow,
 }
 
@@ -61,6 +64,8 @@ impl NewRun {
             scope: None,
             unique_keys: BTreeSet::new(),
             requester: None,
+            instructions: None,
+            task_tools: None,
             row: OwnRow::default(),
         }
     }
@@ -115,6 +120,20 @@ impl NewRun {
         self
     }
 
+    /// Records its agent's system prompt, so that a policy knows the values in it. A
+    /// [`Driver`](crate::Driver) does this itself.
+    pub fn instructions(mut self, text: &str) -> Self {
+        self.instructions = (!text.trim().is_empty()).then(|| text.into());
+        self
+    }
+
+    /// Names the tools that its task needs, by at most 256 names or globs. A mutation by any other tool then
+    /// needs a person, also in its children. This allows nothing that the policy does not.
+    pub fn task_tools(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.task_tools = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Writes a keyed row in the commit that creates the run. If the row's condition fails, no run is
     /// created, and the error is [`Error::AlreadyExists`].
     pub fn with_row(mut self, row: impl Fn(&Run) -> RowWrite + Send + Sync + 'static) -> Self {
@@ -142,6 +161,9 @@ impl NewRun {
             parent: None,
             requester: self.requester,
             imported: None,
+            instructions: self.instructions,
+            task_tools: (self.task_tools)
+                .map(|names| names.into_iter().map(Glob::lenient).collect()),
         };
         Ok((self.id.map_or_else(RunId::random, Ok)?, started))
     }
@@ -151,6 +173,17 @@ impl NewRun {
         check_text("goal", &self.goal)?;
         self.requester.as_deref().map_or(Ok(()), check_identity)?;
         check_text("context", self.context.as_str())?;
+        check_text(
+            "system prompt",
+            self.instructions.as_deref().unwrap_or_default(),
+        )?;
+        for (count, name) in self.task_tools.iter().flatten().enumerate() {
+            check_name("task's tool", name, "_-*?", 64)?;
+            if count == MAX_TASK_TOOLS {
+                let problem = format!("a task may name {MAX_TASK_TOOLS} tools");
+                return Err(InvalidInput::new(problem));
+            }
+        }
         if self.labels.len() > MAX_LABELS || self.unique_keys.len() > MAX_LABELS {
             return Err(InvalidInput::new(format!(
                 "a run has at most {MAX_LABELS} labels, and as many unique keys"

@@ -23,6 +23,7 @@ impl Ledger {
             scope::rows(after, entries)?,
         );
         self.catalog.add_rows(&mut commit, entries)?;
+        commit.rows.extend(self.remembered_rows(after, entries)?);
 
         let gains_children = !children.is_empty();
         let mut family = Family::new(after.updated_at(), children);

@@ -68,7 +68,8 @@ impl Audit {
     /// charges. This reads the whole store, so call it once.
     pub async fn strays(&self) -> Result<Vec<Stray>, Error> {
         let strays = self.ledger.store.strays().await?;
-        Ok([strays, self.ledger.wrong_totals().await?].concat())
+        let forged = self.ledger.forged_remembered().await?;
+        Ok([strays, self.ledger.wrong_totals().await?, forged].concat())
     }
 
     /// The [strays](Self::strays) of one run. The cost does not depend on the number of other runs.
@@ -113,6 +114,7 @@ impl Audit {
             && listed.eq(pending.map(|asked| Some(run.approval_row(asked))))
             && store.labels(run.id()).await? == *run.labels()
             && self.ledger.scope_agrees_with(run).await?
+            && self.ledger.remembered_agree_with(run).await?
             && self.ledger.caps_agree_with(run).await?)
     }
 }

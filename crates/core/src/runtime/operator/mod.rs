@@ -9,6 +9,7 @@ mod pending;
 mod prune;
 mod reader;
 mod recheck;
+mod remembered;
 mod secrets;
 mod tally;
 mod verify;
@@ -27,7 +28,7 @@ pub use import::{Imported, Transcript};
 pub use prune::{Kept, Spared};
 pub(crate) use reader::stored_head;
 pub use reader::{Reader, StepPage};
-pub use recheck::{Difference, Recheck, Rechecked, Ruling};
+pub use recheck::{Asked, Difference, Recheck, Rechecked, Ruling};
 pub use verify::{Flaw, Verification};
 
 /// Applies a person's commands to runs. It needs no tools, policy or lease, and runs nothing. If a

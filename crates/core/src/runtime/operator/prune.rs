@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use stepgate_text::words;
 
 use super::{Audit, Mark, Operator, Reader};
-use crate::runtime::ledger::{Ledger, encode};
+use crate::runtime::ledger::{Ledger, encode, removing};
 use crate::store::{Commit, RowWrite};
 use crate::{Digest, Effect, Error, HistoryQuery, Run, RunId, Timestamp};
 
@@ -23,6 +23,8 @@ words! {
         ParentOpen = "parent_open",
         /// A cap that this process does not have has yet to count its calls.
         Uncounted = "uncounted",
+        /// One of its approvals is remembered, and still allows calls.
+        Remembered = "remembered",
     }
 }
 
@@ -128,6 +130,12 @@ impl Audit {
         if run.pending_approvals().next().is_some() {
             return Ok(Err(Spared::Unsettled));
         }
+        let now = self.ledger.clock.now();
+        if (run.remembered())
+            .any(|(remembered, is_revoked)| !is_revoked && remembered.lasts_at(now))
+        {
+            return Ok(Err(Spared::Remembered));
+        }
         if let Some(parent) = run.parent()
             && let Some(head) = self.ledger.store.head(&parent.run).await?
             && let parent = super::reader::stored_head(&head).summary
@@ -173,6 +181,11 @@ impl Operator {
             .ledger
             .erasing_entries(&whole, &self.reads(), kept)
             .await?;
+        rows.extend(
+            whole
+                .remembered()
+                .map(|(remembered, _)| removing(remembered)),
+        );
         let mut stone = Tombstone {
             last,
             by: by.to_owned(),

@@ -125,6 +125,13 @@ impl FnTool {
         self
     }
 
+    /// See [`ToolSpec::with_flow`].
+    #[must_use]
+    pub fn with_flow(mut self, labels: crate::FlowLabels) -> Self {
+        self.spec = self.spec.with_flow(labels);
+        self
+    }
+
     /// See [`ToolSpec::untrusted`].
     #[must_use]
     pub fn untrusted(mut self) -> Self {

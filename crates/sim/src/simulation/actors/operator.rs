@@ -2,11 +2,12 @@
 //! or late, and interfere with runs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    AfterRejection, Answer, ApprovalView, Digest, Error, Interruption, Operator, Resolution, RunId,
-    RunStatus, RunSummary, WaitingFor,
+    AfterRejection, Answer, ApprovalView, Digest, Error, Interruption, Operator, Remember,
+    Remembering, Resolution, RunId, RunStatus, RunSummary, WaitingFor,
 };
 
 use super::check_outcome;
@@ -54,6 +55,17 @@ pub(crate) async fn operate(process: Arc<Process>, name: &'static str) {
             && process.suffers(Fault::Meddling)
         {
             console.answer(stale).await;
+        }
+
+        let remembered = check_outcome(process, reader.remembered().await).unwrap_or_default();
+        if let Some(given) = world.pick(&remembered).filter(|_| world.roll(8) == 0) {
+            check_outcome(
+                process,
+                console
+                    .operator
+                    .revoke(&given.run, Some(given.approval), name)
+                    .await,
+            );
         }
 
         let mut runs =
@@ -140,6 +152,18 @@ impl Console {
                 self.conclude(
                     token,
                     operator.resolve(run, &answer(token), resolution).await,
+                );
+            }
+            30..40 => {
+                let span =
+                    (world.roll(2) == 0).then(|| Duration::from_millis(1 + world.roll(5000)));
+                let remembering = Remembering::new(Remember::Tool).everywhere_for(span);
+                let token = &self.announce(run, consent(order));
+                self.conclude(
+                    token,
+                    operator
+                        .approve(run, &answer(token).remembering(remembering))
+                        .await,
                 );
             }
             _ => {

@@ -92,7 +92,8 @@ impl Ledger {
         let once_more =
             start.attempt > 1 && self.consents(start, start.attempt - 1) >= needed.max(1);
         // An idempotent retry may also rest on a person's word about any earlier attempt.
-        let is_approved = (0..start.attempt).any(|after| self.consents(start, after) >= needed);
+        let is_approved = (0..start.attempt).any(|after| self.consents(start, after) >= needed)
+            || (needed == 1 && self.was_remembered(start));
         self.require(Approved, is_approved, || {
             format!("{start} lacks {needed} approvers")
         });

@@ -8,6 +8,7 @@ mod caps;
 mod commands;
 mod leases;
 mod record;
+mod remembered;
 mod single_calls;
 mod spending;
 
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use stepgate_core::journal::Entry;
 use stepgate_core::store::Record;
-use stepgate_core::{Limits, RunId};
+use stepgate_core::{CallId, Limits, RunId};
 use tokio::time::Instant;
 
 use super::life::Pid;
@@ -39,6 +40,8 @@ pub(super) struct Ledger {
     calls: BTreeMap<(u64, RunId), calls::Account>,
     /// The processes that have the declared cap.
     capped: BTreeSet<Pid>,
+    /// The attempts that started under a remembered approval, each with the tool that it was for.
+    remembered: BTreeMap<(RunId, CallId, u32), String>,
     intents: Vec<caps::Intent>,
     /// Results that a session's task has been handed since that task began.
     answers: Vec<(tokio::task::Id, Start)>,

@@ -45,7 +45,10 @@ impl Ledger {
             log.entries.push(entry.clone());
             match &entry.event {
                 Event::Decided(decided) => self.heard(decided.decision.text()),
-                Event::CallStarted(intent) => self.intended(sender.process, run, entry.at, intent),
+                Event::CallStarted(intent) => {
+                    self.intended(sender.process, run, entry.at, intent);
+                    self.check_remembered(run, entry.at, intent);
+                }
                 Event::CallJudged(verdict) if verdict.caps.iter().any(|cap| !cap.fits()) => {
                     self.count("cap: reached");
                 }

@@ -17,6 +17,7 @@ pub(crate) async fn all() -> World {
     delegated(&w).await;
     refused(&w).await;
     intercepted(&w).await;
+    remembered(&w).await;
     w
 }
 
@@ -30,6 +31,19 @@ pub(crate) async fn approved(w: &World) {
     let answer = w.answer(&run, "lead").await;
     w.operator().approve(&run, &answer).await.unwrap();
     driver.resume(&run).await.unwrap();
+}
+
+/// An approval is remembered, and revoked after its run has ended.
+async fn remembered(w: &World) {
+    let (run, driver) = (id("remembered"), w.driver(&[call("pay")]));
+    driver.start(goal("remembered")).await.unwrap();
+    let answer = w
+        .answer(&run, "lead")
+        .await
+        .remembering(Remembering::new(Remember::Command));
+    w.operator().approve(&run, &answer).await.unwrap();
+    driver.resume(&run).await.unwrap();
+    w.operator().revoke(&run, None, "lead").await.unwrap();
 }
 
 /// It asks a question, stops at a limit, and goes on three days later.

@@ -28,6 +28,9 @@ desktop = true
 
 [policy]
 destructive = "require_approval"
+# A page or a file can tell the agent what to do. Once it has read one, the flow rule also asks before it opens
+# a URL or writes to an address that no trusted tool gave, and that you have not had remembered.
+# flow = "require_approval"
 "#;
 
 /// A plan whose config has been written.

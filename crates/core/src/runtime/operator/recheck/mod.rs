@@ -1,10 +1,10 @@
 //! Putting recorded calls to another policy.
 
+mod findings;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
-
-use serde::Serialize;
 
 use super::tally::Tally;
 use crate::machine::cap::Tag;
@@ -14,9 +14,10 @@ use crate::machine::run::Phase;
 use crate::machine::transition::judge::rule_on;
 use crate::runtime::ledger::{Ledger, Loaded, ScopeHistory, Tail, Trust};
 use crate::{
-    ArgumentCheck, Call, CallId, CallStatus, Error, Fault, InvalidInput, Json, Outcome, Policy,
-    PolicyInput, Reader, Run, RunId, Timestamp, ToolSet, ToolSpec,
+    ArgumentCheck, Call, CallId, CallStatus, Error, Fault, InvalidInput, Policy, PolicyInput,
+    Question, Reader, Run, RunId, Timestamp, ToolSet, ToolSpec,
 };
+pub use findings::{Asked, Difference, Rechecked, Ruling};
 
 /// How many scopes' histories are kept from one run to the next.
 const MAX_SCOPES: usize = 64;
@@ -32,6 +33,7 @@ pub struct Recheck {
     policy: Box<dyn Policy>,
     identity: Arc<str>,
     today: Option<(ToolSet, HashMap<String, ArgumentCheck>)>,
+    compared: Option<ToolSet>,
     scope_window: usize,
     cache: tokio::sync::Mutex<Cache>,
 }
@@ -41,6 +43,13 @@ pub struct Recheck {
 struct Cache {
     scopes: HashMap<String, (Tail, ScopeHistory)>,
     tallies: HashMap<Tag, Tally>,
+}
+
+/// What the policy makes of one call.
+#[derive(Default)]
+struct Found {
+    difference: Option<Difference>,
+    questions: Vec<Question>,
 }
 
 /// A verdict to give again.
@@ -53,75 +62,6 @@ struct PastVerdict<'a> {
     is_replay: bool,
 }
 
-/// What a [`Recheck`] found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Rechecked {
-    /// How many calls were judged again.
-    pub checked: u64,
-    /// The first difference of each call that has one, in the order of the calls.
-    pub differences: Vec<Difference>,
-}
-
-/// A call that would have had another answer, or an approval with another hash.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Difference {
-    /// Its run.
-    pub run: RunId,
-    /// Its id there.
-    pub call: CallId,
-    /// Its tool.
-    pub tool: String,
-    /// The arguments that were judged, with secrets masked.
-    pub args: Json,
-    /// What became of it.
-    pub status: CallStatus,
-    /// The recorded answer.
-    pub was: Outcome,
-    /// The new one. Where they are the same, it is the approval's hash that differs.
-    pub now: Ruling,
-    /// The rule behind the new answer.
-    pub rule: Option<String>,
-    /// Its reason.
-    pub reason: Option<String>,
-    /// Whether the new answer is a denial because the policy failed to answer.
-    pub policy_failed: bool,
-}
-
-/// What a gate would make of a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ruling {
-    /// The policy answers.
-    Judged(Outcome),
-    /// It never reaches the policy: its tool is gone, or its arguments do not fit the schema.
-    Invalid,
-}
-
-impl fmt::Display for Ruling {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Judged(outcome) => outcome.fmt(f),
-            Self::Invalid => f.pad("invalid"),
-        }
-    }
-}
-
-impl Serialize for Ruling {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl Rechecked {
-    /// Adds what was found in another run.
-    pub fn add(&mut self, other: Self) {
-        self.checked += other.checked;
-        self.differences.extend(other.differences);
-    }
-}
-
 impl Recheck {
     /// A recheck under `policy`, with each tool's spec as it was recorded.
     pub fn new(policy: impl Policy) -> Self {
@@ -129,6 +69,7 @@ impl Recheck {
             identity: policy.identity().into(),
             policy: Box::new(policy),
             today: None,
+            compared: None,
             scope_window: ScopeHistory::USUAL_WINDOW,
             cache: Default::default(),
         }
@@ -153,12 +94,19 @@ impl Recheck {
         Ok(self)
     }
 
+    /// Reports the called tools whose effect, schema or labels are not as in `tools`.
+    #[must_use]
+    pub fn comparing_specs(mut self, tools: &ToolSet) -> Self {
+        self.compared = Some(tools.clone());
+        self
+    }
+
     /// Judges a run's calls again, checking its chain on the way.
     pub async fn run(&self, reader: &Reader, id: &RunId) -> Result<Rechecked, Error> {
         let ledger = &reader.ledger;
         let head = ledger.head(id).await?;
         let mut loaded = Loaded::blank(id.clone());
-        let mut calls: BTreeMap<CallId, Option<Difference>> = BTreeMap::new();
+        let mut calls: BTreeMap<CallId, Found> = BTreeMap::new();
         while loaded.tip.position < head.revision {
             let records = ledger
                 .page_after(id, loaded.tip.position, head.revision)
@@ -169,7 +117,8 @@ impl Recheck {
             for record in &records {
                 let entry = ledger.next_entry(&loaded, record, Trust::Verify).await?;
                 if let Event::CallJudged(was) = &entry.event
-                    && let found @ None = calls.entry(was.call).or_default()
+                    && let found = calls.entry(was.call).or_default()
+                    && found.difference.is_none()
                 {
                     let past = PastVerdict {
                         run: &loaded.run,
@@ -179,13 +128,20 @@ impl Recheck {
                         scope: loaded.run.scope().and(was.scope_seen.as_deref()),
                         is_replay: true,
                     };
-                    *found = self.compare(ledger, &past).await?;
+                    let Found {
+                        difference,
+                        questions,
+                    } = self.compare(ledger, &past).await?;
+                    found.difference = difference;
+                    if found.questions.is_empty() {
+                        found.questions = questions;
+                    }
                 }
                 loaded.apply(&entry, record)?;
             }
         }
 
-        Ok(self.report(reader, loaded.run, calls.into_values().collect()))
+        Ok(self.report(reader, loaded.run, calls))
     }
 
     /// Judges the calls that a run has not started yet, as a gate with this policy would if it took
@@ -199,7 +155,7 @@ impl Recheck {
         }
         let open = (run.current_calls().iter())
             .filter(|call| matches!(call.phase, Phase::Allowed | Phase::Gated | Phase::Granted));
-        let mut found = Vec::new();
+        let mut found = BTreeMap::new();
         for was in Vec::from_iter(open.filter_map(Call::verdict)) {
             let past = PastVerdict {
                 run: &run,
@@ -208,52 +164,84 @@ impl Recheck {
                 scope: scope.as_ref(),
                 is_replay: false,
             };
-            found.push(self.compare(ledger, &past).await?);
+            found.insert(was.call, self.compare(ledger, &past).await?);
         }
         Ok(self.report(reader, run, found))
     }
 
     /// `found` has an item for each call that was judged again.
-    fn report(&self, reader: &Reader, mut run: Run, found: Vec<Option<Difference>>) -> Rechecked {
-        let checked = found.len() as u64;
-        let mut differences: Vec<_> = found.into_iter().flatten().collect();
-        if !differences.is_empty() {
+    fn report(&self, reader: &Reader, mut run: Run, found: BTreeMap<CallId, Found>) -> Rechecked {
+        if found
+            .values()
+            .any(|it| it.difference.is_some() || !it.questions.is_empty())
+        {
             run.hide(&reader.secrets);
-            self.today
-                .iter()
-                .for_each(|(tools, _)| run.hide(tools.secrets()));
+            (self.today.iter()).for_each(|(tools, _)| run.hide(tools.secrets()));
         }
-        for difference in &mut differences {
-            let redactor = run.redactor();
-            difference.args = redactor.secrets().mask(&difference.args);
-            difference.reason = difference
-                .reason
-                .as_deref()
-                .map(|reason| redactor.text(reason));
-            difference.status = run
-                .call(difference.call)
-                .map_or(difference.status, Call::status);
+        let mut report = Rechecked {
+            checked: found.len() as u64,
+            conversations: [run.conversation()].into(),
+            ..Rechecked::default()
+        };
+        for (call, found) in found
+            .into_iter()
+            .filter_map(|(id, it)| Some((run.call(id)?, it)))
+        {
+            if run.spec_of(call).is_some_and(|was| self.has_changed(was)) {
+                report.changed_tools.insert(call.tool().to_owned());
+            }
+            let Found {
+                difference,
+                mut questions,
+            } = found;
+            if let Some(mut difference) = difference {
+                let redactor = run.redactor();
+                difference.args = redactor.secrets().mask(&difference.args);
+                difference.reason = difference.reason.map(|reason| redactor.text(&reason));
+                difference.status = call.status();
+                report.differences.push(difference);
+            }
+            if !questions.is_empty() {
+                let redactor = run.redactor();
+                (questions.iter_mut().flat_map(|it| &mut it.doubt))
+                    .for_each(|doubt| doubt.mask(&redactor));
+                let is_approved = call.intent.is_some_and(|intent| intent.grant.is_some());
+                report.asked.push(Asked {
+                    conversation: run.conversation(),
+                    tool: call.tool().to_owned(),
+                    questions,
+                    was_approved: (is_approved || call.status() == CallStatus::Rejected)
+                        .then_some(is_approved),
+                });
+            }
         }
-        Rechecked {
-            checked,
-            differences,
+        report
+    }
+
+    /// A tool that only a caller declares is in no config, and has not changed.
+    fn has_changed(&self, was: &ToolSpec) -> bool {
+        let is_as = |now: &ToolSpec| {
+            (now.effect(), now.is_untrusted(), now.flow(), now.schema())
+                == (was.effect(), was.is_untrusted(), was.flow(), was.schema())
+        };
+        match self.compared.as_ref().map(|tools| tools.get(was.name())) {
+            None => false,
+            Some(None) => !was.is_run_by_caller(),
+            Some(Some(entry)) if was.is_run_by_caller() => !is_as(&entry.completed_by(was)),
+            Some(Some(now)) => !is_as(now),
         }
     }
 
     /// Asks the policy, and loads and asks again until it has all the data that it needs, as a gate
     /// does.
-    async fn compare(
-        &self,
-        ledger: &Ledger,
-        past: &PastVerdict<'_>,
-    ) -> Result<Option<Difference>, Error> {
+    async fn compare(&self, ledger: &Ledger, past: &PastVerdict<'_>) -> Result<Found, Error> {
         let mut wanted = Wanted::default();
         loop {
             let loads = Arc::new(self.load(ledger, past, &wanted).await?);
-            let difference = self.compare_on(past, loads.clone());
+            let found = self.compare_on(past, loads.clone());
             let missing = std::mem::take(&mut *loads.missing());
             if missing.is_empty() {
-                return Ok(difference);
+                return Ok(found);
             }
             wanted.add(missing);
         }
@@ -273,6 +261,19 @@ impl Recheck {
             observed: recorded.map(|was| was.observed.clone()).unwrap_or_default(),
             ..Loads::default()
         };
+        for tool in &wanted.remembered {
+            let known = match recorded {
+                Some(was) => was.remembered.clone(),
+                None => Vec::from_iter(
+                    ledger
+                        .remembered_for(run, tool)
+                        .await?
+                        .into_iter()
+                        .map(|it| it.0),
+                ),
+            };
+            loads.remembered.insert(tool.clone(), known);
+        }
         // Runs are rechecked side by side, and most verdicts have no need to take turns at the cache.
         if wanted.totals.is_empty() && (wanted.histories.is_empty() || run.scope().is_none()) {
             return Ok(loads);
@@ -290,6 +291,15 @@ impl Recheck {
             };
             let loading = history.load((ledger, &tail), &wanted.histories, seen, self.scope_window);
             loads.histories = loading.await?;
+            for call in loads.histories.values_mut().flat_map(|it| &mut it.calls) {
+                let today = self
+                    .today
+                    .as_ref()
+                    .and_then(|(tools, _)| tools.get(&call.tool));
+                if let Some(relabelled) = today.and_then(|spec| call.relabelled(spec)) {
+                    *call = Arc::new(relabelled);
+                }
+            }
             if history.has_gap() {
                 return Err(super::audit::damage(
                     run.id(),
@@ -322,10 +332,11 @@ impl Recheck {
         Ok(loads)
     }
 
-    fn compare_on(&self, past: &PastVerdict<'_>, loads: Arc<Loads>) -> Option<Difference> {
+    fn compare_on(&self, past: &PastVerdict<'_>, loads: Arc<Loads>) -> Found {
         let PastVerdict { run, was, now, .. } = *past;
-        let call = run.call(was.call)?;
-        let args = call.args()?;
+        let Some((call, args)) = run.call(was.call).and_then(|it| Some((it, it.args()?))) else {
+            return Found::default();
+        };
         let differs = |now, rule, reason, policy_failed| Difference {
             run: run.id().clone(),
             call: call.id(),
@@ -338,7 +349,10 @@ impl Recheck {
             reason,
             policy_failed,
         };
-        let invalid = |problem: String| Some(differs(Ruling::Invalid, None, Some(problem), false));
+        let invalid = |problem: String| Found {
+            difference: Some(differs(Ruling::Invalid, None, Some(problem), false)),
+            questions: Vec::new(),
+        };
 
         let mut run = run.clone();
         if let Some((tools, checks)) = &self.today {
@@ -365,15 +379,25 @@ impl Recheck {
         let today = (self.today.as_ref()).and_then(|(tools, _)| tools.get(call.tool())?.program());
         let hashes = (spec, was.program.map(|recorded| today.unwrap_or(recorded)));
         let input = PolicyInput::new(&run, call.id(), (tool, args), now, loads);
-        let is = rule_on(&input, hashes, &*self.policy, &self.identity).verdict;
-        ((is.outcome, is.approval_hash) != (was.outcome, was.approval_hash)).then(|| {
-            differs(
-                Ruling::Judged(is.outcome),
-                is.rule,
-                is.reason,
-                is.policy_failed,
-            )
-        })
+        let ruled = rule_on(&input, hashes, &*self.policy, &self.identity);
+        let (is, asked) = (ruled.verdict, ruled.needs.map(|(terms, _)| terms));
+        let questions = asked.map_or_else(Vec::new, |terms| match terms.questions[..] {
+            [] => vec![Question::of(terms.rule.unwrap_or(terms.kind))],
+            _ => terms.questions,
+        });
+        let difference =
+            ((is.outcome, is.approval_hash) != (was.outcome, was.approval_hash)).then(|| {
+                differs(
+                    Ruling::Judged(is.outcome),
+                    is.rule,
+                    is.reason,
+                    is.policy_failed,
+                )
+            });
+        Found {
+            difference,
+            questions,
+        }
     }
 }
 
