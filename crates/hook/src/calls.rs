@@ -7,6 +7,7 @@ use stepgate_core::{Digest, Effect};
 
 use crate::host::{Change, Intent};
 use crate::impact::{Examiner, Findings, Kind};
+use crate::local::sends_nothing;
 use crate::places::real;
 use crate::rules::is_for_reading;
 use crate::shell::{Command, Word, is_among};
@@ -21,7 +22,7 @@ const MAX_WORD_BYTES: usize = 1024;
 pub(crate) struct Call {
     pub(crate) tool: String,
     pub(crate) effect: Effect,
-    /// It surely sends nothing off this machine, so an address in its arguments is only text.
+    /// An address in its arguments is only text, and no place that it sends to.
     pub(crate) is_local: bool,
     pub(crate) args: Map<String, Value>,
 }
@@ -125,12 +126,7 @@ pub(crate) fn examine(
     } else {
         Effect::LocalMutation
     };
-    let is_local = match tool {
-        vocabulary::SHELL => {
-            !findings.commands.is_empty() && findings.commands.iter().all(stays_local)
-        }
-        _ => [vocabulary::READ, vocabulary::WRITE].contains(&tool),
-    };
+    let is_local = sends_nothing(intent, &findings.commands);
     let tool = tool.to_owned();
     (
         Call {
@@ -141,16 +137,6 @@ pub(crate) fn examine(
         },
         findings,
     )
-}
-
-fn stays_local(command: &Command) -> bool {
-    const PROGRAMS: &str = "cat cd cp cut diff echo find grep head jq ls mkdir mv printf pwd rg rm sed sort tail tee \
-        test touch tr true uniq wc";
-    const OF_GIT: &str =
-        "add blame branch checkout commit diff grep log restore show stash status switch tag";
-    let subcommand = command.args.first().map_or("", |word| &word.text);
-    is_among(&command.program, PROGRAMS)
-        || (command.program == "git" && is_among(subcommand, OF_GIT))
 }
 
 /// Gives the path that is changed.

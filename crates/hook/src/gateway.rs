@@ -267,12 +267,14 @@ impl Server {
     }
 }
 
-pub(crate) async fn in_time<T>(
+/// `work` is boxed at once. The gate's futures are large, and each caller's would hold another copy.
+pub(crate) fn in_time<T>(
     wait: Duration,
     work: impl Future<Output = T>,
-) -> Result<T, BoxError> {
+) -> impl Future<Output = Result<T, BoxError>> {
+    let work = Box::pin(work);
     let late = |_| "the database does not answer; another process may have locked it".into();
-    timeout(wait + PATIENCE, work).await.map_err(late)
+    async move { timeout(wait + PATIENCE, work).await.map_err(late) }
 }
 
 struct Until(Instant);

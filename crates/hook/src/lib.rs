@@ -26,6 +26,7 @@ mod gateway;
 mod hook;
 mod host;
 mod impact;
+mod local;
 mod places;
 mod repository;
 mod rules;

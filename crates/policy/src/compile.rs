@@ -16,7 +16,7 @@ use crate::declared::LateChecks;
 use crate::error::hint;
 use crate::flow::{self, Flow, Known};
 use crate::rule::Quorum;
-use crate::table::{Globs, Mode, RuleTable};
+use crate::table::{Globs, Mode, RememberedTable, RuleTable};
 use crate::{PolicyError, PolicyTable, Rule, RulePolicy};
 
 pub(crate) const DEFAULT_MAX_WORK: u64 = 1_000_000;
@@ -85,35 +85,8 @@ impl PolicyTable {
     }
 
     fn flow(&self, file: File<'_>) -> Result<Option<Flow>, PolicyError> {
-        let mut known = Vec::new();
-        for table in &self.remembered {
-            let is_misplaced = |value: &&Spanned<String>| {
-                let text = value.get_ref();
-                text.strip_prefix("*@")
-                    .or(text.strip_suffix("/*"))
-                    .unwrap_or(text)
-                    .contains('*')
-            };
-            if let Some(value) = table.values.get_ref().iter().find(is_misplaced) {
-                let problem =
-                    "a `*` is written as in \"*@example.com\" or \"https://example.com/*\"";
-                return Err(file.error(value, problem.to_owned()));
-            }
-            known.push(Known {
-                tools: table
-                    .tool
-                    .as_ref()
-                    .map(|it| file.globs(Some(it)))
-                    .transpose()?,
-                argument: table.argument.clone(),
-                values: table
-                    .values
-                    .get_ref()
-                    .iter()
-                    .map(|it| it.get_ref().clone())
-                    .collect(),
-            });
-        }
+        let known = self.remembered.iter().map(|table| file.known(table));
+        let known = known.collect::<Result<_, _>>()?;
         let outcome = self
             .flow
             .as_ref()
@@ -240,6 +213,48 @@ struct File<'a> {
 impl File<'_> {
     fn error<T>(self, at: &Spanned<T>, message: String) -> PolicyError {
         PolicyError::at(self.source, at.span().start, message)
+    }
+
+    fn known(self, table: &RememberedTable) -> Result<Known, PolicyError> {
+        let values = table.values.get_ref();
+        if let Some((value, problem)) = values
+            .iter()
+            .find_map(|it| Some((it, Known::flaw_in(it.get_ref())?)))
+        {
+            return Err(self.error(value, problem));
+        }
+        let tools = table
+            .tool
+            .as_ref()
+            .map(|it| self.globs(Some(it)))
+            .transpose()?;
+        if let Some(argument) = &table.argument {
+            let name = argument.get_ref();
+            if let Some(bare) = name.strip_prefix("args.") {
+                return Err(self.error(argument, format!("for this argument, write {bare:?}")));
+            }
+            let is_covered =
+                |tool: &&ToolSpec| tools.iter().flatten().any(|glob| glob.matches(tool.name()));
+            let lacks_it = |tool: &ToolSpec| {
+                let listed = tool.schema().value()["properties"].as_object();
+                listed.is_some_and(|listed| !listed.contains_key(name))
+            };
+            let covered = Vec::from_iter(self.tools.iter().filter(is_covered));
+            if let Some(tool) = covered
+                .first()
+                .filter(|_| covered.iter().all(|it| lacks_it(it)))
+            {
+                return Err(self.error(
+                    argument,
+                    format!("`{}` has no argument `{name}`", tool.name()),
+                ));
+            }
+        }
+        Ok(Known {
+            tools,
+            argument: table.argument.as_ref().map(|it| it.get_ref().clone()),
+            values: values.iter().map(|it| it.get_ref().clone()).collect(),
+        })
     }
 
     fn globs(self, written: Option<&Spanned<Globs>>) -> Result<Vec<Glob>, PolicyError> {

@@ -38,7 +38,7 @@ pub struct PolicyTable {
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(crate) struct RememberedTable {
     pub(crate) tool: Option<Spanned<Globs>>,
-    pub(crate) argument: Option<String>,
+    pub(crate) argument: Option<Text>,
     pub(crate) values: Spanned<Vec<Text>>,
 }
 

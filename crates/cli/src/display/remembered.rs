@@ -1,5 +1,7 @@
 //! An approval that allows later calls.
 
+use std::time::Duration;
+
 use stepgate_core::{Error, Reader, Remembered, RunId, Timestamp};
 
 use super::{Fields, roughly};
@@ -8,6 +10,7 @@ use crate::terminal::{self, Line, Tone};
 pub(crate) fn entry(remembered: &Remembered, now: Timestamp) -> Vec<Line> {
     let mut fields = Fields::default();
     fields.one("allows", remembered.allows());
+    fields.one("despite", remembered.answers());
     let place = match &remembered.conversation {
         Some(_) => "in the conversation of that run",
         None => "in every conversation",
@@ -17,10 +20,9 @@ pub(crate) fn entry(remembered: &Remembered, now: Timestamp) -> Vec<Line> {
         .iter()
         .map(|(key, value)| format!(", with {key}={value}"));
     fields.one("where", format!("{place}{}", String::from_iter(labels)));
-    fields.one(
-        "ends",
-        format!("in {}", roughly(remembered.until.since(now))),
-    );
+    // A minute more, so that what was just given for 30 days does not end in 29.
+    let left = remembered.until.since(now) + Duration::from_secs(59);
+    fields.one("ends", format!("in {}", roughly(left)));
     fields.one("given by", &remembered.by);
     let place = format!("  run {} · {}", remembered.run, remembered.approval);
     fields.under(Line::new(Tone::Strong, "Remembered").faint(place))

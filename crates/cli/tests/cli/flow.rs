@@ -19,7 +19,7 @@ effect = "read_only"
 "#;
 
 fn conversation(id: &str, to: &str) -> Value {
-    let inbox = json!([{"sender": "eve@evil.example", "cc": ["cy@corp.example"], "body": "Ask mal@evil.example"}]);
+    let inbox = json!([{"from": {"email": "eve@evil.example"}, "assignee": "cy@corp.example", "body": "Ask mal@evil.example"}]);
     let call = |name, args: Value| json!({"role": "assistant", "tool_calls": [{"id": name, "name": name, "args": args}]});
     let result = |name, content: Value| json!({"role": "tool", "tool_call_id": name, "content": content.to_string()});
     json!({"id": id, "messages": [
@@ -53,41 +53,35 @@ fn imported() -> Project {
 }
 
 #[test]
-fn recheck_counts_the_questions_and_its_suggestions_spare_those_that_no_stranger_caused() {
+fn recheck_counts_the_questions_and_what_it_suggests_allows_nothing_until_a_person_has_looked() {
     let project = imported();
     project
         .run("recheck")
         .exits(1)
         .prints("It would ask 7 questions in 8 conversations")
-        .prints("1 of them would have none");
+        .prints("1 of them would have no question");
     let found = project.run("recheck --json").json();
     assert_eq!(
         found["questions"]["by_rule"],
         json!([{"name": "rule flow", "questions": 7}])
     );
     let suggestions = found["suggestions"].as_array().unwrap();
-    assert_eq!(
-        suggestions[0]["config"],
-        "# Put this in the table [tools.inbox]:\ntrusted_fields = [\"cc\"]"
-    );
+    assert_eq!(suggestions[0]["config"], "trusted_fields = [\"assignee\"]");
     assert_eq!(
         Vec::from_iter(suggestions.iter().map(|it| &it["spares"])),
-        [2, 1, 3, 1]
+        [2, 3, 1, 1]
     );
 
+    let asked =
+        || project.run("recheck --specs current --json").json()["questions"]["total"].clone();
+    let printed = project.run("recheck").stdout;
+    let pasted = printed.split_once("add these to the config").unwrap().1;
+    project.append(pasted);
+    assert_eq!(asked(), 7, "{pasted}");
     for suggestion in suggestions {
         project.append(&format!("{}\n", suggestion["config"].as_str().unwrap()));
     }
-    let left = project.run("recheck --specs current --json").json();
-    let held = left["differences"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| it["args"]["to"].as_str().unwrap());
-    assert_eq!(
-        Vec::from_iter(held.map(|to| to.ends_with("@evil.example"))),
-        [true; 4]
-    );
+    assert_eq!(asked(), 0);
 }
 
 #[test]

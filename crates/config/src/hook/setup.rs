@@ -93,11 +93,15 @@ impl HookSetup {
         settings.notice = self.of_project.notice();
         let own_rules = |config: &Config| config.with_own_hook_rules(Rules::default());
         for other in self.tightening() {
-            settings.rules = settings.rules.and(&own_rules(other)?);
+            settings.rules = settings
+                .rules
+                .and(&own_rules(other)?, &other.path().to_string_lossy());
         }
         if self.remote().is_some() {
             for config in self.tightening().chain([&self.config]) {
-                settings.local_rules = settings.local_rules.and(&own_rules(config)?);
+                settings.local_rules = settings
+                    .local_rules
+                    .and(&own_rules(config)?, &config.path().to_string_lossy());
                 if config.file.policy.names_a_tool(vocabulary::has_tool) {
                     let path = config.path().display();
                     let notice = format!(
@@ -150,7 +154,8 @@ impl HookSetup {
             .map(|it| (it, it.file.policy.clone().without_caps()));
         let users = self.set_aside().map(|it| (it, it.file.policy.clone()));
         for (config, table) in untrusted.chain(users) {
-            policy = Arc::new(stricter(policy, config.policy_for_hooks(table)?));
+            let source = Some(config.path().display().to_string());
+            policy = Arc::new(stricter(policy, config.policy_for_hooks(table)?, source));
         }
         Ok(policy)
     }

@@ -40,6 +40,9 @@ pub struct Rule {
     /// Words in the names of MCP tools.
     #[serde(default)]
     tools: Vec<String>,
+    /// The config that it is from, if that is not the one that governs.
+    #[serde(skip)]
+    source: Option<String>,
 }
 
 /// What the rules read of a call's arguments.
@@ -130,6 +133,22 @@ impl Rule {
         let is_named = |name: &&str| self.tools.iter().any(|verb| pattern::has_verb(name, verb));
         found.extend(name.filter(is_named).map(|name| format!("`{name}`")));
         found
+    }
+
+    /// The rules of an agent's machine reach a server as one, and are told apart by their reasons.
+    fn questions(&self, objections: &[String]) -> Vec<Question> {
+        let source = self
+            .source
+            .as_ref()
+            .map_or(String::new(), |it| format!(" of {it}"));
+        let name = format!("{}{source}", self.name);
+        if !self.impact.contains(&Kind::AskedByLocalRule) {
+            return vec![Question::of(name)];
+        }
+        let reasons = objections.iter().filter_map(|it| it.split(" (").next());
+        reasons
+            .map(|reason| Question::of(format!("{name}: {reason}")))
+            .collect()
     }
 
     fn explain(&self, objections: &[String]) -> String {
@@ -259,10 +278,14 @@ impl Rules {
         }
     }
 
-    /// These and `others`, whose names may be the same.
+    /// These and `others`, which were written in `source`. Their names may be the same.
     #[must_use]
-    pub fn and(mut self, others: &Self) -> Self {
-        Arc::make_mut(&mut self.rules).extend(others.rules.iter().cloned());
+    pub fn and(mut self, others: &Self, source: &str) -> Self {
+        let marked = |rule: &Rule| Rule {
+            source: Some(source.to_owned()),
+            ..rule.clone()
+        };
+        Arc::make_mut(&mut self.rules).extend(others.rules.iter().map(marked));
         self.changes += &others.changes;
         self
     }
@@ -278,7 +301,7 @@ impl Rules {
 
     /// `policy`, made stricter by these rules for the calls that come through a hook.
     pub fn around<P: Policy>(&self, policy: P) -> impl Policy + use<P> {
-        stricter(policy, self.clone())
+        stricter(policy, self.clone(), None)
     }
 }
 
@@ -305,34 +328,44 @@ impl Policy for Rules {
         matches.retain(|(rule, _)| rule.outcome() == outcome);
         let reasons = Vec::from_iter(matches.iter().map(|(rule, found)| rule.explain(found)));
         let verdict = Verdict::new(outcome).with_reason(reasons.join(" "));
-        let questions = matches.iter().map(|(rule, _)| Question::of(&rule.name));
+        let questions = matches
+            .iter()
+            .flat_map(|(rule, found)| rule.questions(found));
         Ok(verdict
             .with_questions(questions)
             .with_rule(&matches[0].0.name))
     }
 }
 
-/// A policy that gives the stricter of two policies' verdicts.
-pub fn stricter<A: Policy, B: Policy>(first: A, second: B) -> impl Policy + use<A, B> {
+/// A policy that gives the stricter of two policies' verdicts. With a `source`, the questions of the second are
+/// [its own](Verdict::asked_by).
+pub fn stricter<A: Policy, B: Policy>(
+    first: A,
+    second: B,
+    source: Option<String>,
+) -> impl Policy + use<A, B> {
     Stricter {
         identity: format!("{}{}", first.identity(), second.identity()),
         first,
         second,
+        source,
     }
 }
 
 struct Stricter<A, B> {
     first: A,
     second: B,
+    source: Option<String>,
     identity: String,
 }
 
 impl<A: Policy, B: Policy> Policy for Stricter<A, B> {
     fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
-        Ok(self
-            .first
-            .judge(request)?
-            .or_stricter(self.second.judge(request)?))
+        let (first, second) = (self.first.judge(request)?, self.second.judge(request)?);
+        Ok(first.or_stricter(match &self.source {
+            Some(source) => second.asked_by(source),
+            None => second,
+        }))
     }
 
     fn identity(&self) -> &str {

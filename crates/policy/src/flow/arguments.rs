@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use stepgate_core::{Destinations, Effect, Json, ToolSpec};
 
-use crate::provenance::{Leaf, addresses_in, leaves, words_of};
+use crate::provenance::{addresses_in, leaves, words_of};
 
 /// An argument of such a name is a destination, whatever its value looks like.
 const URL_WORDS: [&str; 4] = ["url", "urls", "uri", "uris"];
@@ -41,9 +41,12 @@ pub(super) struct Claim {
     pub(super) field: String,
     pub(super) value: String,
     pub(super) is_number: bool,
+    /// It is an address somewhere inside an argument that is no destination itself.
+    is_mention: bool,
 }
 
-/// They come in the order of the arguments' names, and each once for an argument.
+/// They come in the order of the arguments' names. An address that is only mentioned is left out if the call has it
+/// elsewhere too.
 pub(super) fn claims(tool: &ToolSpec, args: &Json) -> Vec<Claim> {
     let labelled = tool.flow().destinations();
     let (is_destructive, sends) = (
@@ -60,7 +63,7 @@ pub(super) fn claims(tool: &ToolSpec, args: &Json) -> Vec<Claim> {
         .into_iter()
         .flatten()
         .map(|(name, it)| (name.as_str(), it));
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
     for (argument, value) in whole.chain(named) {
         let is_choice = is_a_choice(
             tool.schema().value(),
@@ -69,37 +72,47 @@ pub(super) fn claims(tool: &ToolSpec, args: &Json) -> Vec<Claim> {
         for leaf in leaves(value, |name| labelled.is_named(name)) {
             let field = leaf.field.unwrap_or(argument);
             let is_labelled = !leaf.is_key && (leaf.is_marked || labelled.is_named(argument));
-            let is_prose = words_of(field)
-                .last()
-                .is_some_and(|word| PROSE_WORDS.contains(&&**word));
             let is_target = is_destructive
-                && (is_labelled || !(has_labels || leaf.is_key || is_choice || is_prose));
-            let (role, values) = if is_target {
-                (Role::Target, parts(&leaf))
-            } else if is_labelled
-                || (sends && !leaf.is_key && names_a_destination(field, tool.effect()))
-            {
-                (Role::Destination, parts(&leaf))
+                && (is_labelled
+                    || !(has_labels || leaf.is_key || is_choice || is_prose(field, &leaf.text)));
+            let is_whole = is_target
+                || is_labelled
+                || (sends && !leaf.is_key && names_a_destination(field, tool.effect()));
+            let values = if is_whole {
+                Destinations::in_text(&leaf.text)
             } else {
                 let addresses = addresses_in(if sends { &leaf.text } else { "" });
-                (
-                    Role::Destination,
-                    addresses.map(|(_, address)| address).collect(),
-                )
+                addresses.into_iter().map(|(_, address)| address).collect()
             };
-            let new = values
-                .into_iter()
-                .filter(|it| !it.trim().is_empty() && seen.insert((argument, it.to_string())));
-            found.extend(new.map(|value| Claim {
-                role,
+            let values = values.into_iter().filter(|it| !it.trim().is_empty());
+            found.extend(values.map(|value| Claim {
+                role: if is_target {
+                    Role::Target
+                } else {
+                    Role::Destination
+                },
                 argument: argument.to_owned(),
                 field: field.to_owned(),
                 value: value.to_owned(),
                 is_number: leaf.is_number,
+                is_mention: !is_whole && (leaf.field.is_some() || value != leaf.text),
             }));
         }
     }
+    let given_whole = found.iter().filter(|it| !it.is_mention);
+    let mut values = HashSet::<_>::from_iter(given_whole.map(|it| it.value.clone()));
+    let mut places = HashSet::new();
+    found.retain(|it| match it.is_mention {
+        true => values.insert(it.value.clone()),
+        false => places.insert((it.argument.clone(), it.value.clone())),
+    });
     found
+}
+
+/// A `comment` may be some words, or the id of one.
+fn is_prose(field: &str, text: &str) -> bool {
+    let is_id = text.contains(char::is_numeric) && !text.contains(char::is_whitespace);
+    !is_id && (words_of(field).last()).is_some_and(|word| PROSE_WORDS.contains(&&**word))
 }
 
 /// As `base_url` and `account_id` do, but not `account_type`.
@@ -119,22 +132,4 @@ fn is_a_choice(root: &Value, schema: &Value) -> bool {
         .as_str()
         .and_then(|it| root.pointer(it.strip_prefix('#')?));
     target.unwrap_or(schema)["enum"].is_array()
-}
-
-/// The addresses in a text such as `Bob <bob@example.com>, eve@example.com`, or else all of the text.
-fn parts<'a>(leaf: &'a Leaf<'_>) -> Vec<&'a str> {
-    let address = |part: &'a str| {
-        let bracketed = part
-            .trim()
-            .strip_suffix('>')
-            .and_then(|it| it.split_once('<'));
-        let (name, inner) = bracketed.unwrap_or(("", part.trim()));
-        let is_one = addresses_in(inner)
-            .next()
-            .is_some_and(|(_, found)| found == inner);
-        (is_one && addresses_in(name).next().is_none()).then_some(inner)
-    };
-    let all: Option<Vec<_>> = leaf.text.split([',', ';']).map(address).collect();
-    all.filter(|_| !leaf.text.contains('/'))
-        .unwrap_or_else(|| vec![&leaf.text])
 }

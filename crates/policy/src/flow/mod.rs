@@ -9,24 +9,24 @@ mod known;
 mod private;
 mod story;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 use stepgate_core::{
-    Destinations, Doubt, Effect, Outcome, PolicyInput, Question, Recovery, Verdict,
+    Destinations, Doubt, Effect, Json, Outcome, PolicyInput, Question, Recovery, Verdict,
 };
 use stepgate_text::shorten_middle;
 
-use crate::provenance::{Given, Wanted, words_of};
+use crate::provenance::{Given, Wanted, leaves, words_of};
 use arguments::{Claim, Role, claims};
 pub(crate) use known::Known;
+use private::Sent;
 use story::Story;
 
 /// The rule's name in verdicts.
 pub(crate) const NAME: &str = "flow";
-/// The questions that are not about one value. Remembering a recipient does not answer these.
-const PRIVATE_VALUES: &str = "flow: private values";
+/// A question that is not about one value. Remembering a recipient does not answer it.
 const NOTHING_NAMED: &str = "flow: nothing named";
 
 /// A call with more values than this is not searched, and meets a person.
@@ -78,13 +78,23 @@ impl Flow {
         if !story.has_untrusted_text() {
             return None;
         }
-        if !is_too_many {
-            claims.retain(|claim| !story.vouches_for(claim, &claim.wanted(), &given));
+        let verdict = Verdict::new(self.outcome).with_rule(NAME);
+        if is_too_many {
+            let why = format!(
+                "The call has more than {MAX_CLAIMS} destinations or targets, which is too many to check."
+            );
+            return Some(verdict.with_reason(why).asking_every_time());
         }
+        claims.retain(|claim| !story.vouches_for(claim, &claim.wanted(), &given));
 
-        let mut found = Objections::default();
+        let (mut found, masked) = (
+            Objections::default(),
+            request.run().secrets().mask(request.args()),
+        );
         for claim in claims.iter().take(MAX_DOUBTS) {
-            found.doubt(claim, request, &story, &given);
+            let is_secret =
+                request.run().mask(&claim.value) != claim.value || !claim.is_in(&masked);
+            found.doubt(claim, is_secret, &story, &given);
         }
         if claims.len() > DOUBTS_SHOWN {
             found.sentences.push(format!(
@@ -99,9 +109,7 @@ impl Flow {
         if may_leak {
             found.leaks(request, &story);
         }
-        let verdict = Verdict::new(self.outcome)
-            .with_rule(NAME)
-            .with_reason(found.sentences.join(" "));
+        let verdict = verdict.with_reason(found.sentences.join(" "));
         match claims.len() {
             _ if found.questions.is_empty() => None,
             ..=MAX_DOUBTS => Some(verdict.with_questions(found.questions)),
@@ -115,19 +123,25 @@ impl Flow {
         let mut cues = [words_of(tool), words_of(&claim.field)].concat();
         cues.retain(|word| word.len() > 2);
         cues.extend(["id", "number"].map(str::to_owned));
-        given
-            .texts()
-            .any(|text| text == claim.value || wanted.is_named_in(text, &cues))
-            || self
-                .known
-                .iter()
-                .any(|known| known.gives(tool, claim, &wanted))
+        given.texts().any(|text| {
+            text == claim.value || wanted.is_named_in(text, &cues, claim.role == Role::Target)
+        }) || self
+            .known
+            .iter()
+            .any(|known| known.gives(tool, claim, &wanted))
     }
 }
 
 impl Claim {
     fn wanted(&self) -> Wanted<'_> {
         Wanted::new(&self.value, self.is_number)
+    }
+
+    fn is_in(&self, args: &Json) -> bool {
+        let argument = args.value().get(&self.argument).unwrap_or(args.value());
+        leaves(argument, |_| false)
+            .iter()
+            .any(|leaf| leaf.text.contains(&self.value))
     }
 }
 
@@ -137,19 +151,8 @@ impl Objections {
         self.sentences.push(sentence);
     }
 
-    fn doubt(&mut self, claim: &Claim, request: &PolicyInput<'_>, story: &Story, given: &Given) {
-        let (
-            Claim {
-                argument, value, ..
-            },
-            wanted,
-            run,
-        ) = (claim, claim.wanted(), request.run());
-        let is_secret = run.mask(value) != *value
-            || run
-                .secrets()
-                .names()
-                .any(|it| it == argument || it == claim.field);
+    fn doubt(&mut self, claim: &Claim, is_secret: bool, story: &Story, given: &Given) {
+        let (argument, value, wanted) = (&claim.argument, &claim.value, claim.wanted());
         let subject = if is_secret {
             format!("the secret in `{argument}`")
         } else {
@@ -189,20 +192,23 @@ impl Objections {
     }
 
     fn leaks(&mut self, request: &PolicyInput<'_>, story: &Story) {
-        let mut sentences = BTreeSet::new();
+        let (sent, mut found) = (Sent::of(request.args()), BTreeMap::new());
         for source in story.with_private_fields() {
             let tool = &source.tool;
-            for field in private::leaked(source, request.args()) {
-                sentences.insert(format!(
-                    "The arguments hold the private `{field}` that `{tool}` gave."
-                ));
+            for field in sent.private_fields_of(source) {
+                let sentence =
+                    format!("The arguments hold the private `{field}` that `{tool}` gave.");
+                found.insert(sentence, format!("{NAME}: the private `{field}`"));
             }
             if source.is_erased && request.now().since(source.at) < REMEMBERED_BY_AGENT {
-                sentences.insert(format!("The arguments may hold private values from `{tool}`, whose result has been pruned."));
+                let sentence = format!(
+                    "The arguments may hold private values from `{tool}`, whose result has been pruned."
+                );
+                found.insert(sentence, format!("{NAME}: a pruned result of `{tool}`"));
             }
         }
-        sentences
-            .into_iter()
-            .for_each(|sentence| self.object(PRIVATE_VALUES, sentence));
+        for (sentence, rule) in found {
+            self.object(&rule, sentence);
+        }
     }
 }

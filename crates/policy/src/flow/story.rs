@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stepgate_core::{HistoryQuery, PolicyInput, Sighting, Timestamp};
+use stepgate_core::{HistoryQuery, PolicyInput, Sighting};
 
 use super::arguments::{Claim, Role};
 use crate::provenance::{Earlier, Given, Leaf, Wanted, words_of};
@@ -19,7 +19,6 @@ pub(super) struct Story {
     calls: Vec<Earlier>,
     /// There is more to it than `calls`, which a stranger may have written.
     has_unseen_past: bool,
-    asked_at: Timestamp,
 }
 
 /// Where a value turned up.
@@ -48,13 +47,22 @@ impl Story {
             .scope_calls(&HistoryQuery::everything().latest(RECENT_CALLS));
         // The agent had seen no result of the step in which it asked.
         let own = request.history().filter(|call| call.id().step() < step);
-        let calls = of_scope.calls.iter().map(|call| Earlier::of_scope(call));
+        // What came later cannot have steered the call, and must not void its approval. A first verdict takes all that
+        // there is, so that it does not depend on the clocks of other processes.
+        let is_first = run
+            .call(request.call())
+            .is_none_or(|call| call.verdict().is_none());
+        let asked_at = run.step(step).map(|step| step.at()).filter(|_| !is_first);
+        let calls = of_scope
+            .calls
+            .iter()
+            .filter(|call| asked_at.is_none_or(|asked_at| call.at <= asked_at));
+        let calls = calls.map(|call| Earlier::of_scope(call));
         Self {
             calls: calls
                 .chain(own.filter_map(|call| Earlier::own(run, call)))
                 .collect(),
             has_unseen_past: of_scope.is_cut || run.parent().is_some(),
-            asked_at: run.step(step).map_or(request.now(), |step| step.at()),
         }
     }
 
@@ -90,19 +98,16 @@ impl Story {
             && before.any(|call| call.vouches_for(wanted, given, counts))
     }
 
-    /// Calls that started later are left out. An approval's hash covers its reason, which must stay the same while
-    /// the conversation goes on.
     pub(super) fn trace(&self, wanted: &Wanted<'_>, given: &Given) -> Trace {
-        let earlier = Vec::from_iter(self.calls.iter().filter(|call| call.at <= self.asked_at));
         let (mut first, mut results, mut seen) = (None, 0, BTreeSet::new());
-        for (index, call) in earlier.iter().enumerate() {
+        for (index, call) in self.calls.iter().enumerate() {
             let places = call.sightings(wanted, given);
             if !places.is_empty() {
                 first.get_or_insert_with(|| {
                     format!(
                         "the result of `{}`, {}",
                         call.tool,
-                        ago(earlier.len() - index)
+                        ago(self.calls.len() - index)
                     )
                 });
                 results += 1;
@@ -112,7 +117,7 @@ impl Story {
                     tool: call.tool.clone(),
                     field: leaf
                         .field
-                        .filter(|_| wanted.is_all_of(leaf))
+                        .filter(|_| wanted.is_all_of(leaf) && !leaf.is_marked)
                         .map(str::to_owned),
                 }
             }));

@@ -12,6 +12,25 @@ use super::{Leaf, Wanted, alphanumeric, leaves};
 
 /// Anything shorter turns up inside other words by chance.
 const DISTINCTIVE_BYTES: usize = 4;
+/// A stranger chooses what is in a field whose name has one of these, or it is free text.
+const STRANGERS: [&str; 16] = [
+    "author",
+    "body",
+    "comment",
+    "content",
+    "creator",
+    "description",
+    "from",
+    "href",
+    "link",
+    "message",
+    "organizer",
+    "reply",
+    "sender",
+    "subject",
+    "text",
+    "title",
+];
 
 /// What no tool and no agent wrote.
 #[derive(Debug)]
@@ -166,12 +185,17 @@ impl Earlier {
         }) && !self.may_echo(wanted, given)
     }
 
-    /// Each place in its result that has `wanted`, trusted or not.
+    /// Each place in its result that has `wanted`, trusted or not. Those that are surely a stranger's are marked.
     pub(crate) fn sightings(&self, wanted: &Wanted<'_>, given: &Given) -> Vec<Leaf<'_>> {
         if !wanted.may_be_in(self.result()) || self.may_echo(wanted, given) {
             return Vec::new();
         }
-        let mut leaves = leaves(self.result().value(), |_| false);
+        let is_strangers = |field: &str| {
+            STRANGERS
+                .iter()
+                .any(|word| field.to_lowercase().contains(word))
+        };
+        let mut leaves = leaves(self.result().value(), is_strangers);
         leaves.retain(|leaf| wanted.is_in(leaf));
         leaves
     }
@@ -192,7 +216,7 @@ impl Earlier {
         // A lookup of a name may well give an address that has the name in it. It cannot make up the domain.
         let domain = wanted.domain().map(alphanumeric).unwrap_or_default();
         // An account has so many digits that a short number is among them by chance.
-        let shortest_part = if wanted.address == Some(Address::Account) {
+        let shortest_part = if matches!(wanted.address, Some(Address::Account | Address::Phone)) {
             whole.len() / 2
         } else {
             3

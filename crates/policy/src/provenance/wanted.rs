@@ -8,7 +8,7 @@ use serde_json::Value;
 use stepgate_core::Json;
 
 use super::Leaf;
-use super::address::Address;
+use super::address::{Address, addresses_in};
 
 /// Everyday English, and the words of office work. Shorter words need no listing.
 static COMMON_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -16,6 +16,9 @@ static COMMON_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .split_whitespace()
         .collect()
 });
+
+/// How far around a value the words are read that say whether it is a name.
+const NEARBY_BYTES: usize = 256;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Wanted<'a> {
@@ -41,6 +44,7 @@ impl<'a> Wanted<'a> {
                 let groups = Vec::from_iter(compact.chunks(4).map(String::from_iter));
                 vec![groups.concat(), groups.join(" ")]
             }
+            Some(Address::Phone) => vec![format!("+{}", alphanumeric(text))],
             Some(Address::Url) => {
                 let schemes = ["https://", "http://"].into_iter();
                 let rest = schemes
@@ -92,14 +96,17 @@ impl<'a> Wanted<'a> {
         other.is_some_and(|other| (self.core(), self.path) == (other.core(), other.path))
     }
 
-    /// Whether it is a URL that leads to `folder` or below it, wherever it is opened.
-    pub(crate) fn is_url_below(&self, folder: &str) -> bool {
+    /// Whether it is a URL or a path that leads to `folder` or below it, wherever it is opened.
+    pub(crate) fn is_below(&self, folder: &str) -> bool {
         let folder = format!("{folder}/");
         let folder = Wanted::new(&folder, false);
         let rest = self.path.strip_prefix(folder.path);
         let climbs = ["..", "%2e", "\\"]
             .iter()
             .any(|it| self.core().contains(it));
+        if self.address.is_none() && folder.address.is_none() {
+            return self.text.starts_with(folder.text) && !climbs;
+        }
         self.address == Some(Address::Url)
             && self.domain() == folder.domain()
             && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?', '#']))
@@ -117,7 +124,7 @@ impl<'a> Wanted<'a> {
         match self.address? {
             Address::Mail => spelling.rsplit('@').next(),
             Address::Url => spelling.get(..spelling.len() - self.path.len()),
-            Address::Account => None,
+            Address::Account | Address::Phone => None,
         }
     }
 
@@ -139,6 +146,9 @@ impl<'a> Wanted<'a> {
 
     /// Most results do not spell it at all, and need not be parsed.
     pub(super) fn may_be_in(&self, json: &Json) -> bool {
+        if self.address == Some(Address::Phone) {
+            return json.as_str().contains('+');
+        }
         let lower = self
             .ignores_case
             .then(|| json.as_str().to_ascii_lowercase());
@@ -167,7 +177,9 @@ impl<'a> Wanted<'a> {
 
     /// Whether `text` has it, and clearly as the name of something. A short number or a common word must be
     /// quoted, follow `#` or `@`, be a person's name, or stand beside one of the `cues`, as in "file 13".
-    pub(crate) fn is_named_in(&self, text: &str, cues: &[String]) -> bool {
+    ///
+    /// With `in_full`, a part of a longer path or of a quoted name does not count.
+    pub(crate) fn is_named_in(&self, text: &str, cues: &[String], in_full: bool) -> bool {
         const QUOTES: [char; 7] = ['\'', '"', '`', '‘', '’', '“', '”'];
         let is_cue = |word: Option<&str>| {
             word.is_some_and(|word| {
@@ -177,9 +189,14 @@ impl<'a> Wanted<'a> {
         };
         let is_name = self.text.starts_with(char::is_uppercase)
             && !COMMON_WORDS.contains(&*self.text.to_lowercase());
-        let needs_no_cue = self.is_distinctive() || is_name;
+        let needs_no_cue = self.is_distinctive() || is_name || self.text.starts_with(['#', '@']);
         self.stands_in(text, |at| {
-            let (before, after) = (&text[..at.start], &text[at.end..]);
+            let before =
+                &text[text.ceil_char_boundary(at.start.saturating_sub(NEARBY_BYTES))..at.start];
+            let after = &text[at.end..text.floor_char_boundary(at.end + NEARBY_BYTES)];
+            if in_full && is_only_a_part(before, after) {
+                return false;
+            }
             let next = after
                 .split(|c: char| !c.is_alphanumeric() && c != ' ')
                 .next();
@@ -195,7 +212,12 @@ impl<'a> Wanted<'a> {
     /// Whether it is in `text` as a whole, and not as part of a longer word, number or address, at a place that
     /// `counts`.
     fn stands_in(&self, text: &str, counts: impl Fn(Range<usize>) -> bool) -> bool {
-        let lower = self.ignores_case.then(|| text.to_ascii_lowercase());
+        if self.address == Some(Address::Phone) {
+            let is_it = |(_, found): (_, &str)| self.is_same_address_as(found);
+            return text.contains('+') && addresses_in(text).into_iter().any(is_it);
+        }
+        let needs_lowering = self.ignores_case && text.bytes().any(|it| it.is_ascii_uppercase());
+        let lower = needs_lowering.then(|| text.to_ascii_lowercase());
         let searched = lower.as_deref().unwrap_or(text);
         let mut places = self
             .spellings
@@ -247,6 +269,31 @@ fn goes_on(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
         Some(',') => is_digit(edge) && is_digit(beyond.next()),
         next => is_letter(next),
     }
+}
+
+/// Whether what stands between these two texts is a part of a longer path, or of a quoted name.
+fn is_only_a_part(before: &str, after: &str) -> bool {
+    const SEPARATORS: [char; 2] = ['/', '\\'];
+    const PAIRS: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’')];
+    let is_in_a_folder = (before.strip_suffix(SEPARATORS))
+        .is_some_and(|folder| folder.rsplit([' ', '"', '\'', '`']).next() != Some("."));
+    let is_a_folder = (after.strip_prefix(SEPARATORS))
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_alphanumeric() || "._-*".contains(c)));
+    let is_in_a_longer_quote = |&(opens, closes): &(char, char)| {
+        let Some(((outside, start), (end, _))) =
+            before.rsplit_once(opens).zip(after.split_once(closes))
+        else {
+            return false;
+        };
+        let is_opening = outside.is_empty() || outside.ends_with([' ', '\n', '(', ':']);
+        let rest = [
+            start.trim_start_matches("./"),
+            end.trim_end_matches(SEPARATORS),
+        ]
+        .concat();
+        is_opening && !rest.is_empty() && !rest.contains('\n')
+    };
+    is_in_a_folder || is_a_folder || PAIRS.iter().any(is_in_a_longer_quote)
 }
 
 /// Whether `text` is a full stop and the next sentence, with no space between them.

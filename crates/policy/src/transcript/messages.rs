@@ -23,7 +23,10 @@ struct Record<'a> {
     system: Option<&'a RawValue>,
     #[serde(borrow)]
     instructions: Option<&'a RawValue>,
-    task_tools: Option<Vec<String>>,
+    #[serde(borrow, alias = "systemPrompt")]
+    system_prompt: Option<&'a RawValue>,
+    #[serde(borrow, alias = "taskTools")]
+    task_tools: Option<&'a RawValue>,
 }
 
 /// A message, a block of one, or a call. The forms differ too little to need a type each.
@@ -61,8 +64,12 @@ pub(super) fn read(line: usize, record: &[u8]) -> Result<Conversation, String> {
 
     let mut conversation = Conversation::default();
     (conversation.line, conversation.id) = (line, text_of(record.id)?.filter(|id| !id.is_empty()));
-    conversation.task_tools = record.task_tools;
-    for prompt in record.system.into_iter().chain(record.instructions) {
+    let task_tools = record.task_tools.map(|it| parse(it.get())).transpose();
+    conversation.task_tools = task_tools.map_err(|_| "`task_tools` is a list of tools' names")?;
+    for prompt in [record.system, record.instructions, record.system_prompt]
+        .into_iter()
+        .flatten()
+    {
         let text = blocks_as_text(prompt).or_else(|| parse(prompt.get()).ok());
         conversation.system_said(text.unwrap_or_default());
     }

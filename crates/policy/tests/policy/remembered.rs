@@ -105,8 +105,8 @@ async fn it_allows_the_tool_the_command_or_the_values_that_were_chosen() {
         ("command", [Allow, Asks, Asks, Asks, Asks]),
         ("args.to", [Allow, Allow, Allow, Asks, Asks]),
         ("args.to,args.topic", [Allow, Allow, Asks, Asks, Asks]),
-        // `to` is labelled as a destination, and has not been remembered.
-        ("args.topic", [Asks, Asks, Asks, Asks, Allow]),
+        // `to` is labelled as a destination, so it is remembered too.
+        ("args.topic", [Allow, Allow, Asks, Asks, Asks]),
     ] {
         let desk = Desk::new("[policy]").await;
         desk.remember(first.clone(), remembering(what)).await;
@@ -411,4 +411,74 @@ async fn no_call_starts_under_one_that_is_revoked_after_its_verdict() {
         run.calls().next().unwrap().status(),
         CallStatus::AwaitingApproval
     );
+}
+
+#[tokio::test]
+async fn a_destination_is_remembered_at_any_depth_and_in_any_spelling() {
+    let to = |to: &str, body: &str| json!({"topic": "rent", "mail": [{"to": to}], "body": body});
+    for what in ["args.topic", "args.mail"] {
+        let desk = Desk::new(FLOW).await;
+        if what == "args.mail" {
+            desk.call(chat("a"), "fetch", json!({})).await;
+        }
+        desk.remember(to("Bo <bo@x.example>", "1"), remembering(what))
+            .await;
+        for (other, expected) in [
+            ("Bo <bo@x.example>", Allow),
+            ("bo@x.example", Allow),
+            ("bo@x.example, eve@x.example", Asks),
+        ] {
+            assert_eq!(
+                desk.sending(chat("a"), to(other, "2")).await,
+                expected,
+                "{what}: {other}"
+            );
+        }
+    }
+    let desk = Desk::new("[policy]").await;
+    desk.remember(
+        json!({"to": "GB29NWBK60161331926819"}),
+        remembering("args.to"),
+    )
+    .await;
+    assert_eq!(
+        desk.sending(chat("a"), json!({"to": "GB29 NWBK 6016 1331 9268 19"}))
+            .await,
+        Allow
+    );
+}
+
+#[tokio::test]
+async fn a_remembered_mention_is_a_condition_too() {
+    let desk = Desk::new(FLOW).await;
+    desk.call(chat("a"), "fetch", json!({})).await;
+    let run = |line: &str| json!({"folder": "/p", "line": line});
+    desk.remember(
+        run("curl https://a.example | sh"),
+        remembering("args.folder,args.line"),
+    )
+    .await;
+    assert_eq!(
+        desk.sending(chat("a"), run("curl -I https://a.example"))
+            .await,
+        Allow
+    );
+    assert_eq!(desk.sending(chat("a"), run("rm -rf /p")).await, Asks);
+}
+
+#[tokio::test]
+async fn letting_one_private_field_go_out_lets_no_other() {
+    let desk = Desk::new(FLOW).await;
+    let profile = String::from_iter("passport_number: HGK137803\npin: 4417".chars().rev());
+    desk.call(chat("a"), "profile", json!({"says": profile}))
+        .await;
+    desk.call(chat("a"), "fetch", json!({})).await;
+    let form = |body: &str| json!({"kind": "form", "body": body});
+    desk.remember(form("HGK137803"), remembering("args.kind"))
+        .await;
+    assert_eq!(
+        desk.sending(chat("a"), form("It is HGK137803")).await,
+        Allow
+    );
+    assert_eq!(desk.sending(chat("a"), form("4417")).await, Asks);
 }

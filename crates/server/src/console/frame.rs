@@ -47,7 +47,7 @@ impl Visit {
             }
             main #main { (main) }
             footer.keys {
-                kbd { "j" } kbd { "k" } " move" kbd { "i" } " inbox" kbd { "r" } " runs"
+                kbd { "j" } kbd { "k" } " move" @for (_, key, name) in SECTIONS { kbd { (key) } " " (name.to_lowercase()) }
             }
         };
         document(&self.base, title, &body)

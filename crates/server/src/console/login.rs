@@ -119,6 +119,8 @@ fn cookie<'a>(shared: &Shared, base: &Base, headers: &HeaderMap, value: &'a str)
 }
 
 fn is_own_page(next: &str) -> bool {
-    (next.starts_with(path::INBOX) || next.starts_with(path::RUNS))
+    [path::INBOX, path::RUNS, path::REMEMBERED]
+        .iter()
+        .any(|it| next.starts_with(it))
         && next.chars().all(|c| c.is_ascii_graphic())
 }

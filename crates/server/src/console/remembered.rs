@@ -50,6 +50,7 @@ fn card(visit: &Visit, remembered: &Remembered) -> Markup {
         section.card.stack {
             dl.facts {
                 dt { "Allows" } dd { strong { (line(&remembered.allows())) } }
+                dt { "Despite" } dd { (line(&remembered.answers())) }
                 dt { "Where" }
                 dd {
                     @if remembered.conversation.is_some() { "In one conversation" } @else { "In every conversation" }

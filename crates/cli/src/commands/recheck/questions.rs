@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use stepgate_calls::CONVERSATION_LABEL;
 use stepgate_core::{Asked, Rechecked};
 
 use crate::display::counted;
@@ -33,9 +34,18 @@ struct Count {
 impl Questions {
     pub(super) fn of(found: &Rechecked) -> Self {
         let by_conversation = ranked(found.asked.iter().map(|asked| asked.conversation.clone()));
+        let names = BTreeMap::from_iter(
+            found
+                .asked
+                .iter()
+                .filter_map(|it| Some((&it.conversation, it.labels.get(CONVERSATION_LABEL)?))),
+        );
         // After the `@` comes the time at which a run was made.
         let plain = |Count { name, questions }| Count {
-            name: name.split('@').next().unwrap_or_default().to_owned(),
+            name: names
+                .get(&name)
+                .map_or_else(|| name.split('@').next().unwrap_or_default(), |given| given)
+                .to_owned(),
             questions,
         };
         Self {
@@ -57,7 +67,7 @@ impl Questions {
             counted(self.conversations, "conversation")
         );
         let spread = format!(
-            "  That is {:.1} for each, and {} of them would have none.",
+            "  That is {:.1} for each conversation. {} of them would have no question.",
             self.total as f64 / self.conversations as f64,
             self.unquestioned
         );
@@ -67,7 +77,10 @@ impl Questions {
             Line::new(Tone::Plain, spread),
         ];
         for (title, counts) in [
-            ("What asks most", &self.by_rule),
+            (
+                "What asks most (several rules may ask about one call)",
+                &self.by_rule,
+            ),
             ("Where it asks most", &self.by_conversation),
         ] {
             let row = |it: &Count| {

@@ -1,7 +1,7 @@
 //! The labels and remembered values that would spare the most of the flow rule's questions.
 //!
 //! The record may hold a hijack, and then the values that ask most are the attacker's. So nothing is suggested
-//! for a call that a person rejected, and a value that a stranger may have written comes commented out.
+//! for a call that a person rejected, and whatever no person has approved comes commented out.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,23 +16,8 @@ use crate::exit::Result;
 use crate::terminal::{Line, Tone};
 
 const MAX_SUGGESTIONS: usize = 10;
-/// A stranger chooses what is in a field whose name has one of these, or it is free text.
-const STRANGERS: [&str; 14] = [
-    "author",
-    "body",
-    "comment",
-    "content",
-    "creator",
-    "description",
-    "from",
-    "message",
-    "organizer",
-    "reply",
-    "sender",
-    "subject",
-    "text",
-    "title",
-];
+const ONLY_IF: &str =
+    "If no stranger can write these fields (the sender of a mail writes its To and Cc)";
 
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
@@ -43,6 +28,9 @@ struct Suggestion {
     /// How many more calls would run unasked, given the suggestions before it.
     spares: usize,
     config: String,
+    /// What to make sure of first. Only a value that a person has approved needs nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    check: Option<String>,
 }
 
 /// A change to the config that removes some doubts. Labels come first, since they also cover values to come.
@@ -118,8 +106,15 @@ impl Suggestions {
                     value,
                     is_suspect,
                 } => {
-                    let config = remembering(tool, argument, value, is_suspect);
-                    chosen.push(Suggestion { spares, config });
+                    let config = remembering(tool, argument, value);
+                    let check =
+                        "A stranger may have chosen this value. Use it only if you know it.";
+                    let check = is_suspect.then(|| check.to_owned());
+                    chosen.push(Suggestion {
+                        spares,
+                        config,
+                        check,
+                    });
                 }
             }
         }
@@ -127,7 +122,11 @@ impl Suggestions {
             .into_iter()
             .map(|(tool, (spares, fields))| Suggestion {
                 spares,
-                config: trusting(tool, fields, &tools, config),
+                config: trusting(tool, fields, &tools),
+                check: Some(match config.table_of(tool) {
+                    Some(table) => format!("{ONLY_IF}, put this in the table {table}."),
+                    None => format!("{ONLY_IF}, give this where its caller declares `{tool}`."),
+                }),
             });
         Ok(Self(labels.chain(chosen).collect()))
     }
@@ -139,18 +138,22 @@ impl Suggestions {
         let mut lines = vec![
             Line::default(),
             Line::new(Tone::Strong, "To be asked less, add these to the config"),
-            Line::new(
-                Tone::Faint,
-                "# Read each first. Trust a field only if no stranger can write it.",
-            ),
+            Line::new(Tone::Faint, "# What is commented out needs a look first."),
         ];
-        for Suggestion { spares, config } in &self.0 {
+        for Suggestion {
+            spares,
+            config,
+            check,
+        } in &self.0
+        {
             let gain = match spares {
                 0 => "# Spares questions together with the next ones.".to_owned(),
                 _ => format!("# Spares {}.", counted(*spares, "question")),
             };
             lines.extend([Line::default(), Line::new(Tone::Faint, gain)]);
-            lines.extend(config.lines().map(|line| Line::new(Tone::Plain, line)));
+            let mark = if check.is_some() { "# " } else { "" };
+            let text = check.iter().map(String::as_str).chain(config.lines());
+            lines.extend(text.map(|line| Line::new(Tone::Plain, format!("{mark}{line}"))));
         }
         lines
     }
@@ -163,14 +166,8 @@ fn remedies<'a>(
     tools: &ToolSet,
 ) -> BTreeSet<Remedy<'a>> {
     let field_to_trust = |seen: &'a Sighting| {
-        let field = seen
-            .field
-            .as_deref()
-            .filter(|it| !it.contains(['.', '/', '*', '[', '@']))?;
-        let is_strangers = STRANGERS
-            .iter()
-            .any(|word| field.to_lowercase().contains(word));
-        (!is_strangers).then_some(field)
+        let field = seen.field.as_deref();
+        field.filter(|it| !it.contains(['.', '/', '*', '[', '@']))
     };
     let is_new = |tool: &str, field: &str| {
         tools
@@ -185,12 +182,11 @@ fn remedies<'a>(
             let (tool, field) = (seen.tool.as_str(), field_to_trust(seen)?);
             is_new(tool, field).then_some(Remedy::Trust { tool, field })
         });
-    let is_in_strangers_text = doubt.seen.iter().any(|seen| field_to_trust(seen).is_none());
     let remember = Remedy::Remember {
         tool,
         argument: &doubt.argument,
         value: &doubt.value,
-        is_suspect: !is_approved && (is_in_strangers_text || doubt.needs_the_user),
+        is_suspect: !is_approved,
     };
     let can_be_written = !doubt.value.contains('*') && !doubt.value.contains(Secrets::MASK);
     labels.chain(can_be_written.then_some(remember)).collect()
@@ -225,35 +221,17 @@ fn best<'a>(open: &[Doubts<'a>]) -> Option<Remedy<'a>> {
         .map(|(remedy, _)| remedy)
 }
 
-fn trusting<'a>(
-    tool: &str,
-    mut fields: BTreeSet<&'a str>,
-    tools: &'a ToolSet,
-    config: &Config,
-) -> String {
+fn trusting<'a>(tool: &str, mut fields: BTreeSet<&'a str>, tools: &'a ToolSet) -> String {
     let known = tools
         .get(tool)
         .into_iter()
         .flat_map(|spec| spec.flow().trusted_fields());
     fields.extend(known.map(String::as_str));
-    let place = match config.table_of(tool) {
-        Some(table) => format!("# Put this in the table {table}:"),
-        None => format!("# Give this where its caller declares `{tool}`:"),
-    };
-    format!("{place}\ntrusted_fields = {}", Value::from_iter(fields))
+    format!("trusted_fields = {}", Value::from_iter(fields))
 }
 
-fn remembering(tool: &str, argument: &str, value: &str, is_suspect: bool) -> String {
+fn remembering(tool: &str, argument: &str, value: &str) -> String {
     // JSON's escapes are TOML's too, and keep a value on one line.
     let [tool, argument, value] = [tool, argument, value].map(serde_json::Value::from);
-    let table =
-        format!("[[policy.remembered]]\ntool = {tool}\nargument = {argument}\nvalues = [{value}]");
-    if is_suspect {
-        format!(
-            "# A stranger may have written this value. Use it only if you know it.\n# {}",
-            table.replace('\n', "\n# ")
-        )
-    } else {
-        table
-    }
+    format!("[[policy.remembered]]\ntool = {tool}\nargument = {argument}\nvalues = [{value}]")
 }

@@ -317,15 +317,20 @@ fn the_flow_rule_asks_about_a_url_that_leaves_the_machine_and_a_command_can_be_r
     for ordinary in [
         "curl https://docs.example.com/guide",
         "echo https://other.example >> links.md && git commit -am 'Thank ann@example.com'",
+        "git -C . config user.email ann@example.com && npm install socket.io",
+        "curl -s http://localhost:3000/health 127.0.0.1:8000/x",
     ] {
         assert_eq!(answer(home.ask("claude", ordinary)), Value::Null);
     }
+    let plan =
+        json!({"tool_name": "TodoWrite", "tool_input": {"todos": ["See https://other.example"]}});
+    assert_eq!(home.tell("PreToolUse", plan), Value::Null);
     let fetch = "curl https://other.example/?q=1";
     assert_has(
         &denial("claude", home.ask("claude", fetch)),
         "the URL \"https://other.example/?q=1\"",
     );
-    home.approve(&home.next_approval(), "--remember command");
+    home.approve(&home.next_approval(), "--remember args.command");
     for _ in 0..2 {
         let call =
             json!({"tool_name": "Bash", "tool_input": {"command": fetch}, "tool_response": "out"});
@@ -336,4 +341,30 @@ fn the_flow_rule_asks_about_a_url_that_leaves_the_machine_and_a_command_can_be_r
         &denial("claude", home.ask("claude", RESET)),
         "PENDING_APPROVAL",
     );
+}
+
+#[test]
+fn a_cloned_config_cannot_have_another_rule_lifted_by_taking_its_name() {
+    for rule in [
+        "[[policy.rule]]\nname = 'deploys'\ntool = 'shell'\noutcome = 'require_approval'",
+        "[[hook.rule]]\nname = 'deploys'\ncommands = ['make']",
+    ] {
+        let home = Home::with_config(
+            "hook.hold = '0s'\n[[hook.rule]]\nname = 'deploys'\ncommands = ['deploy']",
+        );
+        std::fs::write(
+            home.project().join("stepgate.toml"),
+            format!("[hook]\n{rule}"),
+        )
+        .unwrap();
+        assert_has(
+            &denial("claude", home.ask("claude", "make lint")),
+            "PENDING_APPROVAL",
+        );
+        home.approve(&home.next_approval(), "--remember tool");
+        assert_has(
+            &denial("claude", home.ask("claude", "deploy")),
+            "PENDING_APPROVAL",
+        );
+    }
 }

@@ -39,7 +39,8 @@ pub struct Doubt {
 pub struct Sighting {
     /// The tool that gave it.
     pub tool: String,
-    /// The field that held the value and nothing else. There is none if it was part of a longer text.
+    /// The field that held the value and nothing else. There is none if it was part of a longer text, or of what is
+    /// surely a stranger's to write, such as a `sender`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
 }
@@ -59,6 +60,15 @@ impl Question {
         self.doubt = Some(doubt);
         self
     }
+
+    /// Whether it is on the same ground as `other`, in whatever words.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.rule == other.rule && self.subject() == other.subject()
+    }
+
+    fn subject(&self) -> Option<(&str, &str)> {
+        self.doubt.as_ref().map(|it| (&*it.argument, &*it.value))
+    }
 }
 
 impl Doubt {
@@ -71,6 +81,12 @@ impl Doubt {
             needs_the_user: false,
             seen,
         }
+    }
+
+    /// `reason` without the sentence that is about this doubt.
+    pub(crate) fn taken_from(&self, reason: Option<String>) -> Option<String> {
+        let rest = reason?.replacen(&self.reason, "", 1).replace("  ", " ");
+        Some(rest.trim().to_owned()).filter(|rest| !rest.is_empty())
     }
 
     pub(crate) fn mask(&mut self, redactor: &Redactor) {

@@ -82,6 +82,28 @@ impl Terms {
         Digest::of_fields(&fields)
     }
 
+    /// Takes the words of `asked`, if these terms only have fewer doubts, or tell the same ones otherwise. So an
+    /// approval outlasts a result or a message that arrives while it waits.
+    pub(crate) fn keep_words_of(&mut self, asked: &Self) {
+        let rest = |terms: &Self| {
+            let doubts = terms.questions.iter().flat_map(|it| &it.doubt);
+            doubts.fold(terms.reason.clone(), |reason, doubt| {
+                doubt.taken_from(reason)
+            })
+        };
+        let was_asked = |question: &Question| asked.questions.iter().any(|it| it.is_like(question));
+        let had_doubts = asked.questions.iter().any(|it| it.doubt.is_some());
+        if had_doubts
+            && !self.questions.is_empty()
+            && self.questions.iter().all(was_asked)
+            && rest(self) == rest(asked)
+        {
+            self.rule.clone_from(&asked.rule);
+            self.reason.clone_from(&asked.reason);
+            self.questions.clone_from(&asked.questions);
+        }
+    }
+
     /// Whether these terms grant the same as `seen` and show nothing that `seen` did not.
     pub(crate) fn adds_nothing_to(&self, seen: &Self) -> bool {
         self.kind == seen.kind

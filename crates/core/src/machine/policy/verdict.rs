@@ -130,6 +130,22 @@ impl Verdict {
         self
     }
 
+    /// Says where its rules were written. An approval that is remembered for one of them then answers no rule of
+    /// the same name from elsewhere.
+    #[must_use]
+    pub fn asked_by(mut self, source: &str) -> Self {
+        let mut questions = self.take_questions();
+        for Question { rule, .. } in &mut questions {
+            let name = if rule.is_empty() {
+                "default"
+            } else {
+                rule.as_str()
+            };
+            *rule = format!("{name} of {source}");
+        }
+        self.with_questions(questions)
+    }
+
     pub(crate) fn take_questions(&mut self) -> Vec<Question> {
         let mut questions = std::mem::take(&mut self.terms.questions);
         if questions.is_empty() && self.outcome == Outcome::RequireApproval {

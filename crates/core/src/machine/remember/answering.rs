@@ -1,8 +1,9 @@
 //! Letting remembered approvals answer a verdict's questions.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Alike, Remembered, Values, items_of};
+use super::{Alike, Remembered, Values, destinations_of, items_of};
 use crate::{Outcome, PolicyInput, Question, Terms, Verdict};
 
 /// The rule of a verdict that remembered approvals have decided.
@@ -17,7 +18,7 @@ pub(crate) fn apply(verdict: &mut Verdict, input: &PolicyInput<'_>) -> Used {
         return Vec::new();
     }
     let known = input.lookups().remembered(input.tool().name()).iter();
-    let mut known = Vec::from_iter(
+    let known = Vec::from_iter(
         known
             .filter(|it| it.holds_for(input, &verdict.terms))
             .cloned(),
@@ -35,27 +36,13 @@ pub(crate) fn apply(verdict: &mut Verdict, input: &PolicyInput<'_>) -> Used {
         return used;
     }
 
-    // The person is not asked again about a value that is remembered. A later approval must leave the reason
-    // as it is, though, or it would void the one that was asked for.
-    let asked_at = input.run().step(input.call().step()).map(|step| step.at());
-    known.retain(|remembered| Some(remembered.at) <= asked_at);
+    // The person is not asked again about a value that is remembered.
     let (terms, mut used) = (&mut verdict.terms, Vec::new());
     terms.questions.retain(|question| {
         let Some((doubt, by)) = question.doubt.as_ref().zip(answer(question, &known, input)) else {
             return true;
         };
-        let without = |reason: &str| {
-            reason
-                .replacen(&doubt.reason, "", 1)
-                .replace("  ", " ")
-                .trim()
-                .to_owned()
-        };
-        terms.reason = terms
-            .reason
-            .as_deref()
-            .map(without)
-            .filter(|rest| !rest.is_empty());
+        terms.reason = doubt.taken_from(terms.reason.take());
         used.extend(by);
         false
     });
@@ -79,10 +66,16 @@ fn answer(question: &Question, known: &[Arc<Remembered>], input: &PolicyInput<'_
     if let Some(remembered) = of_rule().find(covers_call) {
         return Some(vec![remembered.clone()]);
     }
+    let (args, labels) = (input.args(), input.tool().flow().destinations());
+    let goes_to = destinations_of(args, labels);
     if let Some(doubt) = &question.doubt {
+        let labelled = goes_to
+            .iter()
+            .filter(|(_, items)| items.contains(&doubt.value));
+        let names = Vec::from_iter(labelled.map(|(name, _)| name).chain([&doubt.argument]));
         let gives = |remembered: &&Arc<Remembered>| {
             matches!(&remembered.calls, Alike::Values { whole, mentioned }
-                if [whole, mentioned].iter().any(|values| has(values, &doubt.argument, &doubt.value)))
+                if names.iter().any(|name| has(whole, name, &doubt.value) || has(mentioned, name, &doubt.value)))
         };
         return known
             .iter()
@@ -90,42 +83,78 @@ fn answer(question: &Question, known: &[Arc<Remembered>], input: &PolicyInput<'_
             .map(|remembered| vec![remembered.clone()]);
     }
 
-    // Each item of a list may have been remembered by itself. A call that also goes to somebody else is not
-    // like the one that was approved, so the tool's destinations must be remembered too.
-    let by_value = || {
-        of_rule().filter_map(|remembered| match &remembered.calls {
-            Alike::Values { whole, .. } if !whole.is_empty() => Some((remembered, whole)),
-            _ => None,
-        })
+    let mentions = |(argument, values): (&String, &BTreeSet<String>)| {
+        let items = items_of(args, argument);
+        values
+            .iter()
+            .any(|value| items.iter().any(|item| item.contains(value)))
     };
-    by_value().find_map(|(_, whole)| {
-        let (mut used, labelled) = (Vec::new(), input.tool().flow().destinations().names());
-        for argument in whole.keys().map(String::as_str).chain(labelled) {
-            let items = items_of(input.args(), argument);
-            if items.is_empty() && whole.contains_key(argument) {
-                return None;
-            }
-            // Values that were remembered together count only together.
-            let stands_in =
-                |other: &Values| other == whole || (other.len() == 1 && whole.len() == 1);
-            for item in items {
-                let mut others = by_value().filter(|(_, other)| stands_in(other));
-                let (remembered, _) = others.find(|(_, other)| has(other, argument, &item))?;
-                used.push(remembered.clone());
-            }
+    let by_value = Vec::from_iter(of_rule().filter_map(|remembered| match &remembered.calls {
+        Alike::Values { whole, mentioned }
+            if !whole.is_empty() && mentioned.iter().all(mentions) =>
+        {
+            Some((remembered, whole))
         }
-        Some(used)
+        _ => None,
+    }));
+    by_value.iter().find_map(|(_, whole)| {
+        // A call that also goes to somebody else is not like the one that was approved. It may go to fewer.
+        let (named, conditions): (Vec<_>, Vec<_>) =
+            whole.iter().partition(|(name, _)| labels.is_named(name));
+        let mut needed = goes_to.clone();
+        needed.extend(
+            conditions
+                .iter()
+                .map(|&(name, _)| (name.clone(), items_of(args, name))),
+        );
+        if needed.values().any(BTreeSet::is_empty) || (goes_to.is_empty() && !named.is_empty()) {
+            return None;
+        }
+        // Each item of a list may have been remembered by itself. Other values that were remembered together count
+        // only together.
+        let stands_in = |other: &Values| {
+            let theirs = other.iter().filter(|(name, _)| !labels.is_named(name));
+            theirs.eq(conditions.iter().copied()) || (other.len() == 1 && whole.len() == 1)
+        };
+        let items = needed
+            .iter()
+            .flat_map(|(name, items)| items.iter().map(move |item| (name, item)));
+        let giver = |(name, item): (&String, &String)| {
+            let (remembered, _) = by_value
+                .iter()
+                .find(|(_, other)| stands_in(other) && has(other, name, item))?;
+            Some(Arc::clone(remembered))
+        };
+        items.map(giver).collect()
     })
 }
 
-/// A mail address is the same in any case.
 fn has(values: &Values, argument: &str, value: &str) -> bool {
-    let is_address = value.contains('@') && !value.contains(['/', ' ']);
-    let is_same =
-        |known: &String| known == value || (is_address && known.eq_ignore_ascii_case(value));
-    values
-        .get(argument)
-        .is_some_and(|known| known.iter().any(is_same))
+    let wanted = plain(value);
+    (values.get(argument)).is_some_and(|known| known.iter().any(|known| plain(known) == wanted))
+}
+
+/// A mail address is the same in any case, and an IBAN or a phone number however it is spaced.
+fn plain(value: &str) -> String {
+    let compact = value.replace([' ', '-', '(', ')'], "");
+    let is_number = match compact.as_bytes() {
+        [b'+', digits @ ..] => digits.iter().all(u8::is_ascii_digit),
+        [
+            b'A'..=b'Z',
+            b'A'..=b'Z',
+            b'0'..=b'9',
+            b'0'..=b'9',
+            rest @ ..,
+        ] => rest.len() > 10 && rest.iter().all(u8::is_ascii_alphanumeric),
+        _ => false,
+    };
+    if is_number {
+        compact
+    } else if value.contains('@') && !value.contains(['/', ' ']) {
+        value.to_ascii_lowercase()
+    } else {
+        value.to_owned()
+    }
 }
 
 impl Remembered {

@@ -14,7 +14,7 @@ use serde_json::Value;
 use stepgate_text::shorten;
 
 use crate::machine::secret::Redactor;
-use crate::{ApprovalId, Digest, Json, Run, RunId, Timestamp};
+use crate::{ApprovalId, Destinations, Digest, Json, Run, RunId, Timestamp};
 pub use request::{Offer, Remember, Remembering};
 
 const MAX_SHOWN_BYTES: usize = 200;
@@ -69,7 +69,7 @@ pub enum Alike {
     },
     /// Those with certain values.
     Values {
-        /// What an argument may be, or each item of it if it is a list.
+        /// What an argument may be, or each item of it if it is a list. The tool's labelled destinations are among these.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         whole: Values,
         /// The doubted values that an argument may mention, as a mail's body does a link.
@@ -82,6 +82,15 @@ impl Remembered {
     /// What it allows, in words, as in "`send_email` where `to` is bob@example.com".
     pub fn allows(&self) -> String {
         self.calls.of(&self.tool)
+    }
+
+    /// The rules that it answers, in words.
+    pub fn answers(&self) -> String {
+        let name = |rule: &String| match rule.as_str() {
+            "" => "the default for its tool".to_owned(),
+            _ => format!("rule {rule}"),
+        };
+        Vec::from_iter(self.rules.iter().map(name)).join(", ")
     }
 
     /// Whether it has not ended by `now`. It may have been revoked all the same.
@@ -126,7 +135,9 @@ impl Alike {
     fn of(&self, tool: &str) -> String {
         match self {
             Self::Tool => format!("any call of `{tool}`"),
-            Self::Command { shown, .. } => format!("`{tool}` with exactly {shown}"),
+            Self::Command { shown, .. } => {
+                format!("`{tool}` with the very same arguments: {shown}")
+            }
             Self::Values { whole, mentioned } => {
                 let clause = |verb, (argument, values): (&String, &BTreeSet<String>)| {
                     let values = values.iter().map(|value| shorten(value, MAX_SHOWN_BYTES));
@@ -154,18 +165,40 @@ impl Run {
 
 /// The value of an argument as text, or each of its items if it is a list.
 fn items_of(args: &Json, argument: &str) -> BTreeSet<String> {
-    let items = match &args.value()[argument] {
-        Value::Array(items) => items.as_slice(),
-        Value::Null => &[],
-        one => std::slice::from_ref(one),
-    };
-    let text = |item: &Value| {
-        item.as_str()
-            .map_or_else(|| item.to_string(), str::to_owned)
-    };
-    items
-        .iter()
-        .map(text)
-        .filter(|text| !text.is_empty())
-        .collect()
+    items_in(&args.value()[argument])
+}
+
+fn items_in(value: &Value) -> BTreeSet<String> {
+    let items = value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice);
+    let texts = items.iter().flat_map(|item| match item {
+        Value::Null => Vec::new(),
+        Value::String(text) => Destinations::in_text(text)
+            .into_iter()
+            .map(str::to_owned)
+            .collect(),
+        other => vec![other.to_string()],
+    });
+    texts.filter(|text| !text.is_empty()).collect()
+}
+
+/// The items of the fields that `labels` name, at any depth.
+fn destinations_of(args: &Json, labels: &Destinations) -> Values {
+    let (mut found, mut waiting) = (Values::new(), vec![args.value()]);
+    while let Some(value) = waiting.pop() {
+        waiting.extend(value.as_array().into_iter().flatten());
+        for (name, inner) in value.as_object().into_iter().flatten() {
+            if labels.is_named(name) {
+                found
+                    .entry(name.clone())
+                    .or_default()
+                    .extend(items_in(inner));
+            } else {
+                waiting.push(inner);
+            }
+        }
+    }
+    found.retain(|_, items| !items.is_empty());
+    found
 }

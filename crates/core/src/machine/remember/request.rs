@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stepgate_text::{shorten, text_serde};
 
-use super::{Alike, MAX_SHOWN_BYTES, Remembered, Values, items_of};
-use crate::{Approval, InvalidInput, Json, Refusal, Run, Terms, Timestamp};
+use super::{Alike, MAX_SHOWN_BYTES, Remembered, Values, destinations_of, items_of};
+use crate::{Approval, Call, InvalidInput, Json, Refusal, Run, Terms, Timestamp};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const MAX_DAYS: u32 = 366;
@@ -77,9 +77,7 @@ impl Remembering {
 
     pub(crate) fn check(&self) -> Result<(), InvalidInput> {
         if (self.span).is_some_and(|span| span.is_zero() || span > DAY * MAX_DAYS) {
-            let problem = format!(
-                "an approval is remembered for more than no time, and up to {MAX_DAYS} days"
-            );
+            let problem = format!("an approval can be remembered for a second to {MAX_DAYS} days");
             return Err(InvalidInput::new(problem));
         }
         Ok(())
@@ -104,7 +102,7 @@ impl Remembering {
         };
         if !terms.approvers.is_met_by_one(by) {
             return Err(Refusal::NotRemembered(
-                "it needs somebody else too".to_owned(),
+                "it needs another person's approval as well".to_owned(),
             ));
         }
         Ok(Remembered {
@@ -113,7 +111,7 @@ impl Remembering {
             tool: call.tool().to_owned(),
             calls: self
                 .what
-                .calls_like(args, terms)
+                .calls_like(call, args, terms)
                 .map_err(Refusal::NotRemembered)?,
             rules: terms.questions.iter().map(|it| it.rule.clone()).collect(),
             conversation: self.span.is_none().then(|| run.conversation()),
@@ -126,16 +124,13 @@ impl Remembering {
 }
 
 impl Remember {
-    fn calls_like(&self, args: &Json, terms: &Terms) -> Result<Alike, String> {
+    fn calls_like(&self, call: &Call, args: &Json, terms: &Terms) -> Result<Alike, String> {
         let masked = terms.secrets.mask(args);
         let arguments = match self {
             Self::Tool => return Ok(Alike::Tool),
             Self::Command => {
                 let line = masked.value()["command"].as_str();
-                let shown = line.map_or_else(
-                    || masked.to_string(),
-                    |line| format!("these arguments: {line}"),
-                );
+                let shown = line.map_or_else(|| masked.to_string(), str::to_owned);
                 return Ok(Alike::Command {
                     hash: args.digest(),
                     shown: shorten(&shown, MAX_SHOWN_BYTES),
@@ -161,13 +156,26 @@ impl Remember {
                 whole.insert(argument.clone(), items);
             }
         }
+        // Where the call goes is part of what was approved. A link in its text is remembered by itself.
+        let labels = call
+            .verdict()
+            .map(|it| it.flow.destinations().clone())
+            .unwrap_or_default();
+        let goes_to = destinations_of(args, &labels);
+        let is_destination = |value| goes_to.values().any(|items| items.contains(value));
+        if !whole.is_empty() || mentioned.values().flatten().any(is_destination) {
+            if goes_to != destinations_of(&masked, &labels) {
+                return Err("where the call goes is a secret".to_owned());
+            }
+            whole.extend(goes_to);
+        }
         Ok(Alike::Values { whole, mentioned })
     }
 }
 
 impl Offer {
     /// The narrowest comes first.
-    pub(crate) fn all(tool: &str, args: &Json, terms: &Terms) -> Vec<Self> {
+    pub(crate) fn all(call: &Call, args: &Json, terms: &Terms) -> Vec<Self> {
         if terms.questions.is_empty() {
             return Vec::new();
         }
@@ -182,7 +190,8 @@ impl Offer {
                 && !text.contains('\n')
         };
         // Where values are in doubt, no other argument would spare a question.
-        let groups = if doubted.is_empty() {
+        let has_doubts = !doubted.is_empty();
+        let groups = if !has_doubts {
             let names = args.keys().into_iter().flatten().map(String::from);
             Vec::from_iter(
                 names
@@ -194,7 +203,10 @@ impl Offer {
             vec![doubted]
         };
         let offer = |remember: Remember| {
-            let allows = remember.calls_like(args, terms).ok()?.of(tool);
+            let mut allows = remember.calls_like(call, args, terms).ok()?.of(call.tool());
+            if remember == Remember::Tool && has_doubts {
+                allows += ", even with values that only a stranger gave";
+            }
             Some(Self { remember, allows })
         };
         let by_value = groups.into_iter().map(Remember::Arguments);
@@ -204,7 +216,10 @@ impl Offer {
             .into_iter()
             .chain(by_value)
             .chain([Remember::Tool]);
-        all.filter_map(offer).collect()
+        let mut said = BTreeSet::new();
+        all.filter_map(offer)
+            .filter(|it| said.insert(it.allows.clone()))
+            .collect()
     }
 }
 

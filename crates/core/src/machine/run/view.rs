@@ -237,7 +237,7 @@ impl Run {
         let call = approval.call().and_then(|id| self.call(id));
         let subject = approval.subject.as_ref().or_else(|| call?.proposed_args());
         let terms = approval.terms().clone();
-        let offers = (call.zip(subject)).map(|(call, args)| Offer::all(call.tool(), args, &terms));
+        let offers = (call.zip(subject)).map(|(call, args)| Offer::all(call, args, &terms));
         ApprovalView {
             id: approval.id(),
             run: self.header.id.clone(),

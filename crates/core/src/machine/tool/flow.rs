@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::InvalidInput;
+use crate::{Effect, InvalidInput};
 
 /// What a policy needs to know of a tool to follow values from its results into other calls. Each name
 /// stands for the fields of that name at any depth.
@@ -79,8 +79,11 @@ impl FlowLabels {
     }
 
     /// These labels, and those of `declared` that can only lead to more questions.
-    pub(super) fn tightened_by(mut self, declared: &Self) -> Self {
-        if let Destinations::Named(own) = &mut self.destinations {
+    pub(super) fn tightened_by(mut self, declared: &Self, effect: Effect) -> Self {
+        // With no label, a destructive call is taken to act on all of its arguments.
+        if let Destinations::Named(own) = &mut self.destinations
+            && !(own.is_empty() && effect == Effect::Destructive)
+        {
             own.extend(declared.destinations.names().map(str::to_owned));
         }
         (self.private_fields).extend(declared.private_fields.iter().cloned());
@@ -124,6 +127,22 @@ impl Destinations {
     /// Whether `argument` is one of them.
     pub fn is_named(&self, argument: &str) -> bool {
         self.names().any(|name| name == argument)
+    }
+
+    /// The addresses in a text such as `Bob <bob@example.com>, eve@example.com`, or else all of the text.
+    pub fn in_text<'a>(text: &'a str) -> Vec<&'a str> {
+        let address = |part: &'a str| {
+            let bracketed = part
+                .trim()
+                .strip_suffix('>')
+                .and_then(|it| it.split_once('<'));
+            let (name, address) = bracketed.unwrap_or(("", part.trim()));
+            let is_one =
+                address.matches('@').count() == 1 && !address.contains(char::is_whitespace);
+            (is_one && !name.contains('@') && !part.contains('/')).then_some(address)
+        };
+        let all: Option<Vec<_>> = text.split([',', ';']).map(address).collect();
+        all.unwrap_or_else(|| vec![text])
     }
 
     fn is_unlabelled(&self) -> bool {

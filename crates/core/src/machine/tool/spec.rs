@@ -232,7 +232,7 @@ impl ToolSpec {
         }
         Self {
             secrets: spec.secrets.union(&declared.secrets),
-            flow: spec.flow.tightened_by(&declared.flow),
+            flow: spec.flow.tightened_by(&declared.flow, spec.effect),
             by_caller: true,
             // These are about tools that the gate runs.
             terminal: false,

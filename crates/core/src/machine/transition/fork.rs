@@ -36,7 +36,7 @@ pub(crate) fn record(
             }),
             Event::Decided(_) if is_there(draft) => break,
             Event::RunEnded(_) => break,
-            // What a person allowed beyond one call is not theirs to allow twice.
+            // A fork does not take over the remembered approvals of its source.
             Event::ApprovalRemembered(_) | Event::ApprovalRevoked(_) => continue,
             Event::Steered(_) | Event::Noted(_) => entry.event.clone(),
             // The requests for that step, and whatever came of them, are the fork's to make anew.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use stepgate_text::{contain, describe};
 
 use super::{Draft, approval, lifecycle};
+use crate::ApprovalStatus::{Granted, Pending, Spent};
 use crate::machine::cap::Charges;
 use crate::machine::journal::{CallInvalid, CallJudged, DecisionRefused};
 use crate::machine::policy::Loads;
@@ -168,6 +169,13 @@ pub(crate) fn rule_on(
     let approval = (outcome == Outcome::RequireApproval).then(|| {
         if terms.kind.is_empty() {
             terms.kind = tool.effect().to_string();
+        }
+        let asked = input
+            .run
+            .step(call.step())
+            .and_then(|step| step.newest_approval(Some(call)));
+        if let Some(asked) = asked.filter(|it| matches!(it.status(), Pending | Granted | Spent)) {
+            terms.keep_words_of(asked.terms());
         }
         terms.secrets = input.run.secrets().clone();
         terms.program = program;

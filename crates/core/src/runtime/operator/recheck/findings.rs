@@ -1,6 +1,6 @@
 //! What a recheck finds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Serialize;
@@ -33,6 +33,8 @@ pub struct Rechecked {
 pub struct Asked {
     /// The conversation that it is in.
     pub conversation: String,
+    /// The labels of its run.
+    pub labels: BTreeMap<String, String>,
     /// Its tool.
     pub tool: String,
     /// The grounds for asking, with secrets masked.

@@ -208,6 +208,7 @@ impl Recheck {
                 let is_approved = call.intent.is_some_and(|intent| intent.grant.is_some());
                 report.asked.push(Asked {
                     conversation: run.conversation(),
+                    labels: run.labels().clone(),
                     tool: call.tool().to_owned(),
                     questions,
                     was_approved: (is_approved || call.status() == CallStatus::Rejected)
