@@ -102,9 +102,12 @@ pub(super) fn claims(tool: &ToolSpec, args: &Json) -> Vec<Claim> {
     let given_whole = found.iter().filter(|it| !it.is_mention);
     let mut values = HashSet::<_>::from_iter(given_whole.map(|it| it.value.clone()));
     let mut places = HashSet::new();
-    found.retain(|it| match it.is_mention {
-        true => values.insert(it.value.clone()),
-        false => places.insert((it.argument.clone(), it.value.clone())),
+    found.retain(|it| {
+        if it.is_mention {
+            values.insert(it.value.clone())
+        } else {
+            places.insert((it.argument.clone(), it.value.clone()))
+        }
     });
     found
 }

@@ -44,7 +44,9 @@ impl Questions {
         let plain = |Count { name, questions }| Count {
             name: names
                 .get(&name)
-                .map_or_else(|| name.split('@').next().unwrap_or_default(), |given| given)
+                .map(|given| given.as_str())
+                .or_else(|| name.split('@').next())
+                .unwrap_or_default()
                 .to_owned(),
             questions,
         };
