@@ -42,11 +42,8 @@ impl Proxy {
         if self.setup.passages.contains(&tool) {
             return Reply::Answer(Answer::invalid(self.no_such_tool(&tool, offer)));
         }
-        let mut request = self.setup.calls.request(&tool, &args);
+        let mut request = host.relay.adopt(self.setup.calls.request(&tool, &args));
         drop(args);
-        if let Some(conversation) = &host.relay.conversation {
-            request = request.within(conversation.clone());
-        }
         if let Some(key) = key {
             request = request.with_key(key);
         }

@@ -169,8 +169,10 @@ impl Proxy {
             };
             (found, answer)
         };
-        let (args, conversation) = (args.to_string(), relay.conversation.as_ref());
-        let recorded = self.on_record(&spec, &args, conversation, host, work).await;
+        let request = relay.adopt(self.setup.calls.request(spec.name(), &args.to_string()));
+        let recorded = self
+            .on_record(&spec, &request, relay.conversation.as_ref(), host, work)
+            .await;
         recorded.map_err(|stopped| ErrorData::invalid_request(stopped.message, None))?
     }
 

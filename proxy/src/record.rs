@@ -2,7 +2,7 @@
 //! read-only tool that the proxy runs itself, and so meets the policy.
 
 use serde_json::json;
-use stepgate_calls::{CallOutcome, Caller, Conversation};
+use stepgate_calls::{CallOutcome, Caller, Conversation, Request};
 use stepgate_core::{Effect, Error, Json, Output, RunId, ToolError, ToolSpec};
 use stepgate_mcp::QuestionKind;
 use tokio::time::{Instant, interval_at};
@@ -75,17 +75,13 @@ impl Proxy {
     pub(crate) async fn on_record<T, F: Future<Output = (T, Result<Output, ToolError>)>>(
         &self,
         spec: &ToolSpec,
-        args: &str,
+        request: &Request,
         conversation: Option<&Conversation>,
         caller: &mut impl Caller,
         work: impl FnOnce(Json) -> F,
     ) -> Result<T, Stopped> {
         let (calls, began) = (&self.setup.calls, Instant::now());
-        let mut request = calls.request(spec.name(), args);
-        if let Some(conversation) = conversation {
-            request = request.within(conversation.clone());
-        }
-        let begun = calls.begin(&request, spec, None, caller).await;
+        let begun = calls.begin(request, spec, None, caller).await;
         let handled = begun.map_err(|error| self.stopped_by(&error))?;
         let CallOutcome::Go(go) = &handled.outcome else {
             (self.shared.metrics).count_call(spec.name(), &handled, began.elapsed());

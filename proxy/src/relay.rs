@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rmcp::model::ErrorData;
 use serde_json::{Map, Value, json};
-use stepgate_calls::{Caller, Conversation, Wait};
+use stepgate_calls::{Caller, Conversation, Request, Wait};
 use stepgate_core::{Json, Output, ToolError, async_trait};
 use stepgate_mcp::{
     Notice, Offer, Party, Question, QuestionKind, Response, Server, ServerError, ToolResult, wire,
@@ -49,9 +49,21 @@ pub(crate) struct Relay {
     #[debug(skip)]
     pub(crate) meta: Map<String, Value>,
     pub(crate) conversation: Option<Conversation>,
+    /// What the host calls itself.
+    pub(crate) host_name: Option<String>,
     /// It is closed once the host's request is over.
     #[debug(skip)]
     pub(crate) outbox: mpsc::Sender<ToHost>,
+}
+
+impl Relay {
+    /// `request` as one of this host's.
+    pub(crate) fn adopt(&self, mut request: Request) -> Request {
+        if let Some(conversation) = &self.conversation {
+            request = request.within(conversation.clone());
+        }
+        request.through(self.host_name.as_deref().unwrap_or_default())
+    }
 }
 
 #[async_trait]
@@ -133,9 +145,12 @@ impl Asking {
             };
             (response, answer)
         };
+        let request = self
+            .relay
+            .adopt(proxy.setup.calls.request(spec.name(), &args));
         let (conversation, mut caller) = (self.relay.conversation.as_ref(), self.clone());
         let stopped = match proxy
-            .on_record(&spec, &args, conversation, &mut caller, work)
+            .on_record(&spec, &request, conversation, &mut caller, work)
             .await
         {
             Ok(response) => return response,

@@ -70,7 +70,7 @@ pub use answer::CallState;
 pub use builder::CallsBuilder;
 pub use caller::{Caller, Driving, Wait};
 pub use conversation::{CALLER_LABEL, CONVERSATION_LABEL, CallerId, Conversation};
-pub use naming::AGENT;
+pub use naming::{AGENT, GROUP_LABEL, HOST_LABEL};
 pub use outcome::{CallOutcome, Go, Handled};
 pub use policy::heeding_unknown_outcomes;
 pub use repeat::permit_repeat;

@@ -10,7 +10,9 @@ use stepgate_core::{AgentId, Attach, Digest, InvalidInput, Json, NewRun, RunId};
 pub const AGENT: &str = "proxy";
 /// The label that all calls share which can hold each other back. It is their scope, except for a call
 /// that has a key and names no conversation: that one stands alone.
-pub(crate) const GROUP_LABEL: &str = "stepgate.proxy.scope";
+pub const GROUP_LABEL: &str = "stepgate.proxy.scope";
+/// The label that names the program through which a call came, as that program names itself.
+pub const HOST_LABEL: &str = "stepgate.host";
 /// The label that holds a run's content key.
 pub(crate) const CONTENT_LABEL: &str = "stepgate.proxy.key";
 /// The label of a run that is a person's permit for a repeat.

@@ -3,7 +3,7 @@
 use stepgate_core::{Digest, Effect, Gate, InvalidInput, NewRun};
 
 use crate::conversation::{Conversation, check_name};
-use crate::naming::{self, CONTENT_LABEL, GROUP_LABEL};
+use crate::naming::{self, CONTENT_LABEL, GROUP_LABEL, HOST_LABEL};
 use crate::request::{Repeats, Request};
 use crate::settings::Settings;
 use crate::stage::is_lasting;
@@ -54,6 +54,9 @@ impl<'a> Prepared<'a> {
                 }
                 key_row = Some(format!("proxy/key/{hash}"));
             }
+        }
+        if let Some(host) = &request.host {
+            run = run.label(HOST_LABEL, host);
         }
         let content = match settings.places_by_tool.get(name) {
             Some(place) => Digest::of(format!("{} {place}", request.args_hash).as_bytes()),

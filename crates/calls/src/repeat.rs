@@ -1,10 +1,25 @@
-//! A person's permit for a call to be made again.
+//! Repeats: the record of one that did not run, and a person's permit for one that may.
 
 use stepgate_core::{Error, Gate, InvalidInput, Run, RunId};
 
 use crate::lookup::{self, Latest};
 use crate::naming::{self, AGENT, CONTENT_LABEL, PERMIT_LABEL};
 use crate::stage::Stage;
+use crate::{CallOutcome, Calls, Handled, News};
+
+impl Calls {
+    /// Records in `run` that its call was asked for again. A failure does not change the repeat's answer.
+    pub(crate) async fn note_repeat(&self, run: &RunId, repeat: &Handled) {
+        let answer = match repeat.outcome {
+            CallOutcome::Replayed(_) => "replayed",
+            _ => repeat.code().unwrap_or("unknown"),
+        };
+        match self.gate().operator().note_repeat(run, answer).await {
+            Ok(()) | Err(Error::NotFound(_)) => {}
+            Err(error) => self.tell(News::Store(&error)),
+        }
+    }
+}
 
 /// Lets the call of `run` be made once more, though it ran or was refused within its
 /// window. The repeat still meets the policy.

@@ -67,6 +67,7 @@ pub struct Request {
     pub(crate) oversize: Option<String>,
     pub(crate) conversation: Option<Conversation>,
     pub(crate) key: Option<String>,
+    pub(crate) host: Option<String>,
     pub(crate) may_start: bool,
     pub(crate) lease: Option<Duration>,
 }
@@ -94,6 +95,7 @@ impl Request {
             oversize: None,
             conversation: None,
             key: None,
+            host: None,
             may_start: true,
             lease: None,
         }
@@ -115,6 +117,15 @@ impl Request {
         self.conversation.get_or_insert_default();
         self.key = Some(key.into());
         self
+    }
+
+    /// Names the program that it came through, for people to read. A long name is cut.
+    pub fn through(self, host: &str) -> Self {
+        let name = String::from_iter(host.chars().filter(|c| !c.is_control()).take(64));
+        Self {
+            host: Some(name).filter(|name| !name.is_empty()),
+            ..self
+        }
     }
 
     /// Only has the call judged, and any approval asked for. If it could then start, its

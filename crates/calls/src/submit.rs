@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::try_join3;
 use stepgate_core::store::Commit;
-use stepgate_core::{Error, Run, RunId, RunStatus};
+use stepgate_core::{Error, Run, RunId, RunStatus, ToolSpec};
 
 use crate::admission::{self, Action, Candidate, Stored};
 use crate::doubt::Doubt;
@@ -131,7 +131,31 @@ impl<C: Caller> Submission<'_, C> {
             twin: calls.twin(latest.run, call, candidate).await?,
         };
         let action = admission::admit(stored, candidate, calls.gate().now());
-        self.carry_out(action, doubts, key).await
+        let repeated = self.repeated_by(&action, key.as_ref());
+        let handled = self.carry_out(action, doubts, key).await?;
+        if let Some((run, handled)) = repeated.zip(handled.as_ref()) {
+            Box::pin(calls.note_repeat(&run, handled)).await;
+        }
+        Ok(handled)
+    }
+
+    /// The earlier run whose answer the call gets, if `action` keeps the call from running again.
+    fn repeated_by(&self, action: &Action, key: Option<&KeyRow>) -> Option<RunId> {
+        let request = self.call.request;
+        let is_refused = |run: &Run| {
+            self.joined.is_none()
+                && matches!(
+                    self.calls.stage(run),
+                    Stage::Rejected | Stage::Expired | Stage::Unknown
+                )
+        };
+        match action {
+            _ if !request.may_start || request.tool() == ToolSpec::USER_MESSAGE => None,
+            Action::Duplicate { run, .. } | Action::Replay(run) => Some(run.id().clone()),
+            Action::Report(run) if is_refused(run) => Some(run.id().clone()),
+            Action::KeyTaken => Some(key?.binding.as_ref()?.run.clone()),
+            _ => None,
+        }
     }
 
     async fn carry_out(

@@ -197,6 +197,7 @@ impl Context {
         let (database, key) = self.database_and_key(config)?;
         let operator = Operator::new(database.open_existing().await?);
         let mut operator = operator.masking(&config.map(Config::secrets).unwrap_or_default());
+        operator = operator.with_groups(config.map(Config::groups).unwrap_or_default());
         if let Some(key) = key {
             operator = operator.with_audit_key(key);
         }

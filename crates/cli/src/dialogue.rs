@@ -7,9 +7,10 @@ use stepgate_core::{
     AfterRejection, Answer, ApprovalView, Error, Json, Operator, Refusal, Remembering, Resolution,
     Run, Timestamp,
 };
+use stepgate_view::Log;
 
 use crate::context::POLL;
-use crate::display::approval::{request, subject};
+use crate::display::approval::{briefed, subject};
 use crate::display::remembered::tell_latest;
 use crate::exit::Result;
 use crate::terminal::{self, Keyboard, Line, Signals, Tone, table};
@@ -106,7 +107,7 @@ pub(crate) struct Dialogue<'a> {
 impl Dialogue<'_> {
     /// Shows an approval and asks until it is decided or put off.
     pub(crate) async fn decide(&mut self, approval: &ApprovalView) -> Result<Closed> {
-        self.show(approval)?;
+        self.show(approval).await?;
         loop {
             let recorded = match self.take_decision(approval).await {
                 Ok(recorded) => recorded,
@@ -142,7 +143,7 @@ impl Dialogue<'_> {
         approval: &ApprovalView,
         edit: Option<&Json>,
     ) -> Result<Result<(), Closed>> {
-        self.show(approval)?;
+        self.show(approval).await?;
         let subject = subject(approval);
         let question = match edit {
             Some(args) => format!("Approve {subject} with {args} instead?"),
@@ -169,9 +170,14 @@ impl Dialogue<'_> {
         }
     }
 
-    fn show(&mut self, approval: &ApprovalView) -> Result<()> {
+    async fn show(&mut self, approval: &ApprovalView) -> Result<()> {
+        let reader = self.operator.reader();
+        let run = reader.summary(&approval.run).await?;
+        let brief = Log::new(reader)
+            .brief(&run, approval, &Default::default())
+            .await?;
         self.keyboard.discard_typed()?;
-        terminal::tell_after_gap(request(approval, Timestamp::now()));
+        terminal::tell_after_gap(briefed(approval, &brief, Timestamp::now()));
         Ok(())
     }
 

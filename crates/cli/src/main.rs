@@ -19,6 +19,7 @@ mod folders;
 mod notify;
 mod own_program;
 mod progress;
+mod reload;
 mod replace;
 mod servers;
 mod terminal;

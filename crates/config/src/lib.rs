@@ -48,9 +48,11 @@ mod launch;
 mod limits;
 mod listing;
 mod mcp;
+mod members;
 mod model;
 mod oauth;
 mod open_runs;
+mod openid;
 mod own_files;
 mod profiles;
 mod proxy;
@@ -60,6 +62,7 @@ mod script;
 mod server;
 mod servers;
 mod source;
+mod stamps;
 mod suggesting;
 mod team;
 mod tools;
@@ -76,7 +79,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use stepgate_core::{AgentId, AuditKey, Limits, NewRun};
+use stepgate_core::{AgentId, AuditKey, Groups, Limits, NewRun};
 use stepgate_policy::{PolicyTable, RulePolicy};
 
 use toml::Spanned;
@@ -104,6 +107,7 @@ use server::ConsoleTable;
 pub use servers::{governing_files, is_variable_name, lock_path};
 pub use source::ConfigError;
 use source::Source;
+pub use stamps::Stamps;
 use team::ContextTable;
 pub use team::Profiles;
 use tools::ToolTable;
@@ -190,7 +194,8 @@ impl Config {
     }
 
     fn parse(source: Source) -> Result<Self, ConfigError> {
-        let file: File = source.parse_toml()?;
+        let mut file: File = source.parse_toml()?;
+        file.policy = file.policy.with_open_groups(file.server.open_groups());
         if let Some(ttl) = &file.lease_ttl
             && ttl.get_ref().0 < SHORTEST_LEASE
         {
@@ -291,7 +296,14 @@ impl Config {
         let folders = (tools.iter()).map(|tool| (tool.name().to_owned(), vec![folder.clone()]));
         let folders = folders.chain(self.server_folders()?);
         let policy = table.compile_in(self.source.text(), &tools, folders.collect());
-        policy.map_err(|error| self.source.policy_error(&error))
+        let members = members::Members::of(self);
+        Ok((policy.map_err(|error| self.source.policy_error(&error))?)
+            .with_members(move || members.now()))
+    }
+
+    /// Its `[policy.groups]`.
+    pub fn groups(&self) -> Groups {
+        self.file.policy.groups()
     }
 
     /// Likely mistakes in a valid `policy`, each with its place in the file.

@@ -116,13 +116,7 @@ impl Config {
         let [now, before] = [self, earlier]
             .map(|config| toml::Value::Table(config.source.text().parse().unwrap_or_default()));
         let setting = |file, name: &str| name.split('.').try_fold(file, toml::Value::get);
-        let names = [
-            "db",
-            "notify",
-            "proxy.allowed_hosts",
-            "proxy.token_env",
-            "server",
-        ];
+        let names = ["db", "notify", "proxy.allowed_hosts", "proxy.token_env"];
         let changed = names
             .into_iter()
             .filter(|name| setting(&now, name) != setting(&before, name));

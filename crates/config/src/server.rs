@@ -7,11 +7,12 @@ use serde::Deserialize;
 use stepgate_calls::{CallerId, News};
 use stepgate_core::{Approvers, Digest, Gate, NewRun};
 use stepgate_server::webhook::{Endpoint, Secret, Topic};
-use stepgate_server::{Identity, Role, Server, ServerBuilder};
+use stepgate_server::{Identity, OpenId, Role, Server, ServerBuilder};
 use toml::Spanned;
 
 use crate::database::AnyStore;
-use crate::values::Variable;
+use crate::openid::OpenIdTable;
+use crate::values::{SpanOrZero, Variable};
 use crate::{Config, ConfigError, GatePlan};
 
 #[derive(Debug, Default, Deserialize)]
@@ -21,6 +22,7 @@ pub(crate) struct ConsoleTable {
     requests_per_minute: Option<NonZeroU32>,
     max_body_bytes: Option<NonZeroUsize>,
     operators: BTreeMap<Spanned<String>, OperatorTable>,
+    oidc: Option<OpenIdTable>,
     webhooks: BTreeMap<Spanned<String>, WebhookTable>,
 }
 
@@ -55,13 +57,32 @@ impl TryFrom<String> for TokenHash {
 struct WebhookTable {
     url: Option<Spanned<String>>,
     url_env: Option<Spanned<Variable>>,
-    secret_env: Spanned<Variable>,
+    #[serde(default)]
+    format: Format,
+    secret_env: Option<Spanned<Variable>>,
+    remind_after: Option<SpanOrZero>,
     events: Option<Vec<Topic>>,
     #[serde(default)]
     labels: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Format {
+    #[default]
+    Standard,
+    Slack,
+}
+
 impl ConsoleTable {
+    /// The groups of approvers whose members an identity provider names.
+    pub(crate) fn open_groups(&self) -> Vec<String> {
+        self.oidc
+            .iter()
+            .flat_map(|it| it.groups.keys().cloned())
+            .collect()
+    }
+
     pub(crate) fn has_operators(&self) -> bool {
         !self.operators.is_empty()
     }
@@ -83,6 +104,7 @@ pub struct ConsolePlan<'a> {
     audit_key: Option<stepgate_core::AuditKey>,
     signers: Vec<(Identity, Secret)>,
     endpoints: Vec<Endpoint>,
+    openid: Option<OpenId>,
     /// The gate that answers callers, if the config has any.
     calls: Option<GatePlan<'a>>,
 }
@@ -94,6 +116,7 @@ impl Config {
         if let Some(url) = &table.url {
             Server::check_url(url.get_ref()).map_err(|error| source.error_at(url, error))?;
         }
+        table.oidc.iter().try_for_each(|it| it.check(source))?;
         let check_labels = |labels: &BTreeMap<String, String>| {
             labels
                 .iter()
@@ -116,6 +139,21 @@ impl Config {
         }
         for (name, webhook) in &table.webhooks {
             check_labels(&webhook.labels).map_err(|error| source.error_at(name, error))?;
+            match (webhook.format, &webhook.secret_env) {
+                (Format::Standard, None) => {
+                    return Err(source.error_at(
+                        name,
+                        "a webhook needs `secret_env`, unless its `format` is \"slack\"",
+                    ));
+                }
+                (Format::Slack, Some(secret)) => {
+                    return Err(source.error_at(
+                        secret,
+                        "Slack checks no signature, so leave `secret_env` out",
+                    ));
+                }
+                _ => {}
+            }
             if webhook.url.is_some() == webhook.url_env.is_some() {
                 return Err(
                     source.error_at(name, "a webhook needs `url` or `url_env`, and not both")
@@ -127,7 +165,14 @@ impl Config {
 
     pub(crate) fn console_needs(&self) -> impl Iterator<Item = ConfigError> {
         let signers = self.signers().filter_map(Result::err);
-        signers.chain(self.endpoints().filter_map(Result::err))
+        signers
+            .chain(self.endpoints().filter_map(Result::err))
+            .chain(self.openid().err())
+    }
+
+    fn openid(&self) -> Result<Option<OpenId>, ConfigError> {
+        let table = self.file.server.oidc.as_ref();
+        table.map(|it| it.provider(&self.source)).transpose()
     }
 
     /// Its `[server]`, with every secret that it names read from the environment.
@@ -137,6 +182,7 @@ impl Config {
             audit_key: self.audit_key()?,
             signers: self.signers().collect::<Result<_, _>>()?,
             endpoints: self.endpoints().collect::<Result<_, _>>()?,
+            openid: self.openid()?,
             calls: (self.callers().next().map(|_| self.gate_for_callers())).transpose()?,
         })
     }
@@ -165,9 +211,16 @@ impl Config {
                 (Some(url), None) => url.get_ref().clone(),
                 (None, None) => String::new(),
             };
-            let secret = self.webhook_secret(&table.secret_env)?;
-            let mut endpoint = Endpoint::new(name.get_ref(), &url, secret)
-                .map_err(|error| self.source.error_at(name, error))?;
+            let endpoint = match &table.secret_env {
+                Some(variable) => {
+                    Endpoint::new(name.get_ref(), &url, self.webhook_secret(variable)?)
+                }
+                None => Endpoint::slack(name.get_ref(), &url),
+            };
+            let mut endpoint = endpoint.map_err(|error| self.source.error_at(name, error))?;
+            if let Some(SpanOrZero(wait)) = table.remind_after {
+                endpoint = endpoint.reminding_after(Some(wait).filter(|wait| !wait.is_zero()));
+            }
             if let Some(topics) = &table.events {
                 endpoint = endpoint.only(topics.clone());
             }
@@ -186,9 +239,10 @@ impl Config {
 
 impl ConsolePlan<'_> {
     /// Whether the config gives any person a way to log in.
-    pub fn has_tokens(&self) -> bool {
+    pub fn has_logins(&self) -> bool {
         let mut operators = self.config.file.server.operators.values();
         operators.any(|operator| operator.token_sha256.is_some() && operator.role != Role::Caller)
+            || self.openid.is_some()
     }
 
     /// A server on `store`. Its gate has no tools, so it needs none of their programs or credentials.
@@ -207,7 +261,11 @@ impl ConsolePlan<'_> {
         let url = table.url.clone().map_or(own_url, Spanned::into_inner);
         let mut server = Server::builder(gate.build()?)
             .masking(config.secrets())
+            .groups(config.groups())
             .url(url);
+        if let Some(provider) = self.openid {
+            server = server.openid(provider);
+        }
         if let Some(plan) = self.calls {
             server = server.takes_calls(plan.calls_over(store).on_news(listener).build()?);
         }

@@ -16,7 +16,7 @@ use crate::Config;
 use crate::command::CommandLine;
 use crate::proxy::OnRepeat;
 use crate::source::{ConfigError, Source};
-use crate::values::{FieldName, JsonTable, Span, SpanOrZero, TextOr, Variable, flow_labels};
+use crate::values::{FieldName, SchemaTable, Span, SpanOrZero, TextOr, Variable, flow_labels};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
@@ -25,7 +25,7 @@ pub(crate) struct ToolTable {
     #[serde(default)]
     description: String,
     pub(crate) effect: Effect,
-    schema: Option<Spanned<TextOr<JsonTable>>>,
+    schema: Option<Spanned<TextOr<SchemaTable>>>,
     timeout: Option<Span>,
     #[serde(default)]
     failure_codes: Vec<NonZeroU8>,
@@ -167,7 +167,7 @@ impl ToolTable {
             );
         };
         match schema.get_ref() {
-            TextOr::Table(JsonTable(inline)) => Ok(inline.into()),
+            TextOr::Table(SchemaTable(inline)) => Ok(inline.clone()),
             TextOr::Text(file) => source
                 .read_named(&Spanned::new(schema.span(), PathBuf::from(file)))?
                 .parse_json(),

@@ -1,5 +1,6 @@
 //! Values that a config spells in a way of its own.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -8,7 +9,8 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use stepgate_core::{Destinations, FlowLabels, InvalidInput, Money};
+use stepgate_core::{Destinations, FlowLabels, InvalidInput, Json, Money};
+use toml::Spanned;
 
 /// A length of time above zero, such as `"30s"`.
 #[derive(Clone, Copy, Debug)]
@@ -173,6 +175,55 @@ impl TryFrom<toml::Table> for JsonTable {
 
     fn try_from(table: toml::Table) -> Result<Self, String> {
         to_json(table.into()).map(Self)
+    }
+}
+
+/// A JSON Schema that is written as a TOML table. Its properties keep their order, in which people are shown them.
+#[derive(Debug)]
+pub(crate) struct SchemaTable(pub(crate) Json);
+
+impl<'de> Deserialize<'de> for SchemaTable {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Table;
+
+        impl<'de> Visitor<'de> for Table {
+            type Value = SchemaTable;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a table")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<SchemaTable, A::Error> {
+                let (mut whole, mut order) = (serde_json::Map::new(), Vec::new());
+                while let Some(key) = table.next_key::<String>()? {
+                    let value = if key == "properties" {
+                        let listed = table.next_value::<BTreeMap<Spanned<String>, JsonValue>>()?;
+                        order.extend(listed.keys().map(|name| {
+                            (
+                                name.span().start,
+                                format!("{}:0", Value::from(name.as_ref().as_str())),
+                            )
+                        }));
+                        listed
+                            .into_iter()
+                            .map(|(name, JsonValue(it))| (name.into_inner(), it))
+                            .collect()
+                    } else {
+                        table.next_value::<JsonValue>()?.0
+                    };
+                    whole.insert(key, value);
+                }
+                order.sort();
+                let order = Vec::from_iter(order.into_iter().map(|(_, member)| member)).join(",");
+                let model = Json::parse(&format!(r#"{{"properties":{{{order}}}}}"#))
+                    .map_err(Error::custom)?;
+                Ok(SchemaTable(
+                    Json::from(Value::from(whole)).ordered_like(&model),
+                ))
+            }
+        }
+
+        deserializer.deserialize_map(Table)
     }
 }
 

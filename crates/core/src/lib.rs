@@ -79,14 +79,14 @@ pub use machine::json::{Json, JsonError};
 pub use machine::limits::{Limits, OnStop, Period, ScopeBudget};
 pub(crate) use machine::policy::ToolNames;
 pub use machine::policy::{
-    Approvers, Doubt, EffectPolicy, Fields, HistoryQuery, Lookups, Outcome, Policy, PolicyInput,
-    Question, ScopeCalls, Shadow, Sighting, Terms, Verdict, policy_fn,
+    Approvers, Doubt, EffectPolicy, Fields, Groups, HistoryQuery, Lookups, Outcome, Policy,
+    PolicyInput, Question, ScopeCalls, Shadow, Sighting, Terms, Verdict, policy_fn,
 };
 pub use machine::remember::{Alike, Offer, Remember, Remembered, Remembering};
 pub use machine::review::Review;
 pub use machine::run::{
-    Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Interruption, Run,
-    RunOutcome, RunSummary, Step, StepView, Vote, WaitingFor,
+    Approval, ApprovalStatus, ApprovalView, Call, CallStatus, CallView, Closed, Closing,
+    Interruption, Repeat, Run, RunOutcome, RunSummary, Step, StepView, Vote, WaitingFor,
 };
 pub use machine::scope_call::ScopeCall;
 pub use machine::secret::Secrets;
@@ -105,8 +105,8 @@ pub use runtime::gate::{
     RunHandle, Session, Turn, Update,
 };
 pub use runtime::operator::{
-    Asked, Audit, Difference, Flaw, Imported, Kept, Mark, Operator, Reader, Recheck, Rechecked,
-    Ruling, Spared, StepPage, Transcript, Verification,
+    Asked, Audit, Difference, Flaw, Forgotten, Imported, Kept, Mark, Operator, Owner, Reader,
+    Recheck, Rechecked, Rekeyed, Ruling, Spared, StepPage, Transcript, Verification,
 };
 pub use runtime::signal::Interrupt;
 pub use runtime::tool::{

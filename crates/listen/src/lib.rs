@@ -33,7 +33,7 @@ use tokio::time::{Instant, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
 
-pub use probes::probes;
+pub use probes::{OPEN_METRICS, probes};
 
 /// How long a client may take to send a request's head, or stay idle between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);

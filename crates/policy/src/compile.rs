@@ -175,13 +175,18 @@ impl PolicyTable {
         let count = rule.approvers.as_ref().map_or(1, |it| it.get_ref().get());
         let among = rule.group.as_ref().map(|group| {
             let name = group.get_ref();
-            let members = self.groups.get(name).ok_or_else(|| {
-                let hint = hint(name, self.groups.keys().map(String::as_str));
-                file.error(group, format!("[policy.groups] has no `{name}`{hint}"))
-            })?;
+            let (is_open, nobody) = (self.open_groups.contains(name), Vec::new());
+            let members = self
+                .groups
+                .get(name)
+                .or(is_open.then_some(&nobody))
+                .ok_or_else(|| {
+                    let hint = hint(name, self.groups.keys().map(String::as_str));
+                    file.error(group, format!("[policy.groups] has no `{name}`{hint}"))
+                })?;
             let members: BTreeSet<_> = members.iter().map(|name| name.get_ref().clone()).collect();
             let size = members.len();
-            if size < count {
+            if size < count && !is_open {
                 let problem = format!("the rule needs {count} of `{name}`, which has {size}");
                 return Err(file.error(group, problem));
             }
@@ -190,6 +195,8 @@ impl PolicyTable {
         Ok(Some(Quorum {
             count,
             among: among.transpose()?,
+            group: (rule.group.as_ref().map(Spanned::get_ref))
+                .map(|name| (name.clone(), self.open_groups.contains(name))),
             allows_requester: matches!(&rule.allow_requester, Some(allows) if *allows.get_ref()),
         }))
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use stepgate_core::{
-    Approvers, BoxError, Cap, Digest, Effect, EffectPolicy, HistoryQuery, Json, Outcome, Policy,
-    PolicyInput, Question, ToolSpec, Verdict,
+    Approvers, BoxError, Cap, Digest, Effect, EffectPolicy, Groups, HistoryQuery, Json, Outcome,
+    Policy, PolicyInput, Question, ToolSpec, Verdict,
 };
 
 use crate::condition::{Evaluator, Library};
@@ -28,6 +28,17 @@ pub struct RulePolicy {
     library: Arc<Library>,
     warnings: Vec<PolicyError>,
     identity: String,
+    members: Option<Members>,
+}
+
+/// Gives today's groups.
+#[derive(Clone)]
+struct Members(Arc<dyn Fn() -> Arc<Groups> + Send + Sync>);
+
+impl std::fmt::Debug for Members {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Members")
+    }
 }
 
 /// What a rule that matched, or a cap that objects, has to say.
@@ -105,6 +116,7 @@ impl RulePolicy {
             library,
             warnings,
             identity: String::new(),
+            members: None,
         }
         .identified()
     }
@@ -114,6 +126,24 @@ impl RulePolicy {
     pub fn enforcing_shadows(mut self) -> Self {
         (self.rules.iter_mut().chain(&mut self.caps)).for_each(|rule| rule.is_shadow = false);
         self.identified()
+    }
+
+    /// Has it ask `groups` for a group's members each time, since they change more often than rules do.
+    #[must_use]
+    pub fn with_members(
+        mut self,
+        groups: impl Fn() -> Arc<Groups> + Send + Sync + 'static,
+    ) -> Self {
+        self.members = Some(Members(Arc::new(groups)));
+        self
+    }
+
+    fn approvers(&self, rule: &Rule, requester: Option<&str>) -> Option<Approvers> {
+        let written = rule.approvers(requester)?;
+        Some(match &self.members {
+            Some(Members(groups)) => written.asked_of(&groups()),
+            None => written,
+        })
     }
 
     /// The outcome where no rule matches.
@@ -205,8 +235,8 @@ impl Policy for RulePolicy {
 
         let is_shadow = |answer: &Answer<'_>| answer.rule.is_shadow;
         let (shadows, enforced): (Vec<_>, Vec<_>) = answers.into_iter().partition(is_shadow);
-        let requester = request.run().requester();
-        let mut verdict = match strictest(&enforced, requester) {
+        let approvers = |rule: &Rule| self.approvers(rule, request.run().requester());
+        let mut verdict = match strictest(&enforced, &approvers) {
             Some(verdict) => verdict,
             None => self.defaults.judge(request)?,
         };
@@ -219,7 +249,7 @@ impl Policy for RulePolicy {
         }
         let shadows = shadows
             .chunks(1)
-            .filter_map(|alone| strictest(alone, requester));
+            .filter_map(|alone| strictest(alone, &approvers));
         Ok(shadows.fold(verdict, Verdict::with_shadow))
     }
 
@@ -244,7 +274,10 @@ impl Policy for RulePolicy {
 }
 
 /// Merges the strictest answers into one verdict, with the first rule's name and every rule's reason.
-fn strictest(answers: &[Answer<'_>], requester: Option<&str>) -> Option<Verdict> {
+fn strictest(
+    answers: &[Answer<'_>],
+    approvers_of: &dyn Fn(&Rule) -> Option<Approvers>,
+) -> Option<Verdict> {
     // A deliberate denial outranks one that comes from a failure.
     let rank = |answer: &Answer<'_>| (answer.outcome, answer.is_deliberate);
     let top @ (outcome, is_deliberate) = answers.iter().map(rank).max()?;
@@ -256,7 +289,7 @@ fn strictest(answers: &[Answer<'_>], requester: Option<&str>) -> Option<Verdict>
         let name = &rule.name;
         reasons.extend(reason.as_deref().filter(|reason| !reasons.contains(reason)));
         let is_asked = outcome == Outcome::RequireApproval;
-        if let Some(needed) = rule.approvers(requester).filter(|_| is_asked) {
+        if let Some(needed) = approvers_of(rule).filter(|_| is_asked) {
             if !needed.is_attainable() {
                 let reason = format!("It needs approval by {needed}, which cannot be had.");
                 return Some(Verdict::deny(reason).with_rule(name));

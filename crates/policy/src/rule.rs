@@ -31,6 +31,9 @@ pub(crate) struct Quorum {
     pub(crate) count: usize,
     pub(crate) among: Option<BTreeSet<String>>,
     pub(crate) allows_requester: bool,
+    /// The group that `among` lists, and whether an identity provider may name more members.
+    #[serde(skip)]
+    pub(crate) group: Option<(String, bool)>,
 }
 
 impl Rule {
@@ -84,6 +87,9 @@ impl Rule {
         let mut approvers = Approvers::any(quorum.count);
         if let Some(names) = &quorum.among {
             approvers = approvers.among(names);
+        }
+        if let Some((group, is_open)) = &quorum.group {
+            approvers = approvers.of_group(group, *is_open);
         }
         Some(match requester {
             Some(name) if !quorum.allows_requester => approvers.except(name),

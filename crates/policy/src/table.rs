@@ -1,12 +1,12 @@
 //! The `[policy]` table as it is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use stepgate_core::{Effect, EffectPolicy, Outcome};
+use stepgate_core::{Effect, EffectPolicy, Groups, Outcome};
 use toml::Spanned;
 
 pub(crate) type Text = Spanned<String>;
@@ -32,6 +32,8 @@ pub struct PolicyTable {
     pub(crate) caps: Vec<CapTable>,
     #[serde(skip)]
     pub(crate) takes_callers: bool,
+    #[serde(skip)]
+    pub(crate) open_groups: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -117,6 +119,28 @@ impl PolicyTable {
     pub fn taking_callers(mut self) -> Self {
         self.takes_callers = true;
         self
+    }
+
+    /// Says that an identity provider names members of these groups, which therefore need none of their own.
+    #[must_use]
+    pub fn with_open_groups(mut self, groups: impl IntoIterator<Item = String>) -> Self {
+        self.open_groups = groups.into_iter().collect();
+        self
+    }
+
+    /// Its `[policy.groups]`. An open group that is not there has no members.
+    pub fn groups(&self) -> Groups {
+        let open = self
+            .open_groups
+            .iter()
+            .map(|name| (name.clone(), BTreeSet::new()));
+        let listed = self.groups.iter().map(|(name, members)| {
+            (
+                name.clone(),
+                members.iter().map(|it| it.get_ref().clone()).collect(),
+            )
+        });
+        open.chain(listed).collect()
     }
 
     /// Leaves out its caps.

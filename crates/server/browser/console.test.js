@@ -3,24 +3,16 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { Project, call, launch, listen, logIn, open, say } from "./project.js";
+import { Project, button, call, launch, listen, loggedIn, logIn, open, say } from "./project.js";
 
 const browser = await launch();
 after(() => browser.close());
 
 const REFUND = [call("refund", { order_id: "A17", amount: 40 }), say("Refunded.")];
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-
-async function loggedIn(t, project) {
-  const [server, page] = [await project.serve(), await open(t, browser)];
-  await page.goto(server.login);
-  await page.getByText("Live", { exact: true }).waitFor();
-  return { page, ...server };
-}
 
 test("an approval arrives live, is edited and approved, and a worker completes the run", async (t) => {
   const project = await Project.create(t);
-  const { page, url } = await loggedIn(t, project);
+  const { page, url } = await loggedIn(t, browser, project);
   assert.equal(page.url(), `${url}inbox`);
   await page.getByText("Nothing is waiting").waitFor();
   await page.evaluate(() => (window.isFirstLoad = true));
@@ -33,14 +25,18 @@ test("an approval arrives live, is edited and approved, and a worker completes t
 
   await page.locator("[data-row]").click();
   await page.getByText("Edit the arguments").click();
-  await page.getByLabel("Arguments, as JSON").fill('{"order_id": "A17", "amount": "some"}');
-  await button(page, "Approve as edited").click();
+  await page.getByLabel("amount", { exact: true }).fill("2.5");
+  await page.getByLabel("Note").fill("Only part of it.");
+  await page.getByLabel("amount", { exact: true }).press("Enter");
+  await button(page, "Approve").click();
   assert.match(await page.getByRole("alert").innerText(), /still pending/);
-  assert.match(await page.getByLabel("Arguments, as JSON").inputValue(), /"some"/);
+  assert.equal(await page.getByLabel("amount", { exact: true }).inputValue(), "2.5");
 
-  await page.getByLabel("Arguments, as JSON").fill('{"order_id": "A17", "amount": 25}');
-  await button(page, "Approve as edited").click();
-  await page.locator("#standing").getByText("completed").waitFor();
+  await page.getByLabel("amount", { exact: true }).fill("25");
+  await button(page, "Approve").click();
+  await page.locator("#outcome").getByText(/It ran\. It gave.*R-204/).waitFor();
+  assert.match(await page.locator("#outcome").innerText(), /Edited and approved by operator/);
+  assert.match(await page.locator("#standing").innerText(), /Edited by\s+operator[^]*Only part of it/);
   assert.deepEqual(project.payments(), [{ amount: 25, order_id: "A17" }]);
 
   await page.getByRole("link", { name: "r1", exact: true }).click();
@@ -52,7 +48,7 @@ test("an approval arrives live, is edited and approved, and a worker completes t
 test("an approval is remembered, lets a later call run, and is revoked", async (t) => {
   const project = await Project.create(t);
   await project.start("r1", "Refund A17", REFUND);
-  const { page, url } = await loggedIn(t, project);
+  const { page, url } = await loggedIn(t, browser, project);
   await page.locator("[data-row]").click();
   assert.equal(await page.getByLabel("For how long").isVisible(), false);
   await page.getByLabel("where `order_id` is A17").check();
@@ -77,9 +73,9 @@ test("markup and hidden characters stay text on every page, and an approval is n
   const args = { amount: 1, [markup]: markup, account: "12\u202e34\u200b", memo: `${"x".repeat(30_000)}END` };
   const replies = [call("echo", { markup }, markup), call(markup, {}), call("refund", args, markup), say(markup)];
   await project.start("r1", markup, replies, "--label", `k=${markup}`);
-  const { page, url } = await loggedIn(t, project);
+  const { page, url } = await loggedIn(t, browser, project);
 
-  for (const path of ["inbox", "runs", "runs/r1", "runs/r1/steps/0", "runs/r1/approvals/ap_2_0"]) {
+  for (const path of ["inbox", "runs", "runs/r1", "runs/r1/steps/0", "calls", "runs/r1/approvals/ap_2_0"]) {
     await page.goto(url + path);
     assert.ok((await page.locator("main").innerText()).includes(markup), path);
     assert.equal(await page.locator("main :is(img, script, #made)").count(), 0, path);
@@ -89,15 +85,15 @@ test("markup and hidden characters stay text on every page, and an approval is n
   assert.deepEqual(await request.locator("mark").allInnerTexts(), ["\\u202e", "\\u200b"]);
   assert.ok((await request.innerText()).includes(args.memo));
   const isClipped = (cell) => cell.scrollWidth > cell.clientWidth + 1 || cell.scrollHeight > cell.clientHeight + 1;
-  for (const cell of await request.locator("dt, dd").all()) assert.equal(await cell.evaluate(isClipped), false);
-  assert.deepEqual(JSON.parse(await page.getByLabel("Arguments, as JSON").inputValue()), args);
+  for (const cell of await request.locator("dt:visible, dd:visible").all()) assert.equal(await cell.evaluate(isClipped), false);
+  assert.equal(JSON.parse(await page.getByLabel("account", { exact: true }).inputValue()), args.account);
   assert.deepEqual(page.faults, []);
 });
 
 test("a stale page cannot approve, and a live one offers no button for what changed", async (t) => {
   const project = await Project.create(t);
   const [{ hash }] = (await project.start("r1", "Refund A17", REFUND)).approvals;
-  const { page: live, url } = await loggedIn(t, project);
+  const { page: live, url } = await loggedIn(t, browser, project);
   const stale = await live.context().newPage();
   await stale.route("**/*", (route) => (["fetch", "eventsource"].includes(route.request().resourceType()) ? route.abort() : route.continue()));
   for (const page of [stale, live]) await page.goto(`${url}runs/r1/approvals/ap_0_0`);
@@ -118,7 +114,7 @@ test("a stale page cannot approve, and a live one offers no button for what chan
 test("a page of another origin cannot approve with the reader's session", async (t) => {
   const project = await Project.create(t);
   const [{ hash }] = (await project.start("r1", "Refund A17", REFUND)).approvals;
-  const { page, url } = await loggedIn(t, project);
+  const { page, url } = await loggedIn(t, browser, project);
   // Another port is the same site, so the browser does send the cookie.
   const other = await listen(t, (_, response) => {
     response.setHeader("content-type", "text/html");
@@ -135,7 +131,7 @@ test("the keyboard alone finds and approves a request, and no single key decides
   const project = await Project.create(t);
   await project.start("r1", "Refund A17", REFUND);
   await project.start("r2", "Refund A17", REFUND);
-  const { page } = await loggedIn(t, project);
+  const { page } = await loggedIn(t, browser, project);
   for (const key of ["j", "j", "Enter"]) await page.keyboard.press(key);
   await page.waitForURL("**/r2/approvals/ap_0_0");
   await page.keyboard.press("a");
@@ -148,7 +144,7 @@ test("the keyboard alone finds and approves a request, and no single key decides
   assert.deepEqual((await project.run("approvals")).map((approval) => approval.run), ["r1"]);
 });
 
-test("a link survives the login, what is being typed survives news, and a restart logs out", async (t) => {
+test("a link survives the login, what is being typed survives news, and a login survives a restart but not its token", async (t) => {
   const project = await Project.create(t);
   const token = await project.admit("finance", "approver");
   const [{ hash }] = (await project.start("r1", "Refund B42", [call("refund", { amount: 620 })])).approvals;
@@ -158,7 +154,7 @@ test("a link survives the login, what is being typed survives news, and a restar
 
   await page.getByLabel("Note (optional)").fill("Checked the return");
   await project.run("approve", "r1", "--hash", hash, "--by", "lead");
-  await page.locator("#standing").getByText("lead").waitFor();
+  await page.locator("#standing").getByText("lead", { exact: true }).waitFor();
   await button(page, "Approve").click();
   await page.locator("#standing").getByText("Checked the return").waitFor();
 
@@ -169,6 +165,10 @@ test("a link survives the login, what is being typed survives news, and a restar
   await tab.close();
 
   assert.equal(await project.stop(child), 0);
+  await page.getByText("Reconnecting").waitFor();
   await project.serve(new URL(url).port);
+  await page.getByText("Live", { exact: true }).waitFor();
+  await project.admit("other", "viewer");
+  project.edit(/\[server.operators.finance][^[]*/, "");
   await page.getByText("Logged out").waitFor();
 });

@@ -5,7 +5,7 @@ import { after, test } from "node:test";
 
 import axe from "axe-core";
 
-import { Project, call, launch, logIn, open, say } from "./project.js";
+import { Project, call, caller, launch, logIn, open, say } from "./project.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -18,6 +18,10 @@ const PAGES = {
   run: "runs/ticket-4177",
   question: "runs/ticket-4190",
   runs: "runs",
+  calls: "calls",
+  conversations: "conversations",
+  conversation: "calls?conversation=ticket-4201",
+  decided: "runs/ticket-4177/approvals/ap_2_0",
   missing: "runs/none",
 };
 const SCREENS = {
@@ -54,14 +58,23 @@ test("every page is accessible and fits its screen", async (t) => {
   const project = await Project.create(t);
   const token = await project.admit("finance", "admin");
   await fill(project);
+  const own = await project.admit("desk", "caller");
   const { url } = await project.serve();
+  const bot = caller(url, own, "ticket-4201", "hank");
+  await bot.say("Pay the carrier, and correct the price in our answer to Bo.");
+  for (const tool of ["lookup_order", "delete_order", "send_payout", "send_payout"]) await bot.call(tool, { order_id: "A17" });
+  const body = "Dear Bo,\n\nthe chair is on its way. We are sorry for the wait.\n\nHank";
+  const edit = { old_text: "Oak armchair\nPrice: $620\n", new_text: "Oak armchair\nPrice: $590\n" };
+  const { id } = await bot.call("send_mail", { body, ...edit, subject: "Your order", to: ["bo@example.com"] });
+  const pages = { ...PAGES, mail: `runs/${id}/approvals/ap_0_0`, editor: `runs/${id}/approvals/ap_0_0`, single: `runs/${id}` };
 
   for (const [screen, options] of Object.entries(SCREENS)) {
     const page = await open(t, browser, { deviceScaleFactor: process.env.SCREENSHOTS ? 1.5 : 1, ...options });
     await logIn(page, url, token);
-    for (const [name, path] of Object.entries(PAGES)) {
+    for (const [name, path] of Object.entries(pages)) {
       await page.goto(url + path);
       if (name !== "missing") await page.getByText("Live", { exact: true }).waitFor();
+      if (name === "editor") await page.getByText("Edit the arguments").click();
       if (name === "run") await page.getByText("Chain intact").waitFor();
       if (process.env.SCREENSHOTS) {
         await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${screen}.png`, fullPage: true, caret: "initial" });

@@ -36,6 +36,12 @@ description = "Pay a supplier."
 effect = "remote_mutation"
 schema = { type = "object" }
 
+[tools.send_mail]
+command = ["cat"]
+description = "Send a mail from the support desk."
+effect = "remote_mutation"
+schema = { type = "object", properties = { to = { type = "array", items = { type = "string" } }, body = {}, subject = {}, priority = { enum = ["low", "high"] } } }
+
 [tools.delete_order]
 command = ["cat"]
 description = "Erase an order."
@@ -49,6 +55,19 @@ when = "args.amount > 500"
 outcome = "require_approval"
 approvers = 2
 reason = "A refund over $500 needs two people."
+
+[[policy.rule]]
+name = "no-zero"
+tool = "refund"
+when = "args.amount == 0"
+outcome = "deny"
+reason = "A refund of nothing is a mistake."
+
+[[policy.cap]]
+name = "daily-refunds"
+tool = "refund"
+sum = "args.amount"
+max = 5000
 
 [[policy.rule]]
 name = "usual-payout"
@@ -112,6 +131,11 @@ name = "test-model"\nbase_url = "${this.model}/v1"\nstream = false\nprice = { in
     fs.appendFileSync(path.join(this.folder, file), text, { mode: 0o600 });
   }
 
+  edit(from, to) {
+    const file = path.join(this.folder, "stepgate.toml");
+    fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(from, to));
+  }
+
   payments() {
     const ledger = path.join(this.folder, "ledger");
     return fs.existsSync(ledger) ? fs.readFileSync(ledger, "utf8").trim().split("\n").map((line) => JSON.parse(line)) : [];
@@ -162,6 +186,33 @@ name = "test-model"\nbase_url = "${this.model}/v1"\nstream = false\nprice = { in
   }
 }
 
+/** A program that asks the server at `url` about its calls. Each that may run, it finishes at once. */
+export function caller(url, token, conversation, user) {
+  const post = async (route, body) => {
+    const headers = { authorization: `Bearer ${token}` };
+    const text = await (await fetch(`${url}api/v1/${route}`, { method: "POST", headers, body: JSON.stringify(body) })).text();
+    return text && JSON.parse(text);
+  };
+  return {
+    say: (text) => post("messages", { conversation, user, text }),
+    async call(tool, args, more = {}) {
+      const answer = await post("calls", { tool, args, conversation, user, ...more });
+      if (answer.state === "go") await post(`calls/${answer.id}/finish`, { ticket: answer.ticket, outcome: "succeeded", result: "Done." });
+      return answer;
+    },
+  };
+}
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+/** A new page on a new server, logged in by the printed link. */
+export async function loggedIn(test, browser, project) {
+  const [server, page] = [await project.serve(), await open(test, browser)];
+  await page.goto(server.login);
+  await page.getByText("Live", { exact: true }).waitFor();
+  return { page, ...server };
+}
+
 export function launch() {
   // No name resolves, so the browser reaches nothing but the addresses that it is given.
   const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
@@ -172,7 +223,7 @@ export function launch() {
 export async function open(test, browser, options = {}) {
   const context = await browser.newContext({ viewport: { width: 1240, height: 800 }, ...options });
   test.after(() => context.close());
-  context.setDefaultTimeout(60_000);
+  context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 60_000));
   const page = await context.newPage();
   page.faults = [];
   page.on("pageerror", (error) => page.faults.push(error.message));

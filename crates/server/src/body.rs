@@ -109,7 +109,10 @@ impl<T: DeserializeOwned> FromRequest<Shared> for FormBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, shared: &Shared) -> Result<Self> {
-        let limit = shared.max_body.saturating_mul(FORM_GROWTH);
-        form(&read(request.into_body(), limit).await?).map(Self)
+        form(&read_form(request.into_body(), shared).await?).map(Self)
     }
+}
+
+pub(crate) async fn read_form(body: Body, shared: &Shared) -> Result<Bytes> {
+    read(body, shared.max_body.saturating_mul(FORM_GROWTH)).await
 }

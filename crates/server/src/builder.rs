@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use stepgate_calls::Calls;
-use stepgate_core::{Approvers, Digest, Error, Gate, InvalidInput, NewRun, Secrets};
+use stepgate_core::{Approvers, Digest, Error, Gate, Groups, InvalidInput, NewRun, Secrets};
+use stepgate_view::Log;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +15,7 @@ use crate::access::Quotas;
 use crate::settings::{Prepare, Report, Settings};
 use crate::site::Site;
 use crate::webhook::{Endpoint, Outbox, Secret};
-use crate::{Identity, Server, StartRequest, Trouble};
+use crate::{Identity, OpenId, Server, StartRequest, Trouble};
 
 /// Checking a chain reads a whole run, so few are checked at once.
 const AUDITS_AT_ONCE: usize = 2;
@@ -29,6 +30,8 @@ pub struct ServerBuilder {
     operators: Vec<(Identity, Digest)>,
     signers: Vec<(Identity, Secret)>,
     endpoints: Vec<Endpoint>,
+    openid: Option<OpenId>,
+    groups: Groups,
     prepare: Option<Box<Prepare>>,
     report: Arc<Report>,
     max_body: usize,
@@ -45,6 +48,8 @@ impl ServerBuilder {
             operators: Vec::new(),
             signers: Vec::new(),
             endpoints: Vec::new(),
+            openid: None,
+            groups: Groups::new(),
             prepare: None,
             report: Arc::new(drop),
             max_body: 1 << 20,
@@ -62,6 +67,18 @@ impl ServerBuilder {
     /// Admits whoever has the token with this [digest](crate::Token::digest).
     pub fn operator(mut self, identity: Identity, token: Digest) -> Self {
         self.operators.push((identity, token));
+        self
+    }
+
+    /// Lets people sign in to the console through `provider`. This needs a [`url`](Self::url).
+    pub fn openid(mut self, provider: OpenId) -> Self {
+        self.openid = Some(provider);
+        self
+    }
+
+    /// Says who is in each group of approvers today. See [`Operator::with_groups`](stepgate_core::Operator::with_groups).
+    pub fn groups(mut self, groups: Groups) -> Self {
+        self.groups = groups;
         self
     }
 
@@ -122,6 +139,11 @@ impl ServerBuilder {
     /// Checks the settings and builds the server. A new webhook endpoint gets notices of events from now
     /// on.
     pub async fn build(self) -> Result<Server, Error> {
+        self.build_after(None).await
+    }
+
+    /// The server takes over what `earlier` has gathered in memory.
+    pub(crate) async fn build_after(self, earlier: Option<&Settings>) -> Result<Server, Error> {
         let site = match &self.url {
             Some(url) => Site::at(url)?,
             None => Site::default(),
@@ -152,8 +174,21 @@ impl ServerBuilder {
                 "a webhook links to the console, so the server needs a `url`",
             ));
         }
-        let store = self.gate.store();
-        let operator = self.gate.operator().masking(&self.secrets);
+        if self.openid.is_some() && !site.is_known() {
+            return Err(invalid(
+                "a sign-in comes back to the console, so the server needs a `url`",
+            ));
+        }
+        let (store, groups) = (self.gate.store(), Arc::new(self.groups));
+        let operator = self
+            .gate
+            .operator()
+            .masking(&self.secrets)
+            .with_groups(groups.clone());
+        let log = match earlier {
+            Some(earlier) => earlier.log.read_by(operator.reader()),
+            None => Log::new(operator.reader()),
+        };
         let mut outboxes: Vec<Outbox> = Vec::new();
         for endpoint in self.endpoints {
             let name = endpoint.name();
@@ -177,7 +212,12 @@ impl ServerBuilder {
                 report: self.report,
                 max_body: self.max_body,
                 quotas: Quotas::new(self.per_minute),
-                sessions: Default::default(),
+                openid: self.openid,
+                groups,
+                log,
+                indexing: Once::new(),
+                last_forms: Default::default(),
+                metrics: earlier.map(|it| it.metrics.clone()).unwrap_or_default(),
                 audits: Semaphore::new(AUDITS_AT_ONCE),
                 stopping: CancellationToken::new(),
             }),

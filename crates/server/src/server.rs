@@ -14,7 +14,7 @@ use crate::access::guard;
 use crate::settings::Shared;
 use crate::site::Site;
 use crate::webhook::Outbox;
-use crate::{Identity, ServerBuilder, Token, Trouble, api, console};
+use crate::{Identity, ServerBuilder, Token, Trouble, api, console, probes};
 
 /// The console, the API and the webhooks over one gate's store. Cloning is cheap.
 #[derive(Clone)]
@@ -38,6 +38,7 @@ impl Server {
     /// shut down, or its streams keep their connections open.
     pub fn router<S>(&self) -> Router<S> {
         console::routes(&self.0)
+            .merge(probes::routes())
             .nest(api::ROOT, api::routes())
             .layer(middleware::from_fn_with_state(self.0.clone(), guard::guard))
             .with_state(self.0.clone())
@@ -45,13 +46,21 @@ impl Server {
 
     /// Serves plain HTTP, sends webhooks and sweeps calls, until it is [stopped](Self::stop).
     pub async fn serve(&self, listener: TcpListener) -> io::Result<()> {
-        let routes = match self.0.site.base() {
-            "" => self.router(),
-            base => Router::new().nest_service(base, self.router::<()>()),
-        };
-        let serving = stepgate_listen::serve_routes(listener, routes, self.0.stopping.cancelled());
+        let serving = stepgate_listen::serve_routes(
+            listener,
+            self.site_router(),
+            self.0.stopping.cancelled(),
+        );
         tokio::join!(serving, self.send_webhooks(), self.sweep_calls());
         Ok(())
+    }
+
+    /// Its routes under the path of its URL.
+    pub(crate) fn site_router(&self) -> Router {
+        match self.0.site.base() {
+            "" => self.router(),
+            base => Router::new().nest_service(base, self.router::<()>()),
+        }
     }
 
     /// Sends webhooks until it is [stopped](Self::stop). Servers on one store share the work.

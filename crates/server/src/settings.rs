@@ -1,18 +1,21 @@
 //! What all parts of a server share.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use stepgate_calls::Calls;
 use stepgate_core::store::Store;
-use stepgate_core::{Digest, Error, Gate, InvalidInput, NewRun, Operator, Reader};
+use stepgate_core::{Digest, Error, Gate, Groups, InvalidInput, NewRun, Operator, Reader};
+use stepgate_view::Log;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{Quotas, Sessions};
+use crate::access::Quotas;
+use crate::last_forms::LastForms;
+use crate::metrics::Metrics;
 use crate::site::Site;
 use crate::webhook::Secret;
-use crate::{Identity, StartRequest, Token};
+use crate::{Identity, OpenId, StartRequest, Token};
 
 pub(crate) type Prepare =
     dyn Fn(NewRun, &StartRequest) -> Result<NewRun, InvalidInput> + Send + Sync;
@@ -34,7 +37,13 @@ pub(crate) struct Settings {
     pub(crate) report: Arc<Report>,
     pub(crate) max_body: usize,
     pub(crate) quotas: Quotas,
-    pub(crate) sessions: Sessions,
+    pub(crate) openid: Option<OpenId>,
+    pub(crate) groups: Arc<Groups>,
+    pub(crate) log: Log,
+    /// Done once somebody has opened the console, and so may be about to search.
+    pub(crate) indexing: Once,
+    pub(crate) last_forms: LastForms,
+    pub(crate) metrics: Arc<Metrics>,
     pub(crate) audits: Semaphore,
     pub(crate) stopping: CancellationToken,
 }
@@ -56,6 +65,9 @@ pub enum Trouble {
     /// The store failed.
     #[error(transparent)]
     Store(Error),
+    /// The identity provider could not be reached, or its answer was not accepted.
+    #[error("a sign-in failed: {0}")]
+    SignIn(String),
     /// A notice was not accepted, and will be sent again.
     #[error("webhook {endpoint}: attempt {attempt} at {id} failed, and will be repeated: {cause}")]
     #[non_exhaustive]

@@ -40,6 +40,13 @@ impl Site {
         self.0.is_some()
     }
 
+    /// Whether people reach it from other machines.
+    pub(crate) fn is_published(&self) -> bool {
+        self.0
+            .as_ref()
+            .is_some_and(|url| !stepgate_http::client::is_loopback(url))
+    }
+
     pub(crate) fn is_https(&self) -> bool {
         self.0.as_ref().is_some_and(|url| url.scheme() == "https")
     }

@@ -138,6 +138,7 @@ impl Session {
             });
         }
         let host: Arc<dyn stepgate_mcp::Host> = Arc::new(Relay {
+            host_name: None,
             proxy: self.proxy(),
             offer,
             party: Party::default(),
@@ -174,6 +175,7 @@ impl Session {
             },
             meta: meta_for_server(context),
             conversation: origin.conversation,
+            host_name: name.clone(),
             outbox,
         });
         let gone = CancellationToken::new();

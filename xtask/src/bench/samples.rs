@@ -27,6 +27,8 @@ pub(super) struct Reading {
     pub(super) hook_ms: Option<[f64; 2]>,
     pub(super) guards_ms: Option<[f64; 2]>,
     pub(super) inbox_ms: Option<f64>,
+    pub(super) calls_ms: Option<f64>,
+    pub(super) search_ms: Option<f64>,
     pub(super) runs_ms: Option<f64>,
     pub(super) run_ms: Option<f64>,
     pub(super) approval_ms: Option<f64>,

@@ -179,7 +179,7 @@ fn hook(samples: &Samples) -> Vec<Target> {
     ]
 }
 
-fn console(samples: &Samples) -> [Target; 4] {
+fn console(samples: &Samples) -> [Target; 6] {
     let page = |measure: String, of| {
         let figure = samples.median(Probe::Console, of).map(Figure::plain);
         Target::new(measure, Bound::AtMost(50.0), "ms", figure)
@@ -197,6 +197,13 @@ fn console(samples: &Samples) -> [Target; 4] {
         ),
         page("Its page of that run's approval".to_owned(), |pages| {
             pages.approval_ms
+        }),
+        page(
+            format!("Its slowest page with {stored} single calls stored"),
+            |pages| pages.calls_ms,
+        ),
+        page("Its slowest search of those".to_owned(), |pages| {
+            pages.search_ms
         }),
     ]
 }

@@ -38,7 +38,7 @@ fn whole_round(field: Contestants) -> Samples {
             "capped_us": [900, 900], "ruled_us": [900, 900], "slow_us": [900, 900],
             "hook_ms": [9, 9], "guards_ms": [90, 90],
             "slowest_ms": 51, "claim_us": 400, "claim_us_when_full": 400,
-            "inbox_ms": 1, "runs_ms": 1, "run_ms": 1, "approval_ms": 1,
+            "inbox_ms": 1, "runs_ms": 1, "run_ms": 1, "approval_ms": 1, "calls_ms": 1, "search_ms": 1,
             "ms": 1, "runs": 1, "rss_kib_before": 1, "rss_kib_after": 1,
             "syncs_per_step": 1, "all_syncs_per_step": 1,
         });

@@ -55,8 +55,8 @@ pub(super) const EDITS: &[Edit] = &[
         promise: 2,
         what: "One vote grants what needs two.",
         file: "core/src/machine/run/fold_approval.rs",
-        sound: "!approval.terms().approvers.is_met_by(&approval.votes)",
-        broken: "false",
+        sound: "approval.terms().approvers.is_met_by(&approval.votes)",
+        broken: "!approval.votes.is_empty()",
     },
     Edit {
         promise: 2,

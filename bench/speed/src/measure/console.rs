@@ -1,14 +1,19 @@
 //! How soon the console's pages answer.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use stepgate_calls::{CallerId, Calls, Conversation};
+use stepgate_core::store::Page;
+use stepgate_core::{Effect, Gate, RunId, ToolSpec, Verdict, dynamic_tool, policy_fn};
 
 use super::{fill, median, millis};
 use crate::{Scratch, Workload};
@@ -26,9 +31,17 @@ pub struct Pages {
     pub run_ms: f64,
     /// The approval that it waits for.
     pub approval_ms: f64,
+    /// With single calls stored, each page by its path.
+    pub with_calls_ms: BTreeMap<String, f64>,
+    /// The slowest of those that is no search.
+    pub calls_ms: f64,
+    /// The slowest search.
+    pub search_ms: f64,
+    /// The first search after the start, which builds the index.
+    pub first_search_ms: f64,
 }
 
-/// Times `cli`'s console over `stored` short runs, and one of `steps` steps.
+/// Times `cli`'s console over `stored` short runs and one of `steps` steps, and over `stored` single calls.
 pub async fn console(stored: usize, steps: usize, cli: &Path, dir: &Path) -> Result<Pages> {
     let scratch = Scratch::within(dir)?;
     fill(stored, &scratch.path()).await?;
@@ -37,9 +50,50 @@ pub async fn console(stored: usize, steps: usize, cli: &Path, dir: &Path) -> Res
     let asked = run.pending_approvals().next().context("nothing waits")?;
     let page = format!("runs/{}", run.id());
 
+    let of_calls = Scratch::within(dir)?;
+    let waiting = fill_with_calls(stored, &of_calls).await?;
+    let mut server = Server::over(&of_calls.path(), cli)?;
+    let (visitor, began) = (server.visitor()?, Instant::now());
+    visitor.get("calls?text=nothing", "No calls")?;
+    let first_search_ms = millis(began.elapsed());
+    let mut with_calls_ms = BTreeMap::new();
+    let mut slowest = |pages: &[(&str, &str)]| {
+        pages.iter().try_fold(0.0, |most: f64, (path, expected)| {
+            let took = visitor.time(path, expected)?;
+            with_calls_ms.insert((*path).to_owned(), took);
+            anyhow::Ok(most.max(took))
+        })
+    };
+    let calls_ms = slowest(&[
+        ("inbox", "refund"),
+        ("runs", "order-"),
+        ("conversations", "through desk"),
+        ("calls", "order-"),
+        ("calls?conversation=chat-0", "order-0-"),
+        (
+            &format!("runs/{waiting}/approvals/ap_0_0"),
+            "What led to it",
+        ),
+    ])?;
+    let search_ms = slowest(&[
+        ("calls?text=order-0-7", "order-0-7"),
+        ("calls?text=nothing", "No calls"),
+        ("calls?text=cracked", "order-"),
+        ("calls?tool=refund&user=user-0&outcome=refused", "denied"),
+        ("calls?approver=nobody", "No calls"),
+        ("runs?goal=nothing", "No runs"),
+    ])?;
+    drop(server);
+
     let mut server = Server::over(&scratch.path(), cli)?;
     let visitor = server.visitor()?;
+    // This waits for the index, which would otherwise be built beside the pages.
+    visitor.get("runs?goal=nothing", "No runs")?;
     Ok(Pages {
+        with_calls_ms,
+        calls_ms,
+        search_ms,
+        first_search_ms,
         inbox_ms: visitor.time("inbox", "publish")?,
         runs_ms: visitor.time("runs", &page)?,
         run_ms: visitor.time(&page, &format!("Step {steps}"))?,
@@ -48,6 +102,48 @@ pub async fn console(stored: usize, steps: usize, cli: &Path, dir: &Path) -> Res
             &asked.hash().to_string(),
         )?,
     })
+}
+
+/// Makes `count` calls in conversations of 100. In each, every tenth is denied and the last waits. Gives one that waits.
+async fn fill_with_calls(count: usize, scratch: &Scratch) -> Result<RunId> {
+    let spec = ToolSpec::new(
+        "refund",
+        "Refund an order.",
+        Effect::RemoteMutation,
+        json!({"type": "object"}),
+    );
+    let policy = policy_fn("amounts", |request| {
+        Ok(match request.args().value()["amount"].as_u64() {
+            Some(99) => Verdict::require_approval(),
+            Some(amount) if amount % 10 == 0 => Verdict::deny("Round sums are not refunded."),
+            _ => Verdict::allow(),
+        })
+    });
+    let gate = Gate::builder(scratch.store().await?).policy(policy);
+    let calls = Calls::builder(gate.tool(dynamic_tool(spec, async |_| Ok("Refunded.")))).build()?;
+    let converse = async |chat: usize| {
+        let conversation = Conversation::new(CallerId::default(), Some(format!("chat-{chat}")));
+        let conversation = conversation.user(Some(format!("user-{}", chat % 50)));
+        for amount in 0..100 {
+            let memo = "It came back with a cracked leg, and the customer would like the money and no other chair.";
+            let args =
+                json!({"order": format!("order-{chat}-{amount}"), "amount": amount, "memo": memo});
+            let request = calls
+                .request("refund", &args.to_string())
+                .within(conversation.clone());
+            calls.submit(&request.through("desk"), &mut ()).await?;
+        }
+        anyhow::Ok(())
+    };
+    let chats = stream::iter(0..count.div_ceil(100)).map(Ok);
+    chats.try_for_each_concurrent(32, converse).await?;
+    let waiting = calls
+        .gate()
+        .reader()
+        .approvals(None, Page::new(0, 1))
+        .await?
+        .pop();
+    Ok(waiting.context("nothing waits")?.run)
 }
 
 struct Server(Child);
@@ -101,26 +197,27 @@ struct Visitor {
 }
 
 impl Visitor {
-    /// Fails unless the page shows `expected` each time.
-    fn time(&self, path: &str, expected: &str) -> Result<f64> {
+    /// Fails unless the page shows `expected`.
+    fn get(&self, path: &str, expected: &str) -> Result<Duration> {
         let Self { address, token } = self;
         let request = format!(
             "GET /{path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\r\n"
         );
-        let once = |_| {
-            let (began, mut page) = (Instant::now(), String::new());
-            let mut connection = TcpStream::connect(address)?;
-            connection.write_all(request.as_bytes())?;
-            connection.read_to_string(&mut page)?;
-            let took = began.elapsed();
-            ensure!(
-                page.starts_with("HTTP/1.0 200") && page.contains(expected),
-                "/{path} does not show {expected}"
-            );
-            Ok(took)
-        };
-        let mut times = (0..=REQUESTS).map(once).collect::<Result<Vec<_>>>()?;
+        let (began, mut page) = (Instant::now(), String::new());
+        let mut connection = TcpStream::connect(address)?;
+        connection.write_all(request.as_bytes())?;
+        connection.read_to_string(&mut page)?;
+        let took = began.elapsed();
+        ensure!(
+            page.starts_with("HTTP/1.0 200") && page.contains(expected),
+            "/{path} does not show {expected}"
+        );
+        Ok(took)
+    }
+
+    fn time(&self, path: &str, expected: &str) -> Result<f64> {
+        let times = (0..=REQUESTS).map(|_| self.get(path, expected));
         // The first request is a warm-up.
-        Ok(millis(median(&mut times[1..])))
+        Ok(millis(median(&mut times.collect::<Result<Vec<_>>>()?[1..])))
     }
 }

@@ -149,7 +149,7 @@ pub(super) fn not_blank(text: &str) -> Result<String, &'static str> {
 }
 
 /// A parser for one of the core's enums, whose values help and completions can list.
-fn word<T>(all: &[T], spell: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+pub(super) fn word<T>(all: &[T], spell: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
 where
     T: Copy + Send + Sync + std::str::FromStr<Err = InvalidInput> + 'static,
 {

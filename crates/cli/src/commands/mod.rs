@@ -2,6 +2,7 @@
 
 mod approvals;
 mod breaks;
+mod calls;
 mod check;
 mod checkpoint;
 mod conformance;
@@ -14,6 +15,7 @@ mod drive;
 mod events;
 mod export;
 mod flags;
+mod forget;
 mod hook;
 mod import;
 mod init;
@@ -24,6 +26,7 @@ mod plan;
 mod proxy;
 mod prune;
 mod recheck;
+mod rekey;
 mod remembered;
 mod repeat;
 mod report;
@@ -139,6 +142,14 @@ enum Command {
     ))]
     Runs(runs::Runs),
 
+    /// List calls, oldest first: who made each, who decided it, and what came of it
+    #[command(after_help = examples!(
+        "stepgate calls --conversation thread-1",
+        "stepgate calls --tool refund --outcome denied --json",
+        "stepgate calls --since 2026-05-01 --until 2026-05-31 --csv > may.csv",
+    ))]
+    Calls(calls::Calls),
+
     /// Show a run, its steps and what it needs next
     #[command(after_help = examples!("stepgate show 3f2a", "stepgate show 3f2a --json | jq .usage"))]
     Show(show::Show),
@@ -243,6 +254,19 @@ enum Command {
         "stepgate prune --older-than 7d --label source=trial",
     ))]
     Prune(prune::Prune),
+
+    /// Erase all that is recorded of one user, or under one label, for good
+    ///
+    /// The record still verifies, caps keep their totals, and a call's key still keeps it from running again. A run
+    /// that is open, or has an unknown outcome, is listed and left, and the exit code is then 1.
+    #[command(after_help = examples!("stepgate forget --user hank --dry-run", "stepgate forget --label tenant=acme"))]
+    Forget(forget::Forget),
+
+    /// Put the record under the config's audit key, from an earlier key or from none
+    ///
+    /// Stop every other process on the database first. If this is cut short, run it again.
+    #[command(after_help = examples!("stepgate rekey --from-none", "stepgate rekey --from-env OLD_AUDIT_KEY"))]
+    Rekey(rekey::Rekey),
 
     /// Move a SQLite database, waiting runs included, into an empty PostgreSQL schema
     ///
@@ -360,6 +384,7 @@ impl Cli {
             Command::Token(command) => command.run(context),
             Command::Copy(command) => command.run(context).await,
             Command::Runs(command) => command.run(context).await,
+            Command::Calls(command) => command.run(context).await,
             Command::Show(command) => command.run(context).await,
             Command::Plan(command) => command.run(context).await,
             Command::Review(command) => command.run(context).await,
@@ -377,6 +402,8 @@ impl Cli {
             Command::Cancel(command) => command.cancel(context).await,
             Command::Verify(command) => command.run(context).await,
             Command::Prune(command) => command.run(context).await,
+            Command::Forget(command) => command.run(context).await,
+            Command::Rekey(command) => command.run(context).await,
             Command::Import(command) => command.run(context).await,
             Command::Recheck(command) => command.run(context).await,
             Command::Mcp(command) => command.run(context).await,

@@ -113,19 +113,10 @@ impl Pruned {
     fn lines(&self) -> Vec<Line> {
         let listed = self.pruned.iter().filter(|_| self.dry_run);
         let listed = listed.map(|run| Line::new(Tone::Faint, "would remove ").plain(run));
-        let spared = self.spared.iter().map(|Left { run, reason }| {
-            let why = match reason {
-                Spared::Open => "it has not ended",
-                Spared::Unsettled => "it has an unknown outcome to `resolve`",
-                Spared::Damaged => "it is damaged; see `verify`",
-                Spared::Remembered => "one of its approvals is remembered; see `remembered`",
-                Spared::Uncounted => {
-                    "a cap has yet to count it; prune with the config that has that cap"
-                }
-                _ => "its parent still needs it",
-            };
-            Line::new(Tone::Attention, "spared ").plain(format!("{run}: {why}"))
-        });
+        let spared = self
+            .spared
+            .iter()
+            .map(|left| spared(&left.run, left.reason));
         let runs = counted(self.pruned.len(), "run");
         let amount = format!("{runs} ({})", counted(self.events, "event"));
         let total = if self.dry_run {
@@ -142,4 +133,16 @@ impl Pruned {
         let total = Line::new(Tone::Strong, total);
         listed.chain(spared).chain(kept).chain([total]).collect()
     }
+}
+
+pub(super) fn spared(run: &RunId, reason: Spared) -> Line {
+    let why = match reason {
+        Spared::Open => "it has not ended",
+        Spared::Unsettled => "it has an unknown outcome to `resolve`",
+        Spared::Damaged => "it is damaged; see `verify`",
+        Spared::Remembered => "one of its approvals is remembered; see `remembered`",
+        Spared::Uncounted => "a cap has yet to count it; prune with the config that has that cap",
+        _ => "its parent still needs it",
+    };
+    Line::new(Tone::Attention, "spared ").plain(format!("{run}: {why}"))
 }

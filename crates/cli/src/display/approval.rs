@@ -1,15 +1,44 @@
 //! A request for a person's decision.
 
-use stepgate_core::{ApprovalView, Approvers, Interruption, Json, Timestamp};
+use stepgate_core::{ApprovalView, Approvers, CapUse, Interruption, Json, Timestamp};
+use stepgate_view::Brief;
 
-use super::{Fields, pretty, roughly};
+use super::{Fields, arguments, pretty, roughly};
 use crate::terminal::{Line, Tone};
+
+/// What led to a request is cut to this, so that the request stays on the screen.
+const CONTEXT_COLUMNS: usize = 100;
 
 /// Shows everything that the approval's hash covers. Nothing is ever shortened.
 pub(crate) fn request(approval: &ApprovalView, now: Timestamp) -> Vec<Line> {
+    briefed(approval, &Brief::default(), now)
+}
+
+/// The same, after what led to it.
+pub(crate) fn briefed(approval: &ApprovalView, brief: &Brief, now: Timestamp) -> Vec<Line> {
     let mut fields = Fields::default();
+    let start = |text: &str| {
+        Line::new(Tone::Plain, text.trim().lines().next().unwrap_or_default())
+            .clipped(CONTEXT_COLUMNS)
+    };
+    fields.lines("user asked", brief.asked_for.iter().map(|text| start(text)));
+    let earlier = brief.earlier.iter().map(|call| {
+        let line = Line::new(Tone::Plain, &call.tool).faint(format!(
+            " {} {}",
+            call.outcome,
+            call.args.as_written()
+        ));
+        line.clipped(CONTEXT_COLUMNS)
+    });
+    fields.lines("before it", earlier);
     if let Some(tool) = &approval.tool {
-        fields.lines("tool", [Line::new(Tone::Strong, tool)]);
+        let description = Some(&brief.description).filter(|it| !it.is_empty());
+        fields.lines(
+            "tool",
+            [Line::new(Tone::Strong, tool)]
+                .into_iter()
+                .chain(description.map(|it| start(it))),
+        );
     }
     let subject = if approval.tool.is_some() {
         "arguments"
@@ -19,11 +48,18 @@ pub(crate) fn request(approval: &ApprovalView, now: Timestamp) -> Vec<Line> {
     match parsed_commands(approval) {
         Some((commands, rest)) => {
             fields.lines("parsed as", commands);
-            fields.lines(subject, pretty(&rest));
+            fields.lines(subject, arguments::lines(&rest, &brief.schema));
         }
-        None => fields.lines(subject, pretty(&approval.args)),
+        None => fields.lines(subject, arguments::lines(&approval.args, &brief.schema)),
     }
-    fields.each("why", &approval.reason);
+    fields.each("why", Brief::reason_for(approval));
+    let cap = |it: &CapUse| {
+        format!(
+            "{}: {} of {} used, and this adds {}",
+            it.name, it.used, it.max, it.amount
+        )
+    };
+    fields.each("cap", brief.caps.iter().map(cap));
     fields.each("rule", &approval.rule);
     fields.lines("grants", unless_null(&approval.capability));
     match approval.presentation.decode::<Interruption>() {

@@ -1,6 +1,7 @@
 //! What runs look like to a person. These functions take values and return lines.
 
 pub(crate) mod approval;
+mod arguments;
 pub(crate) mod next;
 pub(crate) mod pause;
 pub(crate) mod plan;

@@ -34,14 +34,14 @@ pub(crate) fn served(project: &Project) -> Served {
     Served::by(project.spawn("serve --listen 0")).with_token(made["token"].as_str().unwrap())
 }
 
-fn post(server: &Served, route: &str, body: &Value) -> Value {
+pub(crate) fn post(server: &Served, route: &str, body: &Value) -> Value {
     let (status, answer) = server.call("POST", route, &body.to_string());
     assert_eq!(status, 200, "{answer}");
     answer
 }
 
 /// Makes a call, and if it may, finishes it with `result`. Returns its first state.
-fn make(server: &Served, call: &Value, result: &str) -> Value {
+pub(crate) fn make(server: &Served, call: &Value, result: &str) -> Value {
     let mut answer = post(server, "calls", call);
     if answer["state"] == "go" {
         let finish = json!({"ticket": answer["ticket"], "outcome": "succeeded", "result": result});
@@ -54,7 +54,7 @@ fn make(server: &Served, call: &Value, result: &str) -> Value {
     answer["state"].take()
 }
 
-fn refund(order: &str, conversation: &str, user: &str) -> Value {
+pub(crate) fn refund(order: &str, conversation: &str, user: &str) -> Value {
     let args = json!({"order": order, "amount": 100});
     json!({"tool": "refund", "args": args, "key": order, "conversation": conversation, "user": user})
 }
@@ -87,7 +87,7 @@ pub(crate) fn rules_and_caps_see_the_user_their_words_and_their_conversation(pro
     open.prints("refund would be denied (rule each-customer)");
 }
 
-fn unconfigured() -> Project {
+pub(crate) fn unconfigured() -> Project {
     let project = Project::empty();
     project.write("stepgate.toml", "");
     project

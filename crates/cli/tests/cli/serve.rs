@@ -36,22 +36,23 @@ impl Served {
     }
 
     pub(crate) fn call(&self, method: &str, route: &str, body: &str) -> (u16, Value) {
+        let (status, answer) = self.send(method, &format!("api/v1/{route}"), body);
+        (status, answer.parse().unwrap())
+    }
+
+    pub(crate) fn send(&self, method: &str, path: &str, body: &str) -> (u16, String) {
         let Self { address, token, .. } = self;
         let mut stream = TcpStream::connect(address).unwrap();
         let head = format!(
             "Host: {address}\r\nAuthorization: Bearer {token}\r\nContent-Length: {}",
             body.len()
         );
-        write!(
-            stream,
-            "{method} /api/v1/{route} HTTP/1.0\r\n{head}\r\n\r\n{body}"
-        )
-        .unwrap();
+        write!(stream, "{method} /{path} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
         let mut answer = String::new();
         stream.read_to_string(&mut answer).unwrap();
         (
             answer[9..12].parse().unwrap(),
-            answer.split_once("\r\n\r\n").unwrap().1.parse().unwrap(),
+            answer.split_once("\r\n\r\n").unwrap().1.to_owned(),
         )
     }
 

@@ -1,7 +1,10 @@
 //! A person's answer to an approval.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use crate::machine::value::{check_identity, check_text};
-use crate::{ApprovalId, Digest, InvalidInput, Output, Remembering};
+use crate::{ApprovalId, Digest, Groups, InvalidInput, Output, Remembering};
 
 /// Who answers, and the hash of the request that they were shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +14,9 @@ pub struct Answer {
     pub(crate) approval: Option<ApprovalId>,
     pub(crate) note: Option<String>,
     pub(crate) remembering: Option<Remembering>,
+    pub(crate) member_of: BTreeSet<String>,
+    /// Today's groups, which the operator fills in.
+    pub(crate) groups: Arc<Groups>,
 }
 
 impl Answer {
@@ -22,6 +28,8 @@ impl Answer {
             approval: None,
             note: None,
             remembering: None,
+            member_of: BTreeSet::new(),
+            groups: Arc::default(),
         }
     }
 
@@ -44,6 +52,13 @@ impl Answer {
     #[must_use]
     pub fn remembering(mut self, request: impl Into<Option<Remembering>>) -> Self {
         self.remembering = request.into();
+        self
+    }
+
+    /// Says that an identity provider has the person in these [groups](crate::Approvers::of_group).
+    #[must_use]
+    pub fn as_member_of(mut self, groups: BTreeSet<String>) -> Self {
+        self.member_of = groups;
         self
     }
 

@@ -38,6 +38,7 @@ pub(crate) async fn guard(State(shared): State<Shared>, request: Request, next: 
     if let Some(cause) = problem.and_then(|problem| problem.cause.as_deref()) {
         shared.report(Trouble::Store(cause.clone()));
     }
+    shared.metrics.count_response(response.status());
     for (name, value) in HEADERS {
         let usual = HeaderValue::from_static(value);
         response.headers_mut().entry(name).or_insert(usual);

@@ -1,6 +1,6 @@
 //! A person or program, and what they may do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::Display;
 use schemars::JsonSchema;
@@ -34,6 +34,9 @@ pub struct Identity {
     role: Role,
     /// They see only the runs that have all of these.
     labels: BTreeMap<String, String>,
+    /// The groups of approvers that an identity provider has them in.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    groups: BTreeSet<String>,
 }
 
 impl Identity {
@@ -45,7 +48,19 @@ impl Identity {
             name,
             role,
             labels: own_calls.into_iter().collect(),
+            groups: BTreeSet::new(),
         }
+    }
+
+    /// Makes them a member of an [open group](stepgate_core::Approvers::of_group) of approvers.
+    #[must_use]
+    pub fn member_of(mut self, group: impl Into<String>) -> Self {
+        self.groups.insert(group.into());
+        self
+    }
+
+    pub(crate) fn groups(&self) -> &BTreeSet<String> {
+        &self.groups
     }
 
     /// Restricts them to runs that also have this label. Other runs appear not to exist. If a key is

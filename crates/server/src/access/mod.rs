@@ -2,12 +2,15 @@
 
 pub(crate) mod guard;
 mod identity;
+mod openid;
 mod quota;
-mod session;
+pub(crate) mod session;
 mod token;
 
 pub(crate) use identity::has_all;
 pub use identity::{Identity, Role};
+pub(crate) use openid::Departure;
+pub use openid::OpenId;
 pub(crate) use quota::{Quotas, StreamPermit};
-pub(crate) use session::Sessions;
+pub(crate) use session::Credential;
 pub use token::Token;

@@ -6,25 +6,26 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use stepgate_core::store::Page;
-use stepgate_core::{ApprovalStatus, ApprovalView, Interruption, RunSummary, StepView, Vote};
+use stepgate_core::{
+    ApprovalStatus, ApprovalView, CapUse, Closed, Interruption, RunSummary, StepView, Timestamp,
+};
+use stepgate_view::{Brief, Source};
 
+use super::arguments::laid_out;
 use super::decide::{self, Form};
-use super::figures::{approval_badge, counted, labels, run_badge, when, words};
+use super::editor::{Editor, FORM};
+use super::figures::{approval_badge, counted, labels, run_badge, source, subject, when, words};
 use super::frame::{alert, refused};
-use super::path;
 use super::step::{Extent, StepCard};
-use super::text::{line, prose, value};
+use super::text::{line, prose, start_of, value};
 use super::visit::Visit;
+use super::{calls, inbox, outcome, path};
 use crate::body::{FormBody, PathParams};
 use crate::problem::{Problem, Result};
 use crate::scoped::AtApproval;
 
 /// How many steps of the lead-up are shown, its own included.
 const LEAD_UP: usize = 6;
-
-pub(super) fn subject(approval: &ApprovalView) -> &str {
-    approval.tool.as_deref().unwrap_or("the result")
-}
 
 pub(super) async fn page(visit: Visit, PathParams(at): PathParams<AtApproval>) -> Result<Response> {
     render(&visit, &at, None).await
@@ -41,8 +42,15 @@ pub(super) async fn render(
     let first = (approval.id.step() + 1).saturating_sub(LEAD_UP);
     let lead_up = Page::new(first, approval.id.step() + 1 - first);
     let steps = scoped.steps(&run, lead_up).await?.steps;
-    let goal = scoped.goal(&run).await?;
-    let is_unknown = approval.is_interruption();
+    let brief = scoped.brief(&run, &approval).await?;
+    let own_step = steps.last().filter(|step| step.index == approval.id.step());
+    let outcome = outcome::of(visit, &run, &approval, own_step);
+    let is_my_turn = decide::obstacle(visit, &approval).is_none() && scoped.is_mine(&approval);
+    let next = match outcome {
+        Some(_) if !is_my_turn => inbox::next_of_mine(visit, &approval).await?,
+        _ => None,
+    };
+    let (is_unknown, sent) = (approval.is_interruption(), refused.map(|(form, _)| form));
     let heading = if is_unknown {
         "Outcome unknown"
     } else {
@@ -51,34 +59,47 @@ pub(super) async fn render(
     let main = html! {
         (alert(refused.map(|(_, problem)| problem)))
         header #heading.heading.hazard[is_unknown] data-live {
-            p.eyebrow { (heading) " " (approval_badge(approval.status)) }
+            p.eyebrow { (heading) " " (approval_badge(&approval)) }
             h1 {
                 @if is_unknown { "Did " span.tool { (line(subject(&approval))) } " happen?" }
                 @else if approval.tool.is_some() { "Run " span.tool { (line(subject(&approval))) } "?" }
                 @else { "Accept the result?" }
             }
-            @if is_unknown {
+            (description(&brief.description))
+            @if let Some(outcome) = outcome {
+                div #outcome {
+                    (outcome)
+                    @if !is_my_turn { p.tags {
+                        @if let Some(next) = &next {
+                            a.button.primary data-row href=(visit.to(path::approval(&next.run, next.id))) { "Next: " (line(subject(next))) }
+                        }
+                        a.button data-row href=(visit.to(path::INBOX)) { "Back to the inbox" }
+                    } }
+                }
+            } @else if is_unknown {
                 p { "The call was started and gave no answer. Look in the system that it acts on before you decide." }
             }
         }
         div.split {
-            section #request.card.first { (request(&approval)) div #edit data-live { (edit(&approval, &steps)) } }
+            section #request.card.first {
+                (grounds(&approval, &brief))
+                div #edit data-live { (edited(&approval, own_step, &brief)) }
+                (arguments(visit, &approval, &brief, sent))
+            }
             aside {
-                section #standing.card data-live { (standing(visit, &run, &approval, &steps)) }
-                (decide::forms(visit, &run, &approval, refused.map(|(form, _)| form)))
+                (decide::form(visit, &run, &approval, sent))
+                section #standing.card data-live { (standing(visit, &run, &approval)) }
             }
             section #lead-up.last {
                 h2 { "What led to it" }
-                div.card.goal {
-                    p.eyebrow { "Goal" @if let Some(who) = &run.requester { ", from " (line(who)) } }
-                    (prose(&goal))
-                    p.tags { span.label { (line(&run.agent.name)) } (labels(&run)) }
-                }
-                @if first > 0 {
-                    p { a href=(visit.to(path::run(&run.id))) { (counted(first as u64, "earlier step")) } }
-                }
-                ol #steps.timeline data-live {
-                    @for step in &steps { (StepCard::new(visit, &run.id, step, Extent::LeadingTo(approval.call))) }
+                @if Source::is_single_call(&run) { (conversation(visit, &run, &brief)) }
+                @else {
+                    @if first > 0 {
+                        p { a href=(visit.to(path::run(&run.id))) { (counted(first as u64, "earlier step")) } }
+                    }
+                    ol #steps.timeline data-live {
+                        @for step in &steps { (StepCard::new(visit, &run.id, step, Extent::LeadingTo(approval.call))) }
+                    }
                 }
             }
         }
@@ -87,13 +108,29 @@ pub(super) async fn render(
     Ok(visit.page(path::INBOX, &title, &main))
 }
 
-fn request(approval: &ApprovalView) -> Markup {
-    let interruption = approval.presentation.decode::<Interruption>().ok();
-    let interruption = interruption.filter(|_| approval.is_interruption());
+/// A long text as its start, which opens to the whole.
+fn folded(id: &str, text: &str) -> Markup {
+    const SHOWN_BYTES: usize = 240;
+    let (start, _) = start_of(text.lines().next().unwrap_or_default(), SHOWN_BYTES);
     html! {
-        @if let Some(found) = &interruption {
-            h2 { "What is known" }
-            dl.facts {
+        @if start == text.trim_end() { (line(start)) }
+        @else { details id=(id) { summary { (line(start)) "…" } (prose(text)) } }
+    }
+}
+
+fn description(text: &str) -> Markup {
+    html! { @if !text.is_empty() { div.faint { (folded("description", text)) } } }
+}
+
+/// Why a person is asked, and what they should know before they read the arguments.
+fn grounds(approval: &ApprovalView, brief: &Brief) -> Markup {
+    let interruption = approval.presentation.decode::<Interruption>().ok();
+    html! {
+        dl.facts.grounds {
+            @if let Some(reason) = Brief::reason_for(approval) { dt { "Why you are asked" } dd { (prose(&reason)) } }
+            @for (index, text) in brief.asked_for.iter().enumerate() { dt { "The user asked" } dd { (folded(&format!("asked-{index}"), text)) } }
+            @for cap in &brief.caps { dt { "Cap " (line(&cap.name)) } dd { (cap_use(cap)) } }
+            @if let Some(found) = interruption.filter(|_| approval.is_interruption()) {
                 dt { "Cause" } dd { (prose(&found.cause)) }
                 dt { "Attempts" } dd { (found.attempts) }
                 dt { "Idempotency key" } dd { code { (line(&found.idempotency_key)) } }
@@ -103,67 +140,95 @@ fn request(approval: &ApprovalView) -> Markup {
                 }
             }
         }
-        h2 { @if approval.tool.is_some() { "Arguments" } @else { "Result" } }
-        (value(&approval.args))
-        @if !approval.capability.is_null() { h2 { "What it grants" } (value(&approval.capability)) }
-        @if interruption.is_none() && !approval.presentation.is_null() { h2 { "Details" } (value(&approval.presentation)) }
-        h2 { "Why you are asked" }
-        dl.facts {
-            @if let Some(reason) = &approval.reason { dt { "Reason" } dd { (prose(reason)) } }
-            @if let Some(rule) = &approval.rule { dt { "Rule" } dd { code { (line(rule)) } } }
-            dt { "Kind" } dd { (line(&words(&approval.kind))) }
-            dt { "Hash" } dd { code.faint { (approval.hash) } }
+    }
+}
+
+fn cap_use(cap: &CapUse) -> Markup {
+    html! {
+        (cap.used) " of " (cap.max) " was used when this was asked, and it adds " (cap.amount) "."
+        @if !cap.fits() { " " strong { "That is over the cap." } }
+    }
+}
+
+/// The page shows either the agent's arguments or the editor's fields, and never both.
+fn arguments(visit: &Visit, approval: &ApprovalView, brief: &Brief, sent: Option<&Form>) -> Markup {
+    let may_edit = approval.call.is_some()
+        && !approval.is_interruption()
+        && decide::obstacle(visit, approval).is_none();
+    html! {
+        div.titled {
+            h2 { @if approval.tool.is_some() { "Arguments" } @else { "Result" } }
+            @if may_edit {
+                label.switch {
+                    input #editing type="checkbox" form=(FORM) name="editing" value="true" aria-keyshortcuts="e"
+                        autocomplete="off" checked[sent.is_some_and(|form| form.editing)];
+                    "Edit the arguments"
+                }
+            }
         }
+        div.unless-editing { (laid_out(&approval.args, &brief.schema)) }
+        @if may_edit {
+            div.if-editing.stack {
+                (Editor::of(&approval.args, &brief.schema).fields(sent.map_or(&[], |form| &form.arg)))
+                p.faint.small { "Approve then approves these. The policy judges them before anything runs." }
+            }
+        }
+        @if !approval.capability.is_null() { h2 { "What it grants" } (value(&approval.capability)) }
+        @if !approval.is_interruption() && !brief.covers(&approval.presentation) { h2 { "Details" } (value(&approval.presentation)) }
     }
 }
 
 /// The call's new arguments, if it was edited after this approval was requested.
-fn edit(approval: &ApprovalView, steps: &[StepView]) -> Markup {
-    let mut calls = steps.iter().flat_map(|step| &step.calls);
-    let edited = calls.find(|call| Some(call.id) == approval.call && call.args != approval.args);
+fn edited(approval: &ApprovalView, step: Option<&StepView>, brief: &Brief) -> Markup {
+    let mut calls = step.into_iter().flat_map(|step| &step.calls);
     html! {
-        @if let Some(call) = edited {
-            p.notice.wait { "The call was edited after this was asked. Its arguments are now:" }
-            (value(&call.args))
+        @if let Some(call) = calls.find(|call| Some(call.id) == approval.call && call.args != approval.args) {
+            h2 { "Arguments, as edited" }
+            (laid_out(&call.args, &brief.schema))
+            p.faint.small { "Those below are what was asked for before the edit." }
         }
     }
 }
 
-fn standing(
-    visit: &Visit,
-    run: &RunSummary,
-    approval: &ApprovalView,
-    steps: &[StepView],
-) -> Markup {
-    let now = visit.scoped.now();
-    let vote = |vote: &Vote| {
+fn conversation(visit: &Visit, run: &RunSummary, brief: &Brief) -> Markup {
+    html! {
+        @if brief.earlier.is_empty() { p.faint { "No call came before it." } }
+        (calls::timeline(visit, &brief.earlier))
+        @if let Some(scope) = &run.scope { p { a href=(visit.to(path::conversation(scope))) { "The whole conversation" } } }
+    }
+}
+
+fn standing(visit: &Visit, run: &RunSummary, approval: &ApprovalView) -> Markup {
+    let (now, approvers) = (visit.scoped.now(), visit.scoped.approvers(approval));
+    let say = |by: &str, at: Timestamp, note: &Option<String>| {
         html! {
-            strong { (line(&vote.by)) } " " span.faint { (when(vote.at, now)) }
-            @if let Some(note) = &vote.note { div { (prose(note)) } }
+            strong { (line(by)) } " " span.faint { (when(at, now)) }
+            @if let Some(note) = note { div { (prose(note)) } }
         }
     };
-    let own_step = steps.last().filter(|step| step.index == approval.id.step());
-    let successor = (own_step.iter().flat_map(|step| &step.approvals))
-        .rfind(|other| other.call == approval.call)
-        .filter(|other| other.id != approval.id);
-    let mut calls = own_step.iter().flat_map(|step| &step.calls);
-    let call = calls.find(|call| Some(call.id) == approval.call);
+    let is_pending = approval.status == ApprovalStatus::Pending;
     html! {
         dl.facts {
+            dt { "From" } dd { (source(&Source::of(run))) " " (labels(run)) }
             dt { "Run" }
-            dd { a.id href=(visit.to(path::run(&run.id))) { (run.id) } " " (run_badge(run)) }
+            dd { a.id href=(visit.to(path::run(&run.id))) { (run.id) } @if !Source::is_single_call(run) { " " (run_badge(run)) } }
             dt { "Asked" } dd { (when(approval.requested_at, now)) }
-            @if let (Some(end), ApprovalStatus::Pending) = (approval.expires_at, approval.status) {
+            @if let Some(end) = approval.expires_at.filter(|_| is_pending) {
                 dt { @if end > now { "Expires" } @else { "Expired" } } dd { (when(end, now)) }
             }
-            dt { "Needs" } dd { (line(&approval.approvers.to_string())) }
-            dt { @if approval.is_interruption() { "Answered by" } @else { "Approved by" } }
-            dd { @for one in &approval.votes { div { (vote(one)) } } @if approval.votes.is_empty() { span.faint { "nobody" } } }
-            @if let Some(rejection) = &approval.rejection { dt { "Rejected by" } dd { (vote(rejection)) } }
-            @if let Some(editor) = call.and_then(|call| call.edited_by.as_ref()) { dt { "Edited by" } dd { strong { (line(editor)) } } }
-        }
-        @if let Some(newer) = successor {
-            p { a href=(visit.to(path::approval(&run.id, newer.id))) { "See the newer request for this call" } }
+            @if let Some(who) = approvers.still_needed(&approval.votes).filter(|_| is_pending) { dt { "Needs" } dd { (line(&who)) } }
+            @for vote in &approval.votes {
+                dt { "Approved by" }
+                dd { (say(&vote.by, vote.at, &vote.note)) @if !approvers.admits(&vote.by) { div { "They have left the group, so this does not count." } } }
+            }
+            @if let Some(no) = &approval.rejection { dt { "Rejected by" } dd { (say(&no.by, no.at, &no.note)) } }
+            @if let Some(closing) = &approval.closing {
+                dt { @if closing.how == Closed::Edited { "Edited by" } @else { "Settled by" } }
+                dd { (say(closing.by.as_deref().unwrap_or("a check"), closing.at, &closing.note)) }
+            }
+            @if let Some(rule) = &approval.rule { dt { "Rule" } dd { code { (line(rule)) } } }
+            dt { "Kind" } dd { (line(&words(&approval.kind))) }
+            dt { "Hash" } dd { code.faint { (approval.hash) } }
         }
     }
 }
@@ -173,7 +238,15 @@ pub(super) async fn submit(
     PathParams(at): PathParams<AtApproval>,
     FormBody(form): FormBody<Form>,
 ) -> Result<Response> {
-    match async { visit.scoped.decide(&at, form.decision()?).await }.await {
+    let deciding = async {
+        let (run, approval) = visit.scoped.approval(&at).await?;
+        let editor = Editor::of(
+            &approval.args,
+            &visit.scoped.brief(&run, &approval).await?.schema,
+        );
+        visit.scoped.decide(&at, form.decision(&editor)?).await
+    };
+    match deciding.await {
         Ok(_) => Ok(visit.go_to(path::approval(&at.run, at.approval))),
         Err(problem) => {
             let page = render(&visit, &at, Some((&form, &problem))).await?;

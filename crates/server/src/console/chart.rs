@@ -126,6 +126,7 @@ pub(super) fn of(runs: &[RunSummary], is_cut: bool) -> Markup {
     };
     let costliest = bars.bars.into_iter().max_by_key(|bar| bar.micros);
     let costliest = costliest.unwrap_or_default();
+    let unpriced = runs.iter().filter(|run| run.usage.is_unpriced()).count() as u64;
     html! {
         div.charts {
             figure.card {
@@ -135,13 +136,16 @@ pub(super) fn of(runs: &[RunSummary], is_cut: bool) -> Markup {
                 }
                 (bars.draw(|bar| outcomes(bar).map(|((_, tone), runs)| (tone, runs)).collect(), listed))
             }
-            figure.card {
+            @if all.micros > 0 { figure.card {
                 figcaption {
-                    span { strong { (all.cost()) } " spent on their models" }
-                    span.faint { "at most " (costliest.cost()) " a bar" }
+                    span { strong { (all.cost()) } " spent on models that have a price" }
+                    span.faint {
+                        "at most " (costliest.cost()) " a bar"
+                        @if unpriced > 0 { "; the cost of " (counted(unpriced, "run")) " is unknown" }
+                    }
                 }
                 (bars.draw(|bar| vec![("busy", bar.micros)], |bar| bar.cost().to_string()))
-            }
+            } }
         }
     }
 }

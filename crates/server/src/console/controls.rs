@@ -2,13 +2,15 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
+use stepgate_core::store::Page;
 use stepgate_core::{RunStatus, RunSummary, WaitingFor};
 
 use super::path;
-use super::text::typed;
+use super::text::{prose, typed};
 use super::visit::Visit;
 use crate::Role;
-use crate::scoped::Control;
+use crate::problem::Result;
+use crate::scoped::{Control, Limit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +20,7 @@ enum Action {
     Pause,
     Resume,
     Cancel,
+    Raise,
 }
 
 #[derive(Debug, Deserialize)]
@@ -42,12 +45,13 @@ impl Form {
             Action::Pause => Control::Pause,
             Action::Resume => Control::Resume,
             Action::Cancel => Control::Cancel,
+            Action::Raise => Control::Raise(text),
         }
     }
 }
 
 /// `sent` is a form that was refused, whose text is put back.
-pub(super) fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) -> Markup {
+pub(super) async fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) -> Result<Markup> {
     let may_reply = run.waiting_for == Some(WaitingFor::Reply) && visit.scoped.has(Role::Approver);
     let may_control = !run.status.is_final() && visit.scoped.has(Role::Admin);
     // Zero unless a reply is due, so that a running run's forms are not replaced at each step.
@@ -64,21 +68,41 @@ pub(super) fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) -> Mar
             }
         }
     };
-    let lost = sent
-        .map(|form| typed(&form.text))
-        .filter(|text| !text.trim().is_empty());
-    html! {
-        section #controls.card.stack data-live[lost.is_none()] {
+    let question = if may_reply {
+        visit
+            .scoped
+            .steps(run, Page::new(step, 1))
+            .await?
+            .steps
+            .pop()
+    } else {
+        None
+    };
+    let limit = if may_control {
+        visit.scoped.limit_reached(run).await?
+    } else {
+        None
+    };
+    let lost = sent.map(Form::text).filter(|text| !text.trim().is_empty());
+    Ok(html! {
+        section #controls.card.stack data-live data-held[lost.is_some()] {
             @if let Some(text) = lost { label { "What you had typed" textarea readonly rows="3" { "\n" (text) } } }
             @if may_reply {
                 (form(html! {
-                    label { "Your reply to step " (step) textarea name="text" rows="3" required {} }
+                    @if let Some(question) = &question { p.reply { span.eyebrow { "The agent asks" } (prose(&question.text)) } }
+                    label { "Your reply" textarea name="text" rows="3" required {} }
                     button.primary name="action" value="reply" { "Reply" }
+                }))
+            }
+            @if let Some(Limit { name, now, .. }) = &limit {
+                (form(html! {
+                    label { (name) ": the limit is " (now) ". Raise it to" input name="text" required autocomplete="off"; }
+                    button.primary name="action" value="raise" { "Raise it, and resume" }
                 }))
             }
             @if may_control {
                 (form(html! {
-                    @if run.status == RunStatus::Paused { button.primary name="action" value="resume" { "Resume" } }
+                    @if run.status == RunStatus::Paused { button.primary[limit.is_none()] name="action" value="resume" { "Resume" } }
                     @else { button name="action" value="pause" { "Pause" } }
                 }))
                 details #steer.fold {
@@ -97,5 +121,5 @@ pub(super) fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) -> Mar
                 }
             }
         }
-    }
+    })
 }

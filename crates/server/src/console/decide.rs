@@ -8,9 +8,11 @@ use stepgate_core::{
     AfterRejection, ApprovalStatus, ApprovalView, Digest, Json, Output, Remember, Remembering,
     Resolution, RunSummary,
 };
+use stepgate_view::Source;
 
+use super::editor::{Editor, FORM};
 use super::path;
-use super::text::{editable, line, typed};
+use super::text::{line, typed};
 use super::visit::Visit;
 use crate::Role;
 use crate::problem::Result;
@@ -28,7 +30,6 @@ const SPANS: [(u32, &str); 4] = [
 #[serde(rename_all = "snake_case")]
 enum Action {
     Approve,
-    Edit,
     Reject,
     RejectAndGoOn,
     Happened,
@@ -41,9 +42,15 @@ pub(super) struct Form {
     hash: Digest,
     #[serde(default)]
     note: String,
-    /// The edited arguments, or the result of a call that happened.
+    /// The result of a call that happened.
     #[serde(default)]
     text: String,
+    /// Whether the page showed the editor's fields in place of the arguments.
+    #[serde(default)]
+    pub(super) editing: bool,
+    /// Their values.
+    #[serde(default)]
+    pub(super) arg: Vec<String>,
     /// What to remember with an approval, if anything.
     #[serde(default)]
     remember: String,
@@ -53,16 +60,19 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub(super) fn decision(&self) -> Result<Decision> {
+    /// What is approved is what the page showed: the editor's fields if it was open, and else the agent's arguments.
+    pub(super) fn decision(&self, editor: &Editor) -> Result<Decision> {
         let text = typed(&self.text);
         let verdict = match self.action {
+            Action::Approve if self.editing => editor
+                .read(&self.arg)?
+                .map_or(Verdict::Approve(None), Verdict::Edit),
             Action::Approve if self.remember.is_empty() => Verdict::Approve(None),
             Action::Approve => {
                 let what: Remember = self.remember.parse().map_err(stepgate_core::Error::from)?;
                 let span = (self.hours > 0).then(|| Duration::from_secs(3600) * self.hours);
                 Verdict::Approve(Some(Remembering::new(what).everywhere_for(span)))
             }
-            Action::Edit => Verdict::Edit(text),
             Action::Reject => Verdict::Reject(AfterRejection::EndRun),
             Action::RejectAndGoOn => Verdict::Reject(AfterRejection::Continue),
             Action::NotHappened => Verdict::Resolve(Resolution::NotHappened),
@@ -78,94 +88,95 @@ impl Form {
     }
 }
 
+/// Why this person cannot answer `approval`, if they cannot.
+pub(super) fn obstacle(visit: &Visit, approval: &ApprovalView) -> Option<&'static str> {
+    let scoped = &visit.scoped;
+    if approval.status != ApprovalStatus::Pending {
+        Some("There is nothing more to decide here.")
+    } else if approval.expires_at.is_some_and(|end| end <= scoped.now()) {
+        Some("Its time has run out, so it cannot be granted.")
+    } else if !scoped.has(Role::Approver) {
+        Some("You can look, and deciding takes an approver.")
+    } else if !scoped.approvers(approval).admits(scoped.identity().name()) {
+        Some("The policy asks for somebody else.")
+    } else {
+        None
+    }
+}
+
 /// `sent` is a form that was refused, whose text is put back.
-pub(super) fn forms(
+pub(super) fn form(
     visit: &Visit,
     run: &RunSummary,
     approval: &ApprovalView,
     sent: Option<&Form>,
 ) -> Markup {
     let fields = Fields {
-        visit,
         approval,
         sent,
+        is_single: Source::is_single_call(run),
     };
-    let (name, now) = (visit.scoped.identity().name(), visit.scoped.now());
-    let obstacle = if approval.status != ApprovalStatus::Pending {
-        Some("There is nothing more to decide here.")
-    } else if approval.expires_at.is_some_and(|end| end <= now) {
-        Some("Its time has run out, so it cannot be granted.")
-    } else if !visit.scoped.has(Role::Approver) {
-        Some("You can look, and deciding takes an approver.")
-    } else if !approval.approvers.admits(name) {
-        Some("The policy asks for somebody else.")
-    } else {
-        None
-    };
+    let note = sent.map(|form| typed(&form.note)).unwrap_or_default();
+    let edits = sent
+        .filter(|form| form.editing)
+        .into_iter()
+        .flat_map(|form| &form.arg);
+    let texts = sent
+        .into_iter()
+        .flat_map(|form| [&form.text, &form.note])
+        .chain(edits);
     html! {
-        section #decision.card.stack data-live[sent.is_none()] {
-            @if let Some(obstacle) = obstacle {
+        section #decision.card.stack data-live data-held[sent.is_some()] {
+            @if let Some(obstacle) = obstacle(visit, approval) {
                 p.faint { (obstacle) }
-                @for text in sent.into_iter().flat_map(|form| [&form.text, &form.note]).filter(|text| !text.is_empty()) {
-                    label { "What you had typed" textarea readonly rows="4" { "\n" (text) } }
+                @for text in texts.filter(|text| !text.is_empty()) {
+                    label { "What you had typed" textarea readonly rows="2" { "\n" (text) } }
                 }
-                a.button data-row href=(visit.to(path::INBOX)) { "Back to the inbox" }
-            } @else if approval.is_interruption() {
-                (fields.unknown_outcome(run))
             } @else {
-                (fields.request(approval.votes.iter().any(|vote| vote.by == name)))
+                form.stack id=(FORM) method="post" action=(visit.form_to(path::approval(&run.id, approval.id))) {
+                    // Enter in a field presses a form's first button, and must decide nothing.
+                    button hidden disabled {}
+                    input type="hidden" name="hash" value=(approval.hash);
+                    label { "Note " span.faint { "(optional)" } textarea name="note" rows="2" { "\n" (note) } }
+                    @if approval.is_interruption() { (fields.unknown_outcome(run)) }
+                    @else { (fields.request(visit.scoped.is_mine(approval))) }
+                }
             }
         }
     }
 }
 
 struct Fields<'a> {
-    visit: &'a Visit,
     approval: &'a ApprovalView,
     sent: Option<&'a Form>,
+    /// Its run is one call of a host or a caller, so there is no run to end.
+    is_single: bool,
 }
 
 impl Fields<'_> {
-    fn request(&self, has_voted: bool) -> Markup {
-        let args = (self.sent_as(&[Action::Edit]))
-            .map_or_else(|| editable(&self.approval.args), |form| typed(&form.text));
-        let rejections = [Action::Reject, Action::RejectAndGoOn];
+    fn request(&self, lacks_own_vote: bool) -> Markup {
         html! {
-            @if has_voted {
-                p.faint { "You have approved it, and it needs somebody else too." }
+            @if lacks_own_vote { (self.remembering()) }
+            @else { p.faint.unless-editing { "You have approved it as it is." } }
+            button.primary.if-editing[!lacks_own_vote] name="action" value="approve" aria-keyshortcuts="a" { "Approve" }
+            @if self.is_single {
+                button.danger name="action" value="reject" aria-keyshortcuts="x" { "Reject" }
             } @else {
-                (self.form(&html! {
-                    (self.note(&[Action::Approve], "Note"))
-                    (self.remembering())
-                    button.primary name="action" value="approve" aria-keyshortcuts="a" { "Approve" }
-                }))
-            }
-            @if self.approval.call.is_some() {
-                (self.folded(&[Action::Edit], "e", "Edit the arguments", &html! {
-                    label {
-                        "Arguments, as JSON"
-                        textarea.code name="text" spellcheck="false" rows=(args.lines().count().clamp(3, 20)) { "\n" (args) }
-                    }
-                    (self.note(&[Action::Edit], "Note, which the agent is told"))
-                    p.faint { "The policy judges the new arguments before anything runs." }
-                    button.primary name="action" value="edit" { "Approve as edited" }
-                }))
-            }
-            (self.folded(&rejections, "x", "Reject", &html! {
-                (self.note(&rejections, "Why"))
-                button name="action" value="reject_and_go_on" { "Reject, and tell the agent" }
+                button name="action" value="reject_and_go_on" aria-keyshortcuts="x" { "Reject, and tell the agent" }
                 button.danger name="action" value="reject" { "Reject, and end the run" }
-            }))
+            }
+            p.faint.small { "The agent is told the note if you reject or edit." }
         }
     }
 
     /// The choice of what to allow from now on, which begins at nothing.
     fn remembering(&self) -> Markup {
-        let sent = self.sent_as(&[Action::Approve]);
-        let (chosen, hours) = sent.map_or(("", 0), |form| (form.remember.as_str(), form.hours));
+        let (chosen, hours) = self
+            .sent
+            .map_or(("", 0), |form| (form.remember.as_str(), form.hours));
         html! {
             @if !self.approval.may_remember.is_empty() {
-                fieldset.choices {
+                fieldset.choices.unless-editing {
                     legend { "From now on" }
                     label { input type="radio" name="remember" value="" checked[chosen.is_empty()]; span { "Ask again" } }
                     @for offer in &self.approval.may_remember {
@@ -175,7 +186,7 @@ impl Fields<'_> {
                     label.span {
                         "For how long"
                         select name="hours" {
-                            option value="0" { "This conversation" }
+                            option value="0" selected[hours == 0] { "This conversation" }
                             @for (span, words) in SPANS {
                                 option value=(span) selected[hours == span] { "Every conversation, for " (words) }
                             }
@@ -186,65 +197,36 @@ impl Fields<'_> {
         }
     }
 
-    /// The forms for an unknown outcome. All start folded, because no answer is a safe default.
+    /// The answers to an unknown outcome. All start folded, because none is a safe default.
     fn unknown_outcome(&self, run: &RunSummary) -> Markup {
-        let result = self
-            .sent_as(&[Action::Happened])
-            .map(|form| typed(&form.text));
+        let result = self.sent.map(|form| typed(&form.text)).unwrap_or_default();
         html! {
-            (self.folded(&[Action::Happened], "h", "It happened", &html! {
-                label { "Its result, if you have it" textarea.code name="text" rows="2" { "\n" (result.unwrap_or_default()) } }
-                (self.note(&[Action::Happened], "How you know"))
+            (self.folded(Action::Happened, "h", "It happened", &html! {
+                label { "Its result, if you have it" textarea.code name="text" rows="2" { "\n" (result) } }
                 button.primary name="action" value="happened" { "Record that it happened" }
             }))
-            (self.folded(&[Action::NotHappened], "n", "It did not happen", &html! {
+            (self.folded(Action::NotHappened, "n", "It did not happen", &html! {
                 p.faint { "Say so only if it cannot land any more. The agent may then ask for it again." }
-                (self.note(&[Action::NotHappened], "How you know"))
                 button.primary name="action" value="not_happened" { "Record that it did not" }
             }))
             @if !run.status.is_final() {
-                (self.folded(&[Action::Approve], "g", "Run it once more", &html! {
+                (self.folded(Action::Approve, "g", "Run it once more", &html! {
                     p.notice.bad { "If the first attempt took effect, this does it twice." }
-                    (self.note(&[Action::Approve], "Note"))
                     button.danger name="action" value="approve" { "Run it again" }
                 }))
-                (self.folded(&[Action::Reject], "x", "Stop the run", &html! {
+                (self.folded(Action::Reject, "x", "Stop the run", &html! {
                     p.faint { "The outcome stays in the inbox until somebody settles it." }
-                    (self.note(&[Action::Reject], "Why"))
                     button.danger name="action" value="reject" { "End the run" }
                 }))
             }
         }
     }
 
-    fn sent_as(&self, actions: &[Action]) -> Option<&Form> {
-        self.sent.filter(|form| actions.contains(&form.action))
-    }
-
-    /// A note field. It is a text area, so that Enter does not submit the form.
-    fn note(&self, actions: &[Action], label: &str) -> Markup {
-        let note = self
-            .sent_as(actions)
-            .map(|form| typed(&form.note))
-            .unwrap_or_default();
-        html! { label { (label) " " span.faint { "(optional)" } textarea name="note" rows="1" { "\n" (note) } } }
-    }
-
-    fn form(&self, fields: &Markup) -> Markup {
-        let page = path::approval(&self.approval.run, self.approval.id);
+    fn folded(&self, action: Action, key: &str, title: &str, fields: &Markup) -> Markup {
         html! {
-            form.stack method="post" action=(self.visit.form_to(page)) {
-                input type="hidden" name="hash" value=(self.approval.hash);
-                (fields)
-            }
-        }
-    }
-
-    fn folded(&self, actions: &[Action], key: &str, title: &str, fields: &Markup) -> Markup {
-        html! {
-            details.fold id={ "answer-" (key) } open[self.sent_as(actions).is_some()] {
+            details.fold id={ "answer-" (key) } open[self.sent.is_some_and(|form| form.action == action)] {
                 summary aria-keyshortcuts=(key) { (title) kbd aria-hidden="true" { (key) } }
-                (self.form(fields))
+                div.stack { (fields) }
             }
         }
     }

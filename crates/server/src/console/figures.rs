@@ -4,8 +4,12 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 use stepgate_core::{
-    ApprovalStatus, CallStatus, Money, RunStatus, RunSummary, Timestamp, WaitingFor,
+    ApprovalStatus, ApprovalView, CallStatus, Closed, Money, RunStatus, RunSummary, Timestamp,
+    WaitingFor,
 };
+
+use stepgate_core::model::Usage;
+use stepgate_view::{Ending, Source};
 
 use super::text::line;
 
@@ -26,7 +30,12 @@ pub(super) fn utc(at: Timestamp) -> String {
     format!("{at:.19} UTC").replacen('T', " ", 1)
 }
 
-/// How long ago `at` was, or how soon it is.
+/// The date and the time of day.
+pub(super) fn clock(at: Timestamp) -> Markup {
+    html! { time datetime=(format!("{at:.23}Z")) { (utc(at)) } }
+}
+
+/// How long ago `at` was, or how soon it is, and then the time itself.
 pub(super) fn when(at: Timestamp, now: Timestamp) -> Markup {
     let minutes = |span: Duration| match span.as_secs() {
         ..60 => None,
@@ -41,7 +50,14 @@ pub(super) fn when(at: Timestamp, now: Timestamp) -> Markup {
     } else {
         minutes(now.since(at)).map_or_else(|| "just now".to_owned(), |span| span + " ago")
     };
-    html! { time datetime=(format!("{at:.23}Z")) title=(utc(at)) { (words) } }
+    let [day, today] = [at, now].map(|it| format!("{it:.10}"));
+    let exact = format!("{at:.16} UTC").replacen('T', " ", 1);
+    let exact = if day == today {
+        &exact[day.len() + 1..]
+    } else {
+        &exact
+    };
+    html! { time datetime=(format!("{at:.23}Z")) { (words) " " span.exact { (exact) } } }
 }
 
 /// With its thousands set apart.
@@ -66,6 +82,15 @@ pub(super) fn money(amount: Money) -> Money {
         _ => 10_000,
     };
     Money::from_micros(amount.micros().saturating_add(unit / 2) / unit * unit)
+}
+
+/// What a run's models have cost.
+pub(super) fn cost(usage: &Usage) -> String {
+    match usage.model_calls {
+        0 => "none".to_owned(),
+        _ if usage.is_unpriced() => "unknown".to_owned(),
+        _ => money(usage.cost).to_string(),
+    }
 }
 
 /// One of the core's words, as a person writes it.
@@ -106,8 +131,16 @@ pub(super) fn call_tone(status: CallStatus) -> &'static str {
     }
 }
 
-pub(super) fn approval_badge(status: ApprovalStatus) -> Markup {
+pub(super) fn approval_badge(approval: &ApprovalView) -> Markup {
+    let status = approval.status;
     let (tone, says) = match status {
+        _ if approval
+            .closing
+            .as_ref()
+            .is_some_and(|it| it.how == Closed::Edited) =>
+        {
+            ("good", "edited")
+        }
         ApprovalStatus::Pending => ("wait", "pending"),
         ApprovalStatus::Granted | ApprovalStatus::Spent => ("good", "approved"),
         ApprovalStatus::Resolved => ("good", "settled"),
@@ -117,6 +150,33 @@ pub(super) fn approval_badge(status: ApprovalStatus) -> Markup {
     html! { span.badge.(tone) { (says) } }
 }
 
+/// Those that people gave it. Stepgate's own are shown in words elsewhere.
 pub(super) fn labels(run: &RunSummary) -> Markup {
-    html! { @for (key, value) in &run.labels { span.label { (line(key)) "=" (line(value)) } } }
+    let given = run
+        .labels
+        .iter()
+        .filter(|(key, _)| !key.starts_with("stepgate."));
+    html! { @for (key, value) in given { span.label { (line(key)) "=" (line(value)) } } }
+}
+
+/// Who made a run's calls, and through what.
+pub(super) fn source(source: &Source) -> Markup {
+    html! { @if let Some(user) = &source.user { (line(user)) " through " } (line(&source.host)) }
+}
+
+pub(super) fn ending_badge(ending: Ending) -> Markup {
+    let tone = match ending {
+        Ending::Succeeded => "good",
+        Ending::Failed | Ending::Denied | Ending::Rejected | Ending::Invalid => "bad",
+        Ending::Waiting => "wait",
+        Ending::Ready | Ending::Running => "busy",
+        Ending::Unknown => "unknown",
+        _ => "plain",
+    };
+    html! { span.badge.(tone) { (ending) } }
+}
+
+/// What an approval is about, in a word or two.
+pub(super) fn subject(approval: &ApprovalView) -> &str {
+    approval.tool.as_deref().unwrap_or("the result")
 }

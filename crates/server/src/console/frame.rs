@@ -10,13 +10,15 @@ use url::form_urlencoded::byte_serialize;
 use super::assets;
 use super::path::{self, Base};
 use super::text::line;
-use super::visit::Visit;
+use super::visit::{Visit, mark};
 use crate::problem::{Code, Problem};
 use crate::settings::Shared;
 
 /// Its path, the key that leads there, and its name.
-const SECTIONS: [(&str, &str, &str); 3] = [
+pub(super) const SECTIONS: [(&str, &str, &str); 5] = [
     (path::INBOX, "i", "Inbox"),
+    (path::CONVERSATIONS, "v", "Conversations"),
+    (path::CALLS, "c", "Calls"),
     (path::RUNS, "r", "Runs"),
     (path::REMEMBERED, "m", "Remembered"),
 ];
@@ -45,7 +47,7 @@ impl Visit {
                     form method="post" action=(self.to(path::LOGOUT)) { button.quiet { "Log out" } }
                 }
             }
-            main #main { (main) }
+            main #main data-for=(mark(identity)) { (main) }
             footer.keys {
                 kbd { "j" } kbd { "k" } " move" @for (_, key, name) in SECTIONS { kbd { (key) } " " (name.to_lowercase()) }
             }
@@ -118,8 +120,8 @@ pub(super) async fn problems_as_pages(
     let Some(problem) = response.extensions().get::<Problem>().filter(|_| is_json) else {
         return response;
     };
-    if problem.code == Code::Unauthenticated && !shared.operators.is_empty() && wanted != path::LIVE
-    {
+    let has_logins = !shared.operators.is_empty() || shared.openid.is_some();
+    if problem.code == Code::Unauthenticated && has_logins && wanted != path::LIVE {
         let next: String = byte_serialize(wanted.as_bytes()).collect();
         return Redirect::to(&base.to(format_args!("{}?next={next}{lost}", path::LOGIN)))
             .into_response();
@@ -128,6 +130,7 @@ pub(super) async fn problems_as_pages(
     let main = html! {
         h1 { (title) }
         p.sentence { (line(&problem.message)) "." }
+        @if is_form { p { a href=(base.to(&wanted)) { "Go back to the page" } } }
         p { a href=(base.to(path::INBOX)) { "Go to the inbox" } }
     };
     let (page, body) = bare(&base, title, &main).into_parts();

@@ -4,25 +4,33 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{ApprovalView, Need, RunId, RunStatus, RunSummary};
+use stepgate_core::{ApprovalView, Approvers, Need, RunId, RunStatus, RunSummary};
+use stepgate_view::Source;
 
-use super::approval::subject;
-use super::figures::{labels, when, words};
+use super::decide::obstacle;
+use super::figures::{labels, source, subject, when, words};
 use super::path;
 use super::text::{glimpse, line, start_of};
 use super::visit::Visit;
+use crate::Role;
 use crate::body::Params;
-use crate::problem::Result;
+use crate::problem::{Code, Result};
 
 const APPROVALS: usize = 50;
 const OTHERS: usize = 20;
+const FOR_OTHERS: &str = "Waiting for others";
+/// How many pages of others' approvals are passed over in search of a person's own.
+const PAGES_SEARCHED: usize = 10;
 
 /// Where each group goes on from.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 pub(super) struct From {
     unknown: Option<RunId>,
     after: Option<RunId>,
     question: Option<RunId>,
+    /// Whether the approvals that wait for others are listed among one's own.
+    #[serde(default)]
+    all: bool,
 }
 
 /// A heading's rows, and where the rest are.
@@ -32,26 +40,72 @@ struct Group {
     more: Option<String>,
 }
 
-pub(super) async fn page(visit: Visit, Params(from): Params<From>) -> Result<Response> {
-    let groups = [
-        asked(&visit, Need::Outcome, from.unknown).await?,
-        asked(&visit, Need::Approval, from.after).await?,
-        questions(&visit, from.question).await?,
-        paused(&visit).await?,
-    ];
-    let total: usize = groups.iter().map(|group| group.rows.len()).sum();
-    let has_more = groups.iter().any(|group| group.more.is_some());
+impl Group {
+    fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.more.is_none()
+    }
+}
+
+async fn groups(visit: &Visit, from: &From) -> Result<Vec<Group>> {
+    let mut groups = vec![asked(visit, Need::Outcome, from.unknown.clone()).await?];
+    let mut others = None;
+    if from.all || !visit.scoped.has(Role::Approver) {
+        groups.push(asked(visit, Need::Approval, from.after.clone()).await?);
+    } else {
+        let [mine, theirs] = sorted(visit, from.after.clone()).await?;
+        groups.push(mine);
+        others = Some(theirs);
+    }
+    groups.extend([
+        questions(visit, from.question.clone()).await?,
+        paused(visit).await?,
+    ]);
+    groups.extend(others);
+    Ok(groups)
+}
+
+pub(super) async fn page(visit: Visit, Params(mut from): Params<From>) -> Result<Response> {
+    // A later page may have emptied, or the run that marks it may be gone. What waits is then further up.
+    let is_later = |from: &From| {
+        [
+            from.unknown.is_some(),
+            from.after.is_some(),
+            from.question.is_some(),
+        ]
+    };
+    let groups = match groups(&visit, &from).await {
+        Ok(groups)
+            if !groups
+                .iter()
+                .zip(is_later(&from))
+                .any(|(group, is_later)| is_later && group.is_empty()) =>
+        {
+            groups
+        }
+        Err(problem) if problem.code != Code::NotFound => return Err(problem),
+        _ => {
+            from = From {
+                all: from.all,
+                ..From::default()
+            };
+            groups(&visit, &from).await?
+        }
+    };
+    let own = || groups.iter().filter(|group| group.title != FOR_OTHERS);
+    let total: usize = own().map(|group| group.rows.len()).sum();
+    let has_more = own().any(|group| group.more.is_some());
     let tally = format!("{total}{}", if has_more { "+" } else { "" });
     let main = html! {
         div #inbox data-live {
             h1 { "Inbox" @if total > 0 { span.count { (tally) } } }
+            @if from != From::default() { p { a href=(visit.to(path::INBOX)) { "Back to the start" } } }
             @if total == 0 && !has_more {
                 div.card.empty {
-                    h2 { "Nothing is waiting" }
+                    h2 { "Nothing is waiting" @if !groups.iter().all(Group::is_empty) { " for you" } }
                     p.faint { "Approvals, questions and unknown outcomes appear here as they arrive." }
                 }
             }
-            @for group in groups.iter().filter(|group| !group.rows.is_empty() || group.more.is_some()) {
+            @for group in groups.iter().filter(|group| !group.is_empty()) {
                 section {
                     h2 { (group.title) }
                     div.rows { @for row in &group.rows { (row) } }
@@ -74,13 +128,76 @@ async fn asked(visit: &Visit, need: Need, after: Option<RunId>) -> Result<Group>
         _ => ("Approvals", "after"),
     };
     let asking = visit.scoped.asking(Some(need), after, APPROVALS).await?;
-    let mut rows = Vec::new();
-    for (run, approvals) in &asking.runs {
-        rows.extend(approvals.iter().map(|one| approval_row(visit, run, one)));
-    }
-    let link = |run| format!("{}?{key}={run}", path::INBOX);
+    let rows = asking
+        .approvals()
+        .map(|(run, one)| approval_row(visit, run, one))
+        .collect();
+    let all = if need == Need::Approval && visit.scoped.has(Role::Approver) {
+        "&all=true"
+    } else {
+        ""
+    };
+    let link = |run| format!("{}?{key}={run}{all}", path::INBOX);
     let more = asking.next.map(link);
     Ok(Group { title, rows, more })
+}
+
+/// The approvals that this person can give, and those that were passed over on the way.
+async fn sorted(visit: &Visit, mut after: Option<RunId>) -> Result<[Group; 2]> {
+    let (mut mine, mut theirs, mut has_more_of_theirs) = (Vec::new(), Vec::new(), false);
+    for _ in 0..PAGES_SEARCHED {
+        let asking = visit
+            .scoped
+            .asking(Some(Need::Approval), after, APPROVALS - mine.len())
+            .await?;
+        for (run, approval) in asking.approvals() {
+            if visit.scoped.is_mine(approval) {
+                mine.push(approval_row(visit, run, approval));
+            } else if theirs.len() < OTHERS {
+                theirs.push(approval_row(visit, run, approval));
+            } else {
+                has_more_of_theirs = true;
+            }
+        }
+        after = asking.next;
+        if after.is_none() || mine.len() >= APPROVALS {
+            break;
+        }
+    }
+    Ok([
+        Group {
+            title: "Approvals for you",
+            rows: mine,
+            more: after.map(|run| format!("{}?after={run}", path::INBOX)),
+        },
+        Group {
+            title: FOR_OTHERS,
+            rows: theirs,
+            more: has_more_of_theirs.then(|| format!("{}?all=true", path::INBOX)),
+        },
+    ])
+}
+
+/// The oldest approval that this person can give, other than `current`.
+pub(super) async fn next_of_mine(
+    visit: &Visit,
+    current: &ApprovalView,
+) -> Result<Option<ApprovalView>> {
+    let (scoped, mut after) = (&visit.scoped, None);
+    let is_next = |it: &&ApprovalView| {
+        (&it.run, it.id) != (&current.run, current.id)
+            && obstacle(visit, it).is_none()
+            && scoped.is_mine(it)
+    };
+    for _ in 0..PAGES_SEARCHED {
+        let asking = scoped.asking(None, after, OTHERS).await?;
+        let found = asking.approvals().map(|(_, it)| it).find(is_next).cloned();
+        after = asking.next;
+        if found.is_some() || after.is_none() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
 }
 
 async fn questions(visit: &Visit, after: Option<RunId>) -> Result<Group> {
@@ -119,15 +236,18 @@ async fn paused(visit: &Visit) -> Result<Group> {
 }
 
 fn approval_row(visit: &Visit, run: &RunSummary, approval: &ApprovalView) -> Markup {
-    let (now, needed) = (visit.scoped.now(), approval.approvers.count());
+    let (now, approvers) = (visit.scoped.now(), visit.scoped.approvers(approval));
+    let needed = approvers
+        .still_needed(&approval.votes)
+        .filter(|_| approvers != Approvers::default());
     let is_unknown = approval.is_interruption();
     html! {
         a.row.unknown[is_unknown] data-row href=(visit.to(path::approval(&run.id, approval.id))) {
             span.what {
                 strong.tool { (line(subject(approval))) }
                 @if is_unknown { span.badge.unknown { "may have happened" } }
-                @else if needed > 1 { span.badge.wait { (approval.votes.len()) " of " (needed) " approved" } }
                 (glimpse(&approval.args))
+                @if let Some(who) = needed { span.needs { "Needs " (line(&who)) } }
             }
             (origin(run))
             span.age {
@@ -152,5 +272,11 @@ fn run_row(visit: &Visit, run: &RunSummary, kind: &str, text: &str) -> Markup {
 }
 
 fn origin(run: &RunSummary) -> Markup {
-    html! { span.origin { span.faint { (line(&run.goal)) } span.label { (line(&run.agent.name)) } (labels(run)) } }
+    html! {
+        span.origin {
+            @if !Source::is_single_call(run) { span.faint { (line(&run.goal)) } }
+            span.label { (source(&Source::of(run))) }
+            (labels(run))
+        }
+    }
 }

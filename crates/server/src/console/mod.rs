@@ -4,19 +4,26 @@
 //! `text`, which shows the characters that a browser would hide or obey.
 
 mod approval;
+mod arguments;
 mod assets;
+mod calls;
 mod chart;
 mod controls;
+mod conversations;
 mod decide;
+mod editor;
 mod figures;
 mod frame;
 mod inbox;
 mod live;
 mod login;
+mod once;
+mod outcome;
 pub(crate) mod path;
 mod remembered;
 mod run;
 mod runs;
+mod sign_in;
 mod step;
 mod text;
 mod timeline;
@@ -34,8 +41,8 @@ pub(crate) fn routes(shared: &Shared) -> Router<Shared> {
     let home = async |base: Base| Redirect::to(&base.to(path::INBOX));
     Router::new()
         .route("/", get(home))
-        .route(path::LOGIN, get(login::form).post(login::enter))
-        .route(path::LOGOUT, post(login::leave))
+        .route(path::CONVERSATIONS, get(conversations::page))
+        .route(path::CALLS, get(calls::page))
         .route(path::INBOX, get(inbox::page))
         .route(
             path::REMEMBERED,
@@ -49,9 +56,13 @@ pub(crate) fn routes(shared: &Shared) -> Router<Shared> {
             "/runs/{run}/approvals/{approval}",
             get(approval::page).post(approval::submit),
         )
+        .route_layer(middleware::from_fn_with_state(shared.clone(), once::once))
+        .route(path::LOGIN, get(login::form).post(login::enter))
+        .route(path::SIGN_IN, get(sign_in::depart))
+        .route(path::CALLBACK, get(sign_in::arrive))
+        .route(path::LOGOUT, post(login::leave))
         .route(path::LIVE, get(live::changes))
         .merge(assets::routes())
-        .route("/healthz", get("ok\n"))
         .fallback(async || Code::NotFound.because("there is no such page"))
         .layer(middleware::from_fn_with_state(
             shared.clone(),

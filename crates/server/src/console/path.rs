@@ -13,6 +13,10 @@ pub(super) const INBOX: &str = "/inbox";
 pub(super) const RUNS: &str = "/runs";
 pub(super) const REMEMBERED: &str = "/remembered";
 pub(super) const LOGIN: &str = "/login";
+pub(super) const CONVERSATIONS: &str = "/conversations";
+pub(super) const CALLS: &str = "/calls";
+pub(super) const SIGN_IN: &str = "/login/provider";
+pub(super) const CALLBACK: &str = "/login/callback";
 pub(super) const LOGOUT: &str = "/logout";
 pub(super) const LIVE: &str = "/live";
 
@@ -22,6 +26,18 @@ pub(crate) fn run(run: &RunId) -> String {
 
 pub(crate) fn approval(run: &RunId, approval: ApprovalId) -> String {
     format!("{RUNS}/{run}/approvals/{approval}")
+}
+
+/// `page`, with one parameter.
+pub(super) fn with(page: &str, name: &str, value: &str) -> String {
+    format!(
+        "{page}?{name}={}",
+        String::from_iter(url::form_urlencoded::byte_serialize(value.as_bytes()))
+    )
+}
+
+pub(super) fn conversation(scope: &str) -> String {
+    with(CALLS, "conversation", scope)
 }
 
 pub(super) fn step(run: &RunId, step: usize) -> String {

@@ -4,10 +4,13 @@ use axum::response::Response;
 use maud::{Markup, Render, html};
 use serde::Deserialize;
 use stepgate_core::{ApprovalView, RunId, RunSummary};
+use stepgate_view::Source;
 
-use super::approval::subject;
+use super::calls::REFUSED;
 use super::controls::{self, Form};
-use super::figures::{count, counted, labels, money, run_badge, span, when, words};
+use super::figures::{
+    cost, count, counted, ending_badge, labels, run_badge, source, span, subject, when, words,
+};
 use super::frame::{alert, refused};
 use super::path;
 use super::step::{Extent, StepCard};
@@ -51,26 +54,28 @@ pub(super) async fn render(
         scoped.pending(&run),
         Timeline::load(scoped, &run, first, STEPS),
     )?;
+    let controls = controls::forms(visit, &run, refused.map(|(form, _)| form)).await?;
+    let call = scoped.single_calls(std::slice::from_ref(&run)).await?.pop();
     let (title, _) = start_of(goal.lines().next().unwrap_or_default(), TITLE_BYTES);
     let is_cut = title.len() < goal.trim_end().len();
     let main = html! {
         (alert(refused.map(|(_, problem)| problem)))
         header #heading.heading data-live {
-            p.eyebrow { "Run " span.id { (run.id) } " " (run_badge(&run)) }
+            p.eyebrow { "Run " span.id { (run.id) } " " @if let Some(call) = &call { (ending_badge(call.outcome)) } @else { (run_badge(&run)) } }
             h1 { (line(title)) @if is_cut { "…" } }
             @if is_cut { details #goal { summary { "The whole goal" } (prose(&goal)) } }
-            (totals(&run))
+            @if call.is_none() { (totals(&run)) }
             @for approval in &pending { (call_to_decide(visit, approval)) }
         }
         div.split {
             section #timeline.first.long data-live {
-                (outcome(&run))
+                @if call.is_none() { (outcome(&run)) }
                 h2 { "Timeline" }
                 (pages(visit, &run, first))
                 (entries(visit, &run, &timeline))
             }
             aside.early {
-                (controls::forms(visit, &run, refused.map(|(form, _)| form)))
+                (controls)
                 section.card {
                     div #facts data-live { (facts(visit, &run)) }
                     // Checking reads the whole run, so the page does not wait for it.
@@ -126,7 +131,7 @@ fn totals(run: &RunSummary) -> Markup {
             div { dt { "Model calls" } dd { (count(usage.model_calls)) } }
             div { dt { "Tokens in" } dd { (count(usage.input_tokens)) } }
             div { dt { "Tokens out" } dd { (count(usage.output_tokens)) } }
-            div { dt { "Cost" @if usage.estimated_calls > 0 { ", partly estimated" } } dd title=(usage.cost) { (money(usage.cost)) } }
+            div { dt { "Cost" @if usage.estimated_calls > 0 { ", partly estimated" } } dd { (cost(usage)) } }
             div { dt { "To its last event" } dd { (span(run.updated_at.since(run.created_at))) } }
         }
     }
@@ -163,10 +168,11 @@ fn facts(visit: &Visit, run: &RunSummary) -> Markup {
     let now = visit.scoped.now();
     html! {
         dl.facts {
-            dt { "Agent" } dd { (line(&run.agent.name)) " " span.faint { "version " (line(&run.agent.version)) } }
+            @if Source::is_single_call(run) { dt { "From" } dd { (source(&Source::of(run))) } }
+            @else { dt { "Agent" } dd { (line(&run.agent.name)) " " span.faint { "version " (line(&run.agent.version)) } } }
             dt { "Started" } dd { (when(run.created_at, now)) @if let Some(who) = &run.requester { " by " (line(who)) } }
-            @if !run.labels.is_empty() { dt { "Labels" } dd.tags { (labels(run)) } }
-            @if let Some(scope) = &run.scope { dt { "Scope" } dd { (line(scope)) } }
+            @if !labels(run).0.is_empty() { dt { "Labels" } dd.tags { (labels(run)) } }
+            @if let Some(scope) = &run.scope { dt { "Part of" } dd { a href=(visit.to(path::conversation(scope))) { (super::conversations::title(Some(&Source::of(run)))) } } }
             @if let Some(parent) = &run.parent { dt { "Parent" } dd { a.id href=(visit.to(path::run(parent))) { (parent) } } }
             @if let Some(deadline) = run.deadline { dt { "Deadline" } dd { (when(deadline, now)) } }
             @if run.imported { dt { "Imported" } dd { "It happened elsewhere." } }
@@ -184,17 +190,28 @@ fn pages(visit: &Visit, run: &RunSummary, first: usize) -> Markup {
                 @if first > 0 { a href=(at(0)) { "First" } a rel="prev" href=(at(first.saturating_sub(STEPS))) { "Earlier" } }
                 span.faint { "Steps " (count(first as u64)) " to " (count(next as u64 - 1)) }
                 @if next < run.step_count { a rel="next" href=(at(next)) { "Later" } a href=(visit.to(path::run(&run.id))) { "Latest" } }
+                a href=(visit.to(format_args!("{}?run={}&outcome={REFUSED}", path::CALLS, run.id))) { "Refused calls" }
             }
         }
     }
 }
 
 fn entries(visit: &Visit, run: &RunSummary, timeline: &Timeline) -> Markup {
-    let steps = timeline.steps.iter().map(|step| {
+    let is_single = Source::is_single_call(run);
+    let steps = timeline
+        .steps
+        .iter()
+        .filter(|step| !(is_single && step.calls.is_empty()));
+    let steps = steps.map(|step| {
         let shown = StepCard::new(visit, &run.id, step, Extent::Excerpt).timed(&timeline.timings);
         (step.position, shown.render())
     });
-    let asides = timeline.asides.iter();
+    // A single call's run ends with its call, in words that are about an agent.
+    let is_of_an_agent = |aside: &&Aside| aside.by.is_none() && aside.title.starts_with("Ended");
+    let asides = timeline
+        .asides
+        .iter()
+        .filter(|it| !(is_single && is_of_an_agent(it)));
     let asides = asides.map(|one| (one.position, aside(visit, one)));
     let mut entries: Vec<_> = steps.chain(asides).collect();
     entries.sort_by_key(|(position, _)| *position);

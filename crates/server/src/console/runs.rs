@@ -8,11 +8,12 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use stepgate_core::store::{MAX_PAGE, RunQuery};
 use stepgate_core::{RunId, RunStatus, RunSummary, Timestamp};
+use stepgate_view::{CallLine, Source};
 use stepgate_visible::escape;
 
-use super::figures::{count, labels, money, run_badge, when, words};
+use super::figures::{cost, count, ending_badge, labels, run_badge, source, when, words};
 use super::frame::{alert, refused};
-use super::text::{line, typed, unescape};
+use super::text::{glimpse, line, start_of, typed, unescape};
 use super::visit::Visit;
 use super::{chart, path};
 use crate::body::{FormBody, Params};
@@ -31,6 +32,7 @@ const AGES: [(&str, u64); 4] = [
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Filters {
+    goal: String,
     status: String,
     label: String,
     agent: String,
@@ -95,6 +97,7 @@ fn render(
         (alert(problem.as_ref()))
         h1 { "Runs" }
         form.filters method="get" action=(visit.to(path::RUNS)) role="search" {
+            label.broad { "Text in the goal" input name="goal" value=(escape(&filters.goal)) aria-keyshortcuts="/"; }
             label { "Status" select name="status" {
                 option value="" { "any" }
                 @for status in RunStatus::ALL { option selected[filters.status == status.as_str()] { (status) } }
@@ -103,7 +106,7 @@ fn render(
                 option value="" { "at any time" }
                 @for (age, _) in AGES { option value=(age) selected[filters.within == age] { "in the last " (age) } }
             } }
-            label { "Label" input name="label" value=(escape(&filters.label)) placeholder="key=value" aria-keyshortcuts="/"; }
+            label { "Label" input name="label" value=(escape(&filters.label)) placeholder="key=value"; }
             label { "Agent" input name="agent" value=(escape(&filters.agent)); }
             label { "Id begins with" input name="id" value=(escape(&filters.id)); }
             button { "Filter" }
@@ -129,15 +132,17 @@ fn render(
 async fn results(visit: &Visit, filters: &Filters) -> Result<Markup> {
     let now = visit.scoped.now();
     let query = filters.query(now)?;
-    let newest = visit.scoped.runs(query.clone()).await?;
-    let later;
-    let runs = if filters.after.is_some() {
-        let query = query.after(filters.after.clone()).limit(ROWS + 1);
-        later = visit.scoped.runs(query).await?;
-        &later
+    let (goal, page) = (
+        unescape(filters.goal.trim()),
+        query.clone().after(filters.after.clone()).limit(ROWS + 1),
+    );
+    let (runs, charts) = if goal.is_empty() {
+        let newest = visit.scoped.runs(query).await?;
+        (visit.scoped.runs(page).await?, Some(newest))
     } else {
-        &newest
+        (visit.scoped.find_goals(&goal, &page).await?, None)
     };
+    let calls = visit.scoped.single_calls(&runs).await?;
     let mut older = None;
     if runs.len() > ROWS {
         let mut next = filters.clone();
@@ -149,10 +154,10 @@ async fn results(visit: &Visit, filters: &Filters) -> Result<Markup> {
             @if runs.is_empty() {
                 div.card.empty { h2 { "No runs" } p.faint { "None matches, or none has been started yet." } }
             } @else {
-                (chart::of(&newest, newest.len() == MAX_PAGE))
+                @if let Some(newest) = &charts { (chart::of(newest, newest.len() == MAX_PAGE)) }
                 table.runs {
                     thead { tr { th { "Goal" } th { "Status" } th.number { "Steps" } th.number { "Tokens" } th.number { "Cost" } th.number { "Started" } } }
-                    tbody { @for run in runs.iter().take(ROWS) { (row(visit, run, now)) } }
+                    tbody { @for run in runs.iter().take(ROWS) { (row(visit, run, calls.iter().find(|call| call.run == run.id), now)) } }
                 }
             }
             @if let Some(query) = older {
@@ -162,23 +167,27 @@ async fn results(visit: &Visit, filters: &Filters) -> Result<Markup> {
     })
 }
 
-fn row(visit: &Visit, run: &RunSummary, now: Timestamp) -> Markup {
+/// `call` is there if the run stands for a single call.
+fn row(visit: &Visit, run: &RunSummary, call: Option<&CallLine>, now: Timestamp) -> Markup {
     html! {
         tr {
             td {
-                a data-row href=(visit.to(path::run(&run.id))) { (line(&run.goal)) }
-                span.tags { span.id.faint { (run.id) } span.label { (line(&run.agent.name)) } (labels(run)) }
+                a data-row href=(visit.to(path::run(&run.id))) {
+                    @if let Some(text) = call.and_then(CallLine::message) { "The user said: " (line(start_of(text, 200).0)) }
+                    @else { (line(&run.goal)) @if let Some(call) = call { " " (glimpse(&call.args)) } }
+                }
+                span.tags { span.id.faint { (run.id) } span.label { (source(&Source::of(run))) } (labels(run)) }
             }
             td {
-                (run_badge(run))
-                @if run.status.is_final() && run.pending_approvals > 0 { " " span.badge.unknown { "unknown outcome" } }
-                @if let Some(reason) = run.reason.filter(|_| matches!(run.status, RunStatus::Failed | RunStatus::Paused)) {
+                @if let Some(call) = call { (ending_badge(call.outcome)) } @else { (run_badge(run)) }
+                @if call.is_none() && run.status.is_final() && run.pending_approvals > 0 { " " span.badge.unknown { "unknown outcome" } }
+                @if let Some(reason) = run.reason.filter(|_| call.is_none() && matches!(run.status, RunStatus::Failed | RunStatus::Paused)) {
                     div.faint { (words(reason)) }
                 }
             }
             td.number.wide { (count(run.step_count as u64)) }
             td.number.wide { (count(run.usage.tokens())) }
-            td.number { (money(run.usage.cost)) }
+            td.number { @if run.usage.model_calls > 0 { (cost(&run.usage)) } }
             td.number { (when(run.created_at, now)) }
         }
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use axum::response::Response;
 use maud::{Markup, Render, html};
 use serde::Deserialize;
-use stepgate_core::{ApprovalStatus, ApprovalView, CallId, CallView, Json, RunId, StepView};
+use stepgate_core::{ApprovalStatus, ApprovalView, CallId, CallView, Json, Money, RunId, StepView};
 
-use super::figures::{approval_badge, call_tone, count, money, span, when, words};
+use super::figures::{approval_badge, call_tone, count, counted, money, span, when, words};
 use super::path;
 use super::text::{glimpse, line, prose, start_of, value};
 use super::timeline::{Timeline, Timings};
@@ -91,7 +91,7 @@ impl<'a> StepCard<'a> {
             @if let Some(thinking) = thinking {
                 span.faint { (line(&thinking.model)) }
                 span.faint title="Tokens in and out" { (count(thinking.input_tokens)) " → " (count(thinking.output_tokens)) " tokens" }
-                span.faint { (money(thinking.cost)) }
+                span.faint { @if thinking.cost == Money::ZERO { "cost unknown" } @else { (money(thinking.cost)) } }
                 (self.bar(thinking.took))
             }
         }
@@ -120,6 +120,7 @@ impl<'a> StepCard<'a> {
                     }
                     @if let Some(editor) = &call.edited_by { dt { "Edited by" } dd { (line(editor)) } }
                     @if call.attempts > 1 { dt { "Attempts" } dd { (call.attempts) } }
+                    @if !call.repeats.is_empty() { dt { "Repeats" } dd { "It was asked for " (counted(call.repeats.len() as u64, "more time")) ", and did not run again." } }
                     @if call.injected { dt { "Injected" } dd { "This result is not the tool's." } }
                     @if let Some(child) = &call.child { dt { "Child run" } dd { a.id href=(self.visit.to(path::run(child))) { (child) } } }
                 }
@@ -141,10 +142,11 @@ impl<'a> StepCard<'a> {
                     a href=(self.visit.to(path::approval(self.run, approval.id))) {
                         @if approval.is_interruption() { "Unknown outcome" } @else { "Approval" }
                     }
-                    (approval_badge(approval.status))
+                    (approval_badge(approval))
                     @for vote in approval.rejection.iter().chain(approval.votes.iter().filter(|_| approval.rejection.is_none())) {
                         span { "by " (line(&vote.by)) }
                     }
+                    @if let Some(by) = approval.closing.as_ref().and_then(|it| it.by.as_ref()) { span { "by " (line(by)) } }
                     @if approval.status == ApprovalStatus::Pending {
                         span.took { "asked " (when(approval.requested_at, self.visit.scoped.now())) }
                     } @else if let Some(wait) = self.timings.and_then(|all| all.waits.get(&approval.id)) {

@@ -19,6 +19,11 @@ pub(super) fn prose(text: &str) -> Markup {
     html! { bdi.prose { (marked(text, |c| is_hidden(c) && !matches!(c, '\n' | '\t'))) } }
 }
 
+/// Lines of a program, as they are.
+pub(super) fn code(text: &str) -> Markup {
+    html! { pre.code { (prose(text)) } }
+}
+
 /// The start of `text`, and how many bytes are left out.
 pub(super) fn start_of(text: &str, bytes: usize) -> (&str, usize) {
     let (start, rest) = text.split_at(text.floor_char_boundary(bytes));
@@ -32,9 +37,15 @@ pub(super) fn glimpse(json: &Json) -> Markup {
         let (start, rest) = start_of(json.as_str(), 60);
         html! { (line(start)) @if rest > 0 { "…" } }
     };
+    let members = json.entries().map(|members| {
+        let mut members = Vec::from_iter(members);
+        members
+            .sort_by_key(|(_, value)| value.as_str().len() > 60 || value.as_str().contains("\\n"));
+        members
+    });
     html! {
         span.glimpse {
-            @if let Some(members) = json.members() {
+            @if let Some(members) = members {
                 @for (key, value) in members.iter().take(MEMBERS) {
                     span { span.faint { (line(start_of(key, 40).0)) } " " (short(value)) }
                 }
@@ -49,7 +60,7 @@ pub(super) fn value(json: &Json) -> Markup {
     html! { div.value { (nested(json, 0)) } }
 }
 
-fn nested(json: &Json, depth: usize) -> Markup {
+pub(super) fn nested(json: &Json, depth: usize) -> Markup {
     let row = |key: Markup, value| html! { dt { (key) } dd { (nested(&value, depth + 1)) } };
     match json.as_str().as_bytes() {
         [b'{' | b'[', ..] if depth >= MAX_NESTING => {
@@ -57,7 +68,7 @@ fn nested(json: &Json, depth: usize) -> Markup {
         }
         [b'{', b'"', ..] => {
             html! { dl { @for (key, value) in json.entries().into_iter().flatten() {
-                (row(if is_plain(&key) { line(&key) } else { quoted(&key) }, value))
+                (row(name(&key), value))
             } } }
         }
         [b'[', _, _, ..] => {
@@ -69,12 +80,17 @@ fn nested(json: &Json, depth: usize) -> Markup {
     }
 }
 
-fn is_plain(key: &str) -> bool {
-    !key.is_empty() && !key.contains(char::is_whitespace)
+/// The name of a field, in quotes if it has spaces.
+pub(super) fn name(key: &str) -> Markup {
+    if key.is_empty() || key.contains(char::is_whitespace) {
+        quoted(key)
+    } else {
+        line(key)
+    }
 }
 
 /// A string in which a line's end or a tab cannot be taken for spaces.
-fn quoted(text: &str) -> Markup {
+pub(super) fn quoted(text: &str) -> Markup {
     html! {
         q { bdi.prose {
             @for piece in text.split_inclusive(['\n', '\t']) {

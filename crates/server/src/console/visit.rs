@@ -7,6 +7,8 @@ use axum::http::header::ORIGIN;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 
+use stepgate_core::Error;
+
 use super::path::Base;
 use crate::Identity;
 use crate::problem::{Code, Problem, Result};
@@ -15,7 +17,7 @@ use crate::settings::Shared;
 
 const MADE_FOR: &str = "for=";
 
-fn mark(identity: &Identity) -> String {
+pub(super) fn mark(identity: &Identity) -> String {
     format!("{:.16}", identity.key())
 }
 
@@ -47,8 +49,10 @@ impl FromRequestParts<Shared> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Shared) -> Result<Self> {
-        let session = (shared.sessions.find(&parts.headers, shared.store.now()))
-            .filter(|_| parts.extensions.get::<Identity>().is_none());
+        let session = match parts.extensions.get::<Identity>() {
+            Some(_) => None,
+            None => shared.session(&parts.headers).await.map_err(Error::from)?,
+        };
         let has_session = session.is_some();
         let scoped = match session {
             Some(identity) => ScopedStore::open(shared, identity)?,
@@ -63,6 +67,7 @@ impl FromRequestParts<Shared> for Visit {
                 scoped.identity().name()
             )));
         }
+        scoped.prepare_search();
         let Ok(base) = Base::from_request_parts(parts, shared).await;
         Ok(Self {
             scoped,

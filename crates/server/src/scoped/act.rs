@@ -61,14 +61,17 @@ pub(crate) enum Control<'a> {
     Pause,
     Resume,
     Cancel,
+    /// Sets the limit that the run has paused at, and resumes it.
+    Raise(&'a str),
 }
 
 impl ScopedStore {
     pub(crate) async fn decide(&self, at: &AtApproval, decision: Decision) -> Result<RunSummary> {
         self.require(Role::Approver)?;
         let (run, operator) = (&self.run(&at.run).await?.id, &self.shared.operator);
-        let mut answer =
-            Answer::new(self.identity.name(), decision.hash).with_approval(at.approval);
+        let mut answer = Answer::new(self.identity.name(), decision.hash)
+            .with_approval(at.approval)
+            .as_member_of(self.identity.groups().clone());
         if let Some(note) = decision.note {
             answer = answer.with_note(note);
         }
@@ -109,6 +112,7 @@ impl ScopedStore {
             Control::Steer(text) => operator.steer(run, not_blank(text)?, by).await,
             Control::Pause => operator.pause(run, by).await,
             Control::Resume => operator.unpause(run, by).await,
+            Control::Raise(value) => return self.raise_limit(run, value).await,
             Control::Cancel => operator.cancel(run, by).await,
         }?;
         self.run(run).await

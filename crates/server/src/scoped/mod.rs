@@ -4,7 +4,9 @@
 mod act;
 mod calls;
 mod feed;
+mod limits;
 mod read;
+mod search;
 
 use std::sync::Arc;
 
@@ -23,6 +25,7 @@ pub use act::StartRequest;
 pub(crate) use act::{Control, Decision, Verdict};
 pub(crate) use calls::Begin;
 pub(crate) use feed::{Feed, StreamWaiter};
+pub(crate) use limits::Limit;
 pub(crate) use read::{Chain, label};
 
 #[derive(Debug, Deserialize, JsonSchema)]

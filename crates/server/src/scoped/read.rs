@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use stepgate_core::store::{Lease, Page, Record, RunQuery};
 use stepgate_core::{
-    ApprovalStatus, ApprovalView, Digest, Error, Need, Refusal, Remembered, RunId, RunSummary,
-    StepPage,
+    ApprovalStatus, ApprovalView, Approvers, Digest, Error, Need, Refusal, Remembered, RunId,
+    RunSummary, StepPage,
 };
 
 use super::{AtApproval, ScopedStore};
@@ -40,6 +40,14 @@ pub(crate) struct Asking {
     pub(crate) next: Option<RunId>,
 }
 
+impl Asking {
+    pub(crate) fn approvals(&self) -> impl Iterator<Item = (&RunSummary, &ApprovalView)> {
+        self.runs
+            .iter()
+            .flat_map(|(run, approvals)| approvals.iter().map(move |one| (run, one)))
+    }
+}
+
 /// Reads `KEY=VALUE`.
 pub(crate) fn label(text: &str) -> Result<(String, String)> {
     let (key, value) = (text.split_once('='))
@@ -49,8 +57,7 @@ pub(crate) fn label(text: &str) -> Result<(String, String)> {
 
 impl ScopedStore {
     pub(crate) async fn runs(&self, mut query: RunQuery) -> Result<Vec<RunSummary>> {
-        let labels = query.labels.iter().flat_map(<[_; 2]>::from);
-        let words = labels.chain(&query.agent).chain(&query.id_prefix);
+        let words = query.agent.iter().chain(&query.id_prefix);
         // No run has a NUL in these fields, and some stores fail on a query that holds one.
         if words.into_iter().any(|word| word.contains('\0')) {
             return Err(Code::Invalid.because("a filter cannot hold a NUL"));
@@ -58,10 +65,8 @@ impl ScopedStore {
         if let Some(after) = &query.after {
             self.run(after).await?;
         }
-        for (key, value) in self.identity.labels() {
-            if query.labels.entry(key.clone()).or_insert(value.clone()) != value {
-                return Ok(Vec::new());
-            }
+        if !self.confine(&mut query.labels)? {
+            return Ok(Vec::new());
         }
         let mut runs = self.shared.reader.runs(&query).await?;
         runs.retain(|run| self.sees(run));
@@ -105,6 +110,26 @@ impl ScopedStore {
             page.runs.push((run, approvals));
         }
         Ok(page)
+    }
+
+    /// Who must agree to `approval`, given today's groups and this person's own.
+    pub(crate) fn approvers(&self, approval: &ApprovalView) -> Approvers {
+        if approval.status != ApprovalStatus::Pending {
+            return approval.approvers.clone();
+        }
+        (approval.approvers).as_of(
+            &self.shared.groups,
+            self.identity.name(),
+            self.identity.groups(),
+        )
+    }
+
+    /// Whether `approval` waits for something that this person can give.
+    pub(crate) fn is_mine(&self, approval: &ApprovalView) -> bool {
+        let name = self.identity.name();
+        self.has(Role::Approver)
+            && self.approvers(approval).admits(name)
+            && approval.votes.iter().all(|vote| vote.by != name)
     }
 
     // The methods below take a summary from `run` or `runs` as proof that the caller may see the run.

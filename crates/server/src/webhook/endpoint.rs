@@ -11,7 +11,7 @@ use stepgate_core::{InvalidInput, RunSummary, Timestamp};
 use stepgate_http::client;
 use url::Url;
 
-use super::{Secret, Topic};
+use super::{Notice, Secret, Topic, slack};
 use crate::access::has_all;
 
 /// How long an endpoint has to answer.
@@ -23,7 +23,9 @@ const RETRY_SECONDS: [u64; 7] = [5, 30, 120, 600, 1800, 3600, 6 * 3600];
 pub struct Endpoint {
     name: String,
     url: Url,
-    secret: Secret,
+    /// Slack checks no signature, and takes a message of its own form.
+    secret: Option<Secret>,
+    pub(super) remind_after: Option<Duration>,
     client: Client,
     topics: Vec<Topic>,
     labels: BTreeMap<String, String>,
@@ -33,6 +35,31 @@ impl Endpoint {
     /// An endpoint that gets every notice about runs. The store knows it by `name`, so its pending notices survive
     /// a change of URL or secret. The URL must be `https` or on this machine. Errors never quote it.
     pub fn new(name: &str, url: &str, secret: Secret) -> Result<Self, InvalidInput> {
+        Self::at(name, url, Some(secret))
+    }
+
+    /// A Slack incoming webhook. It is told in words what needs a person, and is reminded after an hour.
+    pub fn slack(name: &str, url: &str) -> Result<Self, InvalidInput> {
+        let endpoint = Self::at(name, url, None)?.only([Topic::Waiting, Topic::Paused]);
+        Ok(endpoint.reminding_after(Duration::from_secs(3600)))
+    }
+
+    /// Tells it once more of an approval or an unknown outcome that still waits after this long.
+    #[must_use]
+    pub fn reminding_after(mut self, wait: impl Into<Option<Duration>>) -> Self {
+        self.remind_after = wait.into();
+        self
+    }
+
+    /// What it is sent for `notice`.
+    pub(super) fn body(&self, notice: &Notice) -> serde_json::Result<String> {
+        match self.secret {
+            Some(_) => serde_json::to_string(notice),
+            None => Ok(slack::message(notice).to_string()),
+        }
+    }
+
+    fn at(name: &str, url: &str, secret: Option<Secret>) -> Result<Self, InvalidInput> {
         let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         if !(1..=64).contains(&name.len()) || !name.chars().all(is_safe) {
             return Err(InvalidInput::new(
@@ -53,6 +80,7 @@ impl Endpoint {
                 .map_err(|error| InvalidInput::new(format!("cannot set up TLS: {error}")))?,
             url,
             secret,
+            remind_after: None,
             topics: vec![Topic::Waiting, Topic::Paused, Topic::Ended],
             labels: BTreeMap::new(),
         })
@@ -95,7 +123,11 @@ impl Endpoint {
     pub(super) async fn send(&self, id: &str, body: &str, now: Timestamp) -> Result<(), String> {
         let mut request = self.client.post(self.url.clone());
         request = request.header(CONTENT_TYPE, "application/json");
-        for (name, value) in self.secret.sign(id, now, body.as_bytes()) {
+        for (name, value) in self
+            .secret
+            .iter()
+            .flat_map(|secret| secret.sign(id, now, body.as_bytes()))
+        {
             request = request.header(name, value);
         }
         let sent = request.body(body.to_owned()).send().await;

@@ -8,6 +8,7 @@ mod outbox;
 mod pruned;
 mod secret;
 mod sender;
+mod slack;
 
 pub use endpoint::Endpoint;
 pub(crate) use inbound::{AtSigner, Message, Stamp, receive};

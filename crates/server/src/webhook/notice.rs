@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use stepgate_core::journal::{Entry, Event};
 use stepgate_core::store::{Page, Record};
 use stepgate_core::{
-    ApprovalView, Digest, Error, Reader, Reason, RunId, RunStatus, RunSummary, Timestamp,
-    WaitingFor,
+    ApprovalId, ApprovalView, Digest, Error, Reader, Reason, RunId, RunStatus, RunSummary,
+    Timestamp, WaitingFor,
 };
 
 use super::Endpoint;
@@ -30,43 +30,61 @@ pub enum Topic {
     /// An approval was granted, edited, rejected or left to expire, or an unknown outcome was settled.
     #[serde(rename = "approval.decided")]
     Decided,
+    /// An approval or an unknown outcome still waits. It is sent [if asked for](Endpoint::reminding_after).
+    #[serde(rename = "approval.reminder")]
+    Reminder,
 }
 
 /// What an endpoint is sent.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Notice {
     #[serde(rename = "type")]
-    topic: Topic,
+    pub(super) topic: Topic,
     /// When it happened.
-    timestamp: Timestamp,
-    data: NoticeData,
+    pub(super) timestamp: Timestamp,
+    pub(super) data: NoticeData,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-struct NoticeData {
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(super) struct NoticeData {
     /// The run as it stood a moment after.
-    run: RunSummary,
+    pub(super) run: RunSummary,
     /// What waits for a decision, or has got one.
-    approval: Option<ApprovalView>,
+    pub(super) approval: Option<ApprovalView>,
     /// How that was decided.
     #[serde(skip_serializing_if = "Option::is_none")]
-    decision: Option<Decided>,
+    pub(super) decision: Option<Decided>,
     /// What waits for a reply.
-    question: Option<Question>,
+    pub(super) question: Option<Question>,
     /// The page of the console to go to.
-    url: String,
+    pub(super) url: String,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-struct Question {
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub(super) struct Question {
     /// The index of the step that asks.
     step: usize,
-    text: String,
+    pub(super) text: String,
 }
 
 impl Notice {
     pub(super) fn run(&self) -> &RunId {
         &self.data.run.id
+    }
+
+    /// The reminder that follows this notice after `wait`, if it is of an approval that waits.
+    pub(super) fn reminder(&self, wait: std::time::Duration) -> Option<(Self, ApprovalId)> {
+        let approval = self
+            .data
+            .approval
+            .as_ref()
+            .filter(|_| self.topic == Topic::Waiting)?;
+        let reminder = Self {
+            topic: Topic::Reminder,
+            timestamp: self.timestamp.plus(wait),
+            data: self.data.clone(),
+        };
+        Some((reminder, approval.id))
     }
 
     /// The notices that `record` causes for `endpoint`, each with its id.

@@ -126,7 +126,7 @@ impl Outbox {
     ) -> Result<Progress, Error> {
         let mut rows = vec![self.write(&progress.place, progress.version)?];
         for (id, notice) in notices {
-            rows.push(self.sender.post(id, &notice)?);
+            rows.extend(self.sender.post(id, &notice)?);
         }
         if !commit(&*self.store, rows).await? {
             return self.load().await;

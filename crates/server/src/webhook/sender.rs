@@ -7,8 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use stepgate_core::store::{Row, RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError};
-use stepgate_core::{RunId, Timestamp};
+use stepgate_core::store::{
+    Page, Row, RowChange, RowCondition, RowQuery, RowWrite, Store, StoreError,
+};
+use stepgate_core::{ApprovalId, ApprovalView, RunId, Timestamp};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
@@ -29,6 +31,9 @@ struct Delivery {
     run: RunId,
     body: String,
     attempts: usize,
+    /// It is dropped once this approval no longer waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    while_pending: Option<ApprovalId>,
 }
 
 #[derive(Clone)]
@@ -49,16 +54,32 @@ impl Sender {
         }
     }
 
-    /// The row that makes `notice` due now.
-    pub(super) fn post(&self, id: String, notice: &Notice) -> Result<RowWrite, StoreError> {
-        let body = serde_json::to_string(notice).map_err(StoreError::failed)?;
-        let delivery = Delivery {
-            id,
-            run: notice.run().clone(),
-            body,
-            attempts: 0,
+    /// The rows that make `notice` due now, and any reminder of it later.
+    pub(super) fn post(&self, id: String, notice: &Notice) -> Result<Vec<RowWrite>, StoreError> {
+        let row = |id, notice: &Notice, while_pending, time| {
+            let body = self.endpoint.body(notice).map_err(StoreError::failed)?;
+            let run = notice.run().clone();
+            self.due(
+                &Delivery {
+                    id,
+                    run,
+                    body,
+                    attempts: 0,
+                    while_pending,
+                },
+                time,
+            )
         };
-        self.due(&delivery, self.store.now())
+        let reminder = self
+            .endpoint
+            .remind_after
+            .and_then(|wait| notice.reminder(wait));
+        let later = reminder
+            .map(|(it, approval)| row(format!("{id}_again"), &it, Some(approval), it.timestamp));
+        [row(id, notice, None, self.store.now())]
+            .into_iter()
+            .chain(later)
+            .collect()
     }
 
     pub(super) fn wake(&self) {
@@ -115,7 +136,7 @@ impl Sender {
     }
 
     /// Takes a due notice, and returns it with the write that removes it. Returns `None` if another
-    /// server took it first, or if its run was pruned.
+    /// server took it first, or if it is no news any more.
     async fn take(&self, row: &Row) -> Result<Option<(Delivery, RowWrite)>, StoreError> {
         let is_unchanged = RowCondition::Version(row.version);
         let taken = RowWrite::new(&row.key, is_unchanged, RowChange::Delete);
@@ -127,7 +148,7 @@ impl Sender {
             let problem = format!("the row {} cannot be read", row.key);
             return Err(StoreError::Format(problem));
         };
-        if self.store.head(&delivery.run).await?.is_none() {
+        if !self.is_still_news(&delivery).await? {
             return commit(&*self.store, [taken]).await.map(|_| None);
         }
         delivery.attempts = delivery.attempts.saturating_add(1);
@@ -135,6 +156,20 @@ impl Sender {
         let release = RowWrite::new(&held.key, RowCondition::Version(1), RowChange::Delete);
         let is_ours = commit(&*self.store, [taken, held]).await?;
         Ok(is_ours.then_some((delivery, release)))
+    }
+
+    async fn is_still_news(&self, delivery: &Delivery) -> Result<bool, StoreError> {
+        let Some(id) = delivery.while_pending else {
+            return Ok(self.store.head(&delivery.run).await?.is_some());
+        };
+        let rows = self
+            .store
+            .approvals(Some(&delivery.run), Page::default())
+            .await?;
+        let mut pending = rows
+            .iter()
+            .flat_map(|row| serde_json::from_slice::<ApprovalView>(row));
+        Ok(pending.any(|it| it.id == id && it.expires_at.is_none_or(|end| self.store.now() < end)))
     }
 
     async fn deliver(&self, delivery: Delivery, release: RowWrite) -> Result<(), Trouble> {

@@ -56,7 +56,6 @@ async fn to_a_confined_operator_another_tenants_run_is_one_that_does_not_exist()
         ("GET", "", "/runs/globex-1/approvals/ap_0_0"),
         ("POST", &form, "/runs/globex-1/approvals/ap_0_0"),
         ("POST", "action=cancel&step=0", "/runs/globex-1"),
-        ("GET", "", "/inbox?after=globex-1"),
         ("GET", "", "/api/v1/runs?after=globex-1"),
     ] {
         requests.push((method.into(), body.into(), path.into()));
@@ -65,6 +64,17 @@ async fn to_a_confined_operator_another_tenants_run_is_one_that_does_not_exist()
         let hidden = acme.send(&method, &path, body.clone()).await;
         let absent = alone.send(&method, &path, body).await;
         assert_eq!((hidden.status, hidden.text), (404, absent.text), "{path}");
+    }
+    for path in [
+        "/inbox?after=globex-1",
+        "/calls?run=globex-1",
+        "/calls?before=globex-1:1",
+    ] {
+        assert_eq!(
+            acme.page(path).await.text,
+            alone.page(path).await.text,
+            "{path}"
+        );
     }
     assert_eq!(w.events("globex-1").await, before);
 }

@@ -290,3 +290,90 @@ async fn a_filter_shows_its_hidden_characters_and_means_the_same_when_it_is_sent
     let page = viewer.page("/runs?agent=%E2%80%AE&id=%E2%80%AE&status=%E2%80%AE");
     assert!(!page.await.text.contains('\u{202e}'));
 }
+
+#[tokio::test]
+async fn a_session_holds_on_any_server_that_knows_its_token_and_the_store_does_not_give_it_away() {
+    let w = World::new().await;
+    let (_, entered) = log_in(&browser(&w).await, "viewer", "").await;
+    let cookie = entered.header("set-cookie").split(';').next().unwrap();
+    assert_eq!(
+        browser(&w)
+            .await
+            .with("cookie", cookie)
+            .page("/inbox")
+            .await
+            .status,
+        200
+    );
+    let without = Server::builder(w.gate.clone())
+        .operator(Identity::new("viewer", Role::Viewer), Digest::ZERO);
+    assert_eq!(
+        Caller::of(without)
+            .await
+            .with("cookie", cookie)
+            .page("/inbox")
+            .await
+            .status,
+        303
+    );
+
+    let rows = w
+        .gate
+        .store()
+        .rows(&store::RowQuery::between("login/", "login0"))
+        .await
+        .unwrap();
+    let stored = format!(
+        "{} {}",
+        rows[0].key,
+        String::from_utf8_lossy(&rows[0].value)
+    );
+    assert!(
+        !stored.contains("viewer") && !stored.contains(cookie.rsplit('_').next().unwrap()),
+        "{stored}"
+    );
+}
+
+#[tokio::test]
+async fn a_confined_person_finds_only_their_own_calls_and_conversations() {
+    let w = World::new().await;
+    for tenant in ["acme", "other"] {
+        let run = NewRun::new(format!("goal of {tenant}"))
+            .label("tenant", tenant)
+            .scope("shared");
+        let script = stepgate_testkit::ScriptedAgent::new(vec![Decision::call(
+            "pay",
+            json!({"to": format!("{tenant}-payee")}),
+        )]);
+        Driver::new(w.gate.clone(), script)
+            .start(run)
+            .await
+            .unwrap();
+    }
+    let acme = w.caller("acme").await;
+    for path in [
+        "/calls",
+        "/calls?text=payee",
+        "/calls?conversation=shared",
+        "/runs?goal=goal+of",
+    ] {
+        let page = acme.page(path).await.text;
+        assert!(
+            page.contains("acme-payee") || page.contains("goal of acme"),
+            "{path}"
+        );
+        assert!(
+            !page.contains("other-payee") && !page.contains("of other"),
+            "{path}"
+        );
+    }
+    assert!(acme.page("/conversations").await.text.contains(">1 call<"));
+    assert!(
+        w.caller("viewer")
+            .await
+            .page("/conversations")
+            .await
+            .text
+            .contains(">2 calls<")
+    );
+}

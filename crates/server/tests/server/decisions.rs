@@ -228,7 +228,8 @@ async fn an_approval_goes_on_showing_what_it_was_asked_about_after_an_edit() {
     let asked = api.get("runs/r/steps").await.ok()["steps"][0]["approvals"].take();
     assert_eq!(column(&column(&asked, "args"), "amount"), json!([40, 9000]));
     let page = api.page("/runs/r/approvals/ap_0_0").await.text;
-    let (then, now) = page.split_once("edited after this was asked").unwrap();
+    let (now, then) = page.split_once("asked for before the edit").unwrap();
+    let then = then.split_once("What led to it").unwrap().0;
     assert!(then.contains(">40<") && !then.contains(">9000<") && now.contains(">9000<"));
 }
 

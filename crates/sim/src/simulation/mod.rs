@@ -67,7 +67,7 @@ async fn play(world: &Arc<World>) {
     for _ in 0..world.plan.executors {
         actors.spawn(process::supervise(world.clone(), actors::execute));
     }
-    for &name in &actors::OPERATORS[..world.plan.operators] {
+    for &name in &outside::OPERATORS[..world.plan.operators] {
         let operate = move |process| actors::operate(process, name);
         actors.spawn(process::supervise(world.clone(), operate));
     }

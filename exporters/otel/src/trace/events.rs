@@ -21,6 +21,8 @@ pub(super) fn describe(event: &Event, decided: usize) -> Option<(Part, Attribute
         Event::ApprovalRequested(it) => Part::Approval(it.approval),
         Event::ApprovalVoted(it) => Part::Approval(it.approval),
         Event::ApprovalRejected(it) => Part::Approval(it.approval),
+        Event::ApproversChanged(it) => Part::Approval(it.approval),
+        Event::CallRepeated(it) => Part::Call(it.call),
         Event::ApprovalExpired(it) => Part::Approval(it.approval),
         _ => event.call().map_or(Part::Run, Part::Call),
     };
@@ -106,6 +108,7 @@ fn of_step(event: &Event) -> Option<Attributes> {
 fn of_call(event: &Event) -> Option<Attributes> {
     let blank = Attributes::new();
     Some(match event {
+        Event::CallRepeated(it) => blank.with(REASON, &it.answer),
         Event::CallInvalid(it) => blank.with_content(DETAIL, &*it.problem),
         Event::CallJudged(it) => subjects::verdict(it),
         Event::CallEdited(it) => blank
@@ -144,7 +147,7 @@ fn of_approval(event: &Event) -> Option<Attributes> {
             .with_content(APPROVAL_HASH, it.hash.to_string()),
         Event::ApprovalVoted(it) => blank.with(BY, &it.by).with_content(TEXT, &it.note),
         Event::ApprovalRejected(it) => blank.with(BY, &it.by).with_content(TEXT, &it.note),
-        Event::ApprovalExpired(_) => blank,
+        Event::ApprovalExpired(_) | Event::ApproversChanged(_) => blank,
         Event::ApprovalRemembered(it) => blank
             .with(APPROVAL_ID, it.remembered.approval.to_string())
             .with(BY, &it.remembered.by)

@@ -54,6 +54,7 @@ pub(super) struct Drive<'a> {
     signals: Signals,
     progress: Progress,
     notifier: Notifier,
+    groups: stepgate_core::Groups,
     began: Timestamp,
     has_asked: bool,
     is_stopping: bool,
@@ -83,6 +84,7 @@ impl<'a> Drive<'a> {
             signals: Signals::catch()?,
             progress,
             notifier: Notifier::of(config)?,
+            groups: config.groups(),
             began: Timestamp::now(),
             has_asked: false,
             is_stopping: false,
@@ -203,7 +205,11 @@ impl<'a> Drive<'a> {
             return Ok(None);
         };
         self.has_asked = true;
-        let operator = self.driver.gate().operator();
+        let operator = self
+            .driver
+            .gate()
+            .operator()
+            .with_groups(self.groups.clone());
         let mut dialogue = Dialogue {
             keyboard,
             signals: &mut self.signals,

@@ -1,12 +1,11 @@
 //! `proxy`: the gate as an MCP server.
 
 mod login;
-mod reload;
 
 use std::net::SocketAddr;
 
 use clap::Args;
-use stepgate_config::{AnyStore, Config, ConsolePlan, GatePlan};
+use stepgate_config::{AnyStore, Config, ConsolePlan, GatePlan, Stamps};
 use stepgate_core::Digest;
 use stepgate_proxy::{Access, News};
 use tokio::net::TcpListener;
@@ -16,11 +15,11 @@ use super::serve::{Console, DEFAULT_PORT};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
 use crate::notify::{Announcer, Notifier};
+use crate::reload::Changes;
 use crate::servers;
 use crate::terminal::{self, Line, Signals, Tone};
 use login::Login;
 pub(super) use login::login_file;
-use reload::{Reloader, Stamps};
 
 const TOKEN_VARIABLE: &str = "STEPGATE_CALLER_TOKEN";
 
@@ -75,15 +74,25 @@ impl Proxy {
             proxy.on_news(move |news| report(&news, &listener))
         };
         let proxy = builder(plan).build()?;
-        let reloader = Reloader {
-            proxy: &proxy,
-            first: &config,
-            database: &database,
-            has_console: console.is_some(),
-            builder: &builder,
+        let mut changes = Changes::of(&config, &database, stamps);
+        let serving_console = console
+            .as_ref()
+            .map(|it| it.start(changes.is_outdated()))
+            .transpose()?;
+        let reloading = async {
+            loop {
+                let taken_up = async {
+                    let config = changes.next(|it| Ok(it.gate(&database).map(drop)?)).await?;
+                    proxy.reload(builder(config.gate(&database)?)).await?;
+                    if let Some(console) = &console {
+                        console.reload(&config).await?;
+                    }
+                    Ok(config)
+                };
+                let taken_up = taken_up.await.inspect_err(|_| proxy.note_failed_reload());
+                changes.report(&taken_up);
+            }
         };
-        let console =
-            console.map(|console| (console.server.clone(), tokio::spawn(console.serve())));
         let serving = async {
             match http {
                 Some((listener, access)) => proxy.serve_http(listener, access).await,
@@ -92,13 +101,13 @@ impl Proxy {
         };
         tokio::select! {
             served = serving => served?,
-            never = reloader.follow(stamps) => match never {},
+            () = reloading => {}
             given_up = stop_on_request(&proxy, &mut signals) => return Err(given_up),
         }
         announcer.close();
         let _ = telling.await;
-        if let Some((server, serving)) = console {
-            server.stop();
+        if let Some((console, serving)) = console.zip(serving_console) {
+            console.server.stop();
             serving.await.map_err(Failure::error)??;
         }
         Ok(Exit::Done)

@@ -1,21 +1,21 @@
 //! `serve`: the console, the API and webhooks.
 
+mod console;
 mod private;
 
 use std::net::SocketAddr;
 
 use clap::Args;
 use serde_json::json;
-use stepgate_calls::News;
-use stepgate_config::{AnyStore, Config, ConsolePlan};
-use stepgate_server::{Identity, Role, Server, Token};
-use tokio::net::TcpListener;
+use stepgate_config::{Config, Stamps};
 
 use super::flags::{Actor, address, listen};
 use crate::context::Context;
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::notify::{Announcer, Notifier};
+use crate::reload::Changes;
 use crate::terminal::{self, Signals};
+pub(super) use console::Console;
 
 pub(super) const DEFAULT_PORT: &str = "8740";
 
@@ -44,6 +44,7 @@ impl Serve {
             terminal::print_json(&stepgate_server::openapi())?;
             return Ok(Exit::Done);
         }
+        let stamps = Stamps::of_config(&context.config_path());
         // A broken config is always an error here, because the config says who may log in.
         let has_config = context.config_path().exists() || context.names_a_config();
         let config = if has_config {
@@ -68,7 +69,7 @@ impl Serve {
         let console = Console::open(
             listener,
             plan,
-            database.open().await?,
+            database.clone().open().await?,
             &self.actor,
             announcer,
             true,
@@ -77,75 +78,22 @@ impl Serve {
         if context.json {
             terminal::print_json(&json!({"url": console.link, "login": console.login}))?;
         }
-        let server = console.server.clone();
+        let mut changes = Changes::of(&config, &database, stamps);
+        let serving = console.start(changes.is_outdated())?;
+        let reloading = async {
+            loop {
+                let taken_up = match changes.next(|it| Ok(it.console().map(drop)?)).await {
+                    Ok(config) => console.reload(&config).await.map(|()| config),
+                    failed => failed,
+                };
+                changes.report(&taken_up.inspect_err(|_| console.server.note_failed_reload()));
+            }
+        };
         tokio::select! {
-            served = console.serve() => served?,
-            () = async { signals.next().await; server.stop(); signals.next().await } => {}
+            served = serving => served.map_err(Failure::error)??,
+            () = reloading => {}
+            () = async { signals.next().await; console.server.stop(); signals.next().await } => {}
         }
         Ok(Exit::Done)
-    }
-}
-
-/// A server that is listening.
-pub(super) struct Console {
-    pub(super) server: Server,
-    listener: TcpListener,
-    link: String,
-    pub(super) login: Option<String>,
-}
-
-impl Console {
-    /// Builds the server. If the config has no token for a person, `actor` gets a login link.
-    pub(super) async fn open(
-        listener: TcpListener,
-        plan: ConsolePlan<'_>,
-        store: AnyStore,
-        actor: &Actor,
-        announcer: Announcer,
-        prints_login: bool,
-    ) -> Result<Self> {
-        let address = listener.local_addr()?;
-        let own_url = if address.ip().is_unspecified() {
-            format!("http://localhost:{}", address.port())
-        } else {
-            format!("http://{address}")
-        };
-        let token = (!plan.has_tokens()).then(Token::generate).transpose()?;
-        let server = plan.over(store, own_url, move |news| match news {
-            News::Waiting(asked) => announcer.announce(asked),
-            News::Store(error) => terminal::warn(error),
-        });
-        let mut server = server?.on_trouble(terminal::warn);
-        if let Some(token) = &token {
-            server = server.operator(Identity::new(actor.name(), Role::Admin), token.digest());
-        }
-        let server = server.build().await?;
-        let link = server.link(address);
-        let login = token.map(|token| server.login_link(address, &token));
-        if !address.ip().is_loopback() {
-            terminal::warn("this speaks plain HTTP, tokens included: put TLS in front of it");
-        }
-        if let Some(login) = login.as_ref().filter(|_| prints_login) {
-            terminal::remark(format!(
-                "Log in as {}, until this process ends: {login}",
-                actor.name()
-            ));
-            terminal::remark(
-                "`stepgate token NAME` gives each operator a lasting token of their own.",
-            );
-        }
-        terminal::remark(format!(
-            "Serving the console at {link} (listening on {address})"
-        ));
-        Ok(Self {
-            server,
-            listener,
-            link,
-            login,
-        })
-    }
-
-    pub(super) async fn serve(self) -> Result<()> {
-        Ok(self.server.serve(self.listener).await?)
     }
 }

@@ -120,6 +120,10 @@ impl Metrics {
         self.undone.load(Ordering::Relaxed)
     }
 
+    pub(super) fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::Relaxed)
+    }
+
     pub(super) fn mark_stopping(&self) {
         self.is_stopping.store(true, Ordering::Relaxed);
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use clap::Args;
 use futures_util::StreamExt;
-use stepgate_config::Purpose;
+use stepgate_config::{AnyStore, Config, Database, Purpose, Stamps};
 use stepgate_core::{Driver, Interrupt, Run, Timestamp, WorkerNews};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -21,6 +21,7 @@ use super::flags::{self, address};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
 use crate::notify::Notifier;
+use crate::reload::Changes;
 use crate::servers;
 use crate::terminal::Signals;
 use metrics::Metrics;
@@ -43,31 +44,83 @@ pub(super) struct Work {
 
 impl Work {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
-        let config = context.config()?;
-        let name = config.agent_id().name;
-        let database = context.database(Some(&config))?;
-        let plan = config.gate(&database)?;
-        let agents = config.agents(Purpose::Drive, &database)?;
+        let stamps = Stamps::of_config(&context.config_path());
+        let first = context.config()?;
+        let database = context.database(Some(&first))?;
+        check(&first, &database)?;
         log::start(context.json);
-        let notifier = Notifier::of(&config)?.on_warning(|error| warn!(%error, "notify_failed"));
         let listener = match self.listen {
-            Some(address) => Some(flags::listen(address).await?),
+            Some(address) => Some(flags::listen(address).await?.into_std()?),
             None => None,
         };
+        let concurrency = self.concurrency.unwrap_or(first.worker().concurrency).get();
+        let slow = database
+            .clone()
+            .on_wait(|waiting_for| warn!(waiting_for, "store_slow"));
+        let mut shift = Shift {
+            until_idle: self.until_idle,
+            concurrency,
+            metrics: Arc::new(Metrics::new(concurrency, self.until_idle)),
+            store: slow.open().await?,
+            listener,
+            database: &database,
+            changes: Changes::of(&first, &database, stamps),
+            signals: Signals::catch()?,
+        };
+        let mut config = Some(first.clone());
+        while let Some(current) = config {
+            config = shift.work(&current).await?;
+        }
+        let undone = shift.metrics.undone();
+        info!(undone, "stopped");
+        Ok(Exit::done_if(undone == 0))
+    }
+}
+
+fn check(config: &Config, database: &Database) -> Result<()> {
+    config.gate(database)?;
+    config.agents(Purpose::Drive, database)?;
+    Ok(Notifier::of(config).map(drop)?)
+}
+
+/// What stays the same when the config changes.
+struct Shift<'a> {
+    until_idle: bool,
+    concurrency: usize,
+    metrics: Arc<Metrics>,
+    store: AnyStore,
+    listener: Option<std::net::TcpListener>,
+    database: &'a Database,
+    changes: Changes<'a>,
+    signals: Signals,
+}
+
+impl Shift<'_> {
+    /// Works under `config`, and gives the config to go on under, if it stopped because there is a new one.
+    async fn work(&mut self, config: &Config) -> Result<Option<Config>> {
+        let Self {
+            until_idle,
+            concurrency,
+            ref metrics,
+            ref store,
+            database,
+            ..
+        } = *self;
+        let (name, db) = (config.agent_id().name, database.to_string());
+        let (plan, agents) = (
+            config.gate(database)?,
+            config.agents(Purpose::Drive, database)?,
+        );
+        let notifier = Notifier::of(config)?.on_warning(|error| warn!(%error, "notify_failed"));
+        let listener = self
+            .listener
+            .as_ref()
+            .map(|it| TcpListener::from_std(it.try_clone()?))
+            .transpose()?;
         let listen = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let concurrency = self
-            .concurrency
-            .unwrap_or(config.worker().concurrency)
-            .get();
-        let metrics = Arc::new(Metrics::new(concurrency, self.until_idle));
-        let db = database.to_string();
-        let store = database
-            .on_wait(|waiting_for| warn!(waiting_for, "store_slow"))
-            .open()
-            .await?;
+        let (changes, signals) = (&mut self.changes, &mut self.signals);
 
         servers::connected(plan.bridges.clone(), async {
-            let mut signals = Signals::catch()?;
             let gate = plan.over(store.clone(), &agents).observer(metrics.clone()).build()?;
             let (waiting, waits) = mpsc::unbounded_channel();
             let counts = metrics.clone();
@@ -84,23 +137,35 @@ impl Work {
             let interrupt = worker.interrupt();
             // Dropping the worker at the end closes the channel, which ends `send_notices`.
             let working = async move {
-                if self.until_idle {
+                if until_idle {
                     worker.run_until_idle().await
                 } else {
                     worker.run().await
                 }
             };
             info!(agent = name, db, concurrency, listen = listen.map(|it| it.to_string()), "started");
+            let mut next = None;
+            let reloading = async {
+                loop {
+                    match changes.next(|it| check(it, database)).await {
+                        Ok(config) => next = Some(config),
+                        Err(error) => warn!(%error, "config_refused"),
+                    }
+                    if next.is_some() {
+                        info!("config_changed");
+                        interrupt.stop();
+                    }
+                }
+            };
             tokio::select! {
+                () = reloading => {}
                 (worked, ()) = async { tokio::join!(working, send_notices(&notifier, waits)) } => worked?,
-                never = endpoints::serve(listener, &metrics, &store, &name) => match never {},
-                () = stop_on_request(&interrupt, &mut signals, config.worker().grace(), &metrics) => {
+                never = endpoints::serve(listener, metrics, store, &name) => match never {},
+                () = stop_on_request(&interrupt, signals, config.worker().grace(), metrics) => {
                     return Err(Failure::error("stopped with runs still held"));
                 }
             }
-            let undone = metrics.undone();
-            info!(undone, "stopped");
-            Ok(Exit::done_if(undone == 0))
+            Ok(next.filter(|_| !metrics.is_stopping()))
         })
         .await
     }

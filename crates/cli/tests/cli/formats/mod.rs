@@ -13,6 +13,8 @@ mod writing;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use stepgate_core::journal::Event;
+
 use crate::support::Project;
 
 const NEWEST: u32 = 1;
@@ -25,6 +27,19 @@ const RUNS: Sample = Sample {
     fill: writing::fill,
     go_on: reading::open_verify_and_resume,
 };
+
+/// Checks that `kinds` has every kind of event that a release could write.
+fn assert_every_released_kind(kinds: impl Iterator<Item = String>) {
+    let not_released = [
+        "approval_remembered",
+        "approval_revoked",
+        "approvers_changed",
+        "call_repeated",
+    ];
+    let found = BTreeSet::from_iter(kinds.chain(not_released.map(str::to_owned)));
+    let all = BTreeSet::from_iter(Event::KINDS.iter().map(|&kind| kind.to_owned()));
+    assert_eq!(found, all);
+}
 
 /// One database and the files beside it, which each format has for each store.
 struct Sample {

@@ -1,10 +1,8 @@
 //! The samples in PostgreSQL, whose chains are keyed.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
-use stepgate_core::journal::Event;
 
 use super::{NEWEST, RUNS, Sample, proxied};
 use crate::support::Project;
@@ -55,7 +53,7 @@ fn written_today(sample: &Sample) -> Project {
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
     let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format).0));
-    assert_eq!(BTreeSet::from_iter(kinds).len(), Event::KINDS.len());
+    super::assert_every_released_kind(kinds);
 }
 
 #[test]

@@ -123,7 +123,11 @@ fn go_on(project: &Project) -> BTreeSet<String> {
     let after = verified(project, "--against checkpoint");
     let events = |verified: &Value| verified["events"].as_u64().unwrap();
     export(project, events(&after) - events(&before));
-    BTreeSet::new()
+    let exported = project.run("export jsonl").json_lines();
+    exported
+        .iter()
+        .map(|event| event["kind"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn verified(project: &Project, flags: &str) -> Value {

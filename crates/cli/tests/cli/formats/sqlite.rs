@@ -1,6 +1,5 @@
 //! The samples in SQLite, whose chains have no key.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use rusqlite::Connection;
@@ -26,20 +25,16 @@ fn written_today(sample: &Sample) -> Project {
 
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
-    let not_released = ["approval_remembered", "approval_revoked"].map(str::to_owned);
-    let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format)));
-    assert_eq!(
-        Vec::from_iter(BTreeSet::from_iter(kinds.chain(not_released))),
-        Vec::from_iter(BTreeSet::from_iter(Event::KINDS.iter().copied()))
+    super::assert_every_released_kind(
+        (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format))),
     );
 }
 
 #[test]
 fn so_does_what_is_written_today() {
-    assert_eq!(
-        (RUNS.go_on)(&written_today(&RUNS)).len(),
-        Event::KINDS.len()
-    );
+    let mut kinds = (RUNS.go_on)(&written_today(&RUNS));
+    kinds.extend((proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE)));
+    assert_eq!(kinds.len(), Event::KINDS.len());
 }
 
 #[test]
@@ -47,11 +42,6 @@ fn a_released_proxys_calls_pins_notices_cursor_and_recording_go_on() {
     for format in 1..=NEWEST {
         (proxied::SAMPLE.go_on)(&released(&proxied::SAMPLE, format));
     }
-}
-
-#[test]
-fn so_do_those_of_todays_proxy() {
-    (proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE));
 }
 
 #[test]

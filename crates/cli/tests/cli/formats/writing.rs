@@ -52,8 +52,15 @@ fn ended_runs(project: &Project) {
     approve(project, "edited", r#"--args '{"amount": 30}'"#);
     project.run("resume edited --max-steps 60").exits(0);
 
-    start(project, "stepgate.toml", "rejected");
-    project.run("reject rejected --note 'Too much.'").exits(0);
+    let group = "[[policy.rule]]\nname = 'leads'\ntool = 'refund'\noutcome = 'require_approval'\ngroup = 'leads'\n\
+                 [policy.groups]\nleads = ['ann']\n[proxy]";
+    let larger = group.replace("'ann'", "'ann', 'bo'");
+    start_under(project, "rejected", "[proxy]", group);
+    project.edit("stepgate.toml", "[proxy]", &larger);
+    project
+        .run("reject rejected --note 'Too much.' --by bo")
+        .exits(0);
+    project.edit("stepgate.toml", &larger, "[proxy]");
 
     start(project, "stepgate.toml", "resolved");
     approve(project, "resolved", "--remember args.amount");

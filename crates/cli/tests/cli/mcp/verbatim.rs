@@ -72,7 +72,9 @@ fn the_approver_sees_the_order_that_runs_and_another_order_is_no_second_call() {
     ] {
         let shown = compact(&project.run(command).stdout);
         assert!(
-            shown.contains(SORT) && !shown.contains(r#"{"area""#),
+            shown.contains(r#""sort":{"width":1,"area":-1}"#)
+                && shown.find("sort") < shown.find("amount")
+                && !shown.contains(r#"{"area""#),
             "{command}: {shown}"
         );
     }

@@ -100,6 +100,16 @@ impl Chain {
         self.keyed(plain)
     }
 
+    /// Vouches for a record that was sealed under another key or none, given the hash of the one before it.
+    pub(crate) fn endorsement(&self, run: &RunId, previous: Digest, record: &Record) -> Digest {
+        let own = self.hash(run, previous, record);
+        self.keyed(Digest::of_fields(&[
+            b"stepgate.endorsed.1",
+            own.as_bytes(),
+            record.hash.as_bytes(),
+        ]))
+    }
+
     /// The HMAC of `plain` under the audit key, or `plain` itself if there is no key.
     pub(crate) fn keyed(&self, plain: Digest) -> Digest {
         match &self.0 {

@@ -478,6 +478,26 @@ pub struct ApprovalRemembered {
     pub remembered: Arc<Remembered>,
 }
 
+/// The members of a group that an open approval asks have changed. The votes of those who have left are dropped.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApproversChanged {
+    /// The approval, whose hash stays the same.
+    pub approval: ApprovalId,
+    /// Who must agree from now on.
+    pub approvers: crate::Approvers,
+}
+
+/// A call was asked for again, and did not run again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallRepeated {
+    /// The call that was repeated.
+    pub call: CallId,
+    /// What the repeat was told, such as `duplicate`.
+    pub answer: String,
+}
+
 /// A remembered approval was taken back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -177,6 +177,11 @@ impl Usage {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
+    /// Whether tokens were used and cost nothing, as they do on a model that has no price.
+    pub fn is_unpriced(&self) -> bool {
+        self.tokens() > 0 && self.cost == Money::default()
+    }
+
     /// Whether nothing was used.
     pub fn is_zero(&self) -> bool {
         *self == Self::default()

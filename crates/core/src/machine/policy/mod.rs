@@ -14,7 +14,7 @@ use crate::machine::run::Phase;
 use crate::{
     ApprovalStatus, BoxError, Call, CallId, Cap, Json, Run, ScopeCall, Timestamp, ToolSpec,
 };
-pub use approvers::Approvers;
+pub use approvers::{Approvers, Groups};
 pub use effects::EffectPolicy;
 pub(crate) use lookups::{LoadedCalls, LoadedTotal, Loads, Wanted};
 pub use lookups::{Lookups, ScopeCalls};

@@ -108,7 +108,7 @@ impl Terms {
     pub(crate) fn adds_nothing_to(&self, seen: &Self) -> bool {
         self.kind == seen.kind
             && self.capability == seen.capability
-            && self.approvers == seen.approvers
+            && self.approvers.to_hashed() == seen.approvers.to_hashed()
             && self.program == seen.program
             && (self.presentation.is_null() || self.presentation == seen.presentation)
             && (self.reason.is_none() || self.reason == seen.reason)

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use stepgate_text::words;
 
 use crate::machine::journal::{ApprovalRequested, CallEnd};
 use crate::{ApprovalId, ApprovalStatus, CallId, Digest, Json, Terms, Timestamp};
@@ -17,6 +18,7 @@ pub struct Approval {
     pub(super) status: ApprovalStatus,
     pub(super) votes: Vec<Vote>,
     pub(super) rejection: Option<Vote>,
+    pub(super) closing: Option<Closing>,
 }
 
 impl Approval {
@@ -89,6 +91,32 @@ pub struct Vote {
     pub at: Timestamp,
     /// What they said.
     pub note: Option<String>,
+}
+
+/// An answer to an approval that is neither a yes nor a no.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Closing {
+    /// What the answer was.
+    pub how: Closed,
+    /// Who gave it. Nobody did if a reconciler settled the outcome.
+    pub by: Option<String>,
+    /// When.
+    pub at: Timestamp,
+    /// What they said.
+    pub note: Option<String>,
+}
+
+words! {
+    /// See [`Closing`].
+    Closed as "answer" {
+        /// The call's arguments were edited.
+        Edited = "edited",
+        /// The call, whose outcome was unknown, took effect.
+        Happened = "happened",
+        /// It had no effect.
+        NotHappened = "not_happened",
+    }
 }
 
 /// What a person is shown about an unknown outcome: the presentation of an approval of kind

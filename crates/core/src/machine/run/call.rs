@@ -54,6 +54,16 @@ pub(crate) struct Start {
     pub(crate) charges: Charges,
 }
 
+/// A time that a call was asked for again, and did not run again.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Repeat {
+    /// When.
+    pub at: Timestamp,
+    /// What it was told, such as `duplicate`.
+    pub answer: String,
+}
+
 /// One tool request within a step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Call {
@@ -73,6 +83,7 @@ pub struct Call {
     pub(super) injected: Option<CallStatus>,
     pub(super) late: Option<Arc<CallFinished>>,
     pub(super) child: Option<Arc<ChildStarted>>,
+    pub(crate) repeats: Vec<Repeat>,
 }
 
 /// The proposed arguments in canonical form, worked out on first use so that a load need not
@@ -103,6 +114,7 @@ impl Call {
             injected: None,
             late: None,
             child: None,
+            repeats: Vec::new(),
         }
     }
 

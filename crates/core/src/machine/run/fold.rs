@@ -97,7 +97,10 @@ impl Run {
             self.header_mut().secret_values = more;
         }
         self.revision = entry.position;
-        self.updated_at = at;
+        // A window for repeats starts at the run's last change, and a repeat must not keep it open.
+        if !matches!(event, Event::CallRepeated(_)) {
+            self.updated_at = at;
+        }
         Ok(())
     }
 
@@ -319,7 +322,11 @@ fn may_follow_end(event: &Event) -> bool {
     match event {
         Event::CallFinished(finished) => finished.late,
         Event::ApprovalRequested(request) => request.terms.is_interruption(),
-        Event::CallResolved(_) | Event::AttemptSettled(_) | Event::ApprovalRevoked(_) => true,
+        Event::CallResolved(_)
+        | Event::ApproversChanged(_)
+        | Event::CallRepeated(_)
+        | Event::AttemptSettled(_)
+        | Event::ApprovalRevoked(_) => true,
         _ => false,
     }
 }

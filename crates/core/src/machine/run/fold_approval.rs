@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use super::fold::{Impossible, ensure};
 use super::{Phase, Run, Step};
-use crate::machine::journal::{ApprovalRejected, ApprovalRequested, ApprovalVoted};
+use crate::machine::journal::{
+    ApprovalRejected, ApprovalRequested, ApprovalVoted, ApproversChanged,
+};
 use crate::{
-    Approval, ApprovalId, ApprovalStatus, CallId, CallStatus, Digest, Remembered, Timestamp, Vote,
+    Approval, ApprovalId, ApprovalStatus, CallId, CallStatus, Closing, Digest, Remembered,
+    Timestamp, Vote,
 };
 
 impl Run {
@@ -63,6 +66,7 @@ impl Step {
             status: ApprovalStatus::Pending,
             votes: Vec::new(),
             rejection: None,
+            closing: None,
         });
         Ok(())
     }
@@ -77,16 +81,46 @@ impl Step {
             at: vote.cast_at.unwrap_or(at),
             note: vote.note.clone(),
         });
-        if !approval.terms().approvers.is_met_by(&approval.votes) {
-            return Ok(());
-        }
-        approval.status = ApprovalStatus::Granted;
-        if let Some(call) = approval.call()
+        self.count_votes(vote.approval)
+    }
+
+    pub(super) fn change_approvers(&mut self, change: &ApproversChanged) -> Result<(), Impossible> {
+        let approval = self.approval_mut(change.approval)?;
+        let is_same = approval.terms().approvers.to_hashed() == change.approvers.to_hashed();
+        ensure(
+            approval.is_open() && is_same,
+            "only an open approval's members can change",
+        )?;
+        approval
+            .votes
+            .retain(|vote| change.approvers.admits(&vote.by));
+        Arc::make_mut(&mut approval.request.terms).approvers = change.approvers.clone();
+        self.count_votes(change.approval)
+    }
+
+    fn count_votes(&mut self, id: ApprovalId) -> Result<(), Impossible> {
+        let approval = self.approval_mut(id)?;
+        let (status, phase) = if approval.terms().approvers.is_met_by(&approval.votes) {
+            (ApprovalStatus::Granted, Phase::Granted)
+        } else {
+            (ApprovalStatus::Pending, Phase::Gated)
+        };
+        if std::mem::replace(&mut approval.status, status) != status
+            && let Some(call) = approval.call()
             && !approval.terms().is_interruption()
         {
-            self.unstarted(call)?.phase = Phase::Granted;
+            self.unstarted(call)?.phase = phase;
         }
         Ok(())
+    }
+
+    /// Notes on the open approvals of `call` what is about to close them.
+    pub(super) fn note_closing(&mut self, call: CallId, closing: &Closing) {
+        let open = self
+            .approvals
+            .iter_mut()
+            .filter(|it| it.is_open() && it.call() == Some(call));
+        open.for_each(|approval| approval.closing = Some(closing.clone()));
     }
 
     pub(super) fn reject(

@@ -8,7 +8,10 @@ use super::{Phase, Run, Step};
 use crate::machine::journal::{
     CallEnd, CallFinished, CallInjected, CallJudged, CallResolved, CallStarted, Entry, Event,
 };
-use crate::{Action, ApprovalStatus, Call, CallId, CallStatus, Outcome, Output, Recovery};
+use crate::{
+    Action, ApprovalStatus, Call, CallId, CallStatus, Closed, Closing, Outcome, Output, Recovery,
+    Repeat, Timestamp,
+};
 
 impl Run {
     pub(super) fn change_step(&mut self, entry: &Entry) -> Result<(), Impossible> {
@@ -30,12 +33,19 @@ impl Run {
                 return self.current_step()?.start(started, idempotent, entry);
             }
             Event::CallFinished(late) if late.call.step() + 1 < self.step_count() => {
-                let index = late
-                    .call
-                    .step()
-                    .checked_sub(self.header.window.unwrap_or(0));
-                let step = index.and_then(|index| self.steps.get_mut(index));
-                return step.map_or(Ok(()), |step| step.finish(late, false));
+                return self
+                    .step_of(late.call)
+                    .map_or(Ok(()), |step| step.finish(late, false));
+            }
+            Event::CallRepeated(repeated) => {
+                if let Some(step) = self.step_of(repeated.call) {
+                    let repeat = Repeat {
+                        at: entry.at,
+                        answer: repeated.answer.clone(),
+                    };
+                    step.call_mut(repeated.call)?.repeats.push(repeat);
+                }
+                return Ok(());
             }
             Event::CallFinished(failed) if failed.end != CallEnd::Succeeded => {
                 self.note_error(&failed.output.to_text())
@@ -54,6 +64,12 @@ impl Run {
             _ => {}
         }
         self.current_step()?.change(entry, ended)
+    }
+
+    /// There is none if the call is before the window.
+    fn step_of(&mut self, call: CallId) -> Option<&mut Step> {
+        let index = call.step().checked_sub(self.header.window.unwrap_or(0))?;
+        self.steps.get_mut(index)
     }
 
     /// A journal that is folded without its specs executes nothing, so its retries are assumed to
@@ -89,6 +105,13 @@ impl Step {
                 let call = self.unstarted(edit.call)?;
                 call.edit = Some(Arc::new((entry.at, edit.clone())));
                 call.phase = Phase::Unjudged;
+                let closing = Closing {
+                    how: Closed::Edited,
+                    by: Some(edit.by.clone()),
+                    at: entry.at,
+                    note: edit.note.clone(),
+                };
+                self.note_closing(edit.call, &closing);
                 self.void_approvals(Some(edit.call));
             }
             Event::CallFinished(finished) => self.finish(finished, ended)?,
@@ -101,7 +124,7 @@ impl Step {
                     call.reason = Some(interrupted.cause.clone());
                 }
             }
-            Event::CallResolved(settled) => self.settle(settled)?,
+            Event::CallResolved(settled) => self.settle(settled, entry.at)?,
             Event::CallInjected(injected) => self.inject(injected)?,
             Event::ChildStarted(started) => {
                 let call = self.call_in(started.call, Phase::Executing)?;
@@ -119,6 +142,7 @@ impl Step {
             }
             Event::ApprovalRequested(request) => self.ask(request, entry.at)?,
             Event::ApprovalVoted(vote) => self.vote(vote, entry.at)?,
+            Event::ApproversChanged(change) => self.change_approvers(change)?,
             Event::ApprovalRejected(rejected) => self.reject(rejected, entry.at)?,
             Event::ApprovalExpired(expired) => {
                 let approval = self.approval_mut(expired.approval)?;
@@ -245,7 +269,14 @@ impl Step {
         self.conclude(finished.call, succeeded, &finished.output)
     }
 
-    fn settle(&mut self, settled: &CallResolved) -> Result<(), Impossible> {
+    fn settle(&mut self, settled: &CallResolved, at: Timestamp) -> Result<(), Impossible> {
+        let how = if settled.happened {
+            Closed::Happened
+        } else {
+            Closed::NotHappened
+        };
+        let (by, note) = (settled.by.clone(), settled.note.clone());
+        self.note_closing(settled.call, &Closing { how, by, at, note });
         self.call_in(settled.call, Phase::Unknown)?.ruled_out = !settled.happened;
         self.conclude(settled.call, settled.happened, &settled.output)?;
         if let Some(result) = &settled.completes {

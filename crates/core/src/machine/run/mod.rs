@@ -29,8 +29,8 @@ use crate::{
     ToolSet, ToolSpec,
 };
 use crate::{Reason, RunStatus};
-pub use approval::{Approval, Interruption, Vote};
-pub use call::Call;
+pub use approval::{Approval, Closed, Closing, Interruption, Vote};
+pub use call::{Call, Repeat};
 pub(crate) use call::{Phase, Start};
 pub(crate) use guards::Stop;
 pub use outcome::RunOutcome;

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::machine::secret::{EventMask, Redactor, SecretValues};
 use crate::{
-    Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, CapUse, Digest,
-    Effect, Json, Offer, Origin, Output, Remembered, Run, RunId, Secrets, Shadow, Step, Terms,
-    Timestamp, Vote,
+    Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, CallStatus, CapUse, Closing,
+    Digest, Effect, Json, Offer, Origin, Outcome, Output, Remembered, Repeat, Run, RunId, Secrets,
+    Shadow, Step, Terms, Timestamp, Vote,
 };
 
 /// A step as plain data.
@@ -56,7 +56,9 @@ pub struct CallView {
     pub reason: Option<String>,
     /// Its tool's effect, once it has been judged.
     pub effect: Option<Effect>,
-    /// The rule behind its latest verdict.
+    /// The policy's latest verdict.
+    pub verdict: Option<Outcome>,
+    /// The rule behind that.
     pub rule: Option<String>,
     /// What rules that are not enforced would have answered to it.
     pub shadows: Vec<Shadow>,
@@ -76,6 +78,9 @@ pub struct CallView {
     pub contradicted: bool,
     /// The child run that it started.
     pub child: Option<RunId>,
+    /// The times that a caller or a host asked for it again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<Repeat>,
 }
 
 /// An approval as plain data, with all that a person needs to decide it.
@@ -124,6 +129,9 @@ pub struct ApprovalView {
     pub votes: Vec<Vote>,
     /// Who rejected it.
     pub rejection: Option<Vote>,
+    /// The edit or the settlement that closed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closing: Option<Closing>,
     /// When it was asked.
     pub requested_at: Timestamp,
     /// When it can no longer be granted.
@@ -258,6 +266,7 @@ impl Run {
             may_remember: offers.unwrap_or_default(),
             votes: approval.votes().to_vec(),
             rejection: approval.rejection().cloned(),
+            closing: approval.closing.clone(),
             requested_at: approval.requested_at(),
             expires_at: approval.expires_at(),
         }
@@ -286,6 +295,7 @@ impl Call {
             result: self.output().map(result).unwrap_or_default(),
             reason: self.reason().map(|reason| redactor.text(reason)),
             effect: self.effect(),
+            verdict: self.verdict().map(|verdict| verdict.outcome),
             rule: self.verdict().and_then(|verdict| verdict.rule.clone()),
             shadows: shadows.map(masked).collect(),
             caps: (self.verdict()).map_or_else(Vec::new, |verdict| redactor.caps(&verdict.caps)),
@@ -301,6 +311,7 @@ impl Call {
             late_result: self.late_result().map(|late| result(&late.output)),
             contradicted: self.is_contradicted(),
             child: self.child().cloned(),
+            repeats: self.repeats.clone(),
         }
     }
 }

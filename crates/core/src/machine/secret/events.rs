@@ -120,6 +120,8 @@ impl EventMask {
             | Event::ModelIntercepted(_)
             | Event::Parked(_)
             | Event::ChildStarted(_)
+            | Event::CallRepeated(_)
+            | Event::ApproversChanged(_)
             | Event::ApprovalRevoked(_)
             | Event::ApprovalExpired(_)
             | Event::Resumed(_) => {}

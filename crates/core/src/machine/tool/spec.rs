@@ -56,6 +56,7 @@ pub struct ToolSpec {
     name: String,
     description: String,
     effect: Effect,
+    #[serde(serialize_with = "crate::machine::json::as_written")]
     schema: Json,
     #[serde(rename = "timeout_ms")]
     timeout: Millis,

@@ -3,8 +3,12 @@
 use std::sync::Arc;
 
 use super::Draft;
-use crate::machine::journal::{ApprovalExpired, ApprovalRequested, ApprovalVoted};
-use crate::{Approval, ApprovalId, ApprovalStatus, Call, CallId, Digest, Terms, Timestamp};
+use crate::machine::journal::{
+    ApprovalExpired, ApprovalRequested, ApprovalVoted, ApproversChanged,
+};
+use crate::{
+    Approval, ApprovalId, ApprovalStatus, Approvers, Call, CallId, Digest, Terms, Timestamp,
+};
 
 /// Asks a person. A question about an unknown outcome never expires: the effect would still be
 /// unaccounted for.
@@ -30,7 +34,9 @@ pub(super) fn count_edit_as_vote(draft: &mut Draft, call: CallId) {
         let (edited_at, edit) = draft.run.call(call)?.edit.as_deref()?;
         let seen = draft.run.approval(edit.approval?)?;
         let asked = newest(draft, Some(call))?;
-        let counts = asked.terms().adds_nothing_to(seen.terms()) && is_fresh(draft, *edited_at);
+        let counts = asked.terms().adds_nothing_to(seen.terms())
+            && asked.terms().approvers.admits(&edit.by)
+            && is_fresh(draft, *edited_at);
         counts.then(|| ApprovalVoted {
             approval: asked.id(),
             hash: asked.hash(),
@@ -42,6 +48,30 @@ pub(super) fn count_edit_as_vote(draft: &mut Draft, call: CallId) {
     if let Some(vote) = vote() {
         draft.emit(vote);
     }
+}
+
+/// Counts the votes of the subject's grant for `hash` again, if the members of a group have changed. Says whether
+/// it now waits for another vote.
+pub(super) fn recount(
+    draft: &mut Draft,
+    subject: Option<CallId>,
+    hash: Digest,
+    approvers: &Approvers,
+) -> bool {
+    let is_outdated = |grant: &&Approval| {
+        grant.status() == ApprovalStatus::Granted
+            && grant.hash() == hash
+            && grant.terms().approvers != *approvers
+    };
+    let Some(approval) = newest(draft, subject).filter(is_outdated).map(Approval::id) else {
+        return false;
+    };
+    let approvers = approvers.clone();
+    draft.emit(ApproversChanged {
+        approval,
+        approvers,
+    });
+    newest(draft, subject).is_some_and(|it| it.status() == ApprovalStatus::Pending)
 }
 
 /// The subject's newest approval, if it grants exactly `hash` and is not too old to use.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Draft, lifecycle, unknown};
 use crate::machine::journal::{
-    ApprovalRejected, ApprovalRemembered, ApprovalRevoked, ApprovalVoted, CallEdited, CallResolved,
-    Noted, Paused, Reconfigured, Replied, Resumed, Steered,
+    ApprovalRejected, ApprovalRemembered, ApprovalRevoked, ApprovalVoted, ApproversChanged,
+    CallEdited, CallRepeated, CallResolved, Noted, Paused, Reconfigured, Replied, Resumed, Steered,
 };
 use crate::machine::run::Work;
 use crate::{
@@ -146,6 +146,18 @@ pub(crate) fn resolve(
 /// The pending approval that `answer` is for, once the deadlines have been applied.
 fn answered(draft: &mut Draft, answer: &Answer) -> Result<Approval, Refusal> {
     lifecycle::expire(draft);
+    let asked = named(&draft.run, answer)?;
+    let (approval, known) = (asked.id(), &asked.terms().approvers);
+    let approvers = known.as_of(&answer.groups, &answer.by, &answer.member_of);
+    if asked.status() == ApprovalStatus::Pending
+        && asked.hash() == answer.hash
+        && approvers != *known
+    {
+        draft.emit(ApproversChanged {
+            approval,
+            approvers,
+        });
+    }
     let approval = named(&draft.run, answer)?;
     match approval.status() {
         ApprovalStatus::Pending if approval.hash() != answer.hash => Err(Refusal::Changed {
@@ -225,6 +237,21 @@ pub(crate) fn note(draft: &mut Draft, note: &Note, by: &str) -> Result<(), Refus
     let (notes, by) = (vec![note.clone()], Some(by.to_owned()));
     draft.emit(Noted { notes, by });
     Ok(())
+}
+
+/// Each repeat makes the run longer to load, and a model in a loop repeats without end.
+const MAX_REPEATS: usize = 100;
+
+pub(crate) fn note_repeat(draft: &mut Draft, answer: &str) {
+    let first = draft
+        .run
+        .calls()
+        .next()
+        .filter(|it| it.repeats.len() < MAX_REPEATS);
+    if let Some(call) = first.map(crate::Call::id) {
+        let answer = answer.to_owned();
+        draft.emit(CallRepeated { call, answer });
+    }
 }
 
 pub(crate) fn pause(draft: &mut Draft, by: &str) -> Result<(), Refusal> {

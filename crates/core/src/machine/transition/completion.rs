@@ -50,7 +50,16 @@ pub(crate) fn conclude(draft: &mut Draft, review: Result<Review, String>) {
                 terms.kind = "completion".to_owned();
             }
             terms.secrets = draft.run.secrets().clone();
+            let asked = approval::newest(draft, None);
+            if let Some(followed) =
+                asked.and_then(|it| it.terms().approvers.following(&terms.approvers))
+            {
+                terms.approvers = followed;
+            }
             let hash = terms.hash(draft.run.id(), draft.run.step_count() - 1, None, &result);
+            if approval::recount(draft, None, hash, &terms.approvers) {
+                return;
+            }
             match approval::fresh_grant(draft, None, hash) {
                 Some(_) => lifecycle::end(draft, Reason::GoalCompleted, None, None),
                 None => approval::ask(draft, None, terms, hash),

@@ -36,6 +36,7 @@ pub(crate) fn record(
             }),
             Event::Decided(_) if is_there(draft) => break,
             Event::RunEnded(_) => break,
+            Event::CallRepeated(_) => continue,
             // A fork does not take over the remembered approvals of its source.
             Event::ApprovalRemembered(_) | Event::ApprovalRevoked(_) => continue,
             Event::Steered(_) | Event::Noted(_) => entry.event.clone(),

@@ -177,6 +177,11 @@ pub(crate) fn rule_on(
         if let Some(asked) = asked.filter(|it| matches!(it.status(), Pending | Granted | Spent)) {
             terms.keep_words_of(asked.terms());
         }
+        if let Some(followed) =
+            asked.and_then(|it| it.terms().approvers.following(&terms.approvers))
+        {
+            terms.approvers = followed;
+        }
         terms.secrets = input.run.secrets().clone();
         terms.program = program;
         let subject = Some((call, tool.name(), spec));

@@ -32,10 +32,16 @@ pub(super) fn authority_to_repeat(
     let once_more = approval::newest(draft, Some(id))
         .filter(|asked| asked.status() == ApprovalStatus::Granted)
         .map(|asked| asked.terms().clone());
+    let votes = approval::newest(draft, Some(id)).map_or(Vec::new(), |it| it.votes().to_vec());
     let program = binding_program(call, permitted.spec.program());
     let authority = match (&once_more, &permitted.needs) {
         (Some(granted), _) if granted.program != program => None,
-        (Some(granted), Some((needed, _))) if granted.approvers != needed.approvers => None,
+        (Some(granted), Some((needed, _)))
+            if granted.approvers.to_hashed() != needed.approvers.to_hashed()
+                || !needed.approvers.is_met_by(&votes) =>
+        {
+            None
+        }
         (Some(granted), _) => {
             let hash = draft.call(id).map(|now| hash(&draft.run, &now, granted));
             hash.and_then(|hash| approval::fresh_grant(draft, Some(id), hash))

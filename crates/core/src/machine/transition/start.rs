@@ -77,6 +77,9 @@ fn authority(
     let Some((terms, hash)) = permitted.needs else {
         return Ok(None);
     };
+    if approval::recount(draft, Some(call.id()), hash, &terms.approvers) {
+        return Err(Withheld);
+    }
     let grant = approval::fresh_grant(draft, Some(call.id()), hash)
         .or_else(|| approval::spent_grant(draft, call, hash));
     if grant.is_none() {

@@ -122,6 +122,7 @@ impl Gate {
             ledger,
             secrets,
             policy,
+            groups: Arc::default(),
         }
     }
 

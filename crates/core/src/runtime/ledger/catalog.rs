@@ -50,6 +50,12 @@ impl Catalog {
 }
 
 impl Ledger {
+    /// The spec that has this hash, unless its row is missing or altered.
+    pub(crate) async fn spec(&self, digest: Digest) -> Result<Option<ToolSpec>, StoreError> {
+        let stored = self.row::<ToolSpec>(spec_key(digest)).await?;
+        Ok(stored.filter(|spec| spec.digest() == digest))
+    }
+
     /// The set that has this hash, unless one of its rows is missing or altered.
     pub(crate) async fn tool_set(&self, digest: Digest) -> Result<Option<ToolSet>, StoreError> {
         if let Some(known) = self.catalog.0.lock().get(&digest) {

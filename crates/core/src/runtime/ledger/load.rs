@@ -183,7 +183,7 @@ impl Ledger {
     ) -> Result<Entry, Error> {
         let damage = |fault| loaded.damage(fault);
         if trust == Trust::Verify {
-            let checked = self.chain.check(loaded.run.id(), loaded.tip, record);
+            let checked = self.check(loaded.run.id(), loaded.tip, record).await?;
             checked.map_err(damage)?;
         }
         let mut entry = Entry::decode(record).map_err(damage)?;

@@ -3,6 +3,7 @@
 mod budget;
 mod caps;
 mod catalog;
+mod endorsed;
 mod family;
 mod load;
 mod observer;
@@ -32,6 +33,7 @@ pub(crate) struct Ledger {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) chain: Chain,
     pub(crate) catalog: Catalog,
+    pub(crate) endorsements: endorsed::Endorsements,
     registry: caps::Registry,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
@@ -43,6 +45,7 @@ impl Ledger {
             store: Arc::new(store),
             chain: Chain::default(),
             catalog: Catalog::default(),
+            endorsements: Default::default(),
             registry: caps::Registry::default(),
             clock: Arc::new(SystemClock),
             observers: Vec::new(),

@@ -29,14 +29,7 @@ impl Ledger {
         let mut rows = Vec::new();
         for entry in entries {
             match &entry.event {
-                Event::ApprovalRemembered(event) => {
-                    let (seal, remembered) =
-                        (self.seal_of(&event.remembered), event.remembered.clone());
-                    rows.push(RowWrite::put(
-                        key(&remembered),
-                        encode(&Sealed { remembered, seal })?,
-                    ));
-                }
+                Event::ApprovalRemembered(event) => rows.push(self.sealed_row(&event.remembered)?),
                 Event::ApprovalRevoked(event) => {
                     let revoked = run
                         .remembered()
@@ -112,7 +105,23 @@ impl Ledger {
         Ok(true)
     }
 
-    async fn rows_below(&self, folder: &str) -> Result<Vec<Row>, Error> {
+    /// The rows of `run`'s remembered approvals, sealed with this ledger's key.
+    pub(crate) fn resealing(&self, run: &Run) -> Result<Vec<RowWrite>, Error> {
+        let standing = run.remembered().filter(|(_, is_revoked)| !is_revoked);
+        standing
+            .map(|(remembered, _)| self.sealed_row(remembered))
+            .collect()
+    }
+
+    fn sealed_row(&self, remembered: &Arc<Remembered>) -> Result<RowWrite, Error> {
+        let sealed = Sealed {
+            remembered: remembered.clone(),
+            seal: self.seal_of(remembered),
+        };
+        Ok(RowWrite::put(key(remembered), encode(&sealed)?))
+    }
+
+    pub(crate) async fn rows_below(&self, folder: &str) -> Result<Vec<Row>, Error> {
         let mut query = RowQuery::between(format!("{folder}/"), format!("{folder}0"));
         query.limit = MAX_PAGE;
         let mut rows = Vec::new();

@@ -2,7 +2,7 @@
 
 use crate::machine::journal::Entry;
 use crate::store::{Record, RowQuery};
-use crate::{Error, Fault, Reader, RunId};
+use crate::{Digest, Error, Fault, Reader, RunId, ToolSpec};
 
 impl Reader {
     /// Like [`Entry::decode`], but with the specs of the tools that the event names by their hash.
@@ -15,6 +15,11 @@ impl Reader {
             *tools = stored;
         }
         Ok(decoded)
+    }
+
+    /// The tool's spec that has this hash, as an approval or a verdict names it.
+    pub async fn spec(&self, hash: Digest) -> Result<Option<ToolSpec>, Error> {
+        Ok(self.ledger.spec(hash).await?)
     }
 
     /// Whether a run of this id was ever pruned from the store.

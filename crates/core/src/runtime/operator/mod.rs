@@ -2,6 +2,7 @@
 
 mod audit;
 mod follow;
+mod forget;
 mod import;
 mod limits;
 mod lookup;
@@ -9,6 +10,7 @@ mod pending;
 mod prune;
 mod reader;
 mod recheck;
+mod rekey;
 mod remembered;
 mod secrets;
 mod tally;
@@ -22,13 +24,17 @@ use crate::machine::value::{check_identity, check_text};
 use crate::runtime::ledger::{Ledger, Loaded, Tried, Writer};
 use crate::store::Store;
 use crate::{AfterRejection, Answer, Resolution};
-use crate::{AuditKey, Clock, Error, Fault, Note, Policy, Refusal, RunId, RunSummary, Secrets};
+use crate::{
+    AuditKey, Clock, Error, Fault, Groups, Note, Policy, Refusal, RunId, RunSummary, Secrets,
+};
 pub use audit::{Audit, Mark};
+pub use forget::{Forgotten, Owner};
 pub use import::{Imported, Transcript};
 pub use prune::{Kept, Spared};
 pub(crate) use reader::stored_head;
 pub use reader::{Reader, StepPage};
 pub use recheck::{Asked, Difference, Recheck, Rechecked, Ruling};
+pub use rekey::Rekeyed;
 pub use verify::{Flaw, Verification};
 
 /// Applies a person's commands to runs. It needs no tools, policy or lease, and runs nothing. If a
@@ -42,6 +48,7 @@ pub struct Operator {
     pub(crate) ledger: Ledger,
     pub(crate) secrets: Secrets,
     pub(crate) policy: Option<Arc<dyn Policy>>,
+    pub(crate) groups: Arc<Groups>,
 }
 
 impl std::fmt::Debug for Operator {
@@ -57,6 +64,7 @@ impl Operator {
             ledger: Ledger::new(store),
             secrets: Secrets::default(),
             policy: None,
+            groups: Arc::default(),
         }
     }
 
@@ -89,6 +97,22 @@ impl Operator {
         self
     }
 
+    /// Tells it who is in each [group of approvers](crate::Approvers::of_group) today. Without this, an approval
+    /// admits those who were members when it was asked for.
+    #[must_use]
+    pub fn with_groups(mut self, groups: impl Into<Arc<Groups>>) -> Self {
+        self.groups = groups.into();
+        self
+    }
+
+    fn informed(&self, answer: &Answer) -> Result<Answer, Error> {
+        answer.check()?;
+        Ok(Answer {
+            groups: self.groups.clone(),
+            ..answer.clone()
+        })
+    }
+
     /// A reader of the same store.
     pub fn reader(&self) -> Reader {
         Reader {
@@ -100,7 +124,7 @@ impl Operator {
 
     /// Approves a request. For an unknown outcome this means: run it once more.
     pub async fn approve(&self, run: &RunId, answer: &Answer) -> Result<RunSummary, Error> {
-        answer.check()?;
+        let answer = &self.informed(answer)?;
         self.on_whole(run, |draft| command::approve(draft, answer))
             .await
     }
@@ -116,7 +140,7 @@ impl Operator {
         answer: &Answer,
         args: &str,
     ) -> Result<RunSummary, Error> {
-        answer.check()?;
+        let answer = &self.informed(answer)?;
         self.on_whole(run, |draft| command::edit(draft, answer, args))
             .await
     }
@@ -128,7 +152,7 @@ impl Operator {
         answer: &Answer,
         then: AfterRejection,
     ) -> Result<RunSummary, Error> {
-        answer.check()?;
+        let answer = &self.informed(answer)?;
         self.on_whole(run, |draft| command::reject(draft, answer, then))
             .await
     }
@@ -140,7 +164,7 @@ impl Operator {
         answer: &Answer,
         resolution: Resolution,
     ) -> Result<RunSummary, Error> {
-        answer.check()?;
+        let answer = &self.informed(answer)?;
         self.on_whole(run, |draft| command::resolve(draft, answer, &resolution))
             .await
     }
@@ -231,6 +255,15 @@ impl Operator {
         check_identity(by)?;
         self.on_whole(run, |draft| command::cancel_unstarted(draft, by))
             .await
+    }
+
+    /// Records that the run's first call was asked for again, and was given `answer` and not run. A call keeps its first 100.
+    pub async fn note_repeat(&self, run: &RunId, answer: &str) -> Result<(), Error> {
+        let note = |draft: &mut Draft| {
+            command::note_repeat(draft, answer);
+            Ok(())
+        };
+        self.on_whole(run, note).await.map(drop)
     }
 
     async fn cancel_damaged(&self, run: &RunId, by: &str) -> Result<RunSummary, Error> {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use stepgate_text::words;
 
-use super::{Audit, Mark, Operator, Reader};
-use crate::runtime::ledger::{Ledger, encode, removing};
+use super::{Audit, Mark, Operator, Owner, Reader};
+use crate::runtime::ledger::{Ledger, encode, parse, removing};
 use crate::store::{Commit, RowWrite};
 use crate::{Digest, Effect, Error, HistoryQuery, Run, RunId, Timestamp};
 
@@ -49,14 +49,17 @@ impl Kept {
 /// What is left of a pruned run.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Tombstone {
-    last: Mark,
+    pub(super) last: Mark,
     by: String,
     at: Timestamp,
     /// It is known that no mutation of the run's took effect.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     changed_nothing: bool,
-    /// Covers the rest, and is keyed as the chains are.
-    seal: Digest,
+    /// Covers all of the above, and is keyed as the chains are.
+    pub(super) seal: Digest,
+    /// If its scope still holds some of its content, the hashes by which [`Operator::forget`] finds that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) owners: Vec<String>,
 }
 
 impl Tombstone {
@@ -71,11 +74,20 @@ impl Tombstone {
         Ok(stone.filter(|stone| stone.key() == key && stone.seal == stone.sealed(ledger)))
     }
 
-    fn key(&self) -> String {
+    /// Those that are sealed with the key of `ledger`.
+    pub(super) async fn all(ledger: &Ledger) -> Result<Vec<Self>, Error> {
+        let rows = ledger.rows_below("pruned").await?;
+        let stones = rows.iter().flat_map(parse::<Self>);
+        Ok(stones
+            .filter(|stone| stone.seal == stone.sealed(ledger))
+            .collect())
+    }
+
+    pub(super) fn key(&self) -> String {
         key(&self.last.run, self.last.created_at)
     }
 
-    fn sealed(&self, ledger: &Ledger) -> Digest {
+    pub(super) fn sealed(&self, ledger: &Ledger) -> Digest {
         let key = self.key();
         let (events, at) = (
             self.last.events.to_be_bytes(),
@@ -164,6 +176,16 @@ impl Operator {
         by: &str,
         kept: &mut Kept,
     ) -> Result<Result<Mark, Spared>, Error> {
+        self.prune_keeping(run, by, &self.reads(), kept).await
+    }
+
+    pub(super) async fn prune_keeping(
+        &self,
+        run: &RunId,
+        by: &str,
+        reads: &[HistoryQuery],
+        kept: &mut Kept,
+    ) -> Result<Result<Mark, Spared>, Error> {
         super::check_identity(by)?;
         let ledger = self.ledger.clone();
         let (whole, last) = match (Audit { ledger }).load_prunable(run).await? {
@@ -177,10 +199,10 @@ impl Operator {
         if self.ledger.awaits_a_count(&whole, &caps).await? {
             return Ok(Err(Spared::Uncounted));
         }
-        let mut rows = self
-            .ledger
-            .erasing_entries(&whole, &self.reads(), kept)
-            .await?;
+        let mut own = Kept::default();
+        let mut rows = self.ledger.erasing_entries(&whole, reads, &mut own).await?;
+        own.tools()
+            .for_each(|(tool, parts)| kept.add(tool, parts.iter().cloned().collect()));
         rows.extend(
             whole
                 .remembered()
@@ -194,27 +216,40 @@ impl Operator {
                 call.may_have_effect() && call.effect().is_none_or(Effect::is_mutation)
             }),
             seal: Digest::ZERO,
+            owners: if own.0.is_empty() {
+                Vec::new()
+            } else {
+                Owner::hashes_of(&whole)
+            },
         };
         stone.seal = stone.sealed(&self.ledger);
         // The record comes first: a crash between the two then leaves a run to be pruned again.
         rows.push(RowWrite::put(stone.key(), encode(&stone)?));
+        self.write(rows).await?;
         let store = &self.ledger.store;
-        let recorded = store.commit(Commit::of_rows(rows)).await?;
-        recorded.map_err(|conflict| {
-            Error::Internal(format!("the store refused a row: {conflict:?}"))
-        })?;
         let is_gone = store.delete(run).await? || store.head(run).await?.is_none();
-        Ok(if is_gone {
-            Ok(stone.last)
-        } else {
-            Err(Spared::Unsettled)
-        })
+        if !is_gone {
+            return Ok(Err(Spared::Unsettled));
+        }
+        self.write(self.ledger.removing_endorsements(run).await?)
+            .await?;
+        Ok(Ok(stone.last))
+    }
+
+    /// Commits rows that have no conditions.
+    pub(super) async fn write(&self, rows: Vec<RowWrite>) -> Result<(), Error> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let recorded = self.ledger.store.commit(Commit::of_rows(rows)).await?;
+        recorded
+            .map_err(|conflict| Error::Internal(format!("the store refused a row: {conflict:?}")))
     }
 
     /// Goes through what scopes hold of all runs that were ever pruned, erases what the policy no
     /// longer reads, and says what is left.
     pub async fn erase_leftovers(&self) -> Result<Kept, Error> {
-        self.ledger.erase_leftovers(&self.reads()).await
+        self.ledger.erase_leftovers(&self.reads(), |_| true).await
     }
 
     fn reads(&self) -> Vec<HistoryQuery> {

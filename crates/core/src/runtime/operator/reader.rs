@@ -266,7 +266,7 @@ impl Reader {
     /// Begins an audit. It uses no cached data.
     pub fn audit(&self) -> Audit {
         let mut ledger = self.ledger.clone();
-        ledger.catalog = Default::default();
+        (ledger.catalog, ledger.endorsements) = Default::default();
         Audit { ledger }
     }
 

@@ -14,7 +14,7 @@ use super::process::Process;
 
 pub(super) use caller::call;
 pub(super) use executor::execute;
-pub(super) use operator::{OPERATORS, operate};
+pub(super) use operator::operate;
 pub(super) use server::serve;
 
 /// Collects the tasks that have ended. A task that panicked breaks a promise.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{
-    AfterRejection, Answer, ApprovalView, Digest, Error, Interruption, Operator, Remember,
+    AfterRejection, Answer, ApprovalView, Digest, Error, Groups, Interruption, Operator, Remember,
     Remembering, Resolution, RunId, RunStatus, RunSummary, WaitingFor,
 };
 
@@ -14,10 +14,8 @@ use super::check_outcome;
 use crate::simulation::fault::Fault;
 use crate::simulation::ledger::{Command, Consent};
 use crate::simulation::link::Link;
-use crate::simulation::outside::{Kind, Order};
+use crate::simulation::outside::{GROUP, Kind, OPERATORS, Order};
 use crate::simulation::process::Process;
-
-pub(crate) const OPERATORS: [&str; 3] = ["finance", "lead", "support"];
 
 struct Console {
     process: Arc<Process>,
@@ -28,6 +26,10 @@ struct Console {
 pub(crate) async fn operate(process: Arc<Process>, name: &'static str) {
     let world = process.world.clone();
     let mut operator = Operator::new(Link(process.clone())).with_clock(process.clone());
+    operator = operator.with_groups(Groups::from([(
+        GROUP.to_owned(),
+        OPERATORS.map(str::to_owned).into(),
+    )]));
     if let Some(key) = &world.plan.audit_key {
         operator = operator.with_audit_key(key.clone());
     }

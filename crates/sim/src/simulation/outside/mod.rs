@@ -11,5 +11,5 @@ pub(super) use agent::{SimAgent, SimCheck};
 pub(super) use callers::{Attempt, Errand, Ticket, run_tool};
 pub(super) use debugger::Debugger;
 pub(super) use model::WORST_CASE;
-pub(super) use rules::{CAP, Rules};
+pub(super) use rules::{CAP, GROUP, OPERATORS, Rules};
 pub(super) use tools::{IDEMPOTENCY_WINDOW, Kind, Order, TIMEOUT, tool};

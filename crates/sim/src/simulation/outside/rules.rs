@@ -10,6 +10,10 @@ use crate::simulation::process::Process;
 /// The most that may be paid in one run, or in one scope.
 pub(crate) const CAP: u64 = 150;
 
+/// The people who approve. To a strict process, the last has left their group.
+pub(crate) const OPERATORS: [&str; 3] = ["finance", "lead", "support"];
+pub(crate) const GROUP: &str = "staff";
+
 /// The policy of one process. Processes differ in strictness, as they do during a deployment.
 #[derive(Clone)]
 pub(crate) struct Rules {
@@ -66,7 +70,11 @@ impl Policy for Rules {
             _ if kind.pays() && spent + order.amount > CAP => Ok(Verdict::deny("over the cap")),
             (_, Some(0)) => Ok(Verdict::allow()),
             (_, Some(count)) => {
-                Ok(Verdict::require_approval().with_approvers(Approvers::any(count)))
+                let members = &OPERATORS[..OPERATORS.len() - usize::from(self.is_strict)];
+                let approvers = Approvers::any(count)
+                    .among(members.to_vec())
+                    .of_group(GROUP, false);
+                Ok(Verdict::require_approval().with_approvers(approvers))
             }
         }
     }

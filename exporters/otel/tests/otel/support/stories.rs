@@ -18,6 +18,7 @@ pub(crate) async fn all() -> World {
     refused(&w).await;
     intercepted(&w).await;
     remembered(&w).await;
+    regrouped(&w).await;
     w
 }
 
@@ -44,6 +45,32 @@ async fn remembered(w: &World) {
     w.operator().approve(&run, &answer).await.unwrap();
     driver.resume(&run).await.unwrap();
     w.operator().revoke(&run, None, "lead").await.unwrap();
+}
+
+/// Someone who joined the group after it was asked approves, and the call is then asked for again.
+async fn regrouped(w: &World) {
+    let driver_with = |members: &'static [&'static str]| {
+        let policy = policy_fn("leads", |_| {
+            let leads = Approvers::any(1)
+                .among(members.to_vec())
+                .of_group("leads", false);
+            Ok(Verdict::require_approval().with_approvers(leads))
+        });
+        w.driver_on(w.gate().policy(policy), &[call("pay")])
+    };
+    let (run, driver) = (id("regrouped"), driver_with(&["lead", "deputy"]));
+    driver_with(&["lead"])
+        .start(goal("regrouped"))
+        .await
+        .unwrap();
+    let members = ["lead", "deputy"].map(str::to_owned).into();
+    let operator = w
+        .operator()
+        .with_groups(Groups::from([("leads".to_owned(), members)]));
+    let answer = w.answer(&run, "deputy").await;
+    operator.approve(&run, &answer).await.unwrap();
+    driver.resume(&run).await.unwrap();
+    operator.note_repeat(&run, "succeeded").await.unwrap();
 }
 
 /// It asks a question, stops at a limit, and goes on three days later.

@@ -28,8 +28,12 @@ impl Ledger {
         Ok(rows)
     }
 
-    /// Erases the same from the entries of every pruned run, and returns what stays.
-    pub(crate) async fn erase_leftovers(&self, reads: &[HistoryQuery]) -> Result<Kept, Error> {
+    /// Erases the same from those entries of pruned runs that are `chosen`, and returns what stays.
+    pub(crate) async fn erase_leftovers(
+        &self,
+        reads: &[HistoryQuery],
+        chosen: impl Fn(&ScopeCall) -> bool,
+    ) -> Result<Kept, Error> {
         let mut kept = Kept::default();
         let mut next = RowQuery::between("scope/", "scope0");
         next.limit = ENTRIES_PER_READ;
@@ -49,7 +53,9 @@ impl Ledger {
                 .filter(|row| row.key.split('/').nth(2) == Some("call"))
             {
                 let call: ScopeCall = parse(row)?;
-                if call.pruned_to.is_none() && self.head_of(&call).await?.is_some() {
+                if !chosen(&call)
+                    || (call.pruned_to.is_none() && self.head_of(&call).await?.is_some())
+                {
                     continue;
                 }
                 let left = self.erased(call, reads, &mut kept).await?;
