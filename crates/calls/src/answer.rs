@@ -195,7 +195,11 @@ impl Handled {
     }
 
     fn edit_before_it_ran(&self) -> Option<String> {
-        Some(format!("{} before this call ran.", self.edit()?))
+        let note = self.run.as_ref()?.calls().next()?.edit()?.note.as_ref();
+        let note = note
+            .map(|note| format!(" They said: {note}"))
+            .unwrap_or_default();
+        Some(format!("{} before this call ran.{note}", self.edit()?))
     }
 
     fn edit(&self) -> Option<String> {

@@ -130,6 +130,12 @@ impl Conversation {
         }
     }
 
+    /// Whether `run` is one of this conversation's, for the same user.
+    pub(crate) fn has(&self, run: &Run, default_user: Option<&str>) -> bool {
+        run.scope() == Some(&self.scope())
+            && run.requester() == self.user.as_deref().or(default_user)
+    }
+
     /// Whether the policy saw in `run` the history, user, labels, context and task that it would see in a new one.
     pub(crate) fn is_as_in(&self, run: &Run, default_user: Option<&str>) -> bool {
         let recorded = (run.labels().iter()).filter(|(key, _)| !key.starts_with(RESERVED));
@@ -137,9 +143,8 @@ impl Conversation {
         let task_tools = run
             .task_tools()
             .map(|globs| globs.iter().map(Glob::to_string).collect());
-        run.scope() == Some(&self.scope())
+        self.has(run, default_user)
             && task_tools == self.task_tools
-            && run.requester() == self.user.as_deref().or(default_user)
             && *run.context() == self.context
             && own == recorded.collect()
     }

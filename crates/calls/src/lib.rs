@@ -73,7 +73,7 @@ pub use conversation::{CALLER_LABEL, CONVERSATION_LABEL, CallerId, Conversation}
 pub use naming::{AGENT, GROUP_LABEL, HOST_LABEL};
 pub use outcome::{CallOutcome, Go, Handled};
 pub use policy::heeding_unknown_outcomes;
-pub use repeat::permit_repeat;
+pub use repeat::{ELSEWHERE, permit_repeat};
 pub use request::{Repeats, Request};
 use stage::WITHDRAWER;
 

@@ -17,6 +17,8 @@ pub const HOST_LABEL: &str = "stepgate.host";
 pub(crate) const CONTENT_LABEL: &str = "stepgate.proxy.key";
 /// The label of a run that is a person's permit for a repeat.
 pub(crate) const PERMIT_LABEL: &str = "stepgate.proxy.permitted-by";
+/// The label of a call that is refused because its key stands for other arguments. It names the run of those.
+pub(crate) const KEY_TAKEN_LABEL: &str = "stepgate.proxy.key-of";
 /// The namespace of the notes in a call's run.
 pub(crate) const NAMESPACE: &str = "stepgate.proxy";
 const MAX_GOAL_CHARS: usize = 100;

@@ -5,6 +5,7 @@ use stepgate_core::{
     BoxError, Call, Cap, HistoryQuery, Json, Outcome, Policy, PolicyInput, Verdict,
 };
 
+use crate::naming::KEY_TAKEN_LABEL;
 use crate::{CALLER_LABEL, doubt};
 
 /// The name under which a verdict records the messages that it showed.
@@ -33,6 +34,11 @@ struct Shown<'a> {
 
 impl<P: Policy> Policy for Heeding<P> {
     fn judge(&self, request: &PolicyInput<'_>) -> Result<Verdict, BoxError> {
+        if let Some(earlier) = request.run().labels().get(KEY_TAKEN_LABEL) {
+            return Ok(Verdict::deny(format!(
+                "Its key stands for a call with other arguments, in run {earlier}."
+            )));
+        }
         let mut verdict = self.0.judge(request)?;
         let doubts = doubt::shown_in(request.run());
         match (verdict.outcome(), doubts) {

@@ -1,23 +1,50 @@
 //! Repeats: the record of one that did not run, and a person's permit for one that may.
 
-use stepgate_core::{Error, Gate, InvalidInput, Run, RunId};
+use stepgate_core::{Driver, Error, Gate, InvalidInput, Run, RunId};
 
+use crate::drive::OneCall;
 use crate::lookup::{self, Latest};
-use crate::naming::{self, AGENT, CONTENT_LABEL, PERMIT_LABEL};
+use crate::naming::{self, AGENT, CONTENT_LABEL, KEY_TAKEN_LABEL, PERMIT_LABEL};
+use crate::prepared::Prepared;
 use crate::stage::Stage;
 use crate::{CallOutcome, Calls, Handled, News};
 
+/// Ends the recorded answer of a repeat that came from another user or conversation than the first call.
+pub const ELSEWHERE: &str = " elsewhere";
+
 impl Calls {
     /// Records in `run` that its call was asked for again. A failure does not change the repeat's answer.
-    pub(crate) async fn note_repeat(&self, run: &RunId, repeat: &Handled) {
+    pub(crate) async fn note_repeat(&self, run: &RunId, call: &Prepared<'_>, repeat: &Handled) {
         let answer = match repeat.outcome {
             CallOutcome::Replayed(_) => "replayed",
             _ => repeat.code().unwrap_or("unknown"),
         };
-        match self.gate().operator().note_repeat(run, answer).await {
+        // Who asked is not said, since this run must hold nothing of another user's.
+        let is_elsewhere = (call.request.conversation.as_ref().zip(repeat.run.as_ref()))
+            .is_some_and(|(conversation, first)| {
+                !conversation.has(first, self.0.settings.requester.as_deref())
+            });
+        let answer = format!("{answer}{}", if is_elsewhere { ELSEWHERE } else { "" });
+        let noted = match repeat.outcome {
+            CallOutcome::KeyTaken => self.refuse_for_its_key(call, run).await,
+            _ => self.gate().operator().note_repeat(run, &answer).await,
+        };
+        match noted {
             Ok(()) | Err(Error::NotFound(_)) => {}
             Err(error) => self.tell(News::Store(&error)),
         }
+    }
+
+    /// With other arguments it is another call, so it gets a run of its own, in which it is denied.
+    async fn refuse_for_its_key(&self, call: &Prepared<'_>, earlier: &RunId) -> Result<(), Error> {
+        let run = (call.run.clone())
+            .label(KEY_TAKEN_LABEL, earlier.as_str())
+            .label(CONTENT_LABEL, "none");
+        let driver = Driver::new(call.gate.starting_nothing(), OneCall(None));
+        driver
+            .start_with(run, call.request.decision.clone())
+            .await
+            .map(drop)
     }
 }
 

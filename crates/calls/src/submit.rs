@@ -130,11 +130,24 @@ impl<C: Caller> Submission<'_, C> {
             },
             twin: calls.twin(latest.run, call, candidate).await?,
         };
-        let action = admission::admit(stored, candidate, calls.gate().now());
+        let (now, is_first) = (calls.gate().now(), self.next_number == 0);
+        let mut action = admission::admit(stored, candidate, now);
+        // The twin may have been erased within its window.
+        if action == Action::Start && is_first && call.tool.has_duplicates {
+            let since = now.minus(call.tool.repeats.window);
+            if calls
+                .0
+                .reader
+                .has_pruned_effect(&call.content_key, since)
+                .await?
+            {
+                action = Action::ResultGone;
+            }
+        }
         let repeated = self.repeated_by(&action, key.as_ref());
         let handled = self.carry_out(action, doubts, key).await?;
         if let Some((run, handled)) = repeated.zip(handled.as_ref()) {
-            Box::pin(calls.note_repeat(&run, handled)).await;
+            Box::pin(calls.note_repeat(&run, call, handled)).await;
         }
         Ok(handled)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use stepgate_config::{Config, Database, Stamps};
 
-use crate::exit::Result;
+use crate::exit::{Failure, Result};
 
 /// A change is taken up once two looks in a row have found the same. A file that an editor has written
 /// only in part may be a valid config that lacks rules.
@@ -51,6 +51,11 @@ impl<'a> Changes<'a> {
             if now == last && now != self.read {
                 self.read = now.clone();
                 let config = Config::load(self.first.path())?;
+                if !config.has_audit_key_of(self.first) {
+                    return Err(Failure::usage(
+                        "a change to `audit_key_env` takes `stepgate rekey` and a restart",
+                    ));
+                }
                 let checked = config
                     .check_custody(self.database)
                     .map_err(Into::into)

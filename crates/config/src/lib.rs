@@ -249,6 +249,12 @@ impl Config {
         self.file.audit_key_env.as_ref().map(key).transpose()
     }
 
+    /// Whether it names the same variable for its audit key as `other`.
+    pub fn has_audit_key_of(&self, other: &Self) -> bool {
+        let name = |config: &Self| config.file.audit_key_env.clone().map(Spanned::into_inner);
+        name(self) == name(other)
+    }
+
     /// Its `[limits]`.
     pub fn limits(&self) -> &LimitsTable {
         &self.file.limits

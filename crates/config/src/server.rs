@@ -187,6 +187,15 @@ impl Config {
         })
     }
 
+    /// Whether `[server.operators]` has this name.
+    pub fn has_operator(&self, name: &str) -> bool {
+        self.file
+            .server
+            .operators
+            .keys()
+            .any(|known| known.get_ref() == name)
+    }
+
     /// Each operator whose role is `caller`, with the SHA-256 of its token.
     pub fn callers(&self) -> impl Iterator<Item = (CallerId, Digest)> {
         let operators = self.file.server.operators.iter();

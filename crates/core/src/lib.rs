@@ -95,6 +95,7 @@ pub use machine::tool::{
     Recovery, Reply, ToolError, ToolSet, ToolSpec,
 };
 pub use machine::transition::import::PastCall;
+pub use machine::transition::outlook::Outlook;
 pub use machine::transition::reconcile::Finding;
 pub use machine::value::{ApprovalId, Backoff, CallId, Money};
 pub use runtime::Observer;

@@ -95,7 +95,17 @@ test("a call is judged at a glance, with what led to it", async (t) => {
   assert.deepEqual((await bot.call("send_mail", args)).args, { ...args, to: ["bo@example.com", "cy@example.com"], priority: "high" });
 
   await page.goto(`${url}runs/${(await bot.call("refund", { amount: 40 })).id}/approvals/ap_0_0`);
-  await page.getByText("0 of 5000 was used when this was asked, and it adds 40").waitFor();
+  await page.getByText("0 of 5000 is used now, and it adds 40").waitFor();
+  await page.getByText("Edit the arguments").click();
+  await field(page, "amount").fill("6000");
+  await button(page, "Approve").click();
+  await page.getByText("As things stand, the policy will deny it: The cap").waitFor();
+
+  await page.goto(`${url}runs/${(await bot.call("refund", { amount: 41 })).id}/approvals/ap_0_0`);
+  await page.getByText("Edit the arguments").click();
+  await field(page, "amount").fill("600");
+  await button(page, "Approve").click();
+  await page.getByText("It needs more approval: any 2 people").waitFor();
   assert.deepEqual(page.faults, []);
 });
 

@@ -207,6 +207,7 @@ impl ServerBuilder {
                 operator,
                 site,
                 operators,
+                removed: Default::default(),
                 signers,
                 prepare: self.prepare,
                 report: self.report,

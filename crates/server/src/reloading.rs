@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::Request;
 use parking_lot::Mutex;
-use stepgate_core::Error;
+use stepgate_core::{Digest, Error};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -51,9 +51,17 @@ impl Reloading {
         Ok(())
     }
 
-    /// Shows in `/metrics`, until the next [`replace`](Self::replace), that new settings could not be used.
-    pub fn note_failed_reload(&self) {
-        self.server().0.metrics.reload_failed.set(1);
+    /// Says that new settings could not be used. Until the next [`replace`](Self::replace), `/metrics` shows that, and
+    /// a token is refused unless its digest `is_kept`.
+    pub fn note_failed_reload(&self, is_kept: impl Fn(&Digest) -> bool) {
+        let settings = self.server().0;
+        settings.metrics.reload_failed.set(1);
+        *settings.removed.lock() = settings
+            .operators
+            .keys()
+            .copied()
+            .filter(|it| !is_kept(it))
+            .collect();
     }
 
     /// As [`Server::serve`]. While `is_outdated`, a request first waits a moment for the replacement, so that a

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Once};
 
+use parking_lot::Mutex;
 use stepgate_calls::Calls;
 use stepgate_core::store::Store;
 use stepgate_core::{Digest, Error, Gate, Groups, InvalidInput, NewRun, Operator, Reader};
@@ -32,6 +33,8 @@ pub(crate) struct Settings {
     pub(crate) reader: Reader,
     pub(crate) site: Site,
     pub(crate) operators: HashMap<Digest, Identity>,
+    /// Those of their tokens that are not in newer settings, which could not be used.
+    pub(crate) removed: Mutex<Vec<Digest>>,
     pub(crate) signers: BTreeMap<String, (Identity, Secret)>,
     pub(crate) prepare: Option<Box<Prepare>>,
     pub(crate) report: Arc<Report>,
@@ -54,7 +57,8 @@ impl Settings {
     }
 
     pub(crate) fn owner_of(&self, token: &str) -> Option<&Identity> {
-        self.operators.get(&Token::digest_of(token)?)
+        let digest = Token::digest_of(token).filter(|it| !self.removed.lock().contains(it))?;
+        self.operators.get(&digest)
     }
 }
 

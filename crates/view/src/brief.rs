@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use futures_util::future::try_join_all;
 use serde::Deserialize;
-use serde_json::json;
 use stepgate_calls::GROUP_LABEL;
 use stepgate_core::store::{Page, RunQuery};
 use stepgate_core::{ApprovalView, CapUse, Effect, Error, Json, RunSummary, ToolSpec};
@@ -35,9 +34,10 @@ pub struct Brief {
 }
 
 impl Brief {
-    /// Whether an approval's `presentation` says nothing that this does not.
-    pub fn covers(&self, presentation: &Json) -> bool {
-        presentation.is_null() || *presentation.value() == json!({USER_SAID: self.asked_for})
+    /// Whether an approval's `presentation` has nothing but what a brief has too.
+    pub fn covers(presentation: &Json) -> bool {
+        let fields = presentation.value().as_object();
+        presentation.is_null() || fields.is_some_and(|fields| fields.keys().eq([USER_SAID]))
     }
 
     /// Why a person is asked. This is the policy's own reason, if it gave one.
@@ -124,7 +124,10 @@ impl Log {
         brief.earlier.truncate(EARLIER_CALLS);
         brief.earlier.reverse();
         brief.asked_for.reverse();
-        if let Ok(said) = Vec::deserialize(&approval.presentation.value()[USER_SAID]) {
+        // Those are of the whole conversation, whatever labels they have.
+        if labels.is_empty()
+            && let Ok(said) = Vec::deserialize(&approval.presentation.value()[USER_SAID])
+        {
             brief.asked_for = said;
         }
         Ok(brief)

@@ -31,7 +31,7 @@ pub struct Filter {
     pub since: Option<Timestamp>,
     /// A time that they are before.
     pub until: Option<Timestamp>,
-    /// Whether what the user said is listed too.
+    /// Whether what the user said is listed too. A search for a text lists it in any case.
     pub with_messages: bool,
 }
 
@@ -54,7 +54,9 @@ impl Filter {
     /// `text` is what the call's arguments must hold, in lower case.
     pub(crate) fn admits(&self, line: &CallLine, text: Option<&str>) -> bool {
         let is_in = |name| [&line.source.conversation, &line.source.scope].contains(&name);
-        (!line.is_message() || (self.with_messages && line.message().is_some()))
+        (!line.is_message()
+            || ((self.with_messages || self.text.is_some()) && line.message().is_some()))
+            && (self.user.is_none() || self.user == line.source.user)
             && self.tool.as_ref().is_none_or(|tool| *tool == line.tool)
             && self
                 .approver

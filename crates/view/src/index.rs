@@ -55,6 +55,8 @@ pub(crate) struct Item {
 #[derive(Debug, Default)]
 pub(crate) struct Index {
     cursor: Cursor,
+    /// When somebody had last been forgotten, as of this index.
+    last_forgetting: Option<Timestamp>,
     /// Oldest first. A run that is found to be gone leaves a gap.
     items: Vec<Option<Item>>,
     places: HashMap<RunId, usize>,
@@ -67,6 +69,13 @@ pub(crate) struct Index {
 impl Index {
     /// This may be cancelled at any point.
     pub(crate) async fn catch_up(&mut self, reader: &Reader) -> Result<(), Error> {
+        let last_forgetting = reader.last_forgetting().await?;
+        if last_forgetting != self.last_forgetting {
+            *self = Self {
+                last_forgetting,
+                ..Self::default()
+            };
+        }
         loop {
             let page = reader.follow(&self.cursor, MAX_PAGE).await?;
             self.cursor = page.cursor;

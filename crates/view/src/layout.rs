@@ -117,6 +117,8 @@ impl Field {
             let text = |name: &str| Some(values.get(name)?.to_text()?.into_owned());
             if let Some((new_name, (old, new))) =
                 partner_of(name).and_then(|it| Some((it.clone(), text(name).zip(text(&it))?)))
+                // Two short values, such as dates or addresses, are best read side by side.
+                && (is_about_a_file || [&old, &new].iter().any(|it| it.contains('\n') || it.len() > SHORT_BYTES))
             {
                 values.remove(&new_name);
                 diffs.insert(

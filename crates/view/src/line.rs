@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use stepgate_calls::{AGENT, CALLER_LABEL, CONVERSATION_LABEL, HOST_LABEL};
+use stepgate_calls::{AGENT, CALLER_LABEL, CONVERSATION_LABEL, ELSEWHERE, HOST_LABEL};
 use stepgate_core::{
-    ApprovalStatus, ApprovalView, CallId, CallStatus, CallView, Json, Outcome, RunId, RunSummary,
-    StepView, Timestamp, ToolSpec,
+    ApprovalStatus, ApprovalView, CallId, CallStatus, CallView, Closed, Json, Outcome, RunId,
+    RunSummary, StepView, Timestamp, ToolSpec,
 };
 use stepgate_text::words;
 
@@ -68,7 +68,9 @@ pub struct Source {
     pub user: Option<String>,
     /// The MCP host, coding agent, caller or agent that made the call.
     pub host: String,
-    /// The name of its conversation, or else of its scope.
+    /// The caller whose credential was used. A host names itself, so only this is proven.
+    pub caller: Option<String>,
+    /// The name of its conversation, or else of its scope if somebody chose that.
     pub conversation: Option<String>,
     /// Its scope. Two callers' conversations may have one name, but never one scope.
     pub scope: Option<String>,
@@ -85,7 +87,10 @@ impl Source {
         Self {
             user: run.requester.clone(),
             host: host.unwrap_or(&run.agent.name).clone(),
-            conversation: label(CONVERSATION_LABEL).or(run.scope.as_ref()).cloned(),
+            caller: label(CALLER_LABEL).cloned(),
+            conversation: label(CONVERSATION_LABEL)
+                .or(run.scope.as_ref().filter(|_| label(CALLER_LABEL).is_none()))
+                .cloned(),
             scope: run.scope.clone(),
         }
     }
@@ -119,6 +124,8 @@ pub struct CallLine {
     pub rule: Option<String>,
     /// Who approved, edited, rejected or settled it, or gave the remembered approval that it ran under.
     pub decided_by: Vec<String>,
+    /// What each of them did, as in `approved by ann`. An edit has the arguments that it replaced.
+    pub decisions: Vec<String>,
     /// What has become of it.
     pub outcome: Ending,
     /// Why it did not run, or is unknown.
@@ -154,6 +161,7 @@ impl CallLine {
                 verdict: call.verdict,
                 rule: call.rule.clone(),
                 decided_by: deciders(call, &step.approvals),
+                decisions: decisions(call, &step.approvals),
                 outcome: ending(call, &step.approvals),
                 reason: call.reason.clone(),
                 result: call.result.clone(),
@@ -163,8 +171,19 @@ impl CallLine {
                 verdict: None,
                 rule: None,
                 decided_by: Vec::new(),
+                decisions: Vec::new(),
+                source: if repeat.answer.ends_with(ELSEWHERE) {
+                    Source {
+                        user: None,
+                        conversation: None,
+                        scope: None,
+                        ..line.source.clone()
+                    }
+                } else {
+                    line.source.clone()
+                },
                 outcome: Ending::Repeat,
-                reason: Some(explain(&repeat.answer).to_owned()),
+                reason: Some(explain(&repeat.answer)),
                 result: Json::null(),
                 ..line.clone()
             }));
@@ -200,11 +219,65 @@ fn deciders(call: &CallView, approvals: &[ApprovalView]) -> Vec<String> {
     names
 }
 
-fn explain(answer: &str) -> &'static str {
-    match answer {
+fn decisions(call: &CallView, approvals: &[ApprovalView]) -> Vec<String> {
+    let say = |what: &str, by: &str, more: &str, note: &Option<String>| {
+        format!(
+            "{what} by {by}{more}{}",
+            note.as_ref()
+                .map(|note| format!(": {note}"))
+                .unwrap_or_default()
+        )
+    };
+    let mut said = Vec::new();
+    for approval in approvals.iter().filter(|it| it.call == Some(call.id)) {
+        let yes = if approval.is_interruption() {
+            "allowed to run again"
+        } else {
+            "approved"
+        };
+        said.extend(
+            approval
+                .votes
+                .iter()
+                .map(|vote| say(yes, &vote.by, "", &vote.note)),
+        );
+        said.extend(
+            approval
+                .rejection
+                .iter()
+                .map(|no| say("rejected", &no.by, "", &no.note)),
+        );
+        said.extend(approval.closing.iter().map(|closing| {
+            let (what, more) = match closing.how {
+                Closed::Edited => ("edited", format!(", from {}", approval.args.as_written())),
+                Closed::Happened => ("settled", ", as having happened".to_owned()),
+                _ => ("settled", ", as not having happened".to_owned()),
+            };
+            say(
+                what,
+                closing.by.as_deref().unwrap_or("a check"),
+                &more,
+                &closing.note,
+            )
+        }));
+    }
+    said.extend(
+        call.remembered
+            .iter()
+            .map(|it| say("approved ahead", &it.by, "", &None)),
+    );
+    said
+}
+
+fn explain(answer: &str) -> String {
+    let (answer, whence) = match answer.strip_suffix(ELSEWHERE) {
+        Some(answer) => (answer, "It came from another user or conversation. "),
+        None => (answer, ""),
+    };
+    let told = match answer {
         "duplicate" | "replayed" => "It was given the result of the first call.",
-        "key_taken" => "It had the key of this call and other arguments, and was refused.",
         "unknown" => "It was told that the outcome of the first call is unknown.",
         _ => "It was told that the first call had been refused.",
-    }
+    };
+    [whence, told].concat()
 }

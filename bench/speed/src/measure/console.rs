@@ -67,7 +67,7 @@ pub async fn console(stored: usize, steps: usize, cli: &Path, dir: &Path) -> Res
     let calls_ms = slowest(&[
         ("inbox", "refund"),
         ("runs", "order-"),
-        ("conversations", "through desk"),
+        ("conversations", "desk"),
         ("calls", "order-"),
         ("calls?conversation=chat-0", "order-0-"),
         (

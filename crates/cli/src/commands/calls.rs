@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use stepgate_config::Span;
 use stepgate_core::{RunId, Timestamp};
 use stepgate_view::{CallLine, Ending, Filter, Log};
 
-use super::flags::{label, word};
+use super::flags::label;
 use crate::context::{Context, find_run};
 use crate::exit::{Exit, Failure, Result};
 use crate::terminal::{self, Line, Tone, table};
@@ -16,7 +17,7 @@ use crate::terminal::{self, Line, Tone, table};
 /// How many calls a terminal is shown when nothing narrows the list.
 const LATEST: usize = 200;
 const PAGE: usize = 1000;
-const COLUMNS: [&str; 12] = [
+const COLUMNS: [&str; 14] = [
     "time",
     "user",
     "host",
@@ -29,6 +30,8 @@ const COLUMNS: [&str; 12] = [
     "outcome",
     "reason",
     "run",
+    "caller",
+    "decisions",
 ];
 
 #[derive(Debug, Args)]
@@ -36,7 +39,7 @@ pub(super) struct Calls {
     /// Print CSV, in which no cell is a formula
     #[arg(long, conflicts_with = "json")]
     csv: bool,
-    /// Only the newest N [default: all, or 200 of an unfiltered list that is printed as text]
+    /// Only N, from the runs that began last [default: all, or 200 of an unfiltered list that is printed as text]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     #[command(flatten, next_help_heading = "Filters")]
@@ -48,7 +51,7 @@ struct Wanted {
     /// Only those of the conversation or the scope with this name
     #[arg(long, value_name = "NAME")]
     conversation: Option<String>,
-    /// Only those with this text in their arguments or their run's goal, in any case
+    /// Only those with this text in their arguments or their run's goal, in any case. It also finds what users said
     #[arg(long)]
     text: Option<String>,
     /// Only those of this tool
@@ -60,9 +63,9 @@ struct Wanted {
     /// Only those that this person decided
     #[arg(long, value_name = "NAME")]
     approver: Option<String>,
-    /// Only those with one of these outcomes
-    #[arg(long, value_delimiter = ',', value_parser = word(Ending::ALL, Ending::as_str))]
-    outcome: Vec<Ending>,
+    /// Only those with one of these outcomes; `refused` is denied, rejected or invalid
+    #[arg(long, value_delimiter = ',', value_parser = outcomes())]
+    outcome: Vec<Vec<Ending>>,
     /// Only those of this run
     #[arg(long)]
     run: Option<RunId>,
@@ -75,6 +78,12 @@ struct Wanted {
     /// Up to the end of this day, or up to this time
     #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, Duration::from_secs(24 * 3600)))]
     until: Option<Timestamp>,
+}
+
+fn outcomes() -> impl TypedValueParser<Value = Vec<Ending>> {
+    let words = Ending::ALL.iter().map(|it| it.as_str()).chain(["refused"]);
+    PossibleValuesParser::new(words)
+        .map(|word| word.parse().map_or(Ending::REFUSED.into(), |one| vec![one]))
 }
 
 /// A day stands for the time that is `into_day` after its start.
@@ -109,7 +118,7 @@ impl Calls {
         (filter.conversation, filter.text, filter.tool) =
             (wanted.conversation, wanted.text, wanted.tool);
         (filter.user, filter.approver, filter.outcomes) =
-            (wanted.user, wanted.approver, wanted.outcome);
+            (wanted.user, wanted.approver, wanted.outcome.concat());
         (filter.since, filter.until) = (wanted.since, wanted.until);
         filter.labels.extend(wanted.label);
 
@@ -161,7 +170,7 @@ fn lines(calls: &[CallLine]) -> Vec<Line> {
         "HOST",
         "TOOL",
         "VERDICT",
-        "DECIDED BY",
+        "DECISIONS",
         "OUTCOME",
         "ARGUMENTS",
     ];
@@ -178,7 +187,7 @@ fn lines(calls: &[CallLine]) -> Vec<Line> {
             Line::new(Tone::Plain, &call.source.host).clipped(24),
             Line::new(Tone::Strong, &call.tool).clipped(64),
             Line::new(Tone::Plain, call.verdict.map_or("-", |it| it.as_str())),
-            Line::new(Tone::Plain, call.decided_by.join(", ")),
+            Line::new(Tone::Plain, call.decisions.join(". ")).clipped(48),
             Line::new(tone, call.outcome),
             Line::new(Tone::Plain, call.args.as_written()).clipped(100),
         ]
@@ -211,6 +220,8 @@ fn write_csv(calls: &[CallLine]) -> io::Result<()> {
             Some(call.outcome.as_str()),
             call.reason.as_deref(),
             Some(call.run.as_str()),
+            source.caller.as_deref(),
+            Some(&call.decisions.join(". ")),
         ];
         csv.write_record(cells.map(|text| inert(text.unwrap_or_default())))?;
     }

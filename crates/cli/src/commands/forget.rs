@@ -3,7 +3,7 @@
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 use serde_json::json;
-use stepgate_core::{EffectPolicy, Owner};
+use stepgate_core::{EffectPolicy, Forgotten, Operator, Owner, Spared};
 
 use super::decide::refuse_tools;
 use super::flags::{Actor, label};
@@ -38,18 +38,7 @@ impl Forget {
         let config = context.config_if_any()?;
         let operator = context.operator_under(config.as_ref()).await?;
         if self.dry_run {
-            let runs = operator.runs_of(&owner).await?;
-            let total = format!(
-                "{} would be erased. Nothing was changed.",
-                counted(runs.len(), "run")
-            );
-            let listed = runs
-                .iter()
-                .map(|run| Line::new(Tone::Faint, "would erase ").plain(run));
-            context.print(&json!({"dry_run": true, "erased": runs}), || {
-                listed.chain([Line::new(Tone::Strong, total)])
-            })?;
-            return Ok(Exit::Done);
+            return rehearse(context, &operator, &owner).await;
         }
         // The policy's caps count each call before it goes.
         let operator = match &config {
@@ -83,4 +72,36 @@ impl Forget {
         }
         Ok(Exit::done_if(done.spared.is_empty()))
     }
+}
+
+async fn rehearse(context: &Context, operator: &Operator, owner: &Owner) -> Result<Exit> {
+    let (audit, mut done, mut lines) =
+        (operator.reader().audit(), Forgotten::default(), Vec::new());
+    for run in operator.runs_of(owner).await? {
+        match audit.prunable(&run.id).await? {
+            Ok(_) | Err(Spared::Remembered) => {
+                let what = format!("{} {:.19} {}", run.id, run.created_at, run.goal);
+                lines.push(
+                    Line::new(Tone::Faint, "would erase ")
+                        .plain(what)
+                        .clipped(120),
+                );
+                done.erased.push(run.id);
+            }
+            Err(why) => {
+                lines.push(spared(&run.id, why));
+                done.spared.insert(run.id, why);
+            }
+        }
+    }
+    let total = format!(
+        "{} would be erased. Nothing was changed.",
+        counted(done.erased.len(), "run")
+    );
+    lines.push(Line::new(Tone::Strong, total));
+    context.print(
+        &json!({"dry_run": true, "erased": done.erased, "spared": done.spared}),
+        || lines,
+    )?;
+    Ok(Exit::done_if(done.spared.is_empty()))
 }

@@ -1,5 +1,8 @@
 //! `token`: a credential for an operator, and the lines of config that admit it.
 
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use stepgate_core::Approvers;
@@ -8,7 +11,7 @@ use stepgate_server::webhook::Secret;
 
 use super::flags::{check_labels, label};
 use crate::context::Context;
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::terminal::{self, prose};
 
 #[derive(Debug, Args)]
@@ -49,6 +52,13 @@ impl NewToken {
         };
         Approvers::check_name(&name)?;
         check_labels(&self.label)?;
+        if would_repeat_a_table(context, &name) {
+            let help = "remove their table, which ends the old token, and run this again";
+            return Err(
+                Failure::usage(format!("the config already has the operator {name}"))
+                    .with_help(help),
+            );
+        }
         let token = Token::generate()?;
         let mut table = format!(
             "\n[server.operators.{}]\nrole = {}\ntoken_sha256 = \"{}\"\n",
@@ -74,12 +84,21 @@ impl NewToken {
                 token.expose()
             ));
             terminal::remark(
-                "Put this in the config, in place of any earlier table of theirs, and start `serve` again:",
+                "Put this in the config, in place of any earlier table of theirs. A running `serve` takes it up:",
             );
             terminal::print_verbatim(&table)?;
         }
         Ok(Exit::Done)
     }
+}
+
+/// Whether the output is being added to a config that has `name`, and would make that unusable.
+fn would_repeat_a_table(context: &Context, name: &str) -> bool {
+    let file = |path: &Path| std::fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    file(Path::new("/dev/stdout")) == file(&context.config_path())
+        && context
+            .config()
+            .is_ok_and(|config| config.has_operator(name))
 }
 
 fn key(name: &str) -> String {

@@ -53,8 +53,8 @@ fn each_call_is_a_line_and_so_is_each_repeat() {
     );
     assert_eq!(column(&project, "--approver ann", "user"), json!(["ruth"]));
     assert_eq!(
-        column(&project, "--text order-18 --since 1h", "host"),
-        json!(["bot"])
+        column(&project, "--text order-18 --since 1h", "tool"),
+        json!(["stepgate.user", "refund"])
     );
     assert_eq!(
         column(&project, "--limit 1", "conversation"),
@@ -79,6 +79,43 @@ fn each_call_is_a_line_and_so_is_each_repeat() {
         .exits(2)
         .tells("write a day");
     project.run("verify").exits(0);
+}
+
+#[test]
+fn a_line_blames_nobody_for_what_another_did_and_says_what_a_person_changed() {
+    let project = unconfigured();
+    let server = served(&project);
+    let ship = |user: &str, boxes: u32| json!({"tool": "ship", "key": "k", "args": {"boxes": boxes}, "user": user, "conversation": user});
+    make(&server, &ship("hank", 40), "");
+    let asked = &project.run("approvals --json").json()[0];
+    let [run, hash] = ["run", "hash"].map(|name| asked[name].as_str().unwrap());
+    project
+        .run(&format!(
+            r#"approve {run} --hash {hash} --by ann --note Fewer --args '{{"boxes":10}}'"#
+        ))
+        .exits(0);
+    make(&server, &ship("hank", 40), "");
+    let replayed = post(&server, "calls", &ship("ruth", 40));
+    assert!(
+        replayed["message"]
+            .as_str()
+            .unwrap()
+            .ends_with("They said: Fewer")
+    );
+    assert_eq!(
+        post(&server, "calls", &ship("ruth", 400))["code"],
+        "key_taken"
+    );
+
+    assert_eq!(column(&project, "", "user"), json!(["hank", null, "ruth"]));
+    assert_eq!(
+        column(&project, "--outcome refused", "args"),
+        json!([{"boxes": 400}])
+    );
+    assert_eq!(
+        column(&project, "--user hank", "decisions")[0][0],
+        r#"edited by ann, from {"boxes":40}: Fewer"#
+    );
 }
 
 #[test]

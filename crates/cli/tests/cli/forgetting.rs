@@ -58,8 +58,9 @@ fn a_users_content_leaves_the_file_and_every_promise_still_holds() {
 
     project
         .run("forget --user hank-private --dry-run")
-        .exits(0)
-        .prints("3 runs would be erased");
+        .exits(1)
+        .prints("it has not ended")
+        .prints("2 runs would be erased");
     project
         .run("forget --user hank-private")
         .exits(1)
@@ -112,4 +113,33 @@ fn a_label_is_forgotten_with_what_was_remembered_under_it() {
     assert!(!is_in_a_file(&project, "acme-secret"));
     assert_eq!(project.run("remembered --json").json(), json!([]));
     project.run("verify").exits(0).prints("1 run");
+    project
+        .run("run --detach --id r1 goal")
+        .tells("has been erased");
+    project.run("show r1").exits(1);
+}
+
+#[test]
+fn a_label_takes_its_conversations_messages_along_and_a_repeat_still_does_not_run() {
+    let project = unconfigured();
+    let server = served(&project);
+    post(
+        &server,
+        "messages",
+        &json!({"conversation": "chat", "text": "Send ORDER-17 to Secret Street."}),
+    );
+    let mut call = refund("ORDER-17", "chat", "hank");
+    (call["labels"], call["key"]) = (json!({"tenant": "acme"}), json!(null));
+    assert_eq!(make(&server, &call, "paid"), "go");
+    project
+        .run("calls --text 'secret street'")
+        .exits(0)
+        .prints("Secret Street");
+
+    project
+        .run("forget --label tenant=acme")
+        .exits(0)
+        .prints("Erased 2 runs");
+    assert!(!is_in_a_file(&project, "Secret Street"));
+    assert_eq!(post(&server, "calls", &call)["code"], "result_gone");
 }

@@ -84,3 +84,17 @@ fn the_new_key_covers_the_old_events_and_nothing_that_is_written_without_it() {
     project.run("resume r1").exits(1);
     assert!(project.payments().is_empty());
 }
+
+#[test]
+fn no_key_is_skipped_and_no_server_starts_under_another() {
+    let project = with_keys();
+    project.start_waiting();
+    let project = project.with("audit_key_env = 'FIRST'");
+    project.run("rekey --from-none").exits(0);
+    project.edit("stepgate.toml", "'FIRST'", "'SECOND'");
+    project.run("rekey --from-none").exits(1);
+    project
+        .run("serve --listen 0")
+        .exits(2)
+        .tells("stepgate rekey");
+}

@@ -7,7 +7,8 @@ use axum::response::Response;
 use maud::{Markup, html};
 use stepgate_core::store::Page;
 use stepgate_core::{
-    ApprovalStatus, ApprovalView, CapUse, Closed, Interruption, RunSummary, StepView, Timestamp,
+    ApprovalStatus, ApprovalView, CapUse, Closed, Interruption, Outlook, RunSummary, StepView,
+    Timestamp,
 };
 use stepgate_view::{Brief, Source};
 
@@ -44,7 +45,8 @@ pub(super) async fn render(
     let steps = scoped.steps(&run, lead_up).await?.steps;
     let brief = scoped.brief(&run, &approval).await?;
     let own_step = steps.last().filter(|step| step.index == approval.id.step());
-    let outcome = outcome::of(visit, &run, &approval, own_step);
+    let outlook = scoped.outlook(&run, &approval).await?;
+    let outcome = outcome::of(visit, &run, &approval, own_step, outlook.as_ref());
     let is_my_turn = decide::obstacle(visit, &approval).is_none() && scoped.is_mine(&approval);
     let next = match outcome {
         Some(_) if !is_my_turn => inbox::next_of_mine(visit, &approval).await?,
@@ -52,7 +54,7 @@ pub(super) async fn render(
     };
     let (is_unknown, sent) = (approval.is_interruption(), refused.map(|(form, _)| form));
     let heading = if is_unknown {
-        "Outcome unknown"
+        "Unknown outcome"
     } else {
         "Approval"
     };
@@ -82,7 +84,7 @@ pub(super) async fn render(
         }
         div.split {
             section #request.card.first {
-                (grounds(&approval, &brief))
+                (grounds(&approval, &brief, outlook.as_ref()))
                 div #edit data-live { (edited(&approval, own_step, &brief)) }
                 (arguments(visit, &approval, &brief, sent))
             }
@@ -123,13 +125,20 @@ fn description(text: &str) -> Markup {
 }
 
 /// Why a person is asked, and what they should know before they read the arguments.
-fn grounds(approval: &ApprovalView, brief: &Brief) -> Markup {
+fn grounds(approval: &ApprovalView, brief: &Brief, outlook: Option<&Outlook>) -> Markup {
+    let is_open = approval.status == ApprovalStatus::Pending && !approval.is_interruption();
+    let (caps, when) = outlook.map_or((&brief.caps, "was used when this was asked"), |it| {
+        (&it.caps, "is used now")
+    });
     let interruption = approval.presentation.decode::<Interruption>().ok();
     html! {
         dl.facts.grounds {
             @if let Some(reason) = Brief::reason_for(approval) { dt { "Why you are asked" } dd { (prose(&reason)) } }
             @for (index, text) in brief.asked_for.iter().enumerate() { dt { "The user asked" } dd { (folded(&format!("asked-{index}"), text)) } }
-            @for cap in &brief.caps { dt { "Cap " (line(&cap.name)) } dd { (cap_use(cap)) } }
+            @if is_open { div #caps.contents data-live {
+                @for cap in caps { dt { "Cap " (line(&cap.name)) } dd { (cap_use(cap, when)) } }
+                @if let Some(why) = outlook.and_then(outcome::refusal) { dt { "If you approve" } dd { strong { (why) } } }
+            } }
             @if let Some(found) = interruption.filter(|_| approval.is_interruption()) {
                 dt { "Cause" } dd { (prose(&found.cause)) }
                 dt { "Attempts" } dd { (found.attempts) }
@@ -143,21 +152,25 @@ fn grounds(approval: &ApprovalView, brief: &Brief) -> Markup {
     }
 }
 
-fn cap_use(cap: &CapUse) -> Markup {
+fn cap_use(cap: &CapUse, when: &str) -> Markup {
     html! {
-        (cap.used) " of " (cap.max) " was used when this was asked, and it adds " (cap.amount) "."
+        (cap.used) " of " (cap.max) " " (when) ", and it adds " (cap.amount) "."
         @if !cap.fits() { " " strong { "That is over the cap." } }
     }
 }
 
 /// The page shows either the agent's arguments or the editor's fields, and never both.
 fn arguments(visit: &Visit, approval: &ApprovalView, brief: &Brief, sent: Option<&Form>) -> Markup {
+    let is_edited = approval
+        .closing
+        .as_ref()
+        .is_some_and(|it| it.how == Closed::Edited);
     let may_edit = approval.call.is_some()
         && !approval.is_interruption()
         && decide::obstacle(visit, approval).is_none();
     html! {
         div.titled {
-            h2 { @if approval.tool.is_some() { "Arguments" } @else { "Result" } }
+            h2 { @if is_edited { "Arguments, before the edit" } @else if approval.tool.is_some() { "Arguments" } @else { "Result" } }
             @if may_edit {
                 label.switch {
                     input #editing type="checkbox" form=(FORM) name="editing" value="true" aria-keyshortcuts="e"
@@ -174,7 +187,7 @@ fn arguments(visit: &Visit, approval: &ApprovalView, brief: &Brief, sent: Option
             }
         }
         @if !approval.capability.is_null() { h2 { "What it grants" } (value(&approval.capability)) }
-        @if !approval.is_interruption() && !brief.covers(&approval.presentation) { h2 { "Details" } (value(&approval.presentation)) }
+        @if !approval.is_interruption() && !Brief::covers(&approval.presentation) { h2 { "Details" } (value(&approval.presentation)) }
     }
 }
 

@@ -29,13 +29,25 @@ fn fields(all: &[Field]) -> Markup {
     } } }
 }
 
+/// A long stretch of lines that stay is folded, but for its ends.
 fn diff(lines: &[(Change, String)]) -> Markup {
-    html! { div.code.diff { @for (change, line) in lines {
-        @let text = prose(line.strip_suffix('\n').unwrap_or(line));
-        @match change {
-            Change::Kept => span { (text) },
-            Change::Removed => del.bad { (text) },
-            Change::Added => ins.good { (text) },
-        }
+    const CONTEXT: usize = 3;
+    let all = |lines: &[(Change, String)]| {
+        html! { @for (change, line) in lines {
+            @let text = prose(line.strip_suffix('\n').unwrap_or(line));
+            @match change {
+                Change::Kept => span { (text) },
+                Change::Removed => del.bad { (text) },
+                Change::Added => ins.good { (text) },
+            }
+        } }
+    };
+    html! { div.code.diff { @for stretch in lines.chunk_by(|a, b| a.0 == b.0) {
+        @if stretch[0].0 == Change::Kept && stretch.len() > 3 * CONTEXT {
+            @let folded = &stretch[CONTEXT..stretch.len() - CONTEXT];
+            (all(&stretch[..CONTEXT]))
+            details { summary.faint { (folded.len()) " more lines that stay" } div.diff { (all(folded)) } }
+            (all(&stretch[stretch.len() - CONTEXT..]))
+        } @else { (all(stretch)) }
     } } }
 }

@@ -80,7 +80,7 @@ impl Search {
             .chain(Ending::ALL.iter().map(|it| it.as_str()));
         html! {
             form.filters method="get" action=(visit.to(path::CALLS)) role="search" {
-                label.broad { "Text in arguments or goal" input name="text" value=(escape(&self.text)) aria-keyshortcuts="/"; }
+                label.broad { "Text in arguments, goal or message" input name="text" value=(escape(&self.text)) aria-keyshortcuts="/"; }
                 label { "Tool" input name="tool" value=(escape(&self.tool)); }
                 label { "User" input name="user" value=(escape(&self.user)); }
                 label { "Approver" input name="approver" value=(escape(&self.approver)); }
@@ -152,7 +152,7 @@ pub(super) fn timeline(visit: &Visit, calls: &[CallLine]) -> Markup {
         p.meta {
             span.faint { (clock(call.time)) }
             span { (source(&call.source)) }
-            @if !call.decided_by.is_empty() { span { "decided by " (line(&call.decided_by.join(", "))) } }
+            @for decision in &call.decisions { @let (start, rest) = start_of(decision, 200); span { (line(start)) @if rest > 0 { "…" } } }
         }
         @if let Some(text) = call.message() { p.reply { span.eyebrow { "The user said" } (excerpt(visit, call, text)) } }
         @else { (entry(visit, call)) }

@@ -13,7 +13,7 @@ const WEEK: i64 = 7 * 86_400;
 /// From the bottom of a bar up: a name, and the class that colours it.
 const OUTCOMES: [(&str, &str); 4] = [
     ("completed", "good"),
-    ("failed", "bad"),
+    ("failed or refused", "bad"),
     ("cancelled", "plain"),
     ("open", "wait"),
 ];

@@ -47,10 +47,7 @@ pub(super) async fn page(visit: Visit, Params(From { skip }): Params<From>) -> R
 
 /// A conversation that its caller did not name has only a hash.
 pub(super) fn title(of: Option<&Source>) -> Markup {
-    let name = of
-        .and_then(|it| it.conversation.as_ref())
-        .filter(|name| !name.starts_with("conversation:"));
-    html! { "Conversation" @if let Some(name) = name { " " (line(name)) } }
+    html! { @if let Some(name) = of.and_then(|it| it.conversation.as_ref()) { "Conversation " (line(name)) } @else { "Conversation with no name" } }
 }
 
 fn row(visit: &Visit, one: &ConversationLine) -> Markup {

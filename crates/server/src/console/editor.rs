@@ -34,6 +34,8 @@ struct Input {
     kind: Kind,
     /// There is none if the call leaves the argument out.
     value: Option<Json>,
+    /// The schema lists it, and does not require it.
+    is_optional: bool,
     description: Option<String>,
 }
 
@@ -50,6 +52,7 @@ impl Editor {
                 name: None,
                 kind: Kind::Json,
                 value: Some(args.clone()),
+                is_optional: false,
                 description: None,
             }]);
         };
@@ -62,12 +65,18 @@ impl Editor {
                 .map(|(_, value)| value.clone());
             Input {
                 kind: Kind::of(value.as_ref().map(Json::value), own),
+                is_optional: !own.is_null()
+                    && !schema.value()["required"]
+                        .as_array()
+                        .is_some_and(|all| all.contains(&name.as_str().into())),
                 description: own["description"].as_str().map(str::to_owned),
                 name: Some(name),
                 value,
             }
         };
-        Self(names.into_iter().map(input).collect())
+        let mut inputs = Vec::from_iter(names.into_iter().map(input));
+        inputs.sort_by_key(|input| input.kind == Kind::Lines);
+        Self(inputs)
     }
 
     /// `sent` are the values of a form that was refused.
@@ -143,7 +152,11 @@ impl Kind {
                 Self::Number
             }
             _ if is("string") => Self::Line,
-            _ if is("array") && schema["items"]["type"] == "string" => Self::List,
+            _ if (is("array") || value.and_then(Value::as_array).is_some_and(Vec::is_empty))
+                && schema["items"]["type"] == "string" =>
+            {
+                Self::List
+            }
             Some(text @ Value::String(short)) if is_line(text) && short.len() <= 80 => Self::Line,
             Some(Value::String(text))
                 if !text.contains(|c| is_hidden(c) && !matches!(c, '\n' | '\t')) =>
@@ -181,6 +194,7 @@ impl Input {
     fn read(&self, text: &str) -> Result<Option<Json>, &'static str> {
         let value = match &self.kind {
             _ if text == self.text() => return Ok(self.value.clone()),
+            _ if text.is_empty() && self.is_optional => return Ok(None),
             Kind::Line | Kind::Lines => Value::from(text).into(),
             Kind::List => {
                 Value::from_iter(text.lines().map(str::trim).filter(|it| !it.is_empty())).into()
@@ -208,6 +222,9 @@ impl Input {
         let how = match self.kind {
             Kind::List => Some("One on each line."),
             Kind::Json => Some("As JSON."),
+            Kind::Line | Kind::Lines if self.is_optional && self.value.is_some() => {
+                Some("Empty it to leave it out.")
+            }
             _ => None,
         };
         html! { div.field {
@@ -215,7 +232,7 @@ impl Input {
             @match &self.kind {
                 Kind::Line | Kind::Number => { input id=(id) form=(FORM) name="arg" value=(text) autocomplete="off" inputmode=[(self.kind == Kind::Number).then_some("decimal")]; }
                 Kind::Choice(all) => select id=(id) form=(FORM) name="arg" {
-                    @if self.value.is_none() { option value="" { "(left out)" } }
+                    @if self.value.is_none() || self.is_optional { option value="" { "(left out)" } }
                     @for choice in all.iter().map(plain) { option value=(choice) selected[choice == text] { (choice) } }
                 },
                 _ => textarea.code id=(id) form=(FORM) name="arg" spellcheck="false" rows=(rows) { "\n" (text) },

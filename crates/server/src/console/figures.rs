@@ -145,7 +145,7 @@ pub(super) fn approval_badge(approval: &ApprovalView) -> Markup {
         ApprovalStatus::Granted | ApprovalStatus::Spent => ("good", "approved"),
         ApprovalStatus::Resolved => ("good", "settled"),
         ApprovalStatus::Rejected | ApprovalStatus::Expired => ("bad", status.as_str()),
-        _ => ("plain", "superseded"),
+        _ => ("plain", "no longer open"),
     };
     html! { span.badge.(tone) { (says) } }
 }
@@ -161,7 +161,8 @@ pub(super) fn labels(run: &RunSummary) -> Markup {
 
 /// Who made a run's calls, and through what.
 pub(super) fn source(source: &Source) -> Markup {
-    html! { @if let Some(user) = &source.user { (line(user)) " through " } (line(&source.host)) }
+    html! { @if let Some(user) = &source.user { (line(user)) " through " } (line(&source.host))
+    @if let Some(caller) = source.caller.as_ref().filter(|it| !it.is_empty() && **it != source.host) { " (caller " (line(caller)) ")" } }
 }
 
 pub(super) fn ending_badge(ending: Ending) -> Markup {

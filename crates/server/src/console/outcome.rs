@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 use stepgate_core::{
-    ApprovalStatus, ApprovalView, CallStatus, CallView, Closed, RunStatus, RunSummary, StepView,
+    ApprovalStatus, ApprovalView, Approvers, CallStatus, CallView, Closed, Outcome, Outlook,
+    RunStatus, RunSummary, StepView,
 };
 use stepgate_view::Source;
 
@@ -18,6 +19,7 @@ pub(super) fn of(
     run: &RunSummary,
     approval: &ApprovalView,
     step: Option<&StepView>,
+    outlook: Option<&Outlook>,
 ) -> Option<Markup> {
     let call = step.and_then(|step| {
         step.calls
@@ -53,13 +55,30 @@ pub(super) fn of(
             },
         ),
         _ if approval.status == ApprovalStatus::Resolved => ("good", html! {}),
+        _ if let Some(why) = outlook.and_then(refusal) => ("bad", why),
+        _ if let Some(who) = outlook.and_then(|it| it.still_needed.as_ref()) => (
+            "wait",
+            html! { "It needs more approval: " (line(who)) ". They are asked once the agent asks for the call again." },
+        ),
         _ => fate(run, approval, call),
     };
-    Some(html! { div.notice.(tone) role="status" { strong { (answer(approval)) } " " (state) } })
+    Some(
+        html! { div.notice.(tone) role="status" { strong { (answer(approval, &visit.scoped.approvers(approval))) } " " (state) } },
+    )
 }
 
-fn answer(approval: &ApprovalView) -> Markup {
-    let voters = Vec::from_iter(approval.votes.iter().map(|vote| vote.by.as_str())).join(" and ");
+/// Says so if the policy, as things stand, would not let the call run.
+pub(super) fn refusal(outlook: &Outlook) -> Option<Markup> {
+    (outlook.outcome >= Outcome::Deny).then(|| html! {
+        "As things stand, the policy will deny it" @if let Some(reason) = &outlook.reason { ": " (prose(reason)) } @else { "." }
+    })
+}
+
+fn answer(approval: &ApprovalView, approvers: &Approvers) -> Markup {
+    let is_pending = approval.status == ApprovalStatus::Pending;
+    let voters = approval.votes.iter().map(|vote| vote.by.as_str());
+    let voters =
+        Vec::from_iter(voters.filter(|name| !is_pending || approvers.admits(name))).join(" and ");
     html! {
         @if let Some(closing) = &approval.closing {
             @let by = line(closing.by.as_deref().unwrap_or("A check"));
@@ -107,7 +126,7 @@ fn fate(
         }
         _ if Source::is_single_call(run) => say(
             "busy",
-            "It waits for the agent, and runs when that asks for it again.",
+            "It waits for the agent to ask for it again. It then runs, if the policy still allows it.",
         ),
         _ => (
             "busy",

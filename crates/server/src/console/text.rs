@@ -71,6 +71,11 @@ pub(super) fn nested(json: &Json, depth: usize) -> Markup {
                 (row(name(&key), value))
             } } }
         }
+        [b'[', b'"', ..]
+            if let [only] = &Vec::from_iter(json.items().into_iter().flatten())[..] =>
+        {
+            html! { span.faint { "[" } (nested(only, depth)) span.faint { "]" } }
+        }
         [b'[', _, _, ..] => {
             html! { dl { @for (index, item) in json.items().into_iter().flatten().enumerate() {
                 (row(html! { span.index { (index) } }, item))

@@ -127,9 +127,10 @@ impl ScopedStore {
     /// Whether `approval` waits for something that this person can give.
     pub(crate) fn is_mine(&self, approval: &ApprovalView) -> bool {
         let name = self.identity.name();
+        let (approvers, votes) = (self.approvers(approval), &approval.votes);
         self.has(Role::Approver)
-            && self.approvers(approval).admits(name)
-            && approval.votes.iter().all(|vote| vote.by != name)
+            && approvers.admits(name)
+            && (votes.iter().all(|vote| vote.by != name) || approvers.is_met_by(votes))
     }
 
     // The methods below take a summary from `run` or `runs` as proof that the caller may see the run.

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use stepgate_calls::CALLER_LABEL;
 use stepgate_core::store::{Page, RunQuery};
-use stepgate_core::{ApprovalView, RunSummary};
+use stepgate_core::{ApprovalView, Outlook, RunSummary};
 use stepgate_view::{Brief, CallLine, CallPage, ConversationLine, Filter, Place, Source};
 
 use super::ScopedStore;
 use crate::access::has_all;
 use crate::problem::{Code, Result};
-use crate::{Role, Trouble};
+use crate::{Identity, Role, Trouble};
 
 impl ScopedStore {
     /// Begins to build the index, the first time that this is called.
@@ -71,6 +72,36 @@ impl ScopedStore {
             .log
             .conversations(self.identity.labels().clone(), page)
             .await?)
+    }
+
+    /// What the policy would make of the approval's call now, if it is this server that judges it.
+    pub(crate) async fn outlook(
+        &self,
+        run: &RunSummary,
+        approval: &ApprovalView,
+    ) -> Result<Option<Outlook>> {
+        let is_its_caller = |it: &Identity| {
+            it.role() == Role::Caller
+                && run
+                    .labels
+                    .get(CALLER_LABEL)
+                    .is_some_and(|name| name == it.name())
+        };
+        let is_ours = Source::is_single_call(run)
+            && !run.status.is_final()
+            && self.shared.operators.values().any(is_its_caller);
+        Ok(
+            match self
+                .shared
+                .calls
+                .as_ref()
+                .zip(approval.call)
+                .filter(|_| is_ours)
+            {
+                Some((calls, call)) => calls.gate().outlook(&run.id, call).await?,
+                None => None,
+            },
+        )
     }
 
     pub(crate) async fn brief(&self, run: &RunSummary, approval: &ApprovalView) -> Result<Brief> {

@@ -3,8 +3,8 @@
 //! What a model or a user wrote goes only into `plain_text`, in which Slack makes no link and no mention of it.
 
 use serde_json::{Value, json};
-use stepgate_core::{ApprovalView, Json};
-use stepgate_view::{Brief, Field, Shown, Source};
+use stepgate_core::{ApprovalView, Approvers, Json};
+use stepgate_view::{Brief, Change, Field, Shown, Source};
 
 use super::{Notice, Topic};
 
@@ -43,6 +43,10 @@ pub(super) fn message(notice: &Notice) -> Value {
         approval
             .and_then(Brief::reason_for)
             .map(|it| plain(&it, TEXT_CHARS)),
+        approval
+            .filter(|it| it.approvers != Approvers::default() && notice.topic != Topic::Decided)
+            .and_then(|it| it.approvers.still_needed(&it.votes))
+            .map(|who| plain(&format!("It needs {who}."), TEXT_CHARS)),
         data.question.as_ref().map(|it| plain(&it.text, TEXT_CHARS)),
         run.reason.map(|it| it.as_str().replace('_', " ")),
     ];
@@ -70,8 +74,21 @@ fn arguments(args: &Json) -> String {
     let fields = Field::all_of(args, &Json::null());
     let line = |Field { name, shown }: &Field| match shown {
         Shown::Short(value) | Shown::Data(value) => format!("{name}: {value}"),
-        Shown::Text(text) | Shown::Code(text) => format!("{name}: {text}"),
-        Shown::Diff { .. } | Shown::Parts(_) => format!("{name}: a change of text"),
+        Shown::Text(text) | Shown::Code(text) => format!("{name}: {}", text.replace('\n', " ⏎ ")),
+        Shown::Diff { new_name, lines } => {
+            let first = |wanted| {
+                lines
+                    .iter()
+                    .find(|(change, _)| *change == wanted)
+                    .map_or("", |(_, line)| line.trim())
+            };
+            format!(
+                "{name} → {new_name}: {:.30} → {}",
+                first(Change::Removed),
+                first(Change::Added)
+            )
+        }
+        Shown::Parts(parts) => format!("{name}: a list of {}, too long to show here", parts.len()),
     };
     let mut lines = Vec::from_iter(
         fields

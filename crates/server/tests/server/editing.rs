@@ -42,6 +42,11 @@ async fn approve_takes_the_fields_only_while_they_are_shown_and_keeps_what_was_n
             "editing=true&arg=&arg=008",
             json!({"other": "008"}),
         ),
+        (
+            of(json!([{"cvc": "1111", "no": "A"}, {"cvc": "2222", "no": "B"}])),
+            r#"editing=true&arg=40&arg=[{"cvc":"[secret]","no":"C"},{"cvc":"[secret]","no":"B"}]"#,
+            of(json!([{"cvc": "1111", "no": "C"}, {"cvc": "2222", "no": "B"}])),
+        ),
         (of(json!("x")), "editing=true&arg=40&arg=", of(json!(""))),
         (
             of(json!("\na\nb")),
@@ -118,5 +123,19 @@ async fn a_form_that_is_sent_twice_at_once_acts_once_and_shows_no_error() {
             .messages()
             .count(),
         1
+    );
+}
+
+#[tokio::test]
+async fn a_secret_does_not_stay_behind_when_its_item_moves() {
+    let cards =
+        json!({"amount": 40, "other": [{"cvc": "1111", "no": "A"}, {"cvc": "2222", "no": "B"}]});
+    let swapped =
+        r#"editing=true&arg=40&arg=[{"cvc":"[secret]","no":"B"},{"cvc":"[secret]","no":"A"}]"#;
+    assert!(
+        paid(cards, swapped)
+            .await
+            .unwrap_err()
+            .contains("a secret that has moved")
     );
 }

@@ -89,7 +89,12 @@ impl Proxy {
                     }
                     Ok(config)
                 };
-                let taken_up = taken_up.await.inspect_err(|_| proxy.note_failed_reload());
+                let taken_up = taken_up.await.inspect_err(|_| {
+                    proxy.note_failed_reload();
+                    console
+                        .iter()
+                        .for_each(|it| it.note_failed_reload(config.path()));
+                });
                 changes.report(&taken_up);
             }
         };

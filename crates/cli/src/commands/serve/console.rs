@@ -1,10 +1,12 @@
 //! A server that is listening, under whichever config is the latest.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
+use std::path::Path;
 
 use stepgate_calls::News;
 use stepgate_config::{AnyStore, Config, ConsolePlan};
+use stepgate_core::Digest;
 use stepgate_server::{Identity, Reloading, Role, ServerBuilder, Token};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -27,13 +29,13 @@ struct Parts {
     store: AnyStore,
     own_url: String,
     announcer: Announcer,
-    /// Whom the printed link logs in, for as long as the config gives nobody a login.
-    owner: Option<(Identity, Token)>,
+    /// Whom the printed link logs in, until the config gives somebody a login.
+    owner: RefCell<Option<(Identity, Digest)>>,
 }
 
 impl Parts {
     fn with(&self, plan: ConsolePlan<'_>) -> Result<ServerBuilder> {
-        let owner = self.owner.as_ref().filter(|_| !plan.has_logins());
+        let owner = self.owner.borrow().clone().filter(|_| !plan.has_logins());
         let announcer = self.announcer.clone();
         let server = plan.over(
             self.store.clone(),
@@ -45,7 +47,7 @@ impl Parts {
         );
         let server = server?.on_trouble(terminal::warn);
         Ok(match owner {
-            Some((identity, token)) => server.operator(identity.clone(), token.digest()),
+            Some((identity, digest)) => server.operator(identity, digest),
             None => server,
         })
     }
@@ -68,7 +70,10 @@ impl Console {
             format!("http://{address}")
         };
         let token = (!plan.has_logins()).then(Token::generate).transpose()?;
-        let owner = token.map(|token| (Identity::new(actor.name(), Role::Admin), token));
+        let owner = token
+            .as_ref()
+            .map(|token| (Identity::new(actor.name(), Role::Admin), token.digest()))
+            .into();
         let parts = Parts {
             store,
             own_url,
@@ -77,10 +82,7 @@ impl Console {
         };
         let server = parts.with(plan)?.build().await?;
         let link = server.link(address);
-        let login = parts
-            .owner
-            .as_ref()
-            .map(|(_, token)| server.login_link(address, token));
+        let login = token.map(|token| server.login_link(address, &token));
         if !address.ip().is_loopback() {
             terminal::warn("this speaks plain HTTP, tokens included: put TLS in front of it");
         }
@@ -120,9 +122,29 @@ impl Console {
     }
 
     pub(in crate::commands) async fn reload(&self, config: &Config) -> Result<()> {
-        Ok(self
-            .server
-            .replace(self.parts.with(config.console()?)?)
-            .await?)
+        let plan = config.console()?;
+        let has_logins = plan.has_logins();
+        self.server.replace(self.parts.with(plan)?).await?;
+        self.parts.owner.borrow_mut().take_if(|_| has_logins);
+        Ok(())
+    }
+
+    /// The config at `path` cannot be used. A token that has been taken out of it ends all the same.
+    pub(in crate::commands) fn note_failed_reload(&self, path: &Path) {
+        let text = std::fs::read(path)
+            .ok()
+            .map(|bytes| String::from_utf8_lossy(&bytes).to_lowercase());
+        let owner = self
+            .parts
+            .owner
+            .borrow()
+            .as_ref()
+            .map(|(_, digest)| *digest);
+        self.server.note_failed_reload(|digest| {
+            let has_it = |line: &str| {
+                !line.trim_start().starts_with('#') && line.contains(&digest.to_string())
+            };
+            owner == Some(*digest) || text.as_ref().is_none_or(|text| text.lines().any(has_it))
+        });
     }
 }

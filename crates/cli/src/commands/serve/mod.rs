@@ -7,7 +7,9 @@ use std::net::SocketAddr;
 
 use clap::Args;
 use serde_json::json;
-use stepgate_config::{Config, Stamps};
+use stepgate_config::{AnyStore, Config, Stamps};
+use stepgate_core::store::RunQuery;
+use stepgate_core::{Error, Fault, Reader};
 
 use super::flags::{Actor, address, listen};
 use crate::context::Context;
@@ -66,15 +68,9 @@ impl Serve {
         let plan = config.console()?;
         let mut signals = Signals::catch()?;
         let listener = listen(self.listen).await?;
-        let console = Console::open(
-            listener,
-            plan,
-            database.clone().open().await?,
-            &self.actor,
-            announcer,
-            true,
-        )
-        .await?;
+        let store = database.clone().open().await?;
+        check_audit_key(&config, &store).await?;
+        let console = Console::open(listener, plan, store, &self.actor, announcer, true).await?;
         if context.json {
             terminal::print_json(&json!({"url": console.link, "login": console.login}))?;
         }
@@ -86,7 +82,8 @@ impl Serve {
                     Ok(config) => console.reload(&config).await.map(|()| config),
                     failed => failed,
                 };
-                changes.report(&taken_up.inspect_err(|_| console.server.note_failed_reload()));
+                changes
+                    .report(&taken_up.inspect_err(|_| console.note_failed_reload(config.path())));
             }
         };
         tokio::select! {
@@ -96,4 +93,29 @@ impl Serve {
         }
         Ok(Exit::Done)
     }
+}
+
+/// Under the wrong key a server would take calls that no other process can verify.
+async fn check_audit_key(config: &Config, store: &AnyStore) -> Result<()> {
+    let mut reader = Reader::new(store.clone());
+    if let Some(key) = config.audit_key()? {
+        reader = reader.with_audit_key(key);
+    }
+    let newest = reader
+        .runs(&RunQuery::default().newest_first().limit(5))
+        .await?;
+    for run in &newest {
+        if !matches!(reader.verify(&run.id).await, Err(Error::Damaged(damage)) if damage.position == 1 && damage.fault == Fault::Altered)
+        {
+            return Ok(());
+        }
+    }
+    if newest.is_empty() {
+        return Ok(());
+    }
+    let help = "set `audit_key_env` to the database's key, or give the database this one with `stepgate rekey`";
+    Err(
+        Failure::usage("the database's newest runs were not written under this audit key")
+            .with_help(help),
+    )
 }

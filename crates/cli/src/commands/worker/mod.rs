@@ -66,10 +66,19 @@ impl Work {
             database: &database,
             changes: Changes::of(&first, &database, stamps),
             signals: Signals::catch()?,
+            has_started: false,
         };
-        let mut config = Some(first.clone());
+        let (mut config, mut earlier) = (Some(first.clone()), None);
         while let Some(current) = config {
-            config = shift.work(&current).await?;
+            shift.has_started = false;
+            (config, earlier) = match (shift.work(&current).await, earlier) {
+                // Only starting shows whether its servers can be reached.
+                (Err(error), Some(earlier)) if !shift.has_started => {
+                    warn!(%error, "config_refused");
+                    (Some(earlier), None)
+                }
+                (next, _) => (next?, Some(current)),
+            };
         }
         let undone = shift.metrics.undone();
         info!(undone, "stopped");
@@ -93,6 +102,8 @@ struct Shift<'a> {
     database: &'a Database,
     changes: Changes<'a>,
     signals: Signals,
+    /// Whether it has got as far as taking runs under the latest config.
+    has_started: bool,
 }
 
 impl Shift<'_> {
@@ -118,7 +129,8 @@ impl Shift<'_> {
             .map(|it| TcpListener::from_std(it.try_clone()?))
             .transpose()?;
         let listen = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let (changes, signals) = (&mut self.changes, &mut self.signals);
+        let (changes, signals, has_started) =
+            (&mut self.changes, &mut self.signals, &mut self.has_started);
 
         servers::connected(plan.bridges.clone(), async {
             let gate = plan.over(store.clone(), &agents).observer(metrics.clone()).build()?;
@@ -144,6 +156,7 @@ impl Shift<'_> {
                 }
             };
             info!(agent = name, db, concurrency, listen = listen.map(|it| it.to_string()), "started");
+            *has_started = true;
             let mut next = None;
             let reloading = async {
                 loop {

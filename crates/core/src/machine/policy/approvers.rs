@@ -108,10 +108,13 @@ impl Approvers {
     pub(crate) fn following(&self, now: &Self) -> Option<Self> {
         let shape = |it: &Self| (it.count, it.except.clone(), it.also.len(), it.is_open);
         let is_same_group = self.group.is_some() && self.group == now.group;
-        if shape(self) != shape(now) || !(is_same_group || self.among == now.among) {
+        // The members of an open group are not all listed, so its list says nothing of who they are.
+        let are_same_people = !self.is_open && self.among == now.among;
+        if shape(self) != shape(now) || !(is_same_group || are_same_people) {
             return None;
         }
         let mut followed = self.clone();
+        followed.group = self.group.as_ref().and(now.group.clone());
         now.among
             .iter()
             .for_each(|members| followed.set_members(members));
@@ -224,7 +227,12 @@ impl Approvers {
     /// The form that goes into an approval's hash.
     pub(crate) fn to_hashed(&self) -> Value {
         self.quorums()
-            .map(|quorum| json!(quorum.own_terms()))
+            .map(
+                |quorum| match quorum.group.as_ref().filter(|_| quorum.is_open) {
+                    Some(group) => json!([quorum.own_terms(), group]),
+                    None => json!(quorum.own_terms()),
+                },
+            )
             .collect()
     }
 
@@ -274,5 +282,18 @@ impl fmt::Display for Approvers {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_groups_that_an_identity_provider_fills_are_never_taken_for_each_other() {
+        let [support, finance] = ["support", "finance"]
+            .map(|name| Approvers::any(1).among([""; 0]).of_group(name, true));
+        assert_eq!(support.following(&finance), None);
+        assert_ne!(support.to_hashed(), finance.to_hashed());
     }
 }

@@ -22,6 +22,13 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// Whether `name` has yet to vote. If earlier votes have become enough because their voters joined another group,
+    /// any of them may confirm that with a new vote.
+    pub(crate) fn lacks_vote_of(&self, name: &str) -> bool {
+        self.votes.iter().all(|vote| vote.by != name)
+            || self.terms().approvers.is_met_by(&self.votes)
+    }
+
     /// Its id within the run.
     pub fn id(&self) -> ApprovalId {
         self.request.approval

@@ -73,9 +73,10 @@ impl Step {
 
     pub(super) fn vote(&mut self, vote: &ApprovalVoted, at: Timestamp) -> Result<(), Impossible> {
         let approval = self.pending(vote.approval, vote.hash)?;
-        let is_new = approval.votes.iter().all(|earlier| earlier.by != vote.by);
-        let may_vote = is_new && approval.terms().approvers.admits(&vote.by);
+        let may_vote =
+            approval.lacks_vote_of(&vote.by) && approval.terms().approvers.admits(&vote.by);
         ensure(may_vote, "the voter may not vote")?;
+        approval.votes.retain(|earlier| earlier.by != vote.by);
         approval.votes.push(Vote {
             by: vote.by.clone(),
             at: vote.cast_at.unwrap_or(at),
@@ -95,7 +96,11 @@ impl Step {
             .votes
             .retain(|vote| change.approvers.admits(&vote.by));
         Arc::make_mut(&mut approval.request.terms).approvers = change.approvers.clone();
-        self.count_votes(change.approval)
+        // A change of members can take a grant back. Only a vote gives one.
+        match approval.status {
+            ApprovalStatus::Granted => self.count_votes(change.approval),
+            _ => Ok(()),
+        }
     }
 
     fn count_votes(&mut self, id: ApprovalId) -> Result<(), Impossible> {

@@ -136,10 +136,31 @@ fn restore(edited: &mut Value, earlier: Option<&Value>) -> Result<(), InvalidInp
             let earlier = earlier.and_then(Value::as_array);
             let earlier = earlier.filter(|earlier| earlier.len() == items.len());
             for (index, item) in items.iter_mut().enumerate() {
-                restore(item, earlier.and_then(|earlier| earlier.get(index)))?;
+                let in_place = |all: &&Vec<Value>| {
+                    is_masked_form(item, &all[index])
+                        || !all.iter().any(|other| is_masked_form(item, other))
+                };
+                restore(item, earlier.filter(in_place).map(|all| &all[index]))?;
             }
         }
         _ => {}
     }
     Ok(())
+}
+
+/// Whether `shown` is `value` with some parts masked.
+fn is_masked_form(shown: &Value, value: &Value) -> bool {
+    match (shown, value) {
+        (Value::Object(shown), Value::Object(fields)) => {
+            shown.keys().eq(fields.keys())
+                && shown
+                    .values()
+                    .zip(fields.values())
+                    .all(|(a, b)| is_masked_form(a, b))
+        }
+        (Value::Array(shown), Value::Array(items)) => {
+            shown.len() == items.len() && shown.iter().zip(items).all(|(a, b)| is_masked_form(a, b))
+        }
+        _ => shown == Secrets::MASK || shown == value,
+    }
 }

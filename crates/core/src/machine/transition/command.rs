@@ -19,7 +19,7 @@ const WITH_ANCESTOR: &str = "its parent is paused";
 pub(crate) fn approve(draft: &mut Draft, answer: &Answer) -> Result<(), Refusal> {
     let approval = answered(draft, answer)?;
     ensure_open(draft)?;
-    if approval.votes().iter().any(|vote| vote.by == answer.by) {
+    if !approval.lacks_vote_of(&answer.by) {
         return Err(Refusal::AlreadyVoted(answer.by.clone()));
     }
     let remembered = (answer.remembering.as_ref())

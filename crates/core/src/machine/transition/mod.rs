@@ -12,6 +12,7 @@ pub(crate) mod import;
 pub(crate) mod judge;
 pub(crate) mod late;
 pub(crate) mod lifecycle;
+pub(crate) mod outlook;
 pub(crate) mod reconcile;
 pub(crate) mod retry;
 pub(crate) mod start;

@@ -12,6 +12,7 @@ mod handover;
 mod intercept;
 mod late;
 mod meter;
+mod outlook;
 mod relay;
 mod renewer;
 mod request;
@@ -31,8 +32,8 @@ use crate::runtime::tool::AppState;
 use crate::runtime::tool::Toolbox;
 use crate::store::{Head, RowQuery, Store};
 use crate::{
-    Decision, Error, Limits, Observer, OnStop, Operator, Policy, Reader, Reconciler, Run, RunId,
-    ScopeBudget, Timestamp, ToolSpec,
+    Decision, Error, InvalidInput, Limits, Observer, OnStop, Operator, Policy, Reader, Reconciler,
+    Run, RunId, ScopeBudget, Timestamp, ToolSpec,
 };
 pub use builder::GateBuilder;
 pub use check::CompletionCheck;
@@ -177,8 +178,14 @@ impl Gate {
         observer: Option<Arc<dyn Observer>>,
         take: bool,
     ) -> Result<Hold, Error> {
-        let row = run.row.clone();
+        let (row, is_named) = (run.row.clone(), run.has_id());
         let (id, started) = self.first_event(run)?;
+        if is_named && self.reader().was_forgotten(&id).await? {
+            return Err(InvalidInput::new(format!(
+                "run {id} has been erased, and is not run a second time"
+            ))
+            .into());
+        }
         let hold = self.hold(Loaded::blank(id.clone()), observer)?;
         let view = hold.writer.view().await?;
         let creation = |draft: &mut Draft| {

@@ -52,6 +52,10 @@ impl fmt::Debug for OwnRow {
 }
 
 impl NewRun {
+    pub(super) fn has_id(&self) -> bool {
+        self.id.is_some()
+    }
+
     /// A run with a random id and the gate's limits.
     pub fn new(goal: impl Into<String>) -> Self {
         Self {

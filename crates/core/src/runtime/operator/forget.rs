@@ -8,7 +8,9 @@ use super::prune::Tombstone;
 use super::{Kept, Operator, Spared};
 use crate::runtime::ledger::encode;
 use crate::store::{RowWrite, RunQuery};
-use crate::{Digest, Error, Refusal, Run, RunId};
+use crate::{Digest, Error, Reader, Refusal, Run, RunId, RunSummary, Timestamp, ToolSpec};
+
+const LAST: &str = "forgotten";
 
 /// Whose runs to [forget](Operator::forget).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,16 +56,39 @@ impl Owner {
     }
 }
 
+impl Reader {
+    /// When [`Operator::forget`] last erased anything. Whoever keeps a copy of the record should then look again.
+    pub async fn last_forgetting(&self) -> Result<Option<Timestamp>, Error> {
+        Ok(self.ledger.row(LAST.to_owned()).await?)
+    }
+
+    /// Whether somebody chose this id for a run that has been forgotten. Sending that run again must not repeat it.
+    pub(crate) async fn was_forgotten(&self, run: &RunId) -> Result<bool, Error> {
+        Ok(self.ledger.row::<bool>(retired(run)).await?.is_some())
+    }
+}
+
+fn retired(run: &RunId) -> String {
+    format!("forgotten/{run}")
+}
+
 impl Operator {
-    /// The runs of `owner`, oldest first.
-    pub async fn runs_of(&self, owner: &Owner) -> Result<Vec<RunId>, Error> {
-        let (query, user) = match owner {
-            Owner::User(name) => (RunQuery::default(), Some(name)),
-            Owner::Label(key, value) => (RunQuery::default().label(key, value), None),
+    /// The runs of `owner`, oldest first. A message that names no such owner belongs to those who share its scope.
+    pub async fn runs_of(&self, owner: &Owner) -> Result<Vec<RunSummary>, Error> {
+        let mut runs = self.reader().all_runs(RunQuery::default()).await?;
+        let is_theirs = |run: &RunSummary| match owner {
+            Owner::User(name) => run.requester.as_ref().map(|own| own == name),
+            Owner::Label(key, value) => run.labels.get(key).map(|own| own == value),
         };
-        let runs = self.reader().all_runs(query).await?.into_iter();
-        let theirs = runs.filter(|run| user.is_none() || run.requester.as_ref() == user);
-        Ok(theirs.map(|run| run.id).collect())
+        let theirs = runs.iter().filter(|run| is_theirs(run) == Some(true));
+        let scopes = HashSet::<_>::from_iter(theirs.filter_map(|run| run.scope.clone()));
+        runs.retain(|run| {
+            is_theirs(run).unwrap_or_else(|| {
+                run.goal == ToolSpec::USER_MESSAGE
+                    && run.scope.as_ref().is_some_and(|it| scopes.contains(it))
+            })
+        });
+        Ok(runs)
     }
 
     /// [Prunes](Self::prune) the runs of `owner`, and keeps none of their arguments or results, even where a rule reads
@@ -74,8 +99,8 @@ impl Operator {
         let mut done = Forgotten::default();
         for run in self.runs_of(owner).await? {
             match self.forget_run(&run, by).await {
-                Ok(None) => done.erased.push(run),
-                Ok(Some(why)) => _ = done.spared.insert(run, why),
+                Ok(None) => done.erased.push(run.id),
+                Ok(Some(why)) => _ = done.spared.insert(run.id, why),
                 Err(Error::NotFound(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -99,10 +124,22 @@ impl Operator {
                 .await?;
             done.erased.push(stone.last.run);
         }
+        self.write(vec![RowWrite::put(LAST, encode(&self.ledger.clock.now())?)])
+            .await?;
         Ok(done)
     }
 
-    async fn forget_run(&self, run: &RunId, by: &str) -> Result<Option<Spared>, Error> {
+    async fn forget_run(&self, summary: &RunSummary, by: &str) -> Result<Option<Spared>, Error> {
+        let run = &summary.id;
+        // The ids of single calls are made from their content, and are used again.
+        let is_named = !summary
+            .labels
+            .keys()
+            .any(|key| key.starts_with("stepgate.proxy."));
+        if is_named && summary.status.is_final() {
+            self.write(vec![RowWrite::put(retired(run), encode(&true)?)])
+                .await?;
+        }
         loop {
             let pruned = self
                 .prune_keeping(run, by, &[], &mut Kept::default())

@@ -7,7 +7,7 @@ use stepgate_text::words;
 
 use super::{Audit, Mark, Operator, Owner, Reader};
 use crate::runtime::ledger::{Ledger, encode, parse, removing};
-use crate::store::{Commit, RowWrite};
+use crate::store::{Commit, RowQuery, RowWrite};
 use crate::{Digest, Effect, Error, HistoryQuery, Run, RunId, Timestamp};
 
 words! {
@@ -55,6 +55,9 @@ pub(super) struct Tombstone {
     /// It is known that no mutation of the run's took effect.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     changed_nothing: bool,
+    /// When the run ended, if a mutation of its may have taken effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    acted_until: Option<Timestamp>,
     /// Covers all of the above, and is keyed as the chains are.
     pub(super) seal: Digest,
     /// If its scope still holds some of its content, the hashes by which [`Operator::forget`] finds that.
@@ -104,6 +107,8 @@ impl Tombstone {
         if self.changed_nothing {
             fields.push(b"changed nothing");
         }
+        let acted_until = self.acted_until.map(|time| time.micros().to_be_bytes());
+        fields.extend(acted_until.as_ref().map(|time| &time[..]));
         ledger.chain.keyed(Digest::of_fields(&fields))
     }
 }
@@ -122,6 +127,23 @@ impl Reader {
     ) -> Result<bool, Error> {
         let stone = Tombstone::load(&self.ledger, &key(run, created_at)).await?;
         Ok(stone.is_some_and(|stone| stone.changed_nothing))
+    }
+
+    /// Whether a run whose id is `stem`, a hyphen and more has been pruned, that ended after `time` and whose mutation
+    /// may have taken effect.
+    pub async fn has_pruned_effect(&self, stem: &str, time: Timestamp) -> Result<bool, Error> {
+        let rows = self
+            .ledger
+            .store
+            .rows(&RowQuery::between(
+                format!("pruned/{stem}-"),
+                format!("pruned/{stem}."),
+            ))
+            .await?;
+        Ok(rows
+            .iter()
+            .flat_map(parse::<Tombstone>)
+            .any(|stone| stone.acted_until > Some(time)))
     }
 }
 
@@ -208,13 +230,15 @@ impl Operator {
                 .remembered()
                 .map(|(remembered, _)| removing(remembered)),
         );
+        let has_acted = whole
+            .calls()
+            .any(|call| call.may_have_effect() && call.effect().is_none_or(Effect::is_mutation));
         let mut stone = Tombstone {
             last,
             by: by.to_owned(),
             at: self.ledger.clock.now(),
-            changed_nothing: !whole.calls().any(|call| {
-                call.may_have_effect() && call.effect().is_none_or(Effect::is_mutation)
-            }),
+            changed_nothing: !has_acted,
+            acted_until: has_acted.then(|| whole.updated_at()),
             seal: Digest::ZERO,
             owners: if own.0.is_empty() {
                 Vec::new()

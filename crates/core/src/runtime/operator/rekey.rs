@@ -47,8 +47,11 @@ impl Operator {
     }
 
     async fn rekey_run(&self, before: &Reader, id: &RunId) -> Result<bool, Error> {
+        // Its oldest records still verify under no key, but it has had one since.
+        let skips_a_key = before.ledger.chain.0.is_none()
+            && !self.ledger.removing_endorsements(id).await?.is_empty();
         match self.reader().verify(id).await {
-            Err(Error::Damaged(_)) => {}
+            Err(Error::Damaged(_)) if !skips_a_key => {}
             verified => return verified.map(|_| false),
         }
         let (run, mark) = before.audit().load(id).await?;
