@@ -101,7 +101,7 @@ impl PostgresBuilder {
 
     fn settings(self, access: Access) -> Result<Settings, StoreError> {
         let address = Address::read(&self.url)?;
-        let mut options = address.options;
+        let mut hosts = address.hosts;
         let schema = self.schema.or(address.schema);
         let schema = schema.unwrap_or_else(|| "stepgate".to_owned());
         let is_plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '_');
@@ -110,18 +110,25 @@ impl PostgresBuilder {
                 "a schema's name is 1 to {MAX_NAME_BYTES} lower-case letters, digits or `_`"
             )));
         }
-        let place = format!(
-            "postgres://{}:{}/{} (schema {schema})",
-            options.get_host(),
-            options.get_port(),
-            options.get_database().unwrap_or_default()
+        let each = Vec::from_iter(
+            hosts
+                .all
+                .iter()
+                .map(|it| format!("{}:{}", it.get_host(), it.get_port())),
         );
-        if options.get_application_name().is_none() {
-            options = options.application_name("stepgate");
+        let database = hosts.current().get_database().unwrap_or_default();
+        let place = format!("postgres://{}/{database} (schema {schema})", each.join(","));
+        for options in &mut hosts.all {
+            let name = options.get_application_name().unwrap_or("stepgate");
+            // PgBouncer refuses a client that sets the digits, and no float is ever read.
+            *options = options
+                .clone()
+                .application_name(name)
+                .extra_float_digits(None)
+                .disable_statement_logging();
         }
         Ok(Settings {
-            // PgBouncer refuses a client that sets this, and no float is ever read.
-            options: options.extra_float_digits(None).disable_statement_logging(),
+            hosts,
             place,
             schema,
             access,

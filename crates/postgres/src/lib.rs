@@ -28,6 +28,7 @@ mod address;
 mod builder;
 mod commit;
 mod copy;
+mod hosts;
 mod link;
 mod migrate;
 mod pool;

@@ -25,7 +25,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) async fn open(settings: &Settings) -> sqlx::Result<Self> {
-        let mut connection = PgConnection::connect_with(&settings.options).await?;
+        let mut connection = settings.hosts.connect().await?;
         let found = sqlx::raw_sql(IS_DIRECT).fetch_one(&mut connection).await?;
         let mut session = Self {
             connection,

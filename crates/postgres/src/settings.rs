@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::PgConnectOptions;
 use stepgate_store::StoreError;
+
+use crate::hosts::Hosts;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -16,7 +17,7 @@ pub(crate) enum Access {
 pub(crate) type OnWait = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub(crate) struct Settings {
-    pub(crate) options: PgConnectOptions,
+    pub(crate) hosts: Hosts,
     /// What errors call the database.
     pub(crate) place: String,
     pub(crate) schema: String,

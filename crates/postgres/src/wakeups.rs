@@ -138,7 +138,7 @@ async fn listen(settings: &Settings, notifier: &Notifier) -> Option<()> {
     let connections = PgPoolOptions::new()
         .max_connections(1)
         .acquire_timeout(settings.timeout)
-        .connect_lazy_with(settings.options.clone());
+        .connect_lazy_with(settings.hosts.current().clone());
     let mut listener = PgListener::connect_with(&connections).await.ok()?;
     listener.eager_reconnect(false);
     let subscribing = listener.listen(&settings.schema);

@@ -14,7 +14,6 @@ async fn a_url_that_cannot_be_read_is_refused_without_being_quoted() {
         "postgres://127.0.0.1:0/db?password=a#hunter2",
         "postgres://127.0.0.1:0/db?password=a&hunter2",
         "postgres://127.0.0.1:0/db?sslmod=verify-full",
-        "postgres://127.0.0.1:0/db?sslmode=verify-ca",
         "hunter2",
     ] {
         let builder = PostgresStore::builder(url);

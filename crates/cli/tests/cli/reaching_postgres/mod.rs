@@ -11,8 +11,9 @@ const NOWHERE: &str = "postgres://127.0.0.1:0/db";
 fn a_demand_that_cannot_be_met_is_refused_by_name() {
     for (variable, value) in [
         ("PGSSLMODE", "verify_full"),
-        ("PGSSLMODE", "verify-ca"),
-        ("PGCHANNELBINDING", "require"),
+        ("PGCHANNELBINDING", "always"),
+        ("PGCONNECT_TIMEOUT", "soon"),
+        ("PGTARGETSESSIONATTRS", "leader"),
         ("PGGSSENCMODE", "require"),
         ("PGREQUIREAUTH", "scram-sha-256"),
         ("PGSSLCRL", "revoked.crl"),
@@ -21,13 +22,18 @@ fn a_demand_that_cannot_be_met_is_refused_by_name() {
         ("PGPORT", "54 32"),
     ] {
         let project = Project::empty().with_variable(variable, value);
-        let named = if value == "verify-ca" {
-            value
-        } else {
-            variable
-        };
         project
             .run(&format!("runs --db {NOWHERE}"))
+            .exits(2)
+            .tells(variable);
+    }
+    for (query, named) in [
+        ("sslmod=require", "`sslmod`"),
+        ("gssencmode=require", "gssencmode"),
+        ("sslmode=disable&channel_binding=require", "channel_binding"),
+    ] {
+        Project::empty()
+            .run(&format!("runs --db '{NOWHERE}?{query}'"))
             .exits(2)
             .tells(named);
     }

@@ -52,6 +52,26 @@ fn a_server_is_verified_wherever_a_root_certificate_is_given() {
         ),
         ("sslmode=require", &[("HOME", "home")], false),
         ("", &[("PGCHANNELBINDING", "prefer")], true),
+        ("", &[("PGCHANNELBINDING", "require")], false),
+        ("sslmode=require&channel_binding=require", &[], false),
+        (
+            "sslmode=require&channel_binding=require",
+            &[("SSL_CERT_FILE", "right")],
+            true,
+        ),
+        ("sslmode=verify-ca&sslrootcert=right", &[], true),
+        ("sslmode=verify-ca&sslrootcert=wrong", &[], false),
+        ("ssl=true", &[("PGSSLROOTCERT", "wrong")], false),
+        (
+            "connect_timeout=10&target_session_attrs=read-write&gssencmode=disable",
+            &[],
+            true,
+        ),
+        (
+            "pgbouncer=true&connection_limit=1&keepalives=1&supa=base-pooler.x",
+            &[],
+            true,
+        ),
     ] {
         url.set_query(Some(&format!("schema={schema}&{query}")));
         let mut command = project.command(&format!("run --detach goal --db '{url}'"));
@@ -66,6 +86,32 @@ fn a_server_is_verified_wherever_a_root_certificate_is_given() {
             "{ended:?}"
         );
     }
+}
+
+#[test]
+fn of_several_hosts_the_first_that_answers_and_is_of_the_right_kind_is_used() {
+    let (url, project) = (url().0, Project::refunding());
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let several = url.replacen(
+        '@',
+        &format!("@127.0.0.1:0,{},", silent.local_addr().unwrap()),
+        1,
+    );
+    project
+        .run(&format!(
+            "run --detach goal --db '{several}&connect_timeout=2'"
+        ))
+        .exits(0);
+    project
+        .run(&format!("runs --db '{url}&target_session_attrs=standby'"))
+        .exits(1)
+        .tells("is not standby");
+    let read_only =
+        "target_session_attrs=read-write&options=-c%20default_transaction_read_only%3Don";
+    project
+        .run(&format!("runs --db '{url}&{read_only}'"))
+        .exits(1)
+        .tells("is not read-write");
 }
 
 #[tokio::test]
