@@ -128,7 +128,7 @@ impl DelegateBuilder {
         self
     }
 
-    /// Passes on one of this process's variables besides `PATH`, `HOME` and `TMPDIR`. Its value is
+    /// Passes on one of this process's variables besides the basics, such as `PATH`. Its value is
     /// treated as a credential.
     pub fn inherit_env(mut self, name: impl Into<String>) -> Self {
         self.0.inherited.insert(name.into());

@@ -13,11 +13,26 @@ use stepgate_core::{Digest, Json};
 
 use crate::{Child, Credentials, is_secret_name};
 
-const ALWAYS_INHERITED: [&str; 3] = ["PATH", "HOME", "TMPDIR"];
+/// What a program needs to find its user, their keychain and the certificates that they trust. None is a secret.
+const ALWAYS_INHERITED: [&str; 13] = [
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TERM",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+];
 
 /// A program with its arguments, folder and environment. No shell is involved.
 ///
-/// Of this process's environment it gets only `PATH`, `HOME`, `TMPDIR` and what
+/// Of this process's environment it gets only the basics, such as `PATH`, `HOME` and `USER`, and what
 /// [`inherit_env`](Self::inherit_env) names, so a model's key does not reach it by accident.
 ///
 /// ```
@@ -86,7 +101,7 @@ impl Program {
         &self.path
     }
 
-    /// The values in its environment that may be credentials, apart from `PATH`, `HOME` and `TMPDIR`.
+    /// The values in its environment that may be credentials, apart from the basics.
     pub fn credentials(&self) -> Credentials {
         let inherited = self.inherited.iter().skip(ALWAYS_INHERITED.len());
         let values = inherited

@@ -244,14 +244,20 @@ fn a_project_may_be_reached_through_a_symbolic_link() {
 #[test]
 fn a_tool_gets_only_the_variables_that_it_is_given() {
     let project = Project::scripted(&[serde_json::json!({"calls": [{"tool": "t"}]})]).with(
-        "[tools.t]\ncommand = ['sh', '-c', 'printf %s $SET-$PASSED-$OTHER']\neffect = 'read_only'\n\
+        "[tools.t]\ncommand = ['sh', '-c', 'printf %s $SET-$PASSED-$OTHER-$USER$LOGNAME$SHELL$TERM']\neffect = 'read_only'\n\
          env = { SET = 'a' }\ninherit_env = ['PASSED']\nterminal = true",
     );
     let mut run = project.command("run goal");
+    run.envs([
+        ("USER", "d"),
+        ("LOGNAME", "e"),
+        ("SHELL", "f"),
+        ("TERM", "g"),
+    ]);
     Process::spawn(run.env("PASSED", "b").env("OTHER", "c"))
         .finish()
         .exits(0)
-        .prints("a-b-\n");
+        .prints("a-b--defg\n");
 }
 
 #[test]

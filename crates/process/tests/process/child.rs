@@ -27,6 +27,8 @@ async fn arguments_meet_no_shell() {
 
 #[tokio::test]
 async fn the_environment_holds_only_the_basics_and_what_was_named() {
+    const OPTIONAL: &str = "TMPDIR USER LOGNAME SHELL TERM XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS \
+        SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE";
     let program = Program::new("env")
         .env("HOME", "/elsewhere")
         .env("EXTRA", "1")
@@ -35,7 +37,11 @@ async fn the_environment_holds_only_the_basics_and_what_was_named() {
     let listing = stdout(program).await;
     let mut variables: Vec<_> = listing
         .lines()
-        .filter(|v| !v.starts_with("TMPDIR="))
+        .filter(|v| {
+            !OPTIONAL
+                .split(' ')
+                .any(|name| v.starts_with(&format!("{name}=")))
+        })
         .collect();
     variables.sort_unstable();
     let path = format!("PATH={}", std::env::var("PATH").unwrap());

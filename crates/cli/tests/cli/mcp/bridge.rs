@@ -28,6 +28,7 @@ fn a_run_uses_a_noisy_server_that_gets_a_minimal_environment() {
         project,
         &format!("{noisy}\nenv = {{ WHO = 'is ${{USER}}' }}"),
     );
+    let project = project.with_variable("UNASKED", "for");
     project.start_waiting();
     project.approve();
     project.run("resume r1").exits(0);
@@ -35,7 +36,9 @@ fn a_run_uses_a_noisy_server_that_gets_a_minimal_environment() {
     assert_eq!(upstream.calls(), ["read {}", r#"pay {"amount":40}"#]);
     let env = project.read("env");
     assert!(
-        env.contains("WHO=is operator") && !env.contains("USER="),
+        env.contains("WHO=is operator")
+            && env.contains("USER=operator")
+            && !env.contains("UNASKED"),
         "{env}"
     );
     project.run("recheck --specs current").exits(0);
