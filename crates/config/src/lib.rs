@@ -362,7 +362,7 @@ impl Config {
     pub fn unmet_needs(&self) -> Vec<ConfigError> {
         let mut needs = Vec::from_iter(self.audit_key().err());
         for model in self.model().into_iter().chain(self.file.models.values()) {
-            needs.extend(model.api_key(&self.source).err());
+            needs.extend(model.missing_variables(&self.source));
         }
         for (name, tool) in &self.file.tools {
             needs.extend(tool.missing_program(name, &self.source));

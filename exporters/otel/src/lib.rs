@@ -3,7 +3,7 @@
 //! ```text
 //! invoke_agent refunds
 //! └ step
-//!   ├ chat gpt-4o
+//!   ├ chat gpt-6.2-sol
 //!   └ execute_tool refund
 //!     ├ await_approval
 //!     └ invoke_agent helper      (a child run)

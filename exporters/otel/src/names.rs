@@ -17,6 +17,10 @@ pub(crate) const CONVERSATION: &str = "gen_ai.conversation.id";
 pub(crate) const AGENT_NAME: &str = "gen_ai.agent.name";
 pub(crate) const AGENT_VERSION: &str = "gen_ai.agent.version";
 pub(crate) const INPUT_TOKENS: &str = "gen_ai.usage.input_tokens";
+pub(crate) const CACHE_READ_TOKENS: &str = "gen_ai.usage.cache_read.input_tokens";
+/// The conventions have renamed this one, and backends know either name.
+pub(crate) const CACHE_WRITE_TOKENS: &str = "gen_ai.usage.cache_write.input_tokens";
+pub(crate) const CACHE_CREATION_TOKENS: &str = "gen_ai.usage.cache_creation.input_tokens";
 pub(crate) const OUTPUT_TOKENS: &str = "gen_ai.usage.output_tokens";
 pub(crate) const TOKEN_TYPE: &str = "gen_ai.token.type";
 pub(crate) const TOOL_NAME: &str = "gen_ai.tool.name";
@@ -54,6 +58,7 @@ pub(crate) const USAGE_MODEL_CALLS: &str = "stepgate.usage.model_calls";
 pub(crate) const USAGE_INPUT_TOKENS: &str = "stepgate.usage.input_tokens";
 pub(crate) const USAGE_OUTPUT_TOKENS: &str = "stepgate.usage.output_tokens";
 pub(crate) const USAGE_COST_MICROS: &str = "stepgate.usage.cost_micros";
+pub(crate) const USAGE_TIER: &str = "stepgate.usage.tier";
 pub(crate) const USAGE_ESTIMATED: &str = "stepgate.usage.estimated";
 
 pub(crate) const CALL_STATUS: &str = "stepgate.call.status";

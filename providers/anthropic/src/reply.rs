@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use stepgate_core::model::{Delta, ModelReply, Tokens};
-use stepgate_http::adapter::{Draft, Fault, Fields, Flow, Framing, Layout, proposed_call};
+use stepgate_core::model::{Delta, ModelReply, Tier, Tokens};
+use stepgate_http::adapter::{
+    Arguments, Draft, Fault, Fields, Flow, Framing, Layout, proposed_call,
+};
 
 /// The reasons for stopping after which a reply is not what the model meant to say.
 const CUT_OFF: [&str; 4] = [
@@ -22,6 +24,7 @@ pub(crate) struct Reply {
     places: HashMap<u64, usize>,
     stop_reason: Option<String>,
     usage: Map<String, Value>,
+    content_bytes: usize,
 }
 
 enum Block {
@@ -32,7 +35,7 @@ enum Block {
         name: String,
         /// What the block began with, which in a stream is a stand-in for the pieces.
         input: String,
-        pieces: String,
+        pieces: Arguments,
     },
     /// The work of a tool that the vendor ran itself, or something newer than this adapter.
     Other,
@@ -54,7 +57,7 @@ impl Block {
                 id: block.word("id"),
                 name: block.or_default("name")?,
                 input: block.arguments("input")?,
-                pieces: String::new(),
+                pieces: Arguments::default(),
             },
             _ => Self::Other,
         })
@@ -77,7 +80,7 @@ impl Block {
                 append(block, "signature", &more);
             }
             (Self::Call { pieces, .. }, "input_json_delta") => {
-                *pieces += &delta.or_default::<String>("partial_json")?;
+                pieces.push(&delta.or_default::<String>("partial_json")?);
             }
             _ => {}
         }
@@ -127,7 +130,18 @@ impl Reply {
         let read = cached("cache_read_input_tokens")?;
         let written = cached("cache_creation_input_tokens")?;
         let input = (count("input_tokens")?.checked_add(read)?).checked_add(written)?;
-        Some(Tokens::new(input, count("output_tokens")?).with_cache(read, written))
+        // The service tier "priority" is capacity that was bought ahead, and has no rate of its own.
+        let is_fast = self.usage.get("speed").is_some_and(|speed| speed == "fast");
+        let tier = if is_fast {
+            Tier::Priority
+        } else {
+            Tier::Standard
+        };
+        Some(
+            Tokens::new(input, count("output_tokens")?)
+                .with_cache(read, written)
+                .in_tier(tier),
+        )
     }
 }
 
@@ -148,12 +162,14 @@ impl Draft for Reply {
         match event.word("type").as_str() {
             _ if event.has("error") => return Err(Fault::reported(None)),
             "message_start" => {
+                self.content_bytes += json.len();
                 self.add_message(&event.or_default("message")?, emit)?;
                 // This early count says nothing about the final cost.
                 self.usage.remove("output_tokens");
             }
             "content_block_start" => {
                 self.has_message = true;
+                self.content_bytes += json.len();
                 self.places
                     .insert(event.or_default("index")?, self.blocks.len());
                 let block = Block::start(&event.or_default("content_block")?, emit)?;
@@ -164,9 +180,12 @@ impl Draft for Reply {
                 let stray = || serde::de::Error::custom("a piece of a block that never began");
                 let place = self.places.get(&event.or_default("index")?);
                 let place = *place.ok_or_else(|| Fault::Malformed(stray()))?;
-                self.blocks[place].extend(&event.or_default("delta")?, emit)?;
+                let delta: Fields<'_> = event.or_default("delta")?;
+                self.content_bytes += delta.bytes(|name| name != "type");
+                self.blocks[place].extend(&delta, emit)?;
             }
             "message_delta" => {
+                self.content_bytes += json.len();
                 self.add_usage(&event);
                 self.add_stop_reason(&event.or_default("delta")?)?;
             }
@@ -178,6 +197,14 @@ impl Draft for Reply {
 
     fn may_stop(&self) -> bool {
         self.stop_reason.is_some()
+    }
+
+    fn content_bytes(&self) -> usize {
+        self.content_bytes
+    }
+
+    fn may_be_refused(&self) -> bool {
+        self.blocks.is_empty()
     }
 
     fn finish(self, issuer: &str) -> Option<ModelReply> {
@@ -203,7 +230,11 @@ impl Draft for Reply {
                     pieces,
                 } => {
                     layout.add_call(Map::from_iter([("id".to_owned(), id.into())]));
-                    let args = if pieces.is_empty() { input } else { pieces };
+                    let args = if pieces.joined().is_empty() {
+                        input
+                    } else {
+                        pieces.finish()
+                    };
                     reply.calls.push(proposed_call(name, args));
                 }
                 Block::Other => {}

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use stepgate_core::model::ToolOffer;
 use stepgate_http::adapter::Conversation;
+use stepgate_http::adapter::schema::portable;
 
 use crate::messages::{self, Block, Cacheable, Message};
 use crate::subset::{self, Allowance};
@@ -40,17 +41,23 @@ impl<'a> Body<'a> {
     pub(crate) fn new(model: &'a Anthropic, conversation: Conversation<'a>) -> Self {
         let (request, options) = (conversation.request(), &model.options);
         let mut allowance = Allowance::default();
-        // An output format is always strict. If the subset cannot express the schema, send it unchanged
+        // An output format is always strict. If the subset cannot express the schema, send it whole
         // and let the server explain.
         let format = request.output_schema.as_ref().map(|schema| {
             let schema = schema.value();
-            let schema = allowance.admit(schema).unwrap_or_else(|| schema.clone());
+            let schema = allowance.admit(schema).unwrap_or_else(|| portable(schema));
             let format = json!({"type": "json_schema", "schema": schema});
             ("format".to_owned(), format)
         });
         let effort = (options.effort.as_deref()).map(|effort| ("effort".to_owned(), effort.into()));
-        let tools = (request.tools.iter())
-            .map(|offer| tool(offer, options.is_strict.then_some(&mut allowance)).into());
+        let tools = (request.tools.iter()).map(|offer| {
+            tool(
+                offer,
+                conversation.schema_of(offer),
+                options.is_strict.then_some(&mut allowance),
+            )
+            .into()
+        });
         let room_to_think = match options.thinking {
             Some(Thinking::Budget(tokens)) => tokens,
             _ => 0,
@@ -88,11 +95,10 @@ fn thinking(thinking: Thinking) -> Value {
     }
 }
 
-fn tool<'a>(offer: &'a ToolOffer, allowance: Option<&mut Allowance>) -> Tool<'a> {
-    let schema = offer.schema.value();
-    let lax = subset::for_input(schema);
-    // Properties that only the alternatives name would be shut out by a closed object.
-    let strict = (allowance.filter(|_| !subset::combines(schema)))
+fn tool<'a>(offer: &'a ToolOffer, schema: Value, allowance: Option<&mut Allowance>) -> Tool<'a> {
+    let lax = subset::for_input(schema.clone());
+    // A closed object would shut out the properties that are only described.
+    let strict = (allowance.filter(|_| lax == schema && !subset::combines(offer.schema.value())))
         .and_then(|allowance| allowance.admit_tool(&lax));
     Tool {
         name: &offer.name,

@@ -23,10 +23,12 @@ pub enum ConfigError {
     #[error("the API key is empty, or holds a space or a character that is not printable ASCII")]
     MalformedKey,
     /// A header could not be a header. It is not quoted, in case a key was put in its place.
-    #[error("a header's name is not valid: write it as in api-key")]
+    #[error("a header is not valid: write its name as in api-key, and its value on one line")]
     MalformedHeader,
     /// The key would cross a network unencrypted.
-    #[error("the API key would go to {host} unencrypted: use https, or a loopback address")]
+    #[error(
+        "the API key, or a secret header, would go to {host} unencrypted: use https, or a loopback address"
+    )]
     #[non_exhaustive]
     KeyInTheClear {
         /// Where it would go.
@@ -37,6 +39,23 @@ pub enum ConfigError {
     Client(String),
 }
 
+#[derive(Clone)]
+pub(crate) struct Header {
+    name: String,
+    value: String,
+    is_secret: bool,
+}
+
+impl Header {
+    pub(crate) fn new(name: impl Into<String>, value: impl Into<String>, is_secret: bool) -> Self {
+        Self {
+            name: name.into(),
+            value: value.into(),
+            is_secret,
+        }
+    }
+}
+
 /// Builds a [`Transport`].
 #[derive(Clone)]
 #[must_use]
@@ -44,7 +63,7 @@ pub struct TransportBuilder {
     base_url: String,
     key: Option<ApiKey>,
     key_header: Option<String>,
-    headers: Vec<(&'static str, &'static str)>,
+    headers: Vec<Header>,
     connect_timeout: Duration,
     idle_timeout: Duration,
     max_reply_bytes: usize,
@@ -56,7 +75,7 @@ impl TransportBuilder {
             base_url,
             key: None,
             key_header: None,
-            headers: vec![("content-type", "application/json")],
+            headers: vec![Header::new("content-type", "application/json", false)],
             connect_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(600),
             max_reply_bytes: 16 << 20,
@@ -83,8 +102,12 @@ impl TransportBuilder {
     }
 
     /// Adds a header that the protocol asks for, such as its version.
-    pub fn header(mut self, name: &'static str, value: &'static str) -> Self {
-        self.headers.push((name, value));
+    pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers([Header::new(name, value, false)])
+    }
+
+    pub(crate) fn headers(mut self, headers: impl IntoIterator<Item = Header>) -> Self {
+        self.headers.extend(headers);
         self
     }
 
@@ -101,7 +124,7 @@ impl TransportBuilder {
         self
     }
 
-    /// Sets the most that is read of one reply, streamed or not. 16 MiB by default.
+    /// Sets the most that one reply may hold. What a stream wraps its pieces in does not count. 16 MiB by default.
     pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
         self.max_reply_bytes = bytes;
         self
@@ -110,10 +133,23 @@ impl TransportBuilder {
     /// Checks the settings. It makes no connection.
     pub fn build(self) -> Result<Transport, ConfigError> {
         let base = parse_base(&self.base_url)?;
-        let mut headers = HeaderMap::new();
-        for &(name, value) in &self.headers {
-            let value = HeaderValue::try_from(value).or(Err(ConfigError::MalformedHeader))?;
-            headers.insert(header_name(name)?, value);
+        let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
+        for header in &self.headers {
+            let mut value =
+                HeaderValue::try_from(header.value.trim()).or(Err(ConfigError::MalformedHeader))?;
+            value.set_sensitive(header.is_secret);
+            headers.insert(header_name(&header.name)?, value);
+            // The first word may be no more than "Bearer".
+            let words = header
+                .value
+                .split_whitespace()
+                .filter(|word| header.is_secret && word.len() > "Bearer".len());
+            secrets.extend(words.map(ApiKey::new));
+        }
+        let has_secret = self.key.is_some() || self.headers.iter().any(|header| header.is_secret);
+        if has_secret && base.scheme() != "https" && !is_loopback(&base) {
+            let host = base.host_str().unwrap_or_default().to_owned();
+            return Err(ConfigError::KeyInTheClear { host });
         }
         let key_header = match &self.key_header {
             Some(name) => header_name(name)?,
@@ -121,10 +157,6 @@ impl TransportBuilder {
             None => AUTHORIZATION,
         };
         if let Some(key) = &self.key {
-            if base.scheme() != "https" && !is_loopback(&base) {
-                let host = base.host_str().unwrap_or_default().to_owned();
-                return Err(ConfigError::KeyInTheClear { host });
-            }
             headers.insert(&key_header, key.value_for(&key_header)?);
         }
 
@@ -136,6 +168,7 @@ impl TransportBuilder {
             client: (client.build()).map_err(|error| ConfigError::Client(error.to_string()))?,
             base,
             key: self.key,
+            secrets,
             idle_timeout: self.idle_timeout,
             max_reply_bytes: self.max_reply_bytes,
         })

@@ -39,7 +39,8 @@ pub fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
         let now = date("date").unwrap_or(now);
         Some(date("retry-after")?.duration_since(now).unwrap_or_default())
     };
-    (number("retry-after-ms").map(|thousandfold| thousandfold / 1000))
+    let millis = number("retry-after-ms").or_else(|| number("x-ms-retry-after-ms"));
+    (millis.map(|thousandfold| thousandfold / 1000))
         .or_else(|| number("retry-after"))
         .or_else(until_date)
 }

@@ -38,6 +38,7 @@
 //! ```
 
 pub mod adapter;
+mod advice;
 mod builder;
 pub mod client;
 mod key;

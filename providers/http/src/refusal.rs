@@ -6,6 +6,8 @@ use reqwest::StatusCode;
 use serde_json::Value;
 use stepgate_core::model::{Failure, Rejection};
 
+use crate::advice::Advice;
+
 // Vendors agree on statuses only roughly, so these are looked for in an error's code, type and
 // message. "quota" and "billing" alone would not do: passing rate limits mention both.
 const OUT_OF_CREDIT: &[&str] = &[
@@ -47,11 +49,34 @@ const AGAINST_POLICY: &[&str] = &[
 ];
 /// The model ran, and the vendor threw away what it wrote.
 const BAD_GENERATION: &[&str] = &["tool_use_failed", "output_parse_failed"];
+/// The status that goes with a code or a type. Within a stream, these are all that an error has.
+const STATUSES: [(u16, &[&str]); 6] = [
+    (
+        429,
+        &[
+            "rate_limit",
+            "too_many_requests",
+            "resource_exhausted",
+            "throttling",
+        ],
+    ),
+    (
+        503,
+        &["overloaded", "slow_down", "unavailable", "no_capacity"],
+    ),
+    (401, &["authentication_error", "permission_error"]),
+    (404, &["not_found"]),
+    (413, &["request_too_large"]),
+    (400, &["invalid_request", "invalid_argument"]),
+];
 
 /// What a provider said about a failure. It may hold the key.
 pub(crate) struct ErrorBody {
     message: String,
     codes: String,
+    /// The status that it names itself.
+    status: Option<StatusCode>,
+    pub(crate) advice: Advice,
 }
 
 impl ErrorBody {
@@ -62,6 +87,8 @@ impl ErrorBody {
             return Self {
                 message: title(&text).unwrap_or(&text).trim().to_owned(),
                 codes: String::new(),
+                status: None,
+                advice: Advice::default(),
             };
         };
         // Gemini wraps its error in an array.
@@ -79,8 +106,39 @@ impl ErrorBody {
             message = format!("{message}: {upstream}");
         }
         let detail = &error["details"]["error_code"];
-        let codes = format!("{} {} {detail}", error["code"], error["type"]);
-        Self { message, codes }
+        let codes = format!(
+            "{} {} {} {detail}",
+            error["code"], error["type"], error["status"]
+        )
+        .to_lowercase();
+        let numbered = ["code", "status", "status_code"]
+            .into_iter()
+            .find_map(|name| {
+                let number = error[name].to_string().trim_matches('"').parse().ok();
+                number.filter(|number| (400..600).contains(number))
+            });
+        let named = STATUSES
+            .iter()
+            .find(|(_, signs)| signs.iter().any(|sign| codes.contains(sign)));
+        let status = numbered.or(named.map(|(status, _)| *status));
+        Self {
+            status: status.and_then(|status| StatusCode::from_u16(status).ok()),
+            advice: Advice::in_body(error, &message),
+            message,
+            codes,
+        }
+    }
+
+    /// The class that this would have had, had it not come under a successful status.
+    pub(crate) fn classify_alone(&self) -> Failure {
+        match self.classify(self.status.unwrap_or(StatusCode::BAD_REQUEST)) {
+            Failure::RefusedForGood(Rejection::Request) if self.status.is_none() => {
+                Failure::MaybeServed
+            }
+            // The model has written something, though none of it was sent.
+            _ if self.message.starts_with("Output blocked") => Failure::MaybeServed,
+            failure => failure,
+        }
     }
 
     pub(crate) fn classify(&self, status: StatusCode) -> Failure {
@@ -95,6 +153,8 @@ impl ErrorBody {
             402 => RefusedForGood(Rejection::Quota),
             401 | 403 | 407 => RefusedForGood(Rejection::Credentials),
             300..400 | 404 | 405 | 410 | 501 => RefusedForGood(Rejection::NoSuchModel),
+            // It is more than the account may send in a minute, so no wait helps.
+            429 if mentions(&["request too large"]) => RefusedForGood(Rejection::ContextTooLong),
             408 | 409 | 425 | 429 | 498 | 503 | 529 => RefusedForNow,
             413 => RefusedForGood(Rejection::ContextTooLong),
             400..=500 if mentions(TOO_LONG) => RefusedForGood(Rejection::ContextTooLong),
@@ -110,6 +170,9 @@ impl ErrorBody {
         let advice = match failure {
             _ if status.is_redirection() => " (redirects are not followed; check the base URL)",
             Failure::RefusedForGood(rejection) => match rejection {
+                Rejection::Request if self.message.contains(" header") => {
+                    " (the model's `headers` can set one)"
+                }
                 Rejection::Credentials if has_key => " (check the API key)",
                 Rejection::Credentials => " (no API key is configured)",
                 Rejection::Quota => " (out of quota or credit; check the account's billing)",

@@ -10,11 +10,16 @@ use stepgate_core::model::{Failure, ModelError};
 
 use crate::Transport;
 
+/// A stream may wrap each byte of content in this many of its own.
+const FRAMING_PER_BYTE: usize = 1024;
+
 /// A reply whose body has yet to be read. Dropping it hangs up.
 pub struct Response<'a> {
     transport: &'a Transport,
     inner: reqwest::Response,
     received: usize,
+    /// How much of what a stream has sent is known to be content.
+    content: usize,
 }
 
 impl<'a> Response<'a> {
@@ -23,6 +28,7 @@ impl<'a> Response<'a> {
             transport,
             inner,
             received: 0,
+            content: 0,
         }
     }
 
@@ -44,10 +50,10 @@ impl<'a> Response<'a> {
 
     /// Reads the body as server-sent events.
     pub fn events(self) -> Events<'a> {
+        let limit = NonZeroUsize::new(self.transport.max_reply_bytes);
         Events {
             response: self,
-            // The limit on the whole body bounds each event.
-            decoder: SseDecoder::with_limit(NonZeroUsize::MAX),
+            decoder: SseDecoder::with_limit(limit.unwrap_or(NonZeroUsize::MIN)),
             unread: Bytes::new(),
             has_ended: false,
         }
@@ -62,12 +68,22 @@ impl<'a> Response<'a> {
     }
 
     async fn chunk(&mut self) -> Result<Option<Bytes>, ModelError> {
-        let chunk = self.transport.with_idle_timeout(self.inner.chunk()).await?;
-        self.received = (self.received).saturating_add(chunk.as_ref().map_or(0, Bytes::len));
-        if self.received > self.transport.max_reply_bytes {
+        // This is checked only now, since the last chunk's content has been counted meanwhile.
+        let framing = self.content.saturating_mul(FRAMING_PER_BYTE);
+        if self.received.saturating_sub(framing) > self.transport.max_reply_bytes {
             return Err(self.too_long());
         }
+        let chunk = self.transport.with_idle_timeout(self.inner.chunk()).await?;
+        self.received = (self.received).saturating_add(chunk.as_ref().map_or(0, Bytes::len));
         Ok(chunk)
+    }
+
+    fn count_content(&mut self, bytes: usize) -> Result<(), ModelError> {
+        self.content = self.content.max(bytes);
+        if bytes > self.transport.max_reply_bytes {
+            return Err(self.too_long());
+        }
+        Ok(())
     }
 
     fn too_long(&self) -> ModelError {
@@ -110,6 +126,11 @@ pub struct Events<'a> {
 }
 
 impl Events<'_> {
+    /// Says how many bytes of content there have been so far. The limit then holds for those.
+    pub(crate) fn count_content(&mut self, bytes: usize) -> Result<(), ModelError> {
+        self.response.count_content(bytes)
+    }
+
     /// The next event, or `None` at the end of the body. Only the protocol can tell whether that
     /// is also the end of the reply.
     pub async fn next(&mut self) -> Result<Option<Event>, ModelError> {
@@ -144,6 +165,11 @@ pub struct Lines<'a> {
 }
 
 impl Lines<'_> {
+    /// As [`Events::count_content`].
+    pub(crate) fn count_content(&mut self, bytes: usize) -> Result<(), ModelError> {
+        self.response.count_content(bytes)
+    }
+
     /// The next line that is not blank, or `None` at the end of the body. The last needs no line
     /// break, so only the protocol can tell whether it is whole.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, ModelError> {
@@ -158,6 +184,9 @@ impl Lines<'_> {
                 continue;
             }
             line.extend_from_slice(&std::mem::take(&mut self.unread));
+            if line.len() > self.response.transport.max_reply_bytes {
+                return Err(self.response.too_long());
+            }
             match self.response.chunk().await? {
                 Some(chunk) => self.unread = chunk,
                 None => return Ok((!line.trim_ascii().is_empty()).then_some(line)),

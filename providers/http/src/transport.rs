@@ -10,6 +10,7 @@ use stepgate_core::model::{Failure, ModelError, Rejection};
 use tokio::time::timeout;
 use url::Url;
 
+use crate::advice::Advice;
 use crate::refusal::ErrorBody;
 use crate::{ApiKey, Response, TransportBuilder, builder, client};
 
@@ -19,6 +20,8 @@ pub struct Transport {
     pub(crate) client: Client,
     pub(crate) base: Url,
     pub(crate) key: Option<ApiKey>,
+    /// The words of those headers that are credentials.
+    pub(crate) secrets: Vec<ApiKey>,
     pub(crate) idle_timeout: Duration,
     pub(crate) max_reply_bytes: usize,
 }
@@ -87,13 +90,25 @@ impl Transport {
         if status.is_success() {
             return Ok(Response::new(self, head));
         }
-        let wait = crate::client::retry_after(head.headers(), SystemTime::now());
+        let headers = head.headers().clone();
         // Half a body is not quoted: it might end in half a key, which would not be recognised.
         let body = Response::new(self, head).bytes().await.unwrap_or_default();
-        let complaint = ErrorBody::read(&body);
-        let failure = complaint.classify(status);
-        let error = self.error(failure, complaint.describe(status, failure, self.has_key()));
-        Err(error.with_retry_after(wait))
+        let mut complaint = ErrorBody::read(&body);
+        complaint.advice = complaint.advice.with_headers(&headers, SystemTime::now());
+        Err(self.refusal(&complaint, status, complaint.classify(status)))
+    }
+
+    fn refusal(&self, complaint: &ErrorBody, status: StatusCode, failure: Failure) -> ModelError {
+        let what = complaint.describe(status, failure, self.has_key());
+        let failure = match failure {
+            Failure::RefusedForGood(why)
+                if why != Rejection::UsagePolicy && complaint.advice.should_retry == Some(true) =>
+            {
+                Failure::RefusedForNow
+            }
+            failure => failure,
+        };
+        advised(self.error(failure, what), complaint.advice)
     }
 
     /// An error that names the server, with the key redacted. `what` follows the server's name, as in
@@ -102,10 +117,10 @@ impl Transport {
         ModelError::new(failure, self.redact(&format!("{} {what}", self.origin())))
     }
 
-    /// Redacts the key, and any token in the base URL, from a server's text.
+    /// Redacts the key, secret headers and any token in the base URL, from a server's text.
     pub fn redact(&self, text: &str) -> String {
         let tokens = client::tokens_in(&self.base).map(ApiKey::new);
-        let keys = self.key.clone().into_iter().chain(tokens);
+        let keys = self.key.iter().chain(&self.secrets).cloned().chain(tokens);
         keys.fold(text.to_owned(), |text, key| key.redact(&text))
     }
 
@@ -121,21 +136,16 @@ impl Transport {
             _ => (Failure::MaybeServed, "failed while replying"),
         };
         let error = self.error(failure, format!("{what}: {complaint}"));
-        error.in_mid_reply()
+        advised(error.in_mid_reply(), complaint.advice)
     }
 
-    /// Like [`reported_error`](Self::reported_error), for an error before any output. It counts as a
-    /// refusal if no retry could fix its cause.
+    /// Like [`reported_error`](Self::reported_error), for an error before any output. A refusal then
+    /// counts as it would by its status.
     pub(crate) fn early_error(&self, body: &[u8]) -> ModelError {
         let complaint = ErrorBody::read(body);
-        match complaint.classify(StatusCode::BAD_REQUEST) {
-            failure @ Failure::RefusedForGood(
-                Rejection::Quota | Rejection::ContextTooLong | Rejection::UsagePolicy,
-            ) => self.error(
-                failure,
-                complaint.describe(StatusCode::OK, failure, self.has_key()),
-            ),
-            _ => self.reported_error(body),
+        match complaint.classify_alone() {
+            Failure::MaybeServed => self.reported_error(body),
+            failure => self.refusal(&complaint, StatusCode::OK, failure),
         }
     }
 
@@ -161,6 +171,14 @@ impl Transport {
         let error: &dyn Error = &error.without_url();
         let cause = iter::successors(Some(error), |&error| error.source()).last();
         self.error(failure, format_args!("{what}: {}", cause.unwrap_or(error)))
+    }
+}
+
+fn advised(error: ModelError, advice: Advice) -> ModelError {
+    let error = error.with_retry_after(advice.wait);
+    match advice.should_retry {
+        Some(false) => error.without_retry(),
+        _ => error,
     }
 }
 

@@ -23,7 +23,6 @@ mod host;
 mod model;
 mod reply;
 mod request;
-mod schema;
 
 pub use builder::{OllamaBuilder, Thinking};
 pub use model::Ollama;

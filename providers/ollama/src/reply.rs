@@ -13,6 +13,7 @@ pub(crate) struct Reply {
     is_done: bool,
     is_cut: bool,
     tokens: Option<Tokens>,
+    call_bytes: usize,
 }
 
 impl Reply {
@@ -32,6 +33,7 @@ impl Reply {
             let function: Fields<'_> = call.or_default("function")?;
             let name = function.or_default("name")?;
             let args = function.arguments("arguments")?;
+            self.call_bytes += size_of::<ProposedCall>() + function.bytes(|_| true);
             self.calls.push(proposed_call(name, args));
         }
 
@@ -69,6 +71,14 @@ impl Draft for Reply {
 
     fn add_piece(&mut self, json: &[u8], emit: &dyn Fn(Delta)) -> Result<Flow, Fault> {
         self.add(&serde_json::from_slice(json)?, emit)
+    }
+
+    fn content_bytes(&self) -> usize {
+        self.text.len() + self.thinking.len() + self.call_bytes
+    }
+
+    fn may_be_refused(&self) -> bool {
+        self.content_bytes() == 0
     }
 
     fn finish(self, issuer: &str) -> Option<ModelReply> {

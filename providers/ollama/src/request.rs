@@ -5,10 +5,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use stepgate_core::Json;
 use stepgate_core::model::ToolOffer;
+use stepgate_http::adapter::schema;
 use stepgate_http::adapter::{CallIds, Content, Conversation, Endpoint, Turn};
 
+use crate::Thinking;
 use crate::builder::Options;
-use crate::{Thinking, schema};
 
 #[derive(Serialize)]
 pub(crate) struct Body<'a> {
@@ -135,7 +136,8 @@ fn message(turn: Turn<'_>) -> Message<'_> {
 }
 
 fn tool(offer: &ToolOffer) -> Value {
-    let parameters = schema::simplified(offer.schema.value());
+    // Ollama reads a schema into a structure that has few keywords, and drops the others.
+    let parameters = schema::plain(&schema::for_tool(offer.schema.value()));
     let function =
         json!({"name": offer.name, "description": offer.description, "parameters": parameters});
     json!({"type": "function", "function": function})

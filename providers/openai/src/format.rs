@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 use stepgate_core::Json;
+use stepgate_http::adapter::schema::portable;
 
 /// The keywords that strict mode takes, other than those that hold schemas.
-const PLAIN: [&str; 17] = [
+const PLAIN: [&str; 16] = [
     "$ref",
-    "$schema",
     "additionalProperties",
     "const",
     "description",
@@ -39,19 +39,19 @@ const FORMATS: [&str; 9] = [
 /// A schema for the reply. The server enforces it if it is within the subset of strict mode, and
 /// otherwise takes it as guidance, where asking for more would have the request refused.
 #[derive(Serialize)]
-pub(crate) struct Format<'a> {
+pub(crate) struct Format {
     name: &'static str,
-    schema: &'a Json,
+    schema: Value,
     strict: bool,
 }
 
-impl<'a> Format<'a> {
-    pub(crate) fn new(schema: &'a Json) -> Self {
-        let root = schema.value();
+impl Format {
+    pub(crate) fn new(schema: &Json) -> Self {
+        let root = portable(schema.value());
         Self {
             name: "reply",
-            schema,
-            strict: root["type"] == "object" && root.get("anyOf").is_none() && is_strict(root),
+            strict: root["type"] == "object" && root.get("anyOf").is_none() && is_strict(&root),
+            schema: root,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads token counts, which the two protocols give alike under different names.
 
 use serde_json::Value;
-use stepgate_core::model::Tokens;
+use stepgate_core::model::{Tier, Tokens};
 
 /// Where DeepSeek, Mistral and Together put the count of cached input.
 const CACHE_READ: [&str; 3] = [
@@ -9,6 +9,15 @@ const CACHE_READ: [&str; 3] = [
     "num_cached_tokens",
     "cached_tokens",
 ];
+
+/// The tier that a `service_tier` stands for, if it says which served the request.
+pub(crate) fn tier(name: &str) -> Option<Tier> {
+    match name {
+        "" | "auto" => None,
+        "fast" => Some(Tier::Priority),
+        other => Some(other.parse().unwrap_or_default()),
+    }
+}
 
 /// Usage that cannot be read counts as missing, so the attempt is charged its reservation.
 pub(crate) fn read(usage: &Value, input: &str, output: &str) -> Option<Tokens> {

@@ -74,7 +74,7 @@ fn it_picks_the_best_that_is_there_and_writes_no_key() {
         (&[unfit[0], unfit[1], "old:1b"], &[], "old:1b (ollama)"),
         (&[odd], &[], &format!("{odd} (ollama)")),
         (&unfit, &both, "claude-sonnet-5-5 (anthropic)"),
-        (&[], &both[..1], "gpt-4o (openai)"),
+        (&[], &both[..1], "gpt-6.2-sol (openai-responses)"),
         (&[], &both[1..], "claude-sonnet-5-5 (anthropic)"),
     ];
     for (models, variables, expected) in cases {
@@ -91,13 +91,32 @@ fn it_picks_the_best_that_is_there_and_writes_no_key() {
 }
 
 #[test]
+fn a_hosted_model_has_a_price_and_an_anthropic_workspace_is_named() {
+    let down = FakeServer::closed().unwrap();
+    for variables in [
+        &["OPENAI_API_KEY"][..],
+        &["ANTHROPIC_API_KEY", "ANTHROPIC_WORKSPACE_ID"],
+    ] {
+        let project = Project::empty();
+        run_on(&project, &down, variables, "init").exits(0);
+        project.edit("stepgate.toml", "[limits]", "[limits]\nmax_cost = '$1'");
+        run_on(&project, &down, variables, "check").exits(0);
+        let header = r#"anthropic-workspace-id = "${ANTHROPIC_WORKSPACE_ID}""#;
+        assert_eq!(
+            project.read("stepgate.toml").contains(header),
+            variables.len() == 2
+        );
+    }
+}
+
+#[test]
 fn an_ollama_host_that_is_no_address_is_named_and_passed_over() {
     let project = Project::empty();
     Process::spawn(project.command("init").env("OLLAMA_HOST", "no such:thing"))
         .finish()
         .exits(0)
         .tells("correct OLLAMA_HOST");
-    project.run("check").exits(0).prints("(openai)");
+    project.run("check").exits(0).prints("(openai-responses)");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Each provider's keys, against a fake of that provider.
 
 use serde_json::json;
-use stepgate_testkit::fake::{FakeAnswer, FakeProvider, FakeReply, Protocol};
+use stepgate_testkit::fake::{FakeAnswer, FakeProvider, FakeReply, HttpAnswer, Protocol};
 
 use crate::support::{Process, Project};
 
@@ -127,11 +127,40 @@ fn keys_that_a_provider_would_refuse_or_ignore_are_refused_before_anything_is_se
             "thinking = false\neffort = 'low'",
             "`thinking` is off",
         ),
-        ("openai", "api_key_header = 'no spaces'", "header's name"),
+        (
+            "openai",
+            "api_key_header = 'no spaces'",
+            "header is not valid",
+        ),
+        ("openai", "headers = { a = '${NEVER_SET}' }", "NEVER_SET"),
     ] {
         let (project, fake) = played(name, keys, vec![done()]);
         project.run("run goal").exits(2).tells(words);
         assert!(fake.server().requests().is_empty());
+    }
+}
+
+#[test]
+fn further_headers_are_sent_and_a_secret_one_is_kept_as_a_key_is() {
+    let headers = "headers = { anthropic-workspace-id = 'wrkspc_1', x-gate = 'Bearer ${GATE}' }";
+    let refusal = HttpAnswer::json(
+        400,
+        &json!({"error": "wrkspc_1 may not use planted-secret"}),
+    );
+    for (name, _) in PROVIDERS {
+        let (project, fake) = played(name, headers, vec![refusal.clone().into()]);
+        let project = project.with_variable("GATE", "planted-secret");
+        project
+            .run("run --json goal")
+            .exits(1)
+            .prints("wrkspc_1 may not use [redacted]");
+        let request = &fake.server().requests()[0];
+        assert_eq!(
+            ["anthropic-workspace-id", "x-gate"].map(|name| request.header(name)),
+            [Some("wrkspc_1"), Some("Bearer planted-secret")]
+        );
+        project.edit("stepgate.toml", "127.0.0.1", "models.invalid");
+        project.run("check").exits(2).tells("unencrypted");
     }
 }
 

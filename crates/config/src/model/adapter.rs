@@ -7,9 +7,11 @@ use stepgate_anthropic::{AnthropicBuilder, Thinking};
 use stepgate_core::model::{Model, Price};
 use stepgate_ollama::{self as ollama, OllamaBuilder};
 use stepgate_openai::{OpenAiBuilder, OpenAiResponsesBuilder, Settings};
+use stepgate_process::is_secret_name;
 use toml::Spanned;
 
 use super::{ModelTable, Provider, Purpose, place, value};
+use crate::launch::Launch;
 use crate::source::{ConfigError, Source};
 
 type Built = Result<Arc<dyn Model>, stepgate_openai::ConfigError>;
@@ -41,11 +43,28 @@ impl ModelTable {
         served(self, self.settings(source, purpose)?).map_err(|error| {
             let culprit = match error {
                 stepgate_openai::ConfigError::MalformedKey => place(&self.api_key_env),
-                stepgate_openai::ConfigError::MalformedHeader => place(&self.api_key_header),
+                stepgate_openai::ConfigError::MalformedHeader => {
+                    place(&self.api_key_header).or(place(&self.headers))
+                }
                 _ => place(&self.base_url),
             };
             source.error_in(culprit.or(Some(self.provider.span())), error)
         })
+    }
+
+    /// An error for each variable that it needs and that is not set.
+    pub(crate) fn missing_variables(&self, source: &Source) -> Vec<ConfigError> {
+        let headers = self.headers.iter().flat_map(|all| all.get_ref().values());
+        let missing = headers.filter_map(|value| {
+            Launch::default()
+                .expand(value.get_ref(), value, source)
+                .err()
+        });
+        self.api_key(source)
+            .err()
+            .into_iter()
+            .chain(missing)
+            .collect()
     }
 
     fn settings(&self, source: &Source, purpose: Purpose) -> Result<Settings, ConfigError> {
@@ -61,6 +80,16 @@ impl ModelTable {
         let mut to = Settings::new(name.get_ref()).price(self.stated_price());
         if let Some(key) = key {
             to = to.api_key(key);
+        }
+        for (name, value) in self.headers.iter().flat_map(Spanned::get_ref) {
+            let mut variables = Launch::default();
+            to = match variables.expand(value.get_ref(), value, source) {
+                Ok(text) if variables.credentials.is_empty() && !is_secret_name(name) => {
+                    to.header(name, text)
+                }
+                Err(_) if purpose == Purpose::Inspect => to.secret_header(name, "unset"),
+                text => to.secret_header(name, text?),
+            };
         }
         let to = set(to, &self.base_url, Settings::base_url);
         let to = set(to, &self.api_key_header, Settings::api_key_header);

@@ -44,6 +44,7 @@ impl ModelTable {
             ("base_url", place(&self.base_url), SERVED),
             ("api_key_env", place(&self.api_key_env), SERVED),
             ("api_key_header", place(&self.api_key_header), SERVED),
+            ("headers", place(&self.headers), SERVED),
             ("stream", place(&self.stream), SERVED),
             ("images", place(&self.images), SERVED),
             ("effort", place(&self.effort), SERVED),

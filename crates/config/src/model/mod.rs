@@ -5,6 +5,7 @@ mod grading;
 mod keys;
 mod price;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::ops::Range;
@@ -58,6 +59,7 @@ pub struct ModelTable {
     base_url: Option<Spanned<String>>,
     api_key_env: Option<Spanned<Variable>>,
     api_key_header: Option<Spanned<String>>,
+    headers: Option<Spanned<BTreeMap<String, Spanned<String>>>>,
     stream: Option<Spanned<bool>>,
     images: Option<Spanned<bool>>,
     effort: Option<Spanned<String>>,

@@ -61,6 +61,7 @@ pub(super) fn attempt(
     settled: Option<&AttemptSettled>,
 ) -> Description {
     let reported = settled.filter(|it| !it.estimated).map(|it| it.charged);
+    let detail = settled.and_then(|it| it.reported);
     let charged = settled.map_or(reserved.reserved, |it| it.charged);
     let attributes = Attributes::new()
         .with(OPERATION, CHAT)
@@ -69,6 +70,10 @@ pub(super) fn attempt(
         .with(CONVERSATION, run.id().as_str())
         .with(INPUT_TOKENS, reported.map(|it| it.input_tokens))
         .with(OUTPUT_TOKENS, reported.map(|it| it.output_tokens))
+        .with(CACHE_READ_TOKENS, detail.map(|it| it.cache_read))
+        .with(CACHE_WRITE_TOKENS, detail.map(|it| it.cache_write))
+        .with(CACHE_CREATION_TOKENS, detail.map(|it| it.cache_write))
+        .with(USAGE_TIER, detail.map(|it| it.tier.as_str()))
         .with(ATTEMPT_NUMBER, reserved.attempt)
         .with(USAGE_COST_MICROS, charged.cost.micros())
         .with(USAGE_ESTIMATED, reported.is_none());

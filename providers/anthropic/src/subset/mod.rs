@@ -5,11 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
+use stepgate_http::adapter::schema::{COMBINATORS, Keywords, describe};
 
-type Keywords = Map<String, Value>;
-
-const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 const FORMATS: [&str; 10] = [
     "date-time",
@@ -186,16 +184,6 @@ fn keep(
     is_taken
 }
 
-fn describe(schema: &mut Keywords, unenforced: Keywords) {
-    if unenforced.is_empty() {
-        return;
-    }
-    let said = schema.get("description").and_then(Value::as_str);
-    let (said, unenforced) = (said.unwrap_or_default(), Value::from(unenforced));
-    let text = format!("{said}\nAlso: {unenforced}");
-    schema.insert("description".to_owned(), text.trim_start().into());
-}
-
 /// Whether every reference leads to a definition, and none back to itself.
 fn is_finite(cites: &BTreeMap<String, BTreeSet<String>>) -> bool {
     let mut citers: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
@@ -227,16 +215,32 @@ pub(crate) fn combines(schema: &Value) -> bool {
     COMBINATORS.iter().any(|name| schema.get(name).is_some())
 }
 
-/// `schema` as the server takes any tool's: an object, with no alternatives at its top.
-pub(crate) fn for_input(schema: &Value) -> Value {
-    let mut schema = schema.as_object().cloned().unwrap_or_default();
-    let combined = COMBINATORS
-        .iter()
-        .filter_map(|name| schema.remove_entry(*name));
-    let combined = combined.collect();
-    describe(&mut schema, combined);
-    schema.insert("type".to_owned(), "object".into());
-    schema.into()
+/// `schema` as the server takes any tool's. A property whose name it would refuse is only described.
+pub(crate) fn for_input(schema: Value) -> Value {
+    let is_odd = |name: &str| {
+        !(1..=64).contains(&name.len())
+            || name.contains(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c))
+    };
+    let Value::Object(mut top) = schema else {
+        return schema;
+    };
+    let mut odd = Keywords::new();
+    if let Some(Value::Object(properties)) = top.get_mut("properties") {
+        let (moved, kept): (Keywords, _) = std::mem::take(properties)
+            .into_iter()
+            .partition(|(name, _)| is_odd(name));
+        *properties = kept;
+        odd.extend((!moved.is_empty()).then(|| ("properties".to_owned(), moved.into())));
+    }
+    if let Some(Value::Array(names)) = top.get_mut("required") {
+        let moved = Vec::from_iter(names.extract_if(.., |name| name.as_str().is_some_and(is_odd)));
+        odd.extend((!moved.is_empty()).then(|| ("required".to_owned(), moved.into())));
+    }
+    if !odd.is_empty() {
+        top.remove("additionalProperties");
+    }
+    describe(&mut top, odd);
+    top.into()
 }
 
 #[cfg(test)]

@@ -81,11 +81,3 @@ fn the_limits_hold_for_a_whole_request_and_a_refused_tool_uses_none() {
         assert_eq!(allowance.admit_tool(&plain).is_some(), fit < 20);
     }
 }
-
-#[test]
-fn alternatives_at_the_top_of_a_tools_schema_become_its_description() {
-    assert_eq!(
-        for_input(&json!({"anyOf": [{"required": ["a"]}]})),
-        json!({"type": "object", "description": r#"Also: {"anyOf":[{"required":["a"]}]}"#})
-    );
-}

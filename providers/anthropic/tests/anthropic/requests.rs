@@ -76,7 +76,7 @@ async fn a_steps_results_are_one_turn_and_the_prompt_is_cached_up_to_the_last_tw
                 marked(text("Hurry.")),
             ]},
         ],
-        "tools": [{"name": "look", "description": "Looks.", "input_schema": {"type": "object"}}],
+        "tools": [{"name": "look", "description": "Looks.", "input_schema": {"type": "object", "properties": {}}}],
         "temperature": 0.0,
         "stream": true,
     });
@@ -115,7 +115,8 @@ async fn a_budget_for_thinking_leaves_the_usual_room_for_the_reply() {
 #[tokio::test]
 async fn a_tool_is_strict_only_on_request_and_only_if_the_subset_can_hold_it() {
     let named = json!({"type": "object", "properties": {"a": {"type": "string"}}});
-    let open = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    let open =
+        json!({"type": "object", "properties": {}, "additionalProperties": {"type": "string"}});
     let request =
         greeting().with_tools(&[tool("named", named.clone()), tool("open", open.clone())]);
     let offers = |body: Value| {

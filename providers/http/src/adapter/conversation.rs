@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use imagesize::ImageType;
-use stepgate_core::model::{AssistantMessage, Message, ModelRequest, ToolResult};
+use serde_json::Value;
+use stepgate_core::model::{AssistantMessage, Message, ModelRequest, ToolOffer, ToolResult};
 use stepgate_core::{Blob, CallId, Part};
 
 use super::refused::Starts;
+use super::schema;
 
 /// In Base64 this is 5 MB, the least that any vendor takes.
 const MAX_IMAGE_BYTES: usize = 3_750_000;
@@ -60,6 +62,16 @@ impl<'a> Conversation<'a> {
     /// The request that it is part of.
     pub fn request(&self) -> &'a ModelRequest {
         self.request
+    }
+
+    /// The schema of `tool`, in a form that this server takes.
+    pub fn schema_of(&self, tool: &ToolOffer) -> Value {
+        let usual = schema::for_tool(tool.schema.value());
+        if self.from.has_plain_schemas {
+            schema::plain(&usual)
+        } else {
+            usual
+        }
     }
 
     /// Its messages, in order.

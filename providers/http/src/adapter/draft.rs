@@ -23,6 +23,12 @@ pub trait Draft: Send {
         false
     }
 
+    /// How many bytes of text, reasoning, calls and opaque data it has taken in. The limit on a reply
+    /// counts these. While this gives zero, it counts the whole stream.
+    fn content_bytes(&self) -> usize {
+        0
+    }
+
     /// Whether an error now would come before any work. Some servers open a stream first and
     /// check the request afterwards.
     fn may_be_refused(&self) -> bool {
@@ -119,11 +125,14 @@ impl<D: Draft> Reader<'_, D> {
         let mut events = response.events();
         while let Some(event) = events.next().await? {
             let data = event.data.trim().as_bytes();
-            match (event.name.as_str(), data) {
+            let flow = match (event.name.as_str(), data) {
                 ("error", _) => return Err(self.explain(Fault::reported(None), data)),
-                ("ping", _) | (_, []) => {}
-                _ if self.piece(data)? == Flow::End => return Ok(()),
-                _ => {}
+                ("ping", _) | (_, []) => Flow::More,
+                _ => self.piece(data)?,
+            };
+            events.count_content(self.draft.content_bytes())?;
+            if flow == Flow::End {
+                return Ok(());
             }
         }
         self.stopped()
@@ -132,7 +141,9 @@ impl<D: Draft> Reader<'_, D> {
     async fn lines(&mut self, response: Response<'_>) -> Result<(), ModelError> {
         let mut lines = response.lines();
         while let Some(line) = lines.next().await? {
-            if self.piece(&line)? == Flow::End {
+            let flow = self.piece(&line)?;
+            lines.count_content(self.draft.content_bytes())?;
+            if flow == Flow::End {
                 return Ok(());
             }
         }

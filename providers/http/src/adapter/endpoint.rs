@@ -80,7 +80,7 @@ impl Endpoint {
 
     /// Posts `body` to `path` once, and reads the reply into `draft`.
     ///
-    /// If the server objects to an image or to its own earlier reasoning, the attempt fails as one
+    /// If the server objects to a schema, an image or its own earlier reasoning, the attempt fails as one
     /// to retry, and the run's later [conversations](Self::conversation) go without.
     pub async fn exchange(
         &self,

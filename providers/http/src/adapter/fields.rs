@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use stepgate_core::ProposedCall;
 
 /// An object whose values are still text. `#[serde(flatten)]` or a tagged enum would parse them
 /// all, and a call's arguments would lose their repeated keys and long integers before the gate
@@ -43,6 +42,17 @@ impl<'a> Fields<'a> {
         }
     }
 
+    /// How many bytes of JSON those fields are whose names are `wanted`, and that are not null.
+    pub fn bytes(&self, wanted: impl Fn(&str) -> bool) -> usize {
+        let fields = self
+            .0
+            .iter()
+            .filter(|(name, raw)| wanted(name) && raw.get() != "null");
+        fields
+            .map(|(_, raw)| raw.get().trim_matches('"').len())
+            .sum()
+    }
+
     /// The fields whose names are `wanted`, parsed.
     pub fn parsed(
         &self,
@@ -51,13 +61,5 @@ impl<'a> Fields<'a> {
         (self.0.iter().filter(|(name, _)| wanted(name)))
             .map(|(name, raw)| Ok((name.clone(), serde_json::from_str(raw.get())?)))
             .collect()
-    }
-}
-
-/// A call whose arguments have all arrived. None at all are `{}`, which is validated like any.
-pub fn proposed_call(tool: String, args: String) -> ProposedCall {
-    match args.trim() {
-        "" | "null" => ProposedCall::raw(tool, "{}"),
-        _ => ProposedCall::raw(tool, args),
     }
 }

@@ -4,6 +4,7 @@
 //! from the endpoint's [`Conversation`], and hands that to [`Endpoint::exchange`] with an empty
 //! [`Draft`] to read the reply into.
 
+mod arguments;
 mod conversation;
 mod detect;
 mod draft;
@@ -11,12 +12,14 @@ mod endpoint;
 mod fields;
 mod layout;
 mod refused;
+pub mod schema;
 mod settings;
 
+pub use arguments::{Arguments, proposed_call};
 pub use conversation::{CallIds, Content, Conversation, Image, Turn};
 pub use draft::{Draft, Fault, Flow, Framing};
 pub use endpoint::Endpoint;
-pub use fields::{Fields, proposed_call};
+pub use fields::Fields;
 pub use layout::{Block, Layout};
 pub use refused::{Quirk, advise, try_again};
 pub use settings::Settings;

@@ -22,6 +22,18 @@ const VOID_REASONING: &[&str] = &[
     "could not be verified",
     "could not be decrypted",
 ];
+/// The server cannot use a tool's schema.
+const BAD_SCHEMA: &[&str] = &[
+    "invalid schema for function",
+    "invalid tool schema",
+    "invalid json schema",
+    "json schema conversion failed",
+    "function.parameters",
+    "function_declarations",
+    "functiondeclaration",
+    "input_schema",
+    "inputschema",
+];
 
 /// `error`, with `advice` after it.
 pub fn advise(error: &ModelError, advice: impl Display) -> ModelError {
@@ -88,16 +100,28 @@ impl Quirk {
 pub(super) struct Starts {
     pub(super) images: usize,
     pub(super) opaque: usize,
+    pub(super) has_plain_schemas: bool,
 }
 
 /// What the server has refused of each run's history. One bad image in one run must not blind the
 /// model for all.
 #[derive(Debug, Default)]
-pub(super) struct Withheld(Mutex<VecDeque<(RunId, Starts)>>);
+pub(super) struct Withheld {
+    runs: Mutex<VecDeque<(RunId, Starts)>>,
+    /// Runs share their tools, so this holds for all. Each may still have sent a schema before it was known.
+    needs_plain_schemas: AtomicBool,
+}
 
 impl Withheld {
     pub(super) fn of(&self, run: &RunId) -> Starts {
-        let runs = self.0.lock();
+        Starts {
+            has_plain_schemas: self.needs_plain_schemas.load(Ordering::Relaxed),
+            ..self.refused_of(run)
+        }
+    }
+
+    fn refused_of(&self, run: &RunId) -> Starts {
+        let runs = self.runs.lock();
         let newest = runs.iter().rfind(|(known, _)| known == run);
         newest.map(|&(_, starts)| starts).unwrap_or_default()
     }
@@ -121,20 +145,25 @@ impl Withheld {
         };
         let has_opaque = |turn| matches!(turn, Turn::Assistant(_, Some(_)));
 
-        let mut starts = self.of(run);
-        let (start, differs) = if mentions(&error, VOID_REASONING) && sent.turns().any(has_opaque) {
-            (
-                &mut starts.opaque,
-                "leaves out the model's earlier reasoning",
-            )
+        let (mut starts, request) = (self.refused_of(run), sent.request());
+        let differs = if mentions(&error, BAD_SCHEMA)
+            && !request.tools.is_empty()
+            && !starts.has_plain_schemas
+        {
+            starts.has_plain_schemas = true;
+            self.needs_plain_schemas.store(true, Ordering::Relaxed);
+            "has simpler schemas for its tools"
+        } else if mentions(&error, VOID_REASONING) && sent.turns().any(has_opaque) {
+            starts.opaque = request.messages.len();
+            "leaves out the model's earlier reasoning"
         } else if mentions(&error, NO_IMAGES) && sent.turns().any(has_image) {
-            (&mut starts.images, "has placeholders for the images")
+            starts.images = request.messages.len();
+            "has placeholders for the images"
         } else {
             return error;
         };
-        *start = sent.request().messages.len();
 
-        let mut runs = self.0.lock();
+        let mut runs = self.runs.lock();
         if runs.len() == REMEMBERED_RUNS {
             runs.pop_front();
         }

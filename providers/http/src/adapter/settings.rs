@@ -6,10 +6,11 @@ use std::time::Duration;
 use stepgate_core::model::{ModelInfo, Price};
 
 use super::Endpoint;
+use crate::builder::Header;
 use crate::{ApiKey, ConfigError, TransportBuilder, prices};
 
-/// The settings that every adapter has. Each adapter's builder has the same methods, and converts
-/// from this, for code that sets up any of them.
+/// The settings that every adapter has. Each adapter's builder converts from this, and has the same
+/// methods but for the headers.
 #[derive(Clone)]
 #[must_use]
 pub struct Settings {
@@ -17,6 +18,7 @@ pub struct Settings {
     base_url: Option<String>,
     key: Option<ApiKey>,
     key_header: Option<String>,
+    headers: Vec<Header>,
     stream: bool,
     images: bool,
     price: Option<Price>,
@@ -33,6 +35,7 @@ impl Settings {
             base_url: None,
             key: None,
             key_header: None,
+            headers: Vec::new(),
             stream: true,
             images: true,
             price: None,
@@ -59,6 +62,18 @@ impl Settings {
     /// `authorization` it goes as a bearer token.
     pub fn api_key_header(mut self, name: impl Into<String>) -> Self {
         self.key_header = Some(name.into());
+        self
+    }
+
+    /// Sends a further header with every request, such as `anthropic-workspace-id`.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push(Header::new(name, value, false));
+        self
+    }
+
+    /// Sends a further header that holds a credential. It is kept as the key is: out of errors, and off plain HTTP.
+    pub fn secret_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push(Header::new(name, value, true));
         self
     }
 
@@ -117,7 +132,7 @@ impl Settings {
         provider: &str,
         defaults: TransportBuilder,
     ) -> Result<Endpoint, ConfigError> {
-        let mut transport = defaults;
+        let mut transport = defaults.headers(self.headers);
         if let Some(url) = self.base_url {
             transport = transport.base_url(url);
         }

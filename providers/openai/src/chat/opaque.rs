@@ -14,7 +14,7 @@ pub(crate) struct Extras(Map<String, Value>);
 impl Extras {
     /// Whether a field of this name must go back. Not every unknown field may: servers refuse, in
     /// a request, annotations that they put in their own replies.
-    fn wants(name: &str) -> bool {
+    pub(crate) fn wants(name: &str) -> bool {
         const SIGNS: [&str; 6] = [
             "reasoning",
             "thinking",

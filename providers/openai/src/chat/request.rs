@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use stepgate_core::Json;
 use stepgate_core::model::ToolOffer;
 use stepgate_http::adapter::Conversation;
 
@@ -26,7 +25,7 @@ pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_effort: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    response_format: Option<ResponseFormat<'a>>,
+    response_format: Option<ResponseFormat>,
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     stream_options: Option<Value>,
@@ -34,8 +33,8 @@ pub(super) struct Body<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", content = "json_schema", rename_all = "snake_case")]
-enum ResponseFormat<'a> {
-    JsonSchema(Format<'a>),
+enum ResponseFormat {
+    JsonSchema(Format),
     JsonObject,
 }
 
@@ -45,7 +44,7 @@ enum Tool<'a> {
     Function {
         name: &'a str,
         description: &'a str,
-        parameters: &'a Json,
+        parameters: Value,
     },
 }
 
@@ -62,7 +61,11 @@ impl<'a> Body<'a> {
         Self {
             model: &endpoint.info().name,
             messages: messages::write(conversation, endpoint.issuer(), dialect),
-            tools: request.tools.iter().map(tool).collect(),
+            tools: request
+                .tools
+                .iter()
+                .map(|offer| tool(offer, &conversation))
+                .collect(),
             cap: cap.into_iter().collect(),
             temperature: request.temperature,
             reasoning_effort: model.effort.as_deref(),
@@ -79,10 +82,10 @@ impl<'a> Body<'a> {
     }
 }
 
-fn tool(offer: &ToolOffer) -> Tool<'_> {
+fn tool<'a>(offer: &'a ToolOffer, conversation: &Conversation<'_>) -> Tool<'a> {
     Tool::Function {
         name: &offer.name,
         description: &offer.description,
-        parameters: &offer.schema,
+        parameters: conversation.schema_of(offer),
     }
 }

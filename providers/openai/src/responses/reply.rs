@@ -1,9 +1,13 @@
-//! Builds a reply from a response's output items. The pieces of a stream are only for observers,
-//! since every item comes again whole.
+//! Builds a reply from a response's output items. The pieces of a stream are mostly for observers,
+//! since every item comes again whole. Only some servers leave a call's arguments out of that.
+
+use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 use stepgate_core::model::{Delta, ModelReply, Tokens};
-use stepgate_http::adapter::{Draft, Fault, Fields, Flow, Framing, Layout, proposed_call};
+use stepgate_http::adapter::{
+    Arguments, Draft, Fault, Fields, Flow, Framing, Layout, proposed_call,
+};
 
 use crate::usage;
 
@@ -12,6 +16,11 @@ pub(super) struct Reply {
     has_begun: bool,
     is_finished: bool,
     output: Output,
+    /// The arguments that came in pieces, by their item's id.
+    streamed: HashMap<String, Arguments>,
+    piece_bytes: usize,
+    /// The size of the whole items, which repeat the pieces.
+    item_bytes: usize,
 }
 
 #[derive(Default)]
@@ -22,7 +31,11 @@ struct Output {
 }
 
 impl Output {
-    fn add(&mut self, item: &Fields<'_>) -> serde_json::Result<()> {
+    fn add(
+        &mut self,
+        item: &Fields<'_>,
+        streamed: &HashMap<String, Arguments>,
+    ) -> serde_json::Result<()> {
         match item.word("type").as_str() {
             "message" => {
                 let text = text_of(&item.or_default("content")?);
@@ -37,7 +50,11 @@ impl Output {
                 let extras =
                     item.parsed(|name| matches!(name, "id" | "call_id") && item.has(name))?;
                 self.layout.add_call(extras);
-                let (name, args) = (item.or_default("name")?, item.arguments("arguments")?);
+                let (name, whole) = (item.or_default("name")?, item.arguments("arguments")?);
+                let args = match streamed.get(&item.word("id")) {
+                    Some(pieces) if matches!(whole.as_str(), "" | "{}") => pieces.clone().finish(),
+                    _ => whole,
+                };
                 self.reply.calls.push(proposed_call(name, args));
             }
             "reasoning" => {
@@ -76,7 +93,8 @@ fn stands_alone(reasoning: &Map<String, Value>) -> bool {
 
 fn tokens(response: &Fields<'_>) -> Option<Tokens> {
     let usage = response.get("usage").ok()??;
-    usage::read(&usage, "input_tokens", "output_tokens")
+    let tier = usage::tier(&response.word("service_tier")).unwrap_or_default();
+    Some(usage::read(&usage, "input_tokens", "output_tokens")?.in_tier(tier))
 }
 
 impl Reply {
@@ -91,7 +109,9 @@ impl Reply {
         if !items.is_empty() {
             self.output = Output::default();
         }
-        items.iter().try_for_each(|item| self.output.add(item))?;
+        items
+            .iter()
+            .try_for_each(|item| self.output.add(item, &self.streamed))?;
         self.output.reply.truncated |= status == "incomplete";
         self.output.reply.tokens = tokens(response);
         Ok(())
@@ -103,14 +123,16 @@ impl Draft for Reply {
     const FRAMING: Framing = Framing::Events;
 
     fn add_whole(&mut self, json: &[u8]) -> Result<(), Fault> {
-        self.has_begun = true;
-        self.add_response(&serde_json::from_slice(json)?)
+        let response: Fields<'_> = serde_json::from_slice(json)?;
+        self.has_begun = !response.or_default::<Vec<Fields<'_>>>("output")?.is_empty();
+        self.add_response(&response)
     }
 
     fn add_piece(&mut self, json: &[u8], emit: &dyn Fn(Delta)) -> Result<Flow, Fault> {
         let event: Fields<'_> = serde_json::from_slice(json)?;
         let kind = event.word("type");
         self.has_begun |= event.has("output_index") || event.has("item") || event.has("delta");
+        self.piece_bytes += event.bytes(|name| name == "delta");
         match kind.strip_prefix("response.").unwrap_or(&kind) {
             _ if event.has("error") => return Err(Fault::reported(None)),
             "error" | "failed" => {
@@ -120,7 +142,18 @@ impl Draft for Reply {
             "reasoning_text.delta" | "reasoning_summary_text.delta" => {
                 emit(Delta::Reasoning(event.word("delta")));
             }
-            "output_item.done" => self.output.add(&event.or_default("item")?)?,
+            "function_call_arguments.delta" if event.has("item_id") => {
+                let pieces = self.streamed.entry(event.word("item_id")).or_default();
+                if pieces.joined().is_empty() {
+                    self.piece_bytes += json.len();
+                }
+                pieces.push(&event.word("delta"));
+            }
+            "output_item.done" => {
+                self.item_bytes += json.len();
+                self.output
+                    .add(&event.or_default("item")?, &self.streamed)?;
+            }
             ending @ ("completed" | "incomplete" | "done") => {
                 self.add_response(&event.or_default("response")?)?;
                 self.output.reply.truncated |= ending == "incomplete";
@@ -130,6 +163,10 @@ impl Draft for Reply {
             _ => {}
         }
         Ok(Flow::More)
+    }
+
+    fn content_bytes(&self) -> usize {
+        self.piece_bytes.max(self.item_bytes)
     }
 
     /// A spent quota and a prompt that is too long are both reported inside a stream.

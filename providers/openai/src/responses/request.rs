@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use stepgate_core::Json;
 use stepgate_core::model::{AssistantMessage, ToolOffer, ToolResult};
 use stepgate_http::adapter::{Block, CallIds, Content, Conversation, Layout, Turn};
 
@@ -24,7 +23,7 @@ pub(super) struct Body<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<Text<'a>>,
+    text: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     include: Option<[&'static str; 1]>,
     store: bool,
@@ -36,21 +35,21 @@ pub(super) struct Body<'a> {
 struct Tool<'a> {
     name: &'a str,
     description: &'a str,
-    parameters: &'a Json,
+    parameters: Value,
     /// This must be sent. It defaults to true, and the server then makes every optional argument
     /// required.
     strict: bool,
 }
 
 #[derive(Serialize)]
-struct Text<'a> {
-    format: TextFormat<'a>,
+struct Text {
+    format: TextFormat,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum TextFormat<'a> {
-    JsonSchema(Format<'a>),
+enum TextFormat {
+    JsonSchema(Format),
 }
 
 impl<'a> Body<'a> {
@@ -64,7 +63,11 @@ impl<'a> Body<'a> {
             model: &model.endpoint.info().name,
             instructions: &request.instructions,
             input: items(conversation),
-            tools: request.tools.iter().map(tool).collect(),
+            tools: request
+                .tools
+                .iter()
+                .map(|offer| tool(offer, &conversation))
+                .collect(),
             max_output_tokens: request.max_output_tokens,
             temperature: request.temperature,
             reasoning: (model.effort.as_ref()).map(|effort| json!({"effort": effort})),
@@ -78,11 +81,11 @@ impl<'a> Body<'a> {
     }
 }
 
-fn tool(offer: &ToolOffer) -> Tool<'_> {
+fn tool<'a>(offer: &'a ToolOffer, conversation: &Conversation<'_>) -> Tool<'a> {
     Tool {
         name: &offer.name,
         description: &offer.description,
-        parameters: &offer.schema,
+        parameters: conversation.schema_of(offer),
         strict: false,
     }
 }

@@ -69,7 +69,7 @@ async fn a_request_is_stateless_and_leaves_optional_arguments_optional() {
             {"type": "function_call_output", "call_id": "s0003c000", "output": "Dark."},
         ],
         "tools": [
-            {"type": "function", "name": "look", "description": "Looks.", "parameters": {"type": "object"}, "strict": false},
+            {"type": "function", "name": "look", "description": "Looks.", "parameters": {"type": "object", "properties": {}}, "strict": false},
         ],
         "max_output_tokens": 64,
         "reasoning": {"effort": "low"},

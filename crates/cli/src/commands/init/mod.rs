@@ -127,7 +127,13 @@ fn starter(chosen: &Finding) -> String {
     // The model's name may come from a server, so it is encoded as TOML and not pasted between quotes.
     let line =
         |(key, value): (_, Option<_>)| Some(format!("{key} = {}\n", toml::Value::from(value?)));
-    let lines: String = keys.into_iter().filter_map(line).collect();
+    let mut lines: String = keys.into_iter().filter_map(line).collect();
+    // A key of a whole organisation works only with this header.
+    if chosen.provider == "anthropic"
+        && std::env::var_os("ANTHROPIC_WORKSPACE_ID").is_some_and(|id| !id.is_empty())
+    {
+        lines += "headers = { anthropic-workspace-id = \"${ANTHROPIC_WORKSPACE_ID}\" }\n";
+    }
     STARTER.replacen(MODEL_KEYS, &lines, 1)
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use stepgate_anthropic::Anthropic;
 use stepgate_core::model::{Detection, Level, Model};
 use stepgate_ollama::Ollama;
-use stepgate_openai::{ConfigError, OpenAi};
+use stepgate_openai::{ConfigError, OpenAiResponses};
 
 /// The model to try first. It calls tools well, and fits in 8 GB.
 const DEFAULT_LOCAL_MODEL: &str = "qwen3:8b";
@@ -27,7 +27,7 @@ pub(super) struct Finding {
 /// Every provider, with the one that needs no account first.
 pub(super) async fn survey() -> Result<[Finding; 3], ConfigError> {
     let anthropic = Anthropic::builder("claude-sonnet-5-5").build()?;
-    let openai = OpenAi::builder("gpt-4o").build()?;
+    let openai = OpenAiResponses::builder("gpt-6.2-sol").build()?;
     Ok([
         local().await,
         hosted(&anthropic, "ANTHROPIC_API_KEY"),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use stepgate_text::words;
 
 use crate::machine::cap::Charges;
-use crate::machine::model::{Charge, Failure, Usage};
+use crate::machine::model::{Charge, Failure, Tokens, Usage};
 use crate::{
     AgentId, ApprovalId, CallId, CallStatus, CapUse, Decision, Digest, Effect, FlowLabels, Glob,
     Json, Limits, Money, Note, Outcome, Output, Reason, Remembered, RunId, Secrets, Shadow, Terms,
@@ -148,6 +148,9 @@ pub struct AttemptSettled {
     /// Whether it was charged its reservation, because the provider reported no credible usage.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+    /// What the provider reported, if that says more than `charged`: cached input, or a tier.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Tokens>,
     /// The period of the scope's budget that it draws on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_period: Option<String>,

@@ -54,6 +54,7 @@ pub struct ModelError {
     retry_after: Option<Duration>,
     tokens: Option<Tokens>,
     is_in_mid_reply: bool,
+    forbids_retry: bool,
 }
 
 impl ModelError {
@@ -65,6 +66,7 @@ impl ModelError {
             retry_after: None,
             tokens: None,
             is_in_mid_reply: false,
+            forbids_retry: false,
         }
     }
 
@@ -79,6 +81,13 @@ impl ModelError {
     #[must_use]
     pub fn with_retry_after(mut self, wait: impl Into<Option<Duration>>) -> Self {
         self.retry_after = wait.into();
+        self
+    }
+
+    /// Says that the provider asked for no retry, whatever the class of the failure.
+    #[must_use]
+    pub fn without_retry(mut self) -> Self {
+        self.forbids_retry = true;
         self
     }
 
@@ -175,7 +184,8 @@ impl RetryPolicy {
 
     /// The wait before the next attempt after `retries` retries, or `None` to give up.
     pub(crate) fn wait(&self, error: &ModelError, retries: u32, run: &RunId) -> Option<Duration> {
-        if retries >= self.max_retries || matches!(error.failure, Failure::RefusedForGood(_)) {
+        let is_final = error.forbids_retry || matches!(error.failure, Failure::RefusedForGood(_));
+        if is_final || retries >= self.max_retries {
             return None;
         }
         if let Some(asked) = error.retry_after {

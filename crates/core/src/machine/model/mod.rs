@@ -11,7 +11,7 @@ pub use message::{
     AssistantMessage, Delta, Message, ModelReply, ModelRequest, Opaque, RenderedCall, ToolOffer,
     ToolResult,
 };
-pub use usage::{Charge, Price, Tokens, Usage};
+pub use usage::{Charge, Price, Tier, Tokens, Usage};
 
 /// A model's provider, name and price.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,10 +3,39 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use stepgate_text::words;
+
 use crate::Money;
 
 /// No model takes in or gives out this many tokens in one request.
 const ABSURD_TOKENS: u64 = 100_000_000;
+
+words! {
+    /// How fast a provider served a request, as far as that changes its price. The cheapest comes first.
+    Tier as "tier" {
+        /// Slower than usual.
+        Flex = "flex",
+        /// At the usual price.
+        Standard = "standard",
+        /// Faster than usual. Vendors also call this "fast".
+        Priority = "priority",
+        /// Faster still.
+        Ultrafast = "ultrafast",
+    }
+}
+
+impl Tier {
+    /// Whether it is [`Standard`](Self::Standard).
+    pub fn is_standard(&self) -> bool {
+        *self == Self::Standard
+    }
+}
+
+impl Default for Tier {
+    fn default() -> Self {
+        Self::Standard
+    }
+}
 
 /// The usage that a provider reported for one request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +49,9 @@ pub struct Tokens {
     pub cache_read: u64,
     /// The part of the input that was written to a cache.
     pub cache_write: u64,
+    /// The tier that the reply named.
+    #[serde(default, skip_serializing_if = "Tier::is_standard")]
+    pub tier: Tier,
 }
 
 impl Tokens {
@@ -40,6 +72,13 @@ impl Tokens {
         self
     }
 
+    /// Says in which tier the request was served.
+    #[must_use]
+    pub fn in_tier(mut self, tier: Tier) -> Self {
+        self.tier = tier;
+        self
+    }
+
     /// Whether a real request could have used this.
     pub(crate) fn is_credible(&self) -> bool {
         (1..ABSURD_TOKENS).contains(&self.input)
@@ -54,6 +93,8 @@ pub struct Price {
     usual: Rates,
     /// The rates for the whole of a request with more input tokens than this.
     long: Option<(u64, Rates)>,
+    /// What each tier costs, in percent of these rates.
+    tiers: [u16; Tier::ALL.len()],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +109,8 @@ impl Price {
     /// The price of a model that costs nothing.
     pub const FREE: Self = Self::per_million(Money::ZERO, Money::ZERO);
 
-    /// A price under which cached input costs the same as any other.
+    /// A price under which cached input costs the same as any other. The flex tier costs half as much, the priority
+    /// tier twice, and the ultrafast one six times.
     pub const fn per_million(input: Money, output: Money) -> Self {
         let usual = Rates {
             input,
@@ -76,7 +118,11 @@ impl Price {
             cache_read: input,
             cache_write: input,
         };
-        Self { usual, long: None }
+        Self {
+            usual,
+            long: None,
+            tiers: [50, 100, 200, 600],
+        }
     }
 
     /// Sets what a million tokens cost when read from and written to a cache.
@@ -99,6 +145,13 @@ impl Price {
         self
     }
 
+    /// Sets what `tier` costs, in percent of the usual rates.
+    #[must_use]
+    pub const fn with_tier(mut self, tier: Tier, percent: u16) -> Self {
+        self.tiers[tier as usize] = percent;
+        self
+    }
+
     /// What `tokens` cost, rounded up.
     pub fn cost(&self, tokens: &Tokens) -> Money {
         let rates = match self.long {
@@ -114,8 +167,9 @@ impl Price {
         ];
         let total = (lines.into_iter())
             .map(|(count, rate)| u128::from(count) * u128::from(rate.micros()))
-            .fold(0, u128::saturating_add);
-        Money::from_micros(u64::try_from(total.div_ceil(1_000_000)).unwrap_or(u64::MAX))
+            .fold(0, u128::saturating_add)
+            .saturating_mul(self.tiers[tokens.tier as usize].into());
+        Money::from_micros(u64::try_from(total.div_ceil(100 * 1_000_000)).unwrap_or(u64::MAX))
     }
 
     /// The price if all input were billed at the highest input rate.
@@ -127,6 +181,7 @@ impl Price {
         Self {
             usual: worst(self.usual),
             long: self.long.map(|(tokens, rates)| (tokens, worst(rates))),
+            ..*self
         }
     }
 }

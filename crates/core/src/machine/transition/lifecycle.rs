@@ -178,6 +178,7 @@ pub(super) fn settle_open_attempts(
                 reserved: open.reserved,
                 charged: open.reserved,
                 estimated: true,
+                reported: None,
                 budget_period: open.budget_period,
             });
         }

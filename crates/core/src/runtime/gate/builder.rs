@@ -245,6 +245,7 @@ impl GateBuilder {
             policy,
             scopes: Default::default(),
             totals: Default::default(),
+            tiers: Default::default(),
             state: Arc::new(self.state),
             options: self.options.into(),
         })))

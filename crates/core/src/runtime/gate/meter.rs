@@ -1,7 +1,9 @@
 //! Metering of model requests. A request is sent only after its cost is reserved in the store.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::Hold;
@@ -10,7 +12,7 @@ use crate::machine::run::Stop;
 use crate::machine::transition::fact::Fact;
 use crate::machine::transition::start;
 use crate::model::{
-    Attempt, Charge, Failure, Model, ModelError, ModelInfo, ModelReply, ModelRequest, Tokens,
+    Attempt, Charge, Failure, Model, ModelError, ModelInfo, ModelReply, ModelRequest, Tier, Tokens,
 };
 use crate::runtime::contain_async;
 use crate::runtime::ledger::Tried;
@@ -19,6 +21,23 @@ use crate::{AgentError, Error, Limits, Money, Reason, Run};
 /// How long a request waits for a budget whose balance does not change. The processes that hold its
 /// reservations may have died.
 const BUDGET_PATIENCE: Duration = Duration::from_secs(300);
+
+/// The dearest tier in which each model has served this gate. An account's settings can choose the tier, so a request
+/// does not show what it will cost.
+#[derive(Default)]
+pub(super) struct Tiers(Mutex<HashMap<String, Tier>>);
+
+impl Tiers {
+    fn dearest(&self, model: &ModelInfo) -> Tier {
+        self.0.lock().get(&model.name).copied().unwrap_or_default()
+    }
+
+    fn note(&self, model: &ModelInfo, tier: Tier) {
+        let mut known = self.0.lock();
+        let dearest = known.entry(model.name.clone()).or_default();
+        *dearest = tier.max(*dearest);
+    }
+}
 
 impl Hold {
     /// Sends `request` until it is answered, fails for good, or may not be tried again.
@@ -62,7 +81,8 @@ impl Hold {
     ) -> Result<Result<ModelReply, ModelError>, AgentError> {
         let info = model.info();
         let cap = request.max_output_tokens;
-        let at_most = Tokens::new(model.estimate_input_tokens(request), cap.unwrap_or(0));
+        let at_most = Tokens::new(model.estimate_input_tokens(request), cap.unwrap_or(0))
+            .in_tier(self.gate.tiers.dearest(info));
         let charge = Charge::new(&at_most, info.price.map(|price| price.at_worst()));
         let (run, owned_info) = (asked_on.clone(), info.clone());
         let reserved = self
@@ -91,8 +111,11 @@ impl Hold {
             })
         };
         let outcome = self.writer.signal.unless_raised(send).await;
-        self.writer
-            .record(Fact::Settled(settlement(reserved, info, outcome.as_ref())));
+        let settled = settlement(reserved, info, outcome.as_ref());
+        if let Some(tokens) = settled.reported {
+            self.gate.tiers.note(info, tokens.tier);
+        }
+        self.writer.record(Fact::Settled(settled));
         outcome
             .filter(|sent| *sent != Err(not_sent()))
             .ok_or(AgentError::Stopping)
@@ -233,7 +256,8 @@ fn settlement(
             )
         }
     };
-    let (charged, estimated) = match reported.filter(Tokens::is_credible) {
+    let reported = reported.filter(Tokens::is_credible);
+    let (charged, estimated) = match reported {
         Some(tokens) => (Charge::new(&tokens, model.price), false),
         None if may_be_billed => (attempt.reserved, true),
         None => (Charge::default(), false),
@@ -244,6 +268,7 @@ fn settlement(
         reserved: attempt.reserved,
         charged,
         estimated,
+        reported: reported.filter(|it| *it != Tokens::new(it.input, it.output)),
         budget_period: attempt.budget_period,
     }
 }

@@ -73,6 +73,7 @@ struct Controls {
     scopes: Arc<KeyLocks<String, ScopeHistory>>,
     /// By cap and key.
     totals: Arc<KeyLocks<(Tag, Tag), ()>>,
+    tiers: Arc<meter::Tiers>,
     state: Arc<AppState>,
     options: Arc<Options>,
 }

@@ -51,7 +51,11 @@ async fn several_calls_run_in_order_and_each_result_goes_back_with_its_call() {
         let last = provider.asked().pop().unwrap();
         assert_eq!(last.instructions, "You handle refunds.");
         assert_eq!(last.max_output_tokens, Some(CAP));
-        assert_eq!(&last.tools[0].schema, run.tools()[0].schema());
+        let mut schema = run.tools()[0].schema().value().clone();
+        if wire.protocol == Protocol::Ollama {
+            schema = stepgate_http::adapter::schema::plain(&schema);
+        }
+        assert_eq!(last.tools[0].schema.value(), &schema);
         let results = last.messages.iter().filter_map(|message| match message {
             Message::Result(result) => Some((result.call.index(), result.output.to_text())),
             _ => None,

@@ -188,7 +188,7 @@ impl Model for FakeModel {
             Some(Mishap::Hold) => self.latch.hold().await,
             None => {}
         }
-        Ok(ModelReply::new(PRIVATE, []).with_tokens(Tokens::new(100, 20)))
+        Ok(ModelReply::new(PRIVATE, []).with_tokens(Tokens::new(100, 20).with_cache(60, 30)))
     }
 }
 

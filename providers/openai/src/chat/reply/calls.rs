@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::de::IgnoredAny;
 use stepgate_core::ProposedCall;
-use stepgate_http::adapter::{Fields, proposed_call};
+use stepgate_http::adapter::{Arguments, Fields, proposed_call};
 
 use crate::chat::opaque::Extras;
 
@@ -14,13 +14,15 @@ pub(super) struct Calls {
     calls: Vec<Call>,
     /// The place in `calls` of the newest call under each of the server's indexes.
     places: HashMap<u64, usize>,
+    /// How many bytes the pieces have added.
+    pub(super) bytes: usize,
 }
 
 #[derive(Default)]
 struct Call {
     id: String,
     name: String,
-    args: String,
+    args: Arguments,
     extras: Extras,
 }
 
@@ -43,6 +45,7 @@ impl Calls {
             .filter(|&place| self.calls[place].goes_on_with(&piece, index.is_some()))
             .unwrap_or_else(|| {
                 self.calls.push(Call::default());
+                self.bytes += size_of::<Call>() + piece.id.len();
                 self.calls.len() - 1
             });
         self.places.extend(index.map(|index| (index, place)));
@@ -54,8 +57,10 @@ impl Calls {
         // Some servers repeat the name in every piece.
         if call.name != piece.name {
             call.name += &piece.name;
+            self.bytes += piece.name.len();
         }
-        call.args += &piece.args;
+        call.args.push(piece.args.joined());
+        self.bytes += piece.args.joined().len() + fields.bytes(Extras::wants);
         call.extras.add_from(fields)
     }
 
@@ -66,7 +71,7 @@ impl Calls {
             if cited.contains(call.id.as_str()) {
                 call.extras.keep_call_id(call.id);
             }
-            proposed_call(call.name, call.args).with_opaque(call.extras.seal(issuer))
+            proposed_call(call.name, call.args.finish()).with_opaque(call.extras.seal(issuer))
         };
         self.calls.into_iter().map(propose).collect()
     }
@@ -75,10 +80,12 @@ impl Calls {
 impl Call {
     fn read(fields: &Fields<'_>) -> serde_json::Result<Self> {
         let function: Fields<'_> = fields.or_default("function")?;
+        let mut args = Arguments::default();
+        args.push(&function.arguments("arguments")?);
         Ok(Self {
             id: fields.word("id"),
             name: function.or_default("name")?,
-            args: function.arguments("arguments")?,
+            args,
             extras: Extras::default(),
         })
     }
@@ -92,12 +99,14 @@ impl Call {
         if !self.id.is_empty() && !piece.id.is_empty() {
             return self.id == piece.id;
         }
-        let starts_afresh = piece.name != self.name || piece.args.starts_with('{');
+        let fills_in = self.args.joined() == "{}" && !piece.has_whole_args();
+        let starts_afresh =
+            piece.name != self.name || (piece.args.joined().starts_with('{') && !fills_in);
         is_indexed && !(starts_afresh && self.has_whole_args())
     }
 
     fn has_whole_args(&self) -> bool {
-        self.args.trim_end().ends_with('}')
-            && serde_json::from_str::<IgnoredAny>(&self.args).is_ok()
+        let args = self.args.joined();
+        args.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(args).is_ok()
     }
 }

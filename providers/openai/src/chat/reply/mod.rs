@@ -3,7 +3,7 @@
 mod calls;
 
 use serde_json::Value;
-use stepgate_core::model::{Delta, ModelReply, Tokens};
+use stepgate_core::model::{Delta, ModelReply, Tier, Tokens};
 use stepgate_http::adapter::{Draft, Fault, Fields, Flow, Framing};
 
 use super::opaque::Extras;
@@ -25,6 +25,11 @@ pub(super) struct Reply {
     extras: Extras,
     ending: Option<Ending>,
     tokens: Option<Tokens>,
+    tier: Tier,
+    /// Groq's tiers all cost the same.
+    is_groq: bool,
+    reasoning_bytes: usize,
+    has_ended_a_choice: bool,
 }
 
 impl Reply {
@@ -35,7 +40,11 @@ impl Reply {
         let groq: Value = chunk.or_default("x_groq")?;
         let usage = chunk.get::<Value>("usage")?;
         let usage = usage.as_ref().unwrap_or(&groq["usage"]);
-        let tokens = usage::read(usage, "prompt_tokens", "completion_tokens");
+        self.is_groq |= !groq.is_null();
+        let tier = usage::tier(&chunk.word("service_tier")).filter(|_| !self.is_groq);
+        self.tier = tier.unwrap_or(self.tier);
+        let tokens = usage::read(usage, "prompt_tokens", "completion_tokens")
+            .map(|it| it.in_tier(self.tier));
         if chunk.has("error") || chunk.word("object") == "error" {
             return Err(Fault::reported(tokens));
         }
@@ -46,6 +55,8 @@ impl Reply {
         let Some(choice) = choices.first() else {
             return Ok(None);
         };
+        // An error within a choice may stand beside output that has not been counted.
+        self.has_ended_a_choice = choice.has("error") || choice.has("finish_reason");
         let ending = match choice.get::<String>("finish_reason")?.as_deref() {
             _ if choice.has("error") => return Err(Fault::reported(tokens)),
             Some("error" | "abort" | "insufficient_system_resource") => {
@@ -83,6 +94,7 @@ impl Reply {
         for call in message.or_default::<Vec<Fields<'_>>>("tool_calls")? {
             add_call(&mut self.calls, &call)?;
         }
+        self.reasoning_bytes += message.bytes(Extras::wants);
         Ok(self.extras.add_from(message)?)
     }
 
@@ -94,6 +106,7 @@ impl Reply {
                 for text in parts.filter_map(|part| part["text"].as_str()) {
                     emit(Delta::Reasoning(text.to_owned()));
                 }
+                self.reasoning_bytes += block["thinking"].to_string().len();
                 self.extras.add_thinking(block);
             }
             _ => {}
@@ -133,13 +146,21 @@ impl Draft for Reply {
         self.ending.is_some()
     }
 
+    fn content_bytes(&self) -> usize {
+        self.text.len() + self.reasoning_bytes + self.calls.bytes
+    }
+
+    fn may_be_refused(&self) -> bool {
+        self.content_bytes() == 0 && !self.has_ended_a_choice
+    }
+
     fn finish(self, issuer: &str) -> Option<ModelReply> {
         if !self.has_message && self.ending.is_none() {
             return None;
         }
         let reply = ModelReply::new(self.text, self.calls.finish(&self.extras, issuer))
             .with_truncated(self.ending == Some(Ending::Cut))
-            .with_tokens(self.tokens)
+            .with_tokens(self.tokens.map(|it| it.in_tier(self.tier)))
             .with_opaque(self.extras.seal(issuer));
         Some(reply)
     }

@@ -62,7 +62,7 @@ async fn a_conversation_is_sent_with_each_result_paired_to_its_call() {
 
     let function = json!({"name": "look", "arguments": r#"{"at":"é"}"#});
     let call = |id| json!({"id": id, "type": "function", "function": function});
-    let offer = json!({"name": "look", "description": "Looks.", "parameters": {"type": "object"}});
+    let offer = json!({"name": "look", "description": "Looks.", "parameters": {"type": "object", "properties": {}}});
     let expected = json!({
         "model": "small",
         "messages": [
