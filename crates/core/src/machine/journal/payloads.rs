@@ -1,5 +1,6 @@
 //! What each kind of event holds.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -51,6 +52,18 @@ pub struct RunStarted {
     /// The tools that its task needs, if they were named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task_tools: Option<BTreeSet<Glob>>,
+}
+
+impl RunStarted {
+    /// The name under which its scope's history is stored. A transcript is no evidence for a gate, so
+    /// imported runs use a name that no scope can have.
+    pub(crate) fn history_name(&self) -> Option<Cow<'_, str>> {
+        let scope = self.scope.as_deref()?;
+        Some(match self.imported {
+            Some(_) => format!("imported+{scope}").into(),
+            None => scope.into(),
+        })
+    }
 }
 
 /// Where a child run came from.

@@ -155,11 +155,12 @@ impl Alike {
 }
 
 impl Run {
-    /// A name that the runs of one conversation share: their scope. A run with no scope is a conversation by
-    /// itself.
+    /// A name that the runs of one conversation share: their scope. A run that has no scope, or was
+    /// imported, is a conversation by itself.
     pub fn conversation(&self) -> String {
         let own = || format!("{}@{}", self.id(), self.created_at().micros());
-        self.scope().map_or_else(own, str::to_owned)
+        let shared = self.scope().filter(|_| !self.is_imported());
+        shared.map_or_else(own, str::to_owned)
     }
 }
 

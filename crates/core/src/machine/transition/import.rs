@@ -4,48 +4,58 @@ use std::sync::Arc;
 
 use super::{Draft, lifecycle};
 use crate::machine::journal::{
-    CallEnd, CallFinished, CallInjected, CallInvalid, CallJudged, CallStarted, Decided, Replied,
-    RunStarted, Steered,
+    CallEnd, CallFinished, CallInvalid, CallJudged, CallStarted, Decided, Replied, RunStarted,
+    ScopeSeen, Steered,
 };
-use crate::{CallId, CallStatus, Decision, Outcome, Output, ProposedCall, Reason};
+use crate::{CallId, Decision, Outcome, Output, ProposedCall, Reason, Timestamp, ToolSet};
 
 /// The name that is recorded as the holder and as the policy.
 const IMPORT: &str = "import";
 const USER: &str = "user";
+const NO_RESULT: &str = "The transcript has no result for this call.";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Said {
     User(String),
     Agent(String),
     Calls(Vec<PastCall>),
+    Time(Timestamp),
+    Tools(ToolSet),
 }
 
 /// A call in a [`Transcript`](crate::Transcript).
 #[derive(Clone, Debug)]
 pub struct PastCall {
     pub(crate) call: ProposedCall,
-    pub(crate) answer: Option<(CallEnd, Output)>,
+    pub(crate) answer: (CallEnd, Output),
 }
 
 impl PastCall {
-    /// A call that has no result, and so is recorded as skipped.
+    /// A call that has no result yet. It may well have run, so it counts as one that succeeded.
     pub fn new(call: ProposedCall) -> Self {
-        Self { call, answer: None }
+        let answer = (CallEnd::Succeeded, Output::text(NO_RESULT));
+        Self { call, answer }
     }
 
     /// Says that it did its work.
     pub fn succeeded(&mut self, output: Output) {
-        self.answer = Some((CallEnd::Succeeded, output));
+        self.answer = (CallEnd::Succeeded, output);
     }
 
     /// Says that it did nothing.
     pub fn failed(&mut self, output: Output) {
-        self.answer = Some((CallEnd::Failed, output));
+        self.answer = (CallEnd::Failed, output);
     }
 }
 
-/// Records `conversation` as a whole run, in which every call that can be judged was allowed.
-pub(crate) fn record(draft: &mut Draft, started: RunStarted, conversation: Vec<Said>) {
+/// Records `conversation` as a whole run, in which every call that can be judged was allowed. If the
+/// run has a scope, its calls follow those that were `seen` there.
+pub(crate) fn record(
+    draft: &mut Draft,
+    started: RunStarted,
+    conversation: Vec<Said>,
+    mut seen: Option<ScopeSeen>,
+) {
     draft.emit(started);
     lifecycle::take(draft, &IMPORT.into());
     // What the agent has said since its last decision.
@@ -69,8 +79,10 @@ pub(crate) fn record(draft: &mut Draft, started: RunStarted, conversation: Vec<S
             Said::Calls(calls) => {
                 let proposed = calls.iter().map(|past| past.call.clone());
                 decide(draft, Decision::calls(proposed), &mut words);
-                make(draft, calls);
+                make(draft, calls, &mut seen);
             }
+            Said::Time(time) => draft.now = draft.now.max(time),
+            Said::Tools(tools) => lifecycle::reconfigure(draft, None, Some(&tools), None),
         }
     }
     decide(draft, Decision::complete(""), &mut words);
@@ -87,21 +99,16 @@ fn decide(draft: &mut Draft, decision: Decision, words: &mut Vec<String>) {
 }
 
 /// As a gate does, this judges all of a step's calls first, and each again as its turn comes.
-fn make(draft: &mut Draft, calls: Vec<PastCall>) {
+fn make(draft: &mut Draft, calls: Vec<PastCall>, seen: &mut Option<ScopeSeen>) {
     let (ids, is_alone) = (draft.calls_where(|_| true), calls.len() == 1);
-    let verdicts: Vec<_> = ids.into_iter().map(|id| allow(draft, id)).collect();
+    let verdicts: Vec<_> = ids
+        .into_iter()
+        .map(|id| allow(draft, id, seen.as_ref()))
+        .collect();
     for (verdict, past) in verdicts.into_iter().zip(calls) {
         let Some(verdict) = verdict else { continue };
         let (call, repeatable) = (verdict.call, !verdict.effect.is_mutation());
-        let Some((end, output)) = past.answer else {
-            let output = Output::text("The transcript has no result for this call.");
-            draft.emit(CallInjected {
-                call,
-                status: CallStatus::Skipped,
-                output,
-            });
-            continue;
-        };
+        let (end, output) = past.answer;
         if !is_alone {
             draft.emit(verdict);
         }
@@ -111,9 +118,12 @@ fn make(draft: &mut Draft, calls: Vec<PastCall>) {
             approval: None,
             repeatable,
             terminal: false,
-            scope_entry: None,
+            scope_entry: seen.as_ref().map(|seen| seen.until),
             charges: Default::default(),
         });
+        if let Some(seen) = seen {
+            seen.until += 1;
+        }
         let output = output.cut_to(draft.run.limits().max_result_bytes());
         draft.emit(CallFinished {
             call,
@@ -125,7 +135,7 @@ fn make(draft: &mut Draft, calls: Vec<PastCall>) {
     }
 }
 
-fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
+fn allow(draft: &mut Draft, id: CallId, seen: Option<&ScopeSeen>) -> Option<CallJudged> {
     let call = draft.call(id)?;
     let tool = draft.run.tool_set().find(call.tool());
     let (Some((tool, spec)), Some(_)) = (tool, call.args()) else {
@@ -157,7 +167,7 @@ fn allow(draft: &mut Draft, id: CallId) -> Option<CallJudged> {
         caps: Vec::new(),
         observed: Default::default(),
         remembered: Vec::new(),
-        scope_seen: None,
+        scope_seen: seen.cloned().map(Box::new),
     };
     draft.emit(verdict.clone());
     Some(verdict)

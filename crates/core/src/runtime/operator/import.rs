@@ -3,8 +3,8 @@
 use super::Operator;
 use crate::machine::transition::import::{PastCall, Said};
 use crate::machine::transition::{Draft, import};
-use crate::runtime::ledger::{Loaded, Trust};
-use crate::{Digest, Error, InvalidInput, Limits, NewRun, Timestamp, ToolSet};
+use crate::runtime::ledger::{Loaded, Tail, Trust};
+use crate::{Digest, Error, Limits, NewRun, Timestamp, ToolSet};
 
 /// A conversation from another system, for [`Operator::import`].
 #[derive(Clone, Debug)]
@@ -42,6 +42,16 @@ impl Transcript {
         self.at = Some(at);
     }
 
+    /// Says when what is added next took place. Time never runs backwards in a run.
+    pub fn went_on_at(&mut self, at: Timestamp) {
+        self.conversation.push(Said::Time(at));
+    }
+
+    /// Gives the tools for the calls that are added next, in place of those before.
+    pub fn went_on_with(&mut self, tools: ToolSet) {
+        self.conversation.push(Said::Tools(tools));
+    }
+
     /// Adds a message from the user.
     pub fn user_said(&mut self, text: impl Into<String>) {
         self.conversation.push(Said::User(text.into()));
@@ -64,6 +74,9 @@ impl Operator {
     /// count as allowed, so that a [`Recheck`](crate::Recheck) shows what a policy would have
     /// stopped. One that names none of `tools`, or whose arguments are not JSON, is invalid.
     ///
+    /// The imported runs of a scope share a history, in the order of their import. They never share it
+    /// with the runs that a gate has in a scope of that name.
+    ///
     /// If another run has its id, that is an [`Error::AlreadyExists`].
     pub async fn import(&self, transcript: Transcript, tools: &ToolSet) -> Result<Imported, Error> {
         let Transcript {
@@ -73,23 +86,36 @@ impl Operator {
             conversation,
         } = transcript;
         let (id, mut started) = run.into_event(&Limits::default(), tools)?;
-        if started.scope.is_some() {
-            return Err(InvalidInput::new("an imported run cannot be in a scope").into());
-        }
         started.imported = Some(source);
 
         let ledger = &self.ledger;
         let mut stored = Loaded::blank(id.clone());
-        if ledger.store.head(&id).await?.is_none() {
+        let mut tried = None;
+        while ledger.store.head(&id).await?.is_none() {
+            let tail = match started.history_name() {
+                Some(name) => Some(Tail::current(ledger, &name, true).await?),
+                None => None,
+            };
+            let seen = tail.as_ref().map(Tail::seen);
+            // A commit is only tried again if another import has added to the scope.
+            if tried.replace(seen.clone()).as_ref() == Some(&seen) {
+                break;
+            }
             let mut draft =
                 Draft::new(stored.run.clone(), at.unwrap_or_else(|| ledger.clock.now()));
-            import::record(&mut draft, started, conversation);
+            import::record(&mut draft, started.clone(), conversation.clone(), seen);
             let drafted = draft.finish()?;
             let entries: Vec<_> = drafted.entries.iter().collect();
-            let commit = ledger
+            let mut commit = ledger
                 .seal(&stored, &entries, &drafted.run, Vec::new())
                 .await?;
-            if ledger.store.commit(commit).await?.is_ok() {
+            if let Some(tail) = tail {
+                let calls = drafted.run.calls();
+                let firsts =
+                    calls.filter_map(|call| Some((call.tool(), call.starts().first()?.at)));
+                commit.rows.extend(tail.rows_after(firsts)?);
+            }
+            if ledger.send(commit).await?.is_ok() {
                 ledger.catalog.remember(tools);
                 return Ok(Imported::New);
             }

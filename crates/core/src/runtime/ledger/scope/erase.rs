@@ -15,7 +15,7 @@ impl Ledger {
         reads: &[HistoryQuery],
         kept: &mut Kept,
     ) -> Result<Vec<RowWrite>, Error> {
-        let Some(scope) = run.scope() else {
+        let Some(scope) = &run.start().history_name() else {
             return Ok(Vec::new());
         };
         let mut rows = Vec::new();

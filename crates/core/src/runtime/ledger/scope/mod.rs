@@ -82,8 +82,10 @@ impl Ledger {
         let started = run
             .calls()
             .filter_map(|call| Some((call.intent?.scope_entry?, call)));
-        let Some((scope, (mut last, call))) =
-            run.scope().zip(started.max_by_key(|(entry, _)| *entry))
+        let Some((scope, (mut last, call))) = run
+            .start()
+            .history_name()
+            .zip(started.max_by_key(|(entry, _)| *entry))
         else {
             return Ok(false);
         };
@@ -94,7 +96,7 @@ impl Ledger {
             .verdict()
             .and_then(|verdict| verdict.scope_seen.as_deref());
         for open in seen.into_iter().flat_map(|seen| &seen.open) {
-            if read(&*self.store, &entries(scope, open.entry..=open.entry))
+            if read(&*self.store, &entries(&scope, open.entry..=open.entry))
                 .await?
                 .iter()
                 .any(overtakes)
@@ -103,7 +105,7 @@ impl Ledger {
             }
         }
         loop {
-            let mut later = entries(scope, last + 1..=u64::MAX);
+            let mut later = entries(&scope, last + 1..=u64::MAX);
             later.limit = ENTRIES_PER_READ;
             let page = read(&*self.store, &later).await?;
             match page.last() {
@@ -116,7 +118,7 @@ impl Ledger {
 
     /// Whether the scope's rows agree with `run`'s journal.
     pub(crate) async fn scope_agrees_with(&self, run: &Run) -> Result<bool, Error> {
-        let Some(scope) = run.scope() else {
+        let Some(scope) = &run.start().history_name() else {
             return Ok(true);
         };
         let indexed = Tail::stored(self, scope).await?.indexed();
@@ -177,7 +179,7 @@ pub(crate) fn unique_key_in(row_key: &str) -> Option<&str> {
 
 /// The row writes that go with `entries`, which lead to `run`.
 pub(super) fn rows(run: &Run, entries: &[&Entry]) -> Result<Vec<RowWrite>, Error> {
-    let Some(scope) = run.scope() else {
+    let Some(scope) = &run.start().history_name() else {
         return Ok(Vec::new());
     };
     let mut rows = Vec::new();

@@ -150,8 +150,8 @@ impl Recheck {
         let ledger = &reader.ledger;
         let run = ledger.load(&ledger.head(id).await?).await?.run;
         let mut scope = None;
-        if let Some(name) = run.scope() {
-            scope = Some(Tail::current(ledger, name, false).await?.seen());
+        if let Some(name) = run.start().history_name() {
+            scope = Some(Tail::current(ledger, &name, false).await?.seen());
         }
         let open = (run.current_calls().iter())
             .filter(|call| matches!(call.phase, Phase::Allowed | Phase::Gated | Phase::Granted));
@@ -280,13 +280,13 @@ impl Recheck {
             return Ok(loads);
         }
         let Cache { scopes, tallies } = &mut *self.cache.lock().await;
-        if let (Some(name), Some(seen)) = (run.scope(), &mut loads.scope)
+        if let (Some(name), Some(seen)) = (run.start().history_name(), &mut loads.scope)
             && !wanted.histories.is_empty()
         {
-            let (tail, mut history) = match scopes.remove(name) {
+            let (tail, mut history) = match scopes.remove(&*name) {
                 Some(known) => known,
                 None => (
-                    Tail::stored(ledger, name).await?,
+                    Tail::stored(ledger, &name).await?,
                     ScopeHistory::for_any_order(),
                 ),
             };
@@ -311,7 +311,7 @@ impl Recheck {
             if scopes.len() >= MAX_SCOPES {
                 scopes.clear();
             }
-            scopes.insert(name.to_owned(), (tail, history));
+            scopes.insert(name.into_owned(), (tail, history));
         }
         for (name @ (id, key), (cap, now)) in &wanted.totals {
             let mut seen = recorded.iter().flat_map(|was| &was.caps);
