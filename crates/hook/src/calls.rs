@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use stepgate_core::{Digest, Effect};
+use stepgate_core::{Destinations, Digest, Effect, FlowLabels, ToolSpec};
 
 use crate::host::{Change, Intent};
 use crate::impact::{Examiner, Findings, Kind};
@@ -25,6 +25,35 @@ pub(crate) struct Call {
     /// An address in its arguments is only text, and no place that it sends to.
     pub(crate) is_local: bool,
     pub(crate) args: Map<String, Value>,
+}
+
+impl Call {
+    /// The tool, as the hook declares it for this call.
+    pub(crate) fn spec(&self) -> ToolSpec {
+        let description = vocabulary::description(&self.tool);
+        ToolSpec::new(&self.tool, description, self.effect, json!({}))
+            .with_flow(FlowLabels::default().with_destinations(self.destinations()))
+    }
+
+    pub(crate) fn destinations(&self) -> Destinations {
+        if self.is_local {
+            Destinations::Nowhere
+        } else {
+            Destinations::default()
+        }
+    }
+
+    pub(crate) fn remove_impact(&mut self, kinds: &[Kind]) {
+        let is_mcp = vocabulary::mcp_tool_in(&self.tool).is_some();
+        let name = if is_mcp {
+            vocabulary::MCP_IMPACT
+        } else {
+            "impact"
+        };
+        if let Some(Value::Object(impact)) = self.args.get_mut(name) {
+            impact.retain(|name, _| kinds.iter().all(|kind| json!(kind) != *name));
+        }
+    }
 }
 
 /// Where a call's paths start.

@@ -6,9 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use stepgate_calls::{CallOutcome, CallState, Caller, CallerId, Calls, Conversation, Wait};
-use stepgate_core::{
-    BoxError, Destinations, FlowLabels, Json, Output, RunId, ToolError, ToolSpec, async_trait,
-};
+use stepgate_core::{BoxError, Json, Output, RunId, ToolError, async_trait};
 use stepgate_http::client;
 use tokio::time::{Instant, sleep, timeout};
 use url::Url;
@@ -149,19 +147,14 @@ impl Gateway {
             Asking::ToStart(nonce) => (Some(nonce), Duration::ZERO),
             Asking::ToWait(wait) => (None, wait),
         };
-        let description = vocabulary::description(&call.tool);
-        let destinations = if call.is_local {
-            Destinations::Nowhere
-        } else {
-            Destinations::default()
-        };
         let calls = match &self.0 {
             Way::Local(calls) => calls,
             Way::Remote(server) => {
                 let body = json!({
-                    "tool": call.tool, "args": call.args, "effect": call.effect, "description": description,
+                    "tool": call.tool, "args": call.args, "effect": call.effect,
+                    "description": vocabulary::description(&call.tool),
                     "nonce": nonce, "start": nonce.is_some(), "wait": wait.as_secs(),
-                    "lease_seconds": LEASE.as_secs(), "destinations": destinations,
+                    "lease_seconds": LEASE.as_secs(), "destinations": call.destinations(),
                 });
                 return Ok(serde_json::from_slice(
                     &server.post("calls", who.sign(body), wait).await?,
@@ -173,8 +166,7 @@ impl Gateway {
         if nonce.is_none() {
             request = request.without_starting();
         }
-        let declared = ToolSpec::new(&call.tool, description, call.effect, json!({}))
-            .with_flow(FlowLabels::default().with_destinations(destinations));
+        let declared = call.spec();
         let mut waiting = Until(Instant::now() + wait);
         let handled =
             in_time(wait, calls.begin(&request, &declared, nonce, &mut waiting)).await??;

@@ -6,7 +6,8 @@ use std::time::Duration;
 use stepgate_core::{BoxError, GateBuilder, async_trait};
 use stepgate_plan::Verifier;
 
-use crate::{Gateway, Rules};
+use crate::places::Places;
+use crate::{Gateway, Host, Rules, Variables};
 
 /// The settings of a hook.
 #[derive(Clone, Debug)]
@@ -43,6 +44,13 @@ impl Settings {
             max_returns: 3,
             notice: None,
         }
+    }
+
+    /// The places of a session that began in `start`. Every host's settings are guarded.
+    pub(crate) fn places(&self, project: &Path, start: &Path, variables: &Variables) -> Places {
+        let of_hosts = Host::ALL.map(|host| host.settings_files(&[project, start], variables));
+        let guarded = [self.guarded.clone(), of_hosts.concat()].concat();
+        Places::new(project, &self.folders, &guarded, variables)
     }
 }
 

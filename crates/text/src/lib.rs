@@ -18,4 +18,4 @@ pub use invalid::{InvalidInput, check_name};
 pub use links::follow_links;
 #[doc(hidden)]
 pub use words::Parsing;
-pub use words::counted;
+pub use words::{counted, is_among};

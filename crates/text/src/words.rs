@@ -8,6 +8,11 @@ use serde::de::Visitor;
 
 use crate::InvalidInput;
 
+/// Whether `word` is one of `names`, which are parted by white space.
+pub fn is_among(word: &str, names: &str) -> bool {
+    names.split_whitespace().any(|name| name == word)
+}
+
 /// A count with its noun, as in `1 run` or `3 runs`.
 pub fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
     let plural = if count == N::from(1) { "" } else { "s" };

@@ -110,7 +110,8 @@ impl Config {
         Some(self.file.hook.as_ref()?.hold.as_ref()?.get_ref().0)
     }
 
-    fn hook_settings(&self) -> Result<Settings, ConfigError> {
+    /// The settings that it gives a hook, if no other config applies.
+    pub fn hook_settings(&self) -> Result<Settings, ConfigError> {
         let mut settings = Settings::new(self.hook_rules()?);
         settings.hold = self.hold().unwrap_or(settings.hold);
         settings.max_returns = self.limits().max_replans.unwrap_or(settings.max_returns);

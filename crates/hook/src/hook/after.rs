@@ -1,16 +1,14 @@
 //! Recording what came of a call.
 
-use serde_json::Value;
-use stepgate_core::{BoxError, Json};
+use stepgate_core::BoxError;
 
 use super::Hook;
 use crate::host::CallEnd;
 use crate::session::OpenCall;
-use crate::{Host, Session, Setup, vocabulary};
+use crate::{Host, Session, Setup, record, vocabulary};
 
 pub(super) const NEVER_REPORTED: &str =
     "The host never reported this call. It was declined there, or it failed.";
-pub(super) const NOT_RECORDED: &str = "[not recorded: it may hold secrets]";
 
 impl<S: Setup> Hook<'_, S> {
     pub(super) async fn after(&self, end: &CallEnd, mut session: Session) -> Result<(), BoxError> {
@@ -35,18 +33,9 @@ impl<S: Setup> Hook<'_, S> {
         }
         let gateway = self.gateway().await?;
         for call in ended {
-            let text = self.for_the_record(&end.result);
-            let is_file_tool = [vocabulary::READ, vocabulary::WRITE].contains(&&*call.tool);
-            let result = if call.is_secret {
-                Ok(Value::from(NOT_RECORDED).into())
-            } else if end.is_error && is_file_tool {
-                Err(text.as_str())
-            } else if call.tool == vocabulary::WRITE {
-                // The hosts answer with the whole file, before and after.
-                Ok(Json::default())
-            } else {
-                Ok(Json::parse(&text).unwrap_or_else(|_| Value::from(text.as_str()).into()))
-            };
+            let text = record::masked(&end.result, self.variables);
+            let result = record::result(&call.tool, call.is_secret, end.is_error, text);
+            let result = result.as_ref().cloned().map_err(String::as_str);
             gateway.finish(&call.run, &call.ticket, result).await?;
         }
         Ok(())

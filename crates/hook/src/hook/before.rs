@@ -7,15 +7,14 @@ use stepgate_calls::CallState;
 use stepgate_core::{BoxError, Json, RunId};
 
 use super::Hook;
-use super::after::{NEVER_REPORTED, NOT_RECORDED};
+use super::after::NEVER_REPORTED;
 use crate::calls::{self, Call, Origin};
 use crate::gateway::{Answer, Asking, POLL, Speaker};
 use crate::host::HostCall;
-use crate::impact::{Examiner, Findings, Kind};
-use crate::places::Places;
+use crate::impact::{Examiner, Findings};
 use crate::session::OpenCall;
 use crate::work::{Span, Survey};
-use crate::{Gateway, Host, Reply, Session, Setup, vocabulary};
+use crate::{Gateway, Reply, Session, Setup, record, vocabulary};
 
 const MAX_OPEN_CALLS: usize = 64;
 /// The longest wait that one request asks for.
@@ -81,12 +80,7 @@ impl<S: Setup> Hook<'_, S> {
     /// The call for the gate, what was found, and a name that identical calls share.
     fn examine(&self, asked: &HostCall, session: &mut Session) -> (Call, Findings, String) {
         let (settings, variables) = (self.settings, self.variables);
-        let folders = [session.project(), session.start()];
-        let of_hosts = Host::ALL
-            .map(|host| host.settings_files(&folders, variables))
-            .concat();
-        let guarded = [&settings.guarded[..], &of_hosts].concat();
-        let places = Places::new(session.project(), &settings.folders, &guarded, variables);
+        let places = settings.places(session.project(), session.start(), variables);
         let state = &mut session.state;
         let running = state.running();
         let examiner = Examiner::new(
@@ -100,16 +94,7 @@ impl<S: Setup> Hook<'_, S> {
         let (mut call, findings) =
             calls::examine(&asked.intent, &Origin { folder, variables }, examiner);
 
-        let mut written = findings.impact.get(&Kind::Writes).into_iter().flatten();
-        let is_inside = !findings.impact.contains_key(&Kind::ChangesOutside);
-        if call.tool == vocabulary::WRITE
-            && is_inside
-            && written.any(|it| settings.rules.see_a_secret_at(it))
-        {
-            for text in call.args.values_mut().filter(|value| value.is_string()) {
-                *text = NOT_RECORDED.into();
-            }
-        }
+        record::withhold_secret_edit(&mut call, &findings, &settings.rules);
         settings.local_rules.report_in(&call.tool, &mut call.args);
 
         // A rejection stands for a while, but the user may have changed their mind since they last spoke.

@@ -8,13 +8,10 @@ mod stop;
 use std::time::{Duration, SystemTime};
 
 use stepgate_core::BoxError;
-use stepgate_process::Credentials;
 
-use crate::calls::{MAX_TEXT_BYTES, clipped};
 use crate::gateway::{self, Speaker};
 use crate::host::Happening;
-use crate::impact::is_secret;
-use crate::{Event, Gateway, Reply, Session, Settings, Setup, Variables};
+use crate::{Event, Gateway, Reply, Session, Settings, Setup, Variables, record};
 
 /// What is sent back to the agent begins with this. Gemini CLI then passes it on as if the user had said it.
 const SENT_BACK: &str = "Stepgate has checked your work";
@@ -77,25 +74,12 @@ impl<S: Setup> Hook<'_, S> {
         }
         session.close()?;
         if is_users && !text.trim().is_empty() {
-            let text = self.for_the_record(text);
+            let text = record::masked(text, self.variables);
             self.gateway()
                 .await?
                 .add_message(&self.speaker(), &text)
                 .await?;
         }
         Ok(())
-    }
-
-    /// `text` as it is recorded: not too long, and without the values of secret variables.
-    fn for_the_record(&self, text: &str) -> String {
-        let mut secrets = Credentials::default();
-        for (_, value) in self
-            .variables
-            .iter()
-            .filter(|(name, value)| is_secret(name, value))
-        {
-            secrets.add(value);
-        }
-        clipped(&secrets.mask(text), MAX_TEXT_BYTES)
     }
 }

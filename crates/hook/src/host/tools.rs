@@ -45,7 +45,7 @@ pub(crate) enum Change {
 }
 
 impl Intent {
-    pub(super) fn of(
+    pub(crate) fn of(
         host: Host,
         name: &str,
         input: Value,

@@ -20,6 +20,7 @@ use std::path::Path;
 pub(crate) use find::Find;
 pub(crate) use options::Options;
 pub(crate) use output::GREP_VALUES;
+pub(crate) use stepgate_text::is_among;
 pub(crate) use word::{Certainty, Word};
 
 /// The parser recurses, and its frames are large where it is not optimised.
@@ -143,9 +144,4 @@ pub fn paths_in_command(command_line: &str, folder: &Path) -> Vec<std::path::Pat
         paths.extend(words.flat_map(|word| command.path(&word).matches()));
     }
     paths
-}
-
-/// Whether `word` is one of the space-separated `names`.
-pub(crate) fn is_among(word: &str, names: &str) -> bool {
-    names.split_whitespace().any(|name| name == word)
 }
