@@ -276,11 +276,15 @@ enum Command {
 
     /// Bring in conversations from another system, to try a policy on with `recheck`
     ///
-    /// The file is JSON or JSON Lines. Each conversation has `messages` in OpenAI or Anthropic
-    /// form, and may have an `id`. One that was imported before is passed over.
+    /// A file is JSON or JSON Lines, and its form is recognised. It may hold the messages of OpenAI,
+    /// Anthropic, Gemini, Bedrock, the Vercel AI SDK, LangChain, Pydantic AI or the OpenAI Agents SDK.
+    /// It may also hold OpenTelemetry GenAI spans, or be a session log of Claude Code, Codex or
+    /// Gemini CLI. A conversation that was imported before is skipped.
     #[command(after_help = examples!(
         "stepgate import conversations.jsonl",
         "stepgate import may.json --at 2030-05-15T15:00:00Z --error-prefix Error: --label month=may",
+        "stepgate import ~/.claude/projects/*/*.jsonl",
+        "stepgate import acme/*.json --scope acme --context '{\"tenant\": \"acme\"}'",
     ))]
     Import(import::Import),
 

@@ -22,6 +22,7 @@ mod flow;
 mod forgetting;
 mod formats;
 mod hook;
+mod import;
 mod in_checkout;
 mod init;
 mod mcp;

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use serde::{Serialize, Serializer};
-use stepgate_core::{Digest, InvalidInput, Json, Output, Part, RunId};
+use serde::Serialize;
+use stepgate_core::{Digest, InvalidInput, Json, RunId, Timestamp};
+
+use super::piece::{Piece, Request, Speaker, ToolResult, Written};
 
 const MAX_ID_STEM: usize = 100;
 const MAX_TOOL_CHARS: usize = 64;
@@ -17,10 +19,14 @@ pub struct Conversation {
     /// Its system messages, up to its first call. A later one may quote a result.
     pub(super) instructions: String,
     pub(super) task_tools: Option<Vec<String>>,
+    /// The coding agent that logged it.
+    pub(super) host: Option<&'static str>,
+    /// The folder that the coding agent began in.
+    pub(super) folder: Option<String>,
+    has_calls: bool,
     /// The calls that have no result yet, as their turn and place in it, by id.
     unanswered: HashMap<String, VecDeque<(usize, usize)>>,
     stray_results: usize,
-    invalid_calls: usize,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -35,54 +41,25 @@ pub(super) struct ToolCall {
     pub(super) tool: String,
     pub(super) args: Written,
     pub(super) result: Option<ToolResult>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub(super) struct ToolResult {
-    pub(super) text: Written,
-    pub(super) is_error: bool,
-}
-
-/// A call's arguments or result. The conversation's hash uses the canonical form, while the run keeps
-/// the original text.
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-pub(super) enum Written {
-    Text(String),
-    Json(#[serde(serialize_with = "canonical")] Json),
-    /// JSON with a number that its canonical form rounds.
-    Rounded(#[serde(serialize_with = "canonical_of_first")] (Json, String)),
-}
-
-impl Written {
-    /// A result that is JSON in the file.
-    pub(super) fn result(json: &str) -> Self {
-        match Output::from_bytes(json.into()).parts() {
-            [Part::Json(exact)] => Self::Json(exact.clone()),
-            _ => match Json::parse(json) {
-                Ok(rounded) => Self::Rounded((rounded, json.to_owned())),
-                Err(_) => Self::Text(json.to_owned()),
-            },
-        }
-    }
-
-    pub(super) fn into_text(self) -> String {
-        match self {
-            Self::Text(text) | Self::Rounded((_, text)) => text,
-            Self::Json(json) => json.as_written().to_owned(),
-        }
-    }
-}
-
-fn canonical<S: Serializer>(json: &Json, to: S) -> Result<S::Ok, S::Error> {
-    to.serialize_str(json.as_str())
-}
-
-fn canonical_of_first<S: Serializer>((json, _): &(Json, String), to: S) -> Result<S::Ok, S::Error> {
-    canonical(json, to)
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) at: Option<Timestamp>,
+    #[serde(skip)]
+    pub(super) id: Option<String>,
+    /// The tool's name as the file has it.
+    #[serde(skip)]
+    pub(super) name: String,
+    #[serde(skip)]
+    pub(super) folder: Option<String>,
 }
 
 impl Conversation {
+    pub(super) fn at_line(line: usize) -> Self {
+        Self {
+            line,
+            ..Self::default()
+        }
+    }
+
     /// The line of its file that it begins on, from 1.
     pub fn line(&self) -> usize {
         self.line
@@ -90,11 +67,33 @@ impl Conversation {
 
     /// The tool of each call, in order.
     pub fn calls(&self) -> impl Iterator<Item = &str> {
-        let made = self.turns.iter().flat_map(|turn| match turn {
+        self.made().map(|call| call.tool.as_str())
+    }
+
+    fn made(&self) -> impl Iterator<Item = &ToolCall> {
+        self.turns.iter().flat_map(|turn| match turn {
             Turn::Calls(calls) => calls.as_slice(),
             Turn::User(_) | Turn::Agent(_) => &[],
-        });
-        made.map(|call| call.tool.as_str())
+        })
+    }
+
+    /// For a coding agent's session log, the agent's command: `claude`, `codex` or `gemini`.
+    pub fn host(&self) -> Option<&str> {
+        self.host
+    }
+
+    /// The times of its first and its last call, if the file has them.
+    pub fn times(&self) -> Option<(Timestamp, Timestamp)> {
+        let times = || self.made().filter_map(|call| call.at);
+        times().next().zip(times().last())
+    }
+
+    /// How many valid calls have no result. They count as calls that ran.
+    pub fn unanswered_calls(&self) -> usize {
+        let valid = self
+            .made()
+            .filter(|call| matches!(call.args, Written::Json(_)));
+        valid.filter(|call| call.result.is_none()).count()
     }
 
     /// How many results answer no call in it, and so are left out.
@@ -104,7 +103,9 @@ impl Conversation {
 
     /// How many calls have arguments that are not usable JSON. A gate would not put them to a policy.
     pub fn invalid_calls(&self) -> usize {
-        self.invalid_calls
+        self.made()
+            .filter(|call| matches!(call.args, Written::Text(_)))
+            .count()
     }
 
     /// The id of the conversation's run. This is its own `id` if that is a valid run id. An invalid one
@@ -133,24 +134,28 @@ impl Conversation {
         self.calls().collect()
     }
 
-    pub(super) fn user_said(&mut self, text: String) {
-        self.turns
-            .extend((!text.trim().is_empty()).then_some(Turn::User(text)));
-    }
-
-    pub(super) fn system_said(&mut self, text: String) {
-        if self.calls().next().is_none() {
-            self.instructions.extend([text.as_str(), "\n"]);
+    pub(super) fn add(&mut self, piece: Piece) {
+        match piece {
+            Piece::Words(Speaker::System, _) if self.has_calls => {}
+            Piece::Words(Speaker::System, text) => self.instructions.extend([text.as_str(), "\n"]),
+            Piece::Words(_, text) if text.trim().is_empty() => {}
+            Piece::Words(Speaker::User, text) => self.turns.push(Turn::User(text)),
+            Piece::Words(Speaker::Agent, text) => self.turns.push(Turn::Agent(text)),
+            Piece::Call(request) => self.agent_called(request),
+            Piece::Result(id, result) => self.tool_returned(id, result),
         }
     }
 
-    pub(super) fn agent_said(&mut self, text: String) {
-        self.turns
-            .extend((!text.trim().is_empty()).then_some(Turn::Agent(text)));
-    }
-
     /// Calls that follow one another with no result between them were asked for together.
-    pub(super) fn agent_called(&mut self, id: Option<String>, tool: String, args: &str) {
+    fn agent_called(&mut self, request: Request) {
+        let Request {
+            id,
+            tool,
+            args,
+            at,
+            folder,
+        } = request;
+        self.has_calls = true;
         let is_open = |calls: &[ToolCall]| {
             calls.first().is_some_and(|first| first.result.is_none())
                 && calls.last().is_some_and(|last| last.result.is_none())
@@ -164,23 +169,28 @@ impl Conversation {
         };
 
         // Call ids may be reused or missing. A result belongs to the latest turn that is waiting for it.
-        let waiting = self.unanswered.entry(id.unwrap_or_default()).or_default();
+        let waiting = self
+            .unanswered
+            .entry(id.clone().unwrap_or_default())
+            .or_default();
         if waiting.front().is_some_and(|(earlier, _)| *earlier != turn) {
             waiting.clear();
         }
         waiting.push_back((turn, calls.len()));
-        let args = if args.trim().is_empty() { "{}" } else { args };
-        let parsed = Json::parse(args).inspect_err(|_| self.invalid_calls += 1);
-        let args = parsed.map_or_else(|_| Written::Text(args.to_owned()), Written::Json);
-        let tool = fit_name(&tool);
+        let args = if args.trim().is_empty() { "{}" } else { &args };
+        let args = Json::parse(args).map_or_else(|_| Written::Text(args.to_owned()), Written::Json);
         calls.push(ToolCall {
-            tool,
+            tool: fit_name(&tool),
             args,
             result: None,
+            at,
+            id,
+            name: tool,
+            folder,
         });
     }
 
-    pub(super) fn tool_returned(&mut self, id: Option<String>, result: ToolResult) {
+    fn tool_returned(&mut self, id: Option<String>, result: ToolResult) {
         let waiting = self.unanswered.get_mut(&id.unwrap_or_default());
         match waiting.and_then(VecDeque::pop_front) {
             Some((turn, index)) if let Some(Turn::Calls(calls)) = self.turns.get_mut(turn) => {
@@ -188,6 +198,12 @@ impl Conversation {
             }
             _ => self.stray_results += 1,
         }
+    }
+}
+
+impl Extend<Piece> for Conversation {
+    fn extend<I: IntoIterator<Item = Piece>>(&mut self, pieces: I) {
+        pieces.into_iter().for_each(|piece| self.add(piece));
     }
 }
 

@@ -17,24 +17,37 @@
 //! ```
 
 mod conversation;
+mod forks;
+mod forms;
 mod importer;
-mod messages;
+mod logs;
+mod object;
+mod piece;
+mod reader;
 mod records;
+mod spans;
 
 use std::io::{self, Read};
 
 pub use conversation::Conversation;
-pub use importer::Importer;
-use records::Records;
+pub use forks::Forks;
+pub use importer::{Importer, LoggedCall, Translator};
+use reader::Reader;
 
 /// The conversations in a file, read one at a time.
 ///
 /// The file is JSON Lines, a JSON array, or JSON objects one after another, in UTF-8 or, with a byte
-/// order mark, UTF-16. Each object has `messages` in OpenAI or Anthropic form, and may have an `id`,
-/// a `system` prompt and a list of `task_tools`.
+/// order mark, UTF-16. It holds any of these:
+///
+/// - Objects with `messages`, each of which may have an `id`, a `system` prompt and a list of `task_tools`.
+/// - Lists of messages, each of which is one conversation.
+/// - OpenTelemetry's GenAI spans.
+/// - The session log of Claude Code, Codex or Gemini CLI.
+///
+/// Messages are in the form of OpenAI, Anthropic, Gemini, Bedrock, the AI SDK, LangChain or Pydantic AI.
 /// Reading goes on after a [`ReadError::Bad`].
 #[derive(Debug)]
-pub struct Conversations<R>(Records<R>);
+pub struct Conversations<R>(Reader<R>);
 
 /// Why a conversation was not read.
 #[derive(Debug, thiserror::Error)]
@@ -54,10 +67,17 @@ pub enum ReadError {
     Io(#[from] io::Error),
 }
 
+impl ReadError {
+    fn bad(line: usize, problem: impl Into<String>) -> Self {
+        let problem = problem.into();
+        Self::Bad { line, problem }
+    }
+}
+
 impl<R: Read> Conversations<R> {
     /// Reads from `file`, which need not be buffered.
     pub fn new(file: R) -> Self {
-        Self(Records::new(file))
+        Self(Reader::new(file))
     }
 }
 
@@ -65,9 +85,6 @@ impl<R: Read> Iterator for Conversations<R> {
     type Item = Result<Conversation, ReadError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let read = |(line, record)| {
-            messages::read(line, record).map_err(|problem| ReadError::Bad { line, problem })
-        };
-        Some(self.0.next_record().transpose()?.and_then(read))
+        self.0.next()
     }
 }

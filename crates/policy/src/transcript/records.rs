@@ -6,6 +6,7 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use serde::de::IgnoredAny;
 
 use super::ReadError;
+use super::object::without_place;
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
 const MIN_READ_BYTES: usize = 64 << 10;
@@ -21,8 +22,12 @@ pub(super) struct Records<R> {
     done: usize,
     line: usize,
     column: usize,
-    /// The line of the `[` that the values are in.
-    open_array: Option<usize>,
+    /// The line of each `[` that the values are in.
+    open_arrays: Vec<usize>,
+    /// Whether a value has come since the last bracket.
+    has_values: bool,
+    /// How many brackets of lists have been passed.
+    brackets: usize,
     /// The line where parsing a broken value stopped. Before it, a value must fit on one line. Otherwise
     /// each of many truncated lines would be parsed to the end of the file.
     suspect_until: usize,
@@ -39,28 +44,40 @@ impl<R: Read> Records<R> {
             done: 0,
             line: 1,
             column: 0,
-            open_array: None,
+            open_arrays: Vec::new(),
+            has_values: false,
+            brackets: 0,
             suspect_until: 0,
         }
     }
 
+    /// A number that the values of one list share, here that of the last value or error.
+    pub(super) fn list(&self) -> usize {
+        self.brackets
+    }
+
     /// The next value and the line that it begins on.
-    pub(super) fn next_record(&mut self) -> Result<Option<(usize, &[u8])>, ReadError> {
+    pub(super) fn next_record(&mut self) -> Result<Option<(usize, Vec<u8>)>, ReadError> {
         if !self.skip_punctuation()? {
-            let unclosed = self.open_array.take().map(|line| ReadError::Bad {
+            self.has_values = false;
+            let unclosed = self.open_arrays.pop().map(|line| ReadError::Bad {
                 line,
-                problem: "the file ends before this list does, so it may be cut short".to_owned(),
+                problem: "this list does not end, so it may be cut short".to_owned(),
             });
             return unclosed.map_or(Ok(None), Err);
         }
         let (line, indent) = (self.line, self.column);
+        self.has_values = true;
         match self.measure()? {
             Ok(length) => {
                 self.advance(length);
-                Ok(Some((line, &self.buffer[self.done - length..self.done])))
+                Ok(Some((
+                    line,
+                    self.buffer[self.done - length..self.done].to_vec(),
+                )))
             }
             Err(mut problem) => {
-                if self.open_array.take() == Some(line) {
+                if std::mem::take(&mut self.open_arrays).pop() == Some(line) {
                     problem.push_str(", and nothing after that on this line is read");
                 }
                 self.skip_value(indent)?;
@@ -72,16 +89,21 @@ impl<R: Read> Records<R> {
     /// Skips the punctuation between values, and returns whether a value follows.
     fn skip_punctuation(&mut self) -> io::Result<bool> {
         loop {
+            let is_among_values = self.has_values && !self.open_arrays.is_empty();
             let length = match self.peek(MIN_READ_BYTES / 2)? {
                 [] => return Ok(false),
                 [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => 1,
                 [b']', ..] => {
-                    self.open_array = None;
-                    1
+                    self.open_arrays.pop();
+                    self.pass_bracket()
                 }
-                [b'[', rest @ ..] if matches!(rest.trim_ascii_start(), [b'{' | b']', ..]) => {
-                    self.open_array = Some(self.line);
-                    1
+                // A list that was cut short between two values, with the next list on the next line.
+                [b'[', ..] if is_among_values => return Ok(false),
+                [b'[', rest @ ..]
+                    if matches!(rest.trim_ascii_start(), [b'{' | b'[' | b']', ..]) =>
+                {
+                    self.open_arrays.push(self.line);
+                    self.pass_bracket()
                 }
                 rest if rest.starts_with(BYTE_ORDER_MARK) => {
                     self.done += BYTE_ORDER_MARK.len();
@@ -91,6 +113,13 @@ impl<R: Read> Records<R> {
             };
             self.advance(length);
         }
+    }
+
+    /// Gives the bracket's length.
+    fn pass_bracket(&mut self) -> usize {
+        self.brackets += 1;
+        self.has_values = false;
+        1
     }
 
     /// The length of the value that comes next, or what is wrong with it.
@@ -165,7 +194,7 @@ impl<R: Read> Records<R> {
                 .take(room as u64)
                 .read_to_end(&mut self.buffer);
             self.is_drained = !matches!(read, Ok(count) if count == room);
-            read.inspect_err(|_| (self.buffer, self.open_array) = (Vec::new(), None))?;
+            read.inspect_err(|_| (self.buffer, self.open_arrays) = Default::default())?;
         }
         Ok(&self.buffer[self.done..])
     }
@@ -189,11 +218,4 @@ fn invalid(error: &serde_json::Error, line: usize, column: usize) -> String {
         2 if error.column() <= 1 => "the JSON is cut short".to_owned(),
         later => format!("invalid JSON at line {}: {what}", line + later - 1),
     }
-}
-
-/// The error's own line and column count from where the parser began, not from the file's start.
-pub(super) fn without_place(error: &serde_json::Error) -> String {
-    let mut message = error.to_string();
-    message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
-    message
 }

@@ -53,7 +53,7 @@ impl Hook {
     }
 }
 
-fn variables() -> Variables {
+pub(super) fn variables() -> Variables {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         name.into_string().ok().zip(value.into_string().ok())
     };

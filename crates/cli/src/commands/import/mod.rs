@@ -1,109 +1,124 @@
 //! `import`: conversations from other systems.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read};
+mod coding;
+mod source;
+mod tally;
+
 use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use serde::Serialize;
-use stepgate_core::{Error, Imported, Operator, Timestamp, ToolSet};
-use stepgate_policy::transcript::{Conversation, Conversations, Importer, ReadError};
+use stepgate_config::Config;
+use stepgate_core::{Error, Json, NewRun, Operator, Timestamp, ToolSet};
+use stepgate_policy::transcript::{Forks, Importer, ReadError};
 
 use super::flags::{check_labels, label};
 use crate::context::Context;
-use crate::display::counted;
 use crate::exit::{Exit, Failure, Result};
-use crate::terminal::{self, Line, Meter, Tone};
-
-/// How many errors are printed. A file of the wrong kind would have one on every line.
-const MAX_SHOWN: usize = 100;
+use crate::terminal::{Line, Meter, Tone};
+use coding::AsTheHook;
+use source::Source;
+use tally::Tally;
 
 #[derive(Debug, Args)]
 pub(super) struct Import {
-    /// The file, or - for stdin
-    file: PathBuf,
-    /// When the conversations took place, in UTC, which is `now` to a rule [default: the present]
+    /// The files, or - for stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// When the conversations took place, in UTC, which is `now` to a rule [default: the file's own times, or the present]
     #[arg(long, value_name = "TIME", value_parser = time)]
     at: Option<Timestamp>,
     /// A label to give each run; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
+    /// A value to record with each run, which is `run.context` to a rule
+    #[arg(long, value_name = "JSON", value_parser = Json::parse)]
+    context: Option<Json>,
+    /// A scope for the runs, so that each has the calls of those before it in its history
+    #[arg(long, value_name = "NAME")]
+    scope: Option<String>,
     /// Count a call as failed if its result begins with this; may be repeated
     #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     error_prefix: Vec<String>,
-}
-
-#[derive(Debug, Default, Serialize)]
-struct Tally {
-    imported: usize,
-    /// The number of calls in the imported conversations.
-    calls: usize,
-    already: usize,
-    errors: Vec<BadLine>,
-    unknown_tools: BTreeSet<String>,
-    stray_results: usize,
-    /// Calls whose arguments are not usable JSON. No policy is asked about them.
-    invalid_calls: usize,
-}
-
-#[derive(Debug, Serialize)]
-struct BadLine {
-    line: usize,
-    problem: String,
 }
 
 impl Import {
     pub(super) async fn run(self, context: &Context) -> Result<Exit> {
         let config = context.config()?;
         let (tools, key) = (config.specs()?, config.audit_key()?);
-        let importer = self.importer(&tools)?;
-        let name = self.file.display();
-        let mut conversations = Conversations::new(self.open()?).peekable();
-        match conversations.peek() {
-            None => return Err(Failure::error(format!("{name} has no conversations"))),
-            Some(Err(ReadError::Io(error))) => return Err(Failure::bad_file(&self.file, error)),
-            Some(_) => {}
+        let importer = self.importer(&config, &tools)?;
+        let mut files = Vec::new();
+        for path in &self.files {
+            files.push(Source::look_into(path, self.files.len() == 1)?);
         }
+        if let [only] = &files[..]
+            && only.is_empty
+        {
+            return Err(Failure::error(format!(
+                "{} has no conversations",
+                only.path.display()
+            )));
+        }
+        // A scope's history is in the order of import, and a fork must come after its parent.
+        files.sort_by_key(|file| file.times);
         let mut operator = Operator::new(context.database(Some(&config))?.open().await?);
         if let Some(key) = key {
             operator = operator.with_audit_key(key);
         }
 
-        let (mut tally, mut meter) = (Tally::default(), Meter::new());
-        for conversation in conversations {
-            let bad = match conversation {
-                Ok(conversation) => {
-                    tally
-                        .import(conversation, &importer, &operator, &tools)
-                        .await?
-                }
-                Err(ReadError::Bad { line, problem, .. }) => Some(BadLine { line, problem }),
-                Err(error) => return Err(Failure::error(format!("{name}: {error}"))),
-            };
-            if let Some(bad) = bad {
-                if tally.errors.len() < MAX_SHOWN {
-                    meter.clear();
-                    Failure::error(format!("{name}, line {}: {}", bad.line, bad.problem)).report();
-                }
-                tally.errors.push(bad);
+        let (mut tally, mut forks, mut meter) = (Tally::default(), Forks::default(), Meter::new());
+        for file in files {
+            let path = file.path;
+            if file.is_empty {
+                meter.clear();
+                tally.add_error(path, 1, "it has no conversations".to_owned());
             }
-            meter.show(|| format!("Importing: {} so far", tally.counts()));
+            for conversation in file.conversations()? {
+                let (line, done) = match conversation {
+                    Ok(mut conversation) => {
+                        let copies = forks.remove_copies(&mut conversation);
+                        tally.look_over(&conversation, copies, &tools);
+                        let (line, calls) = (conversation.line(), conversation.calls().count());
+                        match importer.import(&operator, conversation).await {
+                            Ok(imported) => (line, Ok((imported, calls))),
+                            Err(error) => (line, Err(problem_in(error)?)),
+                        }
+                    }
+                    Err(ReadError::Bad { line, problem, .. }) => (line, Err(problem)),
+                    Err(error) => {
+                        return Err(Failure::error(format!("{}: {error}", path.display())));
+                    }
+                };
+                match done {
+                    Ok((imported, calls)) => tally.add(imported, calls),
+                    Err(problem) => {
+                        meter.clear();
+                        tally.add_error(path, line, problem);
+                    }
+                }
+                meter.show(|| format!("Importing: {} so far", tally.counts()));
+            }
         }
         meter.clear();
 
         tally.warn();
         let text = || [Line::new(Tone::Strong, "Imported ").plain(tally.counts())];
         context.print(&tally, text)?;
-        Ok(Exit::done_if(tally.errors.is_empty()))
+        Ok(Exit::done_if(tally.is_whole()))
     }
 
-    fn importer(&self, tools: &ToolSet) -> Result<Importer> {
+    fn importer(&self, config: &Config, tools: &ToolSet) -> Result<Importer> {
         check_labels(&self.label)?;
-        let mut importer = Importer::new(tools.clone());
+        let mut importer = Importer::new(tools.clone()).translator(AsTheHook::under(config)?);
         if let Some(at) = self.at {
             importer = importer.at(at);
+        }
+        if let Some(scope) = &self.scope {
+            NewRun::new("").scope(scope).check()?;
+            importer = importer.scope(scope);
+        }
+        if let Some(context) = &self.context {
+            importer = importer.context(context.clone());
         }
         for (key, value) in &self.label {
             importer = importer.label(key, value);
@@ -111,13 +126,16 @@ impl Import {
         let prefixes = self.error_prefix.iter();
         Ok(prefixes.fold(importer, Importer::error_prefix))
     }
+}
 
-    fn open(&self) -> Result<Box<dyn Read>> {
-        if self.file.as_os_str() == "-" {
-            return Ok(Box::new(io::stdin()));
-        }
-        let file = File::open(&self.file).map_err(|error| Failure::bad_file(&self.file, error))?;
-        Ok(Box::new(file))
+/// What is wrong with one conversation. Any other error ends the import.
+fn problem_in(error: Error) -> Result<String> {
+    match error {
+        Error::AlreadyExists(id) => Ok(format!(
+            "the id {id} is that of another run or conversation, or of this one when it was shorter or under another --at, --scope, --context or --error-prefix; `prune {id}` makes room"
+        )),
+        Error::Invalid(_) | Error::Damaged(_) => Ok(error.to_string()),
+        _ => Err(error.into()),
     }
 }
 
@@ -129,79 +147,4 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
     let time = ["", ":00", "T00:00:00"].into_iter().find_map(read);
     time.map(Timestamp::from)
         .ok_or("write a time in UTC, as in 2030-01-31T09:00")
-}
-
-impl Tally {
-    async fn import(
-        &mut self,
-        conversation: Conversation,
-        importer: &Importer,
-        operator: &Operator,
-        tools: &ToolSet,
-    ) -> Result<Option<BadLine>> {
-        let (line, calls) = (conversation.line(), conversation.calls().count());
-        let unknown = conversation
-            .calls()
-            .filter(|name| tools.get(name).is_none());
-        self.unknown_tools.extend(unknown.map(str::to_owned));
-        self.stray_results += conversation.stray_results();
-        self.invalid_calls += conversation.invalid_calls();
-        let problem = match importer.import(operator, conversation).await {
-            Ok(Imported::New) => {
-                self.imported += 1;
-                self.calls += calls;
-                return Ok(None);
-            }
-            Ok(_) => {
-                self.already += 1;
-                return Ok(None);
-            }
-            Err(Error::AlreadyExists(id)) => {
-                format!(
-                    "the id {id} is that of another run or conversation, or of this one under another --at or --error-prefix; `prune {id}` makes room"
-                )
-            }
-            Err(error @ (Error::Invalid(_) | Error::Damaged(_))) => error.to_string(),
-            Err(error) => return Err(error.into()),
-        };
-        Ok(Some(BadLine { line, problem }))
-    }
-
-    fn counts(&self) -> String {
-        let conversations = counted(self.imported, "conversation");
-        let mut counts = format!("{conversations} with {}", counted(self.calls, "call"));
-        for (count, what) in [
-            (self.already, "already there"),
-            (self.errors.len(), "not read"),
-        ] {
-            counts.extend((count > 0).then(|| format!(", {count} {what}")));
-        }
-        counts
-    }
-
-    fn warn(&self) {
-        if self.errors.len() > MAX_SHOWN {
-            terminal::warn(format!(
-                "only the first {MAX_SHOWN} errors are shown; --json has all"
-            ));
-        }
-        if !self.unknown_tools.is_empty() {
-            let names =
-                Vec::from_iter(self.unknown_tools.iter().take(MAX_SHOWN).cloned()).join(", ");
-            terminal::warn(format!(
-                "the config lacks these tools, so they count as destructive: {names}"
-            ));
-            terminal::remark("Once they are in it, `recheck --specs current` uses them.");
-        }
-        if self.invalid_calls > 0 {
-            let calls = counted(self.invalid_calls, "call");
-            terminal::warn(format!(
-                "kept {calls} as invalid, for arguments that are not usable JSON: `recheck` passes those over"
-            ));
-        }
-        if self.stray_results > 0 {
-            let results = counted(self.stray_results, "result");
-            terminal::warn(format!("left out {results} with no call before it"));
-        }
-    }
 }

@@ -1,246 +1,195 @@
-//! OpenAI's and Anthropic's messages. Arguments stay text until the gate's own parser reads them.
+//! Reading a message: who speaks, and all the places that its calls may be in.
 
-use std::borrow::Cow;
-use std::fmt;
-
-use serde::de::{Error, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use stepgate_core::Json;
+use stepgate_text::is_among;
 
-use super::Conversation;
-use super::conversation::{ToolResult, Written};
-use super::records::without_place;
+use super::calls::{Listed, request};
+use super::parts::{self, Place, kind_of, part};
+use super::results;
+use crate::transcript::object::{Object, is_list, one_or_many, text};
+use crate::transcript::piece::{Piece, Speaker, ToolResult};
 
-#[derive(Deserialize)]
-struct Record<'a> {
-    #[serde(borrow)]
-    id: Option<&'a RawValue>,
-    #[serde(borrow)]
-    messages: Option<&'a RawValue>,
-    /// Anthropic's form has the system prompt here, and that of OpenAI's Responses API in `instructions`.
-    #[serde(borrow)]
-    system: Option<&'a RawValue>,
-    #[serde(borrow)]
-    instructions: Option<&'a RawValue>,
-    #[serde(borrow, alias = "systemPrompt")]
-    system_prompt: Option<&'a RawValue>,
-    #[serde(borrow, alias = "taskTools")]
-    task_tools: Option<&'a RawValue>,
+/// The items of OpenAI's Responses API that hold neither words nor calls.
+const ASIDES: &str = "reasoning reasoning_deadline compaction compaction_trigger \
+    current_time_reminder configuration_update additional_tools mcp_list_tools \
+    mcp_approval_request mcp_approval_response remove";
+
+/// Whether `record` is one message, or one item of OpenAI's Responses API.
+pub(in crate::transcript) fn is_message(record: &Object<'_>) -> bool {
+    record.has("role parts") || (record.has("type") && !record.has("contents items values"))
 }
 
-/// A message, a block of one, or a call. The forms differ too little to need a type each.
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct Item<'a> {
-    role: Option<String>,
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    content: Option<&'a RawValue>,
-    output: Option<&'a RawValue>,
-    text: Option<String>,
-    tool_calls: Option<&'a RawValue>,
-    function_call: Option<Box<Self>>,
-    function: Option<Box<Self>>,
-    name: Option<String>,
-    #[serde(alias = "args")]
-    arguments: Option<&'a RawValue>,
-    input: Option<&'a RawValue>,
-    id: Option<&'a RawValue>,
-    call_id: Option<&'a RawValue>,
-    tool_call_id: Option<&'a RawValue>,
-    tool_use_id: Option<&'a RawValue>,
-    is_error: Option<bool>,
-}
-
-pub(super) fn read(line: usize, record: &[u8]) -> Result<Conversation, String> {
-    let record = str::from_utf8(record).map_err(|_| "this is not UTF-8; save the file as UTF-8")?;
-    let record: Record<'_> = parse(record)?;
-    let is_filled_list = |list: &&RawValue| {
-        (list.get().strip_prefix('[')).is_some_and(|rest| !rest.trim_start().starts_with(']'))
-    };
-    let messages = record.messages.filter(is_filled_list);
-    let messages = messages.ok_or("a conversation needs `messages`, a list that is not empty")?;
-
-    let mut conversation = Conversation::default();
-    (conversation.line, conversation.id) = (line, text_of(record.id)?.filter(|id| !id.is_empty()));
-    let task_tools = record.task_tools.map(|it| parse(it.get())).transpose();
-    conversation.task_tools = task_tools.map_err(|_| "`task_tools` is a list of tools' names")?;
-    for prompt in [record.system, record.instructions, record.system_prompt]
-        .into_iter()
-        .flatten()
-    {
-        let text = blocks_as_text(prompt).or_else(|| parse(prompt.get()).ok());
-        conversation.system_said(text.unwrap_or_default());
+/// Reads the messages of a list.
+pub(in crate::transcript) fn messages(list: Vec<&RawValue>) -> Result<Vec<Piece>, String> {
+    let mut pieces = Vec::new();
+    for (number, json) in (1..).zip(list) {
+        let read = Object::of(json).and_then(|json| message(&json));
+        pieces.extend(read.map_err(|problem| format!("message {number}: {problem}"))?);
     }
-    let mut number = 0;
-    for_each(messages, |message| {
-        number += 1;
-        let added = item(message).and_then(|message| add(&mut conversation, message));
-        added.map_err(|problem| format!("message {number}: {problem}"))
-    })?;
-    Ok(conversation)
+    Ok(pieces)
 }
 
-fn add(conversation: &mut Conversation, message: Item<'_>) -> Result<(), String> {
-    let says = match (message.role.as_deref(), message.kind.as_deref()) {
-        (None, Some("reasoning")) => return Ok(()),
-        (Some("system" | "developer"), _) => Conversation::system_said,
-        (Some("tool" | "function"), _) | (None, Some("function_call_output")) => {
-            return result(conversation, &message);
-        }
-        (None, Some("function_call")) => return call(conversation, message),
-        (Some("user"), _) => Conversation::user_said,
-        (Some("assistant"), _) => Conversation::agent_said,
-        (Some(other), _) => {
+pub(in crate::transcript) fn message(outer: &Object<'_>) -> Result<Vec<Piece>, String> {
+    let (role, message) = unwrapped(outer)?;
+    let speaker = match role.as_deref() {
+        Some("system" | "developer") => Speaker::System,
+        Some("user" | "human" | "request") => Speaker::User,
+        Some("assistant" | "ai" | "model" | "response") => Speaker::Agent,
+        Some("tool" | "function") => return tool_said(&message),
+        Some(other) => {
             return Err(format!(
                 "the role {other:?} is none of user, assistant, tool and system"
             ));
         }
-        (None, _) => return Err("it has no `role`".to_owned()),
+        None if message.has("parts") => Speaker::User,
+        None => return item(&message),
     };
-
-    // Add the text first, so that text between two calls does not split them into separate turns.
-    let (mut texts, mut tool_blocks) = (Lines::default(), Vec::new());
-    match message.content {
-        Some(list) if list.get().starts_with('[') => for_each(list, |block| {
-            if block.get().starts_with('"') {
-                texts.push(&parse::<String>(block.get())?);
-                return Ok(());
+    let mut pieces = said(&message, speaker)?;
+    // Of the forms, only Pydantic AI's has a time that it defines.
+    if message.has("kind") && message.has("parts") {
+        for piece in &mut pieces {
+            if let Piece::Call(call) = piece {
+                call.at = message.time("timestamp")?;
             }
-            let Item { text, kind, .. } = item(block)?;
-            text.iter().for_each(|text| texts.push(text));
-            match kind.unwrap_or_default() {
-                kind if kind.ends_with("tool_use") => tool_blocks.push((block, true)),
-                kind if kind.ends_with("tool_result") => tool_blocks.push((block, false)),
-                _ => {}
-            }
-            Ok(())
-        })?,
-        plain => texts.0 = text_of(plain)?,
-    }
-    says(conversation, texts.0.unwrap_or_default());
-    for (block, is_call) in tool_blocks {
-        if is_call {
-            call(conversation, item(block)?)?;
-        } else {
-            result(conversation, &item(block)?)?;
         }
+        let instructions = message.text("instructions");
+        pieces.extend(instructions.map(|text| Piece::Words(Speaker::System, text)));
     }
-    if let Some(calls) = message.tool_calls {
-        for_each(calls, |made| call(conversation, item(made)?))?;
+    Ok(pieces)
+}
+
+/// The role and the message itself. LangChain wraps a message in two ways, and names its class.
+fn unwrapped<'a>(outer: &Object<'a>) -> Result<(Option<String>, Object<'a>), String> {
+    if let Some(role) = outer.text("role") {
+        return Ok((Some(role), outer.clone()));
     }
-    (message.function_call).map_or(Ok(()), |only| call(conversation, *only))
-}
-
-/// Texts joined by line breaks, once there is one.
-#[derive(Default)]
-struct Lines(Option<String>);
-
-impl Lines {
-    fn push(&mut self, text: &str) {
-        match &mut self.0 {
-            Some(lines) => lines.extend(["\n", text]),
-            None => self.0 = Some(text.to_owned()),
-        }
+    if outer.has("parts") {
+        return Ok((outer.text("kind"), outer.clone()));
     }
-}
-
-fn call(conversation: &mut Conversation, mut made: Item<'_>) -> Result<(), String> {
-    let id = text_of(made.call_id.or(made.id))?;
-    let function = made.function.take().map_or(made, |function| *function);
-    let tool = function.name.ok_or("a call has no `name`")?;
-    let args = written(function.arguments.or(function.input))?;
-    conversation.agent_called(id, tool, args.as_deref().unwrap_or_default());
-    Ok(())
-}
-
-fn result(conversation: &mut Conversation, answer: &Item<'_>) -> Result<(), String> {
-    let content = answer.content.or(answer.output);
-    let text = match content.and_then(blocks_as_text) {
-        Some(text) => Written::Text(text),
-        None => match content.filter(|data| !data.get().starts_with('"')) {
-            Some(data) => Written::result(data.get()),
-            None => Written::Text(text_of(content)?.unwrap_or_default()),
-        },
-    };
-    let id = answer.tool_call_id.or(answer.tool_use_id);
-    let id = text_of(id.or(answer.call_id))?;
-    let is_error = answer.is_error == Some(true);
-    conversation.tool_returned(id, ToolResult { text, is_error });
-    Ok(())
-}
-
-/// The text in a list of content blocks. Any other list is the result itself.
-fn blocks_as_text(content: &RawValue) -> Option<String> {
-    let mut texts = Lines::default();
-    let read = for_each(content, |block| {
-        let Item { text, kind, .. } = item(block)?;
-        let text = match kind.as_deref().unwrap_or_default() {
-            "text" | "input_text" | "output_text" => text,
-            kind @ ("image" | "image_url" | "input_image" | "document" | "file") => {
-                Some(format!("[{kind}]"))
-            }
-            _ => None,
-        };
-        texts.push(&text.ok_or("it is no block")?);
-        Ok(())
-    });
-    read.ok().and(texts.0)
-}
-
-/// A string's text, or any other value's JSON as it is written.
-fn written(value: Option<&RawValue>) -> Result<Option<Cow<'_, str>>, String> {
-    let text = value.map(RawValue::get).map(|json| match json.as_bytes() {
-        [b'"', ..] => parse(json).map(Cow::Owned),
-        _ => Ok(json.into()),
-    });
-    text.transpose()
-}
-
-/// A string's text, or any other value's JSON, spelt the same however the file is laid out.
-fn text_of(value: Option<&RawValue>) -> Result<Option<String>, String> {
-    let text = |json: &str| match json.as_bytes() {
-        [b'"', ..] => parse(json),
-        _ => Ok(Json::parse(json).map_or_else(|_| json.to_owned(), |json| json.to_string())),
-    };
-    value.map(RawValue::get).map(text).transpose()
-}
-
-/// Visits a list's items one at a time, because a parsed item can be many times the size of its text.
-fn for_each<'a>(
-    list: &'a RawValue,
-    take: impl FnMut(&'a RawValue) -> Result<(), String>,
-) -> Result<(), String> {
-    struct Each<F>(F);
-
-    impl<'a, F: FnMut(&'a RawValue) -> Result<(), String>> Visitor<'a> for Each<F> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list")
-        }
-
-        fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
-            while let Some(item) = items.next_element()? {
-                self.0(item).map_err(A::Error::custom)?;
-            }
-            Ok(())
-        }
-    }
-
-    let mut reader = serde_json::Deserializer::from_str(list.get());
-    (reader.deserialize_seq(Each(take))).map_err(|error| without_place(&error))
-}
-
-fn item(json: &RawValue) -> Result<Item<'_>, String> {
-    if json.get().starts_with('{') {
-        parse(json.get())
+    let (class, inner) = if outer.has("lc") {
+        let path = outer.get("id").map(one_or_many).unwrap_or_default();
+        (path.last().map(|name| text(name)), outer.object("kwargs")?)
     } else {
-        Err("it is not a JSON object".to_owned())
+        let data = outer.get("data").and_then(|data| Object::of(data).ok());
+        (outer.text("type"), data.unwrap_or_else(|| outer.clone()))
+    };
+    let class = class.unwrap_or_default().to_ascii_lowercase();
+    Ok(
+        match class.trim_end_matches("chunk").trim_end_matches("message") {
+            role @ ("human" | "ai" | "system" | "tool" | "function") => {
+                (Some(role.to_owned()), inner)
+            }
+            "chat" | "generic" => (inner.text("role"), inner),
+            _ => (None, outer.clone()),
+        },
+    )
+}
+
+fn item(item: &Object<'_>) -> Result<Vec<Piece>, String> {
+    let (pieces, kind) = (part(item)?, kind_of(item));
+    match kind.as_str() {
+        _ if !pieces.is_empty() || is_among(&kind, ASIDES) => Ok(pieces),
+        "" => Err("it has no `role`".to_owned()),
+        _ => Err(format!(
+            "it has no `role`, and the type {kind:?} is not known"
+        )),
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
-    serde_json::from_str(json).map_err(|error| without_place(&error))
+fn said(message: &Object<'_>, speaker: Speaker) -> Result<Vec<Piece>, String> {
+    let (mut listed, extras) = (Listed::default(), message.object("additional_kwargs")?);
+    // These are what was run. The content may have a call as it was before a person's edit.
+    let mut stated = calls_in(message, "tool_calls")?;
+    stated.extend(calls_in(message, "invalid_tool_calls")?);
+    let stated = listed.only_new(stated);
+
+    let mut pieces = listed.only_new(body(message, speaker)?);
+    pieces.extend(stated);
+    for (holder, names) in [
+        (message, "function_call"),
+        (message, "function_calls tool_call tool_use tool_uses"),
+        (&extras, "tool_calls"),
+        (&extras, "function_call"),
+    ] {
+        pieces.extend(listed.only_new(calls_in(holder, names)?));
+    }
+    let mut others = Vec::new();
+    for shown in message.objects("tool_invocations")? {
+        others.extend(parts::shown(&shown)?);
+    }
+    for made in extras
+        .objects("tool_outputs")?
+        .iter()
+        .chain(&foreign_blocks(message))
+    {
+        others.extend(part(made)?);
+    }
+    pieces.extend(listed.only_new(others));
+    Ok(pieces)
+}
+
+/// What is in `content` and in `parts`. A message that has both has its words in each.
+fn body(message: &Object<'_>, speaker: Speaker) -> Result<Vec<Piece>, String> {
+    let mut pieces = match message.get("content") {
+        None => Vec::new(),
+        Some(list) if is_list(list) => parts::content(list, speaker)?,
+        Some(other) => {
+            let inner = Object::of(other).unwrap_or_default();
+            match inner.get("parts") {
+                Some(list) => parts::list(list, speaker, Place::Parts)?,
+                None if inner.has("type") && !part(&inner)?.is_empty() => part(&inner)?,
+                None => vec![Piece::Words(speaker, text(other))],
+            }
+        }
+    };
+    if let Some(list) = message.get("parts") {
+        let is_words = |piece: &Piece| matches!(piece, Piece::Words(_, text) if !text.is_empty());
+        let has_words = pieces.iter().any(is_words);
+        let mut listed = Listed::default();
+        pieces = listed.only_new(pieces);
+        let more = listed.only_new(parts::list(list, speaker, Place::Parts)?);
+        pieces.extend(more.into_iter().filter(|it| !(has_words && is_words(it))));
+    }
+    Ok(pieces)
+}
+
+/// The vendor's own blocks, which LangChain keeps beside its standard ones.
+fn foreign_blocks<'a>(message: &Object<'a>) -> Vec<Object<'a>> {
+    let blocks = message.get("content").into_iter().flat_map(one_or_many);
+    let blocks = blocks.filter_map(|block| Object::of(block).ok());
+    let foreign = blocks.filter(|block| kind_of(block) == "non_standard");
+    foreign
+        .filter_map(|block| block.object("value").ok())
+        .collect()
+}
+
+fn calls_in(holder: &Object<'_>, names: &str) -> Result<Vec<Piece>, String> {
+    let calls = holder.get(names).into_iter().flat_map(one_or_many);
+    calls
+        .map(|call| request(&Object::of(call)?).map(Piece::Call))
+        .collect()
+}
+
+/// A tool's message is one result, or has results as its parts.
+fn tool_said(message: &Object<'_>) -> Result<Vec<Piece>, String> {
+    let id = message.text("tool_call_id tool_use_id call_id");
+    let is_result = |part: &Object<'_>| {
+        kind_of(part).starts_with("tool_") || part.has("tool_result function_response")
+    };
+    let has_results = || {
+        message
+            .objects("content")
+            .is_ok_and(|it| it.iter().any(is_result))
+    };
+    if message.has("parts") || (id.is_none() && has_results()) {
+        let mut pieces = body(message, Speaker::System)?;
+        pieces.retain(|piece| !matches!(piece, Piece::Words(..)));
+        return Ok(pieces);
+    }
+    let status_in_langchain = message.text("status").filter(|_| !message.has("role"));
+    let result = ToolResult {
+        text: results::plain(message.get("content output")),
+        is_error: message.is_set("is_error") || status_in_langchain.as_deref() == Some("error"),
+    };
+    Ok(vec![Piece::Result(id, result)])
 }

@@ -1,5 +1,10 @@
 //! Reading transcripts as people save them, and what becomes of them as runs.
 
+mod forms;
+mod logs;
+mod scopes;
+mod spans;
+
 use std::io::{self, Read};
 
 use stepgate_policy::transcript::{Conversation, Conversations, Importer, ReadError};
@@ -90,6 +95,45 @@ fn calls(run: &Run) -> Vec<String> {
         .collect()
 }
 
+/// The run of each conversation in `file`, all of which must be read.
+async fn runs_of(file: &str) -> Vec<Run> {
+    let (operator, mut runs) = (operator().await, Vec::new());
+    let importer = Importer::new(specs().into_iter().collect());
+    for conversation in Conversations::new(file.as_bytes()) {
+        let conversation = conversation.unwrap_or_else(|error| panic!("{error}\n{file}"));
+        let id = conversation.run_id().unwrap();
+        assert_eq!(conversation.stray_results(), 0, "{file}");
+        importer.import(&operator, conversation).await.unwrap();
+        operator.reader().verify(&id).await.unwrap();
+        runs.push(operator.reader().run(&id).await.unwrap());
+    }
+    runs
+}
+
+async fn run_of(file: impl ToString) -> Run {
+    let [run] = runs_of(&file.to_string()).await.try_into().unwrap();
+    run
+}
+
+/// What is wrong with `file`, of which nothing may be read.
+fn errors_in(file: impl ToString) -> String {
+    let file = file.to_string();
+    let each = Conversations::new(file.as_bytes()).map(|read| read.unwrap_err().to_string());
+    Vec::from_iter(each).join("\n")
+}
+
+fn lines(records: &Value) -> String {
+    let records = records.as_array().unwrap().iter();
+    Vec::from_iter(records.map(Value::to_string)).join("\n")
+}
+
+/// The calls that most files here have, each in its own form.
+const STORY: [&str; 3] = [
+    r#"look {} succeeded {"owed":40}"#,
+    r#"pay {"amount":40} failed "closed""#,
+    r#"pay {"amount":41} succeeded "The transcript has no result for this call.""#,
+];
+
 #[tokio::test]
 async fn both_forms_become_the_same_finished_run() {
     let operator = operator().await;
@@ -171,7 +215,7 @@ async fn an_untidy_conversation_loses_no_call() {
         [
             r#"un_listed {"n":1} succeeded [{"id":1,"type":"order"}]"#,
             r#"pay "{\"amount\": " invalid null"#,
-            r#"look {"n":2} skipped "The transcript has no result for this call.""#,
+            r#"look {"n":2} succeeded "The transcript has no result for this call.""#,
             r#"fetch {} succeeded "yes""#,
         ]
     );
@@ -300,4 +344,46 @@ fn it_streams_and_passes_over_a_conversation_that_is_too_long() {
         outline(a.as_bytes().chain(flood).chain(b.as_bytes())),
         "a@1 !2 b@3"
     );
+}
+
+#[test]
+fn a_conversation_keeps_the_id_that_the_first_release_gave_it() {
+    let ids = [openai(""), anthropic()].map(|mut record| {
+        record["id"] = Value::Null;
+        one(&record).run_id().unwrap().to_string()
+    });
+    assert_eq!(
+        ids,
+        ["import-d702be4760806e5511e7", "import-1d4d7bb1200f1e8b21c2"]
+    );
+}
+
+#[tokio::test]
+async fn each_list_of_messages_is_one_conversation() {
+    let (a, b) = (&openai("")["messages"], &anthropic()["messages"]);
+    let both = json!([a, b]);
+    for (file, count) in [
+        (format!("{a:#}"), 1),
+        (lines(a), 1),
+        (lines(&both), 2),
+        (format!("{both:#}"), 2),
+    ] {
+        let runs = runs_of(&file).await;
+        let counts = Vec::from_iter(runs.iter().map(|run| run.calls().count()));
+        assert_eq!(counts, vec![3; count], "{file}");
+    }
+}
+
+#[test]
+fn a_list_of_messages_that_is_cut_short_anywhere_is_left_out_whole() {
+    let whole = openai("")["messages"].to_string();
+    for end in (2..whole.len()).filter(|end| whole.is_char_boundary(*end)) {
+        let read = outline(format!("{}\n{whole}", &whole[..end]).as_bytes());
+        let (errors, last) = read.rsplit_once(' ').unwrap();
+        assert!(
+            errors.split(' ').all(|it| it == "!1"),
+            "cut at {end}: {read}"
+        );
+        assert!(last.ends_with("@2"), "cut at {end}: {read}");
+    }
 }
