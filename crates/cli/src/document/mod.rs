@@ -55,13 +55,17 @@ pub(crate) fn member<'a>(value: &'a Value, keys: &[impl AsRef<str>]) -> &'a Valu
     keys.iter().fold(value, |value, key| &value[key.as_ref()])
 }
 
+pub(crate) fn is_toml(file: &Path) -> bool {
+    (file.extension()).is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+}
+
 impl Document {
     /// Reads TOML if the name of `file` says so, and otherwise JSON, which may have comments and trailing
     /// commas. Errors never quote the text.
     pub(crate) fn parse(text: &str, file: &Path) -> Result<Self, String> {
         let unmarked = text.strip_prefix(BYTE_ORDER_MARK);
         let body = unmarked.unwrap_or(text);
-        let tree = if file.extension().is_some_and(|ending| ending == "toml") {
+        let tree = if is_toml(file) {
             Tree::Toml(toml::parse(body)?)
         } else {
             Tree::Json(json::parse(body)?)

@@ -180,3 +180,11 @@ fn a_hosts_server_works_from_the_users_config_or_is_left_out_with_the_reason() {
     assert_eq!((&entry["type"], entry.get("env")), (&json!("stdio"), None));
     run("mcp pin").exits(0).prints("good: 3 tools");
 }
+
+#[test]
+fn a_hosts_file_is_toml_whatever_the_case_of_its_ending() {
+    let project = Project::empty();
+    project.write("HOST.TOML", "[mcp_servers.files]\ncommand = 'serve-files'");
+    project.run("init --from HOST.TOML").exits(0);
+    assert!(project.read("stepgate.toml").contains("[mcp.files]"));
+}

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use derive_more::Display;
 
+use crate::document::is_toml;
+
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// The files that hosts read in a project's folder.
@@ -132,7 +134,7 @@ impl HostFile {
             (*host, Scope::Project(project.unwrap_or(&folder).to_owned()))
         } else if path.ends_with(".claude.json") {
             (Host::ClaudeCode, Scope::Loose(folder))
-        } else if path.extension().is_some_and(|ending| ending == "toml") {
+        } else if is_toml(&path) {
             (Host::Codex, Scope::Loose(folder))
         } else {
             (Host::Other, Scope::Loose(folder))
