@@ -73,6 +73,8 @@ fn unwrapped<'a>(outer: &Object<'a>) -> Result<(Option<String>, Object<'a>), Str
         let data = outer.get("data").and_then(|data| Object::of(data).ok());
         (outer.text("type"), data.unwrap_or_else(|| outer.clone()))
     };
+    // A tool's definition has the type `function` too.
+    let class = class.filter(|_| outer.has("lc") || inner.has("content tool_calls"));
     let class = class.unwrap_or_default().to_ascii_lowercase();
     Ok(
         match class.trim_end_matches("chunk").trim_end_matches("message") {

@@ -261,3 +261,12 @@ fn what_looks_like_a_call_and_is_not_known_is_an_error() {
          line 1: this conversation is left out, since a part of it cannot be read"
     );
 }
+
+#[test]
+fn a_list_of_tools_is_no_conversation() {
+    let errors = errors_in(json!([{"type": "function", "function": {"name": "pay"}}]));
+    assert!(
+        errors.starts_with("line 1: a part with \"function\""),
+        "{errors}"
+    );
+}
