@@ -49,8 +49,8 @@ Usage: cargo xtask <task>
                    the figures in docs/performance.md. With --no-peers, only print.
   live [--model NAME]
                    Grade every adapter against the Ollama at OLLAMA_HOST or on this machine,
-                   take one gated run through each, and try a plan cycle. Without one, the
-                   checks are skipped.
+                   take one gated run through each, and try a plan cycle and the Python
+                   client. Without one, the checks are skipped.
   package [--debug]
                    Build the wheel and the npm package into `dist`. Each holds the binary.
                    With --debug, that is not optimised, and builds in a quarter of the time.

@@ -22,6 +22,7 @@ pub(crate) const NON_ASCII: &str = "Grüße aus Zürich, 東京 🚀";
 
 pub(crate) const ONE_ORDER: &str =
     "What is the tracking number of order A17? Look it up, then tell me.";
+pub(crate) const WHICH_NUMBER: &str = "Which tracking number did the lookup give?";
 pub(crate) const TWO_ORDERS: &str = "Look up the orders A17 and B42, both at once.";
 pub(crate) const LOOK_UP: &str = "look_up_order";
 

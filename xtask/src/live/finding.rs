@@ -7,6 +7,8 @@ pub(super) struct Finding {
     pub(super) gated_run: Outcome,
     /// It is tried through one adapter only.
     pub(super) plan_cycle: Outcome,
+    /// This goes through no adapter, and is listed under the protocol that the framework speaks.
+    pub(super) python_run: Outcome,
 }
 
 /// What is read of `stepgate conformance --json`.
@@ -41,9 +43,23 @@ pub(super) struct Check {
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub(super) enum Outcome {
     Passed,
-    Failed { detail: String },
+    Failed {
+        detail: String,
+    },
+    /// It failed, and that was shown not to be Stepgate's fault.
+    #[serde(skip)]
+    Beyond {
+        culprit: Culprit,
+        detail: String,
+    },
     Skipped,
     NotApplicable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Culprit {
+    Model,
+    Server,
 }
 
 impl Report {
@@ -66,22 +82,24 @@ impl Finding {
         self.report.was_live()
     }
 
-    /// Each thing that failed, and what was seen.
-    pub(super) fn failures(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The name and the outcome of each thing that was tried.
+    pub(super) fn outcomes(&self) -> impl Iterator<Item = (&str, &Outcome)> {
         let checks = (self.report.checks()).map(|check| (check.id.as_str(), &check.outcome));
-        let all = checks.chain([
+        checks.chain([
             ("gated run", &self.gated_run),
             ("plan cycle", &self.plan_cycle),
-        ]);
-        all.filter_map(|(name, outcome)| match outcome {
-            Outcome::Failed { detail } => Some((name, detail.as_str())),
-            _ => None,
-        })
+            ("Python client", &self.python_run),
+        ])
+    }
+
+    fn has_failed(&self) -> bool {
+        self.outcomes()
+            .any(|(_, outcome)| matches!(outcome, Outcome::Failed { .. }))
     }
 }
 
-/// Nothing failed, and either every adapter found the model or none did.
+/// Stepgate failed nothing, and either every adapter found the model or none did.
 pub(super) fn all_is_well(findings: &[Finding]) -> bool {
     let is_there = findings.iter().any(Finding::was_live);
-    (findings.iter()).all(|found| found.was_live() == is_there && found.failures().next().is_none())
+    (findings.iter()).all(|found| found.was_live() == is_there && !found.has_failed())
 }

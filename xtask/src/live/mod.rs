@@ -2,7 +2,9 @@
 //!
 //! It drives the `stepgate` binary as a user would, so what it proves is what ships.
 
+mod control;
 mod finding;
+mod framework;
 mod gated;
 mod page;
 mod planned;
@@ -65,14 +67,29 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         // other adapter that does not is faulty.
         let is_live = findings.first().is_none_or(Finding::was_live);
         eprintln!("Grading the {provider} adapter");
-        findings.push(try_adapter(&project, is_live)?);
+        let mut found = try_adapter(&project, is_live)?;
+        for check in found
+            .report
+            .groups
+            .iter_mut()
+            .flat_map(|group| &mut group.checks)
+        {
+            control::attribute(&mut check.outcome, &check.id, (&url, provider, model));
+        }
+        if provider == "openai" {
+            found.python_run = outcome(found.was_live(), || {
+                eprintln!("Trying the Python client under Pydantic AI");
+                framework::run(&Project::new(&binary)?, &url, model)
+            });
+        }
+        findings.push(found);
     }
     if let Some(native) = findings.first_mut() {
         native.plan_cycle = outcome(native.was_live(), || {
             eprintln!("Trying a plan cycle");
             let project = Project::new(&binary)?;
             project.configure(planned::CONFIG, ADAPTERS[0].0, model, &url)?;
-            planned::run(&project)
+            planned::run(&project, &Project::new(&binary)?)
         });
     }
     print!("{}", page::write(&url, model, &findings));
@@ -101,16 +118,19 @@ fn try_adapter(project: &Project, is_live: bool) -> Result<Finding> {
     };
     let report = Report::deserialize(project.stepgate(command)?)?;
     Ok(Finding {
-        gated_run: outcome(report.was_live(), || gated::run(project)),
+        gated_run: outcome(report.was_live(), || {
+            gated::run(project).map(|()| Outcome::Passed)
+        }),
         plan_cycle: Outcome::NotApplicable,
+        python_run: Outcome::NotApplicable,
         report,
     })
 }
 
-fn outcome(is_live: bool, trial: impl FnOnce() -> Result<()>) -> Outcome {
+fn outcome(is_live: bool, trial: impl FnOnce() -> Result<Outcome>) -> Outcome {
     match is_live.then(trial) {
         None => Outcome::Skipped,
-        Some(Ok(())) => Outcome::Passed,
+        Some(Ok(outcome)) => outcome,
         Some(Err(fault)) => Outcome::Failed {
             detail: format!("{fault:#}"),
         },

@@ -1,6 +1,6 @@
 //! The findings as a Markdown table, with what failed or what to install under it.
 
-use super::finding::{Check, Finding, Outcome};
+use super::finding::{Check, Culprit, Finding, Outcome};
 
 pub(super) fn write(url: &str, model: &str, findings: &[Finding]) -> String {
     let probe = (findings.first()).and_then(|native| native.report.detection.as_ref());
@@ -38,7 +38,15 @@ fn paragraph(lines: &[String]) -> impl Iterator<Item = String> {
 fn notes_on(finding: &Finding) -> impl Iterator<Item = String> {
     let provider = &finding.report.provider;
     let problem = finding.report.problem().map(|problem| ("probe", problem));
-    (problem.into_iter().chain(finding.failures()))
+    let failures = finding
+        .outcomes()
+        .filter_map(|(name, outcome)| match outcome {
+            Outcome::Failed { detail } | Outcome::Beyond { detail, .. } => {
+                Some((name, detail.as_str()))
+            }
+            _ => None,
+        });
+    (problem.into_iter().chain(failures))
         .map(move |(name, seen)| format!("{provider}, {name}: {seen}"))
 }
 
@@ -59,6 +67,7 @@ fn rows(findings: &[Finding]) -> Vec<Vec<String>> {
     rows.extend([
         row("gated run", &|found| word(&found.gated_run)),
         row("plan cycle", &|found| word(&found.plan_cycle)),
+        row("Python client", &|found| word(&found.python_run)),
         row("checks that need no server", &tally_of_the_rest),
         row("verdict", &|found| found.report.verdict.clone()),
     ]);
@@ -79,6 +88,14 @@ fn word(outcome: &Outcome) -> String {
     let word = match outcome {
         Outcome::Passed => "passed",
         Outcome::Failed { .. } => "FAILED",
+        Outcome::Beyond {
+            culprit: Culprit::Model,
+            ..
+        } => "model cannot",
+        Outcome::Beyond {
+            culprit: Culprit::Server,
+            ..
+        } => "server cannot",
         Outcome::Skipped => "skipped",
         Outcome::NotApplicable => "n/a",
     };
@@ -122,6 +139,7 @@ mod tests {
             report: serde_json::from_value(report).unwrap(),
             gated_run: serde_json::from_value(live).unwrap(),
             plan_cycle: Outcome::NotApplicable,
+            python_run: Outcome::NotApplicable,
         }
     }
 
@@ -139,6 +157,7 @@ small on Ollama 1.0 at http://127.0.0.1:1
 | a.b                        | passed | FAILED |
 | gated run                  | passed | FAILED |
 | plan cycle                 | n/a    | n/a    |
+| Python client              | n/a    | n/a    |
 | checks that need no server | 1 of 1 | 1 of 1 |
 | verdict                    | some   | some   |
 
@@ -147,6 +166,23 @@ two, gated run: \u{1b}[2J
 ";
         assert_eq!(write(URL, "small", &findings), expected);
         assert!(all_is_well(&findings[..1]) && !all_is_well(&findings));
+    }
+
+    #[test]
+    fn what_the_model_cannot_do_is_shown_and_is_no_failure() {
+        let mut found = finding("one", json!({"version": "1.0"}), "passed");
+        found.plan_cycle = Outcome::Beyond {
+            culprit: Culprit::Model,
+            detail: "it wrote no plan".to_owned(),
+        };
+        let findings = [found];
+        let page = write(URL, "small", &findings);
+        assert!(
+            page.contains("| model cannot |")
+                && page.ends_with("one, plan cycle: it wrote no plan\n"),
+            "{page}"
+        );
+        assert!(all_is_well(&findings));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tempfile::TempDir;
 
-const LEDGER: &str = "ledger";
+pub(super) const LEDGER: &str = "ledger";
 
 pub(super) struct Project<'a> {
     binary: &'a Path,
@@ -33,20 +33,32 @@ impl<'a> Project<'a> {
         let [provider, model, base_url] = [provider, model, base_url].map(Value::from);
         let config =
             format!("{config}provider = {provider}\nname = {model}\nbase_url = {base_url}\n");
-        fs::write(self.folder.path().join(LEDGER), "")?;
-        Ok(fs::write(self.folder.path().join("stepgate.toml"), config)?)
+        self.write(LEDGER, "")?;
+        self.write("stepgate.toml", &config)
+    }
+
+    pub(super) fn write(&self, file: &str, text: &str) -> Result<()> {
+        Ok(fs::write(self.folder.path().join(file), text)?)
+    }
+
+    /// A command that runs `program` in its folder, where a client finds the binary.
+    pub(super) fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(self.folder.path())
+            .env("STEPGATE_BIN", self.binary);
+        command
+            .env_remove("STEPGATE_DB")
+            .env_remove("STEPGATE_URL")
+            .stderr(Stdio::inherit());
+        command
     }
 
     /// Runs a command in a new process, for what it prints under `--json`. That says more than the
     /// exit code, which is not zero for a run that waits or a check that fails.
     pub(super) fn stepgate(&self, args: &[&str]) -> Result<Value> {
-        let mut command = Command::new(self.binary);
-        command
-            .args(args)
-            .arg("--json")
-            .current_dir(self.folder.path())
-            .env_remove("STEPGATE_DB")
-            .stderr(Stdio::inherit());
+        let mut command = self.command(self.binary);
+        command.args(args).arg("--json");
         let shown = format!("stepgate {}", args.join(" "));
         let output = (command.output()).with_context(|| format!("cannot start `{shown}`"))?;
         serde_json::from_slice(&output.stdout)

@@ -1,21 +1,26 @@
 //! Asking for tools and reading their results.
 
 use serde_json::json;
-use stepgate_core::model::{Capability, Failure, ModelReply, Rejection};
-use stepgate_core::{CallStatus, Driver, Json, Limits, ProposedCall, Run, RunStatus, dynamic_tool};
+use stepgate_core::model::{
+    AssistantMessage, Capability, Failure, Message, ModelReply, Rejection, RenderedCall, ToolResult,
+};
+use stepgate_core::{
+    CallStatus, Driver, Json, Limits, ProposedCall, Reason, Run, RunStatus, dynamic_tool,
+};
 
 use super::{Check, Live, Sampling, Staging};
 use crate::Scene;
 use crate::fault::{Checked, Fault, quote, require, require_status};
 use crate::prompts::{
-    LONG_ORDER, LOOK_UP, NON_ASCII, ONE_ORDER, TIGHT_CAP, TWO_ORDERS, look_up, look_up_call,
+    LONG_ORDER, LOOK_UP, NON_ASCII, ONE_ORDER, TIGHT_CAP, TWO_ORDERS, WHICH_NUMBER, look_up,
+    look_up_call,
 };
 use crate::trial::Trial;
 
 pub(super) const CHECKS: &[Check] = &[
     Check::live(
         "round_trip",
-        "it calls a tool, and its answer uses the result",
+        "it calls a tool, and the result reaches the model",
         |live| Box::pin(round_trip(live)),
     ),
     Check::live("several", "one reply asks for two tools", |live| {
@@ -49,17 +54,48 @@ const TRACKING_NUMBER: &str = "ZX4821";
 /// Room for a model that gets its arguments wrong once, or looks twice.
 const MAX_STEPS: u64 = 4;
 
+/// A small model may look the order up again and again, or answer beside the point. It is then asked once more with no
+/// tool on offer, so that the adapter is not blamed for a result that did reach the model.
 async fn round_trip(live: &Live<'_>) -> Checked {
-    let run = completed_run(&live.trial, live.sampling).await?;
+    let run = run_about_an_order(&live.trial, live.sampling).await?;
+    if !matches!(
+        run.reason(),
+        Some(Reason::LimitSteps | Reason::LoopDetected)
+    ) {
+        require_status(&run, RunStatus::Completed)?;
+    }
     let answer = run.result().map(Json::as_str).unwrap_or_default();
-    let has_called = run
+    let Some(call) = run
         .calls()
-        .any(|call| call.status() == CallStatus::Succeeded);
-    require!(has_called, "it called no tool, and said {}", quote(answer));
+        .find(|call| call.status() == CallStatus::Succeeded)
+    else {
+        return Err(Fault::Seen(format!(
+            "it called no tool, and said {}",
+            quote(answer)
+        )));
+    };
+    if answer.contains(TRACKING_NUMBER) {
+        return Ok(());
+    }
+    let (args, output) = (
+        call.args().cloned().unwrap_or_default(),
+        call.output().cloned().unwrap_or_default(),
+    );
+    let mut request = live.request(ONE_ORDER);
+    request.messages.extend([
+        Message::Assistant(AssistantMessage::new(
+            "",
+            vec![RenderedCall::new(call.id(), LOOK_UP, args, None)],
+            None,
+        )),
+        Message::Result(ToolResult::new(call.id(), LOOK_UP, output, false)),
+        Message::User(WHICH_NUMBER.to_owned()),
+    ]);
+    let answer = live.trial.reply(request).await?.text;
     require!(
         answer.contains(TRACKING_NUMBER),
         "its answer lacks the result: {}",
-        quote(answer)
+        quote(&answer)
     );
     Ok(())
 }
@@ -126,7 +162,8 @@ async fn reasoning_returned(staging: &Staging<'_>) -> Checked {
         ModelReply::new("Found.", []),
     ];
     let staged = staging.set(Scene::Reasons(Box::new(replies)))?;
-    let run = completed_run(&staged.trial, staging.sampling).await?;
+    let run = run_about_an_order(&staged.trial, staging.sampling).await?;
+    require_status(&run, RunStatus::Completed)?;
     require!(
         run.calls().count() == 1,
         "the call after the reasoning was lost"
@@ -135,16 +172,14 @@ async fn reasoning_returned(staging: &Staging<'_>) -> Checked {
 }
 
 /// A whole run of the ready-made agent, which is asked about an order.
-async fn completed_run(trial: &Trial, sampling: Sampling) -> Checked<Run> {
+async fn run_about_an_order(trial: &Trial, sampling: Sampling) -> Checked<Run> {
     let tool = dynamic_tool(look_up(), async |_| {
         Ok(json!({"tracking_number": TRACKING_NUMBER}))
     });
     let limits = Limits::default().with_max_steps(MAX_STEPS);
     let gate = trial.gate().await?.tool(tool).limits(limits);
     let agent = sampling.agent(trial);
-    let run = Driver::new(gate.build()?, agent).start(ONE_ORDER).await?;
-    require_status(&run, RunStatus::Completed)?;
-    Ok(run)
+    Ok(Driver::new(gate.build()?, agent).start(ONE_ORDER).await?)
 }
 
 /// Each call as the gate reads it, in which spacing and the order of keys make no difference.
