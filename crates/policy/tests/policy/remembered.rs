@@ -382,35 +382,35 @@ async fn a_row_that_was_forged_allows_nothing_and_one_that_was_put_back_is_found
 
 #[tokio::test(flavor = "multi_thread")]
 async fn no_call_starts_under_one_that_is_revoked_after_its_verdict() {
-    let desk = Desk::new("[policy]").await;
-    let given = desk
-        .remember(json!({}), remembering("tool"))
-        .await
-        .id()
-        .clone();
-    // The policy is asked once to learn what to load, once more with that, and last just before the call starts.
-    let (operator, times) = (desk.gate.operator(), AtomicI64::new(0));
-    let revoking = policy_fn("revoking", move |_| {
-        if times.fetch_add(1, Ordering::Relaxed) == 2 {
-            let runtime = tokio::runtime::Handle::current();
-            tokio::task::block_in_place(|| runtime.block_on(operator.revoke(&given, None, "ann")))?;
+    // The policy is asked several times: to learn what to load, with that, and just before the call starts.
+    for revoked_at in 0.. {
+        let desk = Desk::new("[policy]").await;
+        let given = desk.remember(json!({}), remembering("tool")).await;
+        let (operator, given) = (desk.gate.operator(), given.id().clone());
+        let times = Arc::new(AtomicI64::new(0));
+        let counter = times.clone();
+        let revoking = policy_fn("revoking", move |_| {
+            if counter.fetch_add(1, Ordering::Relaxed) == revoked_at {
+                let runtime = tokio::runtime::Handle::current();
+                tokio::task::block_in_place(|| {
+                    runtime.block_on(operator.revoke(&given, None, "ann"))
+                })?;
+            }
+            Ok(Verdict::require_approval())
+        });
+        let key = AuditKey::new(b"sixteen bytes or more").unwrap();
+        let gate = gate_on(&desk.store, "[policy]")
+            .policy(revoking)
+            .audit_key(key);
+        let driver = Driver::new(gate.build().unwrap(), Script(vec![says("send", "")]));
+        let run = driver.start(chat("a")).await.unwrap();
+        let status = run.calls().next().unwrap().status();
+        if times.load(Ordering::Relaxed) <= revoked_at {
+            assert_eq!(status, CallStatus::Succeeded, "it was never revoked");
+            break;
         }
-        Ok(Verdict::require_approval())
-    });
-    let key = AuditKey::new(b"sixteen bytes or more").unwrap();
-    let gate = gate_on(&desk.store, "[policy]")
-        .policy(revoking)
-        .audit_key(key)
-        .build()
-        .unwrap();
-    let run = Driver::new(gate, Script(vec![says("send", "")]))
-        .start(chat("a"))
-        .await
-        .unwrap();
-    assert_eq!(
-        run.calls().next().unwrap().status(),
-        CallStatus::AwaitingApproval
-    );
+        assert_eq!(status, CallStatus::AwaitingApproval, "{revoked_at}");
+    }
 }
 
 #[tokio::test]

@@ -10,7 +10,9 @@ fn a_batch_of_schedules_keeps_every_promise_and_reaches_every_fault_and_event() 
     const LATE_INJECTION: u64 = 63_397;
     // And the first in which a caller finishes after its lease has lapsed.
     const LATE_FINISH: u64 = 300;
-    for seed in (0..200).chain([LATE_INJECTION, LATE_FINISH]) {
+    // An approval is remembered twice, one is revoked just before a start, and two people raise one limit.
+    const RACES: [u64; 3] = [744, 8896, 19_018];
+    for seed in (0..200).chain([LATE_INJECTION, LATE_FINISH]).chain(RACES) {
         let report = simulate(seed, Backend::Memory, false).unwrap();
         assert_eq!(report.violations, [], "see `cargo xtask sim --seed {seed}`");
         tally.add(&report.tally);

@@ -105,6 +105,12 @@ impl Remembering {
                 "it needs another person's approval as well".to_owned(),
             ));
         }
+        // It is open again if whoever remembered it has left the group.
+        if run.remembered().any(|(it, _)| it.approval == approval.id()) {
+            return Err(Refusal::NotRemembered(
+                "it has been remembered once already, so approve this call alone".to_owned(),
+            ));
+        }
         Ok(Remembered {
             run: run.id().clone(),
             approval: approval.id(),

@@ -17,11 +17,11 @@ impl Run {
         let id = remembered.approval;
         let is_theirs = |approval: &Approval| {
             approval.status == ApprovalStatus::Granted
-                && matches!(&approval.votes[..], [only] if only.by == remembered.by)
+                && approval.votes.iter().any(|vote| vote.by == remembered.by)
         };
         ensure(
             self.approval(id).is_some_and(is_theirs) && !self.header.remembered.contains_key(&id),
-            "only an approval that one person has granted can be remembered, and only once",
+            "an approval can be remembered only by someone who has granted it, and only once",
         )?;
         (self.header_mut().remembered).insert_mut(id, (remembered.clone(), false));
         Ok(())

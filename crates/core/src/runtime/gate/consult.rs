@@ -14,7 +14,7 @@ use crate::machine::transition::Draft;
 use crate::machine::transition::judge::Rules;
 use crate::runtime::ledger::{ScopeHistory, Tail, Total, View, charging};
 use crate::store::RowWrite;
-use crate::{Error, Remembered, Run};
+use crate::{Call, Error, Remembered, Run};
 
 /// How many scopes' histories are kept in memory while no run is using them.
 const IDLE_SCOPES: usize = 64;
@@ -60,13 +60,11 @@ impl Consulted {
     pub(super) fn rows(&self, run: &Run, after: u64) -> Result<Vec<RowWrite>, Error> {
         let mut rows = charging(run, after, &self.totals)?;
         let verdicts = || {
-            run.current_calls()
-                .iter()
-                .filter_map(|call| call.verdict.as_deref())
+            let has_started =
+                |call: &&Call| call.starts().last().is_some_and(|it| it.position > after);
+            (run.current_calls().iter().filter(has_started)).filter_map(Call::verdict)
         };
-        let is_used = |remembered| {
-            verdicts().any(|(at, it)| *at > after && it.remembered.contains(remembered))
-        };
+        let is_used = |remembered| verdicts().any(|it| it.remembered.contains(remembered));
         let used = self
             .remembered
             .iter()

@@ -21,23 +21,37 @@ impl Operator {
         check_identity(by)?;
         let reader = self.reader();
         limits.check_scope(reader.summary(run).await?.scope.as_deref())?;
-        let summary = self.set_within_parent(run, limits, by).await?;
+        let granted = self.reserve_in_parent(run, limits, by).await?;
+        let summary = self
+            .on_whole(run, |draft| command::set_limits(draft, &granted, by))
+            .await?;
         for child in reader.open_descendants(run).await? {
-            let limits = reader.run(&child.id).await?.limits().clone();
-            match self.set_within_parent(&child.id, &limits, by).await {
-                Ok(_) | Err(Error::Refused(Refusal::Ended(_))) => {}
+            match self.lower_to_parent(&child.id, by).await {
+                Ok(()) | Err(Error::Refused(Refusal::Ended(_))) => {}
                 Err(error) => return Err(error),
             }
         }
         Ok(summary)
     }
 
-    async fn set_within_parent(
+    async fn lower_to_parent(&self, child: &RunId, by: &str) -> Result<(), Error> {
+        let limits = self.reader().run(child).await?.limits().clone();
+        let granted = self.reserve_in_parent(child, &limits, by).await?;
+        // To write the same limits again could undo what someone else has set meanwhile.
+        if granted != limits {
+            self.on_whole(child, |draft| command::set_limits(draft, &granted, by))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// As much of `limits` as the run's parent, if it has one, has left for it.
+    async fn reserve_in_parent(
         &self,
         run: &RunId,
         limits: &Limits,
         by: &str,
-    ) -> Result<RunSummary, Error> {
+    ) -> Result<Limits, Error> {
         let stored = super::stored_head(&self.ledger.head(run).await?);
         let granted = Mutex::new(limits.clone());
         let granted_now = || granted.lock();
@@ -52,8 +66,6 @@ impl Operator {
             };
             self.on_whole(&parent, allot).await?;
         }
-        let granted = granted_now().clone();
-        self.on_whole(run, |draft| command::set_limits(draft, &granted, by))
-            .await
+        Ok(granted.into_inner())
     }
 }
