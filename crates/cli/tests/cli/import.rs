@@ -214,3 +214,25 @@ fn a_forks_copies_and_a_secret_files_text_are_not_recorded() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_log_of_requests_has_each_call_once_in_whatever_order_it_is() {
+    let asks = json!({"role": "user", "content": "Refund me"});
+    let pays = |id| json!({"role": "assistant", "tool_calls": [{"id": id, "name": "refund", "args": {"amount": 300}}]});
+    let paid = |id| json!({"role": "tool", "tool_call_id": id, "content": "ok"});
+    let requests = [
+        json!({"messages": [asks, pays("a"), paid("a")], "response": pays("b")}),
+        json!({"messages": [asks], "response": pays("other")}),
+        json!({"messages": [asks], "response": pays("a")}),
+    ];
+    let project = project_with(CAPPED);
+    project.write("log.jsonl", requests.map(|it| it.to_string()).join("\n"));
+    project.write("title.jsonl", r#"{"type": "summary", "leafUuid": "1"}"#);
+    project
+        .run("import log.jsonl title.jsonl")
+        .exits(0)
+        .prints("2 conversations with 3 calls")
+        .tells("Left out 1 conversation that a longer one repeats")
+        .tells("title.jsonl has no conversations");
+    project.run("import title.jsonl").exits(1);
+}

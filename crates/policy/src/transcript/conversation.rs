@@ -23,6 +23,8 @@ pub struct Conversation {
     pub(super) host: Option<&'static str>,
     /// The folder that the coding agent began in.
     pub(super) folder: Option<String>,
+    /// Whether it is a fork whose copied calls have the time of the copying.
+    pub(super) has_new_times: bool,
     has_calls: bool,
     /// The calls that have no result yet, as their turn and place in it, by id.
     unanswered: HashMap<String, VecDeque<(usize, usize)>>,

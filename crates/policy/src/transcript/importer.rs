@@ -204,6 +204,7 @@ impl Importer {
         let output = |text: String| Output::from_bytes(text.into_bytes());
         match made.result.map(|result| self.outcome(result)) {
             Some(Ok(text)) => call.succeeded(output(text)),
+            Some(Err(text)) if may_have_run(&text) => call.succeeded(output(text)),
             Some(Err(text)) => call.failed(output(text)),
             None => {}
         }
@@ -258,4 +259,21 @@ impl Importer {
         transcript.agent_called(vec![call]);
         Ok(())
     }
+}
+
+/// Whether an `error` says only that no answer came, which does not show that the tool did nothing.
+fn may_have_run(error: &str) -> bool {
+    const SIGNS: [&str; 9] = [
+        "timeout",
+        "timed out",
+        "etimedout",
+        "deadline exceeded",
+        "interrupted",
+        "connection reset",
+        "connection closed",
+        "econnreset",
+        "socket hang up",
+    ];
+    let error = error.to_ascii_lowercase();
+    SIGNS.iter().any(|sign| error.contains(sign))
 }

@@ -17,7 +17,7 @@
 //! ```
 
 mod conversation;
-mod forks;
+mod copies;
 mod forms;
 mod importer;
 mod logs;
@@ -30,7 +30,7 @@ mod spans;
 use std::io::{self, Read};
 
 pub use conversation::Conversation;
-pub use forks::Forks;
+pub use copies::{Forks, Snapshots};
 pub use importer::{Importer, LoggedCall, Translator};
 use reader::Reader;
 

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::io::Read;
 
+use stepgate_text::is_among;
+
 use super::logs::{Host, Log};
 use super::object::Object;
 use super::records::Records;
@@ -64,7 +66,12 @@ impl<R: Read> Reader<R> {
         let record =
             str::from_utf8(record).map_err(|_| "this is not UTF-8; save the file as UTF-8")?;
         let record = Object::parse(record)?;
-        let host = Host::of(&record);
+        // A framework's message may have a session's id too, or follow a log in the same file.
+        let is_message = record.has("role parts")
+            || (record.text("type")).is_some_and(|it| {
+                is_among(&it, "human ai tool function_call function_call_output")
+            });
+        let host = Host::of(&record).filter(|_| !is_message);
         if let Some(host) = host.filter(|host| self.log.as_ref().map(Log::host) != Some(*host)) {
             self.end_log();
             self.log = Some(Log::new(host, line));
@@ -75,7 +82,7 @@ impl<R: Read> Reader<R> {
             self.ready
                 .push_back(Ok(forms::conversation(line, &record)?));
             Ok(())
-        } else if let Some(log) = self.log.as_mut().filter(|_| !record.has("role parts")) {
+        } else if let Some(log) = self.log.as_mut().filter(|_| !is_message) {
             log.read(&record)
         } else if forms::is_message(&record) {
             let pieces = forms::message(&record)?;
@@ -103,16 +110,9 @@ impl<R: Read> Reader<R> {
     }
 
     fn end_log(&mut self) {
-        let Some(conversation) = self.log.take().map(Log::finish) else {
-            return;
-        };
-        self.ready.push_back(if conversation.turns.is_empty() {
-            Err(ReadError::bad(
-                conversation.line,
-                "this session log has no messages",
-            ))
-        } else {
-            Ok(conversation)
-        });
+        // A host leaves logs that have only a title, or a list of files.
+        let log = self.log.take().map(Log::finish);
+        self.ready
+            .extend(log.filter(|it| !it.turns.is_empty()).map(Ok));
     }
 }

@@ -10,12 +10,12 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use stepgate_config::Config;
 use stepgate_core::{Error, Json, NewRun, Operator, Timestamp, ToolSet};
-use stepgate_policy::transcript::{Forks, Importer, ReadError};
+use stepgate_policy::transcript::{Forks, Importer, ReadError, Snapshots};
 
 use super::flags::{check_labels, label};
 use crate::context::Context;
 use crate::exit::{Exit, Failure, Result};
-use crate::terminal::{Line, Meter, Tone};
+use crate::terminal::{self, Line, Meter, Tone};
 use coding::AsTheHook;
 use source::Source;
 use tally::Tally;
@@ -47,17 +47,17 @@ impl Import {
         let config = context.config()?;
         let (tools, key) = (config.specs()?, config.audit_key()?);
         let importer = self.importer(&config, &tools)?;
-        let mut files = Vec::new();
+        let (mut files, mut snapshots) = (Vec::new(), Snapshots::default());
         for path in &self.files {
-            files.push(Source::look_into(path, self.files.len() == 1)?);
+            files.push(Source::look_into(path, &mut snapshots)?);
         }
-        if let [only] = &files[..]
-            && only.is_empty
-        {
-            return Err(Failure::error(format!(
-                "{} has no conversations",
-                only.path.display()
-            )));
+        let is_all_empty = files.iter().all(|file| file.is_empty);
+        for file in files.iter().filter(|file| file.is_empty) {
+            let problem = format!("{} has no conversations", file.path.display());
+            if is_all_empty {
+                return Err(Failure::error(problem));
+            }
+            terminal::warn(problem);
         }
         // A scope's history is in the order of import, and a fork must come after its parent.
         files.sort_by_key(|file| file.times);
@@ -69,12 +69,12 @@ impl Import {
         let (mut tally, mut forks, mut meter) = (Tally::default(), Forks::default(), Meter::new());
         for file in files {
             let path = file.path;
-            if file.is_empty {
-                meter.clear();
-                tally.add_error(path, 1, "it has no conversations".to_owned());
-            }
             for conversation in file.conversations()? {
                 let (line, done) = match conversation {
+                    Ok(earlier) if snapshots.is_superseded(&earlier) => {
+                        tally.add_snapshot();
+                        continue;
+                    }
                     Ok(mut conversation) => {
                         let copies = forks.remove_copies(&mut conversation);
                         tally.look_over(&conversation, copies, &tools);

@@ -29,6 +29,8 @@ pub(super) struct Tally {
     unanswered_calls: usize,
     /// Calls that a forked session's log has copied from another of the files.
     copied_calls: usize,
+    /// Conversations that are only an earlier state of another in the files.
+    snapshots: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -66,6 +68,10 @@ impl Tally {
         } else {
             self.already += 1;
         }
+    }
+
+    pub(super) fn add_snapshot(&mut self) {
+        self.snapshots += 1;
     }
 
     pub(super) fn add_error(&mut self, file: &Path, line: usize, problem: String) {
@@ -124,6 +130,12 @@ impl Tally {
             let calls = counted(self.copied_calls, "call");
             terminal::remark(format!(
                 "Left out {calls} that a forked session had copied from its parent."
+            ));
+        }
+        if self.snapshots > 0 {
+            let states = counted(self.snapshots, "conversation");
+            terminal::remark(format!(
+                "Left out {states} that a longer one repeats from the start."
             ));
         }
         if self.stray_results > 0 {

@@ -8,7 +8,8 @@ use crate::transcript::object::{Object, canonical, written};
 use crate::transcript::piece::{Piece, Request};
 
 pub(super) const CALL_ID: &str = "call_id tool_call_id tool_use_id id";
-pub(super) const ARGUMENTS: &str = "arguments args input raw_input parameters server_tool_call";
+pub(super) const ARGUMENTS: &str = "arguments args input raw_input parameters server_tool_call \
+    params kwargs tool_arguments tool_args tool_kwargs tool_input";
 
 /// A call that names its tool.
 pub(in crate::transcript) fn request(call: &Object<'_>) -> Result<Request, String> {
@@ -98,7 +99,12 @@ fn keys(call: &Request) -> ([Key; 2], Vec<Key>) {
         Key::Any(tool.clone(), args.clone()),
         Key::Nameless(tool, args),
     );
-    match call.id.clone().filter(|id| !id.is_empty()).map(Key::Id) {
+    // Gemini's calls go by their tool's name where they have no id.
+    let id = call
+        .id
+        .clone()
+        .filter(|id| !id.is_empty() && *id != call.tool);
+    match id.map(Key::Id) {
         Some(id) => ([id.clone(), any], vec![id, nameless]),
         None => ([nameless, any.clone()], vec![any]),
     }

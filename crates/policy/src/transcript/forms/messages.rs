@@ -6,13 +6,17 @@ use stepgate_text::is_among;
 use super::calls::{Listed, request};
 use super::parts::{self, Place, kind_of, part};
 use super::results;
-use crate::transcript::object::{Object, is_list, one_or_many, text};
+use crate::transcript::object::{Object, is_list, one_or_many, parse, string, text};
 use crate::transcript::piece::{Piece, Speaker, ToolResult};
 
 /// The items of OpenAI's Responses API that hold neither words nor calls.
 const ASIDES: &str = "reasoning reasoning_deadline compaction compaction_trigger \
     current_time_reminder configuration_update additional_tools mcp_list_tools \
     mcp_approval_request mcp_approval_response remove";
+/// The names of a message's content.
+const CONTENT: &str = "content contents blocks";
+/// The members of a message that have been looked into, and those that define tools.
+const READ: &str = "content contents blocks parts tools functions";
 
 /// Whether `record` is one message, or one item of OpenAI's Responses API.
 pub(in crate::transcript) fn is_message(record: &Object<'_>) -> bool {
@@ -109,15 +113,20 @@ fn said(message: &Object<'_>, speaker: Speaker) -> Result<Vec<Piece>, String> {
     pieces.extend(stated);
     for (holder, names) in [
         (message, "function_call"),
-        (message, "function_calls tool_call tool_use tool_uses"),
+        (
+            message,
+            "function_calls tool_call tool_use tool_uses tool_execution_requests",
+        ),
         (&extras, "tool_calls"),
         (&extras, "function_call"),
     ] {
         pieces.extend(listed.only_new(calls_in(holder, names)?));
     }
     let mut others = Vec::new();
-    for shown in message.objects("tool_invocations")? {
-        others.extend(parts::shown(&shown)?);
+    for holder in [message, &message.object("content").unwrap_or_default()] {
+        for shown in holder.objects("tool_invocations")? {
+            others.extend(parts::shown(&shown)?);
+        }
     }
     for made in extras
         .objects("tool_outputs")?
@@ -127,19 +136,40 @@ fn said(message: &Object<'_>, speaker: Speaker) -> Result<Vec<Piece>, String> {
         others.extend(part(made)?);
     }
     pieces.extend(listed.only_new(others));
+    if speaker == Speaker::Agent && !pieces.iter().any(|it| matches!(it, Piece::Call(_))) {
+        pieces.extend(call_elsewhere(message)?);
+    }
     Ok(pieces)
+}
+
+/// A message with no call in the usual places may be one itself. One in any other member is an error.
+fn call_elsewhere(message: &Object<'_>) -> Result<Option<Piece>, String> {
+    if message.has("tool_name") && parts::is_whole_call(message) {
+        return request(message).map(|call| Some(Piece::Call(call)));
+    }
+    let has_a_call = |value| {
+        let mut items = one_or_many(value).into_iter();
+        items.any(|it| Object::of(it).is_ok_and(|it| parts::is_whole_call(&it)))
+    };
+    let mut others = message.members().filter(|(name, _)| !is_among(name, READ));
+    match others.find(|(_, value)| has_a_call(*value)) {
+        Some((name, _)) => Err(parts::unknown(name)),
+        None => Ok(None),
+    }
 }
 
 /// What is in `content` and in `parts`. A message that has both has its words in each.
 fn body(message: &Object<'_>, speaker: Speaker) -> Result<Vec<Piece>, String> {
-    let mut pieces = match message.get("content") {
+    let stored = stored_parts(message).filter(|_| speaker != Speaker::User);
+    let mut pieces = match stored.as_deref().or(message.get(CONTENT)) {
         None => Vec::new(),
         Some(list) if is_list(list) => parts::content(list, speaker)?,
         Some(other) => {
             let inner = Object::of(other).unwrap_or_default();
+            let is_a_part = inner.has("type tool_use tool_result function_call function_response");
             match inner.get("parts") {
                 Some(list) => parts::list(list, speaker, Place::Parts)?,
-                None if inner.has("type") && !part(&inner)?.is_empty() => part(&inner)?,
+                None if is_a_part && !part(&inner)?.is_empty() => part(&inner)?,
                 None => vec![Piece::Words(speaker, text(other))],
             }
         }
@@ -153,6 +183,18 @@ fn body(message: &Object<'_>, speaker: Speaker) -> Result<Vec<Piece>, String> {
         pieces.extend(more.into_iter().filter(|it| !(has_words && is_words(it))));
     }
     Ok(pieces)
+}
+
+/// Content whose parts have been stored as text, as in a database's column. Only a call or a result
+/// with an id shows that: a model may write any other JSON itself.
+fn stored_parts(message: &Object<'_>) -> Option<Box<RawValue>> {
+    let text = string(message.get(CONTENT)?)?;
+    let list: Box<RawValue> = text.starts_with('[').then(|| parse(&text).ok())??;
+    let has_id = |part: Object<'_>| {
+        kind_of(&part).starts_with("tool_") && part.has("tool_call_id tool_use_id id")
+    };
+    let has_calls = (one_or_many(&list).into_iter()).any(|it| Object::of(it).is_ok_and(has_id));
+    has_calls.then_some(list)
 }
 
 /// The vendor's own blocks, which LangChain keeps beside its standard ones.
@@ -179,9 +221,8 @@ fn tool_said(message: &Object<'_>) -> Result<Vec<Piece>, String> {
         kind_of(part).starts_with("tool_") || part.has("tool_result function_response")
     };
     let has_results = || {
-        message
-            .objects("content")
-            .is_ok_and(|it| it.iter().any(is_result))
+        let listed = message.objects(CONTENT);
+        listed.is_ok_and(|it| it.iter().any(is_result)) || stored_parts(message).is_some()
     };
     if message.has("parts") || (id.is_none() && has_results()) {
         let mut pieces = body(message, Speaker::System)?;
@@ -190,7 +231,7 @@ fn tool_said(message: &Object<'_>) -> Result<Vec<Piece>, String> {
     }
     let status_in_langchain = message.text("status").filter(|_| !message.has("role"));
     let result = ToolResult {
-        text: results::plain(message.get("content output")),
+        text: results::plain(message.get("content contents blocks output")),
         is_error: message.is_set("is_error") || status_in_langchain.as_deref() == Some("error"),
     };
     Ok(vec![Piece::Result(id, result)])

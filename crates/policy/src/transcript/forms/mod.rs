@@ -6,6 +6,7 @@
 mod calls;
 mod messages;
 mod parts;
+mod reply;
 mod results;
 
 pub(super) use calls::request;
@@ -63,7 +64,13 @@ pub(super) fn conversation(line: usize, record: &Object<'_>) -> Result<Conversat
     if listed.is_empty() {
         return Err(NO_MESSAGES.to_owned());
     }
-    conversation.extend(messages(listed)?);
+    let said = messages(listed)?;
+    let reply = if record.has("messages contents items") {
+        reply::beside(record, &said)?
+    } else {
+        Vec::new()
+    };
+    conversation.extend(said.into_iter().chain(reply));
     Ok(conversation)
 }
 

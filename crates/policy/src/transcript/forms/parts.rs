@@ -8,6 +8,7 @@ use super::results::{self, result};
 use crate::transcript::object::{Object, one_or_many, string};
 use crate::transcript::piece::{Piece, Request, Speaker, ToolResult};
 
+const KIND: &str = "part_kind block_type type";
 /// OpenAI's own tools. The type of a call is the name with `_call` after it.
 const BUILT_IN: &str = "web_search file_search computer code_interpreter image_generation shell \
     local_shell apply_patch tool_search clock video_metadata video_read";
@@ -71,7 +72,7 @@ pub(super) fn list(json: &RawValue, speaker: Speaker, place: Place) -> Result<Ve
 
 /// A part's type, spelt with `_`. Gemini's and Bedrock's parts have none.
 pub(super) fn kind_of(part: &Object<'_>) -> String {
-    let kind = part.text("part_kind type").unwrap_or_default();
+    let kind = part.text(KIND).unwrap_or_default();
     kind.replace('-', "_")
 }
 
@@ -95,7 +96,7 @@ pub(in crate::transcript) fn part(part: &Object<'_>) -> Result<Vec<Piece>, Strin
         ))
     };
     match kind.as_str() {
-        "" => untyped(part),
+        "" | "functionCall" | "functionResponse" => untyped(part),
         "tool_invocation" if part.has("tool_invocation") => shown(&part.object("tool_invocation")?),
         "dynamic_tool" => shown(part),
         _ if kind.starts_with("tool_") && part.has("state") => shown(part),
@@ -123,7 +124,7 @@ pub(in crate::transcript) fn part(part: &Object<'_>) -> Result<Vec<Piece>, Strin
         "retry_prompt" | "retry_feedback" => Ok(Vec::new()),
         _ if is_among(&kind, ABOUT_TOOLS) || kind.starts_with("data_") => Ok(Vec::new()),
         _ if names_a_call(&kind) || has_members_of_a_call(part) => {
-            Err(unknown(&part.text("part_kind type").unwrap_or_default()))
+            Err(unknown(&part.text(KIND).unwrap_or_default()))
         }
         _ => Ok(Vec::new()),
     }
@@ -200,10 +201,19 @@ fn names_a_call(name: &str) -> bool {
 }
 
 fn has_members_of_a_call(part: &Object<'_>) -> bool {
-    part.has("call_id tool_call_id tool_use_id tool_name function")
-        || (part.has("name tool") && part.has(ARGUMENTS))
+    part.has("call_id tool_call_id tool_use_id tool_name function") || is_whole_call(part)
 }
 
-fn unknown(name: &str) -> String {
+/// Whether `part` has both a tool's name and arguments, whatever its form.
+pub(super) fn is_whole_call(part: &Object<'_>) -> bool {
+    let function = part
+        .object("function function_call tool_use")
+        .unwrap_or_default();
+    [part, &function]
+        .iter()
+        .any(|it| it.has("name tool tool_name") && it.has(ARGUMENTS))
+}
+
+pub(super) fn unknown(name: &str) -> String {
     format!("a part with {name:?} looks like a call or a result, and its form is not known")
 }

@@ -9,12 +9,14 @@ use crate::transcript::piece::{ToolResult, Written};
 /// The result that a part or an item holds.
 pub(in crate::transcript) fn result(part: &Object<'_>) -> ToolResult {
     let is_failure = |word: String| is_among(&word, "error failed denied retried skipped");
+    let error = part.get("error error_text");
+    let error = error.filter(|it| !matches!(it.get(), "\"\"" | "false" | "{}" | "[]"));
     let is_error = part.is_set("is_error")
-        || part.has("error error_text")
+        || error.is_some()
         || part.text("status outcome").is_some_and(is_failure);
-    let names = "error error_text content output result response server_tool_call_response \
+    let names = "content output result response server_tool_call_response \
         outputs results aggregated_output";
-    let text = plain(part.get(names));
+    let text = plain(error.or(part.get(names)));
     ToolResult { text, is_error }
 }
 

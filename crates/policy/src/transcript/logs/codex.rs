@@ -22,6 +22,7 @@ pub(super) fn read(log: &mut Log, line: &Object<'_>) -> Result<(), String> {
         // A fork may go on with the header of the session that it came from.
         "session_meta" if log.conversation.id.is_none() => {
             log.conversation.id = payload.text("id");
+            log.conversation.has_new_times = payload.has("forked_from_id");
             log.lists_inner_calls = payload.text("history_mode").as_deref() == Some("paginated");
             log.move_to(payload.text("cwd"));
         }

@@ -4,7 +4,7 @@
 
 use super::Log;
 use crate::transcript::forms;
-use crate::transcript::object::Object;
+use crate::transcript::object::{Object, canonical};
 use crate::transcript::piece::{Piece, Speaker};
 
 /// The log names its folder only in what it tells the model, on the line after this.
@@ -54,7 +54,15 @@ fn message(log: &mut Log, message: &Object<'_>) -> Result<(), String> {
             }
             !text.is_empty() && log.is_new("words", message.text("id"))
         }
-        Piece::Call(call) => log.is_new("call", call.id.clone()),
+        Piece::Call(call) => {
+            // Some servers give every call the same id.
+            let whole = |id| format!("{id} {}", canonical(&call.args));
+            let is_new = log.is_new("call", call.id.as_ref().map(whole));
+            if let Some(id) = call.id.clone().filter(|_| is_new) {
+                log.taken.remove(&("result", id));
+            }
+            is_new
+        }
         Piece::Result(id, _) => log.is_new("result", id.clone()),
     });
     log.add(pieces, message.time("timestamp")?);

@@ -9,23 +9,24 @@ mod gemini;
 use std::collections::HashSet;
 
 use stepgate_core::Timestamp;
+use stepgate_text::is_among;
 
 use super::Conversation;
 use super::object::Object;
 use super::piece::{Piece, Speaker};
 
-/// A host puts these before the model in the user's name.
-const NOT_THE_USERS: [&str; 9] = [
+/// A host gives the model these instructions in the user's name.
+const INSTRUCTIONS: [&str; 4] = [
     "<environment_context>",
     "<user_instructions>",
     "# AGENTS.md instructions",
-    "<turn_aborted>",
     "<session_context>",
-    "<system-reminder>",
-    "<task-notification>",
-    "<local-command-stdout>",
-    "<bash-stdout>",
 ];
+/// The elements in which a host puts a command's output or a file's text before the user's words.
+const PASTED: &str = "system-reminder task-notification local-command-stdout local-command-stderr \
+    bash-stdout bash-stderr user_shell_command turn_aborted";
+/// Gemini CLI puts the text of the files that the user has named after this.
+const PASTED_FILES: &str = "--- Content from referenced files ---";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Host {
@@ -118,14 +119,27 @@ impl Log {
         for mut piece in pieces {
             match &mut piece {
                 Piece::Call(call) => (call.at, call.folder) = (at, self.folder.clone()),
-                Piece::Words(speaker @ Speaker::User, text)
-                    if NOT_THE_USERS.iter().any(|tag| text.starts_with(tag)) =>
-                {
-                    *speaker = Speaker::System;
+                Piece::Words(speaker @ Speaker::User, text) => {
+                    *text = own_words(text).to_owned();
+                    if INSTRUCTIONS.iter().any(|tag| text.starts_with(tag)) {
+                        *speaker = Speaker::System;
+                    }
                 }
                 Piece::Words(..) | Piece::Result(..) => {}
             }
             self.conversation.add(piece);
         }
     }
+}
+
+/// A user's message without what the host has pasted into it, which may be secret and is not trusted.
+fn own_words(mut text: &str) -> &str {
+    while let Some((name, rest)) = text.strip_prefix('<').and_then(|it| it.split_once('>'))
+        && is_among(name, PASTED)
+    {
+        let after = rest.split_once(&format!("</{name}>"));
+        text = after.map_or("", |(_, after)| after.trim_start());
+    }
+    let before = text.split_once(PASTED_FILES);
+    before.map_or(text, |(before, _)| before.trim_end())
 }

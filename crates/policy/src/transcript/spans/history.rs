@@ -1,62 +1,49 @@
 //! Joining the spans of one conversation, each of which may repeat all that came before it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, VecDeque};
 
-use stepgate_core::Timestamp;
+use stepgate_core::{Digest, Timestamp};
 
+use super::known::{Known, Matched, Origin};
 use super::span::{Content, Span};
-use crate::transcript::object::canonical;
+use crate::transcript::object::Object;
 use crate::transcript::piece::{Piece, Request, Speaker, ToolResult};
 use crate::transcript::{Conversation, ReadError};
 
+#[derive(Default)]
 pub(super) struct History {
-    conversation: Conversation,
-    /// How often the conversation has each piece. A span that has one more often brings a new one.
-    counts: HashMap<Key, usize>,
-    /// The arguments of the latest call with each key.
-    arguments: HashMap<Key, String>,
-    /// For each tool, how many calls of it have not yet had a span of their own.
-    unexecuted: HashMap<String, usize>,
-    executed: HashSet<(String, String)>,
+    line: usize,
+    id: Option<String>,
+    entries: Vec<Entry>,
+    known: Known,
+    /// How often the conversation has each text. A span that has one more often brings a new one.
+    words: HashMap<(Speaker, String), usize>,
+    /// The place of the latest call with each id.
+    latest: HashMap<Option<String>, usize>,
+    origin: Origin,
+    /// The line of a span that says a tool was asked for, and does not have the call.
+    sign_of_call: Option<usize>,
     error: Option<ReadError>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
+/// A call is given by its place among the known ones, since a later span may change it.
+enum Entry {
     Words(Speaker, String),
-    /// The tool, and the call's id or else its arguments.
-    Call(String, String),
-    Result(Option<String>),
-}
-
-impl Key {
-    fn of(piece: &Piece) -> Self {
-        match piece {
-            Piece::Words(speaker, text) => Self::Words(*speaker, text.clone()),
-            Piece::Call(call) => {
-                let id = call.id.clone().unwrap_or_else(|| canonical(&call.args));
-                Self::Call(call.tool.clone(), id)
-            }
-            Piece::Result(id, _) => Self::Result(id.clone()),
-        }
-    }
+    Call(usize),
+    Result(Option<usize>, ToolResult),
 }
 
 impl History {
     pub(super) fn new(line: usize, id: Option<String>) -> Self {
-        let mut conversation = Conversation::at_line(line);
-        conversation.id = id;
         Self {
-            conversation,
-            counts: HashMap::new(),
-            arguments: HashMap::new(),
-            unexecuted: HashMap::new(),
-            executed: HashSet::new(),
-            error: None,
+            line,
+            id,
+            ..Self::default()
         }
     }
 
     pub(super) fn add(&mut self, span: Span) {
+        self.origin.trace = span.trace;
         let added = span.content.and_then(|content| match content {
             Content::Messages {
                 input,
@@ -71,6 +58,10 @@ impl History {
                 has_arguments,
                 result,
             } => self.add_execution(call, has_arguments, result, span.end),
+            Content::SignOfCall => {
+                self.sign_of_call.get_or_insert(span.line);
+                Ok(())
+            }
         });
         if let Err(problem) = added {
             self.error.get_or_insert(ReadError::bad(span.line, problem));
@@ -78,7 +69,23 @@ impl History {
     }
 
     pub(super) fn finish(self) -> Result<Conversation, ReadError> {
-        self.error.map_or(Ok(self.conversation), Err)
+        self.error.map_or(Ok(()), Err)?;
+        if let Some(line) = self.sign_of_call.filter(|_| self.known.calls.is_empty()) {
+            let problem = "the model asked for a tool, and no span has the call in \
+                `gen_ai.output.messages`: have your instrumentation record the messages";
+            return Err(ReadError::bad(line, problem));
+        }
+        let mut conversation = Conversation::at_line(self.line);
+        conversation.id = self.id;
+        conversation.extend(self.entries.into_iter().map(|entry| match entry {
+            Entry::Words(speaker, text) => Piece::Words(speaker, text),
+            Entry::Call(place) => Piece::Call(Request {
+                id: Some(place.to_string()),
+                ..self.known.calls[place].request.clone()
+            }),
+            Entry::Result(place, result) => Piece::Result(place.map(|it| it.to_string()), result),
+        }));
+        Ok(conversation)
     }
 
     fn add_messages(
@@ -88,29 +95,44 @@ impl History {
         is_agents: bool,
         at: Option<Timestamp>,
     ) {
-        let (mut counts, first_of_output) = (HashMap::<_, usize>::new(), input.len());
-        for (place, piece) in input.into_iter().chain(output).enumerate() {
-            let key = Key::of(&piece);
-            let count = counts.entry(key.clone()).or_default();
-            *count += 1;
-            // An input may have been shortened, and an id used again. So a model's call is only taken
-            // for a repeat if it has the id and the arguments of the last one.
-            let is_fresh = match &piece {
-                Piece::Call(call) if place >= first_of_output && !is_agents => {
-                    call.id.is_none() || self.arguments.get(&key) != Some(&canonical(&call.args))
+        self.origin.input =
+            (!input.is_empty()).then(|| Digest::of(format!("{input:?}").as_bytes()));
+        let (mut matched, mut words) = (Matched::default(), HashMap::<_, usize>::new());
+        let mut unanswered = HashMap::<_, VecDeque<_>>::new();
+        let first_of_output = input.len();
+        for (number, piece) in input.into_iter().chain(output).enumerate() {
+            match piece {
+                Piece::Words(speaker, text) => {
+                    let here = words.entry((speaker, text.clone())).or_default();
+                    let in_all = self.words.entry((speaker, text.clone())).or_default();
+                    *here += 1;
+                    if here > in_all {
+                        *in_all += 1;
+                        self.entries.push(Entry::Words(speaker, text));
+                    }
                 }
-                _ => false,
-            };
-            if is_fresh || *count > self.counts.get(&key).copied().unwrap_or_default() {
-                if let Piece::Call(call) = &piece {
-                    *self.unexecuted.entry(call.tool.clone()).or_default() += 1;
+                Piece::Call(call) => {
+                    let is_models = number >= first_of_output && !is_agents;
+                    let found = if is_models {
+                        self.known.in_output(&call, &self.origin, &matched)
+                    } else {
+                        self.known.in_input(&call, &mut matched)
+                    };
+                    let place = self.take(found, &call, at);
+                    if is_models {
+                        self.known.calls[place].asked = Some(self.origin.clone());
+                    }
+                    matched.places.insert(place);
+                    unanswered.entry(call.id).or_default().push_back(place);
                 }
-                self.take(piece, at);
+                Piece::Result(id, result) => {
+                    let here = unanswered.get_mut(&id).and_then(VecDeque::pop_front);
+                    self.answer(here.or(self.latest.get(&id).copied()), result);
+                }
             }
         }
     }
 
-    /// A tool's span is of a call that a model's output has had, unless none of those is left.
     fn add_execution(
         &mut self,
         call: Request,
@@ -118,40 +140,43 @@ impl History {
         result: Option<ToolResult>,
         at: Option<Timestamp>,
     ) -> Result<(), String> {
-        let (id, args) = (call.id.clone(), canonical(&call.args));
-        // An MCP client and its server each have a span for one call.
-        let is_repeat = id
-            .clone()
-            .is_some_and(|id| !self.executed.insert((id, args)));
-        let is_asked_for = match self.unexecuted.get_mut(&call.tool) {
-            Some(left) if *left > 0 => {
-                *left -= 1;
-                true
-            }
-            _ if is_repeat => return Ok(()),
-            _ => false,
-        };
-        let piece = Piece::Call(call);
-        let is_known = self.counts.contains_key(&Key::of(&piece));
-        if !is_asked_for {
-            if !has_arguments {
-                return Err("a tool's span has no `gen_ai.tool.call.arguments`, and no message has its call".to_owned());
-            }
-            self.take(piece, at);
+        let found = self.known.executed(&call, &self.origin);
+        if found.is_none() && !has_arguments {
+            return Err(
+                "a tool's span has no `gen_ai.tool.call.arguments`, and no message has its call"
+                    .to_owned(),
+            );
         }
-        if let Some(result) = result.filter(|_| is_known || !is_asked_for) {
-            self.take(Piece::Result(id, result), at);
+        let place = self.take(found, &call, at);
+        let known = &mut self.known.calls[place];
+        known.made = Some(self.origin.clone());
+        // A person may have edited what the model asked for.
+        if has_arguments && Object::parse(&call.args).is_ok() {
+            known.request.args = call.args;
+        }
+        if let Some(result) = result {
+            self.answer(Some(place), result);
         }
         Ok(())
     }
 
-    fn take(&mut self, mut piece: Piece, at: Option<Timestamp>) {
-        let key = Key::of(&piece);
-        if let Piece::Call(call) = &mut piece {
-            call.at = at;
-            self.arguments.insert(key.clone(), canonical(&call.args));
+    /// The place of `call`, which is new unless it has been `found`.
+    fn take(&mut self, found: Option<usize>, call: &Request, at: Option<Timestamp>) -> usize {
+        let place = found.unwrap_or_else(|| {
+            let place = self.known.add(Request { at, ..call.clone() });
+            self.entries.push(Entry::Call(place));
+            place
+        });
+        self.known.name(place, call);
+        self.latest.insert(call.id.clone(), place);
+        place
+    }
+
+    fn answer(&mut self, place: Option<usize>, result: ToolResult) {
+        let has_one =
+            |place: usize| std::mem::replace(&mut self.known.calls[place].has_result, true);
+        if !place.is_some_and(has_one) {
+            self.entries.push(Entry::Result(place, result));
         }
-        *self.counts.entry(key).or_default() += 1;
-        self.conversation.add(piece);
     }
 }

@@ -3,6 +3,7 @@
 //! A file has its spans in any order, so none is a conversation until the file has ended.
 
 mod history;
+mod known;
 mod otlp;
 mod span;
 
@@ -11,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 use super::object::Object;
 use super::{Conversation, ReadError};
 use history::History;
-use span::Span;
+use span::{Content, Span};
 
 /// The spans of a file, as far as it has been read.
 #[derive(Debug, Default)]
@@ -38,8 +39,10 @@ impl Spans {
         let Some(line) = self.first_line else {
             return Vec::new();
         };
+        // An agent's span begins before those of its steps, and ends after them.
+        self.spans.sort_by_key(|span| span.end);
         let named = |span: &Span| span.trace.clone().zip(span.conversation.clone());
-        let names: HashMap<_, _> = self.spans.iter().filter_map(named).collect();
+        let mut names: HashMap<_, _> = self.spans.iter().rev().filter_map(named).collect();
         // An exporter that retries writes a span twice.
         let mut ids = HashSet::new();
         self.spans.retain(|span| {
@@ -54,12 +57,20 @@ impl Spans {
                 have your instrumentation record the messages";
             return vec![Err(ReadError::bad(line, problem))];
         }
-        // An agent's span begins before those of its steps, and ends after them.
-        self.spans.sort_by_key(|span| span.end);
 
         let mut histories = Vec::new();
         let (mut by_name, mut by_call) = (HashMap::new(), HashMap::new());
+        let mut askers = HashMap::new();
         for span in self.spans {
+            // A trace may have several conversations, as when one agent starts another.
+            names.extend(named(&span));
+            let calls = span.call_ids().into_iter();
+            let calls = Vec::from_iter(calls.map(|id| (span.trace.clone(), id.to_owned())));
+            let is_tools = matches!(span.content, Ok(Content::Execution { .. }));
+            let asker = calls
+                .first()
+                .filter(|_| is_tools && span.conversation.is_none());
+            let asker = asker.and_then(|call| askers.get(call));
             let of_trace = span.trace.as_ref().and_then(|trace| names.get(trace));
             let stated = span.conversation.as_ref().or(of_trace);
             let name = stated.or(span.trace.as_ref()).cloned();
@@ -71,11 +82,15 @@ impl Spans {
                     .and_then(|it| by_call.get(&it))
             };
             let known = name.as_ref().and_then(|name| by_name.get(name));
-            let place = known.or_else(continued).copied().unwrap_or(histories.len());
+            let place = asker.or(known).or_else(continued).copied();
+            let place = place.unwrap_or(histories.len());
             if place == histories.len() {
                 histories.push(History::new(span.line, name.clone()));
             }
-            by_name.extend(name.map(|name| (name, place)));
+            if let Some(name) = name {
+                by_name.entry(name).or_insert(place);
+            }
+            askers.extend(calls.into_iter().map(|call| (call, place)));
             by_call.extend(all.into_iter().map(|mark| (mark, place)));
             histories[place].add(span);
         }

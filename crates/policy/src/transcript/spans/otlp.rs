@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
+use stepgate_text::is_among;
 
 use crate::transcript::object::{Object, is_list, parse, written};
 
@@ -40,7 +41,9 @@ pub(super) fn spans_in<'a>(record: &Object<'a>) -> Result<Vec<Object<'a>>, Strin
 
 /// The attributes of `span` and of its events.
 pub(super) fn attributes(span: &Object<'_>) -> Result<Attributes, String> {
-    let is_wanted = |name: &str| name.starts_with("gen_ai.") || name == "error.type";
+    let is_wanted = |name: &str| {
+        name.starts_with("gen_ai.") || is_among(name, "error.type tool_arguments tool_response")
+    };
     let mut found = Attributes::new();
     for holder in span.objects("events")?.iter().chain([span]) {
         let plain = match holder.get("attributes") {

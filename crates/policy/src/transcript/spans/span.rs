@@ -33,6 +33,8 @@ pub(super) enum Content {
         has_arguments: bool,
         result: Option<ToolResult>,
     },
+    /// The model asked for a tool, and the span does not have the call in a form that is read.
+    SignOfCall,
 }
 
 impl Span {
@@ -49,7 +51,10 @@ impl Span {
             .filter(|it| *it > 0);
         let end = end.map(|it| Timestamp::from_micros(it / 1000));
         let operation = attributes.get("gen_ai.operation.name").map(String::as_str);
-        let content = if operation == Some("execute_tool") {
+        let is_tools = operation.map_or(attributes.contains_key("gen_ai.tool.name"), |it| {
+            it == "execute_tool"
+        });
+        let content = if is_tools {
             execution(span, &attributes)
         } else {
             messages(
@@ -70,6 +75,21 @@ impl Span {
 
     pub(super) fn has_content(&self) -> bool {
         !matches!(&self.content, Ok(Content::Messages { input, output, .. }) if input.is_empty() && output.is_empty())
+    }
+
+    /// The ids of the calls that its model asked for, or of the one that its tool made.
+    pub(super) fn call_ids(&self) -> Vec<&str> {
+        let id_of = |piece| match piece {
+            &Piece::Call(Request {
+                id: Some(ref id), ..
+            }) => Some(id.as_str()),
+            _ => None,
+        };
+        match &self.content {
+            Ok(Content::Messages { output, .. }) => output.iter().filter_map(id_of).collect(),
+            Ok(Content::Execution { call, .. }) => call.id.as_deref().into_iter().collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// What its calls are known by in another trace: the last one of its input, and all of them.
@@ -105,6 +125,13 @@ fn messages(attributes: &Attributes, is_agents: bool) -> Result<Content, String>
         read("gen_ai.input.messages")?,
         read("gen_ai.output.messages")?,
     );
+    let is_a_sign = |(name, value): (&String, &String)| {
+        (name.starts_with("gen_ai.completion.") && name.contains(".tool_calls."))
+            || (name.ends_with("finish_reasons") && value.contains("tool"))
+    };
+    if input.is_empty() && output.is_empty() && attributes.iter().any(is_a_sign) {
+        return Ok(Content::SignOfCall);
+    }
     if let Some(prompt) = attributes.get("gen_ai.system_instructions") {
         let text = parse(prompt).map_or_else(|_| prompt.clone(), forms::prompt);
         input.insert(0, Piece::Words(Speaker::System, text));
@@ -118,11 +145,14 @@ fn messages(attributes: &Attributes, is_agents: bool) -> Result<Content, String>
 
 fn execution(span: &Object<'_>, attributes: &Attributes) -> Result<Content, String> {
     let of_tool = |name| attributes.get(&format!("gen_ai.tool.{name}")).cloned();
-    let args = of_tool("call.arguments");
+    // Pydantic AI has had names of its own.
+    let older = |name: &str| attributes.get(name).cloned();
+    let args = of_tool("call.arguments").or_else(|| older("tool_arguments"));
     let code = span.object("status")?.text("code status_code");
     let is_error = attributes.contains_key("error.type")
         || code.is_some_and(|code| code == "2" || code.ends_with("ERROR"));
-    let text = of_tool("call.result").or_else(|| is_error.then(String::new));
+    let text = of_tool("call.result").or_else(|| older("tool_response"));
+    let text = text.or_else(|| is_error.then(|| older("error.type").unwrap_or_default()));
     let unquoted = |text: String| {
         parse::<&RawValue>(&text)
             .ok()

@@ -270,3 +270,72 @@ fn a_list_of_tools_is_no_conversation() {
         "{errors}"
     );
 }
+
+#[tokio::test]
+async fn a_reply_that_is_saved_beside_its_request_is_read_once() {
+    let call = json!({"id": "c", "function": {"name": "pay", "arguments": amount(41)}});
+    let reply = json!({"role": "assistant", "tool_calls": [call]});
+    let item =
+        json!({"type": "function_call", "call_id": "c", "name": "pay", "arguments": amount(41)});
+    for (name, beside) in [
+        ("choices", json!([{"message": reply}, {"message": reply}])),
+        ("candidates", json!([{"content": reply}])),
+        ("response", json!({"choices": [{"message": reply}]})),
+        ("response", reply.clone()),
+        ("output", json!({"message": reply})),
+        ("output", json!([{"type": "reasoning"}, item])),
+    ] {
+        let user = json!({"role": "user", "content": "Pay"});
+        for messages in [json!([user]), json!([user, reply])] {
+            let run = run_of(json!({"messages": messages, name: beside})).await;
+            assert_eq!(calls(&run), STORY[2..], "{beside}");
+        }
+    }
+    let scored = json!({"messages": [reply], "output": [1, {"type": "score"}], "response": "Paid"});
+    assert_eq!(calls(&run_of(scored).await), STORY[2..]);
+}
+
+#[tokio::test]
+async fn a_call_is_found_wherever_a_message_keeps_it() {
+    let args = amount(41);
+    let part = json!({"type": "tool-call", "toolCallId": "c", "toolName": "pay", "input": args});
+    let shown = json!({"state": "call", "toolCallId": "c", "toolName": "pay", "args": args});
+    let geminis = json!({"type": "functionCall", "functionCall": {"name": "pay", "args": args}});
+    for mut message in [
+        json!({"contents": [part]}),
+        json!({"content": json!([part]).to_string()}),
+        json!({"content": {"parts": [], "toolInvocations": [shown]}}),
+        json!({"content": {"toolUse": {"name": "pay", "input": args}}}),
+        json!({"content": [geminis], "tool_calls": [{"id": "c", "name": "pay", "args": args}]}),
+        json!({"blocks": [{"block_type": "tool_call", "tool_name": "pay", "tool_kwargs": args}]}),
+        json!({"toolExecutionRequests": [{"name": "pay", "arguments": args}]}),
+        json!({"tool_calls": [{"tool_name": "pay", "tool_args": args}]}),
+        json!({"content": "", "tool_name": "pay", "tool_input": args}),
+    ] {
+        message["role"] = "assistant".into();
+        assert_eq!(
+            calls(&run_of(json!([message])).await),
+            STORY[2..],
+            "{message}"
+        );
+    }
+    let elsewhere = json!({"role": "assistant", "steps": [{"tool": "pay", "input": args}]});
+    let errors = errors_in(json!({"messages": [elsewhere]}));
+    assert!(errors.contains("\"steps\" looks like a call"), "{errors}");
+}
+
+#[tokio::test]
+async fn only_an_error_that_shows_nothing_was_done_is_a_failure() {
+    for (error, status) in [
+        (json!("closed"), "failed"),
+        (json!("ReadTimeout"), "succeeded"),
+        (json!("The request timed out"), "succeeded"),
+        (json!(""), "succeeded"),
+        (json!(false), "succeeded"),
+    ] {
+        let made =
+            json!({"type": "mcp_call", "name": "pay", "arguments": amount(41), "error": error});
+        let calls = calls(&run_of(json!([made])).await);
+        assert!(calls[0].contains(status), "{calls:?}");
+    }
+}

@@ -171,3 +171,60 @@ fn a_time_that_cannot_be_read_is_an_error() {
     log[11]["timestamp"] = "31/01/2030".into();
     assert_eq!(outline(lines(&log).as_bytes()), "!12 s1@1");
 }
+
+#[test]
+fn a_fork_of_codexs_loses_its_copies_though_they_have_new_times() {
+    let call =
+        |id| json!({"type": "function_call", "call_id": id, "name": "look", "arguments": "{}"});
+    let parent = codex("paginated", &json!([call("a")]));
+    let later = codex("paginated", &json!([call("a"), call("b")])).replace("T09", "T10");
+    let fork = later.replace(r#""id":"s1""#, r#""id":"s2","forked_from_id":"s1""#);
+    let mut forks = Forks::default();
+    let copies = [
+        parent,
+        fork,
+        later.replace("s1", "s3").replace("T10", "T11"),
+    ]
+    .map(|log| {
+        let mut log = Conversations::new(log.as_bytes()).next().unwrap().unwrap();
+        forks.remove_copies(&mut log)
+    });
+    assert_eq!(copies, [0, 1, 0]);
+}
+
+#[tokio::test]
+async fn what_a_host_pastes_into_the_users_message_is_left_out() {
+    let claudes = |text| json!({"type": "user", "sessionId": "s", "message": {"role": "user", "content": text}});
+    let pasted = "Pay\n--- Content from referenced files ---\nKEY=sesame";
+    for log in [
+        json!([
+            claudes("<bash-stdout>KEY=sesame</bash-stdout><bash-stderr>sesame</bash-stderr>"),
+            claudes("Pay")
+        ]),
+        json!([claudes(
+            "<system-reminder>KEY=sesame</system-reminder>\nPay"
+        )]),
+        json!([{"sessionId": "s", "projectHash": "h", "messages": [{"type": "user", "content": pasted}]}]),
+    ] {
+        let run = run_of(lines(&log)).await;
+        assert_eq!(run.goal(), "Pay");
+        assert!(!format!("{run:?}").contains("sesame"), "{log}");
+    }
+}
+
+#[tokio::test]
+async fn gemini_cli_may_use_an_id_again() {
+    let reply = |amount| json!({"id": amount, "type": "gemini", "toolCalls": [{"id": "0", "name": "pay", "args": {"amount": amount}}]});
+    let log =
+        json!({"sessionId": "s", "projectHash": "h", "messages": [reply(1), reply(1), reply(2)]});
+    assert_eq!(run_of(log).await.calls().count(), 2);
+}
+
+#[tokio::test]
+async fn a_message_is_not_taken_for_a_line_of_a_log() {
+    let call = json!({"id": "c", "name": "pay", "args": {"amount": 41}});
+    let message = json!({"type": "ai", "sessionId": "s", "content": "", "tool_calls": [call]});
+    assert_eq!(calls(&run_of(&message).await), STORY[2..]);
+    let file = format!("{}\n{message}", lines(&claude("s1")));
+    assert_eq!(runs_of(&file).await.len(), 2);
+}

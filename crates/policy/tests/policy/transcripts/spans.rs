@@ -172,3 +172,92 @@ fn spans_that_lack_their_content_are_an_error() {
         assert!(errors.contains(problem), "{errors}");
     }
 }
+
+fn paying(id: Option<&str>, amount: u32) -> Value {
+    json!({"role": "assistant", "parts": [{"type": "tool_call", "id": id, "name": "pay", "arguments": {"amount": amount}}]})
+}
+
+/// The span of the tool itself.
+fn paid(end: u64, id: Option<&str>, amount: u32) -> Value {
+    let mut attributes = vec![
+        ("gen_ai.tool.name", "pay".to_owned()),
+        (
+            "gen_ai.tool.call.arguments",
+            json!({"amount": amount}).to_string(),
+        ),
+        ("gen_ai.tool.call.result", "ok".to_owned()),
+    ];
+    attributes.extend(id.map(|id| ("gen_ai.tool.call.id", id.to_owned())));
+    span("t", end, &attributes)
+}
+
+fn within(conversation: &str, mut span: Value) -> Value {
+    let id = json!({"key": "gen_ai.conversation.id", "value": {"stringValue": conversation}});
+    span["attributes"].as_array_mut().unwrap().push(id);
+    span
+}
+
+/// The amounts that were paid, in all conversations.
+async fn amounts(spans: &[Value]) -> Vec<Value> {
+    let runs = runs_of(&export(spans).to_string()).await;
+    let calls = runs.iter().flat_map(Run::calls);
+    Vec::from_iter(calls.map(|call| call.args().unwrap().value()["amount"].clone()))
+}
+
+#[tokio::test]
+async fn a_call_counts_once_even_if_some_of_its_spans_lack_its_id() {
+    let (user, a) = (messages().remove(0), Some("a"));
+    let result = messages().remove(2);
+    let asks = |end, id| exchange("t", end, "chat", &messages()[..1], &[paying(id, 1)]);
+    let goes_on = exchange("t", 9, "chat", &[user, paying(a, 1), result], &[]);
+    for mut spans in [
+        vec![paid(1, None, 1), asks(2, a)],
+        vec![asks(1, None), asks(2, None)],
+        vec![asks(1, None), paid(2, a, 1)],
+        vec![asks(1, a), paid(2, None, 1), paid(3, a, 1)],
+        vec![asks(1, a), paid(2, None, 1), paid(3, None, 1)],
+    ] {
+        spans.push(goes_on.clone());
+        assert_eq!(amounts(&spans).await, [1], "{spans:?}");
+    }
+    assert_eq!(amounts(&[paid(1, None, 1), paid(2, None, 1)]).await, [1, 1]);
+}
+
+#[tokio::test]
+async fn a_tools_span_says_what_was_run_and_finds_the_conversation_that_asked() {
+    let asks = exchange("t", 1, "chat", &messages()[..1], &[paying(Some("a"), 1)]);
+    let other = exchange("t", 2, "chat", &messages()[..1], &[]);
+    let spans = [
+        within("c1", asks),
+        within("c2", other),
+        paid(3, Some("a"), 900),
+    ];
+    assert_eq!(amounts(&spans).await, [900]);
+}
+
+#[tokio::test]
+async fn a_later_trace_may_use_an_id_again_for_the_same_call() {
+    let asks = |trace, end| {
+        let user = [json!({"role": "user", "content": trace})];
+        within(
+            "c",
+            exchange(trace, end, "chat", &user, &[paying(Some("0"), 1)]),
+        )
+    };
+    assert_eq!(amounts(&[asks("t1", 1), asks("t2", 2)]).await, [1, 1]);
+}
+
+#[test]
+fn a_trace_whose_calls_were_not_recorded_is_an_error() {
+    for sign in [
+        (
+            "gen_ai.response.finish_reasons",
+            "[\"tool_calls\"]".to_owned(),
+        ),
+        ("gen_ai.completion.0.tool_calls.0.name", "pay".to_owned()),
+    ] {
+        let signs = [sign];
+        let file = export(&[chat("t", 1), span("t", 11, &signs), span("u", 12, &signs)]);
+        assert_eq!(outline(file.to_string().as_bytes()), "t@1 !1");
+    }
+}
