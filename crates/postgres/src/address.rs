@@ -11,8 +11,8 @@ use url::{Position, Url};
 use crate::hosts::Hosts;
 use crate::tls;
 
-/// The parameters that sqlx reads. It would only log an unknown one, so a mistyped `sslmode` would turn verification off.
-const FOR_SQLX: [&str; 12] = [
+/// The parameters that sqlx reads. It would only log an unknown one, so a mistyped name could turn verification off.
+const FOR_SQLX: [&str; 11] = [
     "application_name",
     "dbname",
     "host",
@@ -22,19 +22,20 @@ const FOR_SQLX: [&str; 12] = [
     "port",
     "sslcert",
     "sslkey",
-    "sslmode",
     "sslrootcert",
     "user",
 ];
-const OWN: [&str; 5] = [
+const OWN: [&str; 7] = [
     "channel_binding",
     "connect_timeout",
     "schema",
     "ssl",
+    "sslaccept",
+    "sslmode",
     "target_session_attrs",
 ];
 /// What managed services add for other clients. None asks for a protection, or chooses a database.
-const IGNORED: [&str; 17] = [
+const IGNORED: [&str; 23] = [
     "client_encoding",
     "connection_limit",
     "fallback_application_name",
@@ -44,14 +45,20 @@ const IGNORED: [&str; 17] = [
     "keepalives_interval",
     "load_balance_hosts",
     "pgbouncer",
+    "pool",
+    "pool_max_conns",
+    "pool_min_conns",
     "pool_timeout",
+    "socket_timeout",
     "sslcompression",
     "sslnegotiation",
     "sslsni",
     "statement_cache_size",
+    "statement_timeout",
     "supa",
     "tcp_user_timeout",
     "uselibpqcompat",
+    "workaround",
 ];
 
 pub(crate) struct Address {

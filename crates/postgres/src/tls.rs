@@ -79,6 +79,8 @@ pub(crate) fn secure(
         .or_else(|| own_file("root.crt"));
     // A certificate that is only in the environment may be meant for other servers.
     let is_meant_to_verify = parameter("sslrootcert").is_some();
+    // Prisma's way to ask for verification.
+    let is_strict = parameter("sslaccept").is_some_and(|it| it != "accept_invalid_certs");
 
     // sqlx trusts the system's roots beside any that it is given. Without a check of the name, any
     // public certificate would pass, so the name is checked wherever `psql` checks only the chain.
@@ -87,7 +89,10 @@ pub(crate) fn secure(
         Some(PgSslMode::Disable) if binds_channel => {
             return Err("channel_binding=require needs TLS, which sslmode turns off".into());
         }
-        _ if binds_channel => PgSslMode::VerifyFull,
+        Some(PgSslMode::Disable) if is_strict => {
+            return Err("sslaccept=strict needs TLS, which sslmode turns off".into());
+        }
+        _ if binds_channel || is_strict => PgSslMode::VerifyFull,
         None | Some(PgSslMode::VerifyFull) if is_system => PgSslMode::VerifyFull,
         Some(_) if is_system => return Err("sslrootcert=system needs sslmode=verify-full".into()),
         Some(PgSslMode::VerifyCa) => PgSslMode::VerifyFull,
@@ -116,11 +121,15 @@ fn asked_mode(parameter: Lookup<'_>, variable: Lookup<'_>) -> Result<Option<PgSs
         };
         mode.parse().map(Some).map_err(unknown)
     };
+    // `ssl` is a flag to a Java or a Node client, and a mode to asyncpg.
+    let flag = parameter("ssl").map(|it| it.to_lowercase());
     match (parameter("sslmode"), variable("PGSSLMODE")) {
         (Some(mode), _) => read("sslmode", mode),
-        (None, _) if parameter("ssl").is_some_and(|it| !["false", "0"].contains(&&*it)) => {
-            // As `ssl=true` means to a Java client.
-            Ok(Some(PgSslMode::VerifyFull))
+        (None, _) if let Some(flag) = flag.filter(|it| !["false", "0"].contains(&&**it)) => {
+            match &*flag {
+                "true" | "1" => Ok(Some(PgSslMode::VerifyFull)),
+                _ => read("unless it is true or false, ssl", flag),
+            }
         }
         (None, Some(mode)) => read("PGSSLMODE", mode),
         (None, None) => {

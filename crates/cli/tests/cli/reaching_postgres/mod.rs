@@ -30,6 +30,13 @@ fn a_demand_that_cannot_be_met_is_refused_by_name() {
     for (query, named) in [
         ("sslmod=require", "`sslmod`"),
         ("gssencmode=require", "gssencmode"),
+        ("sslmode=required", "sslmode is one of"),
+        ("ssl=perhaps", "ssl is"),
+        ("sslmode=disable&sslaccept=strict", "sslaccept"),
+        (
+            "workaround=supabase-pooler.vercel&pool_max_conns=5&wrong=1",
+            "`wrong`",
+        ),
         ("sslmode=disable&channel_binding=require", "channel_binding"),
     ] {
         Project::empty()
