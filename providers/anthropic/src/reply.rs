@@ -204,7 +204,8 @@ impl Draft for Reply {
     }
 
     fn may_be_refused(&self) -> bool {
-        self.blocks.is_empty()
+        let is_empty = |block: &Block| matches!(block, Block::Text(text) if text.is_empty());
+        self.blocks.iter().all(is_empty)
     }
 
     fn finish(self, issuer: &str) -> Option<ModelReply> {

@@ -8,11 +8,12 @@ use serde_json::Value;
 use crate::client;
 
 /// What comes before the time to wait, in a message.
-const PHRASES: [&str; 4] = [
+const PHRASES: [&str; 5] = [
     "try again in ",
     "try again after ",
     "retry in ",
     "retry after ",
+    "wait ",
 ];
 /// As a number of seconds, anything above this is a time since 1970. As such a time, anything above a thousand times
 /// this is in milliseconds.
@@ -36,7 +37,7 @@ impl Advice {
         .into_iter()
         .chain(details.map(|detail| &detail["retryDelay"]));
         let wait = stated.find_map(|it| match it {
-            Value::String(text) => span(text),
+            Value::String(text) => span(text).or_else(|| span(&format!("{text}s"))),
             other => Duration::try_from_secs_f64(other.as_f64()?).ok(),
         });
         Self {

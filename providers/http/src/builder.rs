@@ -139,12 +139,9 @@ impl TransportBuilder {
                 HeaderValue::try_from(header.value.trim()).or(Err(ConfigError::MalformedHeader))?;
             value.set_sensitive(header.is_secret);
             headers.insert(header_name(&header.name)?, value);
-            // The first word may be no more than "Bearer".
-            let words = header
-                .value
-                .split_whitespace()
-                .filter(|word| header.is_secret && word.len() > "Bearer".len());
-            secrets.extend(words.map(ApiKey::new));
+            if header.is_secret {
+                secrets.extend(secrets_in(&header.value).map(ApiKey::new));
+            }
         }
         let has_secret = self.key.is_some() || self.headers.iter().any(|header| header.is_secret);
         if has_secret && base.scheme() != "https" && !is_loopback(&base) {
@@ -197,6 +194,20 @@ fn parse_base(text: &str) -> Result<Url, ConfigError> {
         return Err(ConfigError::CredentialsInUrl);
     }
     Ok(url)
+}
+
+/// What a server may quote of a header such as `Bearer TOKEN`, `session=TOKEN; v=1` or `user:TOKEN`.
+fn secrets_in(value: &str) -> impl Iterator<Item = &str> {
+    let is_scheme = |word: &str| {
+        ["bearer", "basic", "token"]
+            .iter()
+            .any(|it| word.eq_ignore_ascii_case(it))
+    };
+    let words = value.split(|c: char| c.is_whitespace() || ";,\"".contains(c));
+    let parts = words.flat_map(|word| [Some(word), word.split_once(['=', ':']).map(|it| it.1)]);
+    parts
+        .flatten()
+        .filter(move |it| it.len() > 3 && !is_scheme(it))
 }
 
 fn header_name(name: &str) -> Result<HeaderName, ConfigError> {

@@ -95,7 +95,8 @@ impl ErrorBody {
         let body = body.get(0).unwrap_or(&body);
         // A failure in a stream of the Responses API comes inside the whole response.
         let body = body.get("response").unwrap_or(body);
-        let error = body.get("error").unwrap_or(body);
+        let in_choice = body.pointer("/choices/0/error");
+        let error = body.get("error").or(in_choice).unwrap_or(body);
         let stated = [&error["message"], &error["detail"], &body["message"], error];
         let mut message = match stated.into_iter().find_map(Value::as_str) {
             Some(message) => message.to_owned(),
@@ -123,7 +124,7 @@ impl ErrorBody {
         let status = numbered.or(named.map(|(status, _)| *status));
         Self {
             status: status.and_then(|status| StatusCode::from_u16(status).ok()),
-            advice: Advice::in_body(error, &message),
+            advice: Advice::in_body(if error.is_object() { error } else { body }, &message),
             message,
             codes,
         }

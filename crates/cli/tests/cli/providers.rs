@@ -142,18 +142,20 @@ fn keys_that_a_provider_would_refuse_or_ignore_are_refused_before_anything_is_se
 
 #[test]
 fn further_headers_are_sent_and_a_secret_one_is_kept_as_a_key_is() {
-    let headers = "headers = { anthropic-workspace-id = 'wrkspc_1', x-gate = 'Bearer ${GATE}' }";
+    let headers = "headers = { anthropic-workspace-id = 'wrkspc_1', x-gate = 'Bearer ${GATE}', cookie = 'id=${PIN};v=1' }";
     let refusal = HttpAnswer::json(
         400,
-        &json!({"error": "wrkspc_1 may not use planted-secret"}),
+        &json!({"error": "wrkspc_1 may not use planted-secret or 7a3b9"}),
     );
     for (name, _) in PROVIDERS {
         let (project, fake) = played(name, headers, vec![refusal.clone().into()]);
-        let project = project.with_variable("GATE", "planted-secret");
+        let project = project
+            .with_variable("GATE", "planted-secret")
+            .with_variable("PIN", "7a3b9");
         project
             .run("run --json goal")
             .exits(1)
-            .prints("wrkspc_1 may not use [redacted]");
+            .prints("wrkspc_1 may not use [redacted] or [redacted]");
         let request = &fake.server().requests()[0];
         assert_eq!(
             ["anthropic-workspace-id", "x-gate"].map(|name| request.header(name)),

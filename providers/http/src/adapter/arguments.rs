@@ -19,10 +19,18 @@ pub struct Arguments {
 impl Arguments {
     /// Takes in the next piece.
     pub fn push(&mut self, piece: &str) {
+        if is_stand_in(&self.joined) && piece.starts_with('{') {
+            *self = Self::default();
+        }
         if piece.starts_with(&self.joined[self.restart..]) {
             self.restart = self.joined.len();
         }
         self.joined += piece;
+    }
+
+    /// Whether all that has come is a stand-in for the arguments, such as `{}`.
+    pub fn is_stand_in(&self) -> bool {
+        is_stand_in(&self.joined)
     }
 
     /// The pieces so far, joined.
@@ -53,7 +61,24 @@ fn only_object_in(text: &str) -> Option<&str> {
     let values: Vec<_> = values.collect::<Result<_, _>>().ok()?;
     let mut filled = values.iter().map(|it| it.get()).filter(|it| *it != "{}");
     let first = filled.next().unwrap_or("{}");
-    (values.len() > 1 && first.starts_with('{') && filled.all(|it| it == first)).then_some(first)
+    (values.len() > 1
+        && first.starts_with('{')
+        && filled.all(|it| without_spaces(it).eq(without_spaces(first))))
+    .then_some(first)
+}
+
+/// The characters of `json`, but for the white space outside its strings.
+fn without_spaces(json: &str) -> impl Iterator<Item = char> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    json.chars().filter(move |c| {
+        is_quoted ^= *c == '"' && !is_escaped;
+        is_escaped = *c == '\\' && !is_escaped;
+        is_quoted || !c.is_whitespace()
+    })
+}
+
+fn is_stand_in(text: &str) -> bool {
+    text.len() < 8 && matches!(&*String::from_iter(without_spaces(text)), "{}" | "null")
 }
 
 fn is_json(text: &str) -> bool {

@@ -42,12 +42,12 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// How many bytes of JSON those fields are whose names are `wanted`, and that are not null.
+    /// How many bytes of JSON those fields are whose names are `wanted`, and that are not empty.
     pub fn bytes(&self, wanted: impl Fn(&str) -> bool) -> usize {
         let fields = self
             .0
             .iter()
-            .filter(|(name, raw)| wanted(name) && raw.get() != "null");
+            .filter(|(name, raw)| wanted(name) && !matches!(raw.get(), "null" | "[]" | "{}"));
         fields
             .map(|(_, raw)| raw.get().trim_matches('"').len())
             .sum()

@@ -26,6 +26,9 @@ const VOID_REASONING: &[&str] = &[
 const BAD_SCHEMA: &[&str] = &[
     "invalid schema for function",
     "invalid tool schema",
+    "invalid function schema",
+    "failed to parse grammar",
+    "too many states",
     "invalid json schema",
     "json schema conversion failed",
     "function.parameters",

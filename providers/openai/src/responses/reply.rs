@@ -131,7 +131,12 @@ impl Draft for Reply {
     fn add_piece(&mut self, json: &[u8], emit: &dyn Fn(Delta)) -> Result<Flow, Fault> {
         let event: Fields<'_> = serde_json::from_slice(json)?;
         let kind = event.word("type");
-        self.has_begun |= event.has("output_index") || event.has("item") || event.has("delta");
+        // The opening of a message is no output yet. That of reasoning is, since reasoning may be hidden.
+        let item = event.or_default::<Fields<'_>>("item").unwrap_or_default();
+        let opens_message = kind.ends_with("content_part.added")
+            || (kind.ends_with("output_item.added") && item.word("type") == "message");
+        self.has_begun |= !opens_message
+            && (event.has("output_index") || event.has("item") || event.has("delta"));
         self.piece_bytes += event.bytes(|name| name == "delta");
         match kind.strip_prefix("response.").unwrap_or(&kind) {
             _ if event.has("error") => return Err(Fault::reported(None)),

@@ -83,6 +83,12 @@ async fn the_time_to_wait_is_found_wherever_a_vendor_puts_it() {
             Some(3000),
         ),
         (said("Try again in a moment."), None),
+        (said("Please wait 3 seconds before retrying."), Some(3000)),
+        (refusal(429, json!({"retry_after": "3"})), Some(3000)),
+        (
+            HttpAnswer::json(429, &json!({"error": "Slow down.", "retry_after": 3})),
+            Some(3000),
+        ),
         (
             limited(&[
                 ("x-ratelimit-remaining-tokens", "0"),

@@ -170,3 +170,19 @@ async fn a_server_that_still_refuses_gets_plain_schemas_and_the_gate_keeps_the_w
         );
     }
 }
+
+#[tokio::test]
+async fn a_reference_into_a_part_that_has_moved_still_leads_there() {
+    let date = json!({"type": "string", "format": "date"});
+    let cite = |place: &str| json!({"$ref": place});
+    for schema in [
+        json!({"anyOf": [{"properties": {"b": date}}, with_property(cite("#/anyOf/0/properties/b"))]}),
+        json!({"properties": {"a": cite("#/properties/b/items/0"), "b": {"type": "array", "items": [date]}}}),
+    ] {
+        for protocol in HOSTED {
+            let top = sent(protocol, &schema).await;
+            let place = top["properties"]["a"]["$ref"].as_str().unwrap();
+            assert_eq!(top.pointer(&place[1..]), Some(&date), "{top}");
+        }
+    }
+}

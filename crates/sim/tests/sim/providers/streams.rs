@@ -65,6 +65,10 @@ async fn arguments_are_put_together_however_they_are_cut_and_never_guessed() {
         (&[r#"{"amount""#, ": 5}", five], five),
         (&["{", r#"{"amount""#, five], five),
         (&["{}", "{}"], "{}"),
+        (&["{ }", r#"{"amount""#, ": 5}"], five),
+        (&["null", r#"{"amount""#, ": 5}"], five),
+        (&["{}", r#"{"am"#, r#"{"amount""#, five], five),
+        (&[five, r#"{"amount":5}"#], five),
         (&[r#"{"a": ""#, "{}", r#""}"#], r#"{"a": "{}"}"#),
         (&[r#"{"a":"#, r#"{"a":"#, "1}}"], r#"{"a":{"a":1}}"#),
         (&[five, r#"{"amount": 6}"#], r#"{"amount": 5}{"amount": 6}"#),
@@ -148,4 +152,50 @@ async fn the_limit_on_a_reply_counts_its_content_and_not_its_framing() {
         let error = read(protocol, &idling, 4000).await.unwrap_err();
         assert!(error.to_string().contains("past the limit"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn an_opening_that_holds_nothing_is_no_output() {
+    let error = json!({"code": 429, "message": "Slow down."});
+    let event = json!({"type": "error", "error": error});
+    let in_choice =
+        json!({"choices": [{"delta": {"content": ""}, "finish_reason": "error", "error": error}]});
+    for (protocol, stream) in [
+        (
+            Protocol::Anthropic,
+            [
+                json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
+                event.clone(),
+            ],
+        ),
+        (
+            Protocol::OpenAiChat,
+            [
+                json!({"choices": [{"delta": {"content": "", "reasoning_details": []}}]}),
+                event.clone(),
+            ],
+        ),
+        (Protocol::OpenAiChat, [json!({"choices": []}), in_choice]),
+        (
+            Protocol::OpenAiResponses,
+            [
+                json!({"type": "response.output_item.added", "output_index": 0, "item": {"type": "message", "content": []}}),
+                event,
+            ],
+        ),
+    ] {
+        let error = read(protocol, &stream, 1 << 20).await.unwrap_err();
+        assert_eq!(error.failure(), RefusedForNow, "{stream:?}");
+        assert!(error.to_string().ends_with("Slow down."), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn an_empty_opening_of_a_call_with_no_id_is_no_call_of_its_own() {
+    let mut stream = calling(Protocol::OpenAiChat, &["{}", r#"{"amount": 5}"#]);
+    for piece in &mut stream[1..3] {
+        piece["choices"][0]["delta"]["tool_calls"][0]["id"].take();
+    }
+    let reply = read(Protocol::OpenAiChat, &stream, 1 << 20).await.unwrap();
+    assert_eq!(reply.calls.len(), 1);
 }

@@ -3,6 +3,7 @@
 //! One tool whose schema a server refuses fails every request. So what it would refuse is spelled another way, or moved
 //! into the description, where the model still reads it. The gate validates a call against the schema as it was written.
 
+mod moved;
 mod plain;
 mod top;
 
@@ -40,9 +41,9 @@ const WITH_SCHEMAS: [&str; 12] = [
 
 /// `schema` in draft 2020-12, with `items` in every array, and with no pattern that OpenAI cannot compile.
 pub fn portable(schema: &Value) -> Value {
-    let mut schema = schema.clone();
-    respell(&mut schema);
-    schema
+    let mut respelled = schema.clone();
+    respell(&mut respelled);
+    moved::follow(schema, respelled)
 }
 
 /// Adds `keywords`, which a server is not sent as such, to the description of `schema`.

@@ -78,6 +78,14 @@ impl<'a> Rewriter<'a> {
                         .map(|(name, it)| (name, self.rewrite(it)))
                         .collect(),
                 ),
+                // Gemini wants to be told a type for the items.
+                ("items", Value::Object(any)) if any.is_empty() => {
+                    let kinds = ["string", "number", "boolean", "object"];
+                    (
+                        "items",
+                        json!({"anyOf": kinds.map(|kind| json!({"type": kind}))}),
+                    )
+                }
                 ("items", _) => ("items", self.rewrite(value)),
                 ("const", Value::String(only)) => ("enum", json!([only])),
                 ("enum", Value::Array(all)) if all.iter().all(Value::is_string) => {
@@ -118,6 +126,10 @@ mod tests {
             (json!(true), json!({})),
             (json!(false), json!({"description": r#"Also: {"not":{}}"#})),
             (unit.clone(), spelled_out.clone()),
+            (
+                json!({"items": {}}),
+                json!({"items": {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "object"}]}}),
+            ),
             (json!({"items": unit}), json!({"items": spelled_out})),
             (
                 json!({"oneOf": [unit, true]}),

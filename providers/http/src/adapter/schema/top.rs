@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{COMBINATORS, Keywords, cited, describe, listed, portable};
+use super::{COMBINATORS, Keywords, cited, describe, listed, moved, portable};
 
 /// References can multiply a schema's size at each level, so only this many schemas are merged.
 const MAX_MERGED: usize = 128;
@@ -46,7 +46,7 @@ pub fn for_tool(schema: &Value) -> Value {
     describe(&mut top, refused);
     top.insert("type".to_owned(), "object".into());
     top.entry("properties").or_insert(json!({}));
-    top.into()
+    moved::follow(&schema, top.into())
 }
 
 struct Merger<'a> {

@@ -99,7 +99,7 @@ impl Call {
         if !self.id.is_empty() && !piece.id.is_empty() {
             return self.id == piece.id;
         }
-        let fills_in = self.args.joined() == "{}" && !piece.has_whole_args();
+        let fills_in = self.args.is_stand_in() && !piece.args.is_stand_in();
         let starts_afresh =
             piece.name != self.name || (piece.args.joined().starts_with('{') && !fills_in);
         is_indexed && !(starts_afresh && self.has_whole_args())

@@ -29,7 +29,8 @@ pub(super) struct Reply {
     /// Groq's tiers all cost the same.
     is_groq: bool,
     reasoning_bytes: usize,
-    has_ended_a_choice: bool,
+    /// Whether a choice has had anything but a role, even what is not read.
+    has_other_output: bool,
 }
 
 impl Reply {
@@ -56,7 +57,8 @@ impl Reply {
             return Ok(None);
         };
         // An error within a choice may stand beside output that has not been counted.
-        self.has_ended_a_choice = choice.has("error") || choice.has("finish_reason");
+        let beside = choice.or_default::<Fields<'_>>(part).unwrap_or_default();
+        self.has_other_output |= beside.bytes(|name| name != "role") > 0;
         let ending = match choice.get::<String>("finish_reason")?.as_deref() {
             _ if choice.has("error") => return Err(Fault::reported(tokens)),
             Some("error" | "abort" | "insufficient_system_resource") => {
@@ -151,7 +153,7 @@ impl Draft for Reply {
     }
 
     fn may_be_refused(&self) -> bool {
-        self.content_bytes() == 0 && !self.has_ended_a_choice
+        !self.has_other_output && self.ending.is_none()
     }
 
     fn finish(self, issuer: &str) -> Option<ModelReply> {
