@@ -46,21 +46,7 @@ pub(super) fn run(project: &Project, control: &Project) -> Result<Outcome> {
         describe(&scripted)
     );
 
-    let steps = project.stepgate(&["show", RUN])?["steps"].take();
-    let calls = steps
-        .as_array()
-        .into_iter()
-        .flatten()
-        .flat_map(|step| step["calls"].as_array())
-        .flatten();
-    let refused = calls.filter_map(|call| call["reason"].as_str()).next_back();
-    let last = refused
-        .map(|why| format!("; its last refused call: {why}"))
-        .unwrap_or_default();
-    let detail = format!(
-        "{}{last}; scripted replies finish the cycle",
-        describe(&run)
-    );
+    let detail = format!("{}; scripted replies finish the cycle", describe(&run));
     Ok(Outcome::Beyond {
         culprit: Culprit::Model,
         detail,
