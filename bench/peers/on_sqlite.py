@@ -7,6 +7,9 @@ from pathlib import Path
 
 from workload import Peer, require_durable
 
+# After 1,000 pages SQLite writes its log from the start again, and a sync is faster from then on.
+COMMITS_UNTIL_STEADY = 1_100
+
 
 @contextmanager
 def start(database: Path) -> Iterator[Peer]:
@@ -25,4 +28,5 @@ def start(database: Path) -> Iterator[Peer]:
             insert = "INSERT INTO log VALUES (?)"
             return [connection.execute(insert, [step]).rowcount for step in range(steps)]
 
+        run(COMMITS_UNTIL_STEADY)
         yield Peer(sqlite3.sqlite_version, run, expected=lambda _: 1)

@@ -23,6 +23,9 @@ enum Measurement {
         /// Begin each step with a metered request to a model that answers at once
         #[arg(long)]
         model: bool,
+        /// The steps of a run that goes first, and is not timed
+        #[arg(long, default_value = "2")]
+        warm_up: usize,
         #[command(flatten)]
         place: Place,
     },
@@ -68,12 +71,34 @@ enum Measurement {
         #[command(flatten)]
         place: Place,
     },
-    /// What the proxy adds to an allowed mutation, on a new store and on a full one
+    /// What the proxy adds to a call, beside a bare relay
     Proxy {
         /// How many calls the full one holds
         #[arg(long, default_value = "100000")]
         stored: usize,
         /// The `stepgate` binary
+        #[arg(long)]
+        cli: PathBuf,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// What a call through the HTTP API costs, beside a bare server
+    Api {
+        /// How many calls are on record
+        #[arg(long, default_value = "100000")]
+        stored: usize,
+        /// The `stepgate` binary
+        #[arg(long)]
+        cli: PathBuf,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// The instructions of a step and of a call through the proxy, by callgrind
+    Instructions {
+        /// The `stepgate-bench` binary, which may be another commit's
+        #[arg(long)]
+        bench: PathBuf,
+        /// The `stepgate` binary of that commit
         #[arg(long)]
         cli: PathBuf,
         #[command(flatten)]
@@ -104,6 +129,12 @@ enum Measurement {
     /// Be the MCP server that `proxy` measures against
     #[command(hide = true)]
     Serve,
+    /// Be the bare relay that `proxy` measures against
+    #[command(hide = true)]
+    Relay(Place),
+    /// Be the bare server that `api` measures against
+    #[command(hide = true)]
+    BareServer(Place),
     /// Make a database of many short runs, to time commands against
     Fill {
         /// How many runs
@@ -128,6 +159,8 @@ enum OnServer {
     Wake { approvals: NonZeroUsize },
     /// Claims, with and without so many finished runs stored
     Claim { finished: u32 },
+    /// Calls through two servers of this `stepgate` binary, whose config goes in `dir`
+    Calls { cli: PathBuf, dir: PathBuf },
 }
 
 #[derive(Args)]
@@ -154,9 +187,10 @@ async fn main() -> Result<()> {
             shape,
             runs,
             model,
+            warm_up,
             place,
         } => {
-            let (steps, runs) = (shape.steps.get(), runs.get());
+            let (steps, runs) = ((warm_up, shape.steps.get()), runs.get());
             print(measure::steps(steps, shape.result_bytes, runs, model, &place.dir).await?)
         }
         Measurement::Floor { steps, place } => print(measure::floor(steps.get(), &place.dir)?),
@@ -173,6 +207,10 @@ async fn main() -> Result<()> {
         Measurement::Proxy { stored, cli, place } => {
             print(measure::proxy(stored, &cli, &place.dir)?)
         }
+        Measurement::Api { stored, cli, place } => print(measure::api(stored, &cli, &place.dir)?),
+        Measurement::Instructions { bench, cli, place } => {
+            print(measure::instructions(&bench, &cli, &place.dir)?)
+        }
         Measurement::Console {
             stored,
             steps,
@@ -185,9 +223,12 @@ async fn main() -> Result<()> {
                 print(postgres::steps(steps.get(), runs.get(), &url).await?)
             }
             OnServer::Wake { approvals } => print(postgres::wake(approvals.get(), &url).await?),
+            OnServer::Calls { cli, dir } => print(postgres::calls(&cli, &dir, &url).await?),
             OnServer::Claim { finished } => print(postgres::claim(finished, &url).await?),
         },
         Measurement::Serve => measure::serve(),
+        Measurement::Relay(place) => measure::relay(&place.dir),
+        Measurement::BareServer(place) => measure::bare_server(&place.dir),
         Measurement::Fill { runs, db } => measure::fill(runs.get(), &db).await,
     }
 }

@@ -23,7 +23,7 @@ pub(super) struct Entry {
 }
 
 pub(super) fn compare(samples: &Samples) -> Result<Vec<Ranking>> {
-    let floor_micros = (samples.floor(SHORT_STEPS)).context("the floor reported no time")?;
+    let floor_micros = samples.floor().context("the floor reported no time")?;
     let mut rankings = Vec::new();
     for result_bytes in [SMALL, LARGE] {
         let mut entries = Vec::new();
@@ -57,6 +57,25 @@ pub(super) fn section(rankings: &[Ranking]) -> String {
     let chart = "![The time of a durable step in each runtime](performance.svg)\n";
     let tables: String = rankings.iter().map(table).collect();
     format!("{chart}{tables}")
+}
+
+/// A call through the Python client, beside a step of the durable runtimes that Python has.
+pub(super) fn from_python(samples: &Samples) -> Option<String> {
+    let floor = samples.floor()?;
+    let step = |runtime| samples.micros(Probe::compared(runtime, SMALL));
+    let rows = [
+        (
+            "A gated call",
+            samples.median(Probe::Client, |it| it.added_us)?,
+        ),
+        ("A DBOS step", step(Runtime::Dbos)?),
+        ("A LangGraph step", step(Runtime::LangGraph)?),
+    ];
+    let rows = rows.map(|(what, micros)| [what.to_owned(), number(micros / floor), number(micros)]);
+    Some(page::table(
+        ["From Python", "× floor", "µs"],
+        rows.into_iter(),
+    ))
 }
 
 fn table(ranking: &Ranking) -> String {

@@ -1,5 +1,6 @@
 //! The targets on PostgreSQL, and DBOS on the same server.
 
+use super::calls;
 use super::plan::{APPROVALS, CONCURRENT_RUNS, FINISHED_RUNS, ONE_RUN_STEPS, OnServer, Probe};
 use super::samples::{Reading, Samples};
 use super::units::{bytes, number, whole};
@@ -26,7 +27,7 @@ pub(super) fn section(samples: &Samples) -> String {
             format!("Steps per floor commit, {CONCURRENT_RUNS} concurrent runs"),
             Bound::AtLeast(2.0),
             "",
-            Figure::steps_per_commit(micros(OnServer::Concurrent), Some(floor)),
+            Figure::speed_up(micros(OnServer::Concurrent), Some(floor)),
         ),
         Target::new(
             format!("From an approval to its call's start on a worker, slowest of {APPROVALS}"),
@@ -44,6 +45,11 @@ pub(super) fn section(samples: &Samples) -> String {
             Bound::AtMost(1.1),
             "×",
             Figure::ratio(claim_when_full, claim_when_empty),
+        ),
+        calls::crowd(
+            samples,
+            Probe::Postgres(OnServer::Calls),
+            ", on two servers",
         ),
     ];
     let stored = read(OnServer::OneRun, |run| run.db_bytes)

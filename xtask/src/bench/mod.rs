@@ -2,6 +2,7 @@
 //!
 //! Only this module, `programs` and `setting` touch the system. The rest take and return values.
 
+mod calls;
 mod chart;
 mod comparison;
 mod fleet;
@@ -94,6 +95,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         Contestants::Alone => None,
     };
     sections.extend(comparison.as_deref().map(comparison::section));
+    sections.extend(comparison::from_python(&samples));
     sections.push(fleet::section(&samples));
     sections.push(page::setting(&setting, &samples));
     let figures = sections.join("\n");

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::plan::{Language, ONE_RUN_STEPS, OnServer, Probe, Runtime, SMALL};
+use super::plan::{Language, OnServer, Probe, Runtime, SMALL};
 use super::samples::Samples;
 
 const BEGIN: &str = "<!-- begin figures: `cargo xtask bench` rewrites them -->";
@@ -30,18 +30,14 @@ pub(super) fn table<const COLUMNS: usize>(
 
 /// Lists the facts about a run, and the versions that its programs reported.
 pub(super) fn setting(facts: &[(&str, String)], samples: &Samples) -> String {
-    let floor = |language| Probe::Floor {
-        language,
-        steps: ONE_RUN_STEPS,
-    };
     let run = |runtime| Probe::compared(runtime, SMALL);
     let programs = [
         ("Stepgate", run(Runtime::Stepgate)),
         ("agentplane", run(Runtime::Agentplane)),
         ("DBOS", run(Runtime::Dbos)),
         ("LangGraph", run(Runtime::LangGraph)),
-        ("Rust's SQLite", floor(Language::Rust)),
-        ("Python's SQLite", floor(Language::Python)),
+        ("Rust's SQLite", Probe::Floor(Language::Rust)),
+        ("Python's SQLite", Probe::Floor(Language::Python)),
         ("PostgreSQL", Probe::Postgres(OnServer::Floor)),
     ];
     let versions: Vec<_> = (programs.into_iter())

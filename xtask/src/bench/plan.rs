@@ -3,6 +3,7 @@
 pub(super) const SMALL: u32 = 64;
 pub(super) const LARGE: u32 = 8 * 1024;
 
+pub(super) const FLOOR_COMMITS: u32 = 2_000;
 pub(super) const ONE_RUN_STEPS: u32 = 1_000;
 pub(super) const SHORT_STEPS: u32 = 100;
 pub(super) const LONG_STEPS: u32 = 10_000;
@@ -56,6 +57,13 @@ impl Language {
     pub(super) const ALL: [Self; 2] = [Self::Rust, Self::Python];
 }
 
+/// Whose instructions are counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Commit {
+    This,
+    Released,
+}
+
 /// Stands in a command for the id of a stored run.
 pub(super) const RUN: &str = "RUN";
 
@@ -75,10 +83,7 @@ pub(super) const COMMANDS: [&[&str]; 3] = [
 /// One measurement, taken in a process of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Probe {
-    Floor {
-        language: Language,
-        steps: u32,
-    },
+    Floor(Language),
     Steps {
         runtime: Runtime,
         steps: u32,
@@ -96,6 +101,8 @@ pub(super) enum Probe {
     Cancel,
     Recheck,
     Proxy,
+    Api,
+    Instructions(Commit),
     /// Calls through the Python client.
     Client,
     /// The hook of a coding CLI, beside two guards.
@@ -112,6 +119,7 @@ pub(super) enum OnServer {
     Concurrent,
     Wake,
     Claim,
+    Calls,
     Dbos,
 }
 
@@ -134,23 +142,22 @@ impl Probe {
     }
 }
 
-/// The probes of the round numbered `index`, from 0. Each floor is next to what it is compared with.
+/// The probes of the round numbered `index`, from 0.
 pub(super) fn round(index: usize, field: Contestants) -> Vec<Probe> {
-    let floors = |steps| Language::ALL.map(|language| Probe::Floor { language, steps });
+    let floors = Language::ALL.map(Probe::Floor);
     let sizes = [SMALL, LARGE];
 
-    let mut probes = Vec::from(floors(ONE_RUN_STEPS));
+    let mut probes = Vec::from(floors);
     probes.extend(sizes.map(|size| Probe::stepgate(ONE_RUN_STEPS, size)));
 
     probes.push(Probe::Concurrent {
         runs: CONCURRENT_RUNS,
     });
     probes.push(Probe::stepgate(LONG_STEPS, SMALL));
-    probes.extend(floors(LONG_STEPS));
+    probes.extend(floors);
     match field {
         Contestants::Alone => probes.push(Probe::stepgate(SHORT_STEPS, SMALL)),
         Contestants::WithPeers => {
-            probes.extend(floors(SHORT_STEPS));
             for runtime in Runtime::ALL {
                 probes.extend(sizes.map(|size| Probe::compared(runtime, size)));
             }
@@ -170,7 +177,10 @@ pub(super) fn round(index: usize, field: Contestants) -> Vec<Probe> {
         probes.extend([Probe::Resume, Probe::Waiting, Probe::Recheck]);
     }
     if index == 0 {
-        probes.extend([Probe::Proxy, Probe::Console]);
+        probes.extend([Probe::Proxy, Probe::Api, Probe::Console]);
+        if field == Contestants::WithPeers {
+            probes.extend([Commit::This, Commit::Released].map(Probe::Instructions));
+        }
     }
     probes
 }
@@ -188,5 +198,6 @@ pub(super) fn round_on_server(index: usize, field: Contestants) -> Vec<Probe> {
         probes.reverse();
     }
     probes.extend((index < HEAVY_ROUNDS).then_some(OnServer::Claim));
+    probes.extend((index == 0).then_some(OnServer::Calls));
     probes.into_iter().map(Probe::Postgres).collect()
 }

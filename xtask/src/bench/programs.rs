@@ -11,15 +11,19 @@ use stepgate_scratch_postgres::{Disk, Server};
 use tempfile::TempDir;
 
 use super::plan::{
-    APPROVALS, CONCURRENT_RUNS, Contestants, FINISHED_RUNS, LONG_STEPS, Language, ONE_RUN_STEPS,
-    OnServer, Probe, RECHECKED_CALLS, RUN, Runtime, SHORT_STEPS, SMALL, STORED_RUNS,
+    APPROVALS, CONCURRENT_RUNS, Commit, Contestants, FINISHED_RUNS, FLOOR_COMMITS, LONG_STEPS,
+    Language, ONE_RUN_STEPS, OnServer, Probe, RECHECKED_CALLS, RUN, Runtime, SHORT_STEPS, SMALL,
+    STORED_RUNS,
 };
 use super::samples::Reading;
 use super::syncs::Syncs;
 use crate::cargo::{self, cargo};
 use crate::peers::Peers;
+use crate::workspace::Workspace;
 
 const BUILD: &str = "build --release --package stepgate --package stepgate-bench";
+/// The commit that instructions are counted against.
+const RELEASED: &str = "0918505";
 const STORED: &str = "stored.db";
 const TRACE: &str = "syncs.txt";
 
@@ -30,6 +34,8 @@ pub(super) struct Programs {
     peers: Peers,
     agentplane: Option<PathBuf>,
     safety_net: Option<PathBuf>,
+    /// The folder of the released commit's programs, if there is a valgrind to count their instructions.
+    released: Option<PathBuf>,
     /// Declared before `scratch`, which holds its files.
     server: Option<Server>,
     /// Every program runs in here, where it finds no config.
@@ -55,7 +61,12 @@ impl Programs {
         };
         let with_peers = field == Contestants::WithPeers;
         let safety_net = with_peers.then(|| peers.install_safety_net()).transpose()?;
+        let may_count =
+            with_peers && cargo::read(Command::new("valgrind").arg("--version")).is_ok();
         let mut programs = Self {
+            released: may_count
+                .then(|| build_released(&peers.built))
+                .transpose()?,
             safety_net,
             cli: target.join("release/stepgate"),
             bench: target.join("release/stepgate-bench"),
@@ -75,7 +86,7 @@ impl Programs {
         self.scratch.path()
     }
 
-    /// There is no reading of syncs without strace, and none on a server without PostgreSQL.
+    /// There is no reading of syncs without strace, of instructions without valgrind, and none on a server without PostgreSQL.
     pub(super) fn take(&self, probe: Probe) -> Result<Option<Reading>> {
         let bench = |args: &str| self.command(&self.bench, args);
         let with_cli = |args: &str| {
@@ -87,22 +98,46 @@ impl Programs {
             Probe::Syncs { model } => return self.count_syncs(model),
             Probe::Postgres(probe) => return self.on_server(probe),
             Probe::Command(form) => return self.time(form).map(Some),
-            Probe::Floor { language, steps } => match language {
-                Language::Rust => bench(&format!("floor --steps {steps}")),
-                Language::Python => self.script(&format!("floor --steps {steps}")),
-            },
+            Probe::Floor(Language::Rust) => bench(&format!("floor --steps {FLOOR_COMMITS}")),
+            Probe::Floor(Language::Python) => {
+                self.script(&format!("floor --steps {FLOOR_COMMITS}"))
+            }
+            // Like the floor, these are timed once the log has stopped growing.
+            Probe::Steps {
+                runtime: Runtime::Stepgate,
+                steps: ONE_RUN_STEPS,
+                result_bytes,
+            } => bench(&format!(
+                "steps --warm-up {ONE_RUN_STEPS} {}",
+                shape(ONE_RUN_STEPS, result_bytes)
+            )),
             Probe::Steps {
                 runtime,
                 steps,
                 result_bytes,
             } => self.steps(runtime, &shape(steps, result_bytes))?,
             Probe::Concurrent { runs } => bench(&format!(
-                "steps --runs {runs} {}",
+                "steps --warm-up {ONE_RUN_STEPS} --runs {runs} {}",
                 shape(SHORT_STEPS, SMALL)
             )),
             Probe::Resume => bench(&format!("resume {}", shape(LONG_STEPS, SMALL))),
             Probe::Waiting => bench("waiting"),
             Probe::Proxy => with_cli(&format!("proxy --stored {STORED_RUNS}")),
+            Probe::Api => with_cli(&format!("api --stored {STORED_RUNS}")),
+            Probe::Instructions(commit) => {
+                let Some(released) = &self.released else {
+                    return Ok(None);
+                };
+                let (program, cli) = match commit {
+                    Commit::This => (self.bench.clone(), self.cli.clone()),
+                    Commit::Released => {
+                        (released.join("stepgate-bench"), released.join("stepgate"))
+                    }
+                };
+                let mut command = bench("instructions --bench");
+                command.arg(program).arg("--cli").arg(cli);
+                command
+            }
             Probe::Console => with_cli(&format!(
                 "console --stored {STORED_RUNS} --steps {LONG_STEPS}"
             )),
@@ -126,6 +161,11 @@ impl Programs {
             OnServer::Concurrent => bench(format!("steps {CONCURRENT_RUNS} {SHORT_STEPS}")),
             OnServer::Wake => bench(format!("wake {APPROVALS}")),
             OnServer::Claim => bench(format!("claim {FINISHED_RUNS}")),
+            OnServer::Calls => {
+                let mut command = bench("calls".to_owned());
+                command.arg(&self.cli).arg(".");
+                command
+            }
             OnServer::Dbos => self.script(&format!(
                 "dbos-postgres --dir . {}",
                 shape(ONE_RUN_STEPS, SMALL)
@@ -243,6 +283,32 @@ impl Programs {
         command.args(args.split(' ')).current_dir(self.scratch());
         command
     }
+}
+
+/// Builds the released commit in a folder of its own within `parent`, and gives the folder of its programs.
+fn build_released(parent: &Path) -> Result<PathBuf> {
+    let (folder, archive) = (parent.join(RELEASED), parent.join("released.tar"));
+    if !folder.join("Cargo.toml").exists() {
+        fs::create_dir_all(&folder)?;
+        cargo::run(
+            Workspace::find()?
+                .git()
+                .args(["archive", RELEASED, "--output"])
+                .arg(&archive),
+        )?;
+        cargo::run(
+            Command::new("tar")
+                .arg("-xf")
+                .arg(&archive)
+                .current_dir(&folder),
+        )?;
+    }
+    cargo::run(
+        cargo(BUILD)
+            .args(["--target-dir", "target"])
+            .current_dir(&folder),
+    )?;
+    Ok(folder.join("target/release"))
 }
 
 fn shape(steps: u32, result_bytes: u32) -> String {

@@ -17,9 +17,13 @@ pub(super) struct Reading {
     pub(super) slowest_ms: Option<f64>,
     pub(super) claim_us: Option<f64>,
     pub(super) claim_us_when_full: Option<f64>,
-    pub(super) floor_us: Option<f64>,
+    pub(super) bare_us: Option<f64>,
     pub(super) added_us: Option<f64>,
-    pub(super) added_us_when_full: Option<f64>,
+    pub(super) read_us: Option<f64>,
+    /// In one conversation, and in many at once.
+    pub(super) crowd_us: Option<[f64; 2]>,
+    pub(super) per_step: Option<f64>,
+    pub(super) per_call: Option<f64>,
     pub(super) capped_us: Option<[f64; 2]>,
     pub(super) ruled_us: Option<[f64; 2]>,
     pub(super) slow_us: Option<[f64; 2]>,
@@ -59,10 +63,10 @@ impl Samples {
         self.median(probe, |reading| reading.us_per_step)
     }
 
-    /// The time of a commit in the faster of the floors of so many steps.
-    pub(super) fn floor(&self, steps: u32) -> Option<f64> {
+    /// The time of a commit in the faster of the two languages.
+    pub(super) fn floor(&self) -> Option<f64> {
         (Language::ALL.into_iter())
-            .filter_map(|language| self.micros(Probe::Floor { language, steps }))
+            .filter_map(|language| self.micros(Probe::Floor(language)))
             .min_by(f64::total_cmp)
     }
 

@@ -1,28 +1,21 @@
 //! Each target on SQLite, the figure that was measured for it, and the verdict.
 
+use super::calls;
 use super::plan::{
-    COMMANDS, CONCURRENT_RUNS, LARGE, LIVE_RUNS, LONG_STEPS, ONE_RUN_STEPS, Probe, RECHECKED_CALLS,
-    Runtime, SHORT_STEPS, SMALL, STORED_RUNS,
+    COMMANDS, CONCURRENT_RUNS, Commit, LARGE, LIVE_RUNS, LONG_STEPS, ONE_RUN_STEPS, Probe,
+    RECHECKED_CALLS, Runtime, SHORT_STEPS, SMALL, STORED_RUNS,
 };
 use super::samples::{Reading, Samples};
 use super::units::{KIB, bytes, number, whole};
 use super::verdict::{self, Bound, Figure, Target};
 
-/// Says which floor a target uses. The long floor is faster, because its log has stopped growing.
-fn against(floor_commits: u32) -> &'static str {
-    match floor_commits {
-        LONG_STEPS => ", against the long floor",
-        _ => "",
-    }
-}
-
 pub(super) fn table(samples: &Samples) -> String {
     let mut targets = vec![
-        one_run(samples, ONE_RUN_STEPS, SMALL, 1.6),
-        one_run(samples, ONE_RUN_STEPS, LARGE, 2.0),
+        one_run(samples, SMALL, 1.6),
+        one_run(samples, LARGE, 2.4),
         syncs(samples, false, 1.0),
         syncs(samples, true, 2.0),
-        concurrent(samples, ONE_RUN_STEPS),
+        concurrent(samples),
         long_run(samples),
         storage(samples, SMALL, 1.0),
         storage(samples, LARGE, 11.0),
@@ -31,22 +24,19 @@ pub(super) fn table(samples: &Samples) -> String {
     ];
     targets.extend(COMMANDS.map(|forms| command(samples, forms)));
     targets.extend([live_runs(samples), waiting_runs(samples), cancel(samples)]);
-    targets.extend(proxy(samples));
+    targets.extend(instructions(samples));
+    targets.extend(calls::targets(samples));
     targets.extend(client(samples));
     targets.extend(hook(samples));
     targets.extend(console(samples));
-    targets.extend([
-        one_run(samples, LONG_STEPS, SMALL, 1.6),
-        concurrent(samples, LONG_STEPS),
-    ]);
     verdict::table(targets)
 }
 
-fn one_run(samples: &Samples, steps: u32, size: u32, limit: f64) -> Target {
-    let step = samples.micros(Probe::stepgate(steps, size));
-    let figure = Figure::ratio(step, samples.floor(steps));
+fn one_run(samples: &Samples, size: u32, limit: f64) -> Target {
+    let step = samples.micros(Probe::stepgate(ONE_RUN_STEPS, size));
+    let figure = Figure::ratio(step, samples.floor());
     let size = bytes(size.into());
-    let measure = format!("A step of one run, {size} results{}", against(steps));
+    let measure = format!("A step of one run, {size} results");
     Target::new(measure, Bound::AtMost(limit), "× floor", figure)
 }
 
@@ -65,12 +55,12 @@ fn syncs(samples: &Samples, model: bool, count: f64) -> Target {
     }
 }
 
-fn concurrent(samples: &Samples, floor_commits: u32) -> Target {
-    let (runs, against) = (CONCURRENT_RUNS, against(floor_commits));
+fn concurrent(samples: &Samples) -> Target {
+    let runs = CONCURRENT_RUNS;
     let step = samples.micros(Probe::Concurrent { runs });
-    let figure = Figure::steps_per_commit(step, samples.floor(floor_commits));
-    let measure = format!("Steps per floor commit, {runs} concurrent runs{against}");
-    Target::new(measure, Bound::AtLeast(4.0), "", figure)
+    let figure = Figure::speed_up(step, samples.floor());
+    let measure = format!("Steps per floor commit, {runs} concurrent runs");
+    Target::new(measure, Bound::AtLeast(4.5), "", figure)
 }
 
 fn long_run(samples: &Samples) -> Target {
@@ -103,44 +93,27 @@ fn recheck(samples: &Samples) -> Target {
     Target::new(measure, Bound::Under(5000.0), "ms", figure)
 }
 
-fn proxy(samples: &Samples) -> [Target; 5] {
-    let read = |of: fn(&Reading) -> Option<f64>| samples.median(Probe::Proxy, of);
-    let stored = whole(STORED_RUNS.into());
-    let added = |measure, of| {
-        let figure = Figure::ratio(read(of), read(|reading| reading.floor_us));
-        Target::new(measure, Bound::AtMost(3.0), "× floor", figure)
+/// These are left out if nothing was counted.
+fn instructions(samples: &Samples) -> Vec<Target> {
+    let target = |what: &str, of: fn(&Reading) -> Option<f64>| {
+        let count = |commit| samples.median(Probe::Instructions(commit), of);
+        let (now, before) = (count(Commit::This)?, count(Commit::Released)?);
+        let figure = Figure::based_on(
+            now / before,
+            format!("{} against {}", whole(now), whole(before)),
+        );
+        let measure = format!("Instructions for {what}");
+        Some(Target::new(
+            measure,
+            Bound::AtMost(0.5),
+            "× the release",
+            Some(figure),
+        ))
     };
-    let flat = |under: &str, small, full| {
-        let measure = format!("A call under {under}, with {stored} calls stored");
-        let figure = Figure::ratio(read(full), read(small));
-        Target::new(measure, Bound::AtMost(1.2), "× with 100", figure)
-    };
-    let memory = read(|reading| reading.peak_rss_kib).map(|kib| Figure::plain(kib / KIB));
-    [
-        flat(
-            "a cap",
-            |it| Some(it.capped_us?[0]),
-            |it| Some(it.capped_us?[1]),
-        ),
-        flat(
-            "a rule over another tool's history",
-            |it| Some(it.ruled_us?[0]),
-            |it| Some(it.ruled_us?[1]),
-        ),
-        added(
-            "What the proxy adds to an allowed mutation".to_owned(),
-            |reading| reading.added_us,
-        ),
-        added(format!("The same with {stored} calls stored"), |reading| {
-            reading.added_us_when_full
-        }),
-        Target::new(
-            "Peak memory of that proxy".to_owned(),
-            Bound::Under(30.0),
-            "MiB",
-            memory,
-        ),
-    ]
+    let step = target("a step", |it| it.per_step);
+    step.into_iter()
+        .chain(target("a call through the proxy", |it| it.per_call))
+        .collect()
 }
 
 /// The first target is left out if LangGraph was not measured.

@@ -18,8 +18,8 @@ fn timed(probe: Probe, micros: f64) -> (Probe, Value) {
     (probe, json!({"us_per_step": micros}))
 }
 
-fn floor(language: Language, steps: u32, micros: f64) -> (Probe, Value) {
-    timed(Probe::Floor { language, steps }, micros)
+fn floor(language: Language, micros: f64) -> (Probe, Value) {
+    timed(Probe::Floor(language), micros)
 }
 
 #[track_caller]
@@ -34,7 +34,7 @@ fn whole_round(field: Contestants) -> Samples {
         let slow = probe == Probe::compared(Runtime::LangGraph, 64);
         let reading = json!({
             "us_per_step": if slow { 3000 } else { 300 }, "db_bytes": 51_200, "peak_rss_kib": 2048,
-            "floor_us": 300, "added_us": 600, "added_us_when_full": 600,
+            "bare_us": 300, "added_us": 600, "read_us": 150, "crowd_us": [900, 225], "per_step": 8, "per_call": 9,
             "capped_us": [900, 900], "ruled_us": [900, 900], "slow_us": [900, 900],
             "hook_ms": [9, 9], "guards_ms": [90, 90],
             "slowest_ms": 51, "claim_us": 400, "claim_us_when_full": 400,
@@ -56,27 +56,39 @@ fn a_median_ignores_an_outlier_and_splits_an_even_count() {
 }
 
 #[test]
-fn a_step_is_judged_by_the_faster_floor_of_its_own_length() {
+fn a_step_is_judged_by_the_faster_floor() {
     let readings = [
-        floor(Language::Rust, 1000, 400.0),
-        floor(Language::Python, 1000, 300.0),
-        floor(Language::Rust, 100, 100.0),
+        floor(Language::Rust, 400.0),
+        floor(Language::Python, 300.0),
         timed(Probe::stepgate(1000, 64), 600.0),
         timed(Probe::stepgate(1000, 8192), 600.0),
     ];
     let figure = "× floor | 2.00 × floor (600 µs against 300 µs)";
     check(readings.clone(), &format!("1.6 {figure} | **missed** |"));
-    check(readings, &format!("at most 2 {figure} | met |"));
+    check(readings, &format!("at most 2.4 {figure} | met |"));
 }
 
 #[test]
 fn concurrent_runs_must_reach_their_bound_from_above() {
     let at = |us| {
         let step = timed(Probe::Concurrent { runs: 64 }, us);
-        [floor(Language::Rust, 1000, 400.0), step]
+        [floor(Language::Rust, 450.0), step]
     };
-    check(at(100.0), "4.00 (100 µs against 400 µs) | met");
-    check(at(200.0), "2.00 (200 µs against 400 µs) | **missed**");
+    check(at(100.0), "4.50 (100 µs against 450 µs) | met");
+    check(at(200.0), "2.25 (200 µs against 450 µs) | **missed**");
+}
+
+#[test]
+fn a_call_is_judged_by_its_bare_counterpart_and_a_read_by_the_mutation() {
+    let table = targets::table(&whole_round(Contestants::WithPeers));
+    for expected in [
+        "2.00 × a bare relay (600 µs against 300 µs) | **missed**",
+        "0.25 × a mutation (150 µs against 600 µs) | met",
+        "4.00 × from one (225 µs against 900 µs) | met",
+        "1.00 × the release (9 against 9) | **missed**",
+    ] {
+        assert!(table.contains(expected), "{table}");
+    }
 }
 
 #[test]

@@ -49,8 +49,8 @@ impl Figure {
         Some(Self::based_on(micros / against, basis))
     }
 
-    /// How many steps fit in the time of one commit of the floor.
-    pub(super) fn steps_per_commit(step: Option<f64>, floor: Option<f64>) -> Option<Self> {
+    /// How many of `step` fit in the time of one `floor`.
+    pub(super) fn speed_up(step: Option<f64>, floor: Option<f64>) -> Option<Self> {
         let value = floor? / step?;
         Some(Self {
             value,

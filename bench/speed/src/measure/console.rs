@@ -1,20 +1,18 @@
 //! How soon the console's pages answer.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use stepgate_calls::{CallerId, Calls, Conversation};
 use stepgate_core::store::Page;
 use stepgate_core::{Effect, Gate, RunId, ToolSpec, Verdict, dynamic_tool, policy_fn};
 
+use super::http::{Client, Server};
 use super::{fill, median, millis};
 use crate::{Scratch, Workload};
 
@@ -52,10 +50,8 @@ pub async fn console(stored: usize, steps: usize, cli: &Path, dir: &Path) -> Res
 
     let of_calls = Scratch::within(dir)?;
     let waiting = fill_with_calls(stored, &of_calls).await?;
-    let mut server = Server::over(&of_calls.path(), cli)?;
-    let (visitor, began) = (server.visitor()?, Instant::now());
-    visitor.get("calls?text=nothing", "No calls")?;
-    let first_search_ms = millis(began.elapsed());
+    let (server, mut visitor) = visit(&of_calls.path(), cli)?;
+    let first_search_ms = millis(visitor.get("calls?text=nothing", "No calls")?);
     let mut with_calls_ms = BTreeMap::new();
     let mut slowest = |pages: &[(&str, &str)]| {
         pages.iter().try_fold(0.0, |most: f64, (path, expected)| {
@@ -85,8 +81,7 @@ pub async fn console(stored: usize, steps: usize, cli: &Path, dir: &Path) -> Res
     ])?;
     drop(server);
 
-    let mut server = Server::over(&scratch.path(), cli)?;
-    let visitor = server.visitor()?;
+    let (_server, mut visitor) = visit(&scratch.path(), cli)?;
     // This waits for the index, which would otherwise be built beside the pages.
     visitor.get("runs?goal=nothing", "No runs")?;
     Ok(Pages {
@@ -146,76 +141,31 @@ async fn fill_with_calls(count: usize, scratch: &Scratch) -> Result<RunId> {
     Ok(waiting.context("nothing waits")?.run)
 }
 
-struct Server(Child);
-
-impl Server {
-    fn over(database: &Path, cli: &Path) -> Result<Self> {
-        let config = database.with_file_name("stepgate.toml");
-        std::fs::write(&config, "")?;
-        let mut command = Command::new(cli);
-        command
-            .arg("--config")
-            .arg(config)
-            .arg("--db")
-            .arg(database);
-        command.args(["--json", "serve", "--listen", "0", "--by", "bench"]);
-        Ok(Self(
-            command
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null())
-                .spawn()?,
-        ))
-    }
-
-    fn visitor(&mut self) -> Result<Visitor> {
-        let mut line = String::new();
-        BufReader::new(self.0.stdout.as_mut().context("no stdout")?).read_line(&mut line)?;
-        let started: Value = line.parse().context("the server did not start")?;
-        let link = started["login"]
-            .as_str()
-            .and_then(|link| link.strip_prefix("http://"));
-        let (address, token) = link
-            .and_then(|link| link.split_once("/login#"))
-            .context("no login link")?;
-        Ok(Visitor {
-            address: address.to_owned(),
-            token: token.to_owned(),
-        })
-    }
+/// A server over `database`, and a connection of the operator whose link it has printed.
+fn visit(database: &Path, cli: &Path) -> Result<(Server, Visitor)> {
+    let config = database.with_file_name("stepgate.toml");
+    std::fs::write(&config, format!("db = {}", json!(database)))?;
+    let server = Server::of(cli, &config, &["--by", "bench"])?;
+    let link = server.started["login"]
+        .as_str()
+        .and_then(|it| it.split_once('#'));
+    let visitor = Visitor(server.connect(link.context("no login link")?.1)?);
+    Ok((server, visitor))
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-struct Visitor {
-    address: String,
-    token: String,
-}
+struct Visitor(Client);
 
 impl Visitor {
     /// Fails unless the page shows `expected`.
-    fn get(&self, path: &str, expected: &str) -> Result<Duration> {
-        let Self { address, token } = self;
-        let request = format!(
-            "GET /{path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\r\n"
-        );
-        let (began, mut page) = (Instant::now(), String::new());
-        let mut connection = TcpStream::connect(address)?;
-        connection.write_all(request.as_bytes())?;
-        connection.read_to_string(&mut page)?;
+    fn get(&mut self, path: &str, expected: &str) -> Result<Duration> {
+        let began = Instant::now();
+        let page = self.0.send("GET", path, "")?;
         let took = began.elapsed();
-        ensure!(
-            page.starts_with("HTTP/1.0 200") && page.contains(expected),
-            "/{path} does not show {expected}"
-        );
+        ensure!(page.contains(expected), "/{path} does not show {expected}");
         Ok(took)
     }
 
-    fn time(&self, path: &str, expected: &str) -> Result<f64> {
+    fn time(&mut self, path: &str, expected: &str) -> Result<f64> {
         let times = (0..=REQUESTS).map(|_| self.get(path, expected));
         // The first request is a warm-up.
         Ok(millis(median(&mut times.collect::<Result<Vec<_>>>()?[1..])))

@@ -1,8 +1,13 @@
 //! One measurement each. Setting up and a short warm-up are never timed.
 
+mod api;
+mod bare;
 mod cancel;
 mod console;
+mod host;
+mod http;
 mod idle;
+mod instructions;
 pub mod postgres;
 mod proxy;
 mod recheck;
@@ -11,12 +16,19 @@ mod steps;
 use std::cmp::Ordering;
 use std::time::Duration;
 
+pub use api::{Crowd, Served, api};
+pub use bare::{bare_server, relay};
 pub use cancel::{Cancel, cancel};
 pub use console::{Pages, console};
+pub use host::serve;
 pub use idle::{Resume, Waiting, fill, resume, waiting};
-pub use proxy::{Proxied, proxy, serve};
+pub use instructions::{Instructions, instructions};
+pub use proxy::{Proxied, proxy};
 pub use recheck::{Recheck, recheck};
 pub use steps::{Cost, floor, steps};
+
+/// A cap that every call of `write` counts against, and none reaches.
+const CAP: &str = "[[policy.cap]]\nname = 'daily'\ntool = 'write'\nsum = 'args.key'\nwindow = '24h'\nmax = 1e15\n";
 
 /// A figure of this process's from `/proc`, in KiB. There is none on other systems than Linux.
 fn memory_kib(field: &str) -> Option<u64> {

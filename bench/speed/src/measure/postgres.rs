@@ -1,5 +1,6 @@
 //! Measurements on a PostgreSQL server. Each works in schemas of its own, which it drops.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,7 @@ use stepgate_core::{Agent, Answer, Driver, Observer, Run, Timestamp, Worker};
 use stepgate_postgres::PostgresStore;
 use tokio::sync::mpsc;
 
+use super::api::{Crowd, on_two_servers};
 use super::steps::{at_once, per_step};
 use super::{median, millis, tenths};
 use crate::Workload;
@@ -95,6 +97,14 @@ impl Schema {
         self.run(&format!("DROP SCHEMA {} CASCADE", self.name))
             .await
     }
+}
+
+/// Calls through two of `cli`'s servers.
+pub async fn calls(cli: &Path, dir: &Path, url: &str) -> Result<Crowd> {
+    let schema = Schema::new(url).await?;
+    let joint = if url.contains('?') { '&' } else { '?' };
+    let crowd = on_two_servers(&format!("{url}{joint}schema={}", schema.name), cli, dir);
+    schema.remove().await.and(crowd)
 }
 
 /// Makes `commits` bare commits of one integer, with a prepared statement on one connection.

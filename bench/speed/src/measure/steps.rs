@@ -4,15 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rusqlite::Connection;
 use serde::Serialize;
 use stepgate_core::Driver;
 use tokio::task::JoinSet;
 
+use super::bare::Floor;
 use super::{memory_kib, tenths};
 use crate::{Scratch, Workload};
-
-const WARM_UP_STEPS: usize = 2;
 
 /// What some steps cost.
 #[derive(Debug, Serialize)]
@@ -41,7 +39,7 @@ pub(super) fn per_step(span: Duration, steps: usize) -> f64 {
 
 /// Drives `runs` runs at once, each on a task of its own, over one SQLite file.
 pub async fn steps(
-    steps: usize,
+    (warm_up, steps): (usize, usize),
     result_bytes: usize,
     runs: usize,
     asks_model: bool,
@@ -50,7 +48,7 @@ pub async fn steps(
     let scratch = Scratch::within(dir)?;
     let store = scratch.store().await?;
     let workload = |steps| Workload::new(steps, result_bytes).asking_a_model(asks_model);
-    let (warm_up, workload) = (workload(WARM_UP_STEPS), workload(steps));
+    let (warm_up, workload) = (workload(warm_up), workload(steps));
     warm_up.run(&warm_up.driver(store.clone())?).await?;
 
     let driver = workload.driver(store)?;
@@ -79,22 +77,11 @@ pub(super) async fn at_once(runs: usize, workload: Workload, driver: &Driver) ->
     Ok(began.elapsed())
 }
 
-/// Makes `steps` bare SQLite commits of one integer, in WAL mode with full sync.
+/// Makes `steps` bare SQLite commits of one integer, once the log has stopped growing.
 pub fn floor(steps: usize, dir: &Path) -> Result<Cost> {
-    let scratch = Scratch::within(dir)?;
-    let db = Connection::open(scratch.path())?;
-    db.pragma_update(None, "journal_mode", "WAL")?;
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE log (step)")?;
-    let mut insert = db.prepare("INSERT INTO log VALUES (?1)")?;
-    let mut commit = |count| {
-        (0_i64..)
-            .take(count)
-            .try_for_each(|step| insert.execute([step]).map(drop))
-    };
-    commit(WARM_UP_STEPS)?;
-
-    let (before, began) = (scratch.bytes()?, Instant::now());
-    commit(steps)?;
+    let floor = Floor::within(dir)?;
+    let (before, began) = (floor.scratch.bytes()?, Instant::now());
+    (0..steps).try_for_each(|_| floor.commit())?;
     Ok(Cost {
         peer: "floor",
         version: rusqlite::version(),
@@ -102,7 +89,7 @@ pub fn floor(steps: usize, dir: &Path) -> Result<Cost> {
         runs: 1,
         result_bytes: 0,
         us_per_step: per_step(began.elapsed(), steps),
-        db_bytes: scratch.bytes()? - before,
+        db_bytes: floor.scratch.bytes()? - before,
         peak_rss_kib: memory_kib("VmHWM"),
     })
 }
