@@ -114,7 +114,10 @@ impl Calls {
             stopped = recorded.filter(has_run).map_or(stopped, Ok);
         }
         match stopped {
-            Ok(run) if self.stage(&run) == Stage::Pending && !self.may_wait(id, call).await? => {
+            Ok(run)
+                if self.stage(&run) == Stage::Pending
+                    && !Box::pin(self.may_wait(id, call)).await? =>
+            {
                 Ok(DriveOutcome::Answered(self.too_many_pending()))
             }
             Ok(run) => {

@@ -180,7 +180,20 @@ impl Calls {
         }
         let unknown = self.runs_of(&call.group, RunQuery::default().need(Need::Outcome));
         let running = self.runs_of(&call.group, RunQuery::default().status(RunStatus::Running));
-        let (mut runs, running) = try_join(unknown, running).await?;
+        let (unknown, running) = try_join(unknown, running).await?;
+        if unknown.is_empty() && running.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Boxed, since it is seldom needed.
+        Box::pin(self.doubts_among(call, unknown, running)).await
+    }
+
+    async fn doubts_among(
+        &self,
+        call: &Prepared<'_>,
+        mut runs: Vec<RunSummary>,
+        running: Vec<RunSummary>,
+    ) -> Result<Vec<Doubt>, Error> {
         let may_be_of_it = |run: &RunSummary| {
             run.goal == call.request.tool()
                 || (call.holder.is_none() && self.spec_of(&run.goal).is_none())

@@ -171,6 +171,7 @@ impl<C: Caller> Submission<'_, C> {
         }
     }
 
+    /// What is seldom needed is boxed, since the size of this future is copied with every call.
     async fn carry_out(
         &mut self,
         action: Action,
@@ -201,21 +202,21 @@ impl<C: Caller> Submission<'_, C> {
                 self.tool_has_responded = may_start(&run, self.caller).await;
                 Ok((!self.tool_has_responded).then(|| CallOutcome::ToolUnavailable.into()))
             }
-            Action::Resend(run) => match calls.hand_over_again(run, call).await? {
+            Action::Resend(run) => match Box::pin(calls.hand_over_again(run, call)).await? {
                 None => Ok(self.give_way().await),
                 go => Ok(go),
             },
             Action::TakeOver(run) => {
-                calls.take_over(run.id()).await?;
+                Box::pin(calls.take_over(run.id())).await?;
                 self.joined.take_if(|_| !call.tool.is_mutation);
                 Ok(self.give_way().await)
             }
             Action::Withdraw(run) => {
-                calls.withdraw_unstarted(run.id()).await?;
+                Box::pin(calls.withdraw_unstarted(run.id())).await?;
                 self.joined = None;
                 Ok(None)
             }
-            Action::AwaitApproval(run) => self.await_approval(run).await,
+            Action::AwaitApproval(run) => Box::pin(self.await_approval(run)).await,
             Action::AwaitResult(_) if self.caller.hold(Wait::Result).await => Ok(None),
             Action::AwaitResult(run) | Action::Report(run) => {
                 if calls.stage(&run) == Stage::Ready {

@@ -280,7 +280,9 @@ impl Tool for McpTool {
 
     async fn call(&self, call: Invocation) -> Result<Reply, ToolError> {
         let args = self.with_fixed(call.args()).map_err(not_sent)?;
-        let (exchange, params) = self.prepare(&call, &args).await.map_err(not_sent)?;
+        let (exchange, params) = Box::pin(self.prepare(&call, &args))
+            .await
+            .map_err(not_sent)?;
         let exchange = Arc::new(exchange);
         let own = exchange.clone();
         let mut sending =

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use sha2::{Digest as _, Sha256};
+use ring::digest::{Context, SHA256, digest};
 use stepgate_text::{InvalidInput, text_serde};
 
 /// A 256-bit hash, written as 64 hexadecimal digits.
@@ -16,17 +16,21 @@ impl Digest {
 
     /// The SHA-256 of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
-        Self(Sha256::digest(bytes).into())
+        Self::copied(digest(&SHA256, bytes).as_ref())
     }
 
     /// Hashes each field behind its length, so that no two lists of fields hash alike.
     pub fn of_fields(fields: &[&[u8]]) -> Self {
-        let mut hasher = Sha256::new();
+        let mut hasher = Context::new(&SHA256);
         for field in fields {
-            hasher.update((field.len() as u64).to_be_bytes());
+            hasher.update(&(field.len() as u64).to_be_bytes());
             hasher.update(field);
         }
-        Self(hasher.finalize().into())
+        Self::copied(hasher.finish().as_ref())
+    }
+
+    fn copied(hash: &[u8]) -> Self {
+        Self(std::array::from_fn(|place| hash[place]))
     }
 
     /// Wraps a hash that was computed or stored elsewhere.

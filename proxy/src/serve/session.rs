@@ -192,7 +192,11 @@ impl Session {
             demand: None,
             was_held_back: false,
         };
-        let task = proxy.shared.in_flight.spawn(work(proxy.clone(), host));
+        // Boxed, since a task is copied several times as it is spawned.
+        let task = proxy
+            .shared
+            .in_flight
+            .spawn(Box::pin(work(proxy.clone(), host)));
         Ok(Underway::new(task, inbox, gone.drop_guard()))
     }
 

@@ -3,7 +3,7 @@
 //! SQLite goes on writing to a file that has lost its name, and reports each commit as durable. No
 //! other process would ever see those commits, so it could run the same calls again.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -32,13 +32,13 @@ struct OpenFile {
 
 impl OpenFile {
     fn at(path: PathBuf) -> Option<Self> {
-        let identity = identity(&fs::metadata(&path).ok()?);
+        let identity = identity(&path)?;
         Some(Self { path, identity })
     }
 
     /// While the file is open, no other file can have its device and inode.
     fn is_in_place(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|now| identity(&now) == self.identity)
+        identity(&self.path) == Some(self.identity)
     }
 }
 
@@ -116,14 +116,29 @@ fn is_open_elsewhere(path: &Path) -> bool {
     read_alone().is_err_and(|error| is_busy(&error))
 }
 
-#[cfg(unix)]
-fn identity(file: &Metadata) -> (u64, u64) {
+/// The file's device and inode, without its times. Once those have been looked at, Linux records the time of the next
+/// write exactly, and a sync then has the inode to write as well. That makes each commit a third slower.
+#[cfg(target_os = "linux")]
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, makedev, stat, statx};
+    match statx(CWD, path, AtFlags::empty(), StatxFlags::INO) {
+        Ok(file) => Some((
+            makedev(file.stx_dev_major, file.stx_dev_minor),
+            file.stx_ino,
+        )),
+        // Some sandboxes forbid `statx`.
+        Err(_) => stat(path).ok().map(|file| (file.st_dev, file.st_ino)),
+    }
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn identity(path: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
-    (file.dev(), file.ino())
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// Elsewhere, a file that SQLite has open cannot be replaced.
 #[cfg(not(unix))]
-fn identity(_: &Metadata) -> (u64, u64) {
-    (0, 0)
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.exists().then_some((0, 0))
 }

@@ -3,53 +3,98 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rusqlite::Connection;
+use rusqlite::hooks::Wal;
 
 use super::lock::wait_for_lock;
 
 /// A page and its header.
 const FRAME_BYTES: u64 = 4096 + 24;
-/// SQLite checkpoints after 1,000 frames, and then writes the file from its start again.
-const USUAL_BYTES: u64 = 1050 * FRAME_BYTES;
+/// The log is copied into the database once it has this many frames. SQLite then writes it from its start again.
+const FRAMES_PER_CHECKPOINT: u64 = 1000;
+const USUAL_BYTES: u64 = (FRAMES_PER_CHECKPOINT + 50) * FRAME_BYTES;
 const MAX_BYTES: u64 = 16 << 20;
 /// More is made ready when less than this is left.
 const MARGIN_BYTES: u64 = 16 * FRAME_BYTES;
 /// A command that commits once or twice would gain nothing from room.
-const TRANSACTIONS_BEFORE_ROOM: u64 = 3;
-const TRANSACTIONS_PER_CHECK: u64 = 64;
+const COMMITS_BEFORE_ROOM: u64 = 3;
+/// Starting the log over may have to wait, so it is tried only this often.
+const COMMITS_PER_TRY: u64 = 64;
 
 pub(super) struct Log {
     /// There is none for a database in memory.
     path: Option<PathBuf>,
-    transactions: u64,
+    written: Arc<Written>,
+    /// The count of commits at the last upkeep.
+    maintained_at: u64,
+    /// The same at the last try to start over.
+    tried_at: u64,
     /// The file's length when it was last looked at.
     bytes: u64,
+    /// Something was deleted, of which the log still has older copies.
+    pub(super) is_stale: bool,
+}
+
+/// What SQLite has said after this connection's commits.
+#[derive(Default)]
+struct Written {
+    commits: AtomicU64,
+    frames: AtomicU64,
 }
 
 impl Log {
-    pub(super) fn of(db: &Connection) -> Self {
+    /// Takes checkpoints over from SQLite, which would make them before a commit's callers have their answers.
+    pub(super) fn of(db: &mut Connection) -> rusqlite::Result<Self> {
+        let written = Arc::<Written>::default();
+        let shared = written.clone();
+        db.wal_hook(Some(move |_: &mut Wal, frames: i32| {
+            shared.commits.fetch_add(1, Relaxed);
+            shared.frames.store(frames.unsigned_abs().into(), Relaxed);
+            Ok(())
+        }))?;
         let path = db.path().filter(|path| !path.is_empty());
-        Self {
+        Ok(Self {
             path: path.map(|path| format!("{path}-wal").into()),
-            transactions: 0,
+            written,
+            maintained_at: 0,
+            tried_at: 0,
             bytes: 0,
+            is_stale: false,
+        })
+    }
+
+    pub(super) fn needs_upkeep(&self) -> bool {
+        self.written.commits.load(Relaxed) > self.maintained_at
+            && (self.written.frames.load(Relaxed) >= FRAMES_PER_CHECKPOINT || self.lacks_room())
+    }
+
+    /// Whatever fails here costs only speed.
+    pub(super) fn maintain(&mut self, db: &mut Connection) {
+        self.maintained_at = self.written.commits.load(Relaxed);
+        self.measure();
+        if self.bytes > MAX_BYTES && self.maintained_at >= self.tried_at + COMMITS_PER_TRY {
+            self.tried_at = self.maintained_at;
+            let _ = start_over(db);
+            self.measure();
+        } else if self.written.frames.load(Relaxed) >= FRAMES_PER_CHECKPOINT {
+            let _ = db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        } else if self.lacks_room() {
+            self.make_room();
         }
     }
 
-    /// Runs after a transaction's callers have their answers. Whatever fails here costs only speed.
-    pub(super) fn maintain(&mut self, db: &mut Connection) {
-        self.transactions += 1;
-        if self.transactions.is_multiple_of(TRANSACTIONS_PER_CHECK)
-            && self.measure().is_some()
-            && self.bytes > MAX_BYTES
-        {
-            let _ = start_over(db);
-        }
-        if self.transactions >= TRANSACTIONS_BEFORE_ROOM && self.bytes < USUAL_BYTES {
-            self.make_room(db);
-        }
+    fn used_bytes(&self) -> u64 {
+        self.written.frames.load(Relaxed) * FRAME_BYTES
+    }
+
+    fn lacks_room(&self) -> bool {
+        self.written.commits.load(Relaxed) >= COMMITS_BEFORE_ROOM
+            && self.bytes < USUAL_BYTES.min(self.used_bytes() + MARGIN_BYTES)
     }
 
     fn measure(&mut self) -> Option<()> {
@@ -64,15 +109,9 @@ impl Log {
     /// An append can overwrite nothing, whoever else is writing, and zeros are no valid frame, so
     /// recovery stops at them as it does at the end of the file. SQLite holds no lock on this file
     /// that closing it could drop.
-    fn make_room(&mut self, db: &Connection) -> Option<()> {
-        let path = self.path.as_ref()?.clone();
-        let mut position = db.prepare_cached("PRAGMA wal_checkpoint(NOOP)").ok()?;
-        let frames: u32 = position.query_row([], |row| row.get(1)).ok()?;
-        let used = u64::from(frames) * FRAME_BYTES;
-        if used + MARGIN_BYTES <= self.bytes {
-            return None;
-        }
+    fn make_room(&mut self) -> Option<()> {
         self.measure()?;
+        let (path, used) = (self.path.as_ref()?, self.used_bytes());
         let wanted = (used + used / 2 + 2 * MARGIN_BYTES).min(USUAL_BYTES);
         let mut zeros = io::repeat(0).take(wanted.checked_sub(self.bytes)?);
         let mut file = OpenOptions::new().append(true).open(path).ok()?;

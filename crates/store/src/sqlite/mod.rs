@@ -1,9 +1,10 @@
-//! The store on SQLite: WAL, full sync and immediate transactions, on threads of its own.
+//! The store on SQLite: WAL, full sync and immediate transactions.
 
 mod builder;
 mod claim;
 #[cfg(test)]
 mod cost;
+mod desk;
 mod events;
 mod file;
 mod in_place;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use rusqlite::Connection;
 
 use crate::{
     ClaimQuery, Commit, Conflict, Cursor, Followed, Head, Notifier, Page, Record, Row, RowQuery,
@@ -40,6 +42,9 @@ const TRIES_TO_EMPTY_LOG: usize = 50;
 ///
 /// Commits that arrive together share one sync. Clones share the connections, which close with the
 /// last of them.
+///
+/// Work that may take long, or has to wait for another process, is done on the store's own threads. A short read is
+/// done on the caller's thread, and so is a small commit that is alone, as long as commits take under a millisecond.
 ///
 /// Whoever can write the file can approve anything, so every way of opening it refuses a file that
 /// others can write, a symbolic link on its path, and a database that carries triggers or views.
@@ -100,12 +105,12 @@ impl SqliteStore {
     pub async fn reinstate(&self, successor: &Successor) -> Result<(), StoreError> {
         let (writer, token) = (self.writer()?, successor.token.clone());
         // Outside the writer's transactions, which a retired database refuses.
-        writer.read(move |db| successor::forget(db, &token)).await
+        writer.run(move |db| successor::forget(db, &token)).await
     }
 
     /// Where its runs have moved to, if it is [retired](Self::retire).
     pub async fn successor(&self) -> Result<Option<Successor>, StoreError> {
-        self.reader.read(successor::find).await
+        self.read_briefly(successor::find).await
     }
 
     fn new(reader: Arc<Worker>, writer: Option<Arc<Worker>>) -> Self {
@@ -121,13 +126,27 @@ impl SqliteStore {
         self.writer.as_deref().ok_or(StoreError::ReadOnly)
     }
 
+    /// Does a read that is usually short. The writer's connection is tried first, since each commit empties the reader's cache.
+    async fn read_briefly<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Connection) -> rusqlite::Result<T> + Send + Sync + 'static,
+    ) -> Result<T, StoreError> {
+        let free = self.writer.as_ref().filter(|writer| writer.is_free());
+        match free.unwrap_or(&self.reader).read_in_place(&work).await {
+            Some(found) => Ok(found),
+            None => self.reader.run(move |db| work(db)).await,
+        }
+    }
+
     /// Runs `work` in a write transaction, with the time at which it got the lock.
     async fn write<T: Send + 'static>(
         &self,
-        work: impl Fn(&rusqlite::Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
+        work: impl Fn(&Connection, Timestamp) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let clock = self.clock.clone();
-        self.writer()?.write(move |db| work(db, clock.now())).await
+        self.writer()?
+            .write(false, move |db| work(db, clock.now()))
+            .await
     }
 }
 
@@ -137,53 +156,52 @@ impl Store for SqliteStore {
         // The writer's thread is what all runs wait for, so the commit is freed here and not there.
         let commit = Arc::new(commit);
         let shared = commit.clone();
-        let outcome = self
-            .write(move |db, now| write::commit(db, &shared, now))
-            .await?;
+        let (clock, is_small) = (self.clock.clone(), write::is_small(&commit));
+        let work = move |db: &Connection| write::commit(db, &shared, clock.now());
+        let outcome = self.writer()?.write(is_small, work).await?;
         Ok(outcome.inspect(|()| self.notifier.notify(commit.topics())))
     }
 
     async fn head(&self, run: &RunId) -> Result<Option<Head>, StoreError> {
         let run = run.clone();
-        self.reader.read(move |db| read::head(db, &run)).await
+        self.read_briefly(move |db| read::head(db, &run)).await
     }
 
     async fn heads(&self, query: &RunQuery) -> Result<Vec<Head>, StoreError> {
         let query = query.clone();
-        self.reader.read(move |db| read::heads(db, &query)).await
+        self.read_briefly(move |db| read::heads(db, &query)).await
     }
 
     async fn read(&self, run: &RunId, from: u64, limit: usize) -> Result<Vec<Record>, StoreError> {
         let run = run.clone();
         self.reader
-            .read(move |db| events::read(db, &run, from, limit))
+            .run(move |db| events::read(db, &run, from, limit))
             .await
     }
 
     async fn approvals(&self, run: Option<&RunId>, page: Page) -> Result<Vec<Vec<u8>>, StoreError> {
         let run = run.cloned();
-        self.reader
-            .read(move |db| read::approvals(db, run.as_ref(), page))
+        self.read_briefly(move |db| read::approvals(db, run.as_ref(), page))
             .await
     }
 
     async fn labels(&self, run: &RunId) -> Result<BTreeMap<String, String>, StoreError> {
         let run = run.clone();
-        self.reader.read(move |db| read::labels(db, &run)).await
+        self.read_briefly(move |db| read::labels(db, &run)).await
     }
 
     async fn strays(&self) -> Result<Vec<crate::Stray>, StoreError> {
-        self.reader.read(strays::all).await
+        self.reader.run(|db| strays::all(db)).await
     }
 
     async fn strays_of(&self, run: &RunId) -> Result<Vec<crate::Stray>, StoreError> {
         let run = run.clone();
-        self.reader.read(move |db| strays::of_run(db, &run)).await
+        self.reader.run(move |db| strays::of_run(db, &run)).await
     }
 
     async fn rows(&self, query: &RowQuery) -> Result<Vec<Row>, StoreError> {
         let query = query.clone();
-        self.reader.read(move |db| read::rows(db, &query)).await
+        self.read_briefly(move |db| read::rows(db, &query)).await
     }
 
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
@@ -192,12 +210,12 @@ impl Store for SqliteStore {
             number => number.parse().map_err(|_| StoreError::ForeignCursor)?,
         };
         self.reader
-            .read(move |db| events::follow(db, after, limit))
+            .run(move |db| events::follow(db, after, limit))
             .await
     }
 
     async fn present(&self) -> Result<Cursor, StoreError> {
-        self.reader.read(events::present).await
+        self.read_briefly(events::present).await
     }
 
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
@@ -225,11 +243,9 @@ impl Store for SqliteStore {
     /// pages that it once moved them from. So this writes the file anew, and other writers wait.
     async fn erase_deleted(&self) -> Result<(), StoreError> {
         let writer = self.writer()?;
-        writer
-            .between_transactions(|db| db.execute_batch("VACUUM"))
-            .await?;
+        writer.run(|db| db.execute_batch("VACUUM")).await?;
         for _ in 0..TRIES_TO_EMPTY_LOG {
-            if writer.between_transactions(log::start_over).await? {
+            if writer.run(log::start_over).await? {
                 return Ok(());
             }
             tokio::time::sleep(Duration::from_millis(100)).await;

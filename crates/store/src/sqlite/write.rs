@@ -6,7 +6,9 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::read::{count, lease};
 use super::{events, int};
-use crate::{Append, ApprovalRow, Commit, Conflict, Lease, LeaseChange, RowChange, RowWrite};
+use crate::{
+    Append, ApprovalRow, Commit, Conflict, Lease, LeaseChange, RowChange, RowCondition, RowWrite,
+};
 use crate::{Need, Reason, RunId, Timestamp};
 
 /// A run's row as a commit finds it.
@@ -18,6 +20,20 @@ struct Found {
     need: Option<String>,
     deadline: Option<i64>,
     lease: Option<Lease>,
+}
+
+/// A commit that writes more than this takes long, however fast the disk is.
+const SMALL_BYTES: usize = 64 << 10;
+
+pub(super) fn is_small(commit: &Commit) -> bool {
+    const OVERHEAD: usize = 256;
+    let records = commit.appends.iter().flat_map(|append| &append.records);
+    let values = commit.rows.iter().map(|write| match &write.change {
+        RowChange::Put(value) => value.len(),
+        RowChange::Keep | RowChange::Delete | RowChange::Add(_) => 0,
+    });
+    let sizes = records.map(|record| record.payload.len()).chain(values);
+    sizes.map(|size| size + OVERHEAD).sum::<usize>() <= SMALL_BYTES
 }
 
 /// Checks every condition before it writes anything, so that a conflict needs no rollback.
@@ -40,6 +56,10 @@ pub(super) fn commit(
     }
     let mut totals = Vec::with_capacity(commit.rows.len());
     for write in &commit.rows {
+        if write.require == RowCondition::Any && !matches!(write.change, RowChange::Add(_)) {
+            totals.push(None);
+            continue;
+        }
         let (version, total) = db
             .prepare_cached("SELECT version, total FROM keyed_rows WHERE key = ?1")?
             .query_row([&write.key], |row| Ok((count(row, 0)?, row.get(1)?)))
@@ -48,14 +68,13 @@ pub(super) fn commit(
         if !write.require.is_met(version, total) {
             return Ok(Err(Conflict::Row(write.key.clone())));
         }
-        totals.push(total);
+        totals.push(Some(total));
     }
 
     for (append, found) in commit.appends.iter().zip(runs) {
-        let found = found.map_or_else(|| create(db, append), Ok)?;
-        update_head(db, append, &found, now)?;
-        events::append(db, found.number, &append.records)?;
-        update_approvals(db, &append.approvals, found.number)?;
+        let number = write_head(db, append, found.as_ref(), now)?;
+        events::append(db, number, &append.records)?;
+        update_approvals(db, &append.approvals, number)?;
     }
     for (write, total) in commit.rows.iter().zip(totals) {
         change_row(db, write, total)?;
@@ -82,76 +101,67 @@ fn find(db: &Connection, run: &RunId) -> Result<Option<Found>> {
     .optional()
 }
 
-fn create(db: &Connection, append: &Append) -> Result<Found> {
-    let index = &append.index;
-    let number = db
-        .prepare_cached(
-            "INSERT INTO runs (id, revision, status, agent, created_at, summary)
-         VALUES (?1, 0, ?2, ?3, ?4, x'')",
-        )?
-        .insert(params![
-            append.run.as_str(),
-            index.status.as_str(),
-            index.agent,
-            index.created_at.micros()
-        ])?;
-    for (key, value) in &append.labels {
-        db.prepare_cached("INSERT INTO labels VALUES (?1, ?2, ?3)")?
-            .execute(params![number, key, value])?;
-    }
-    Ok(Found {
-        number,
-        revision: 0,
-        status: index.status.to_string(),
-        reason: None,
-        need: None,
-        deadline: None,
-        lease: None,
-    })
-}
-
-fn update_head(db: &Connection, append: &Append, found: &Found, now: Timestamp) -> Result<()> {
-    let index = &append.index;
+/// Creates or updates the run's row with one statement, and gives its number.
+fn write_head(
+    db: &Connection,
+    append: &Append,
+    found: Option<&Found>,
+    now: Timestamp,
+) -> Result<i64> {
+    let (index, old_lease) = (&append.index, found.and_then(|found| found.lease.as_ref()));
     let lease = match &append.lease {
-        LeaseChange::Keep => found.lease.clone(),
+        LeaseChange::Keep => old_lease.cloned(),
         LeaseChange::Set { holder, fence, ttl } => Some(Lease::new(holder, *fence, now.plus(*ttl))),
         LeaseChange::Clear => None,
     };
-    db.prepare_cached(
-        "UPDATE runs SET revision = ?2, summary = ?3, fence = ?4, lease_ends_at = ?5
-         WHERE number = ?1",
-    )?
-    .execute(params![
-        found.number,
+    let (status, deadline) = (index.status.as_str(), index.deadline.map(Timestamp::micros));
+    let (reason, need) = (
+        index.reason.map(Reason::as_str),
+        index.need.map(Need::as_str),
+    );
+    let holder = lease.as_ref().map(|lease| &lease.holder);
+    let values = params![
+        found.map(|found| found.number),
         int(append.revision + append.records.len() as u64),
         index.body,
         lease.as_ref().map(|lease| int(lease.fence)),
         lease.as_ref().map(|lease| lease.expires_at.micros()),
-    ])?;
+        status,
+        deadline,
+        holder,
+        reason,
+        need,
+        append.run.as_str(),
+        index.agent,
+        index.created_at.micros(),
+    ];
+    let Some(found) = found else {
+        let insert =
+            "INSERT INTO runs (number, revision, summary, fence, lease_ends_at, status, deadline,
+                                        holder, reason, need, id, agent, created_at)
+                      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let number = db.prepare_cached(insert)?.insert(values)?;
+        let mut label = db.prepare_cached("INSERT INTO labels VALUES (?1, ?2, ?3)")?;
+        for (key, value) in &append.labels {
+            label.execute(params![number, key, value])?;
+        }
+        return Ok(number);
+    };
     // Naming an indexed column rewrites its index's page even when the value is the same.
-    let deadline = index.deadline.map(Timestamp::micros);
-    if found.status != index.status.as_str() || found.deadline != deadline {
-        db.prepare_cached(
-            "UPDATE runs SET status = ?2, deadline = ?3, hidden_until = 0 WHERE number = ?1",
-        )?
-        .execute(params![found.number, index.status.as_str(), deadline])?;
-    }
-    let holder = lease.as_ref().map(|lease| &lease.holder);
-    if found.lease.as_ref().map(|lease| &lease.holder) != holder {
-        db.prepare_cached("UPDATE runs SET holder = ?2 WHERE number = ?1")?
-            .execute(params![found.number, holder])?;
-    }
-    let reason = index.reason.map(Reason::as_str);
-    if found.reason.as_deref() != reason {
-        db.prepare_cached("UPDATE runs SET reason = ?2 WHERE number = ?1")?
-            .execute(params![found.number, reason])?;
-    }
-    let need = index.need.map(Need::as_str);
-    if found.need.as_deref() != need {
-        db.prepare_cached("UPDATE runs SET need = ?2 WHERE number = ?1")?
-            .execute(params![found.number, need])?;
-    }
-    Ok(())
+    let is_indexed_as_before = (found.status.as_str(), found.deadline) == (status, deadline)
+        && (found.reason.as_deref(), found.need.as_deref()) == (reason, need)
+        && old_lease.map(|lease| &lease.holder) == holder;
+    let mut update = db.prepare_cached(if is_indexed_as_before {
+        "UPDATE runs SET revision = ?2, summary = ?3, fence = ?4, lease_ends_at = ?5 WHERE number = ?1"
+    } else {
+        "UPDATE runs SET revision = ?2, summary = ?3, fence = ?4, lease_ends_at = ?5,
+             status = ?6, deadline = ?7, holder = ?8, reason = ?9, need = ?10,
+             hidden_until = iif(status = ?6 AND deadline IS ?7, hidden_until, 0)
+         WHERE number = ?1"
+    })?;
+    let named = update.parameter_count();
+    update.execute(&values[..named])?;
+    Ok(found.number)
 }
 
 fn update_approvals(db: &Connection, changes: &[ApprovalRow], run: i64) -> Result<()> {
@@ -171,7 +181,8 @@ fn update_approvals(db: &Connection, changes: &[ApprovalRow], run: i64) -> Resul
     Ok(())
 }
 
-fn change_row(db: &Connection, write: &RowWrite, total: i64) -> Result<()> {
+/// There is no `total` if the row did not have to be read.
+fn change_row(db: &Connection, write: &RowWrite, total: Option<i64>) -> Result<()> {
     let (value, total) = match &write.change {
         RowChange::Keep => return Ok(()),
         RowChange::Delete => {
@@ -179,14 +190,15 @@ fn change_row(db: &Connection, write: &RowWrite, total: i64) -> Result<()> {
             return delete.execute([&write.key]).map(drop);
         }
         RowChange::Put(value) => (Some(value), total),
-        RowChange::Add(amount) => (None, total.saturating_add(*amount)),
+        RowChange::Add(amount) => (None, total.map(|it| it.saturating_add(*amount))),
     };
     if write.key == crate::CAPS_KEY {
         super::successor::stop_format_1(db)?;
     }
     db.prepare_cached(
-        "INSERT INTO keyed_rows VALUES (?1, 1, ?2, coalesce(?3, x''))
-         ON CONFLICT DO UPDATE SET version = version + 1, total = ?2, value = coalesce(?3, value)",
+        "INSERT INTO keyed_rows VALUES (?1, 1, coalesce(?2, 0), coalesce(?3, x''))
+         ON CONFLICT DO UPDATE
+         SET version = version + 1, total = coalesce(?2, total), value = coalesce(?3, value)",
     )?
     .execute(params![write.key, total, value])
     .map(drop)

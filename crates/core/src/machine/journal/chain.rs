@@ -1,9 +1,9 @@
 //! The hash chain: sealing events into records, and checking records on the way back.
 
 use std::fmt;
+use std::sync::Arc;
 
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use ring::hmac;
 use stepgate_store::Record;
 
 use super::Event;
@@ -13,13 +13,13 @@ use crate::{Digest, Error, Fault, InvalidInput, RunId, Timestamp};
 /// A secret that keys the hash chain, so that write access to the database is not enough to forge
 /// a record. Every gate and operator of a store must have the same one.
 #[derive(Clone)]
-pub struct AuditKey(Hmac<Sha256>);
+pub struct AuditKey(Arc<hmac::Key>);
 
 impl AuditKey {
     /// A key of at least 16 bytes.
     pub fn new(secret: &[u8]) -> Result<Self, InvalidInput> {
-        let mac = Hmac::new_from_slice(secret).ok();
-        let long_enough = mac.filter(|_| secret.len() >= 16).map(Self);
+        let key = || Self(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, secret)));
+        let long_enough = (secret.len() >= 16).then(key);
         long_enough.ok_or_else(|| InvalidInput::new("an audit key is at least 16 bytes long"))
     }
 }
@@ -114,9 +114,9 @@ impl Chain {
     pub(crate) fn keyed(&self, plain: Digest) -> Digest {
         match &self.0 {
             None => plain,
-            Some(AuditKey(mac)) => {
-                let keyed = mac.clone().chain_update(plain.as_bytes()).finalize();
-                Digest::from_bytes(keyed.into_bytes().into())
+            Some(AuditKey(key)) => {
+                let tag = hmac::sign(key, plain.as_bytes());
+                Digest::from_bytes(std::array::from_fn(|place| tag.as_ref()[place]))
             }
         }
     }

@@ -10,7 +10,7 @@ mod write;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -131,7 +131,8 @@ impl Json {
 
     /// JSON's `null`.
     pub fn null() -> Self {
-        Self::from(Value::Null)
+        static NULL: LazyLock<Json> = LazyLock::new(|| Json::from(Value::Null));
+        NULL.clone()
     }
 
     /// Whether this is `null`.

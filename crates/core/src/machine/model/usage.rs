@@ -12,10 +12,12 @@ const ABSURD_TOKENS: u64 = 100_000_000;
 
 words! {
     /// How fast a provider served a request, as far as that changes its price. The cheapest comes first.
+    #[derive(Default)]
     Tier as "tier" {
         /// Slower than usual.
         Flex = "flex",
         /// At the usual price.
+        #[default]
         Standard = "standard",
         /// Faster than usual. Vendors also call this "fast".
         Priority = "priority",
@@ -28,12 +30,6 @@ impl Tier {
     /// Whether it is [`Standard`](Self::Standard).
     pub fn is_standard(&self) -> bool {
         *self == Self::Standard
-    }
-}
-
-impl Default for Tier {
-    fn default() -> Self {
-        Self::Standard
     }
 }
 

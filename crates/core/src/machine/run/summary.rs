@@ -95,8 +95,11 @@ pub(crate) struct StoredHead {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_masked: bool,
     fence: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     holder: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pause: Option<Arc<Paused>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     open_attempts: Vec<(u64, AttemptReserved)>,

@@ -38,7 +38,7 @@ impl Cooldown {
 
 impl WorkerState {
     pub(super) async fn run_job(&self, id: &RunId, ends_when_idle: bool) -> Cooldown {
-        let error = match contained(self.take_and_drive(id, ends_when_idle)).await {
+        let error = match contained(Box::pin(self.take_and_drive(id, ends_when_idle))).await {
             Ok(cooldown) => return cooldown,
             Err(error) => error,
         };
