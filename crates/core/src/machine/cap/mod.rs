@@ -8,7 +8,7 @@ mod window;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use stepgate_text::{contain, describe};
@@ -48,6 +48,8 @@ pub struct Cap {
     custom: Option<(String, Measurer)>,
     window: Window,
     asks: bool,
+    /// See [`id`](Self::id), which every call needs several times.
+    id: OnceLock<Tag>,
 }
 
 type Measurer = Arc<dyn Fn(&PolicyInput<'_>) -> Result<Option<Measure>, BoxError> + Send + Sync>;
@@ -73,6 +75,7 @@ impl Cap {
             custom: None,
             window: Window::Per(Period::Total),
             asks: false,
+            id: OnceLock::new(),
         }
     }
 
@@ -80,20 +83,20 @@ impl Cap {
     /// again to add more.
     pub fn tool(mut self, name: impl Into<String>) -> Self {
         self.tools.add(name.into());
-        self
+        self.changed()
     }
 
     /// Adds up this argument, in place of counting calls. A call in which it is missing, negative or
     /// not a number is denied.
     pub fn sum(mut self, argument: impl Into<String>) -> Self {
         self.sum = Some(argument.into());
-        self
+        self.changed()
     }
 
     /// Keeps one total for each value of this argument. A call that lacks it is denied.
     pub fn by(mut self, argument: impl Into<String>) -> Self {
         self.by = Some(argument.into());
-        self
+        self.changed()
     }
 
     /// Works out each call's key and amount with a function, in place of [`sum`](Self::sum) and
@@ -106,19 +109,19 @@ impl Cap {
         F: Fn(&PolicyInput<'_>) -> Result<Option<Measure>, BoxError> + Send + Sync + 'static,
     {
         self.custom = Some((version.into(), Arc::new(measure)));
-        self
+        self.changed()
     }
 
     /// Counts the calls that started within this long before now.
     pub fn window(mut self, span: Duration) -> Self {
         self.window = Window::Sliding(span);
-        self
+        self.changed()
     }
 
     /// Counts the calls of the current calendar period, in UTC.
     pub fn per(mut self, period: Period) -> Self {
         self.window = Window::Per(period);
-        self
+        self.changed()
     }
 
     /// Asks a person about a call that would pass the maximum, in place of denying it.
@@ -223,6 +226,15 @@ impl Cap {
     /// A hash of everything that the cap's totals depend on. A new name or maximum keeps the same
     /// totals.
     pub(crate) fn id(&self) -> Tag {
+        self.id.get_or_init(|| self.hash()).clone()
+    }
+
+    fn changed(mut self) -> Self {
+        self.id.take();
+        self
+    }
+
+    fn hash(&self) -> Tag {
         let window = match self.window {
             Window::Sliding(span) => span.as_micros().to_string(),
             Window::Per(period) => period.to_string(),

@@ -1,6 +1,6 @@
 //! The tools on offer in a run, as one value that its journal names by hash.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -84,7 +84,8 @@ impl FromIterator<ToolSpec> for ToolSet {
 
 impl Default for ToolSet {
     fn default() -> Self {
-        Self::from_iter([])
+        static EMPTY: LazyLock<ToolSet> = LazyLock::new(|| ToolSet::from_iter([]));
+        EMPTY.clone()
     }
 }
 
