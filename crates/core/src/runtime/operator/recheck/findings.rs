@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{CallId, CallStatus, Json, Outcome, Question, RunId};
 
-/// What a [`Recheck`] found.
+/// What a [`Recheck`](crate::Recheck) found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Rechecked {
