@@ -33,7 +33,7 @@ use crate::{
 use crate::{Clock, RunId, SystemClock, Timestamp};
 pub use builder::SqliteBuilder;
 pub use successor::Successor;
-use worker::Worker;
+use worker::{Hints, Worker};
 
 /// About ten seconds' worth.
 const TRIES_TO_EMPTY_LOG: usize = 50;
@@ -138,6 +138,12 @@ impl SqliteStore {
         }
     }
 
+    /// A cursor must never pass an event that a power cut could take back, since a later event would get its number.
+    async fn sync(&self) -> Result<(), StoreError> {
+        let synced = self.reader.run(|db| Ok(log::sync(db))).await?;
+        synced.map_err(|error| StoreError::failed(format!("cannot sync the log: {error}")))
+    }
+
     /// Runs `work` in a write transaction, with the time at which it got the lock.
     async fn write<T: Send + 'static>(
         &self,
@@ -145,7 +151,7 @@ impl SqliteStore {
     ) -> Result<T, StoreError> {
         let clock = self.clock.clone();
         self.writer()?
-            .write(false, move |db| work(db, clock.now()))
+            .write(Hints::default(), move |db| work(db, clock.now()))
             .await
     }
 }
@@ -156,9 +162,13 @@ impl Store for SqliteStore {
         // The writer's thread is what all runs wait for, so the commit is freed here and not there.
         let commit = Arc::new(commit);
         let shared = commit.clone();
-        let (clock, is_small) = (self.clock.clone(), write::is_small(&commit));
+        let clock = self.clock.clone();
+        let hints = Hints {
+            is_small: write::is_small(&commit),
+            may_defer_sync: commit.may_defer_sync && log::CAN_SYNC,
+        };
         let work = move |db: &Connection| write::commit(db, &shared, clock.now());
-        let outcome = self.writer()?.write(is_small, work).await?;
+        let outcome = self.writer()?.write(hints, work).await?;
         Ok(outcome.inspect(|()| self.notifier.notify(commit.topics())))
     }
 
@@ -209,13 +219,17 @@ impl Store for SqliteStore {
             "" => 0,
             number => number.parse().map_err(|_| StoreError::ForeignCursor)?,
         };
-        self.reader
-            .run(move |db| events::follow(db, after, limit))
-            .await
+        let page = self.reader.run(move |db| events::follow(db, after, limit));
+        let page = page.await?;
+        if !page.records.is_empty() {
+            self.sync().await?;
+        }
+        Ok(page)
     }
 
     async fn present(&self) -> Result<Cursor, StoreError> {
-        self.read_briefly(events::present).await
+        let cursor = self.read_briefly(events::present).await?;
+        self.sync().await.map(|()| cursor)
     }
 
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
