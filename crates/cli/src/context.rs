@@ -316,7 +316,7 @@ pub(crate) async fn open_to_read(database: Database) -> Result<AnyStore, StoreEr
     let (store, successor) = database.open_read_only().await?;
     if let Some(successor) = successor {
         terminal::warn(format!(
-            "this is how things stood when the runs moved to {}",
+            "this database shows the runs as they were when they moved to {}",
             successor.place
         ));
     }
@@ -353,7 +353,7 @@ pub(crate) async fn find_run(reader: &Reader, name: &RunId) -> Result<RunId> {
             let ids: Vec<_> = several.iter().map(|run| run.id.as_str()).collect();
             Err(
                 Failure::usage(format!("more than one run's id begins with {name}"))
-                    .with_help(format!("give more of it, as in {}", ids.join(", "))),
+                    .with_help(format!("give a longer prefix, such as {}", ids.join(", "))),
             )
         }
     }

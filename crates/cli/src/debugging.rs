@@ -31,7 +31,7 @@ enum Verb {
 const VERBS: [(&str, &str, &str, Verb); 14] = [
     ("continue", "", "go on to the next breakpoint", Verb::Continue),
     ("step", "", "go on to the next call or request, or its result", Verb::Step),
-    ("inspect", "", "show all that is in hand, the notes and the breakpoints", Verb::Inspect),
+    ("inspect", "", "show the current call or request, the notes and the breakpoints", Verb::Inspect),
     ("trace", "", "show the run so far", Verb::Trace),
     ("override", "JSON", "give the agent this result or reply", Verb::Override),
     ("skip", "", "do not run the call", Verb::Skip),

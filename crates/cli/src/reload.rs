@@ -53,7 +53,7 @@ impl<'a> Changes<'a> {
                 let config = Config::load(self.first.path())?;
                 if !config.has_audit_key_of(self.first) {
                     return Err(Failure::usage(
-                        "a change to `audit_key_env` takes `stepgate rekey` and a restart",
+                        "a change to `audit_key_env` needs `stepgate rekey` and a restart",
                     ));
                 }
                 let checked = config
@@ -78,7 +78,7 @@ impl<'a> Changes<'a> {
             Ok(config) => {
                 crate::terminal::remark("Took up the changed settings.");
                 for setting in config.changes_that_need_a_restart(self.first) {
-                    crate::terminal::warn(format!("the change to `{setting}` takes a restart"));
+                    crate::terminal::warn(format!("the change to `{setting}` needs a restart"));
                 }
             }
         }

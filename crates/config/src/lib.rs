@@ -206,9 +206,8 @@ impl Config {
                 .check_price(model.price(&source)?.is_some(), "[model]", &source)?;
             // With this name, a proxy and a worker would take each other's runs.
             if file.agent.name.as_deref() == Some(stepgate_calls::AGENT) {
-                return Err(
-                    source.error("the agent's name is that of a proxy's runs: give it another")
-                );
+                return Err(source
+                    .error("this agent name is reserved for the proxy's runs: choose another"));
             }
         }
         if let Some((name, _)) = file.models.get_key_value(MOCK_PROFILE) {

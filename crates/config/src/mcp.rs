@@ -95,7 +95,7 @@ impl ServerTable {
         let is_for_url = self.bearer_token_env.is_some() || !self.headers.is_empty();
         let problem = match (&self.command, &self.url) {
             (Some(_), _) | (_, Some(_)) if self.from.is_some() => {
-                "`from` stands in place of a `command` or a `url`"
+                "a server with `from` cannot also have a `command` or a `url`"
             }
             (Some(_), Some(_)) | (None, None) if self.from.is_none() => {
                 "a server has either a `command` or a `url`"

@@ -80,7 +80,7 @@ pub enum Refusal {
     #[error("the run has no such approval")]
     NoSuchApproval,
     /// What waits now is not what was shown.
-    #[error("the hash is not that of a pending request: look at the request again")]
+    #[error("the hash matches no pending request: look at the request again")]
     #[non_exhaustive]
     Changed {
         /// The hash of what waits now, if something does.
@@ -105,13 +105,13 @@ pub enum Refusal {
     #[error("this cannot be remembered, and the approval is still pending: {0}")]
     NotRemembered(String),
     /// The run has no remembered approval that could be revoked.
-    #[error("nothing is remembered there, or it has ended or been revoked")]
+    #[error("that approval is not remembered, or it has expired or been revoked")]
     NothingToRevoke,
     /// The answer is not one that this kind of approval takes.
     #[error("{0}")]
     WrongAnswer(&'static str),
     /// The run was started under limits that [refuse steering](crate::Limits::refuses_steering).
-    #[error("the run is automatic and takes no steering: it can be paused or cancelled")]
+    #[error("the run is in automatic mode, so it cannot be steered: you can pause or cancel it")]
     NoSteering,
     /// The agent has asked nothing.
     #[error("the run is not waiting for a reply")]

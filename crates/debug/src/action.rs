@@ -85,7 +85,11 @@ impl Action {
                 }
             }
             (Self::Skip | Self::Edit(_), _) => return wrong("that can be done only before a call"),
-            _ => return wrong("the run is at a breakpoint, and waits for no person"),
+            _ => {
+                return wrong(
+                    "the run is at a breakpoint, and is not waiting for an approval or a reply",
+                );
+            }
         })
     }
 }

@@ -159,7 +159,7 @@ impl Settings {
         if let Some(word) = self.leading_args.iter().find(|word| word.starts_with('-')) {
             return Err(SetupError::Flag {
                 flag: word.split('=').next().unwrap_or(word).to_owned(),
-                why: "a command holds no flags: put the CLI's in args, and a wrapper's in a script"
+                why: "`command` cannot have flags: put the CLI's flags in `args`, and a wrapper's flags in a script"
                     .to_owned(),
             });
         }

@@ -24,7 +24,7 @@ pub enum SetupError {
     #[error("the variable {0} is refused: it switches off one of the CLI's safeguards")]
     Variable(String),
     /// The model's name is empty, or could be taken for a flag.
-    #[error("{0:?} is no name for a model")]
+    #[error("{0:?} is not a valid model name")]
     Model(String),
     /// A delegate that may write was given the effect of a read.
     #[error("a delegate that may write cannot have the effect read_only: set read_only as well")]

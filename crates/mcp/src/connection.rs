@@ -113,7 +113,7 @@ impl Connection {
             }
         }
         Err(ServerError::new(
-            "the server redirects again and again: check its URL",
+            "the server redirects too many times: check its URL",
         ))
     }
 
@@ -144,7 +144,7 @@ impl Connection {
             Err(
                 ClientInitializeError::ExpectedInitResponse(_)
                 | ClientInitializeError::ExpectedInitResult(_),
-            ) => failed("its answer is not one that MCP has".to_owned()),
+            ) => failed("its answer is not a valid MCP message".to_owned()),
             Err(error) => failed(innermost(&error)),
         }
     }
@@ -202,7 +202,7 @@ impl Connection {
         for _ in 0..MAX_PAGES {
             let mut page = self.request(method, params).await?;
             let Some(listed) = page.get_mut(key).and_then(Value::as_array_mut) else {
-                let problem = format!("the server's answer to {method} is no list");
+                let problem = format!("the server's answer to {method} is not a list");
                 return Err(ServerError::new(problem));
             };
             items.append(listed);

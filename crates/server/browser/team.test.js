@@ -45,7 +45,7 @@ test("people sign in through OpenID Connect, to two servers on PostgreSQL behind
   for (const [name, told] of [
     ["eve", "eve@example.com is in no group"],
     ["unverified", "The sign-in failed"],
-    ["di", "deciding takes an approver"],
+    ["di", "Only an approver can decide it"],
     ["cy", "The policy asks for somebody else"],
   ]) {
     await (await signIn(t, link, name)).getByText(told).waitFor();

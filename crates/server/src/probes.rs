@@ -45,7 +45,9 @@ async fn metrics(
     if shared.site.is_published() {
         let visitor = visitor?;
         if !visitor.has(Role::Viewer) || !visitor.identity().labels().is_empty() {
-            return Err(Code::Forbidden.because("this takes a viewer who sees every run"));
+            return Err(
+                Code::Forbidden.because("this needs the token of a viewer who can see every run")
+            );
         }
     }
     let (mut registry, own, all) = (

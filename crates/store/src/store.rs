@@ -191,7 +191,7 @@ pub enum StoreError {
     #[error("{0}")]
     Format(String),
     /// The cursor was not given out by a store of this kind.
-    #[error("the cursor is not one of this store's")]
+    #[error("the cursor does not belong to this store")]
     ForeignCursor,
     /// The store was opened for reading only.
     #[error("the store is open for reading only")]

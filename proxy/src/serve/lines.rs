@@ -101,7 +101,7 @@ where
             None => (checked(text_of(line)?)?.to_owned(), None),
         };
         let mut message = serde_json::from_str(&text).map_err(|_| {
-            ErrorData::invalid_request("this is not one request that MCP has", None)
+            ErrorData::invalid_request("this is not a single valid MCP request", None)
         })?;
         if let (ClientJsonRpcMessage::Request(sent), Some(arguments)) = (&mut message, arguments) {
             sent.request.extensions_mut().insert(arguments);

@@ -101,7 +101,7 @@ impl Roster {
                 if !lost.is_empty() {
                     let (parent, child) = (profile.name(), child.profile.name());
                     let problem =
-                        format!("`{child}` goes without {lost} when `{parent}` spawns it");
+                        format!("`{child}` does not get {lost} when `{parent}` spawns it");
                     warnings.push(blame(index, fault(*line, problem)));
                 }
             }

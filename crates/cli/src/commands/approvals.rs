@@ -18,7 +18,7 @@ use crate::terminal::{self, Keyboard, Line, Pipe, Signals};
 pub(super) struct Approvals {
     /// Only those of this run
     run: Option<RunId>,
-    /// Go on showing new ones, and on a terminal ask about each
+    /// Keep showing new approvals, and on a terminal ask about each
     #[arg(short, long, conflicts_with_all = ["limit", "offset"])]
     watch: bool,
     #[command(flatten)]

@@ -36,7 +36,7 @@ const COLUMNS: [&str; 14] = [
 
 #[derive(Debug, Args)]
 pub(super) struct Calls {
-    /// Print CSV, in which no cell is a formula
+    /// Print CSV that is safe to open in a spreadsheet
     #[arg(long, conflicts_with = "json")]
     csv: bool,
     /// Only N, from the runs that began last [default: all, or 200 of an unfiltered list that is printed as text]
@@ -154,7 +154,7 @@ impl Calls {
             context.print(&calls, || lines(calls))?;
         }
         if has_more {
-            terminal::remark("There are older ones: raise --limit, or narrow the list.");
+            terminal::remark("There are older calls. Raise --limit, or add a filter.");
         }
         Ok(Exit::Done)
     }

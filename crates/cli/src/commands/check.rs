@@ -89,7 +89,7 @@ pub(super) struct Check {
     /// there are any
     #[arg(long)]
     against_open: bool,
-    /// An agent whose runs another config sees to; may be repeated
+    /// Leave out the runs of this agent, which another config serves; may be repeated
     #[arg(long, value_name = "NAME", requires = "against_open")]
     other_agent: Vec<String>,
 }

@@ -24,7 +24,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Mark>> {
     let why = match serde_json::from_str::<Checkpoint>(&text) {
         Ok(checkpoint) if checkpoint.stepgate_checkpoint == FORMAT => return Ok(checkpoint.runs),
         Ok(_) => "a later version of stepgate wrote this checkpoint",
-        Err(_) => "it is not a checkpoint, or not all of one",
+        Err(_) => "the file is not a complete checkpoint",
     };
     Err(Failure::bad_file(path, why))
 }

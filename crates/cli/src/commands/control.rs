@@ -27,7 +27,7 @@ pub(super) struct Message {
 pub(super) struct Reply {
     #[command(flatten)]
     message: Message,
-    /// Refuse unless the question is still that of this step
+    /// Reply only if the question of this step is still open
     #[arg(long, value_name = "N")]
     step: Option<usize>,
 }

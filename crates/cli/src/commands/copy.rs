@@ -108,9 +108,8 @@ async fn check_key(reader: &Reader) -> Result<()> {
         if let Err(Error::Damaged(damage)) = reader.run(&run.id).await
             && (damage.position, &damage.fault) == (1, &stepgate_core::Fault::Altered)
         {
-            return Err(
-                Failure::error(damage).with_help("give the config with the database's audit key")
-            );
+            return Err(Failure::error(damage)
+                .with_help("use the config that names the database's audit key"));
         }
     }
     Ok(())

@@ -23,13 +23,13 @@ use crate::terminal::{self, Keyboard, Signals};
 struct Target {
     /// The run's id, or a prefix of it
     run: RunId,
-    /// The approval, such as ap_2_0, where several are pending
+    /// Which approval, such as ap_2_0, if the run has several
     #[arg(long, value_name = "ID")]
     approval: Option<ApprovalId>,
     /// The hash of the request that you read; the decision is refused if that has changed
     #[arg(long)]
     hash: Option<Digest>,
-    /// A note for the record; the agent is told that of a rejection or an edit
+    /// A note for the record. If you reject or edit the call, the agent reads it too
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     #[command(flatten)]
@@ -123,7 +123,7 @@ impl Approve {
     ) -> Result<Option<RunSummary>> {
         let Some(keyboard) = &mut Keyboard::attached() else {
             let list = context.advice().command(&format!("approvals {id}"));
-            let problem = "away from a terminal, `approve` needs the --hash of the request";
+            let problem = "without a terminal, `approve` needs the --hash of the request";
             let help = format!("`{list}` shows each request with its hash");
             return Err(Failure::usage(problem).with_help(help));
         };
@@ -224,7 +224,7 @@ pub(super) fn refuse_tools() -> Result<()> {
     let mut marks = [CommandTool::KEY_VARIABLE, Check::NAME_VARIABLE].into_iter();
     match marks.find(|name| std::env::var_os(name).is_some()) {
         Some(mark) => Err(Failure::error(format!(
-            "a tool cannot decide an approval or control a run, and {mark} says that this is one"
+            "a tool cannot decide an approval or control a run, and {mark} shows that this command runs inside a tool"
         ))),
         None => Ok(()),
     }

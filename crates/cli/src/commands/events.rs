@@ -14,7 +14,7 @@ use crate::terminal::{self, Line, Pipe, Tone};
 pub(super) struct Events {
     /// The run's id, or a prefix of it
     run: RunId,
-    /// Go on printing until the run ends
+    /// Keep printing until the run ends
     #[arg(short, long)]
     follow: bool,
     #[command(flatten)]

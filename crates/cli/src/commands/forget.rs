@@ -19,7 +19,7 @@ pub(super) struct Forget {
     /// The runs and calls that were made for this user
     #[arg(long, value_name = "NAME", group = "whose", value_parser = NonEmptyStringValueParser::new())]
     user: Option<String>,
-    /// Those that have this label
+    /// The runs and calls that have this label
     #[arg(long, value_name = "KEY=VALUE", group = "whose", value_parser = label)]
     label: Option<(String, String)>,
     /// List the runs, and erase none
@@ -63,7 +63,9 @@ impl Forget {
                 .chain([total])
         })?;
         if !done.spared.is_empty() {
-            terminal::remark("Cancel or settle what was spared, and run this again.");
+            terminal::remark(
+                "Cancel or resolve the runs that were kept, and run this command again.",
+            );
         }
         if !is_a_file {
             terminal::remark(

@@ -59,8 +59,8 @@ macro_rules! examples {
     };
 }
 
-/// Run a tool-using agent under a gate: every call is checked, approved where the policy says so,
-/// run at most once, and recorded.
+/// Stepgate checks each of an AI agent's tool calls, asks a person where your policy says so,
+/// runs the call at most once, and records it.
 #[derive(Debug, Parser)]
 #[command(version, styles = STYLES, max_term_width = 100)]
 #[command(after_help = concat!(
@@ -76,9 +76,9 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Write a commented starter config, for a model that this machine can reach
+    /// Write a starter config, or with --from put your MCP servers behind the proxy
     ///
-    /// It asks Ollama for its models, at OLLAMA_HOST or on this machine, and then looks whether
+    /// The starter config uses a model from Ollama, at OLLAMA_HOST or on this machine. Without one, it checks whether
     /// ANTHROPIC_API_KEY or OPENAI_API_KEY is set.
     #[command(after_help = examples!("stepgate init", "stepgate -c support/stepgate.toml init", "stepgate init --from", "stepgate init --user --from mcp.json --yes", "stepgate init --undo"))]
     Init(init::Init),
@@ -98,10 +98,10 @@ enum Command {
     ))]
     Run(run::Run),
 
-    /// Continue a run, under a higher limit if need be
+    /// Continue a run that is waiting, paused or interrupted
     ///
-    /// A run keeps the limits that it was started with. One is raised where the config states a
-    /// higher one, and set by its flag.
+    /// A run keeps the limits that it started with. To raise a limit, pass its flag or
+    /// put a higher value in the config.
     #[command(after_help = examples!(
         "stepgate resume 3f2a",
         "stepgate resume 3f2a --max-cost 2.00",
@@ -109,10 +109,10 @@ enum Command {
     ))]
     Resume(resume::Resume),
 
-    /// Drive whatever runs of the config's agent can go on
+    /// Work through queued runs, and continue each run once it is approved
     ///
-    /// Any number may share a database. On SIGTERM it finishes what is in flight and lets go of its
-    /// runs; a second signal abandons the calls. It logs to stderr, in JSON unless that is a terminal.
+    /// Several workers can share a database. On SIGTERM a worker finishes its calls and hands back its
+    /// runs. A second signal abandons the calls. It logs to stderr, in JSON unless that is a terminal.
     #[command(after_help = examples!(
         "stepgate worker",
         "stepgate worker --until-idle",
@@ -127,7 +127,7 @@ enum Command {
     #[command(after_help = examples!("stepgate serve", "stepgate serve --listen 9000", "stepgate serve --openapi > openapi.json"))]
     Serve(serve::Serve),
 
-    /// Make an operator's token, and print the table of config that admits it
+    /// Make a token for a person or a program, and print the config that accepts it
     #[command(after_help = examples!(
         "stepgate token finance >> stepgate.toml",
         "stepgate token acme-support --role viewer --label tenant=acme",
@@ -157,7 +157,7 @@ enum Command {
     /// Show a run's plan, and what its checks last found
     #[command(after_help = examples!("stepgate plan 3f2a", "stepgate plan 3f2a --format markdown > PLAN.md"))]
     Plan(plan::ShowPlan),
-    /// Audit a run: check its journal in code, then ask a reviewer about each dimension
+    /// Review a run: check its journal, and then have a model look for faults
     ///
     /// It writes nothing, and exits 1 if the run fails. The reviewers' requests may be billed; with no
     /// model they are skipped.
@@ -211,7 +211,7 @@ enum Command {
     ))]
     Reject(decide::Reject),
 
-    /// Say what became of a call whose outcome is unknown
+    /// Record whether a call with an unknown outcome took effect
     #[command(after_help = examples!(
         "stepgate resolve 3f2a --happened --result '{\"receipt\": \"R-204\"}'",
         "stepgate resolve 3f2a --not-happened --note \"Nothing in the ledger.\"",
@@ -234,7 +234,7 @@ enum Command {
     #[command(after_help = examples!("stepgate cancel 3f2a", "stepgate cancel --status waiting --older-than 7d --dry-run"))]
     Cancel(control::Control),
 
-    /// Check that the record of one run or of all is as it was written
+    /// Check that nobody has altered the record
     ///
     /// A hash chain cannot show that its end was cut off, or that its whole run was removed. A
     /// checkpoint that is kept somewhere else can.
@@ -247,7 +247,7 @@ enum Command {
 
     /// Remove old finished runs, leaving a record that they were pruned
     ///
-    /// A run is spared if it is open, has an unknown outcome that nobody has settled or an approval that is
+    /// A run is kept if it is open, has an unknown outcome that nobody has settled or an approval that is
     /// still remembered, or is damaged.
     #[command(after_help = examples!(
         "stepgate prune --older-than 90d --dry-run",
@@ -262,7 +262,7 @@ enum Command {
     #[command(after_help = examples!("stepgate forget --user hank --dry-run", "stepgate forget --label tenant=acme"))]
     Forget(forget::Forget),
 
-    /// Put the record under the config's audit key, from an earlier key or from none
+    /// Give the database an audit key, or change its key
     ///
     /// Stop every other process on the database first. If this is cut short, run it again.
     #[command(after_help = examples!("stepgate rekey --from-none", "stepgate rekey --from-env OLD_AUDIT_KEY"))]
@@ -274,7 +274,7 @@ enum Command {
     #[command(after_help = examples!("stepgate copy --to postgres://stepgate@db.example/app?sslmode=verify-full"))]
     Copy(copy::CopyDatabase),
 
-    /// Bring in conversations from another system, to try a policy on with `recheck`
+    /// Import conversations from another system, so that `recheck` can try a policy on them
     ///
     /// A file is JSON or JSON Lines, and its form is recognised. It may hold the messages of OpenAI,
     /// Anthropic, Gemini, Bedrock, the Vercel AI SDK, LangChain, Pydantic AI or the OpenAI Agents SDK.
@@ -309,20 +309,20 @@ enum Command {
     #[command(after_help = examples!("stepgate proxy", "stepgate proxy --http 8750", "stepgate proxy --console"))]
     Proxy(proxy::Proxy),
 
-    /// Govern the shell and file tools of Claude Code, Codex or Gemini CLI, and check their "done"
+    /// Guard the shell and file tools of Claude Code, Codex or Gemini CLI, and check their work
     ///
-    /// Ordinary work passes in silence. What would lose your work waits for you: decide it with
+    /// Ordinary commands run as usual. A command that would lose your work waits until you decide it with
     /// `approvals --watch`. This guards against mistakes, and is no sandbox.
     #[command(subcommand, after_help = examples!("stepgate hook install claude", "stepgate hook status codex", "stepgate hook rules", "stepgate hook trust"))]
     Hook(hook::Hook),
 
-    /// Let a call that came through a proxy be made once more, though it ran or was refused just now
+    /// Allow one repeat of a call that would otherwise be answered as a duplicate
     #[command(after_help = examples!("stepgate repeat 3f2a"))]
     Repeat(repeat::Repeat),
 
     /// Run scenario files, each in a temporary folder with a database of its own
     ///
-    /// No model is called but a reviewer, and a tool runs only where a scenario says so. Checks do run.
+    /// No model is called, unless you add --review. A tool runs only if the scenario says so. The config's checks do run.
     #[command(after_help = examples!(
         "stepgate test",
         "stepgate test --only approved --crash",
@@ -338,7 +338,7 @@ enum Command {
     #[command(after_help = examples!("stepgate debug", "stepgate debug --live"))]
     Debug(debug::Debugging),
 
-    /// Grade the adapter of a model or a coding CLI against what it declares
+    /// Test that a model provider or a coding CLI works with Stepgate
     ///
     /// Without --live nothing leaves this machine: the adapter meets fake providers that misbehave,
     /// and the checks that would reach the real one are skipped. A skip never confirms production.

@@ -27,7 +27,8 @@ pub(super) async fn check(
 pub(super) fn lines(open: &OpenRuns) -> Vec<Line> {
     let runs = counted(open.runs, "open run");
     let verdict = match open.harms.len() {
-        0 => Line::new(Tone::Good, "✓ ").plain(format!("It voids and strands nothing in {runs}")),
+        0 => Line::new(Tone::Good, "✓ ")
+            .plain(format!("It voids no approval and blocks nothing in {runs}")),
         harms => Line::new(Tone::Bad, "✗ ").plain(format!(
             "It would upset {} in {runs}",
             counted(harms, "thing")

@@ -38,7 +38,7 @@ impl ShowPlan {
         let damage = journal.damage().cloned().map(Error::Damaged);
         let Some(plan) = plan else {
             let none = Failure::error(format!("run {id} has no plan and no checks"));
-            let none = none.with_help("a config gives its runs those with [plan] and [[check]]");
+            let none = none.with_help("add [plan] or [[check]] to the config to get them");
             return Err(damage.map_or(none, Into::into));
         };
         match self.format.or(context.json.then_some(Format::Json)) {

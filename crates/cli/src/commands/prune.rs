@@ -141,7 +141,9 @@ pub(super) fn spared(run: &RunId, reason: Spared) -> Line {
         Spared::Unsettled => "it has an unknown outcome to `resolve`",
         Spared::Damaged => "it is damaged; see `verify`",
         Spared::Remembered => "one of its approvals is remembered; see `remembered`",
-        Spared::Uncounted => "a cap has yet to count it; prune with the config that has that cap",
+        Spared::Uncounted => {
+            "a cap has not counted it yet; prune with the config that has that cap"
+        }
         _ => "its parent still needs it",
     };
     Line::new(Tone::Attention, "spared ").plain(format!("{run}: {why}"))

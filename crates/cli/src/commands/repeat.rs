@@ -11,7 +11,7 @@ use crate::exit::{Exit, Result};
 
 #[derive(Debug, Args)]
 pub(super) struct Repeat {
-    /// The earlier call's run, which a host is told as its request, or a prefix of it
+    /// The id of the earlier call, or a prefix of it. The host's message calls it the request
     run: RunId,
     #[command(flatten)]
     actor: Actor,

@@ -16,7 +16,7 @@ use crate::{servers, terminal};
 
 #[derive(Debug, Args)]
 pub(super) struct Resume {
-    /// Only make the run runnable again
+    /// Only queue the run again, for a worker
     #[arg(long)]
     detach: bool,
     /// If another process holds the run, wait for its lease to end

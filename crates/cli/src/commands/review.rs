@@ -27,7 +27,7 @@ pub(super) struct ReviewerFlags {
     /// A profile of the config to review with [default: its `review.model`, else the agent's model]
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Make only the deterministic checks
+    /// Only check the journal, and ask no model
     #[arg(long, conflicts_with = "model")]
     no_model: bool,
 }

@@ -14,7 +14,7 @@ use crate::{servers, terminal};
 
 #[derive(Debug, Args)]
 pub(super) struct Run {
-    /// What the agent is to achieve
+    /// What you want the agent to do
     #[arg(value_parser = not_blank)]
     goal: String,
     /// The run's id, which can be used only once [default: a random one]
@@ -26,7 +26,7 @@ pub(super) struct Run {
     /// A value that is recorded with the run and that the model never sees
     #[arg(long, value_name = "JSON", value_parser = Json::parse)]
     context: Option<Json>,
-    /// The runs that it shares a policy's history and a budget with [default: the config's]
+    /// Runs with the same scope share a history and a budget [default: the config's]
     #[arg(long, value_name = "NAME")]
     scope: Option<String>,
     /// The tools that the task needs; a mutation by any other then asks a person

@@ -53,7 +53,7 @@ impl NewToken {
         Approvers::check_name(&name)?;
         check_labels(&self.label)?;
         if would_repeat_a_table(context, &name) {
-            let help = "remove their table, which ends the old token, and run this again";
+            let help = "remove their entry from the config, which revokes the old token, and run this again";
             return Err(
                 Failure::usage(format!("the config already has the operator {name}"))
                     .with_help(help),
@@ -84,7 +84,7 @@ impl NewToken {
                 token.expose()
             ));
             terminal::remark(
-                "Put this in the config, in place of any earlier table of theirs. A running `serve` takes it up:",
+                "Put this in the config, replacing any earlier entry with that name. A running `serve` picks it up:",
             );
             terminal::print_verbatim(&table)?;
         }

@@ -53,7 +53,7 @@ impl Verify {
             Some(path) if is_sound => {
                 checkpoint::write(path, findings.marks)?;
                 terminal::remark(format!(
-                    "Wrote {}. Keep it out of reach of whoever can write to the database.",
+                    "Wrote {}. Keep it where nobody who can write to the database can change it.",
                     path.display()
                 ));
             }

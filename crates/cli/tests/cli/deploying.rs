@@ -47,7 +47,7 @@ fn it_foresees_exactly_the_approvals_that_a_config_voids() {
             Some(why) => checked.exits(1).prints("r1  void").prints(why),
             None => checked
                 .exits(0)
-                .prints("voids and strands nothing in 1 open run"),
+                .prints("voids no approval and blocks nothing in 1 open run"),
         };
         assert_eq!(project.run("events r1").stdout, events);
         project.run("worker --until-idle").exits(0);

@@ -97,7 +97,7 @@ fn a_copied_approval_is_spent_once_on_the_server_by_a_worker_that_is_woken_for_i
         .run("show r1")
         .exits(0)
         .prints("waiting")
-        .tells("when the runs moved");
+        .tells("when they moved");
     project
         .run("check --against-open")
         .exits(1)

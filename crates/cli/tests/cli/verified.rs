@@ -153,7 +153,7 @@ fn checkpoints_are_rechecked_as_they_were_asked_and_an_automatic_run_takes_no_st
     project
         .run("steer a Hurry")
         .exits(1)
-        .tells("takes no steering");
+        .tells("cannot be steered");
 }
 
 #[test]

@@ -207,7 +207,7 @@ fn a_scopes_budget_holds_across_runs_until_the_config_raises_it() {
 #[test]
 fn what_a_worker_cannot_work_with_is_refused_before_a_database_is_made() {
     for (settings, fault) in [
-        ("agent.name = 'proxy'", "that of a proxy's runs"),
+        ("agent.name = 'proxy'", "reserved for the proxy's runs"),
         ("agent.scope = 'a b'", "scope"),
         ("worker.concurrency = 0", "line 1"),
         (

@@ -126,7 +126,7 @@ impl Scenario {
         let own_config = config.clone();
         let harness = Harness::in_world(run, world, move |gate, folder: &Folder| {
             let no_server = |_| async {
-                let why = "a scenario starts no MCP server: mock this tool";
+                let why = "a scenario cannot start an MCP server: mock this tool";
                 Err::<(), _>(ToolError::failed(why))
             };
             let stub = |spec: &ToolSpec| dynamic_tool(spec.clone(), no_server);

@@ -34,7 +34,7 @@ pub trait Model: Send + Sync + 'static {
     /// for no generation.
     async fn detect(&self) -> Detection {
         Detection::unavailable(
-            "the adapter has no way to look for its provider",
+            "this adapter cannot test the connection to its provider",
             "implement `Model::detect`",
         )
     }

@@ -89,7 +89,7 @@ impl Toolkit {
         } else if setup.reaches_tools && setup.policy.is_some() {
             not_allowed("real tools run only under the real policy")
         } else if is_stored && is_varied {
-            not_allowed("a stored run goes on as it is configured: to vary it, fork it")
+            not_allowed("a stored run keeps its own settings: fork it to try others")
         } else {
             Ok(setup)
         }

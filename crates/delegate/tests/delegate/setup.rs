@@ -72,7 +72,10 @@ fn settings_that_make_no_sense_are_refused_by_name() {
             coder(Cli::Gemini).inherit_env("GEMINI_CLI_TRUST_WORKSPACE"),
             "the variable GEMINI_CLI_TRUST_WORKSPACE is refused",
         ),
-        (codex().model("-y".to_owned()), r#""-y" is no name"#),
+        (
+            codex().model("-y".to_owned()),
+            r#""-y" is not a valid model name"#,
+        ),
         (codex().effect(Effect::ReadOnly), "set read_only as well"),
         (codex().timeout(Duration::ZERO), "timeout must be more"),
         (codex().max_output_bytes(0), "max_output_bytes must be"),

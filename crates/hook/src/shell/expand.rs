@@ -74,7 +74,7 @@ impl Walker<'_> {
     fn within_limits(&mut self, words: Vec<Word>, written: &str) -> Vec<Word> {
         self.bytes += words.iter().map(|word| word.text.len()).sum::<usize>();
         if self.bytes > MAX_BYTES || words.len() > MAX_WORDS {
-            self.give_up("its words come to too much text".to_owned());
+            self.give_up("its arguments expand to too much text".to_owned());
             return vec![Word::unknown(written)];
         }
         words

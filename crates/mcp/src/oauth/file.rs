@@ -159,7 +159,7 @@ impl TokenFile {
     }
 
     fn failed(&self, error: &io::Error) -> ServerError {
-        ServerError::new("the file of the server's login cannot be used")
+        ServerError::new("the file with the server's login cannot be used")
             .with_detail(format!("{}: {error}", self.path.display()))
     }
 }

@@ -60,7 +60,7 @@ impl Server {
         let begun = login.begin(redirect, saved).await;
         begun.map(Some).map_err(|error| match error {
             AuthError::RegistrationFailed(_) => login.failed(
-                "the server does not register clients: register one with its makers, and give its id",
+                "the server does not register clients: register a client with the server's provider, and set `client_id`",
                 &error,
             ),
             _ => login.failed(NOT_SIGNED_IN, &error),

@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
         });
         let mut names = parts.into_iter().flat_map(|part| &part.uses);
         if names.any(|name| is_site(name) || name == SOURCES || name == REPLIES) {
-            let problem = "a cap counts each call by itself, and cannot use `history`, `origin` or `run.replies`";
+            let problem = "a cap looks at one call at a time, so it cannot use `history`, `origin` or `run.replies`";
             return Err(PolicyError::inside(self.source, text, 0, problem));
         }
         Ok(expression)

@@ -175,7 +175,7 @@ fn host<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     let [url] = operands(args)?;
     let host = super::host::host(string("host", &*url)?);
     let host =
-        host.ok_or_else(|| failure("`host` met text that is not plainly a URL with a host"))?;
+        host.ok_or_else(|| failure("`host` was given text that is not clearly a URL with a host"))?;
     Ok(CowVal::Owned(text(&host)))
 }
 

@@ -104,7 +104,7 @@ pub(super) fn sum<'b, 'v>(args: Operands<'b, 'v>) -> Answer<'b, 'v> {
     let [list] = operands(args)?;
     let refused = |what: &dyn Val| {
         let kind = kind(what);
-        failure(format!("`sum` takes a list of numbers, and met {kind}"))
+        failure(format!("`sum` needs a list of numbers, but found {kind}"))
     };
     let items = list.downcast_ref::<CelList>();
     let mut total = Number::Exact(Decimal::ZERO);

@@ -87,7 +87,7 @@ impl Disk {
             // it does not, so neither answer is safe.
             let parent = Path::new(path).parent().and_then(Path::to_str);
             if !is_written_inside && !self.real(parent.unwrap_or(path))?.starts_with(&folder) {
-                return Err("`within` met a link that lies outside the folder and leads into it");
+                return Err("`within` found a link outside the folder that leads into it");
             }
         }
         Ok(true)

@@ -34,7 +34,7 @@ pub(super) fn describe(error: &ExecutionError, code: &str) -> String {
             }
         }
         ExecutionError::UnexpectedType { got, want } => {
-            format!("it met {} in place of {}", named(got), named(want))
+            format!("it found {} where it needs {}", named(got), named(want))
         }
         ExecutionError::Overflow(..) => "a number or a time grows too large".to_owned(),
         _ => "a value is not of the kind that it needs".to_owned(),

@@ -54,7 +54,8 @@ fn check(site: &Site, request: &Request) -> Result<()> {
     let authority = || Some(request.uri().authority()?.as_str());
     let host = header(HOST.as_str()).or_else(authority).unwrap_or_default();
     if !site.accepts_host(host) {
-        return Err(Code::WrongHost.because("this server does not know that name: set its `url`"));
+        return Err(Code::WrongHost
+            .because("this server does not answer to that host name: set `url` in [server]"));
     }
     let is_foreign =
         header(ORIGIN.as_str()).is_some_and(|origin| !site.is_own_origin(origin, host));

@@ -75,7 +75,7 @@ pub(super) async fn list_runs(
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StartRun {
-    /// What the agent is to achieve.
+    /// What you want the agent to do.
     goal: String,
     /// With an id, asking twice starts one run.
     id: Option<RunId>,

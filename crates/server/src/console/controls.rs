@@ -115,7 +115,7 @@ pub(super) async fn forms(visit: &Visit, run: &RunSummary, sent: Option<&Form>) 
                 details #cancel.fold {
                     summary { "Cancel" }
                     (form(html! {
-                        p.faint { "This is final, and a call that has started is not called back." }
+                        p.faint { "This is final. A call that has already started is not stopped." }
                         button.danger name="action" value="cancel" { "Cancel the run" }
                     }))
                 }

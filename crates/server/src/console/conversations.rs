@@ -33,7 +33,7 @@ pub(super) async fn page(visit: Visit, Params(From { skip }): Params<From>) -> R
             @if found.is_empty() {
                 div.card.empty {
                     h2 { "No conversations" }
-                    p.faint { "The calls of an MCP host, a coding agent or a program appear here, each with its own." }
+                    p.faint { "Conversations appear here once an MCP host, a coding agent or a program makes a call." }
                 }
             }
             div.rows { @for one in found.iter().take(ROWS) { (row(&visit, one)) } }

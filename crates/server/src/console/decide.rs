@@ -96,7 +96,7 @@ pub(super) fn obstacle(visit: &Visit, approval: &ApprovalView) -> Option<&'stati
     } else if approval.expires_at.is_some_and(|end| end <= scoped.now()) {
         Some("Its time has run out, so it cannot be granted.")
     } else if !scoped.has(Role::Approver) {
-        Some("You can look, and deciding takes an approver.")
+        Some("You can view this call. Only an approver can decide it.")
     } else if !scoped.approvers(approval).admits(scoped.identity().name()) {
         Some("The policy asks for somebody else.")
     } else {
@@ -206,7 +206,7 @@ impl Fields<'_> {
                 button.primary name="action" value="happened" { "Record that it happened" }
             }))
             (self.folded(Action::NotHappened, "n", "It did not happen", &html! {
-                p.faint { "Say so only if it cannot land any more. The agent may then ask for it again." }
+                p.faint { "Choose this only if the call can no longer take effect. The agent may then ask for it again." }
                 button.primary name="action" value="not_happened" { "Record that it did not" }
             }))
             @if !run.status.is_final() {

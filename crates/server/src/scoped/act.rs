@@ -17,7 +17,7 @@ use crate::{Identity, Role};
 pub struct StartRequest {
     /// Who asks.
     pub by: Identity,
-    /// What the agent is to achieve.
+    /// What you want the agent to do.
     pub goal: String,
     /// The run's labels.
     pub labels: BTreeMap<String, String>,
@@ -137,7 +137,7 @@ impl ScopedStore {
         let own = self.identity.labels();
         if self.is_confined() && (context.is_some() || !has_all(own, &labels)) {
             return Err(Code::Forbidden.because(
-                "a confined credential cannot give a run a context, or labels but its own",
+                "a token that is limited to some labels cannot give a run a context or other labels",
             ));
         }
         labels.extend(own.clone());

@@ -31,7 +31,7 @@ impl ScopedStore {
     pub(crate) fn caller(&self) -> Result<CallerId> {
         let own = self.identity.role();
         (self.identity.as_caller()).ok_or_else(|| {
-            Code::Forbidden.because(format!("this takes the role caller, and yours is {own}"))
+            Code::Forbidden.because(format!("this needs the role caller, and yours is {own}"))
         })
     }
 

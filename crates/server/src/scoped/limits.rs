@@ -86,11 +86,12 @@ impl ScopedStore {
 
     pub(super) async fn raise_limit(&self, run: &RunId, value: &str) -> Result<RunSummary> {
         let limit = self.limit_reached(&self.run(run).await?).await?;
-        let limit = limit
-            .ok_or_else(|| Code::Invalid.because("the run is not paused at a limit of its own"))?;
+        let limit = limit.ok_or_else(|| {
+            Code::Invalid.because("the run is not paused at one of its own limits")
+        })?;
         let raised = (limit.raised_to(value)).ok_or_else(|| {
             Code::Invalid.because(format!(
-                "the new limit must be more than {}, and written like that",
+                "the new limit must be more than {}, in the same format",
                 limit.now
             ))
         })?;

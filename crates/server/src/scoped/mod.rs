@@ -78,7 +78,7 @@ impl ScopedStore {
             return Ok(());
         }
         let own = self.identity.role();
-        Err(Code::Forbidden.because(format!("this takes the role {role}, and yours is {own}")))
+        Err(Code::Forbidden.because(format!("this needs the role {role}, and yours is {own}")))
     }
 
     /// A run that they may not see is answered exactly like one that does not exist.

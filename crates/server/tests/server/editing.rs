@@ -136,6 +136,6 @@ async fn a_secret_does_not_stay_behind_when_its_item_moves() {
         paid(cards, swapped)
             .await
             .unwrap_err()
-            .contains("a secret that has moved")
+            .contains("the edit moves a secret field")
     );
 }

@@ -120,7 +120,11 @@ fn use_wal(db: &Connection) -> Result<(), Failure> {
             row.get::<_, String>(0)
         }) {
             Ok(mode) if mode == "wal" => return Ok(()),
-            Ok(_) => return Err(Failure::Unsafe("is on a file system that cannot share it")),
+            Ok(_) => {
+                return Err(Failure::Unsafe(
+                    "is on a file system that does not support SQLite's write-ahead log",
+                ));
+            }
             Err(error) if is_busy(&error) && tries < 5_000 && wait_for_lock(tries) => tries += 1,
             Err(error) => return Err(error.into()),
         }

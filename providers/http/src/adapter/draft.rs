@@ -162,7 +162,7 @@ impl<D: Draft> Reader<'_, D> {
         if self.draft.may_stop() {
             return Ok(());
         }
-        let what = "ended its stream before the reply was whole";
+        let what = "ended its stream before the reply was complete";
         Err(self.transport.error(Failure::MaybeServed, what))
     }
 

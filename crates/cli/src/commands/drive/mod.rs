@@ -176,7 +176,7 @@ impl<'a> Drive<'a> {
             let Err(Error::Held { lease, .. }) = &taken else {
                 return Ok(taken);
             };
-            let remark = format!("{} has taken the run on. Waiting for it", lease.holder);
+            let remark = format!("{} is now driving the run. Waiting for it", lease.holder);
             self.progress.remark(remark);
             if !self.wait_for_lease(id).await? {
                 return Ok(taken);

@@ -63,7 +63,7 @@ async fn whatever_happens(
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(Ok(reply)) => reply,
         Ok(Err(failure)) => failed(is_before_a_call, &failure.to_string()),
-        Err(_) => failed(is_before_a_call, "it met a fault of its own"),
+        Err(_) => failed(is_before_a_call, "Stepgate had an internal error"),
     }
 }
 
@@ -153,7 +153,7 @@ mod tests {
     async fn a_panic_denies_a_call_and_is_only_reported_after_one() {
         let panicking = async || panic!("a fault");
         let before = whatever_happens(true, panicking()).await;
-        assert!(matches!(before, Reply::Deny(why) if why.contains("a fault of its own")));
+        assert!(matches!(before, Reply::Deny(why) if why.contains("an internal error")));
         assert!(matches!(
             whatever_happens(false, panicking()).await,
             Reply::Tell(_)

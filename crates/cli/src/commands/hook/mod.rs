@@ -30,11 +30,11 @@ pub(super) enum Hook {
     Trust(trust::Trust),
     /// Print the built-in coding rules
     Rules,
-    /// Answer one event of Claude Code's on stdin. The host runs this
+    /// Handle one hook event. Claude Code runs this for you
     Claude,
-    /// Answer one event of Codex's on stdin. The host runs this
+    /// Handle one hook event. Codex runs this for you
     Codex,
-    /// Answer one event of Gemini CLI's on stdin. The host runs this
+    /// Handle one hook event. Gemini CLI runs this for you
     Gemini,
 }
 

@@ -185,7 +185,7 @@ impl Report {
         if self.fired_seconds_ago.is_none() && !self.installed_in.is_empty() {
             let (host, name) = (self.host, self.host.name());
             let advice = format!(
-                "Start {host} anew. `stepgate hook status {name}` then says whether the hook fires."
+                "Restart {host}. `stepgate hook status {name}` then says whether the hook fires."
             );
             lines.push(Line::new(Tone::Plain, advice));
         }

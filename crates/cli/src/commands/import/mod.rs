@@ -132,7 +132,7 @@ impl Import {
 fn problem_in(error: Error) -> Result<String> {
     match error {
         Error::AlreadyExists(id) => Ok(format!(
-            "the id {id} is that of another run or conversation, or of this one when it was shorter or under another --at, --scope, --context or --error-prefix; `prune {id}` makes room"
+            "the id {id} is already in use, by another run or by an earlier import of this conversation with other messages, --at, --scope, --context or --error-prefix; to replace it, first run `prune {id}`"
         )),
         Error::Invalid(_) | Error::Damaged(_) => Ok(error.to_string()),
         _ => Err(error.into()),

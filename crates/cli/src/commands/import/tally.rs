@@ -114,12 +114,12 @@ impl Tally {
             terminal::warn(format!(
                 "the config lacks these tools, so they count as destructive: {names}"
             ));
-            terminal::remark("Once they are in it, `recheck --specs current` uses them.");
+            terminal::remark("Add them to the config, and then run `recheck --specs current`.");
         }
         if self.invalid_calls > 0 {
             let calls = counted(self.invalid_calls, "call");
             terminal::warn(format!(
-                "kept {calls} as invalid, for arguments that are not usable JSON: `recheck` passes those over"
+                "kept {calls} as invalid, for arguments that are not usable JSON: `recheck` skips them"
             ));
         }
         if self.unanswered_calls > 0 {

@@ -92,8 +92,9 @@ fn suggest(commands: &[&str], context: &Context) {
 
 async fn for_model(path: &Path, context: &Context) -> Result<Exit> {
     let findings = survey::survey().await.map_err(Failure::error)?;
-    let chosen = survey::choose(&findings)
-        .ok_or_else(|| Failure::error("this build has no adapter that declares production"))?;
+    let chosen = survey::choose(&findings).ok_or_else(|| {
+        Failure::error("this build has no model adapter that is ready for production")
+    })?;
     create(path, &starter(chosen), SHARED)?;
 
     let name = path.display().to_string();

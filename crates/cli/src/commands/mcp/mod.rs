@@ -22,7 +22,7 @@ pub(super) enum Mcp {
     /// This opens the server's page in your browser. The tokens go into a private folder beside the
     /// config, and are renewed without you. A proxy that is running uses them at once.
     Login(Login),
-    /// Have a server's tokens revoked, and delete them
+    /// Sign out of a server: revoke its tokens, and delete them
     Logout(Logout),
 }
 

@@ -15,7 +15,7 @@ const CLASSES: [(&str, Effect, &str); 4] = [
     (
         "l",
         Effect::LocalMutation,
-        "it changes something here, which can be put back",
+        "it changes something on this machine, and that can be undone",
     ),
     (
         "m",

@@ -188,7 +188,9 @@ impl Proxy {
             terminal::remark(format!("Bearer token, until this process ends: {token}"));
         }
         if !address.ip().is_loopback() {
-            terminal::warn("this speaks plain HTTP, token included: put TLS in front of it");
+            terminal::warn(
+                "this server uses plain HTTP, so the token is not encrypted: put TLS in front of it",
+            );
         }
         let bound = listener.local_addr()?;
         terminal::remark(format!("Serving MCP at http://{bound}/mcp"));

@@ -14,7 +14,7 @@ pub(super) fn lines(found: &Rechecked) -> Vec<Line> {
         return vec![match found.checked {
             0 => Line::new(Tone::Bad, "✗ ").plain("There is no judged call to check."),
             _ => Line::new(Tone::Good, "✓ ").plain(format!(
-                "{calls} checked: the policy answers each as it was answered"
+                "{calls} checked: the policy gives the same answers as before"
             )),
         }];
     }

@@ -138,7 +138,10 @@ impl Suggestions {
         let mut lines = vec![
             Line::default(),
             Line::new(Tone::Strong, "To be asked less, add these to the config"),
-            Line::new(Tone::Faint, "# What is commented out needs a look first."),
+            Line::new(
+                Tone::Faint,
+                "# Read the lines that are commented out before you use them.",
+            ),
         ];
         for Suggestion {
             spares,

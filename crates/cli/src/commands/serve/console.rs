@@ -84,7 +84,9 @@ impl Console {
         let link = server.link(address);
         let login = token.map(|token| server.login_link(address, &token));
         if !address.ip().is_loopback() {
-            terminal::warn("this speaks plain HTTP, tokens included: put TLS in front of it");
+            terminal::warn(
+                "this server uses plain HTTP, so tokens are not encrypted: put TLS in front of it",
+            );
         }
         if let Some(login) = login.as_ref().filter(|_| prints_login) {
             terminal::remark(format!(

@@ -46,8 +46,12 @@ impl Metrics {
         slots.set(concurrency.try_into().unwrap_or(i64::MAX));
         let metrics = Self {
             taken: add(to, "runs_taken", "Runs taken, by the status that they had"),
-            left: add(to, "runs_left", "Runs let go of, by status and reason"),
-            lost: add(to, "runs_lost", "Runs that it could not go on with"),
+            left: add(
+                to,
+                "runs_left",
+                "Runs that the worker released, by status and reason",
+            ),
+            lost: add(to, "runs_lost", "Runs that the worker could not continue"),
             skipped: add(to, "runs_skipped", "Runs that it could not read"),
             probes: add(to, "probes", "Runs queued to see whether an outage is over"),
             calls: add(to, "calls", "Attempts at tools, by how they ended"),

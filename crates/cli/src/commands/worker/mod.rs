@@ -31,7 +31,7 @@ const NOTICES_AT_ONCE: usize = 8;
 
 #[derive(Debug, Args)]
 pub(super) struct Work {
-    /// End once no run can go on
+    /// Exit when there is no more work
     #[arg(long)]
     until_idle: bool,
     /// How many runs to drive at once [default: the config's, else 16]

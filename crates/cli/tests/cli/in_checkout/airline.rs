@@ -113,7 +113,7 @@ fn a_bad_line_is_named_and_a_second_import_adds_only_what_was_mended() {
     project.write("talk.jsonl", whole.replace("my plans changed", "please"));
     run(&project, "import talk.jsonl")
         .exits(1)
-        .tells("line 1: the id late-cancel is that of another");
+        .tells("line 1: the id late-cancel is already in use");
 }
 
 #[test]

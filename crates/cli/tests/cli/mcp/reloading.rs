@@ -117,7 +117,7 @@ fn a_callers_token_ends_with_its_entry_and_a_setting_that_needs_a_restart_says_s
         .expect("s_read", &json!({}), "did");
 
     project.write("stepgate.toml", format!("db = 'other.db'\n{without}"));
-    await_log(&project, "the change to `db` takes a restart", 1);
+    await_log(&project, "the change to `db` needs a restart", 1);
     host.expect("s_read", &json!({}), "INVALID");
 }
 

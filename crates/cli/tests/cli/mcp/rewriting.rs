@@ -109,7 +109,7 @@ fn the_rest_of_a_json_file_is_kept_and_undo_keeps_later_edits() {
     assert_eq!([mode(backup), mode(real.to_str().unwrap())], [0o600, 0o640]);
     machine.run("init --undo").exits(0).prints("Restored s");
     assert_eq!(machine.home.read(CURSOR), original);
-    machine.run("init --undo").exits(1).tells("no rewrite");
+    machine.run("init --undo").exits(1).tells("nothing to undo");
 
     machine.run("init --from --yes").exits(0);
     machine.home.edit(CURSOR, "1.50", "2.50");

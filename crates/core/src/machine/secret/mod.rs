@@ -122,7 +122,7 @@ fn restore(edited: &mut Value, earlier: Option<&Value>) -> Result<(), InvalidInp
         Value::String(text) if text == Secrets::MASK => {
             *edited = earlier.cloned().ok_or_else(|| {
                 InvalidInput::new(
-                    "a secret that has moved must be given again, in place of its mask",
+                    "the edit moves a secret field, so give its real value in place of the mask",
                 )
             })?;
         }

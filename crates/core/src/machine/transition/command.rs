@@ -73,7 +73,7 @@ pub(crate) fn edit(draft: &mut Draft, answer: &Answer, args: &str) -> Result<(),
         return approve(draft, answer);
     }
     if answer.remembering.is_some() {
-        let why = "the policy has yet to see the edited arguments";
+        let why = "the policy has not judged the edited arguments yet";
         return Err(Refusal::NotRemembered(why.to_owned()));
     }
     draft.emit(CallEdited {

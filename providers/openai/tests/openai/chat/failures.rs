@@ -59,7 +59,7 @@ async fn a_success_that_holds_no_reply_is_an_error() {
             "failed while replying: Lost.",
         ),
         ("text/event-stream", "data: [DONE]\n\n", "no message"),
-        ("text/event-stream", "", "before the reply was whole"),
+        ("text/event-stream", "", "before the reply was complete"),
     ] {
         let error = read(HttpAnswer::new(200, media_type, body))
             .await

@@ -103,7 +103,7 @@ pub(super) fn variable_name(value: &Value) -> Result<String, String> {
     let name = value.as_str().or(value["name"].as_str());
     let name = name.filter(|name| stepgate_config::is_variable_name(name));
     name.map(str::to_owned)
-        .ok_or_else(|| "it has something else where the name of a variable belongs".into())
+        .ok_or_else(|| "it has a value where the name of a variable is expected".into())
 }
 
 fn rename(entry: &mut Entry, synonyms: &[(&str, &str)]) {

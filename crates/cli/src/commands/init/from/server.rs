@@ -184,7 +184,7 @@ impl Entry {
                 );
             }
             if NEEDED_KEYS.contains(&key.as_str()) {
-                return Err(format!("a config has nothing for its `{key}`"));
+                return Err(format!("Stepgate has no setting that matches its `{key}`"));
             }
             if !IDLE_KEYS.contains(&key.as_str()) {
                 keys.push(key.clone());

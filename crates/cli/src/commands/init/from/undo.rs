@@ -44,7 +44,7 @@ pub(crate) fn undo(only: Option<&Path>, context: &Context) -> Result<Exit> {
     }
     if backups.is_empty() {
         return Err(Failure::error(
-            "there is no rewrite of a host's file to take back",
+            "no host's file has been rewritten, so there is nothing to undo",
         ));
     }
     let (mut restored, mut failed) = (Vec::new(), BTreeSet::new());
@@ -60,7 +60,7 @@ pub(crate) fn undo(only: Option<&Path>, context: &Context) -> Result<Exit> {
         match outcome {
             Ok(()) => restored.push(backup),
             Err(failure) => {
-                let help = format!("the file as it was is in {}", backup.copy.display());
+                let help = format!("the original file is in {}", backup.copy.display());
                 failure.with_help(help).report();
                 failed.insert(&backup.file);
             }

@@ -81,7 +81,10 @@ impl Writer {
                 }
             }
         }
-        Err(StoreError::failed("other writers keep getting to the run first").into())
+        Err(StoreError::failed(
+            "the run could not be written, because other processes keep changing it",
+        )
+        .into())
     }
 
     /// One try at committing all pending changes.
