@@ -1,5 +1,6 @@
-//! `cargo xtask package`: the wheel and the npm package, each of which holds the binary.
+//! `cargo xtask package`: an archive of the binary, and the wheel and the npm package, which hold it too.
 
+use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,6 +11,8 @@ use crate::cargo;
 use crate::python::Venv;
 use crate::workspace::Workspace;
 
+/// The name of the program, and of its crate.
+pub(crate) const BINARY: &str = "stepgate";
 const MATURIN: &str = "maturin==1.17.3";
 
 #[derive(Clone, Copy)]
@@ -35,9 +38,26 @@ pub(crate) struct Clients {
 
 pub(crate) fn package(profile: Profile) -> Result<()> {
     let workspace = Workspace::find()?;
-    let Clients { wheel, npm } = Clients::build(&workspace, profile, &workspace.root.join("dist"))?;
-    println!("{}\n{}", wheel.display(), npm.display());
+    let out = workspace.root.join("dist");
+    let Clients { wheel, npm } = Clients::build(&workspace, profile, &out)?;
+    for package in [archive_binary(&workspace, profile, &out)?, wheel, npm] {
+        println!("{}", package.display());
+    }
     Ok(())
+}
+
+/// The binary that the clients' build has left, with its licences.
+fn archive_binary(workspace: &Workspace, profile: Profile, out: &Path) -> Result<PathBuf> {
+    let binary = workspace.member(BINARY);
+    let version = &binary.context("this workspace has no binary")?.version;
+    let archive = out.join(format!("{BINARY}-{version}-{OS}-{ARCH}.tar.gz"));
+    let mut tar = Command::new("tar");
+    tar.arg("-czf").arg(&archive);
+    let built = workspace.target.join(profile.names().1);
+    tar.arg("-C").arg(built).arg(BINARY);
+    tar.arg("-C").arg(&workspace.root);
+    cargo::quietly(tar.args(["LICENSE-APACHE", "LICENSE-MIT"]))?;
+    Ok(archive)
 }
 
 impl Clients {
@@ -46,18 +66,14 @@ impl Clients {
         // Better to find out now than after minutes of building.
         cargo::read(Command::new("npm").arg("--version")).context("install Node 20 or later")?;
         fs::create_dir_all(out)?;
-        for extension in ["whl", "tgz"] {
+        for extension in ["whl", "tgz", "gz"] {
             while let Ok(earlier) = package_in(out, extension) {
                 fs::remove_file(earlier)?;
             }
         }
         let (name, folder) = profile.names();
         build_wheel(workspace, name, out)?;
-        pack_for_npm(
-            workspace,
-            &workspace.target.join(folder).join("stepgate"),
-            out,
-        )?;
+        pack_for_npm(workspace, &workspace.target.join(folder).join(BINARY), out)?;
         Ok(Self {
             wheel: package_in(out, "whl")?,
             npm: package_in(out, "tgz")?,
@@ -88,7 +104,12 @@ fn pack_for_npm(workspace: &Workspace, binary: &Path, out: &Path) -> Result<()> 
         npm
     };
     cargo::quietly(&mut npm("install --ignore-scripts --no-audit --no-fund"))?;
-    cargo::quietly(npm("pack --pack-destination").arg(out)).map(drop)
+    cargo::quietly(npm("pack --pack-destination").arg(out))?;
+    // npm gives the package the same name on every system, and a release has them side by side.
+    let packed = package_in(out, "tgz")?;
+    let stem = packed.file_stem().unwrap_or_default().display();
+    let named = out.join(format!("{stem}-{OS}-{ARCH}.tgz"));
+    Ok(fs::rename(&packed, named)?)
 }
 
 fn package_in(folder: &Path, extension: &str) -> Result<PathBuf> {

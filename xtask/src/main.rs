@@ -52,12 +52,12 @@ Usage: cargo xtask <task>
                    take one gated run through each, and try a plan cycle and the Python
                    client. Without one, the checks are skipped.
   package [--debug]
-                   Build the wheel and the npm package into `dist`. Each holds the binary.
-                   With --debug, that is not optimised, and builds in a quarter of the time.
+                   Build the binary, the wheel and the npm package for this system, into `dist`.
+                   With --debug, the binary is not optimised, and builds in a quarter of the time.
   release-check [MEMBER] [--skip CHECK,...]
                    Package each publishable member, and check it outside the workspace
-                   against the siblings that it pins. Then try the examples and `outside`,
-                   unless `--skip examples` is given.
+                   against the siblings that it pins. Then test the clients, and try the
+                   examples and `outside`, unless `--skip clients,examples` is given.
   outside [--latest] [USE...]
                    Use Stepgate with no checkout, from its packages and from a Git URL.
                    The uses are `core`, `calls`, `agent`, `install`, `python` and `typescript`.

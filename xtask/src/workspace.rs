@@ -30,6 +30,12 @@ struct Metadata {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub(crate) struct Settings {
+    /// The commit of the latest release. Every member's version there counts as released.
+    pub(crate) released: Option<String>,
+    /// The folder of each client, with a script `run` that tests it against a binary.
+    pub(crate) clients: Vec<PathBuf>,
+    /// The `package.json` files whose version must be that of the binary.
+    pub(crate) npm_manifests: Vec<PathBuf>,
     /// The arguments of each Cargo command that `release-check` runs in the tree.
     pub(crate) examples: Vec<Vec<String>>,
     /// The licences that a dependency may have.
@@ -64,6 +70,24 @@ struct Target {
 impl Workspace {
     pub(crate) fn find() -> Result<Self> {
         Ok(serde_json::from_value(cargo::metadata()?)?)
+    }
+
+    /// The workspace whose root is `folder`.
+    pub(crate) fn at(folder: &Path) -> Result<Self> {
+        let mut metadata = cargo::cargo("metadata --no-deps --format-version 1");
+        let metadata = cargo::quietly(metadata.current_dir(folder))?;
+        Ok(serde_json::from_str(&metadata)?)
+    }
+
+    /// Writes the files of `revision` to `folder`.
+    pub(crate) fn export(&self, revision: &str, folder: &Path) -> Result<()> {
+        let archive = tempfile::NamedTempFile::new()?;
+        let mut export = self.git();
+        export.args(["archive", "--output"]).arg(archive.path());
+        cargo::quietly(export.args(["--format=tar", revision]))?;
+        fs::create_dir_all(folder)?;
+        let mut unpack = Command::new("tar");
+        cargo::quietly(unpack.arg("-xmf").arg(archive.path()).current_dir(folder)).map(drop)
     }
 
     pub(crate) fn settings(&self) -> Settings {

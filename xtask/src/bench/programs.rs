@@ -22,8 +22,6 @@ use crate::peers::Peers;
 use crate::workspace::Workspace;
 
 const BUILD: &str = "build --release --package stepgate --package stepgate-bench";
-/// The commit that instructions are counted against.
-const RELEASED: &str = "0918505";
 const STORED: &str = "stored.db";
 const TRACE: &str = "syncs.txt";
 
@@ -287,21 +285,11 @@ impl Programs {
 
 /// Builds the released commit in a folder of its own within `parent`, and gives the folder of its programs.
 fn build_released(parent: &Path) -> Result<PathBuf> {
-    let (folder, archive) = (parent.join(RELEASED), parent.join("released.tar"));
+    let workspace = Workspace::find()?;
+    let released = (workspace.settings().released).context("the workspace names no release")?;
+    let folder = parent.join(&released);
     if !folder.join("Cargo.toml").exists() {
-        fs::create_dir_all(&folder)?;
-        cargo::run(
-            Workspace::find()?
-                .git()
-                .args(["archive", RELEASED, "--output"])
-                .arg(&archive),
-        )?;
-        cargo::run(
-            Command::new("tar")
-                .arg("-xf")
-                .arg(&archive)
-                .current_dir(&folder),
-        )?;
+        workspace.export(&released, &folder)?;
     }
     cargo::run(
         cargo(BUILD)

@@ -30,6 +30,8 @@ pub(crate) enum Source {
     Registry,
     #[display("its tag")]
     Tag,
+    #[display("the released commit")]
+    Commit,
     #[display("the tree")]
     Tree,
 }
@@ -48,14 +50,24 @@ pub(crate) struct Package {
 pub(crate) struct PackageCache<'a> {
     workspace: &'a Workspace,
     folder: TempDir,
+    /// The workspace at the released commit, if there is one.
+    released: Option<Workspace>,
     releases: RefCell<BTreeMap<(String, Version), Option<Package>>>,
 }
 
 impl<'a> PackageCache<'a> {
     pub(crate) fn new(workspace: &'a Workspace) -> Result<Self> {
+        let folder = TempDir::new()?;
+        let export = |commit: String| {
+            let root = folder.path().join("released");
+            let exported = workspace.export(&commit, &root);
+            exported.context("the released commit is missing: fetch the whole history")?;
+            Workspace::at(&root)
+        };
         Ok(Self {
             workspace,
-            folder: TempDir::new()?,
+            released: workspace.settings().released.map(export).transpose()?,
+            folder,
             releases: RefCell::default(),
         })
     }

@@ -1,4 +1,4 @@
-//! Versions that are out: in the registry, or under a Git tag `NAME-vVERSION`.
+//! Versions that are out: in the registry, under a Git tag `NAME-vVERSION`, or at the released commit.
 
 use std::fs;
 
@@ -35,7 +35,7 @@ struct Locked {
 }
 
 impl PackageCache<'_> {
-    /// That version from the registry, else from its tag.
+    /// That version from the registry, else from its tag, else from the released commit.
     pub(crate) fn release(&self, name: &str, version: &Version) -> Result<Option<Package>> {
         let key = (name.to_owned(), version.clone());
         if let Some(known) = self.releases.borrow().get(&key) {
@@ -51,7 +51,7 @@ impl PackageCache<'_> {
                 Some(package)
             }
             None if self.tagged(name)?.contains(version) => Some(self.pack_tag(name, version)?),
-            None => None,
+            None => self.pack_released_commit(name, version)?,
         };
         self.releases.borrow_mut().insert(key, found.clone());
         Ok(found)
@@ -60,7 +60,8 @@ impl PackageCache<'_> {
     /// The latest release that is older than `version`.
     pub(crate) fn release_before(&self, name: &str, version: &Version) -> Result<Option<Package>> {
         let published = probe(name, &format!("<{version}"))?.map(|found| found.version);
-        let versions = self.tagged(name)?.into_iter().chain(published);
+        let committed = self.version_at_released_commit(name).cloned();
+        let versions = (self.tagged(name)?.into_iter().chain(published)).chain(committed);
         let latest = versions.filter(|older| older < version).max();
         latest.map_or(Ok(None), |latest| self.release(name, &latest))
     }
@@ -72,18 +73,26 @@ impl PackageCache<'_> {
         Ok(tags.lines().filter_map(version).collect())
     }
 
-    fn pack_tag(&self, name: &str, version: &Version) -> Result<Package> {
-        let scratch = TempDir::new()?;
-        let (archive, tree) = (scratch.path().join("tree.tar"), scratch.path().join("tree"));
-        let mut export = self.workspace.git();
-        export
-            .args(["archive", "--prefix=tree/", "--output"])
-            .arg(&archive);
-        cargo::quietly(export.arg(format!("refs/tags/{name}-v{version}")))?;
-        files::unpack(&archive, &tree)?;
+    fn version_at_released_commit(&self, name: &str) -> Option<&Version> {
+        let mut members = self.released.as_ref()?.publishable();
+        Some(&members.find(|member| member.name == name)?.version)
+    }
 
+    fn pack_released_commit(&self, name: &str, version: &Version) -> Result<Option<Package>> {
+        let is_there = self.version_at_released_commit(name) == Some(version);
+        let Some(released) = self.released.as_ref().filter(|_| is_there) else {
+            return Ok(None);
+        };
+        let package = self.place(name, version, Source::Commit);
+        self.pack(&released.root, &package)?;
+        Ok(Some(package))
+    }
+
+    fn pack_tag(&self, name: &str, version: &Version) -> Result<Package> {
+        let tree = TempDir::new()?;
+        (self.workspace).export(&format!("refs/tags/{name}-v{version}"), tree.path())?;
         let package = self.place(name, version, Source::Tag);
-        (self.pack(&tree, &package))
+        (self.pack(tree.path(), &package))
             .with_context(|| format!("the tag {name}-v{version} does not give {name} {version}"))?;
         Ok(package)
     }

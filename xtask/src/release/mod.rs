@@ -5,21 +5,20 @@
 
 mod candidate;
 mod checks;
+mod in_tree;
 mod options;
 mod report;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::cargo::{self, cargo};
 use crate::packages::PackageCache;
 use crate::provisions::Provisions;
 use crate::workspace::{Member, Workspace};
 use candidate::{Candidate, Setting};
-use checks::{CHECKS, Finding, Needs};
+use checks::{CHECKS, Needs};
+use in_tree::IN_TREE;
 pub(crate) use options::Options;
 use report::{Outcome, Report, Row};
-
-const EXAMPLES: &str = "examples";
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let workspace = Workspace::find()?;
@@ -32,11 +31,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let rows = members.iter().map(|member| row(member, &setting, options));
     let report = Report {
         rows: rows.collect(),
-        examples: if options.skips(EXAMPLES) {
-            Outcome::Skipped
-        } else {
-            Outcome::of(examples(&workspace))
-        },
+        in_tree: Vec::from_iter(IN_TREE.iter().map(|(name, check)| {
+            let outcome = if options.skips(name) {
+                Outcome::Skipped
+            } else {
+                Outcome::of(check(&workspace))
+            };
+            (*name, outcome)
+        })),
     };
     print!("{report}");
     let faults = Vec::from_iter(report.failures().map(|(what, _)| what)).join(", ");
@@ -77,17 +79,4 @@ fn row(member: &Member, setting: &Setting<'_>, options: &Options) -> Row {
         row.outcomes.push((check.name, outcome));
     }
     row
-}
-
-/// They are not published, so they are tried in the tree.
-fn examples(workspace: &Workspace) -> Result<Finding> {
-    let examples = workspace.settings().examples;
-    for args in &examples {
-        eprintln!("{EXAMPLES}: cargo {}", args.join(" "));
-        cargo::quietly(cargo("--locked").args(args).current_dir(&workspace.root))?;
-    }
-    Ok(match examples.len() {
-        0 => Finding::DoesNotApply,
-        _ => Finding::Sound,
-    })
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::EXAMPLES;
 use super::checks::CHECKS;
+use super::in_tree::IN_TREE;
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -35,7 +35,7 @@ impl Options {
         let names: Vec<_> = CHECKS
             .iter()
             .map(|check| check.name)
-            .chain([EXAMPLES])
+            .chain(IN_TREE.map(|(name, _)| name))
             .collect();
         ensure!(
             names.contains(&name),

@@ -4,7 +4,6 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::EXAMPLES;
 use super::candidate::{Build, Candidate};
 use super::checks::{CHECKS, Finding};
 
@@ -83,7 +82,7 @@ impl Row {
 
 pub(super) struct Report {
     pub(super) rows: Vec<Row>,
-    pub(super) examples: Outcome,
+    pub(super) in_tree: Vec<(&'static str, Outcome)>,
 }
 
 impl Report {
@@ -93,7 +92,8 @@ impl Report {
             (row.outcomes.iter())
                 .map(|(name, outcome)| (format!("{name} of {}", row.title), outcome))
         });
-        let all = of_members.chain([(EXAMPLES.to_owned(), &self.examples)]);
+        let in_tree = self.in_tree.iter();
+        let all = of_members.chain(in_tree.map(|(name, outcome)| ((*name).to_owned(), outcome)));
         all.filter_map(|(what, outcome)| match outcome {
             Outcome::Failed(why) => Some((what, why.as_str())),
             _ => None,
@@ -133,6 +133,8 @@ impl fmt::Display for Report {
         }
         writeln!(f)?;
         self.table(f)?;
-        writeln!(f, "\n{EXAMPLES}: {}", self.examples.word())
+        writeln!(f)?;
+        let mut in_tree = self.in_tree.iter();
+        in_tree.try_for_each(|(name, outcome)| writeln!(f, "{name}: {}", outcome.word()))
     }
 }

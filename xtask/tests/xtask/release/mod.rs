@@ -101,6 +101,40 @@ fn a_released_version_may_not_change() {
 }
 
 #[test]
+fn every_version_at_the_released_commit_counts_as_released() {
+    let repository = Repository::new();
+    let args = format!("{PINS_ONLY},tests");
+    repository.tag("first");
+    repository.set("released = 'first'");
+    repository.member("new", "0.1.0", "", ONE);
+    (repository.check(&args, 0)).says("built against base 0.1.0 from the released commit");
+
+    repository.member("base", "0.1.0", "", ONE_AND_TWO);
+    (repository.check(&args, 1)).fails_only("unchanged of base 0.1.0");
+    repository.member("base", "0.1.1", "", ONE_AND_TWO);
+    repository.check(&args, 0);
+}
+
+#[test]
+fn a_client_must_have_the_binarys_version_and_pass_its_tests() {
+    let repository = Repository::new();
+    let args = format!("base {PINS_ONLY},build,tests");
+    repository.member("stepgate", "0.3.0", "", "");
+    repository.write("crates/stepgate/src/main.rs", "fn main() {}");
+    repository.cargo("generate-lockfile");
+    repository.set("clients = ['../bin']");
+    repository.set("npm-manifests = ['package.json']");
+    repository.program("run", r#"exec "$1""#);
+
+    repository.write("package.json", r#"{"version": "0.2.0"}"#);
+    (repository.check(&args, 1)).says("package.json has the version 0.2.0");
+    repository.write("package.json", r#"{"version": "0.3.0"}"#);
+    repository.check(&args, 0).says("clients: ok");
+    repository.program("run", "exit 1");
+    repository.check(&args, 1).fails_only("clients");
+}
+
+#[test]
 fn a_second_run_does_not_take_changed_source_for_what_the_first_built() {
     let repository = Repository::new();
     let args = format!("user {PINS_ONLY}");

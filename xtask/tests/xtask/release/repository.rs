@@ -88,6 +88,12 @@ impl Repository {
         self.0.path().join(file)
     }
 
+    /// Adds a key to `workspace.metadata.xtask`.
+    pub(super) fn set(&self, setting: &str) {
+        let setting = format!("[workspace]\nmetadata.xtask.{setting}");
+        self.edit("Cargo.toml", "[workspace]", &setting);
+    }
+
     pub(super) fn tag(&self, tag: &str) {
         self.git("add --all");
         self.git("-c user.name=test -c user.email=test@localhost commit --message Release");

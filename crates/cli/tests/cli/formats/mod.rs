@@ -3,6 +3,7 @@
 //! A file in `tests/formats` is never changed once it is released. To add a format, copy the newest
 //! `project` folders, raise [`NEWEST`], and run these tests with `STEPGATE_KEEP_FORMAT=1`.
 
+mod called;
 mod inbox;
 mod on_postgres;
 mod proxied;
@@ -17,7 +18,7 @@ use stepgate_core::journal::Event;
 
 use crate::support::Project;
 
-const NEWEST: u32 = 1;
+const NEWEST: u32 = 2;
 
 /// Agents' runs, with every kind of event.
 const RUNS: Sample = Sample {
@@ -28,17 +29,16 @@ const RUNS: Sample = Sample {
     go_on: reading::open_verify_and_resume,
 };
 
-/// Checks that `kinds` has every kind of event that a release could write.
-fn assert_every_released_kind(kinds: impl Iterator<Item = String>) {
-    let not_released = [
-        "approval_remembered",
-        "approval_revoked",
-        "approvers_changed",
-        "call_repeated",
-    ];
-    let found = BTreeSet::from_iter(kinds.chain(not_released.map(str::to_owned)));
+/// Takes up each format's runs and calls, and checks that they hold every kind of event between them.
+fn open_every_format(released: impl Fn(&Sample, u32) -> Project) {
+    let mut kinds = BTreeSet::new();
+    for (sample, since) in [(&RUNS, 1), (&called::SAMPLE, called::SINCE)] {
+        for format in since..=NEWEST {
+            kinds.extend((sample.go_on)(&released(sample, format)));
+        }
+    }
     let all = BTreeSet::from_iter(Event::KINDS.iter().map(|&kind| kind.to_owned()));
-    assert_eq!(found, all);
+    assert_eq!(kinds, all);
 }
 
 /// One database and the files beside it, which each format has for each store.

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{NEWEST, RUNS, Sample, proxied};
+use super::{NEWEST, RUNS, Sample, called, proxied};
 use crate::support::Project;
 
 /// What the schema is called in a sample.
@@ -52,13 +52,14 @@ fn written_today(sample: &Sample) -> Project {
 
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
-    let kinds = (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format).0));
-    super::assert_every_released_kind(kinds);
+    super::open_every_format(|sample, format| released(sample, format).0);
 }
 
 #[test]
 fn so_does_what_is_written_today() {
-    (RUNS.go_on)(&written_today(&RUNS));
+    for sample in [RUNS, called::SAMPLE] {
+        (sample.go_on)(&written_today(&sample));
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use stepgate_core::journal::Event;
 
-use super::{NEWEST, RUNS, Sample, proxied};
+use super::{NEWEST, RUNS, Sample, called, proxied};
 use crate::support::Project;
 
 pub(super) fn released(sample: &Sample, format: u32) -> Project {
@@ -25,15 +25,15 @@ fn written_today(sample: &Sample) -> Project {
 
 #[test]
 fn every_released_format_opens_verifies_and_resumes() {
-    super::assert_every_released_kind(
-        (1..=NEWEST).flat_map(|format| (RUNS.go_on)(&released(&RUNS, format))),
-    );
+    super::open_every_format(released);
 }
 
 #[test]
 fn so_does_what_is_written_today() {
     let mut kinds = (RUNS.go_on)(&written_today(&RUNS));
-    kinds.extend((proxied::SAMPLE.go_on)(&written_today(&proxied::SAMPLE)));
+    for sample in [proxied::SAMPLE, called::SAMPLE] {
+        kinds.extend((sample.go_on)(&written_today(&sample)));
+    }
     assert_eq!(kinds.len(), Event::KINDS.len());
 }
 

@@ -1,0 +1,2 @@
+printf '%s\n' "$(cat)" >>ledger
+echo paid
