@@ -31,17 +31,23 @@ def python(code):
     )
 
 
-def test_the_first_example_of_the_guide_runs_as_written(project):
-    guide = (Path(SOURCES).parents[2] / "docs" / "python.md").read_text()
-    example = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]
+def test_the_guide_runs_as_written(project):
+    guide = (Path(SOURCES).parents[2] / "docs" / "guides" / "python.md").read_text()
+    blocks = re.findall(r"```(?:python|console|toml)\n(.*?)```", guide, re.DOTALL)
+    example, waiting, approved, rule, allowed = blocks
+    command = "$ python refund.py\n"
+
     first = python(example)
     (request,) = project.approvals()
-    assert first.stdout == f"Waiting for a person: {request['run']}\n"
+    assert command + first.stdout == waiting.replace("…", request["run"])
     assert len(first.stderr.splitlines()) == 1, first.stderr
     project.approve(request["run"])
     second, third = python(example), python(example)
-    assert (second.stdout, second.stderr) == ("Paying 40 for A17\nRefunded 40.\n", "")
-    assert (third.stdout, third.stderr) == ("Refunded 40.\n", "")
+    assert command + second.stdout + command + third.stdout == approved
+    assert second.stderr + third.stderr == ""
+
+    project.configure(rule)
+    assert command + python(example.replace("A17", "B20")).stdout == allowed
 
 
 def test_a_bad_config_raises_the_servers_own_message(project):

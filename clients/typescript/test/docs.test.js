@@ -5,9 +5,14 @@ import { fileURLToPath } from "node:url";
 
 import { Project } from "./support/project.js";
 
-const firstExample = (page) => /```ts\n([^]*?)```/.exec(readFileSync(new URL(page, import.meta.url), "utf8"))[1];
+function blocks(page) {
+  const text = readFileSync(new URL(page, import.meta.url), "utf8");
+  return Array.from(text.matchAll(/```(?:ts|console|toml)\n([^]*?)```/g), (match) => match[1]);
+}
 
-test("the guide's first example waits for approval, and then refunds once", async (t) => {
+const [example, waiting, approved, rule, allowed] = blocks("../../../docs/guides/typescript.md");
+
+test("the guide runs as it is written", async (t) => {
   const project = new Project(t);
   mkdirSync(project.path("node_modules"));
   for (const [name, path] of [
@@ -16,17 +21,21 @@ test("the guide's first example waits for approval, and then refunds once", asyn
   ]) {
     symlinkSync(fileURLToPath(new URL(path, import.meta.url)), project.path(`node_modules/${name}`));
   }
-  project.write("refund.mjs", firstExample("../../../docs/typescript.md"));
+  project.write("refund.mjs", example);
   const run = () => project.spawn(process.execPath, ["refund.mjs"]).ended;
+  const shown = ({ stdout }) => `$ node refund.mjs\n${stdout}`;
 
-  const { stdout, stderr } = await run();
-  const [, id] = / approve (\S+)$/m.exec(stderr);
-  assert.equal(stdout, `Waiting for approval: ${id}\n`);
+  const first = await run();
+  const [, id] = / approve (\S+)$/m.exec(first.stderr);
+  assert.equal(shown(first), waiting.replace("…", id));
   await project.decide("approve", id);
-  assert.equal((await run()).stdout, "Paying 40 for A17\nRefunded A17.\n");
-  assert.equal((await run()).stdout, "Refunded A17.\n");
+  assert.equal(shown(await run()) + shown(await run()), approved);
+
+  project.write("stepgate.toml", rule);
+  project.write("refund.mjs", example.replace("A17", "B20"));
+  assert.equal(shown(await run()), allowed);
 });
 
 test("the README shows the same example", () => {
-  assert.equal(firstExample("../README.md"), firstExample("../../../docs/typescript.md"));
+  assert.equal(blocks("../README.md")[0], example);
 });

@@ -30,6 +30,24 @@
 //!
 //! A [`Fork`] goes on from a step of a stored run, on its recorded results. A [`Toolkit`] offers all of
 //! this as ten tools that take and give JSON.
+//!
+//! # The toolkit
+//!
+//! A fork answers a call with the recorded result of one that had the same tool and arguments, and fails any other.
+//! A result that was injected is replayed as the tool's own. Its clock runs on from the time of that step. It has
+//! the config's limits, the usage so far and no scope. It inherits no approval: `{"approve": NAME}`, `{"reject":
+//! WHY}`, `{"happened": BOOL}` and `{"reply": TEXT}` answer for a person, in `debug_release` or in `test_run`'s
+//! `actions`.
+//!
+//! A tool's schema is closed and enforced. A failure is `{"error": {"code", "message"}}`:
+//!
+//! | Codes | Meaning |
+//! |---|---|
+//! | `invalid_arguments`, `invalid_breakpoint`, `invalid_edit`, `unknown_tool` | The request is wrong |
+//! | `no_such_session`, `no_such_run`, `no_such_step`, `no_such_breakpoint` | |
+//! | `not_paused`, `stale_pause`, `wrong_action` | The run is not where the action expects it |
+//! | `not_allowed`, `too_many_sessions` | It needs `--live` or a person; 16 are open |
+//! | `setup_failed`, `unavailable` | The config, or opening the store, failed; the store failed later |
 
 mod action;
 mod breakpoint;

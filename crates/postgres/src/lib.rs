@@ -4,6 +4,16 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), stepgate_core::BoxError> {
 //! let url = "postgres://stepgate@db.example/app?sslmode=verify-full";
+//!
+//! # How it works
+//!
+//! A commit is one call of a function in the schema. It locks the runs and rows that it names, in one order, and
+//! nothing that other runs need. It is never sent twice: after a lost answer the gate reads back, and what it finds
+//! counts once any synchronous standby has it too. Do not cancel a statement that waits for a standby, since
+//! PostgreSQL then reports it as committed. Claims skip locked rows, and use indexes that hold no finished run.
+//!
+//! Each event is stamped with its transaction's id, and a follower reads only below the oldest transaction that is
+//! still open. So it skips none that commits late, and a long write anywhere on the server holds it back meanwhile.
 #![doc = include_str!("example.txt")]
 //! # Ok(())
 //! # }

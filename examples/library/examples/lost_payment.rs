@@ -87,37 +87,43 @@ async fn through_the_proxy(folder: &Path) -> Result<String, BoxError> {
     answer
 }
 
-/// How many payments two tries come to.
+/// Tries twice, and tells what came of it.
 async fn twice(
     way: &str,
     attempt: impl AsyncFn(&Path) -> Result<String, BoxError>,
-) -> Result<usize, BoxError> {
+) -> Result<String, BoxError> {
     let temporary = tempfile::tempdir()?;
     let folder = temporary.path().canonicalize()?;
-    println!("{way}");
+    let mut story = format!("{way}\n");
     for number in 1..=2 {
-        println!("  try {number}: {}", attempt(&folder).await?);
+        let answer = attempt(&folder).await?;
+        // The rest tells a model what to do next.
+        let gist = answer.split(" (request").next().unwrap_or_default();
+        story += &format!("  try {number}: {gist}\n");
     }
     let payments = std::fs::read_to_string(folder.join("ledger"))?
         .lines()
         .count();
-    println!("  payments in the ledger: {payments}");
-    Ok(payments)
+    Ok(format!("{story}  payments in the ledger: {payments}\n"))
 }
 
 #[tokio::main]
-async fn payments() -> Result<[usize; 2], BoxError> {
-    Ok([
-        twice("Directly", directly).await?,
-        twice("Through the proxy", through_the_proxy).await?,
-    ])
+async fn both_ways() -> Result<String, BoxError> {
+    let unguarded = twice("Directly", directly).await?;
+    Ok(unguarded + &twice("Through the proxy", through_the_proxy).await?)
 }
 
 fn main() -> Result<(), BoxError> {
-    payments().map(drop)
+    print!("{}", both_ways()?);
+    Ok(())
 }
 
 #[test]
-fn it_is_paid_twice_directly_and_once_through_the_proxy() {
-    assert_eq!(payments().unwrap(), [2, 1]);
+fn it_is_paid_twice_directly_and_once_through_the_proxy_as_the_readme_shows() {
+    let story = both_ways().unwrap();
+    assert!(story.contains("ledger: 2\n") && story.ends_with("ledger: 1\n"));
+    assert!(
+        include_str!("../../../README.md").contains(&story),
+        "{story}"
+    );
 }

@@ -19,6 +19,16 @@
 //! A call's arguments reach the gate exactly as the model wrote them. Reasoning and signatures
 //! that a server wants back are recorded with the decision and returned to that server only. The
 //! rules for keys, timeouts and failures are those of [`stepgate_http`].
+//!
+//! Servers differ, and the adapter learns how from their refusals:
+//!
+//! | The server refuses | Later attempts |
+//! |---|---|
+//! | `max_tokens` or `max_completion_tokens` | send the cap under the other name. `cap_field` settles it beforehand |
+//! | `stream_options` | leave it out |
+//! | a user's message right after a result | put a word of the assistant's in between |
+//! | a JSON Schema for the reply | ask for any JSON, with the schema in the instructions |
+//! | its own reasoning, or a reply without any | leave reasoning out, or send it even when empty |
 
 mod chat;
 mod format;

@@ -1,4 +1,4 @@
-//! What a newcomer does first in Python and in TypeScript: the README's programs.
+//! What a newcomer does first in Python and in TypeScript: the programs of the guides.
 
 use std::fs;
 use std::path::Path;
@@ -27,7 +27,7 @@ pub(super) fn python(supplier: &Supplier<'_>) -> Result<String> {
     cargo::quietly(&mut install)?;
     fs::write(
         project.path().join("refund.py"),
-        in_readme(supplier, "python")?,
+        in_guide(supplier, "python", "python")?,
     )?;
     let (python, stepgate) = (venv.program("python"), venv.program("stepgate"));
     refund_once(project.path(), &python, "refund.py", &stepgate)
@@ -48,7 +48,7 @@ pub(super) fn typescript(supplier: &Supplier<'_>) -> Result<String> {
     cargo::quietly(install.current_dir(&project))?;
     fs::write(
         project.path().join("refund.mjs"),
-        in_readme(supplier, "ts")?,
+        in_guide(supplier, "typescript", "ts")?,
     )?;
     let stepgate = project.path().join("node_modules/.bin/stepgate");
     refund_once(project.path(), Path::new("node"), "refund.mjs", &stepgate)
@@ -70,11 +70,12 @@ fn building<'a>(command: &'a mut Command, supplier: &Supplier<'_>) -> &'a mut Co
     )
 }
 
-fn in_readme(supplier: &Supplier<'_>, language: &str) -> Result<String> {
-    let readme = fs::read_to_string(supplier.workspace.root.join("README.md"))?;
-    let mut blocks = readme.split("```").skip(1).step_by(2);
+fn in_guide(supplier: &Supplier<'_>, name: &str, language: &str) -> Result<String> {
+    let path = format!("docs/guides/{name}.md");
+    let guide = fs::read_to_string(supplier.workspace.root.join(&path))?;
+    let mut blocks = guide.split("```").skip(1).step_by(2);
     let code = blocks.find_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    Ok((code.with_context(|| format!("the README has no program in {language}"))?).to_owned())
+    Ok((code.with_context(|| format!("{path} has no program in {language}"))?).to_owned())
 }
 
 /// Runs the program three times, and approves its call after the first.

@@ -1,4 +1,7 @@
 //! Signing in to a remote server with OAuth. rmcp speaks the protocol; this keeps its tokens.
+//!
+//! rmcp's OAuth client would build TLS on a process-wide default, and keeps no client secret. So the bridge gives
+//! it an HTTP client, and keeps the tokens itself.
 
 mod authority;
 mod client;

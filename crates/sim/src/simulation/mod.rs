@@ -5,6 +5,22 @@
 //! time. A schedule has two phases. In the *storm*, faults are injected. In the *calm* that follows
 //! there are none, and every run must end. A ledger that shares no state with the runtime sees all
 //! that reaches a tool, a model or the store, and checks promises 1 to 6 against it.
+//!
+//! In every second schedule, one or two more processes send up to three single calls again and again, as a proxy
+//! does for a host that keeps retrying. In two thirds of those, the processes answer callers instead, which run the
+//! tools themselves. A caller sends each request to any process until it hears an answer. It may vanish, stall past
+//! its lease, or report twice. Either its key or its conversation alone keeps a call from running twice.
+//!
+//! | Where | Faults |
+//! |---|---|
+//! | a process | a crash; a stall, often past its lease; its clock set forward or back; a stricter policy or other tools than its neighbour's; a cap that its neighbour lacks |
+//! | all processes | a power cut, which loses every commit that is not yet synced |
+//! | the store | failed reads and commits; outages; a commit that lands though it is reported as failed, at once or later; its clock set forward or back |
+//! | a tool | an error, a panic or a hang, before or after its effect; an effect that lands after its caller died |
+//! | a model | each class of failure; usage that is missing, absurd or beyond the estimate |
+//! | a caller's loop | a future dropped halfway; a session interrupted, closed, or used again after an error |
+//! | an interceptor | edited arguments and requests; injected results |
+//! | operators | racing approvals, edits, rejections, pauses, messages and cancels; stale answers and wrong hashes |
 
 mod actors;
 mod fault;

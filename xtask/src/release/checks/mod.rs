@@ -1,4 +1,16 @@
 //! What is asked of each member. A check's error is the fault that it found.
+//!
+//! | Check | Fails if |
+//! |---|---|
+//! | `metadata` | a description, README, `rust-version`, keyword, category or licence file is missing |
+//! | `licences` | a dependency has one that `licences` in the root `Cargo.toml` does not list |
+//! | `unchanged` | the version is released, and its files differ from that release |
+//! | `build`, `clippy` | it does not compile against its pins, or has a warning |
+//! | `unused` | it has a dependency that it does not use |
+//! | `features` | some combination of its features does not compile |
+//! | `rust-version` | it does not compile on the Rust that it declares, which rustup must have |
+//! | `api` | it has changed more since the release before than its version says. This needs `cargo-semver-checks` once there is such a release |
+//! | `tests` | one fails. Those that need the checkout are left out, and counted |
 
 mod builds;
 mod metadata;

@@ -1,6 +1,7 @@
 //! `stepgate hook`, as its hosts run it. The rules themselves are tested in `crates/hook`.
 
 mod answering;
+mod in_checkout;
 mod installing;
 mod remote;
 mod stopping;

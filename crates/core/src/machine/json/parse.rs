@@ -1,5 +1,8 @@
 //! A strict JSON reader: text that two readers could understand differently is refused. It turns text
 //! into text and builds no tree, so its memory is a small multiple of its input.
+//!
+//! `serde_json` keeps the last of two equal keys, and recurses. This parser refuses such keys, and gives the
+//! canonical form in one pass.
 
 use std::cmp::Ordering;
 use std::ops::Range;

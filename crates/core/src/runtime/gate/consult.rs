@@ -1,4 +1,12 @@
 //! Asking the policy, and loading the history, cap totals and remembered approvals that it turns out to need.
+//!
+//! A policy is a plain function, and cannot wait for the store. When it asks for a scope's calls, a cap's total or
+//! remembered approvals that are not loaded, it gets an empty answer and the wish is noted. The gate drops that
+//! verdict, loads what was wanted, and asks again. So only what a policy reads is loaded, and a wrapper around a
+//! policy needs to know nothing of this.
+//!
+//! A verdict records where the scope stood, the totals that it saw, and any fact from outside, such as where a link
+//! led. `recheck` hands those back.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;

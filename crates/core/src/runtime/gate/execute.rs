@@ -1,4 +1,18 @@
 //! Running tools once their intents are stored, and following up on calls that gave no answer.
+//!
+//! Calls are judged in order, and all approvals are asked together. Neighbouring reads run side by side, 16 at a
+//! time. A mutation or a terminal tool runs alone, after all calls before it, and is judged again on the state that
+//! its intent commits on.
+//!
+//! A mutation that was started and has no stated answer is unknown. The gate tries, in order:
+//!
+//! 1. The tool's reconciler, then the gate's. Both are asked again at each resume.
+//! 2. For a tool that honours the idempotency key, up to two more attempts within its window.
+//! 3. A person, through an approval of kind `interrupted_side_effect`, which never expires.
+//!
+//! If a second attempt fails, the call stays unknown, because that says nothing about the first. A result that
+//! arrives after a takeover replaces the pending question, and voids a grant to run it once more. A result that
+//! arrives after the run has ended settles its call.
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -1,4 +1,12 @@
 //! The hook between the gate and a tool or model.
+//!
+//! | Seam | Stands | What it changes is recorded as |
+//! |---|---|---|
+//! | `Interceptor` | around a call or a request, outside retries and timeouts | injected |
+//! | `Relay` | around each attempt, inside them | the tool's or the model's own answer |
+//!
+//! Neither sees a call that the gate has not let through. Mocks and the crash harness are relays, so the gate and
+//! the agent under test are the ones that go to production.
 
 use async_trait::async_trait;
 

@@ -1,5 +1,12 @@
 //! The changes that a commit causes in parent and child runs. They are part of the same commit, so
 //! a crash cannot separate them.
+//!
+//! A child run is created in the commit that records its parent's call. A run's end wakes its parent and cancels
+//! its descendants in the same commit. If that leaves an outcome unknown, so is the parent's call: told of a
+//! failure, an agent would delegate again. Children nest at most 8 deep. An operator's pause reaches them in the
+//! same way. A child is allotted part of its parent's limits on models, which the parent's `child_started` sets
+//! aside and its `child_ended` replaces with what was used. Raising a child's limits first sets more aside in its
+//! parent.
 
 use super::{Ledger, Loaded};
 use crate::machine::journal::RunStarted;

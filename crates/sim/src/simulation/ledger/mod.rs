@@ -2,6 +2,15 @@
 //!
 //! It is told what reaches a tool, a model or the store at the moment that it does. It asks the
 //! runtime nothing until the final audit.
+//!
+//! | Promise | The ledger requires that |
+//! |---|---|
+//! | 1 | a call that starts is valid, was put to the starting process's policy, and is not denied by it; a rule over history holds, across a scope too |
+//! | 2 | enough distinct people were shown exactly those arguments and agreed; the grant was given in time and is fresh |
+//! | 3 | an attempt has a durable intent; a second one has a person's "once more", or the same idempotency key within its window; however often a single call is sent, only one of its runs has an effect |
+//! | 4 | only the latest holder of a live lease advances a run or starts anything; no live lease is taken over |
+//! | 5 | a request has a durable reservation, and its worst case fits beside what the provider has billed; recorded usage covers the bills; what is really paid under a declared cap never passes its maximum |
+//! | 6 | every chain verifies, and every cap's total is the sum of its charges; callers and observers see only durable state; an accepted command is recorded once and a refused one never; a call's status agrees with its effects, and so does what the sender of a single call is told |
 
 mod calls;
 mod caps;

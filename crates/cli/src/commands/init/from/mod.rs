@@ -1,4 +1,23 @@
 //! `init --from`: finding hosts' servers, and writing configs for them.
+//!
+//! # What is carried over
+//!
+//! | In the host | Behind the proxy |
+//! |---|---|
+//! | The command or URL, with its variables and headers, and Codex's `env_vars`, `env_http_headers` and `bearer_token_env_var` | The same |
+//! | `envFile` | Read whenever the proxy starts. `env` comes on top |
+//! | A `${…}` that the host fills in, such as `${input:token}` | The proxy's entry has the host pass it on in a variable. Outside the host, as in `init` and `mcp pin`, Stepgate fills in environment variables itself, and otherwise names the variable to set |
+//! | `cwd` | The same folder |
+//! | No `cwd`, in a project's list | The project's folder |
+//! | No `cwd`, in your own list | The folder that the host starts the proxy in. The config says `cwd = "${PWD}"` |
+//! | No `cwd`, in the file of an unknown host | The folder of that file |
+//! | Codex's `startup_timeout_sec` | The longest goes into the proxy's entry. The proxy itself gives a server 60 seconds |
+//! | `timeout` or `tool_timeout_sec`, in the host's unit | The server's `timeout`, and the longest goes into the proxy's entry. With none, it is 30 minutes for Claude Code and 10 for Gemini CLI. For an unknown host, up to 3600 is seconds and more is milliseconds |
+//! | `includeTools`, `excludeTools`, `enabled_tools`, `disabled_tools`, `disabledTools`, `tools`, Claude Code's `permissions.deny`, Gemini's `tools.exclude`, and a tool that is `false` in any of Zed's profiles | A tool that is switched off gets no entry, now or in a later `pin`. A name may hold `*` |
+//! | Claude Code's `permissions.ask` | A rule that asks for each of those tools |
+//! | `oauth` or `auth` | `[mcp.NAME.oauth]`. A client's secret stays in the private file |
+//! | Resources and prompts | Passed on |
+//! | `DISPLAY`, `DOCKER_HOST`, `HTTPS_PROXY` and the like | Those that are set during `init` go into `inherit_env`. Add any other variable that a server takes from your shell |
 
 mod backup;
 mod command_line;

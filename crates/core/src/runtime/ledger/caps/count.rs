@@ -1,4 +1,11 @@
 //! Bringing a cap's rows up to date with the record, before it admits a call.
+//!
+//! A cap's rows are named by a hash of what it counts, so a changed cap starts empty. It then lists itself in the
+//! row `caps` and counts the journals, page by page. Every commit that starts a call names the version of `caps`
+//! that it knows. So a process that lacks the cap learns of it, and leaves a row that says "count this run". A
+//! commit that shows a charged call to have had no effect leaves such a row too. Whoever next needs the cap takes
+//! those rows in first. A cap with 256 of them waiting is taken off the list, and counts the record anew if it is
+//! ever used again.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};

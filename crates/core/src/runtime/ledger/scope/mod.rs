@@ -1,5 +1,8 @@
 //! What the runs of a scope share: a history, keys and budgets, all kept as keyed rows that follow
 //! from the runs' events and commit with them.
+//!
+//! An intent creates the next row of the history, so it fails if another call has started since its verdict. It
+//! also writes a row in the index by tool, and the scope's tail: its next entry and those that are still open.
 
 mod erase;
 mod history;
