@@ -368,3 +368,20 @@ fn a_cloned_config_cannot_have_another_rule_lifted_by_taking_its_name() {
         );
     }
 }
+
+/// A new command fails this test until it is either denied or listed here.
+#[test]
+fn the_agent_may_run_only_those_commands_of_stepgate_that_decide_and_erase_nothing() {
+    let home = Home::new();
+    let help = home.run("--help").exits(0).stdout;
+    let listing = help.split("Commands:\n").nth(1).unwrap().lines();
+    let listing = listing.take_while(|line| !line.is_empty());
+    let commands = listing.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands = commands.filter(|name| !name.is_empty());
+    let passes = |name: &&str| answer(home.ask("claude", &format!("stepgate {name}"))).is_null();
+    assert_eq!(
+        Vec::from_iter(commands.chain(["proxy --login"]).filter(passes)).join(" "),
+        "init check run worker runs calls show plan review events export approvals remembered verify \
+         import recheck mcp proxy hook test debug conformance completions help"
+    );
+}
