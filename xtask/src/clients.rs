@@ -104,6 +104,9 @@ fn pack_for_npm(workspace: &Workspace, binary: &Path, out: &Path) -> Result<()> 
         npm
     };
     cargo::quietly(&mut npm("install --ignore-scripts --no-audit --no-fund"))?;
+    cargo::quietly(&mut npm("run prepare"))?;
+    // npm warns whoever installs a package that still has a script.
+    cargo::quietly(&mut npm("pkg delete scripts devDependencies"))?;
     cargo::quietly(npm("pack --pack-destination").arg(out))?;
     // npm gives the package the same name on every system, and a release has them side by side.
     let packed = package_in(out, "tgz")?;

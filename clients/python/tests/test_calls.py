@@ -107,7 +107,7 @@ def test_an_exception_is_an_unknown_outcome_until_a_person_settles_it(project, c
     assert first.message.endswith("TimeoutError: the bank is silent")
     assert raised(UnknownOutcome, pay).id == first.id
     (advice,) = caplog.messages
-    assert advice.endswith(f"resolve {first.id} --happened|--not-happened")
+    assert advice.endswith(f"resolve {first.id}")
     project.decide("resolve", first.id, "--happened", "--result", '{"receipt": 4}')
     assert pay() == {"receipt": 4}
     assert len(project.payments()) == 1

@@ -30,8 +30,9 @@ export class Notices {
     if (this.#told.has(key)) return;
     this.#told.add(key);
     if (state === "unknown") {
-      const resolve = `${command} resolve ${id} --happened|--not-happened`;
-      this.say(`nobody knows whether a call of ${tool} took effect. Find out, and then run:\n  ${resolve}`);
+      // Whoever pastes the command as it is must not settle the call by accident.
+      const advice = "Find out, and then run this with --happened or --not-happened";
+      this.say(`nobody knows whether a call of ${tool} took effect. ${advice}:\n  ${command} resolve ${id}`);
     } else if (code === "paused") {
       this.say(`a call of ${tool} is on hold. To see what it needs, run:\n  ${command} show ${id}`);
     } else {

@@ -21,7 +21,7 @@ describe("reporting what happened", { concurrency: 4 }, () => {
     assert.match(error.message, /^UNKNOWN_OUTCOME[^]*the bank hung up/);
     await assert.rejects(refund(A17), { name: "UnknownOutcome", id: error.id });
     assert.equal(project.notices.length, 1);
-    assert.ok(project.notices[0].endsWith(`resolve ${error.id} --happened|--not-happened`));
+    assert.ok(project.notices[0].endsWith(`resolve ${error.id}`));
     await project.decide("resolve", error.id, "--happened", "--result", '{"receipt": 7}');
     assert.deepEqual(await refund(A17), { receipt: 7 });
     assert.equal(runs.length, 1);

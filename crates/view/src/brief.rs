@@ -51,7 +51,7 @@ impl Brief {
             }
             Ok(Effect::ReadOnly) => "reads something",
             Ok(Effect::LocalMutation) => "changes something here",
-            Ok(Effect::RemoteMutation) => "changes something elsewhere, as by sending or paying",
+            Ok(Effect::RemoteMutation) => "changes another system, such as by sending or paying",
             Ok(Effect::Destructive) => "removes something for good",
             _ => return None,
         };

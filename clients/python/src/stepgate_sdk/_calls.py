@@ -253,9 +253,10 @@ class Calls:
         if state == "pending":
             log.warning("A call waits for approval. To approve it: %s approve %s", command, id)
         elif state == "unknown":
+            # Whoever pastes the command as it is must not settle the call by accident.
             log.warning(
-                "Nobody knows whether a call took effect. Find out, and then: "
-                "%s resolve %s --happened|--not-happened",
+                "Nobody knows whether a call took effect. Find out, and then run this with "
+                "--happened or --not-happened: %s resolve %s",
                 command,
                 id,
             )

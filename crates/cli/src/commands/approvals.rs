@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use clap::Args;
 use stepgate_core::store::{StoreError, Watch};
-use stepgate_core::{ApprovalView, Digest, Error, Operator, Reader, RunId, Timestamp};
+use stepgate_core::{
+    Approval, ApprovalStatus, ApprovalView, Digest, Error, Operator, Reader, RunId, Timestamp,
+};
 
 use super::flags::{Actor, Paging};
 use super::report::{acknowledge, pending};
@@ -108,8 +110,9 @@ impl Approvals {
                         Closed::Left => return Ok(()),
                         Closed::Deferred => {}
                         Closed::Settled => {
-                            let run = reader.summary(&approval.run).await?;
-                            acknowledge("Settled", run, reader, &inbox.context).await?;
+                            let run = reader.run(&approval.run).await?;
+                            let done = decision(run.approval(approval.id).map(Approval::status));
+                            acknowledge(done, run.summary(), reader, &inbox.context).await?;
                         }
                     }
                 }
@@ -257,6 +260,17 @@ async fn verified(reader: &Reader, listed: &ApprovalView) -> Result<Option<Appro
         run => Ok(pending(&run?)
             .into_iter()
             .find(|approval| approval.hash == listed.hash)),
+    }
+}
+
+/// What to call the answer that left an approval with this status.
+fn decision(status: Option<ApprovalStatus>) -> &'static str {
+    match status {
+        Some(ApprovalStatus::Granted | ApprovalStatus::Spent) => "Approved",
+        Some(ApprovalStatus::Rejected) => "Rejected, so the call will not run",
+        Some(ApprovalStatus::Resolved) => "Resolved",
+        Some(ApprovalStatus::Expired) => "Expired",
+        _ => "Recorded",
     }
 }
 

@@ -65,7 +65,7 @@ macro_rules! examples {
 #[command(version, styles = STYLES, max_term_width = 100)]
 #[command(after_help = concat!(
     examples!("stepgate init", "stepgate run \"Refund order A17\"", "stepgate approvals --watch"),
-    "\n\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 waiting or paused, 4 held elsewhere",
+    "\n\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 waiting or paused, 4 run in use",
 ))]
 pub(crate) struct Cli {
     #[command(subcommand)]

@@ -71,7 +71,7 @@ pub(crate) fn call(call: &CallView, columns: usize) -> Vec<Line> {
     let mut add = |line: Line, rows: usize| lines.push(line.indented(2).clipped(columns * rows));
     for cap in &call.caps {
         let standing = format!(
-            "cap {}: counts {}, with {} of {} used before it",
+            "cap {}: needs {}, with {} of {} already used",
             cap.name, cap.amount, cap.used, cap.max
         );
         add(Line::new(Tone::Faint, standing), 1);

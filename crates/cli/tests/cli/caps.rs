@@ -45,7 +45,7 @@ fn a_cap_is_tried_on_the_past_counts_it_and_is_shown() {
         .tells("and 0 is left. More frees up at 2");
     project
         .run("show r1")
-        .prints("cap daily: counts 300, with 600 of 500 used before it");
+        .prints("cap daily: needs 300, with 600 of 500 already used");
     assert_eq!(
         project.show()["steps"][0]["calls"][0]["caps"][0]["used"],
         "600"

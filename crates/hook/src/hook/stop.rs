@@ -55,7 +55,7 @@ impl<S: Setup> Hook<'_, S> {
             session.state.returns += 1;
             session.close()?;
             return Ok(Reply::SendBack(format!(
-                "{SENT_BACK}. Mend this, and then finish again.\n{report}"
+                "{SENT_BACK}. Fix this, and then finish again.\n{report}"
             )));
         }
         if !working_in.is_empty() {

@@ -51,7 +51,7 @@ pub(crate) async fn review(surveys: &mut [Survey], person: &mut Person) -> Resul
     }
     if suggestions(surveys).any(|it| is_hinted_read(it)) {
         terminal::remark(
-            "Type `hints` to believe the servers about which unknown tools only read.",
+            "Type `hints` to allow the unknown tools that their server marks as read-only.",
         );
     }
     person.discard_typed()?;

@@ -16,6 +16,13 @@ fn a_reset_waits_for_its_approval_and_a_false_done_is_sent_back() {
     let why = page.block("text");
     person.expect(why.trim()).answer("Approve shell?", "y");
     assert_eq!(answer(reset), Value::Null);
+    person.expect("Approved. ");
+    let removal = home.ask("claude", "rm notes.txt");
+    person
+        .answer("Approve shell?", "t")
+        .answer("› ", "Keep it.");
+    assert_has(&denial("claude", removal), "Keep it.");
+    person.expect("Rejected, so the call will not run");
     let [status] = page.commands("stepgate ");
     home.run(&status).exits(0);
 
