@@ -73,7 +73,7 @@ impl Exchange {
                 "complete" => return Ok(result),
                 // A server of an earlier revision would take the next message for a second call.
                 "input_required" if self.connection.is_stateless() => {
-                    self.add_input(&result, &mut params).await?;
+                    Box::pin(self.add_input(&result, &mut params)).await?;
                 }
                 _ => return Err(Setback::Midway(no_result())),
             }
@@ -156,7 +156,7 @@ impl Exchange {
             return;
         }
         tap.attendance.admit(&self.attendee);
-        self.connection.announce_roots().await;
+        Box::pin(self.connection.announce_roots()).await;
         let quiet = std::future::pending::<()>();
         self.patiently(quiet, ROOTS_PATIENCE, may_wait).await;
     }

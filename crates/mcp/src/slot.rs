@@ -89,10 +89,12 @@ impl Slot {
         *place = None;
         // A program may not be able to run twice, and may have been started before any host came.
         if let Some(plain) = server.plain_slot() {
-            plain.close_if_unused().await;
+            Box::pin(plain.close_if_unused()).await;
         }
+        // Boxed, or its size would be part of every call's future.
+        let opening = Box::pin(Connection::open(server));
         let mut link = Link {
-            connection: Arc::new(within(deadline, Connection::open(server)).await?),
+            connection: Arc::new(within(deadline, opening).await?),
             listed_at: None,
         };
         let listing = within(deadline, self.refresh(server, &mut link, freshness)).await?;
@@ -133,7 +135,7 @@ impl Slot {
             return Ok(listing);
         }
         link.listed_at = None;
-        let listing = Arc::new(Listing::of(connection).await?);
+        let listing = Arc::new(Box::pin(Listing::of(connection)).await?);
         let now = *link.listed_at.insert(Instant::now());
         let before = self.listing.lock().replace((listing.clone(), now));
         if before.is_none_or(|(before, _)| before != listing) {

@@ -2,9 +2,8 @@
 //! a hundred times the text's memory. So arguments and results are cut out of a message before rmcp
 //! reads it, and put back after it has written one.
 //!
-//! rmcp reads a message into a tree, which sorts keys, rounds long numbers and drops fields that it does not know.
-//! It also sends a request again after a lost session. So arguments, results and questions cross it as text, and
-//! the bridge posts each call itself.
+//! rmcp also drops fields that it does not know, and sends a request again after a lost session. So the bridge
+//! posts each call itself.
 
 use std::borrow::Cow;
 

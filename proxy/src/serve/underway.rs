@@ -76,7 +76,8 @@ impl<T: Outcome> Underway<T> {
         }
     }
 
-    /// Passes on what the work has for the host, until it is done or needs input.
+    /// Passes on what the work has for the host, until it is done or needs input. The sending is boxed, since
+    /// rmcp copies this future several times for each request.
     pub(super) async fn follow(
         mut self,
         context: &RequestContext<RoleServer>,
@@ -103,16 +104,18 @@ impl<T: Outcome> Underway<T> {
                 match timeout(LINGER, self.inbox.recv()).await {
                     Ok(Some(question @ ToHost::Question(_))) => question,
                     Ok(Some(ToHost::Notice(notice))) => {
-                        outlet.notify(notice).await;
+                        Box::pin(outlet.notify(notice)).await;
                         return Ok(Step::NeedsInput(self));
                     }
                     _ => return Ok(Step::NeedsInput(self)),
                 }
             };
             match message {
-                ToHost::Notice(notice) => outlet.notify(notice).await,
+                ToHost::Notice(notice) => Box::pin(outlet.notify(notice)).await,
                 ToHost::Question(_) if self.gone.token().is_cancelled() => {}
-                ToHost::Question(asked) if takes_requests(context) => outlet.ask(asked).await,
+                ToHost::Question(asked) if takes_requests(context) => {
+                    Box::pin(outlet.ask(asked)).await
+                }
                 ToHost::Question(asked) => {
                     let mut key = asked.key.clone().unwrap_or_else(|| asked.kind.to_string());
                     // A late answer to an earlier question must not pass for this one's.

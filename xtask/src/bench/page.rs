@@ -32,7 +32,6 @@ pub(super) fn table<const COLUMNS: usize>(
 pub(super) fn setting(facts: &[(&str, String)], samples: &Samples) -> String {
     let run = |runtime| Probe::compared(runtime, SMALL);
     let programs = [
-        ("Stepgate", run(Runtime::Stepgate)),
         ("agentplane", run(Runtime::Agentplane)),
         ("DBOS", run(Runtime::Dbos)),
         ("LangGraph", run(Runtime::LangGraph)),

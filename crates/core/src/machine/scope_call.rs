@@ -133,7 +133,7 @@ impl ScopeCall {
             lacks_args: false,
             lacks_result: false,
             untrusted: is_untrusted(call),
-            flow: call.verdict()?.flow.clone(),
+            flow: (call.verdict()?.flow.as_deref().cloned()).unwrap_or_default(),
             is_final,
         })
     }

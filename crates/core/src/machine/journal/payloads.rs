@@ -232,9 +232,9 @@ pub struct CallJudged {
     /// Whether its tool is [untrusted](crate::ToolSpec::is_untrusted).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untrusted: bool,
-    /// Its tool's other labels.
-    #[serde(default, skip_serializing_if = "FlowLabels::is_empty")]
-    pub flow: FlowLabels,
+    /// Its tool's other labels. Most tools have none, and a live run keeps each verdict in memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Box<FlowLabels>>,
     /// The hash of the tool's spec.
     pub spec: Digest,
     /// The hash of the [program or server](crate::ToolSpec::run_by) behind the tool.

@@ -165,7 +165,7 @@ impl Remember {
         // Where the call goes is part of what was approved. A link in its text is remembered by itself.
         let labels = call
             .verdict()
-            .map(|it| it.flow.destinations().clone())
+            .and_then(|it| Some(it.flow.as_ref()?.destinations().clone()))
             .unwrap_or_default();
         let goes_to = destinations_of(args, &labels);
         let is_destination = |value| goes_to.values().any(|items| items.contains(value));

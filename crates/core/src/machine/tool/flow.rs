@@ -40,6 +40,10 @@ pub enum Destinations {
 }
 
 impl FlowLabels {
+    pub(crate) fn if_any(&self) -> Option<Box<Self>> {
+        (!self.is_empty()).then(|| Box::new(self.clone()))
+    }
+
     /// Names the arguments that say where a call goes, or to whom.
     pub fn with_destinations(mut self, destinations: impl Into<Destinations>) -> Self {
         self.destinations = destinations.into();

@@ -154,7 +154,7 @@ fn allow(draft: &mut Draft, id: CallId, seen: Option<&ScopeSeen>) -> Option<Call
         effect: tool.effect(),
         terminal: false,
         untrusted: tool.is_untrusted(),
-        flow: tool.flow().clone(),
+        flow: tool.flow().if_any(),
         spec,
         program: None,
         policy: IMPORT.into(),

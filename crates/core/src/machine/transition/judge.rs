@@ -193,7 +193,7 @@ pub(crate) fn rule_on(
         effect: tool.effect(),
         terminal: tool.is_terminal(),
         untrusted: tool.is_untrusted(),
-        flow: tool.flow().clone(),
+        flow: tool.flow().if_any(),
         spec,
         program,
         policy: identity.clone(),
