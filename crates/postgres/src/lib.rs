@@ -4,6 +4,10 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), stepgate_core::BoxError> {
 //! let url = "postgres://stepgate@db.example/app?sslmode=verify-full";
+#![doc = include_str!("example.txt")]
+//! # Ok(())
+//! # }
+//! ```
 //!
 //! # How it works
 //!
@@ -14,10 +18,6 @@
 //!
 //! Each event is stamped with its transaction's id, and a follower reads only below the oldest transaction that is
 //! still open. So it skips none that commits late, and a long write anywhere on the server holds it back meanwhile.
-#![doc = include_str!("example.txt")]
-//! # Ok(())
-//! # }
-//! ```
 
 /// The example above, on the tests' server.
 ///

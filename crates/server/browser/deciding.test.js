@@ -83,7 +83,7 @@ test("a call is judged at a glance, with what led to it", async (t) => {
   assert.deepEqual(await Promise.all(["del", "ins", "pre"].map((tag) => request.locator(tag).innerText())), ["b", "c", "cd x\nls"]);
   assert.match(await request.locator("pre").evaluate((code) => getComputedStyle(code).fontFamily), /monospace/);
   const text = await page.locator("main").innerText();
-  for (const part of ["Send a mail from the support desk", "changes something elsewhere", "Tell Bo about", "lookup_order", "hank through desk"]) {
+  for (const part of ["Send a mail from the support desk", "changes another system", "Tell Bo about", "lookup_order", "hank through desk"]) {
     assert.ok(text.includes(part), part);
   }
   assert.equal(text.split("Tell Bo about").length, 2);

@@ -51,7 +51,7 @@ pub(crate) struct PackageCache<'a> {
     workspace: &'a Workspace,
     folder: TempDir,
     /// The workspace at the released commit, if there is one.
-    released: Option<Workspace>,
+    released: Option<Box<Workspace>>,
     releases: RefCell<BTreeMap<(String, Version), Option<Package>>>,
 }
 
@@ -62,7 +62,7 @@ impl<'a> PackageCache<'a> {
             let root = folder.path().join("released");
             let exported = workspace.export(&commit, &root);
             exported.context("the released commit is missing: fetch the whole history")?;
-            Workspace::at(&root)
+            Workspace::at(&root).map(Box::new)
         };
         Ok(Self {
             workspace,

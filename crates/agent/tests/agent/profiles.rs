@@ -97,6 +97,6 @@ fn profiles_are_checked_against_each_other() {
     let warnings = roster(&[PROFILE, &boss]).unwrap().warnings();
     assert_eq!(
         warnings[0].to_string(),
-        "line 4: `scout` goes without wipe, write when `boss` spawns it"
+        "line 4: `scout` does not get wipe, write when `boss` spawns it"
     );
 }

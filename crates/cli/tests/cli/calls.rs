@@ -161,7 +161,7 @@ fn the_prompt_puts_short_fields_first_and_shows_a_change_as_a_diff() {
         "│   a",
         "│ - b",
         "│ + c",
-        "changes something elsewhere",
+        "changes another system",
         "mails: 0 of 3 used",
     ] {
         terminal.expect(part);

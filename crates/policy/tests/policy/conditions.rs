@@ -220,7 +220,7 @@ async fn a_failure_is_explained_without_any_value() {
         ("args.none.a == 1", "null has no such field"),
         ("int(args.text) == 1", "`int`"),
         ("timestamp(args.text) < now", "`timestamp`"),
-        ("sum([args.text]) > 1", "met text"),
+        ("sum([args.text]) > 1", "found text"),
         ("last(args.list.filter(x, false)) == 1", "empty list"),
         (
             "args.n.startsWith('a')",

@@ -20,7 +20,7 @@ fn a_reset_waits_for_its_approval_and_a_false_done_is_sent_back() {
     let removal = home.ask("claude", "rm notes.txt");
     person
         .answer("Approve shell?", "t")
-        .answer("› ", "Keep it.");
+        .answer("Why not?", "Keep it.");
     assert_has(&denial("claude", removal), "Keep it.");
     person.expect("Rejected, so the call will not run");
     let [status] = page.commands("stepgate ");
