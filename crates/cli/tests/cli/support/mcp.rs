@@ -48,8 +48,13 @@ pub(crate) struct Seen {
     /// The methods of the notifications that it has been sent.
     pub(crate) notices: Vec<String>,
     /// Writes to the latest connection over stdio.
-    outlet: Option<mpsc::UnboundedSender<Result<Vec<String>, String>>>,
+    outlet: Option<Outlet>,
+    /// Writes to the one that had the latest call. A proxy may start two copies of a server, which
+    /// connect in either order.
+    called: Option<Outlet>,
 }
+
+type Outlet = mpsc::UnboundedSender<Result<Vec<String>, String>>;
 
 struct Stage {
     seen: Mutex<Seen>,
@@ -149,7 +154,9 @@ impl Upstream {
     /// Sends a request or a notification over stdio, as it is written.
     pub(crate) fn send(&self, members: &str) {
         let line = format!(r#"{{"jsonrpc":"2.0",{members}}}"#);
-        let outlet = self.seen().outlet.clone().unwrap();
+        let seen = self.seen();
+        let called = seen.called.as_ref().filter(|it| !it.is_closed());
+        let outlet = called.or(seen.outlet.as_ref()).unwrap();
         outlet.send(Ok(vec![line])).unwrap();
     }
 
@@ -304,6 +311,9 @@ async fn over_lines(stage: Arc<Stage>, stream: TcpStream) {
         tokio::select! {
             line = requests.next_line() => {
                 let Ok(Some(line)) = line else { return };
+                if line.contains(r#""tools/call""#) {
+                    stage.seen.lock().unwrap().called = Some(sender.clone());
+                }
                 let (stage, sender) = (stage.clone(), sender.clone());
                 tokio::spawn(async move { sender.send(stage.answer_text(&line).await) });
             }
