@@ -55,19 +55,12 @@ pub struct Commit {
     pub appends: Vec<Append>,
     /// Conditions on keyed rows, and changes to them.
     pub rows: Vec<RowWrite>,
-    /// Whether no promise would be broken if a power cut lost this commit. A store may then answer before it has
-    /// synced. The next commit without this flag must make both durable. A store may also ignore the flag.
-    pub may_defer_sync: bool,
 }
 
 impl Commit {
     /// A commit of these appends and row writes.
     pub fn new(appends: Vec<Append>, rows: Vec<RowWrite>) -> Self {
-        Self {
-            appends,
-            rows,
-            may_defer_sync: false,
-        }
+        Self { appends, rows }
     }
 
     /// A commit that changes only keyed rows.

@@ -16,8 +16,7 @@ use crate::{
 /// Leases are renewed from a thread of their own, so a store's futures must make progress on
 /// any Tokio runtime, whatever other runtimes are doing. A read returns at most [`MAX_PAGE`]
 /// items. Reads of records may also stop early to bound their size, but are empty only at the end.
-/// No read shows a commit before it is durable, unless the commit [allows that](Commit::may_defer_sync).
-/// Even then, [`follow`](Self::follow) and [`present`](Self::present) answer only once all that they saw is durable.
+/// No read shows a commit before it is durable.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Applies all of `commit` durably, or none of it and says which condition failed first. For

@@ -349,25 +349,3 @@ async fn a_gate_with_a_bad_tool_is_not_built() {
         assert!(error.contains(problem), "{error}");
     }
 }
-
-#[tokio::test]
-async fn only_a_new_runs_uncapped_read_in_this_process_starts_before_a_sync() {
-    let w = World::new().await;
-    let deferred = async |gate: Gate, tool: &str| {
-        let before = w.store.deferred_syncs();
-        let asked = call(tool, json!({}));
-        let driver = Driver::new(gate, Script(vec![asked.clone(), asked.clone()]));
-        let run = driver.start_with("Go", asked).await.unwrap();
-        assert_eq!(first_call(&run).attempts(), 1);
-        w.store.deferred_syncs() - before
-    };
-    let plain = || w.gate().build().unwrap();
-    let declared = ToolSpec::new("look", "", Effect::ReadOnly, json!({}));
-    let by_a_caller = plain().handing_over(&declared).unwrap();
-    let capped = w.gate().cap(Cap::new("looks", 9_u64).tool("look"));
-
-    assert_eq!(deferred(plain(), "look").await, 1);
-    assert_eq!(deferred(plain(), "write").await, 0);
-    assert_eq!(deferred(by_a_caller, "look").await, 0);
-    assert_eq!(deferred(capped.build().unwrap(), "look").await, 0);
-}

@@ -16,7 +16,6 @@ const QUICK_COMMIT: Duration = Duration::from_millis(1);
 
 /// A write whose answer is held back until its transaction has committed.
 pub(super) trait Write: Send {
-    fn needs_sync(&self) -> bool;
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()>;
     fn answer(self: Box<Self>, committed: Result<(), StoreError>);
 }
@@ -25,10 +24,8 @@ pub(super) struct Desk {
     db: Connection,
     files: OpenFiles,
     pub(super) log: Log,
-    /// Whether the last commit that synced was [quick](QUICK_COMMIT).
+    /// Whether the last commit was [quick](QUICK_COMMIT).
     pub(super) is_quick: bool,
-    /// Whether SQLite is set to sync each commit.
-    syncs: bool,
 }
 
 impl Desk {
@@ -39,7 +36,6 @@ impl Desk {
             db,
             files,
             is_quick: false,
-            syncs: true,
         })
     }
 
@@ -53,7 +49,6 @@ impl Desk {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         self.files.check()?;
-        self.set_syncs(true)?;
         let found = contain(|| work(&mut self.db)).map_err(StoreError::Failed)?;
         found.map_err(|error| failure(&self.db, &error))
     }
@@ -96,13 +91,9 @@ impl Desk {
             self.files.rescue(&self.db);
             return Err(Failure::OfAll(gone));
         }
-        let syncs = group.iter().any(|write| write.needs_sync());
-        self.set_syncs(syncs).map_err(Failure::OfAll)?;
         let began = Instant::now();
         let outcome = contain(|| transact(&self.db, group));
-        if syncs {
-            self.is_quick = began.elapsed() < QUICK_COMMIT;
-        }
+        self.is_quick = began.elapsed() < QUICK_COMMIT;
         match outcome {
             // The files may have gone while it waited for the lock or the disk.
             Ok(Ok(Ok(()))) => self.files.check().map_err(Failure::OfAll),
@@ -111,17 +102,6 @@ impl Desk {
             Ok(Err(error)) => Err(Failure::OfAWrite(failure(&self.db, &error))),
             Err(panic) => Err(Failure::OfAWrite(StoreError::Failed(panic))),
         }
-    }
-
-    /// A checkpoint syncs under either setting, so the database is never left damaged.
-    fn set_syncs(&mut self, syncs: bool) -> Result<(), StoreError> {
-        if self.syncs != syncs {
-            let level = if syncs { "FULL" } else { "NORMAL" };
-            let set = self.db.pragma_update(None, "synchronous", level);
-            set.map_err(|error| failure(&self.db, &error))?;
-            self.syncs = syncs;
-        }
-        Ok(())
     }
 
     pub(super) fn maintain_log(&mut self) {

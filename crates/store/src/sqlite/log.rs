@@ -1,4 +1,4 @@
-//! Upkeep of the write-ahead log: syncing it, preallocating space in it, and keeping it from growing forever.
+//! Upkeep of the write-ahead log: preallocating space in it, and keeping it from growing forever.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
@@ -25,9 +25,6 @@ const MARGIN_BYTES: u64 = 16 * FRAME_BYTES;
 const COMMITS_BEFORE_ROOM: u64 = 3;
 /// Starting the log over may have to wait, so it is tried only this often.
 const COMMITS_PER_TRY: u64 = 64;
-
-/// Whether [`sync`] works here. Elsewhere a reader cannot sync a file, so no commit defers its sync.
-pub(super) const CAN_SYNC: bool = cfg!(unix);
 
 pub(super) struct Log {
     /// There is none for a database in memory.
@@ -60,8 +57,9 @@ impl Log {
             shared.frames.store(frames.unsigned_abs().into(), Relaxed);
             Ok(())
         }))?;
+        let path = db.path().filter(|path| !path.is_empty());
         Ok(Self {
-            path: path_of(db),
+            path: path.map(|path| format!("{path}-wal").into()),
             written,
             maintained_at: 0,
             tried_at: 0,
@@ -120,23 +118,6 @@ impl Log {
         self.bytes += io::copy(&mut zeros, &mut file).ok()?;
         Some(())
     }
-}
-
-/// Makes durable every commit that has been read so far, whichever process made it.
-pub(super) fn sync(db: &Connection) -> io::Result<()> {
-    let Some(path) = path_of(db).filter(|_| CAN_SYNC) else {
-        return Ok(());
-    };
-    match fs::File::open(path).and_then(|log| log.sync_data()) {
-        // SQLite syncs the database before it removes the log.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        synced => synced,
-    }
-}
-
-fn path_of(db: &Connection) -> Option<PathBuf> {
-    let path = db.path().filter(|path| !path.is_empty())?;
-    Some(format!("{path}-wal").into())
 }
 
 /// Copies the log into the database and empties it, and says whether it could.

@@ -33,7 +33,7 @@ use crate::{
 use crate::{Clock, RunId, SystemClock, Timestamp};
 pub use builder::SqliteBuilder;
 pub use successor::Successor;
-use worker::{Hints, Worker};
+use worker::Worker;
 
 /// About ten seconds' worth.
 const TRIES_TO_EMPTY_LOG: usize = 50;
@@ -138,12 +138,6 @@ impl SqliteStore {
         }
     }
 
-    /// A cursor must never pass an event that a power cut could take back, since a later event would get its number.
-    async fn sync(&self) -> Result<(), StoreError> {
-        let synced = self.reader.run(|db| Ok(log::sync(db))).await?;
-        synced.map_err(|error| StoreError::failed(format!("cannot sync the log: {error}")))
-    }
-
     /// Runs `work` in a write transaction, with the time at which it got the lock.
     async fn write<T: Send + 'static>(
         &self,
@@ -151,7 +145,7 @@ impl SqliteStore {
     ) -> Result<T, StoreError> {
         let clock = self.clock.clone();
         self.writer()?
-            .write(Hints::default(), move |db| work(db, clock.now()))
+            .write(false, move |db| work(db, clock.now()))
             .await
     }
 }
@@ -162,13 +156,9 @@ impl Store for SqliteStore {
         // The writer's thread is what all runs wait for, so the commit is freed here and not there.
         let commit = Arc::new(commit);
         let shared = commit.clone();
-        let clock = self.clock.clone();
-        let hints = Hints {
-            is_small: write::is_small(&commit),
-            may_defer_sync: commit.may_defer_sync && log::CAN_SYNC,
-        };
+        let (clock, is_small) = (self.clock.clone(), write::is_small(&commit));
         let work = move |db: &Connection| write::commit(db, &shared, clock.now());
-        let outcome = self.writer()?.write(hints, work).await?;
+        let outcome = self.writer()?.write(is_small, work).await?;
         Ok(outcome.inspect(|()| self.notifier.notify(commit.topics())))
     }
 
@@ -219,17 +209,13 @@ impl Store for SqliteStore {
             "" => 0,
             number => number.parse().map_err(|_| StoreError::ForeignCursor)?,
         };
-        let page = self.reader.run(move |db| events::follow(db, after, limit));
-        let page = page.await?;
-        if !page.records.is_empty() {
-            self.sync().await?;
-        }
-        Ok(page)
+        self.reader
+            .run(move |db| events::follow(db, after, limit))
+            .await
     }
 
     async fn present(&self) -> Result<Cursor, StoreError> {
-        let cursor = self.read_briefly(events::present).await?;
-        self.sync().await.map(|()| cursor)
+        self.read_briefly(events::present).await
     }
 
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {

@@ -37,16 +37,7 @@ enum Job {
     Write(Box<dyn Write>),
 }
 
-/// What is known about a write before it runs.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Hints {
-    /// It may be done in place, if no other write could share its sync.
-    pub(super) is_small: bool,
-    pub(super) may_defer_sync: bool,
-}
-
 struct Queued<T, F> {
-    needs_sync: bool,
     work: F,
     value: Option<T>,
     reply: oneshot::Sender<Result<T, StoreError>>,
@@ -54,10 +45,6 @@ struct Queued<T, F> {
 }
 
 impl<T: Send, F: Fn(&Connection) -> rusqlite::Result<T> + Send> Write for Queued<T, F> {
-    fn needs_sync(&self) -> bool {
-        self.needs_sync
-    }
-
     fn run(&mut self, db: &Connection) -> rusqlite::Result<()> {
         self.value = Some((self.work)(db)?);
         Ok(())
@@ -69,7 +56,6 @@ impl<T: Send, F: Fn(&Connection) -> rusqlite::Result<T> + Send> Write for Queued
             value,
             reply,
             counted,
-            ..
         } = *self;
         drop((work, counted));
         let answer = committed.and_then(|()| value.ok_or_else(stopped));
@@ -147,21 +133,21 @@ impl Worker {
         answer.await.map_err(|_| stopped())?
     }
 
-    /// `work` may run more than once, since it is tried alone if its group is rolled back.
+    /// `work` may run more than once, since it is tried alone if its group is rolled back. If it `is_small`, and no other
+    /// write could share its sync, it is done in place.
     pub(super) async fn write<T: Send + 'static>(
         &self,
-        hints: Hints,
+        is_small: bool,
         work: impl Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         let mut write: Option<Box<dyn Write>> = Some(Box::new(Queued {
-            needs_sync: !hints.may_defer_sync,
             work,
             value: None,
             reply,
             counted: self.writes.clone(),
         }));
-        if hints.is_small && self.is_alone() {
+        if is_small && self.is_alone() {
             // Other tasks that are ready may be about to write as well.
             let in_a_row = self.writes_in_place.fetch_add(1, Ordering::Relaxed);
             if in_a_row < WRITES_PER_TURN || in_a_row.is_multiple_of(WRITES_PER_TURN) {
@@ -267,11 +253,6 @@ fn serve(desk: &Mutex<Desk>, queue: &mpsc::Receiver<Job>) {
 mod tests {
     use super::*;
 
-    const SMALL: Hints = Hints {
-        is_small: true,
-        may_defer_sync: false,
-    };
-
     fn insert(n: i64) -> impl Fn(&Connection) -> rusqlite::Result<usize> {
         move |db| db.execute("INSERT INTO filed VALUES (?1)", [n])
     }
@@ -288,9 +269,9 @@ mod tests {
         let (_, before, panicked, after, ()) = tokio::join!(
             biased;
             worker.run(move |_| Ok(held.recv())),
-            worker.write(Hints::default(), insert(1)),
-            worker.write(Hints::default(), panics),
-            worker.write(Hints::default(), insert(3)),
+            worker.write(false, insert(1)),
+            worker.write(false, panics),
+            worker.write(false, insert(3)),
             async { release.send(()).unwrap() },
         );
 
@@ -308,10 +289,10 @@ mod tests {
             Ok(thread::current().id())
         });
         worker.desk.lock().is_quick = true;
-        assert_eq!(worker.write(SMALL, place).await, Ok(own));
+        assert_eq!(worker.write(true, place).await, Ok(own));
 
         worker.desk.lock().is_quick = true;
-        let (one, other) = tokio::join!(worker.write(SMALL, place), worker.write(SMALL, place));
+        let (one, other) = tokio::join!(worker.write(true, place), worker.write(true, place));
         assert_ne!(other.unwrap(), own);
         one.unwrap();
 
@@ -323,34 +304,7 @@ mod tests {
         assert_eq!(worker.read_in_place(&count(5000)).await, None);
         assert_eq!(worker.read_in_place(&count(5)).await, Some(5));
         assert_eq!(worker.run(move |db| count(5000)(db)).await, Ok(5000));
-        assert_ne!(worker.write(SMALL, place).await, Ok(own));
-    }
-
-    #[tokio::test]
-    async fn a_transaction_is_synced_unless_all_of_its_writes_can_wait() {
-        let worker = Worker::start(super::super::open::memory).await.unwrap();
-        let is_synced = |db: &Connection| {
-            db.query_row("PRAGMA synchronous", [], |row| Ok(row.get::<_, u8>(0)? > 1))
-        };
-        let can_wait = Hints {
-            may_defer_sync: true,
-            ..Hints::default()
-        };
-        assert_eq!(worker.write(can_wait, is_synced).await, Ok(false));
-        assert_eq!(worker.write(SMALL, is_synced).await, Ok(true));
-        assert_eq!(worker.write(can_wait, is_synced).await, Ok(false));
-        assert_eq!(worker.run(move |db| is_synced(db)).await, Ok(true));
-
-        // The first job keeps the thread busy until both writes are queued behind it.
-        let (release, held) = mpsc::channel::<()>();
-        let (_, first, second, ()) = tokio::join!(
-            biased;
-            worker.run(move |_| Ok(held.recv())),
-            worker.write(can_wait, is_synced),
-            worker.write(Hints::default(), is_synced),
-            async { release.send(()).unwrap() },
-        );
-        assert_eq!((first, second), (Ok(true), Ok(true)));
+        assert_ne!(worker.write(true, place).await, Ok(own));
     }
 
     #[test]
@@ -365,7 +319,6 @@ mod tests {
         );
         let (reply, mut answer) = oneshot::channel();
         let write = Box::new(Queued {
-            needs_sync: true,
             work: insert(1),
             value: None,
             reply,

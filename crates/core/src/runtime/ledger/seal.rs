@@ -2,12 +2,12 @@
 
 use super::family::Family;
 use super::{Ledger, Loaded, budget, caps, encode, scope};
-use crate::machine::journal::{CallStarted, Entry, Event, RunEnded, RunStarted, Tip};
+use crate::machine::journal::{Entry, RunEnded, RunStarted, Tip};
 use crate::machine::run::StoredHead;
 use crate::store::{
     Append, ApprovalRow, Commit, Conflict, Head, Index, LeaseChange, Page, StoreError,
 };
-use crate::{ApprovalView, Effect, Error, Need, Reason, Run, RunId};
+use crate::{ApprovalView, Error, Need, Reason, Run, RunId};
 
 impl Ledger {
     /// Seals `entries`, which lead from `before` to `after`, as the first append of a commit.
@@ -22,7 +22,6 @@ impl Ledger {
             vec![self.append(before, entries, after)?],
             scope::rows(after, entries)?,
         );
-        commit.may_defer_sync = before.tip.position == 0 && only_starts_reads(entries, after);
         self.catalog.add_rows(&mut commit, entries)?;
         commit.rows.extend(self.remembered_rows(after, entries)?);
 
@@ -172,24 +171,6 @@ impl StoredHead {
             (summary.reason, summary.need, summary.deadline);
         Ok(index)
     }
-}
-
-/// Whether a new run, whose events are `entries`, has only got as far as starting reads in this process.
-///
-/// A power cut that loses such a run also ends the reads, and nobody sees a result before it is synced. A caller
-/// may be on another machine, and would go on to use what it read. A cap must count each call that starts.
-fn only_starts_reads(entries: &[&Entry], run: &Run) -> bool {
-    let is_own_read = |started: &CallStarted| {
-        let spec = run.call(started.call).and_then(|call| run.spec_of(call));
-        spec.is_some_and(|spec| spec.effect() == Effect::ReadOnly && !spec.is_run_by_caller())
-            && started.charges.values().all(Option::is_none)
-    };
-    let is_start = |entry: &&Entry| matches!(entry.event, Event::CallStarted(_));
-    entries.last().is_some_and(is_start)
-        && entries.iter().all(|entry| match &entry.event {
-            Event::CallStarted(started) => is_own_read(started),
-            _ => true,
-        })
 }
 
 fn approval_rows(before: &Run, after: &Run) -> Result<Vec<ApprovalRow>, Error> {

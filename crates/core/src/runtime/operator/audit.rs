@@ -94,10 +94,6 @@ impl Audit {
         if !(head_agrees && rows_agree) {
             return Err(damage(id, head.revision, Fault::Index));
         }
-        // The intent of a read that is still running may not be synced. A power cut must not take a marked event back.
-        if head.lease.is_some() {
-            self.ledger.store.present().await?;
-        }
         let mark = Mark {
             run: head.run,
             created_at: run.created_at(),

@@ -32,7 +32,6 @@ struct State {
     reads_fail: bool,
     claims_to_fail: usize,
     commits: Vec<String>,
-    deferred: usize,
     fresh: HashMap<(RunId, u64), Run>,
     live: Vec<Run>,
     faults: Vec<String>,
@@ -59,11 +58,6 @@ impl Probe {
     /// The kinds of event in each commit that landed.
     pub(crate) fn commits(&self) -> Vec<String> {
         self.state.lock().unwrap().commits.clone()
-    }
-
-    /// How many commits have said that their sync can wait.
-    pub(crate) fn deferred_syncs(&self) -> usize {
-        self.state.lock().unwrap().deferred
     }
 
     pub(super) fn assert_consistent(&self) {
@@ -104,7 +98,6 @@ impl Store for Probe {
         let records = commit.appends.iter().flat_map(|append| &append.records);
         let kinds: Vec<_> = records.map(|record| record.kind.clone()).collect();
         let runs = commit.appends.iter().map(|a| a.run.clone()).collect();
-        self.state.lock().unwrap().deferred += usize::from(commit.may_defer_sync);
         let mut mishap = {
             let mishaps = &mut self.state.lock().unwrap().mishaps;
             let due = mishaps
@@ -159,10 +152,6 @@ impl Store for Probe {
 
     async fn follow(&self, cursor: &Cursor, limit: usize) -> Result<Followed, StoreError> {
         self.inner.follow(cursor, limit).await
-    }
-
-    async fn present(&self) -> Result<Cursor, StoreError> {
-        self.inner.present().await
     }
 
     async fn renew(&self, leases: &[(RunId, u64)], ttl: Duration) -> Result<(), StoreError> {
