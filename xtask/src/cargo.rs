@@ -42,12 +42,6 @@ pub(crate) fn building_into<'a>(command: &'a mut Command, target: &Path) -> &'a 
     ])
 }
 
-/// What Cargo knows of the workspace, its dependencies aside.
-pub(crate) fn metadata() -> Result<serde_json::Value> {
-    let metadata = read(&mut cargo("metadata --no-deps --format-version 1"))?;
-    Ok(serde_json::from_str(&metadata)?)
-}
-
 /// Shows the command and runs it.
 pub(crate) fn run(command: &mut Command) -> Result<()> {
     let shown = show(command);

@@ -9,10 +9,8 @@ use anyhow::{Context, Result};
 
 use crate::cargo;
 use crate::python::Venv;
-use crate::workspace::Workspace;
+use crate::workspace::{BINARY, Workspace};
 
-/// The name of the program, and of its crate.
-pub(crate) const BINARY: &str = "stepgate";
 const MATURIN: &str = "maturin==1.17.3";
 
 #[derive(Clone, Copy)]
@@ -48,8 +46,7 @@ pub(crate) fn package(profile: Profile) -> Result<()> {
 
 /// The binary that the clients' build has left, with its licences.
 fn archive_binary(workspace: &Workspace, profile: Profile, out: &Path) -> Result<PathBuf> {
-    let binary = workspace.member(BINARY);
-    let version = &binary.context("this workspace has no binary")?.version;
+    let version = workspace.binary_version()?;
     let archive = out.join(format!("{BINARY}-{version}-{OS}-{ARCH}.tar.gz"));
     let mut tar = Command::new("tar");
     tar.arg("-czf").arg(&archive);

@@ -5,11 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use semver::Version;
 use serde::Deserialize;
 
 use crate::cargo;
+
+/// The name of the program, and of its crate.
+pub(crate) const BINARY: &str = "stepgate";
 
 #[derive(Deserialize)]
 pub(crate) struct Workspace {
@@ -69,13 +72,13 @@ struct Target {
 
 impl Workspace {
     pub(crate) fn find() -> Result<Self> {
-        Ok(serde_json::from_value(cargo::metadata()?)?)
+        Self::at(Path::new("."))
     }
 
-    /// The workspace whose root is `folder`.
+    /// The workspace that `folder` is in.
     pub(crate) fn at(folder: &Path) -> Result<Self> {
         let mut metadata = cargo::cargo("metadata --no-deps --format-version 1");
-        let metadata = cargo::quietly(metadata.current_dir(folder))?;
+        let metadata = cargo::read(metadata.current_dir(folder))?;
         Ok(serde_json::from_str(&metadata)?)
     }
 
@@ -97,6 +100,12 @@ impl Workspace {
 
     pub(crate) fn member(&self, name: &str) -> Option<&Member> {
         self.packages.iter().find(|member| member.name == name)
+    }
+
+    /// The version of the program, which the clients share.
+    pub(crate) fn binary_version(&self) -> Result<&Version> {
+        let binary = self.member(BINARY);
+        Ok(&binary.context("this workspace has no binary")?.version)
     }
 
     pub(crate) fn publishable(&self) -> impl Iterator<Item = &Member> {

@@ -10,9 +10,7 @@ use toml::{Table, Value, toml};
 
 use crate::cargo::{self, cargo_in};
 use crate::packages::{Dependencies, Package, PackageCache};
-use crate::workspace::{Member, Workspace, git};
-
-const BINARY: &str = "stepgate";
+use crate::workspace::{BINARY, Member, Workspace, git};
 
 #[derive(derive_more::Display)]
 pub(super) enum Origin<'a> {

@@ -3,14 +3,13 @@
 use std::fs;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use semver::Version;
 use serde::Deserialize;
 
 use super::checks::Finding;
 use crate::cargo::{self, cargo};
-use crate::clients::BINARY;
-use crate::workspace::Workspace;
+use crate::workspace::{BINARY, Workspace};
 
 type Check = fn(&Workspace) -> Result<Finding>;
 
@@ -27,8 +26,7 @@ fn clients(workspace: &Workspace) -> Result<Finding> {
     if settings.clients.is_empty() {
         return Ok(Finding::DoesNotApply);
     }
-    let binary = workspace.member(BINARY);
-    let version = &binary.context("the clients have no binary")?.version;
+    let version = workspace.binary_version()?;
     for path in &settings.npm_manifests {
         let text = fs::read_to_string(workspace.root.join(path))?;
         let stated = serde_json::from_str::<NpmManifest>(&text)?.version;
