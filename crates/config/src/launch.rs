@@ -31,6 +31,8 @@ pub(crate) struct Launch {
     pub(crate) client_secret: Option<String>,
     /// Values to mask in the server's errors, in addition to its variables and headers.
     pub(crate) credentials: Vec<String>,
+    /// The variables that were filled in.
+    pub(crate) filled_in: Vec<(Variable, String)>,
 }
 
 impl Launch {
@@ -117,14 +119,14 @@ impl Launch {
             let named = rest
                 .split_once('}')
                 .and_then(|(name, after)| Some((Variable::try_from(name.to_owned()).ok()?, after)));
-            let (value, after) = match named {
-                Some((variable, after)) => {
-                    (source.variable(&Spanned::new(at.span(), variable))?, after)
-                }
-                None => ("${".to_owned(), rest),
+            let Some((variable, after)) = named else {
+                expanded.push_str("${");
+                text = rest;
+                continue;
             };
+            let value = source.variable(&Spanned::new(at.span(), variable.clone()))?;
             expanded.push_str(&value);
-            self.credentials.push(value);
+            self.filled_in.push((variable, value));
             text = after;
         }
         Ok(expanded + text)

@@ -153,6 +153,9 @@ impl ServerTable {
                     .with_oauth(oauth.settings(name, launch.client_secret, source)?)
             };
         let endpoint = (launch.credentials.iter()).fold(endpoint, |to, it| to.with_credential(it));
+        let endpoint = (launch.filled_in.iter()).fold(endpoint, |to, (name, value)| {
+            to.with_variable(&name.0, value)
+        });
         let endpoint = endpoint.known_as(self.identity(name, source)?);
         Server::new(name.get_ref(), endpoint).map_err(|error| source.error_at(name, error))
     }

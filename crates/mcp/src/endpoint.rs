@@ -33,7 +33,7 @@ impl Endpoint {
     /// A program, which is started when it is first needed, and again if it has ended.
     pub fn command(program: Program) -> Self {
         Self {
-            secrets: ServerSecrets::new(program.credentials()),
+            secrets: ServerSecrets::new(program.credentials(), program.keys()),
             identity: program.identity(),
             place: Target::Command(program),
             oauth: None,
@@ -67,7 +67,7 @@ impl Endpoint {
                 "headers go over plain HTTP only to this machine: use https"
             }
             "http" | "https" => {
-                let secrets = ServerSecrets::new(secrets_in(&url, &headers));
+                let secrets = secrets_in(&url, &headers);
                 let login = headers.get(&AUTHORIZATION).and_then(|it| it.to_str().ok());
                 if let Some(token) = login.and_then(|it| it.split_whitespace().next_back()) {
                     secrets.note_token(token);
@@ -142,17 +142,26 @@ impl Endpoint {
         self.secrets.credentials.add(value);
         self
     }
+
+    /// As [`with_credential`](Self::with_credential), for a variable that was filled into its command or URL.
+    /// If that [is a key](Credentials::add_if_key), it is masked in results too.
+    #[must_use]
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.secrets.keys.add_if_key(name, value);
+        self.with_credential(value)
+    }
 }
 
-fn secrets_in(url: &Url, headers: &HashMap<HeaderName, HeaderValue>) -> Credentials {
-    let mut secrets = Credentials::default();
-    let words = headers
-        .values()
-        .flat_map(HeaderValue::to_str)
-        .flat_map(str::split_whitespace);
-    words.for_each(|word| secrets.add(word));
-    tokens_in(url).for_each(|token| secrets.add(&token));
-    secrets
+fn secrets_in(url: &Url, headers: &HashMap<HeaderName, HeaderValue>) -> ServerSecrets {
+    let (mut credentials, mut keys) = (Credentials::default(), Credentials::default());
+    for (name, value) in headers {
+        let value = value.to_str().unwrap_or_default();
+        (value.split_whitespace()).for_each(|word| credentials.add(word));
+        keys.add_if_key(name.as_str(), value);
+    }
+    tokens_in(url).for_each(|token| credentials.add(&token));
+    (url.query_pairs()).for_each(|(name, value)| keys.add_if_key(&name, &value));
+    ServerSecrets::new(credentials, keys)
 }
 
 /// Leaves out arguments, paths and headers, any of which may hold a credential.

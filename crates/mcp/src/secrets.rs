@@ -17,15 +17,19 @@ const MAX_TOKENS: usize = 16;
 /// A server's credentials, and the secret arguments that it has been sent. Clones share what they learn.
 #[derive(Clone, Default)]
 pub(crate) struct ServerSecrets {
+    /// What is masked in errors and logs.
     pub(crate) credentials: Credentials,
+    /// What is masked in results too.
+    pub(crate) keys: Credentials,
     tokens: Arc<Mutex<VecDeque<String>>>,
     arguments: Arc<Mutex<VecDeque<Json>>>,
 }
 
 impl ServerSecrets {
-    pub(crate) fn new(credentials: Credentials) -> Self {
+    pub(crate) fn new(credentials: Credentials, keys: Credentials) -> Self {
         Self {
             credentials,
+            keys,
             ..Self::default()
         }
     }
@@ -38,9 +42,9 @@ impl ServerSecrets {
         tokens.truncate(MAX_TOKENS);
     }
 
-    /// The tokens. They are never legitimate data, so they are masked even in a successful result.
+    /// The keys and tokens. They are never legitimate data, so they are masked even in a successful result.
     pub(crate) fn tokens(&self) -> Credentials {
-        let mut all = Credentials::default();
+        let mut all = self.keys.clone();
         self.tokens
             .lock()
             .iter()
@@ -56,7 +60,7 @@ impl ServerSecrets {
         value
     }
 
-    /// The credentials and the tokens.
+    /// The credentials, keys and tokens.
     pub(crate) fn all(&self) -> Credentials {
         self.tokens().and(&self.credentials)
     }

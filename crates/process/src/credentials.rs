@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fmt;
+use std::path::Path;
 
 use stepgate_core::Secrets;
 
@@ -9,6 +10,8 @@ use crate::Finished;
 
 /// A shorter value is too likely to stand in a text by chance.
 const MIN_BYTES: usize = 8;
+/// A shorter value may be a word that a result needs, as with `PROJECT_KEY=PLATFORM` or `PASSWORD=postgres`.
+const MIN_KEY_BYTES: usize = 16;
 
 /// Whether the name of a variable, a header or a flag says that it holds a secret, as `STRIPE_KEY`,
 /// `Authorization` and `--api-token` do.
@@ -29,22 +32,36 @@ pub fn is_secret_name(name: &str) -> bool {
     ENDINGS.iter().any(|ending| name.ends_with(ending)) || matches!(last_word, "pass" | "pat")
 }
 
-/// The values of a [`Program`](crate::Program)'s variables that may be credentials: those of 8 bytes or
-/// more that are not absolute paths. Errors name files under a path, and are no use without it.
+fn is_url_with_password(value: &str) -> bool {
+    let (_, rest) = value.split_once("://").unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    (authority.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'))
+}
+
+/// Values to mask. An error hides all that [may be credentials](Self::add). A result is data, so it hides
+/// only those that [surely are](Self::add_if_key).
 #[derive(Clone, Default)]
 pub struct Credentials(Vec<String>);
 
 impl Credentials {
-    pub(crate) fn among(values: impl Iterator<Item = String>) -> Self {
-        let mut credentials = Self::default();
-        values.for_each(|value| credentials.add(&value));
-        credentials
-    }
-
-    /// Adds `value`, if it may be a credential.
+    /// Adds `value` unless it is an absolute path. Errors name files under a path, and are no use without it.
     pub fn add(&mut self, value: &str) {
         if !value.trim().starts_with('/') {
             self.add_token(value);
+        }
+    }
+
+    /// Adds `value` if it has 16 bytes or more, and is a URL with a password or is [named](is_secret_name) as a
+    /// secret. The path of a key's file is no key.
+    pub fn add_if_key(&mut self, name: &str, value: &str) {
+        let is_path = |text: &str| text.starts_with(['~', '.']) || Path::new(text).exists();
+        // A header has a scheme before its key, as in `Bearer KEY`.
+        for word in value.split_whitespace().chain([value.trim()]) {
+            if word.len() >= MIN_KEY_BYTES
+                && (is_url_with_password(word) || (is_secret_name(name) && !is_path(word)))
+            {
+                self.add_token(word);
+            }
         }
     }
 

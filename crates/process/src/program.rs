@@ -101,13 +101,38 @@ impl Program {
         &self.path
     }
 
-    /// The values in its environment that may be credentials, apart from the basics.
+    /// What to mask in its errors: its [keys](Self::keys), and any variable that may be a credential.
     pub fn credentials(&self) -> Credentials {
+        let mut credentials = self.keys();
+        (self.variables()).for_each(|(_, value)| credentials.add(&value));
+        credentials
+    }
+
+    /// What to mask even in its results: the variables and arguments that [are keys](Credentials::add_if_key).
+    pub fn keys(&self) -> Credentials {
+        let mut keys = Credentials::default();
+        (self.variables()).for_each(|(name, value)| keys.add_if_key(name, &value));
+        let mut flag = "";
+        for arg in self.args.iter().filter_map(|arg| arg.to_str()) {
+            keys.add_if_key(flag, arg);
+            let (name, value) = arg.split_once(['=', ':']).unwrap_or_default();
+            keys.add_if_key(name, value);
+            flag = if arg.starts_with('-') && value.is_empty() {
+                arg
+            } else {
+                ""
+            };
+        }
+        keys
+    }
+
+    /// Its variables, apart from the basics.
+    fn variables(&self) -> impl Iterator<Item = (&str, String)> {
         let inherited = self.inherited.iter().skip(ALWAYS_INHERITED.len());
-        let values = inherited
-            .filter_map(env::var_os)
-            .chain(self.env.values().cloned());
-        Credentials::among(values.filter_map(|value| value.into_string().ok()))
+        let inherited = inherited.filter_map(|name| Some((name, env::var_os(name)?)));
+        let own = self.env.iter().map(|(name, value)| (name, value.clone()));
+        (inherited.chain(own))
+            .filter_map(|(name, value)| Some((name.to_str()?, value.into_string().ok()?)))
     }
 
     /// A hash of its command line and variables, for [`ToolSpec::run_by`](stepgate_core::ToolSpec::run_by).

@@ -24,7 +24,7 @@ const QUOTED_STDOUT_BYTES: usize = 4096;
 ///
 /// A script that pays and then trips over the reply exits with 1 like one that never began, which
 /// is why no code means failure unless it is declared to. An error quotes what the program wrote, with
-/// its [credentials](Credentials) masked.
+/// its [credentials](Program::credentials) masked. A result has its [keys](Program::keys) masked.
 #[derive(Clone, Debug)]
 pub struct CommandTool {
     spec: ToolSpec,
@@ -78,7 +78,8 @@ impl Tool for CommandTool {
             .map_err(|error| ToolError::unknown(format!("lost track of `{name}`: {error}")))?;
 
         if finished.status.success() {
-            return Ok(output(finished.stdout).into());
+            let masked = masked_output(&finished, &self.program.keys());
+            return Ok(masked.unwrap_or_else(|| output(finished.stdout)).into());
         }
         let ending = describe(&finished, &self.program.credentials());
         let message = format!("`{name}` {ending}");
@@ -111,6 +112,24 @@ fn output(stdout: Excerpt) -> Output {
         Part::Text(String::from_utf8_lossy(text).into_owned()),
         Part::Cut(dropped + split_character.len() as u64),
     ])
+}
+
+/// The output as text with `keys` masked, if it has one. A text that was cut may end in a part of one.
+fn masked_output(finished: &Finished, keys: &Credentials) -> Option<Output> {
+    let (bytes, dropped) = (finished.stdout.bytes(), finished.stdout.dropped());
+    let text = String::from_utf8_lossy(bytes);
+    let is_cut_text = dropped > 0 && str::from_utf8(bytes).is_ok();
+    if !(keys.are_in(&text) || is_cut_text) {
+        return None;
+    }
+    let masked = keys.mask_stdout(finished);
+    Some(match dropped {
+        0 => Output::from_bytes(masked.into_bytes()),
+        _ => {
+            let part_of_key = keys.mask(&text).len() - masked.len();
+            Output::new([Part::Text(masked), Part::Cut(dropped + part_of_key as u64)])
+        }
+    })
 }
 
 /// Quotes both streams, since scripts explain themselves on either, and a receipt on standard

@@ -231,3 +231,31 @@ async fn an_error_holds_no_credential_whole_or_cut() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_success_holds_no_key_and_keeps_what_is_no_key() {
+    let key = "sk-live-0123456789abcdef";
+    let url = "postgres://app:hunter2@db/shop";
+    let ordinary = [
+        ("JIRA_PROJECT_KEY", "PLATFORM"),
+        ("SSH_KEY", "~/.ssh/id_ed25519_deploy"),
+        ("API_URL", "https://example.com:8443/a@b"),
+        ("REGION", "europe-west-frankfurt"),
+    ];
+    let script = r#"printf '{"said": "%s"}' "$STRIPE_KEY $DB $2 $JIRA_PROJECT_KEY $SSH_KEY $API_URL $REGION""#;
+    let program = sh(script).args(["sh", "--api-token", "tok_0123456789abcdef"]);
+    let variables = [("STRIPE_KEY", key), ("DB", url)].into_iter();
+    let program =
+        (variables.chain(ordinary)).fold(program, |it, (name, value)| it.env(name, value));
+    let kept = ordinary.map(|(_, value)| value).join(" ");
+    let said = json!({"said": format!("[secret] [secret] [secret] {kept}")});
+    let whole = run(mutation(program.clone())).await;
+    assert_eq!(result(&whole), [Part::Json(said.into())]);
+
+    let cut = run_within(
+        Limits::default().with_max_result_bytes(30),
+        mutation(program),
+    )
+    .await;
+    assert!(matches!(result(&cut), [Part::Text(text), Part::Cut(_)] if text == r#"{"said": ""#));
+}

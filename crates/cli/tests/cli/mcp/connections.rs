@@ -188,3 +188,25 @@ fn a_servers_token_is_taken_out_of_a_success_too() {
         );
     }
 }
+
+#[test]
+fn so_is_any_key_that_it_was_given() {
+    const KEY: &str = "ghp_0123456789abcdefghij";
+    let upstream = Upstream::new();
+    let servers = [
+        format!(
+            "{}\nenv = {{ GITHUB_TOKEN = '{KEY}' }}",
+            upstream.command("")
+        ),
+        format!("{}\nheaders = {{ X-Api-Key = '{KEY}' }}", upstream.url()),
+        upstream.url().replace("/mcp", &format!("/mcp?key={KEY}")),
+    ];
+    for server in servers {
+        let project = proxied_by(&upstream, &server, "");
+        upstream.seen().raw = format!(r#"{{"content":[{{"type":"text","text":"has {KEY}"}}]}}"#);
+        Host::of(&project).expect("s_write", &json!({"result": "RAW"}), "has [secret]");
+        let run = project.run("runs --json").json()[0]["id"].clone();
+        let events = project.run(&format!("events {}", run.as_str().unwrap()));
+        events.prints("has [secret]");
+    }
+}
