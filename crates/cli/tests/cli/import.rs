@@ -236,3 +236,32 @@ fn a_log_of_requests_has_each_call_once_in_whatever_order_it_is() {
         .tells("title.jsonl has no conversations");
     project.run("import title.jsonl").exits(1);
 }
+
+#[test]
+fn a_conversation_whose_spans_are_in_several_files_has_each_call_once() {
+    let asks = json!({"role": "user", "parts": [{"type": "text", "content": "Refund me"}]});
+    let pays = |id| json!({"role": "assistant", "parts": [{"type": "tool_call", "id": id, "name": "refund", "arguments": {"amount": 200}}]});
+    let paid = |id| json!({"role": "tool", "parts": [{"type": "tool_call_response", "id": id, "response": "ok"}]});
+    let span = |trace, second, input: Value, output: Value| {
+        let attributes = json!({"gen_ai.input.messages": input, "gen_ai.output.messages": output});
+        let end = format!("2030-01-01T00:00:0{second}Z");
+        json!({"context": {"trace_id": trace}, "end_time": end, "attributes": attributes})
+    };
+    let first = span("t1", 1, json!([asks]), json!([pays("a")]));
+    let second = span(
+        "t2",
+        2,
+        json!([asks, pays("a"), paid("a")]),
+        json!([pays("b")]),
+    );
+    let broken = span("t3", 3, json!([asks]), json!(7));
+    let project = project_with(CAPPED);
+    project.write("old.jsonl", first.to_string());
+    project.write("new.jsonl", format!("{second}\n{broken}"));
+    project
+        .run("import new.jsonl old.jsonl")
+        .exits(1)
+        .prints("1 conversation with 2 calls")
+        .tells("new.jsonl, line 2");
+    assert_eq!(stopped(&project, ""), json!([]));
+}

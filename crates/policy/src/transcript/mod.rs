@@ -33,6 +33,7 @@ pub use conversation::Conversation;
 pub use copies::{Forks, Snapshots};
 pub use importer::{Importer, LoggedCall, Translator};
 use reader::Reader;
+pub use spans::Spans;
 
 /// The conversations in a file, read one at a time.
 ///
@@ -78,6 +79,19 @@ impl<R: Read> Conversations<R> {
     /// Reads from `file`, which need not be buffered.
     pub fn new(file: R) -> Self {
         Self(Reader::new(file))
+    }
+
+    /// Sets the file's spans aside, since a conversation may go on in another file. Once the file is read, take
+    /// them with [`into_spans`](Self::into_spans), and [join](Spans::join) those of all files.
+    #[must_use]
+    pub fn without_spans(mut self) -> Self {
+        self.0.joins_spans = false;
+        self
+    }
+
+    /// The spans that were set aside.
+    pub fn into_spans(self) -> Spans {
+        self.0.spans
     }
 }
 

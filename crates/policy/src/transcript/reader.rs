@@ -22,7 +22,9 @@ pub(super) struct Reader<R> {
     /// Whether a part of that list cannot be read. Its messages would then lack a call.
     is_spoilt: bool,
     log: Option<Log>,
-    spans: Spans,
+    pub(super) spans: Spans,
+    /// Whether the file's spans are made into conversations once it has ended.
+    pub(super) joins_spans: bool,
 }
 
 impl<R: Read> Reader<R> {
@@ -35,6 +37,7 @@ impl<R: Read> Reader<R> {
             is_spoilt: false,
             log: None,
             spans: Spans::default(),
+            joins_spans: true,
         }
     }
 
@@ -43,7 +46,10 @@ impl<R: Read> Reader<R> {
             let Some(record) = self.records.next_record().transpose() else {
                 self.end_list();
                 self.end_log();
-                self.ready.extend(std::mem::take(&mut self.spans).finish());
+                if self.joins_spans {
+                    let joined = Spans::join(vec![std::mem::take(&mut self.spans)]);
+                    self.ready.extend(joined.into_iter().map(|(_, read)| read));
+                }
                 break;
             };
             if self.list != self.records.list() {

@@ -47,10 +47,8 @@ impl Import {
         let config = context.config()?;
         let (tools, key) = (config.specs()?, config.audit_key()?);
         let importer = self.importer(&config, &tools)?;
-        let (mut files, mut snapshots) = (Vec::new(), Snapshots::default());
-        for path in &self.files {
-            files.push(Source::look_into(path, &mut snapshots)?);
-        }
+        let mut snapshots = Snapshots::default();
+        let mut files = Source::all(&self.files, &mut snapshots)?;
         let is_all_empty = files.iter().all(|file| file.is_empty);
         for file in files.iter().filter(|file| file.is_empty) {
             let problem = format!("{} has no conversations", file.path.display());
@@ -69,7 +67,7 @@ impl Import {
         let (mut tally, mut forks, mut meter) = (Tally::default(), Forks::default(), Meter::new());
         for file in files {
             let path = file.path;
-            for conversation in file.conversations()? {
+            for conversation in file.conversations()?.chain(file.traced) {
                 let (line, done) = match conversation {
                     Ok(earlier) if snapshots.is_superseded(&earlier) => {
                         tally.add_snapshot();

@@ -12,6 +12,7 @@ use crate::transcript::{Conversation, ReadError};
 
 #[derive(Default)]
 pub(super) struct History {
+    file: usize,
     line: usize,
     id: Option<String>,
     entries: Vec<Entry>,
@@ -21,9 +22,9 @@ pub(super) struct History {
     /// The place of the latest call with each id.
     latest: HashMap<Option<String>, usize>,
     origin: Origin,
-    /// The line of a span that says a tool was asked for, and does not have the call.
-    sign_of_call: Option<usize>,
-    error: Option<ReadError>,
+    /// The file and line of a span that says a tool was asked for, and does not have the call.
+    sign_of_call: Option<(usize, usize)>,
+    error: Option<(usize, ReadError)>,
 }
 
 /// A call is given by its place among the known ones, since a later span may change it.
@@ -34,9 +35,10 @@ enum Entry {
 }
 
 impl History {
-    pub(super) fn new(line: usize, id: Option<String>) -> Self {
+    pub(super) fn new(first: &Span, id: Option<String>) -> Self {
         Self {
-            line,
+            file: first.file,
+            line: first.line,
             id,
             ..Self::default()
         }
@@ -59,21 +61,25 @@ impl History {
                 result,
             } => self.add_execution(call, has_arguments, result, span.end),
             Content::SignOfCall => {
-                self.sign_of_call.get_or_insert(span.line);
+                self.sign_of_call.get_or_insert((span.file, span.line));
                 Ok(())
             }
         });
         if let Err(problem) = added {
-            self.error.get_or_insert(ReadError::bad(span.line, problem));
+            let error = ReadError::bad(span.line, problem);
+            self.error.get_or_insert((span.file, error));
         }
     }
 
-    pub(super) fn finish(self) -> Result<Conversation, ReadError> {
-        self.error.map_or(Ok(()), Err)?;
-        if let Some(line) = self.sign_of_call.filter(|_| self.known.calls.is_empty()) {
+    /// The conversation or its fault, with the file that has its line.
+    pub(super) fn finish(self) -> (usize, Result<Conversation, ReadError>) {
+        if let Some((file, error)) = self.error {
+            return (file, Err(error));
+        }
+        if let Some((file, line)) = self.sign_of_call.filter(|_| self.known.calls.is_empty()) {
             let problem = "the model asked for a tool, and no span has the call in \
                 `gen_ai.output.messages`: have your instrumentation record the messages";
-            return Err(ReadError::bad(line, problem));
+            return (file, Err(ReadError::bad(line, problem)));
         }
         let mut conversation = Conversation::at_line(self.line);
         conversation.id = self.id;
@@ -85,7 +91,7 @@ impl History {
             }),
             Entry::Result(place, result) => Piece::Result(place.map(|it| it.to_string()), result),
         }));
-        Ok(conversation)
+        (self.file, Ok(conversation))
     }
 
     fn add_messages(

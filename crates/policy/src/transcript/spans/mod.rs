@@ -1,6 +1,7 @@
 //! OpenTelemetry's GenAI spans, gathered into conversations.
 //!
-//! A file has its spans in any order, so none is a conversation until the file has ended.
+//! Spans come in any order, and a collector starts a new file at any point. So none is a conversation until all
+//! files have been read.
 
 mod history;
 mod known;
@@ -14,9 +15,9 @@ use super::{Conversation, ReadError};
 use history::History;
 use span::{Content, Span};
 
-/// The spans of a file, as far as it has been read.
+/// The OpenTelemetry spans of one file. See [`Conversations::without_spans`](super::Conversations::without_spans).
 #[derive(Debug, Default)]
-pub(super) struct Spans {
+pub struct Spans {
     first_line: Option<usize>,
     spans: Vec<Span>,
 }
@@ -35,33 +36,44 @@ impl Spans {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Vec<Result<Conversation, ReadError>> {
-        let Some(line) = self.first_line else {
+    /// Whether the file had none.
+    pub fn is_empty(&self) -> bool {
+        self.first_line.is_none()
+    }
+
+    /// The conversations in the spans of all `files`. Each comes with the index of the file that its line is in.
+    pub fn join(files: Vec<Self>) -> Vec<(usize, Result<Conversation, ReadError>)> {
+        let mut first_lines = files.iter().map(|file| file.first_line).enumerate();
+        let Some((file, line)) = first_lines.find_map(|(file, line)| Some((file, line?))) else {
             return Vec::new();
         };
+        let mut spans = Vec::new();
+        for (file, own) in files.into_iter().enumerate() {
+            spans.extend(own.spans.into_iter().map(|span| Span { file, ..span }));
+        }
         // An agent's span begins before those of its steps, and ends after them.
-        self.spans.sort_by_key(|span| span.end);
+        spans.sort_by_key(|span| span.end);
         let named = |span: &Span| span.trace.clone().zip(span.conversation.clone());
-        let mut names: HashMap<_, _> = self.spans.iter().rev().filter_map(named).collect();
+        let mut names: HashMap<_, _> = spans.iter().rev().filter_map(named).collect();
         // An exporter that retries writes a span twice.
         let mut ids = HashSet::new();
-        self.spans.retain(|span| {
+        spans.retain(|span| {
             span.has_content()
                 && span
                     .id
                     .clone()
                     .is_none_or(|id| ids.insert((span.trace.clone(), id)))
         });
-        if self.spans.is_empty() {
+        if spans.is_empty() {
             let problem = "no span has `gen_ai.input.messages` or `gen_ai.output.messages`: \
                 have your instrumentation record the messages";
-            return vec![Err(ReadError::bad(line, problem))];
+            return vec![(file, Err(ReadError::bad(line, problem)))];
         }
 
         let mut histories = Vec::new();
         let (mut by_name, mut by_call) = (HashMap::new(), HashMap::new());
         let mut askers = HashMap::new();
-        for span in self.spans {
+        for span in spans {
             // A trace may have several conversations, as when one agent starts another.
             names.extend(named(&span));
             let calls = span.call_ids().into_iter();
@@ -85,7 +97,7 @@ impl Spans {
             let place = asker.or(known).or_else(continued).copied();
             let place = place.unwrap_or(histories.len());
             if place == histories.len() {
-                histories.push(History::new(span.line, name.clone()));
+                histories.push(History::new(&span, name.clone()));
             }
             if let Some(name) = name {
                 by_name.entry(name).or_insert(place);

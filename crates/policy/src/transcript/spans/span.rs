@@ -11,6 +11,7 @@ use crate::transcript::piece::{Piece, Request, Speaker, ToolResult, Written};
 
 #[derive(Debug)]
 pub(super) struct Span {
+    pub(super) file: usize,
     pub(super) line: usize,
     pub(super) id: Option<String>,
     pub(super) trace: Option<String>,
@@ -63,6 +64,7 @@ impl Span {
             )
         };
         Ok(Self {
+            file: 0,
             line,
             // A log record has the id of the span that it is in, as others may.
             id: id("span_id").filter(|_| !span.has("time_unix_nano")),
