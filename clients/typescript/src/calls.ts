@@ -140,8 +140,10 @@ export class Calls {
       if (typeof answer.state !== "string") throw new GateError("The answer is not Stepgate's. Check the URL.", 200);
       if (answer.state === "go") return answer;
       const seconds = secondsLeft(answer);
+      // Once an earlier call has ended, this one is asked anew, so that the gate records it as a repeat or lets it run.
+      const isBehindAnother = answer.state === "in_progress";
       if (seconds > 0) answer = await longPoll(hold, secondsLeft, seconds, signal);
-      if (answer.state !== "approved") return answer;
+      if (answer.state !== "approved" && !isBehindAnother) return answer;
     }
   }
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { AlreadyRan, GateUnavailable, Pending, Refused } from "stepgate-sdk";
 import { z } from "zod";
@@ -145,6 +146,21 @@ describe("asking the gate", { concurrency: 4 }, () => {
       assert.deepEqual(await Promise.all(answers.map(sending)), ["Sent.", "Sent.", "Pending", "Pending"]);
     });
     assert.equal(await gate.conversation("u", { taskTools: [] }, () => sending({ to: "desk-1" })), "Pending");
+  });
+
+  test("a repeat that had to wait for the first call is on record", async (t) => {
+    const project = new Project(t, ALLOW);
+    const done = deferred();
+    const { refund, runs } = refundTool(project.gate(), {}, () => done.promise);
+    const first = refund(A17);
+    await until(() => runs.length === 1);
+    const second = refund(A17);
+    await sleep(300);
+    done.resolve("Refunded.");
+    assert.deepEqual(await Promise.all([first, second]), ["Refunded.", "Refunded."]);
+    assert.equal(runs.length, 1);
+    const listed = await project.cli("calls");
+    assert.deepEqual(listed.map(({ outcome }) => outcome).sort(), ["repeat", "succeeded"]);
   });
 
   test("64 conversations are inside their tools at the same time", async (t) => {
