@@ -64,7 +64,7 @@ impl ServerHandler for Session {
         let reply = match proxy.origin_of(&context) {
             Err(why) => Reply::Answer(Answer::invalid(why)),
             Ok(origin) if name == STATUS_TOOL => {
-                let status = proxy.status(origin.conversation.as_ref()).await;
+                let status = Box::pin(proxy.status(origin.conversation.as_ref())).await;
                 Reply::Answer(status.unwrap_or_else(|error| {
                     proxy.report(News::Store(&error));
                     Answer::store_has_failed()
@@ -134,7 +134,8 @@ impl ServerHandler for Session {
         request: CancelTaskParams,
         context: Context,
     ) -> Result<(), ErrorData> {
-        self.withdraw_task(&request.task_id, &context).await
+        // Boxed, since rmcp copies the largest of these futures several times for every request.
+        Box::pin(self.withdraw_task(&request.task_id, &context)).await
     }
 
     async fn list_resources(

@@ -4,3 +4,7 @@
 -- running and ends so, as a single call does, never touches it.
 CREATE INDEX runs_to_take ON runs (agent)
     WHERE status = 'queued' OR (status = 'paused' AND holder IS NOT NULL);
+
+-- The index by status already finds the completed runs, which are most of them.
+DROP INDEX runs_by_reason;
+CREATE INDEX runs_by_reason ON runs (reason) WHERE reason <> 'goal_completed';

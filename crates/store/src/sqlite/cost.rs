@@ -68,3 +68,14 @@ fn so_does_the_search_for_one_runs_strays() {
     let run = "own-queued-7".parse().unwrap();
     assert_flat(|db| assert_eq!(strays::of_run(db, &run).unwrap(), []));
 }
+
+#[test]
+fn so_does_a_list_by_any_reason() {
+    for &reason in Reason::ALL {
+        let query = RunQuery {
+            reason: Some(reason),
+            ..RunQuery::default()
+        };
+        assert_flat(|db| assert_eq!(read::heads(db, &query).unwrap(), []));
+    }
+}

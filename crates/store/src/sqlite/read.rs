@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Result, params, params_from_iter};
 
 use super::int;
 use crate::{Head, Index, Lease, MAX_PAGE, Page, Row, RowQuery, RunQuery};
-use crate::{InvalidInput, RunId, RunStatus, Timestamp};
+use crate::{InvalidInput, Reason, RunId, RunStatus, Timestamp};
 
 const HEAD: &str = "SELECT id, revision, status, reason, agent, created_at, deadline, summary,
                            holder, fence, lease_ends_at, need FROM";
@@ -41,16 +41,22 @@ pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
         }
     };
     let mut filter = |condition: &str, bound: &[Value]| {
-        sql = format!("{sql} AND {condition}");
+        sql.extend([" AND ", condition]);
         values.extend_from_slice(bound);
     };
     if !query.statuses.is_empty() {
         let statuses: Vec<_> = query.statuses.iter().map(|s| text(s.as_str())).collect();
-        let marks = vec!["?"; statuses.len()].join(", ");
-        filter(&format!("status IN ({marks})"), &statuses);
+        let more = ", ?".repeat(statuses.len() - 1);
+        filter(&["status IN (?", &more, ")"].concat(), &statuses);
     }
-    if let Some(reason) = query.reason {
-        filter("reason = ?", &[text(reason.as_str())]);
+    // Each of these is spelt so that it has an index.
+    match query.reason {
+        Some(Reason::GoalCompleted) => filter("status = 'completed'", &[]),
+        Some(reason) => filter(
+            "reason = ? AND reason <> 'goal_completed'",
+            &[text(reason.as_str())],
+        ),
+        None => {}
     }
     if let Some(need) = query.need {
         filter("need = ?", &[text(need.as_str())]);
@@ -83,8 +89,8 @@ pub(super) fn heads(db: &Connection, query: &RunQuery) -> Result<Vec<Head>> {
     }
     values.extend([query.page.limit(), query.page.offset()].map(|n| int(n).into()));
     let order = direction(query.newest_first);
-    let mut select =
-        db.prepare_cached(&format!("{sql} ORDER BY {number} {order} LIMIT ? OFFSET ?"))?;
+    sql.extend([" ORDER BY ", number, " ", order, " LIMIT ? OFFSET ?"]);
+    let mut select = db.prepare_cached(&sql)?;
     select
         .query_map(params_from_iter(values), to_head)?
         .collect()
