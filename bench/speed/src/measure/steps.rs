@@ -17,8 +17,8 @@ use crate::{Scratch, Workload};
 pub struct Cost {
     /// `stepgate` or `floor`.
     pub peer: &'static str,
-    /// Its version.
-    pub version: &'static str,
+    /// For the floor, SQLite's version.
+    pub version: Option<&'static str>,
     /// The steps of each run.
     pub steps: usize,
     /// How many runs went on at once.
@@ -56,7 +56,7 @@ pub async fn steps(
     let took = at_once(runs, workload, &driver).await?;
     Ok(Cost {
         peer: "stepgate",
-        version: env!("CARGO_PKG_VERSION"),
+        version: None,
         steps,
         runs,
         result_bytes,
@@ -84,7 +84,7 @@ pub fn floor(steps: usize, dir: &Path) -> Result<Cost> {
     (0..steps).try_for_each(|_| floor.commit())?;
     Ok(Cost {
         peer: "floor",
-        version: rusqlite::version(),
+        version: Some(rusqlite::version()),
         steps,
         runs: 1,
         result_bytes: 0,
