@@ -144,10 +144,10 @@ impl Endpoint {
     }
 
     /// As [`with_credential`](Self::with_credential), for a variable that was filled into its command or URL.
-    /// If that [is a key](Credentials::add_if_key), it is masked in results too.
+    /// Any [key](Credentials::add_keys) in it is masked in results too.
     #[must_use]
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
-        self.secrets.keys.add_if_key(name, value);
+        self.secrets.keys.add_keys(name, value);
         self.with_credential(value)
     }
 }
@@ -157,10 +157,10 @@ fn secrets_in(url: &Url, headers: &HashMap<HeaderName, HeaderValue>) -> ServerSe
     for (name, value) in headers {
         let value = value.to_str().unwrap_or_default();
         (value.split_whitespace()).for_each(|word| credentials.add(word));
-        keys.add_if_key(name.as_str(), value);
+        keys.add_keys(name.as_str(), value);
     }
     tokens_in(url).for_each(|token| credentials.add(&token));
-    (url.query_pairs()).for_each(|(name, value)| keys.add_if_key(&name, &value));
+    (url.query_pairs()).for_each(|(name, value)| keys.add_keys(&name, &value));
     ServerSecrets::new(credentials, keys)
 }
 

@@ -1,17 +1,15 @@
 //! Keeping the values that a program is given out of what is recorded of it.
 
-use std::cmp::Reverse;
 use std::fmt;
-use std::path::Path;
+use std::str::Utf8Chunk;
 
 use stepgate_core::Secrets;
 
-use crate::Finished;
+use crate::keys::keys_in;
+use crate::{Excerpt, Finished};
 
 /// A shorter value is too likely to stand in a text by chance.
 const MIN_BYTES: usize = 8;
-/// A shorter value may be a word that a result needs, as with `PROJECT_KEY=PLATFORM` or `PASSWORD=postgres`.
-const MIN_KEY_BYTES: usize = 16;
 
 /// Whether the name of a variable, a header or a flag says that it holds a secret, as `STRIPE_KEY`,
 /// `Authorization` and `--api-token` do.
@@ -32,14 +30,8 @@ pub fn is_secret_name(name: &str) -> bool {
     ENDINGS.iter().any(|ending| name.ends_with(ending)) || matches!(last_word, "pass" | "pat")
 }
 
-fn is_url_with_password(value: &str) -> bool {
-    let (_, rest) = value.split_once("://").unwrap_or_default();
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    (authority.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'))
-}
-
 /// Values to mask. An error hides all that [may be credentials](Self::add). A result is data, so it hides
-/// only those that [surely are](Self::add_if_key).
+/// only [keys](Self::add_keys).
 #[derive(Clone, Default)]
 pub struct Credentials(Vec<String>);
 
@@ -51,18 +43,10 @@ impl Credentials {
         }
     }
 
-    /// Adds `value` if it has 16 bytes or more, and is a URL with a password or is [named](is_secret_name) as a
-    /// secret. The path of a key's file is no key.
-    pub fn add_if_key(&mut self, name: &str, value: &str) {
-        let is_path = |text: &str| text.starts_with(['~', '.']) || Path::new(text).exists();
-        // A header has a scheme before its key, as in `Bearer KEY`.
-        for word in value.split_whitespace().chain([value.trim()]) {
-            if word.len() >= MIN_KEY_BYTES
-                && (is_url_with_password(word) || (is_secret_name(name) && !is_path(word)))
-            {
-                self.add_token(word);
-            }
-        }
+    /// Adds the API keys and passwords in the `value` of a variable, a flag or a header. A key looks random, and
+    /// has a name such as `STRIPE_KEY` or `Bearer`.
+    pub fn add_keys(&mut self, name: &str, value: &str) {
+        (keys_in(name, value).into_iter()).for_each(|key| self.add_token(key));
     }
 
     /// Adds `value` even if it begins as a path does, which a token in base 64 may.
@@ -75,7 +59,7 @@ impl Credentials {
         let quoted = (value.replace('\\', r"\\"))
             .replace('"', r#"\""#)
             .replace('\n', r"\n");
-        self.keep([quoted, value.to_owned()]);
+        self.keep([quoted.replace('/', r"\/"), quoted, value.to_owned()]);
     }
 
     /// These and `others`.
@@ -89,7 +73,8 @@ impl Credentials {
     /// of that visible.
     fn keep(&mut self, values: impl IntoIterator<Item = String>) {
         self.0.extend(values);
-        self.0.sort_by_key(|value| Reverse(value.len()));
+        self.0.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+        self.0.dedup();
     }
 
     /// What was kept of a program's standard output, masked, and without a value's start at the cut.
@@ -102,6 +87,22 @@ impl Credentials {
         let rests = self.halves().flat_map(|(head, _)| text.strip_suffix(head));
         let shortest = rests.min_by_key(|rest| rest.len());
         shortest.unwrap_or(text).to_owned()
+    }
+
+    /// As [`mask_stdout`](Self::mask_stdout), for output that need not be text. It also says how many bytes are cut off.
+    pub(crate) fn mask_bytes(&self, stdout: Excerpt) -> (Vec<u8>, u64) {
+        let (dropped, mut bytes) = (stdout.dropped(), stdout.into_bytes());
+        if !self.is_empty() && self.are_in(&String::from_utf8_lossy(&bytes)) {
+            let masked = |chunk: Utf8Chunk<'_>| {
+                [self.mask(chunk.valid()).as_bytes(), chunk.invalid()].concat()
+            };
+            bytes = bytes.utf8_chunks().flat_map(masked).collect();
+        }
+        let begun = (self.halves().map(|(head, _)| head))
+            .filter(|head| dropped > 0 && bytes.ends_with(head.as_bytes()));
+        let begun = begun.map(str::len).max().unwrap_or(0);
+        bytes.truncate(bytes.len() - begun);
+        (bytes, dropped + begun as u64)
     }
 
     /// What was kept of its standard error, masked, and without a value's end at the cut.

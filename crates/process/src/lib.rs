@@ -31,6 +31,7 @@ mod bounds;
 mod capture;
 mod child;
 mod credentials;
+mod keys;
 mod program;
 mod tether;
 mod tool;

@@ -108,20 +108,17 @@ impl Program {
         credentials
     }
 
-    /// What to mask even in its results: the variables and arguments that [are keys](Credentials::add_if_key).
+    /// What to mask even in its results: the [keys](Credentials::add_keys) in its variables and arguments.
     pub fn keys(&self) -> Credentials {
         let mut keys = Credentials::default();
-        (self.variables()).for_each(|(name, value)| keys.add_if_key(name, &value));
+        (self.variables()).for_each(|(name, value)| keys.add_keys(name, &value));
         let mut flag = "";
         for arg in self.args.iter().filter_map(|arg| arg.to_str()) {
-            keys.add_if_key(flag, arg);
-            let (name, value) = arg.split_once(['=', ':']).unwrap_or_default();
-            keys.add_if_key(name, value);
-            flag = if arg.starts_with('-') && value.is_empty() {
-                arg
-            } else {
-                ""
-            };
+            let is_flag = arg.starts_with('-');
+            let own = arg.split_once('=').filter(|_| is_flag);
+            let (name, value) = own.unwrap_or((if is_flag { "" } else { flag }, arg));
+            keys.add_keys(name, value);
+            flag = if is_flag && own.is_none() { arg } else { "" };
         }
         keys
     }

@@ -6,7 +6,7 @@ use stepgate_core::{
     Blob, Invocation, Output, Part, Reply, Tool, ToolError, ToolSpec, async_trait,
 };
 
-use crate::{Credentials, Excerpt, Finished, Program};
+use crate::{Credentials, Finished, Program};
 
 const QUOTED_STDOUT_BYTES: usize = 4096;
 
@@ -78,8 +78,8 @@ impl Tool for CommandTool {
             .map_err(|error| ToolError::unknown(format!("lost track of `{name}`: {error}")))?;
 
         if finished.status.success() {
-            let masked = masked_output(&finished, &self.program.keys());
-            return Ok(masked.unwrap_or_else(|| output(finished.stdout)).into());
+            let (bytes, dropped) = self.program.keys().mask_bytes(finished.stdout);
+            return Ok(output(bytes, dropped).into());
         }
         let ending = describe(&finished, &self.program.credentials());
         let message = format!("`{name}` {ending}");
@@ -92,12 +92,11 @@ impl Tool for CommandTool {
 }
 
 /// Output that was cut is never read as JSON: the start of a number is a different number.
-fn output(stdout: Excerpt) -> Output {
-    let dropped = stdout.dropped();
+fn output(bytes: Vec<u8>, dropped: u64) -> Output {
     if dropped == 0 {
-        return Output::from_bytes(stdout.into_bytes());
+        return Output::from_bytes(bytes);
     }
-    let bytes = stdout.bytes();
+    let bytes = &bytes[..];
     let text_len = match str::from_utf8(bytes) {
         Ok(text) => text.len(),
         // The only fault is that the cut fell inside a character.
@@ -112,24 +111,6 @@ fn output(stdout: Excerpt) -> Output {
         Part::Text(String::from_utf8_lossy(text).into_owned()),
         Part::Cut(dropped + split_character.len() as u64),
     ])
-}
-
-/// The output as text with `keys` masked, if it has one. A text that was cut may end in a part of one.
-fn masked_output(finished: &Finished, keys: &Credentials) -> Option<Output> {
-    let (bytes, dropped) = (finished.stdout.bytes(), finished.stdout.dropped());
-    let text = String::from_utf8_lossy(bytes);
-    let is_cut_text = dropped > 0 && str::from_utf8(bytes).is_ok();
-    if !(keys.are_in(&text) || is_cut_text) {
-        return None;
-    }
-    let masked = keys.mask_stdout(finished);
-    Some(match dropped {
-        0 => Output::from_bytes(masked.into_bytes()),
-        _ => {
-            let part_of_key = keys.mask(&text).len() - masked.len();
-            Output::new([Part::Text(masked), Part::Cut(dropped + part_of_key as u64)])
-        }
-    })
 }
 
 /// Quotes both streams, since scripts explain themselves on either, and a receipt on standard

@@ -248,7 +248,7 @@ async fn a_success_holds_no_key_and_keeps_what_is_no_key() {
     let program =
         (variables.chain(ordinary)).fold(program, |it, (name, value)| it.env(name, value));
     let kept = ordinary.map(|(_, value)| value).join(" ");
-    let said = json!({"said": format!("[secret] [secret] [secret] {kept}")});
+    let said = json!({"said": format!("[secret] postgres://[secret]@db/shop [secret] {kept}")});
     let whole = run(mutation(program.clone())).await;
     assert_eq!(result(&whole), [Part::Json(said.into())]);
 
@@ -258,4 +258,14 @@ async fn a_success_holds_no_key_and_keeps_what_is_no_key() {
     )
     .await;
     assert!(matches!(result(&cut), [Part::Text(text), Part::Cut(_)] if text == r#"{"said": ""#));
+}
+
+#[tokio::test]
+async fn a_key_is_masked_in_bytes_and_in_json_that_escapes_it() {
+    let with_key = |script| mutation(sh(script).env("KEY", "ab/0123456789abcdef"));
+    let binary = run(with_key(r#"printf '\377%s\376' "$KEY""#)).await;
+    let masked = Output::from_bytes(b"\xff[secret]\xfe".to_vec());
+    assert_eq!(result(&binary), masked.parts());
+    let escaped = run(with_key(r#"echo "[\"$KEY\"]" | sed 's,/,\\/,'"#)).await;
+    assert_eq!(result(&escaped), [Part::Json(json!(["[secret]"]).into())]);
 }
