@@ -256,12 +256,18 @@ fn a_conversation_whose_spans_are_in_several_files_has_each_call_once() {
     );
     let broken = span("t3", 3, json!([asks]), json!(7));
     let project = project_with(CAPPED);
+    let later = span("t4", 4, json!([asks]), json!([pays("c")]));
     project.write("old.jsonl", first.to_string());
-    project.write("new.jsonl", format!("{second}\n{broken}"));
+    project.write(
+        "quiet.jsonl",
+        span("t5", 5, json!([]), json!([])).to_string(),
+    );
+    project.write("new.jsonl", format!("{second}\n{broken}\n{later}"));
     project
-        .run("import new.jsonl old.jsonl")
+        .run("import --scope shop new.jsonl old.jsonl quiet.jsonl")
         .exits(1)
-        .prints("1 conversation with 2 calls")
-        .tells("new.jsonl, line 2");
-    assert_eq!(stopped(&project, ""), json!([]));
+        .prints("2 conversations with 3 calls")
+        .tells("new.jsonl, line 2")
+        .tells("quiet.jsonl has no conversations");
+    assert_eq!(stopped(&project, ""), json!([["t4", "refund", "refunds"]]));
 }

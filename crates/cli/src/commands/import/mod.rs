@@ -67,7 +67,7 @@ impl Import {
         let (mut tally, mut forks, mut meter) = (Tally::default(), Forks::default(), Meter::new());
         for file in files {
             let path = file.path;
-            for conversation in file.conversations()?.chain(file.traced) {
+            for conversation in file.conversations()? {
                 let (line, done) = match conversation {
                     Ok(earlier) if snapshots.is_superseded(&earlier) => {
                         tally.add_snapshot();

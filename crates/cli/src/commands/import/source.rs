@@ -9,6 +9,9 @@ use stepgate_policy::transcript::{Conversation, Conversations, ReadError, Snapsh
 
 use crate::exit::{Failure, Result};
 
+type Reading = std::result::Result<Conversation, ReadError>;
+
+/// A file, or one conversation that was joined from spans. That may go on in other files.
 pub(super) struct Source<'a> {
     pub(super) path: &'a Path,
     pub(super) is_empty: bool,
@@ -16,27 +19,25 @@ pub(super) struct Source<'a> {
     pub(super) times: Option<(Timestamp, Timestamp)>,
     /// What came through a pipe, which cannot be read twice.
     copy: Option<File>,
-    /// The conversations that begin in its spans. They may go on in other files.
-    pub(super) traced: Vec<std::result::Result<Conversation, ReadError>>,
+    joined: Option<Reading>,
 }
 
 impl<'a> Source<'a> {
     pub(super) fn all(paths: &'a [PathBuf], snapshots: &mut Snapshots) -> Result<Vec<Self>> {
         let looked = paths.iter().map(|path| Self::look_into(path, snapshots));
         let (mut sources, spans): (Vec<_>, Vec<_>) = looked.collect::<Result<_>>()?;
-        for (file, read) in Spans::join(spans) {
-            let source = &mut sources[file];
-            if let Ok(conversation) = &read {
-                source.note(conversation, snapshots);
-            }
-            source.traced.push(read);
+        for (file, joined) in Spans::join(spans) {
+            sources[file].is_empty = false;
+            joined.iter().for_each(|it| snapshots.note(it));
+            sources.push(Self {
+                path: &paths[file],
+                is_empty: false,
+                times: joined.as_ref().ok().and_then(Conversation::times),
+                copy: None,
+                joined: Some(joined),
+            });
         }
         Ok(sources)
-    }
-
-    fn note(&mut self, conversation: &Conversation, snapshots: &mut Snapshots) {
-        snapshots.note(conversation);
-        self.times = self.times.or(conversation.times());
     }
 
     fn look_into(path: &'a Path, snapshots: &mut Snapshots) -> Result<(Self, Spans)> {
@@ -47,24 +48,31 @@ impl<'a> Source<'a> {
             is_empty: true,
             times: None,
             copy: copy.transpose().map_err(|error| failure(&error))?,
-            traced: Vec::new(),
+            joined: None,
         };
-        let mut conversations = source.conversations()?;
+        let mut conversations = source.open()?;
         for conversation in &mut conversations {
             source.is_empty = false;
             match conversation {
-                Ok(conversation) => source.note(&conversation, snapshots),
+                Ok(conversation) => {
+                    snapshots.note(&conversation);
+                    source.times = source.times.or(conversation.times());
+                }
                 Err(ReadError::Io(error)) => return Err(failure(&error)),
                 Err(_) => {}
             }
         }
         let spans = conversations.into_spans();
-        source.is_empty &= spans.is_empty();
+        source.is_empty &= !spans.have_content();
         Ok((source, spans))
     }
 
-    /// Its conversations, but for those in spans.
-    pub(super) fn conversations(&self) -> Result<Conversations<File>> {
+    pub(super) fn conversations(self) -> Result<impl Iterator<Item = Reading>> {
+        let file = self.joined.is_none().then(|| self.open()).transpose()?;
+        Ok(file.into_iter().flatten().chain(self.joined))
+    }
+
+    fn open(&self) -> Result<Conversations<File>> {
         let file = match self.copy.as_ref() {
             Some(mut copy) => copy.rewind().and_then(|()| copy.try_clone()),
             None => File::open(self.path),

@@ -36,9 +36,9 @@ impl Spans {
         Ok(())
     }
 
-    /// Whether the file had none.
-    pub fn is_empty(&self) -> bool {
-        self.first_line.is_none()
+    /// Whether any of them has a message or a call.
+    pub fn have_content(&self) -> bool {
+        self.spans.iter().any(Span::has_content)
     }
 
     /// The conversations in the spans of all `files`. Each comes with the index of the file that its line is in.
