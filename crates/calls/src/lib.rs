@@ -113,9 +113,25 @@ impl Calls {
     /// Takes one call as far as it can go now. If that is [`Pending`](CallOutcome::Pending), make the
     /// same call again once a person has decided.
     pub async fn call(&self, tool: &str, args: impl Serialize) -> Result<CallOutcome, Error> {
-        let args = Json::encode(&args).map_err(|error| InvalidInput::new(error.to_string()))?;
-        let request = self.request(tool, args.as_written());
+        let request = self.request_with(tool, args)?;
         Ok(self.submit(&request, &mut ()).await?.outcome)
+    }
+
+    /// As [`call`](Self::call), under a [key](Request::with_key) such as an order number. Once the call has run, a
+    /// repeat is [`Replayed`](CallOutcome::Replayed) for ever.
+    pub async fn call_with_key(
+        &self,
+        tool: &str,
+        args: impl Serialize,
+        key: &str,
+    ) -> Result<CallOutcome, Error> {
+        let request = self.request_with(tool, args)?.with_key(key);
+        Ok(self.submit(&request, &mut ()).await?.outcome)
+    }
+
+    fn request_with(&self, tool: &str, args: impl Serialize) -> Result<Request, InvalidInput> {
+        let args = Json::encode(&args).map_err(|error| InvalidInput::new(error.to_string()))?;
+        Ok(self.request(tool, args.as_written()))
     }
 
     /// A call to [`submit`](Self::submit) or [`begin`](Self::begin), with its arguments as the model wrote them.

@@ -21,13 +21,14 @@ async fn main() -> Result<(), BoxError> {
 
     // An agent sends the same call three times. It waits, then runs, and then is not run again.
     for _ in 0..3 {
-        match calls.call("refund", json!({"order_id": "A17"})).await? {
+        let args = json!({"order_id": "A17"});
+        match calls.call_with_key("refund", args, "A17").await? {
             CallOutcome::Pending(asked) => {
                 let answer = Answer::new("finance", asked.hash);
                 calls.gate().operator().approve(&asked.run, &answer).await?;
             }
             CallOutcome::Succeeded(output) => println!("{}", output.to_text()),
-            CallOutcome::Duplicate { .. } => println!("That was already done."),
+            CallOutcome::Replayed(_) => println!("That was already done."),
             other => return Err(format!("{other:?}").into()),
         }
     }
