@@ -4,7 +4,7 @@ use clap::{ArgGroup, Args};
 use stepgate_config::Span;
 use stepgate_core::{
     AfterRejection, Answer, ApprovalId, ApprovalView, Digest, Json, Operator, Output, Remember,
-    Remembering, Resolution, RunId, RunSummary,
+    Remembering, Resolution, RunId, RunStatus, RunSummary,
 };
 use stepgate_plan::Check;
 use stepgate_process::CommandTool;
@@ -110,7 +110,15 @@ impl Approve {
         if self.remember.is_some() {
             tell_latest(&operator.reader(), &id).await?;
         }
-        acknowledge(done, run, &operator.reader(), context).await
+        let waits_for_agent =
+            run.agent.name == stepgate_calls::AGENT && run.status == RunStatus::Queued;
+        let exit = acknowledge(done, run, &operator.reader(), context).await?;
+        if waits_for_agent && !context.json {
+            terminal::remark(
+                "The call runs now if the agent is still waiting, or else when it asks again.",
+            );
+        }
+        Ok(exit)
     }
 
     /// Asks about each candidate. Returns the run after the last grant, or `None` if nothing was

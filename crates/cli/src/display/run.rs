@@ -2,7 +2,7 @@
 
 use stepgate_core::model::Usage;
 use stepgate_core::store::Lease;
-use stepgate_core::{Money, Reason, RunStatus, RunSummary, Timestamp};
+use stepgate_core::{Money, Need, Reason, RunStatus, RunSummary, Timestamp};
 
 use super::{Fields, counted, roughly, value};
 use crate::terminal::{Line, Tone, section, table};
@@ -94,6 +94,7 @@ fn status(run: &RunSummary) -> Line {
     let status = Line::new(tone, run.status);
     match (run.waiting_for, run.reason) {
         _ if run.imported => status.faint(" (imported)"),
+        (Some(_), _) if run.need == Some(Need::Outcome) => status.plain(" (outcome unknown)"),
         (Some(wait), _) => status.plain(format!(" for {wait}")),
         (None, None | Some(Reason::GoalCompleted | Reason::OperatorCancelled)) => status,
         // A single call has no goal, and its detail says what became of it.

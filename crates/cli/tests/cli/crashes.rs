@@ -30,6 +30,7 @@ fn a_kill_after_a_payment_leaves_one_payment_and_a_question() {
     assert_eq!(run["approvals"][0]["kind"], "interrupted_side_effect");
     assert_eq!(run["steps"][0]["calls"][0]["status"], "unknown");
     project.run("resume r1").exits(3);
+    project.run("runs").prints("waiting (outcome unknown)");
     assert_eq!(project.payments(), [40]);
 
     project

@@ -148,7 +148,8 @@ impl Decision {
     pub fn after_only_call(status: CallStatus) -> Self {
         match status {
             CallStatus::Succeeded => Self::complete(""),
-            status => Self::fail(format!("its call is {status}")),
+            CallStatus::Failed => Self::fail("its call failed"),
+            status => Self::fail(format!("its call was {status}")),
         }
     }
 
