@@ -84,7 +84,7 @@ impl ModelTable {
         for (name, value) in self.headers.iter().flat_map(Spanned::get_ref) {
             let mut variables = Launch::default();
             to = match variables.expand(value.get_ref(), value, source) {
-                Ok(text) if variables.credentials.is_empty() && !is_secret_name(name) => {
+                Ok(text) if variables.filled_in.is_empty() && !is_secret_name(name) => {
                     to.header(name, text)
                 }
                 Err(_) if purpose == Purpose::Inspect => to.secret_header(name, "unset"),
