@@ -207,8 +207,9 @@ impl<C: Caller> Submission<'_, C> {
                 go => Ok(go),
             },
             Action::TakeOver(run) => {
-                Box::pin(calls.take_over(run.id())).await?;
-                self.joined.take_if(|_| !call.tool.is_mutation);
+                let is_answered = Box::pin(calls.take_over(run.id())).await?;
+                self.joined
+                    .take_if(|_| !call.tool.is_mutation && !is_answered);
                 Ok(self.give_way().await)
             }
             Action::Withdraw(run) => {

@@ -96,7 +96,7 @@ impl Calls {
             None => {
                 let run = self.0.reader.run(id).await?;
                 if self.stage(&run).is_decided() {
-                    return self.take_over(id).await;
+                    return self.take_over(id).await.map(drop);
                 }
                 let queued = Queued {
                     updated_at: run.updated_at(),
@@ -128,7 +128,10 @@ impl Calls {
 
     /// Takes a run over, and starts nothing in it. A read or a local mutation that was cut off is closed,
     /// so that it holds nothing back.
-    pub(crate) async fn take_over(&self, id: &RunId) -> Result<(), Error> {
+    ///
+    /// Returns true if the tool has answered after all. A run that ends between the reading of its journal and
+    /// of its lease looks abandoned.
+    pub(crate) async fn take_over(&self, id: &RunId) -> Result<bool, Error> {
         let taken = async {
             let attach = naming::own_run(id).keeping_tools();
             let session = self.gate().attach(attach).await?;
@@ -141,10 +144,13 @@ impl Calls {
         };
         match taken.await {
             Ok(run) if may_be_closed(&run) => self.withdraw(id).await?,
-            Ok(run) => self.announce(&run),
+            Ok(run) => {
+                self.announce(&run);
+                return Ok(run.calls().any(|call| call.output().is_some()));
+            }
             Err(Error::Held { .. } | Error::LeaseLost(_) | Error::NotFound(_)) => {}
             Err(error) => return Err(error),
         }
-        Ok(())
+        Ok(false)
     }
 }
