@@ -38,13 +38,20 @@ pub(crate) fn keys_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     keys
 }
 
+/// This takes more names than [`is_secret_name`](crate::is_secret_name), which cannot change because approvals' hashes
+/// depend on it.
 fn names_a_key(name: &str) -> bool {
     const ENDINGS: &str = "auth authorization bearer cookie credentials jwt key keys pass passphrase passwd \
         password pat pwd secret token tokens webhook";
+    const NO_KEYS: &str = "arn dir file folder id name no path public publishable";
+    // The shell's names for the current folder and the one before it.
+    if is_among(name, "PWD OLDPWD") {
+        return false;
+    }
     let name = name.to_ascii_lowercase();
     let parts = || name.split(['_', '-', '.']);
     parts().any(|part| ENDINGS.split(' ').any(|ending| part.ends_with(ending)))
-        && !parts().any(|part| is_among(part, "arn file id name no path public publishable"))
+        && !parts().any(|part| is_among(part, NO_KEYS))
 }
 
 fn names_a_password(name: &str) -> bool {
@@ -90,6 +97,8 @@ mod tests {
             ("OPENAI_API_KEY_2", "KEY"),
             ("--api-token", "KEY"),
             ("X-Api-Key", "KEY"),
+            ("MYSQL_PWD", "KEY"),
+            ("CONNECTION", "Server=db;Pwd=KEY"),
             ("", "--header=Authorization: Bearer KEY"),
             ("HEADERS", r#"{"Authorization":"Bearer KEY"}"#),
             ("STORAGE", "AccountName=shop;AccountKey=KEY=="),
@@ -130,6 +139,8 @@ mod tests {
             ("POSTGRES_PASSWORD", "postgres"),
             ("PASSWORD_FILE", "/run/secrets/password"),
             ("STRIPE_PUBLISHABLE_KEY", KEY),
+            ("PWD", "/home/ann/2026/infrastructure"),
+            ("TOKEN_DIR", "/home/ann/2026/infrastructure"),
             ("KMS_KEY_ID", KEY),
             ("DRIVE_FOLDER", KEY),
             ("--no-auth", KEY),
