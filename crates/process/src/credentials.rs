@@ -84,9 +84,7 @@ impl Credentials {
             return text;
         }
         let text = text.trim_end_matches(char::REPLACEMENT_CHARACTER);
-        let rests = self.halves().flat_map(|(head, _)| text.strip_suffix(head));
-        let shortest = rests.min_by_key(|rest| rest.len());
-        shortest.unwrap_or(text).to_owned()
+        text[..text.len() - self.begun_at_end(text.as_bytes())].to_owned()
     }
 
     /// As [`mask_stdout`](Self::mask_stdout), for output that need not be text. It also says how many bytes are cut off.
@@ -98,9 +96,10 @@ impl Credentials {
             };
             bytes = bytes.utf8_chunks().flat_map(masked).collect();
         }
-        let begun = (self.halves().map(|(head, _)| head))
-            .filter(|head| dropped > 0 && bytes.ends_with(head.as_bytes()));
-        let begun = begun.map(str::len).max().unwrap_or(0);
+        if dropped == 0 {
+            return (bytes, 0);
+        }
+        let begun = self.begun_at_end(&bytes);
         bytes.truncate(bytes.len() - begun);
         (bytes, dropped + begun as u64)
     }
@@ -115,6 +114,13 @@ impl Credentials {
         let rests = self.halves().filter_map(|(_, end)| text.strip_prefix(end));
         let shortest = rests.min_by_key(|rest| rest.len());
         shortest.unwrap_or(text).to_owned()
+    }
+
+    /// The length of the longest start of a value that `bytes` end with.
+    fn begun_at_end(&self, bytes: &[u8]) -> usize {
+        let heads = self.halves().map(|(head, _)| head.as_bytes());
+        let begun = heads.filter(|head| bytes.ends_with(head));
+        begun.map(<[u8]>::len).max().unwrap_or(0)
     }
 
     /// Every way to cut a value in two.

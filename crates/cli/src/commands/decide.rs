@@ -8,6 +8,7 @@ use stepgate_core::{
 };
 use stepgate_plan::Check;
 use stepgate_process::CommandTool;
+use stepgate_view::Source;
 
 use super::flags::Actor;
 use super::report::{acknowledge, pending};
@@ -110,8 +111,7 @@ impl Approve {
         if self.remember.is_some() {
             tell_latest(&operator.reader(), &id).await?;
         }
-        let waits_for_agent =
-            run.agent.name == stepgate_calls::AGENT && run.status == RunStatus::Queued;
+        let waits_for_agent = Source::is_single_call(&run) && run.status == RunStatus::Queued;
         let exit = acknowledge(done, run, &operator.reader(), context).await?;
         if waits_for_agent && !context.json {
             terminal::remark(
