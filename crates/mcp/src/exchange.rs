@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use crate::attendance::Attendee;
 use crate::connection::Connection;
 use crate::error::of_request;
-use crate::transport::message::{Arguments, question_in, tool_result};
+use crate::transport::message::{Arguments, SetAside, question_in, tool_result};
 use crate::wire::Object;
 use crate::{Response, ServerError, ToolResult};
 
@@ -98,10 +98,12 @@ impl Exchange {
         if let Some(args) = args {
             request.extensions.insert(Arguments(args.clone()));
         }
+        let aside = SetAside::default();
+        request.extensions.insert(aside.clone());
         let answer = self.connection.send(request).await;
         self.attendee.note_answer();
         match answer {
-            Ok(answer) => tool_result(answer).ok_or_else(|| Setback::Midway(no_result())),
+            Ok(answer) => tool_result(answer, &aside).ok_or_else(|| Setback::Midway(no_result())),
             Err(ServiceError::TransportSend(_)) if self.connection.is_stdio() => {
                 Err(Setback::NotSent)
             }

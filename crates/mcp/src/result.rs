@@ -26,7 +26,13 @@ impl ToolResult {
     /// Returns `None` unless `text` is a JSON object.
     pub fn parse(text: &str) -> Option<Self> {
         // A line break in JSON is never inside a string.
-        let own = |(key, value): (_, &str)| (key, value.replace(['\n', '\r'], "").into());
+        let own = |(key, value): (_, &str)| {
+            if value.contains(['\n', '\r']) {
+                (key, value.replace(['\n', '\r'], "").into())
+            } else {
+                (key, value.into())
+            }
+        };
         Some(Self(Object::parse(text)?.0.into_iter().map(own).collect()))
     }
 

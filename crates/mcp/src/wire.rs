@@ -85,8 +85,14 @@ fn first_value(text: &str) -> Option<(&str, &str)> {
 
 /// `text` with `other` in place of `part`, which must be a slice of it.
 pub fn replace(text: &str, part: &str, other: &str) -> String {
+    let (before, after) = around(text, part);
+    [before, other, after].concat()
+}
+
+/// What `text` has before and after `part`, which must be a slice of it.
+pub fn around<'a>(text: &'a str, part: &str) -> (&'a str, &'a str) {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
-    [&text[..start], other, &text[start + part.len()..]].concat()
+    (&text[..start], &text[start + part.len()..])
 }
 
 /// Splits JSON text into alternating pieces: text outside strings, and strings with their quotes.

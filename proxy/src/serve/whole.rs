@@ -1,6 +1,8 @@
 //! Passing JSON through rmcp unchanged. It travels as text in the `_meta` of a placeholder, the carrier.
 //! It replaces the carrier just before the message goes to the host.
 
+use std::fmt::Write;
+
 use rmcp::model::{JsonObject, MetaObject};
 use serde_json::json;
 use stepgate_mcp::ToolResult;
@@ -38,9 +40,9 @@ pub(super) fn unwrapped(text: &str) -> Option<String> {
     };
     let carrier = Object::parse(place)?;
     let whole = ToolResult::parse(&carrier.object("_meta")?.string(WHOLE)?)?;
-    Some(wire::replace(
-        text,
-        place,
-        &whole.completed_by(&carrier).to_string(),
-    ))
+    let (before, after) = wire::around(text, place);
+    // The carrier is longer than what it carries, so a large message is never moved to make room.
+    let mut unwrapped = String::with_capacity(text.len());
+    write!(unwrapped, "{before}{}{after}", whole.completed_by(&carrier)).ok()?;
+    Some(unwrapped)
 }

@@ -11,18 +11,21 @@ use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Client, Response, StatusCode, redirect};
-use rmcp::model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ErrorData, GetExtensions, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::{
     AuthRequiredError, InsufficientScopeError, SseError, StreamableHttpClient,
     StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
+use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent, SseStream};
 use sse_stream::Sse;
 use stepgate_core::BoxError;
 use url::Url;
 
-use super::message::{decode, encode, read};
+use super::message::{SetAside, decode, encode, read};
 use super::rejection::{Failure, Rejection};
 use crate::ServerError;
 use crate::oauth::Login;
@@ -195,7 +198,8 @@ impl StreamableHttpClient for Http {
                         self.with_doubt(ServerError::new(error), Some(status))
                             .to_string()
                     };
-                    answer(response, sent.id.clone(), explained).await
+                    let aside = sent.request.extensions().get().cloned();
+                    answer(response, sent.id.clone(), aside, explained).await
                 }
                 Err(rejection) if sent.request.method() == "tools/list" => {
                     Err(self.noted(rejection))
@@ -240,7 +244,7 @@ impl StreamableHttpClient for Http {
             let (uri, session, last_event) = (uri.clone(), session.clone(), last_event.clone());
             (self.client).get_stream(uri, session, last_event, token, headers.clone())
         };
-        Ok(wrapping_results(self.authorized(get).await?))
+        Ok(wrapping_results(self.authorized(get).await?, |_| ()))
     }
 }
 
@@ -248,13 +252,18 @@ impl StreamableHttpClient for Http {
 async fn answer(
     response: Response,
     id: RequestId,
+    aside: Option<SetAside>,
     explained: impl FnOnce() -> String,
 ) -> Result<StreamableHttpPostResponse, Failure> {
     let status = response.status();
     let media_type = response.headers().get(CONTENT_TYPE);
     let media_type = media_type.map(|label| label.as_bytes().to_ascii_lowercase());
     if status.is_success() && media_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
-        let events = wrapping_results(events(response));
+        let events = wrapping_results(events(response), move |message| {
+            if let Some(aside) = &aside {
+                aside.take_from(message, &id);
+            }
+        });
         return Ok(StreamableHttpPostResponse::Sse(events, None));
     }
     // These statuses mean that the call did not run. 404 does not: the session existed a moment ago, and
@@ -313,11 +322,13 @@ fn events(response: Response) -> Events {
     events.map_err(|error| SseError::Body(error.into())).boxed()
 }
 
-fn wrapping_results(events: Events) -> Events {
-    let wrap = |mut event: Sse| {
-        event.data = event
-            .data
-            .map(|data| read(&data).map_or(data, |message| message.to_string()));
+/// Puts each event's message through [`read`], and then `edit`.
+fn wrapping_results(events: Events, edit: impl Fn(&mut Value) + Send + 'static) -> Events {
+    let wrap = move |mut event: Sse| {
+        if let Some(mut message) = event.data.as_deref().and_then(read) {
+            edit(&mut message);
+            event.data = Some(message.to_string());
+        }
         event
     };
     events.map_ok(wrap).boxed()

@@ -2,9 +2,11 @@
 //! happened. So a flawed reply is repaired, and one that cannot be repaired still ends its request.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rmcp::model::{
-    ClientJsonRpcMessage, CustomResult, ErrorCode, GetExtensions, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, CustomResult, ErrorCode, GetExtensions, RequestId, ServerJsonRpcMessage,
     ServerRequest, ServerResult,
 };
 use serde_json::{Value, json};
@@ -25,6 +27,23 @@ const MAX_VALUES: usize = 200_000;
 /// In a call's extensions, what is sent as its arguments.
 #[derive(Clone)]
 pub(crate) struct Arguments(pub(crate) Json);
+
+/// In a request's extensions, where its result is put if that comes in an event. rmcp takes an event
+/// only as text, and would copy the result for each kind of result that it tries.
+#[derive(Clone, Default)]
+pub(crate) struct SetAside(Arc<Mutex<Option<String>>>);
+
+impl SetAside {
+    /// Takes the result out of `message`, which is from [`read`], if it answers the request `id`.
+    pub(super) fn take_from(&self, message: &mut Value, id: &RequestId) {
+        if message["id"] == json!(id)
+            && message["result"][WHOLE].is_string()
+            && let Value::String(text) = message["result"][WHOLE].take()
+        {
+            self.0.lock().get_or_insert(text);
+        }
+    }
+}
 
 pub(super) fn encode(message: &ClientJsonRpcMessage) -> serde_json::Result<String> {
     let text = serde_json::to_string(message)?;
@@ -66,7 +85,7 @@ pub(super) fn read(text: &str) -> Option<Value> {
     if let Some(id) = envelope.get("id")
         && (envelope.string("method")).is_some_and(|method| QuestionKind::of(&method).is_some())
     {
-        let id: rmcp::model::RequestId = serde_json::from_str(id).ok()?;
+        let id: RequestId = serde_json::from_str(id).ok()?;
         return Some(json!({"jsonrpc": "2.0", "id": id, "method": WHOLE, "params": {WHOLE: text}}));
     }
     let has_error = envelope.get("error").is_some_and(|error| error != "null");
@@ -144,10 +163,13 @@ pub(crate) fn question_in(text: &str, secrets: &ServerSecrets) -> Option<Questio
 }
 
 /// The answer to a request that is passed on, if it is an object.
-pub(crate) fn tool_result(result: ServerResult) -> Option<ToolResult> {
+pub(crate) fn tool_result(result: ServerResult, aside: &SetAside) -> Option<ToolResult> {
     match result {
-        ServerResult::CustomResult(CustomResult(value)) if value[WHOLE].is_string() => {
-            ToolResult::parse(value[WHOLE].as_str()?)
+        ServerResult::CustomResult(CustomResult(value)) if value.get(WHOLE).is_some() => {
+            match value[WHOLE].as_str() {
+                Some(text) => ToolResult::parse(text),
+                None => ToolResult::parse(&aside.0.lock().take()?),
+            }
         }
         typed => ToolResult::parse(&serde_json::to_string(&typed).ok()?),
     }
@@ -164,7 +186,7 @@ pub(crate) fn other_result(result: ServerResult) -> Value {
 
 /// An error response that replaces a response in which only the id is readable.
 fn unreadable(envelope: &Object<'_>) -> Option<Value> {
-    let id: rmcp::model::RequestId = serde_json::from_str(envelope.get("id")?).ok()?;
+    let id: RequestId = serde_json::from_str(envelope.get("id")?).ok()?;
     let error =
         json!({"code": ErrorCode::INTERNAL_ERROR, "message": "the server's answer cannot be read"});
     let is_answer = envelope.get("method").is_none();
@@ -210,6 +232,26 @@ mod tests {
                 Some(Err("the server's answer cannot be read".to_owned()))
             );
         }
+    }
+
+    #[test]
+    fn only_the_first_answer_to_its_own_request_is_set_aside() {
+        let aside = SetAside::default();
+        let through_rmcp = |(id, word)| {
+            let text = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":"{word}"}}}}"#);
+            let mut message = read(&text).unwrap();
+            aside.take_from(&mut message, &RequestId::Number(1));
+            assert_eq!(message.to_string().contains(word), id != 1);
+            match serde_json::from_value(message).unwrap() {
+                ServerJsonRpcMessage::Response(response) => response.result,
+                other => panic!("{other:?}"),
+            }
+        };
+        let [other, own, _] = [(2, "other"), (1, "own"), (1, "again")].map(through_rmcp);
+
+        let content = |answer| tool_result(answer, &aside).unwrap().to_string();
+        assert_eq!(content(other), r#"{"content":"other"}"#);
+        assert_eq!(content(own), r#"{"content":"own"}"#);
     }
 
     #[test]

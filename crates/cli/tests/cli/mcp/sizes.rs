@@ -30,16 +30,18 @@ fn answer_within(bytes: usize, host: &mut Host, args: &str) -> String {
 
 #[test]
 fn a_large_result_passes_and_is_recorded() {
-    let (upstream, bytes) = (Upstream::new(), 2_000_000);
-    let result = format!(
-        r#"{{"content":[],"structuredContent":{{"rows":{}}}}}"#,
-        rows(bytes)
-    );
-    upstream.seen().raw.clone_from(&result);
-    for server in [upstream.command(""), upstream.url()] {
-        let project = proxied_by(&upstream, &server, LONG_HOLD);
-        let mut host = Host::of(&project);
-        assert!(answer_within(bytes, &mut host, r#"{"result":"RAW"}"#).contains(&result));
+    let upstream = Upstream::new();
+    for bytes in [2_000_000, 4_000_000] {
+        let result = format!(
+            r#"{{"content":[],"structuredContent":{{"rows":{}}}}}"#,
+            rows(bytes)
+        );
+        upstream.seen().raw.clone_from(&result);
+        for server in [upstream.command(""), upstream.url()] {
+            let project = proxied_by(&upstream, &server, LONG_HOLD);
+            let mut host = Host::of(&project);
+            assert!(answer_within(bytes, &mut host, r#"{"result":"RAW"}"#).contains(&result));
+        }
     }
 }
 
