@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use clap::Args;
 use stepgate_config::{Config, Dollars, Purpose, Span};
 use stepgate_core::{Driver, Error, Limits, Operator, Reader, RunId, RunStatus, RunSummary};
+use stepgate_view::Source;
 
 use super::breaks::Breaks;
 use super::control::Selection;
@@ -101,7 +102,7 @@ impl Resume {
         let reader = context.reader_under(config.as_ref()).await.ok()?;
         let id = find_run_to_change(&reader, name).await.ok()?;
         let run = reader.summary(&id).await.ok()?;
-        (run.agent.name == stepgate_calls::AGENT).then_some(run)
+        Source::is_single_call(&run).then_some(run)
     }
 
     async fn queue(&self, context: &Context) -> Result<Exit> {

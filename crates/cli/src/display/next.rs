@@ -1,6 +1,7 @@
 //! The commands that move a run on, ready to be pasted.
 
 use stepgate_core::{ApprovalView, Reason, RunStatus, RunSummary, WaitingFor};
+use stepgate_view::Source;
 
 use crate::terminal::{Line, Tone, section};
 
@@ -34,8 +35,7 @@ impl Advice {
             next.push(self.command(&format!("plan {id}")));
         }
         // Unless it is paused, a single call goes on when its host or caller asks again.
-        let waits_for_host =
-            run.agent.name == stepgate_calls::AGENT && run.status != RunStatus::Paused;
+        let waits_for_host = Source::is_single_call(run) && run.status != RunStatus::Paused;
         match &run.parent {
             // Resuming a parent drives its children too, and then goes on.
             Some(parent) if run.status != RunStatus::Paused => {

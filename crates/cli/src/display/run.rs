@@ -3,6 +3,7 @@
 use stepgate_core::model::Usage;
 use stepgate_core::store::Lease;
 use stepgate_core::{Money, Need, Reason, RunStatus, RunSummary, Timestamp};
+use stepgate_view::Source;
 
 use super::{Fields, counted, roughly, value};
 use crate::terminal::{Line, Tone, section, table};
@@ -99,10 +100,7 @@ fn status(run: &RunSummary) -> Line {
         (None, None | Some(Reason::GoalCompleted | Reason::OperatorCancelled)) => status,
         // A single call has no goal, and its detail says what became of it.
         (None, Some(Reason::GoalFailed))
-            if let Some(detail) = run
-                .detail
-                .as_ref()
-                .filter(|_| run.agent.name == stepgate_calls::AGENT) =>
+            if let Some(detail) = run.detail.as_ref().filter(|_| Source::is_single_call(run)) =>
         {
             status.plain(format!(" ({detail})"))
         }
